@@ -1,0 +1,123 @@
+package protocol
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Order is the order in which an author wrote the keys of a value. A nil *Order sorts them.
+type Order struct {
+	// Keys are an object's keys; nil for a list.
+	Keys []string
+	// Children has the Order of each key's value, or of each item of a list.
+	Children []*Order
+}
+
+func (o *Order) child(i int) *Order {
+	if o == nil || i >= len(o.Children) {
+		return nil
+	}
+	return o.Children[i]
+}
+
+// Marshal writes a value as compact JSON with sorted keys.
+func Marshal(v any) (Raw, error) { return Append(nil, v, nil) }
+
+// Append writes a value as compact JSON. Keys that order names come first, and the rest are sorted.
+func Append(dst []byte, v any, order *Order) ([]byte, error) {
+	switch v := v.(type) {
+	case nil:
+		return append(dst, "null"...), nil
+	case bool:
+		return strconv.AppendBool(dst, v), nil
+	case string:
+		return AppendString(dst, v), nil
+	case int:
+		return strconv.AppendInt(dst, int64(v), 10), nil
+	case float64:
+		if math.IsInf(v, 0) || math.IsNaN(v) {
+			return dst, fmt.Errorf("%v is not a number that JSON can hold", v)
+		}
+		return appendFloat(dst, v), nil
+	case Number:
+		return append(dst, v...), nil
+	case Raw:
+		return append(dst, v...), nil
+	case []byte:
+		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v), '"'), nil
+	case []any:
+		return appendList(dst, v, order)
+	case map[string]any:
+		return appendMap(dst, v, order)
+	}
+	return dst, fmt.Errorf("a %T is not a JSON value", v)
+}
+
+// AppendString writes text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
+func AppendString[T ~string | ~[]byte](dst []byte, text T) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text)
+	return dst
+}
+
+// Quote gives text as a JSON string.
+func Quote(text string) Raw { return AppendString(make([]byte, 0, len(text)+2), text) }
+
+func appendFloat(dst []byte, f float64) []byte { return jsontext.AppendFloat(dst, f, 64) }
+
+func appendList(dst []byte, list []any, order *Order) (_ []byte, err error) {
+	dst = append(dst, '[')
+	for i, item := range list {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if dst, err = Append(dst, item, order.child(i)); err != nil {
+			return dst, err
+		}
+	}
+	return append(dst, ']'), nil
+}
+
+func appendMap(dst []byte, object map[string]any, order *Order) (_ []byte, err error) {
+	dst = append(dst, '{')
+	var first []string
+	if order != nil {
+		first = order.Keys
+	}
+	written := 0
+	for i, key := range first {
+		if v, ok := object[key]; ok {
+			written++
+			if dst, err = Append(AppendKey(dst, key), v, order.child(i)); err != nil {
+				return dst, err
+			}
+		}
+	}
+	if written < len(object) {
+		rest := make([]string, 0, 16)
+		for key := range object {
+			if !slices.Contains(first, key) {
+				rest = append(rest, key)
+			}
+		}
+		slices.Sort(rest)
+		for _, key := range rest {
+			if dst, err = Append(AppendKey(dst, key), object[key], nil); err != nil {
+				return dst, err
+			}
+		}
+	}
+	return append(dst, '}'), nil
+}
+
+// AppendKey starts the next member of the object that is open at the end of dst.
+func AppendKey(dst []byte, key string) []byte {
+	if dst[len(dst)-1] != '{' {
+		dst = append(dst, ',')
+	}
+	return append(AppendString(dst, key), ':')
+}

@@ -1,0 +1,74 @@
+package protocol
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// The error codes of JSON-RPC and MCP.
+const (
+	CodeParse              = -32700
+	CodeInvalidRequest     = -32600
+	CodeMethodNotFound     = -32601
+	CodeInvalidParams      = -32602
+	CodeInternal           = -32603
+	CodeResourceNotFound   = -32002 // legacy only
+	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
+	CodeUnsupportedVersion = -32022
+	CodeURLElicitation     = -32042 // 2025-11-25 only
+)
+
+// The proxy's own error codes, which borrow the meaning of the HTTP status with the same number.
+const (
+	CodeFailed       = 400
+	CodeUnauthorized = 401
+	CodeForbidden    = 403
+	CodeTooLarge     = 413
+	CodeRateLimited  = 429
+	CodeCancelled    = 499
+	CodeBadUpstream  = 502
+	CodeUnavailable  = 503
+	CodeTimeout      = 504
+)
+
+// Error is a JSON-RPC error. Everything in it may be shown to a client.
+type Error struct {
+	Code    int
+	Message string
+	// Data is nil when there is none.
+	Data Raw
+}
+
+// Errorf makes an Error with no data.
+func Errorf(code int, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s (code %d)", e.Message, e.Code) }
+
+// WithData gives a copy of the error that carries data.
+func (e *Error) WithData(data map[string]any) *Error {
+	raw, _ := Marshal(data) // left out if it is not JSON: the code and message still tell the cause
+	return &Error{Code: e.Code, Message: e.Message, Data: raw}
+}
+
+// Object gives the error as it goes on the wire.
+func (e *Error) Object() Object {
+	return Object{{"code", Int(e.Code)}, {"message", Quote(e.Message)}}.With("data", e.Data)
+}
+
+// Int gives n as JSON.
+func Int(n int) Raw { return strconv.AppendInt(nil, int64(n), 10) }
+
+func parseError(raw Raw) (*Error, error) {
+	object, err := ParseObject(raw)
+	if err != nil {
+		return nil, err
+	}
+	code, err := strconv.Atoi(string(object.Get("code")))
+	if err != nil {
+		return nil, fmt.Errorf("reading the error's code: %w", err)
+	}
+	return &Error{Code: code, Message: object.Text("message"), Data: object.Get("data")}, nil
+}

@@ -1,0 +1,148 @@
+package protocol
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+)
+
+// ErrTooLarge means that a message or body is past its size limit.
+var ErrTooLarge = errors.New("too large")
+
+// ReadAll reads a whole body of at most limit bytes. Size is its announced length, or negative.
+// With ErrTooLarge it returns the body's start.
+func ReadAll(r io.Reader, size, limit int64) ([]byte, error) {
+	// An announced length is believed only so far, so that announcing one costs no memory.
+	const trusted = 1 << 20
+	if size > limit {
+		head, _ := io.ReadAll(io.LimitReader(r, min(limit, 64<<10))) // the start is only for finding an id
+		return head, ErrTooLarge
+	}
+	if size < 0 {
+		data, err := io.ReadAll(io.LimitReader(r, limit+1))
+		if err == nil && int64(len(data)) > limit {
+			err = ErrTooLarge
+		}
+		return data, err
+	}
+	data := make([]byte, min(size, trusted))
+	_, err := io.ReadFull(r, data)
+	if err == nil && size > trusted {
+		data = slices.Grow(data, int(size)-trusted)[:size]
+		_, err = io.ReadFull(r, data[trusted:])
+	}
+	return data, err
+}
+
+// LineReader reads the lines of a stdio transport.
+type LineReader struct {
+	in *bufio.Reader
+	// Limit is the longest line, in bytes.
+	Limit int
+}
+
+// NewLineReader reads lines of at most limit bytes.
+func NewLineReader(r io.Reader, limit int) *LineReader {
+	return &LineReader{in: bufio.NewReaderSize(r, 64<<10), Limit: limit}
+}
+
+// Next gives the next line that is not blank, in bytes that the caller may keep. For a line that is too long it
+// gives the start and ErrTooLarge, and the reader stays usable.
+func (l *LineReader) Next() ([]byte, error) {
+	for {
+		line, err := readLine(l.in, nil, l.Limit)
+		if line = bytes.TrimSpace(line); len(line) > 0 && errors.Is(err, io.EOF) {
+			return line, nil
+		}
+		if len(line) > 0 || err != nil {
+			return line, err
+		}
+	}
+}
+
+// readLine adds a line to dst, without its end. What would take dst past limit is read and dropped.
+func readLine(in *bufio.Reader, dst []byte, limit int) ([]byte, error) {
+	start, dropped := len(dst), false
+	for {
+		part, err := in.ReadSlice('\n')
+		if room := limit + len("\r\n") - len(dst); len(part) > room {
+			part, dropped = part[:max(room, 0)], true
+		}
+		if len(part) > cap(dst)-len(dst) && len(dst) > 0 {
+			dst = slices.Grow(dst, max(len(part), len(dst))) // doubling copies less than append's own growth
+		}
+		dst = append(dst, part...)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		dst = dst[:start+len(bytes.TrimRight(dst[start:], "\r\n"))]
+		if dropped || len(dst) > limit {
+			return dst, ErrTooLarge
+		}
+		return dst, err
+	}
+}
+
+// Event is a server-sent event.
+type Event struct {
+	// Name is empty for an event with no "event" field.
+	Name string
+	Data []byte
+}
+
+// EventReader reads a text/event-stream.
+type EventReader struct {
+	body    *io.LimitedReader
+	in      *bufio.Reader
+	limit   int
+	started bool
+}
+
+// NewEventReader reads events whose data has at most limit bytes.
+func NewEventReader(r io.Reader, limit int) *EventReader {
+	body := &io.LimitedReader{R: r}
+	return &EventReader{body: body, in: bufio.NewReader(body), limit: limit}
+}
+
+// Next gives the next event that has data, in bytes that the caller may keep. Any error ends the stream.
+func (e *EventReader) Next() (Event, error) {
+	var event Event
+	for {
+		// The allowance ends a line that never does.
+		e.body.N = int64(e.limit) + 8<<10
+		line, err := readLine(e.in, nil, e.limit+len("data: "))
+		if err != nil {
+			return Event{}, err
+		}
+		if !e.started {
+			line, e.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
+		}
+		if len(line) == 0 {
+			if len(event.Data) > 0 {
+				return event, nil
+			}
+			event = Event{}
+			continue
+		}
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
+		case "event":
+			event.Name = string(value)
+		case "data":
+			if event.Data != nil {
+				value = append(append(event.Data, '\n'), value...)
+			}
+			if event.Data = value; len(value) > e.limit {
+				return Event{}, ErrTooLarge
+			}
+		}
+	}
+}
+
+// AppendEvent writes a message as a server-sent event.
+func AppendEvent(dst []byte, m *Message) []byte {
+	return append(m.Append(append(dst, "event: message\ndata: "...)), "\n\n"...)
+}

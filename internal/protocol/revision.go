@@ -1,0 +1,81 @@
+package protocol
+
+import (
+	"slices"
+	"strings"
+)
+
+// Revision is a version of MCP. Revisions are dates, so they compare as text.
+type Revision string
+
+// The revisions that the proxy speaks.
+const (
+	Rev20241105 Revision = "2024-11-05"
+	Rev20250326 Revision = "2025-03-26"
+	Rev20250618 Revision = "2025-06-18"
+	Rev20251125 Revision = "2025-11-25"
+	Rev20260728 Revision = "2026-07-28"
+
+	LatestLegacy = Rev20251125
+	Latest       = Rev20260728
+)
+
+// Revisions lists what the proxy speaks, newest first.
+func Revisions() []Revision {
+	return []Revision{Rev20260728, Rev20251125, Rev20250618, Rev20250326, Rev20241105}
+}
+
+// Known reports whether the proxy speaks r.
+func (r Revision) Known() bool { return slices.Contains(Revisions(), r) }
+
+// Modern reports whether r carries its version and capabilities in each request, and so has no handshake.
+func (r Revision) Modern() bool { return r >= Rev20260728 }
+
+// The _meta keys that belong to one hop.
+const (
+	MetaVersion       = "io.modelcontextprotocol/protocolVersion"
+	MetaClientInfo    = "io.modelcontextprotocol/clientInfo"
+	MetaCapabilities  = "io.modelcontextprotocol/clientCapabilities"
+	MetaLogLevel      = "io.modelcontextprotocol/logLevel"
+	MetaServerInfo    = "io.modelcontextprotocol/serverInfo"
+	MetaSubscription  = "io.modelcontextprotocol/subscriptionId"
+	MetaRelatedTask   = "io.modelcontextprotocol/related-task"
+	MetaProgressToken = "progressToken"
+)
+
+// TasksExtension is neither advertised nor passed on.
+const TasksExtension = "io.modelcontextprotocol/tasks"
+
+// EndToEnd gives the part of a _meta that is passed from one hop to the next.
+func EndToEnd(meta Object) Object {
+	return meta.Without(MetaVersion, MetaClientInfo, MetaCapabilities, MetaLogLevel, MetaServerInfo,
+		MetaSubscription, MetaRelatedTask, MetaProgressToken)
+}
+
+// Client is what a client said of itself, in a handshake or in one request. Either part may be nil.
+type Client struct {
+	Info         Raw
+	Capabilities Raw
+}
+
+// Declares reports whether the client has a capability, such as "sampling", or an extension.
+func (c Client) Declares(name string) bool {
+	declared, _ := ParseObject(c.Capabilities)
+	if strings.Contains(name, "/") {
+		declared = declared.Object("extensions")
+	}
+	return declared.Get(name).Kind() == '{'
+}
+
+// LogLevel is the severity of a notifications/message.
+type LogLevel string
+
+func (l LogLevel) rank() int {
+	return slices.Index([]LogLevel{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, l)
+}
+
+// Valid reports whether the protocol has this level.
+func (l LogLevel) Valid() bool { return l.rank() >= 0 }
+
+// Allows reports whether a client that asked for l wants a message. The empty level wants none.
+func (l LogLevel) Allows(message LogLevel) bool { return l != "" && message.rank() >= l.rank() }

@@ -1,0 +1,180 @@
+// Package protocol is the MCP wire: JSON values, JSON-RPC messages, errors, names, framing and revisions.
+//
+// A JSON value is nil, bool, string, int, float64, Number, []any or map[string]any. Expressions may also
+// hold []byte, which is written as base64, and Append accepts Raw.
+package protocol
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"io"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Raw is JSON text that is passed along without being decoded.
+type Raw = jsontext.Value
+
+// Number is a number that neither int nor float64 would write back as it was read: 1.10, 1e3 or 25 digits.
+type Number = stdjson.Number
+
+var errTrailing = errors.New("unexpected text after the JSON value")
+
+// reader is a reusable decoder over bytes in memory, which it reads in place.
+type reader struct {
+	jsontext.Decoder
+	buf  bytes.Buffer
+	data []byte
+}
+
+var (
+	readers = sync.Pool{New: func() any { return new(reader) }}
+
+	lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+)
+
+func newReader(data []byte, opts []jsontext.Options) *reader {
+	r := readers.Get().(*reader)
+	r.data = data
+	r.buf = *bytes.NewBuffer(data)
+	r.Reset(&r.buf, opts...)
+	return r
+}
+
+func (r *reader) release() {
+	r.data, r.buf = nil, bytes.Buffer{}
+	r.Reset(&r.buf)
+	readers.Put(r)
+}
+
+// raw reads the next value, as a slice of the input.
+func (r *reader) raw() (Raw, error) {
+	v, err := r.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	end := int(r.InputOffset())
+	return r.data[end-len(v) : end : end], nil
+}
+
+func (r *reader) end() error {
+	if len(bytes.TrimLeft(r.data[r.InputOffset():], " \t\r\n")) > 0 {
+		return errTrailing
+	}
+	return nil
+}
+
+// Decode parses JSON into a value. Of two equal keys the last wins, and bad UTF-8 becomes U+FFFD:
+// what clients send has been through ParseMessage, which refuses both.
+func Decode(data []byte) (any, error) {
+	r := newReader(data, lenient)
+	defer r.release()
+	v, err := r.value()
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v, r.end()
+}
+
+func (r *reader) value() (any, error) {
+	tok, err := r.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch tok.Kind() {
+	case '"':
+		return tok.String(), nil
+	case '0':
+		return ParseNumber(tok.String()), nil
+	case 't', 'f':
+		return tok.Bool(), nil
+	case '{':
+		object := map[string]any{}
+		for {
+			name, err := r.ReadToken()
+			if err != nil || name.Kind() == '}' {
+				return object, err
+			}
+			key := name.String()
+			if object[key], err = r.value(); err != nil {
+				return nil, err
+			}
+		}
+	case '[':
+		list := []any{}
+		for r.PeekKind() != ']' {
+			item, err := r.value()
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
+		}
+		_, err := r.ReadToken()
+		return list, err
+	}
+	return nil, nil
+}
+
+// ParseNumber gives a JSON number as an int or a float64 if that keeps its digits, and otherwise as a Number.
+func ParseNumber(text string) any {
+	if isDigits(text) {
+		if n, err := strconv.Atoi(text); err == nil && text != "-0" {
+			return n
+		}
+		return Number(text)
+	}
+	var buf [32]byte
+	if f, err := strconv.ParseFloat(text, 64); err == nil && string(appendFloat(buf[:0], f)) == text {
+		return f
+	}
+	return Number(text)
+}
+
+func isDigits(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c == '.' || c == 'e' || c == 'E' {
+			return false
+		}
+	}
+	return true
+}
+
+// Unquote gives the text of a JSON string, and false for any other value.
+func Unquote(raw Raw) (string, bool) {
+	if len(raw) < 2 || raw[0] != '"' {
+		return "", false
+	}
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return string(raw[1 : len(raw)-1]), true
+	}
+	// The only error left after parsing is bad UTF-8, which comes back as U+FFFD.
+	text, _ := jsontext.AppendUnquote(nil, raw)
+	return string(text), true
+}
+
+// TypeName is what JSON Schema calls the type of v.
+func TypeName(v any) string {
+	switch v.(type) {
+	case nil:
+		return "null"
+	case bool:
+		return "boolean"
+	case string:
+		return "string"
+	case int:
+		return "integer"
+	case float64, Number:
+		return "number"
+	case []any:
+		return "array"
+	case []byte:
+		return "bytes"
+	}
+	return "object"
+}
