@@ -1,0 +1,84 @@
+// Package config turns files, variables and flags into typed, read-only values that know where they were written.
+//
+// The struct tags here are the one description of the language: the loader and JSONSchema both read them.
+// "key" is the name in the file, "doc" its help text, "default" its value when unset, "enum" its choices and
+// "is" what a *Node field holds (template, condition, schema or value).
+//
+// Fields of plain types are settings, whose ${{ }} expressions are evaluated at load. A *Node is kept as
+// written, for package routes to compile.
+package config
+
+import "time"
+
+// Config is everything that an operator declared, with all layers merged.
+type Config struct {
+	Origin
+	Server        Server         `key:"server" doc:"The server's identity and how it listens."`
+	Extensions    Map[*Node]     `key:"extensions" is:"value" doc:"Extension id to its settings, advertised as capabilities.extensions."`
+	Methods       Map[*Route]    `key:"methods" doc:"Custom request name to its route."`
+	Notifications Map[*Route]    `key:"notifications" doc:"Custom notification name to its params schema and, optionally, a body that handles it."`
+	Tools         Map[*Route]    `key:"tools" doc:"Tool name to its route."`
+	Upstreams     Map[*Upstream] `key:"upstreams" doc:"Name to an HTTP or MCP service."`
+	Schemas       Map[*Node]     `key:"schemas" is:"schema" doc:"Name to a schema, used as {$ref: \"#/schemas/Name\"}."`
+	Data          Map[*Node]     `key:"data" is:"value" doc:"Constants for expressions."`
+	Secrets       Map[*Secret]   `key:"secrets" doc:"Name to where a secret is read from."`
+	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
+	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
+	Include       []Path         `key:"include" doc:"More files to load: paths or globs, relative to this file."`
+
+	// Constants is what load-time expressions could see: data, secrets, the environment and files.
+	Constants *Constants
+}
+
+// Server is the proxy's identity and listener.
+type Server struct {
+	Origin
+	Name           string     `key:"name" default:"mcpproxy" doc:"The name that clients are told."`
+	Version        string     `key:"version" doc:"The version that clients are told. Default: the version of mcpproxy."`
+	Instructions   string     `key:"instructions" doc:"Guidance for the model on how to use this server."`
+	Listen         string     `key:"listen" default:"127.0.0.1:8080" doc:"HOST:PORT or unix:PATH."`
+	PublicURL      string     `key:"public_url" doc:"The endpoint's URL as clients see it. Its host is allowed."`
+	AllowedHosts   []string   `key:"allowed_hosts" doc:"More Host header values to accept, or \"*\"."`
+	AllowedOrigins []string   `key:"allowed_origins" doc:"Browser origins that may call, or \"*\"."`
+	TLS            *ServerTLS `key:"tls" doc:"Serve HTTPS with this certificate."`
+	Limits         Limits     `key:"limits" doc:"Bounds on what clients and upstreams may cost."`
+}
+
+// ServerTLS is the listener's certificate.
+type ServerTLS struct {
+	Origin
+	Cert File `key:"cert" required:"true" doc:"PEM certificate chain."`
+	Key  File `key:"key" required:"true" doc:"PEM private key."`
+}
+
+// Limits bounds the work that one client or upstream can cause.
+type Limits struct {
+	Origin
+	MessageBytes  Size          `key:"message_bytes" default:"16MiB" doc:"The largest message that a client may send."`
+	ResponseBytes Size          `key:"response_bytes" default:"64MiB" doc:"The largest upstream reply, after decompression."`
+	Depth         int           `key:"depth" default:"128" doc:"How deeply a message may nest."`
+	InFlight      int           `key:"in_flight" default:"4096" doc:"Calls running at once; more are refused."`
+	Sessions      int           `key:"sessions" default:"100000" doc:"Legacy sessions and listening streams held at once."`
+	SessionIdle   time.Duration `key:"session_idle" default:"24h" doc:"How long an unused legacy session is kept."`
+}
+
+// Auth says who may call.
+type Auth struct {
+	Origin
+	// None is set by "auth: none".
+	None bool
+}
+
+// Log configures the log.
+type Log struct {
+	Origin
+	Level  string `key:"level" default:"info" enum:"debug,info,warn,error" doc:"The least severe level that is written."`
+	Format string `key:"format" enum:"text,json" doc:"Default: text on a terminal, else json."`
+}
+
+// Secret says where a secret is read from: exactly one of Env and File.
+type Secret struct {
+	Origin
+	Env  string `key:"env" doc:"The environment variable that holds it."`
+	File File   `key:"file" doc:"The file that holds it; a final newline is dropped."`
+}

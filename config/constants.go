@@ -1,0 +1,65 @@
+package config
+
+import (
+	"bytes"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+)
+
+// Constants is what expressions can see at load.
+type Constants struct {
+	Data    map[string]any
+	Secrets map[string]string
+	Getenv  func(string) (string, bool)
+	Sources *Sources
+}
+
+// Resolve returns path as seen from the file that names it. A path from a variable or a flag is relative to the
+// working directory.
+func (c *Constants) Resolve(from Pos, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(filepath.Dir(from.File), path)
+}
+
+// File reads a file named at from. JSON and YAML are parsed, other UTF-8 is a string, and the rest is []byte.
+func (c *Constants) File(from Pos, path string) (any, error) {
+	path = c.Resolve(from, path)
+	if isDataFile(path) {
+		n, err := c.parseFile(path)
+		return n.Value(), err
+	}
+	data, err := c.Sources.Read(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case utf8.Valid(data):
+		return string(bytes.TrimPrefix(data, []byte("\uFEFF"))), nil
+	}
+	return data, nil
+}
+
+// FileJSON returns a JSON or YAML file, whose path is already resolved, as JSON in the author's order.
+func (c *Constants) FileJSON(path string) ([]byte, error) {
+	n, err := c.parseFile(path)
+	return n.JSON(), err
+}
+
+func (c *Constants) parseFile(path string) (*Node, error) {
+	data, err := c.Sources.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	n, problems := Parse(path, data)
+	if problems.HasErrors() {
+		return nil, problems[0]
+	}
+	return n, nil
+}
+
+func isDataFile(path string) bool {
+	ext := strings.ToLower(filepath.Ext(path))
+	return ext == ".json" || ext == ".yaml" || ext == ".yml"
+}

@@ -1,0 +1,224 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Kind is the JSON type of a Node.
+type Kind int
+
+// The kinds of Node.
+const (
+	Null Kind = iota
+	Bool
+	Number
+	String
+	List
+	Object
+)
+
+// String names the kind as a message would: "a list".
+func (k Kind) String() string {
+	return [...]string{"null", "a boolean", "a number", "text", "a list", "a map"}[k]
+}
+
+// Node is a JSON value that knows where it was written. Aliases share nodes, so a Node is read-only.
+type Node struct {
+	Kind Kind
+	Pos  Pos
+	// Text is a scalar's value. A Bool is "true" or "false", and a Number is valid JSON with the digits as typed.
+	Text   string
+	Items  []*Node
+	Fields []Field
+
+	// source is the file's text from the start of this scalar onward.
+	source string
+	// typed is the author's spelling where Text had to differ, as for 0x1F or True.
+	typed string
+	// loose marks text from a variable or flag, whose type is decided by the field that it lands in.
+	loose bool
+}
+
+// Field is one key of an Object. Pos is the key's position.
+type Field struct {
+	Key   string
+	Pos   Pos
+	Value *Node
+}
+
+// Get returns the value of key, or nil if there is none. n may be nil.
+func (n *Node) Get(key string) *Node { return n.field(key).Value }
+
+func (n *Node) field(key string) Field {
+	if n != nil {
+		for _, f := range n.Fields {
+			if f.Key == key {
+				return f
+			}
+		}
+	}
+	return Field{}
+}
+
+func (n *Node) isScalar() bool { return n.Kind != Null && n.Kind < List }
+
+// JSON returns compact JSON with keys in the author's order, or nil for a nil Node.
+func (n *Node) JSON() []byte {
+	if n == nil {
+		return nil
+	}
+	return n.appendJSON(nil)
+}
+
+func (n *Node) appendJSON(b []byte) []byte {
+	switch n.Kind {
+	case Null:
+		return append(b, "null"...)
+	case String:
+		return appendQuoted(b, n.Text)
+	case List:
+		b = append(b, '[')
+		for i, item := range n.Items {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = item.appendJSON(b)
+		}
+		return append(b, ']')
+	case Object:
+		b = append(b, '{')
+		for i, f := range n.Fields {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = f.Value.appendJSON(append(appendQuoted(b, f.Key), ':'))
+		}
+		return append(b, '}')
+	}
+	return append(b, n.Text...)
+}
+
+func appendQuoted(b []byte, s string) []byte {
+	b, _ = jsontext.AppendQuote(b, s) // The only error is bad UTF-8, which it has replaced.
+	return b
+}
+
+// Value returns nil, a bool, string, int, float64, []any or map[string]any. A number that would not be
+// written back with the same digits is a json.Number.
+func (n *Node) Value() any {
+	if n == nil {
+		return nil
+	}
+	switch n.Kind {
+	case Bool:
+		return n.Text == "true"
+	case String:
+		return n.Text
+	case Number:
+		if i, err := strconv.Atoi(n.Text); err == nil && n.Text != "-0" {
+			return i
+		}
+		if f, err := strconv.ParseFloat(n.Text, 64); err == nil && jsontext.Float(f).String() == n.Text {
+			return f
+		}
+		return json.Number(n.Text)
+	case List:
+		items := make([]any, len(n.Items))
+		for i, item := range n.Items {
+			items[i] = item.Value()
+		}
+		return items
+	case Object:
+		fields := make(map[string]any, len(n.Fields))
+		for _, f := range n.Fields {
+			fields[f.Key] = f.Value.Value()
+		}
+		return fields
+	}
+	return nil
+}
+
+// Locate returns the position of the deepest node along path, whose parts are keys and list indexes.
+// With key set it returns the position of that node's key, if it has one.
+func (n *Node) Locate(path []string, key bool) Pos {
+	if n == nil {
+		return Pos{}
+	}
+	pos := n.Pos
+	for _, part := range path {
+		if f := n.field(part); f.Value != nil {
+			n, pos = f.Value, f.Value.Pos
+			if key {
+				pos = f.Pos
+			}
+		} else if i, err := strconv.Atoi(part); err == nil && i >= 0 && i < len(n.Items) {
+			n, pos = n.Items[i], n.Items[i].Pos
+		} else {
+			break
+		}
+	}
+	return pos
+}
+
+// NodeOf makes a Node of a JSON value, with every part at pos and map keys sorted.
+// Bytes become a String that holds them as they are.
+func NodeOf(v any, pos Pos) *Node {
+	n := &Node{Pos: pos}
+	switch v := v.(type) {
+	case nil:
+	case bool:
+		n.Kind, n.Text = Bool, strconv.FormatBool(v)
+	case string:
+		n.Kind, n.Text = String, v
+	case []byte:
+		n.Kind, n.Text = String, string(v)
+	case int:
+		n.Kind, n.Text = Number, strconv.Itoa(v)
+	case []any:
+		n.Kind, n.Items = List, make([]*Node, len(v))
+		for i, item := range v {
+			n.Items[i] = NodeOf(item, pos)
+		}
+	case map[string]any:
+		n.Kind = Object
+		keys := make([]string, 0, len(v))
+		for key := range v {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for _, key := range keys {
+			n.Fields = append(n.Fields, Field{key, pos, NodeOf(v[key], pos)})
+		}
+	case json.Number:
+		n.Kind, n.Text = Number, string(v)
+	default:
+		n.Kind, n.Text = String, fmt.Sprint(v)
+		if _, named := v.(interface{ Nanoseconds() int64 }); named {
+			break // A duration reads better as 1m30s than as its nanoseconds.
+		}
+		if data, err := json.Marshal(v); err == nil {
+			if parsed, problems := Parse("value.json", data); !problems.HasErrors() {
+				return parsed.movedTo(pos)
+			}
+		}
+	}
+	return n
+}
+
+// movedTo places every part of a freshly parsed node at pos.
+func (n *Node) movedTo(pos Pos) *Node {
+	n.Pos, n.source = pos, ""
+	for _, item := range n.Items {
+		item.movedTo(pos)
+	}
+	for i := range n.Fields {
+		n.Fields[i].Pos = pos
+		n.Fields[i].Value.movedTo(pos)
+	}
+	return n
+}

@@ -1,0 +1,20 @@
+package config
+
+// Options says what to load. Layers apply in the order of the fields, and the last wins.
+type Options struct {
+	Files []string
+	// Environ is the environment, as os.Environ gives it.
+	Environ []string
+	Flags   []Override
+	// Eval gives the value of a string that holds ${{ }}. secrets says whether it may read c.Secrets. An error
+	// with a method Offset() int is placed at that byte of source, and one with Hint() string gives the fix.
+	// If Eval is nil, such a string is an error.
+	Eval func(source string, at Pos, c *Constants, secrets bool) (any, error)
+}
+
+// Override is a setting given by a flag, such as {"--listen", {"server", "listen"}, ":80"}.
+type Override struct {
+	Flag  string
+	Path  []string
+	Value string
+}

@@ -1,0 +1,169 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Problem is one thing wrong with a config. Hint is the likely fix. A warning does not stop the load.
+type Problem struct {
+	Pos           Pos
+	Message, Hint string
+	Warning       bool
+}
+
+// Error returns the problem on one line.
+func (p Problem) Error() string {
+	if p.Hint == "" {
+		return p.headline()
+	}
+	return p.headline() + " (" + p.Hint + ")"
+}
+
+func (p Problem) headline() string {
+	text := p.Message
+	if p.Warning {
+		text = "warning: " + text
+	}
+	if p.Pos.File == "" {
+		return text
+	}
+	return p.Pos.String() + ": " + text
+}
+
+// Problems is all that one pass found.
+type Problems []Problem
+
+// Addf adds an error with no hint.
+func (ps *Problems) Addf(pos Pos, format string, args ...any) { ps.Hintf(pos, "", format, args...) }
+
+// Hintf adds an error and its likely fix.
+func (ps *Problems) Hintf(pos Pos, hint, format string, args ...any) {
+	*ps = append(*ps, Problem{Pos: pos, Message: fmt.Sprintf(format, args...), Hint: hint})
+}
+
+// HasErrors reports whether any problem is more than a warning.
+func (ps Problems) HasErrors() bool {
+	return slices.ContainsFunc(ps, func(p Problem) bool { return !p.Warning })
+}
+
+// Render returns the problems in order of position, each once, as FILE:LINE:COL: message followed by the
+// offending line, a caret and the hint. Secrets are masked. With nil sources the lines are left out.
+func (ps Problems) Render(sources *Sources) string {
+	ps = slices.Clone(ps)
+	slices.SortStableFunc(ps, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), a.Pos.Line-b.Pos.Line, a.Pos.Col-b.Pos.Col)
+	})
+	var out strings.Builder
+	seen := map[Problem]bool{}
+	files := map[string][]string{}
+	var line []rune // Kept between problems, since minified JSON has them all on one long line.
+	var lineAt Pos
+	for _, p := range ps {
+		if seen[p] {
+			continue
+		}
+		seen[p] = true
+		out.WriteString(printable(strings.ReplaceAll(sources.mask(p.headline()), "\n", "\n    ")) + "\n")
+		lines, ok := files[p.Pos.File]
+		if !ok {
+			lines = sources.lines(p.Pos.File)
+			files[p.Pos.File] = lines
+		}
+		if p.Pos.Line > 0 && p.Pos.Line <= len(lines) {
+			if at := (Pos{File: p.Pos.File, Line: p.Pos.Line}); at != lineAt {
+				line, lineAt = []rune(strings.TrimRight(lines[p.Pos.Line-1], " \r")), at
+			}
+			out.WriteString(excerpt(line, p.Pos.Col))
+		}
+		if p.Hint != "" {
+			out.WriteString("    hint: " + printable(strings.ReplaceAll(sources.mask(p.Hint), "\n", "\n          ")) + "\n")
+		}
+	}
+	return out.String()
+}
+
+// excerpt shows the part of a line around col, with a caret under it.
+func excerpt(line []rune, col int) string {
+	if len(line) == 0 {
+		return ""
+	}
+	const reach = 80
+	at := min(max(col-1, 0), len(line))
+	before, after := string(line[max(at-reach, 0):at]), string(line[at:min(at+reach, len(line))])
+	if at > reach {
+		before = "..." + before
+	}
+	if at+reach < len(line) {
+		after += "..."
+	}
+	indent := strings.Map(func(r rune) rune {
+		if r == '\t' {
+			return r
+		}
+		return ' '
+	}, before)
+	return "    " + printable(before+after) + "\n    " + indent + "^\n"
+}
+
+// printable keeps a file's control characters from driving the terminal.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\t' && r != '\n' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}
+
+// Nearest returns the choice that name is most likely a misspelling of, or "" if none is near.
+// Letter case, "_" and "-" do not count, so camelCase finds snake_case.
+func Nearest(name string, choices []string) string {
+	want := foldName(name)
+	best, bestDistance := "", min(max(len(want), 3)/3, 3)+1
+	for _, choice := range choices {
+		have := foldName(choice)
+		if max(len(have)-len(want), len(want)-len(have)) >= bestDistance || len(have) > 256 {
+			continue
+		}
+		if d := editDistance(want, have); d < bestDistance && d < len(want) {
+			best, bestDistance = choice, d
+		}
+	}
+	return best
+}
+
+func foldName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+// editDistance counts insertions, deletions, changes and swaps of neighbours.
+func editDistance(a, b string) int {
+	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range last {
+		last[j] = j
+	}
+	for i := range len(a) {
+		row[0] = i + 1
+		for j := range len(b) {
+			change := last[j]
+			if a[i] != b[j] {
+				change++
+			}
+			row[j+1] = min(change, last[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+		older, last, row = last, row, older
+	}
+	return last[len(b)]
+}

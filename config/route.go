@@ -1,0 +1,106 @@
+package config
+
+import "time"
+
+// Route declares a method, tool or notification.
+type Route struct {
+	Origin
+	Description string        `key:"description" doc:"What it does, for clients and models."`
+	Title       string        `key:"title" doc:"A name for people."`
+	Annotations *Node         `key:"annotations" is:"value" doc:"Published as the protocol defines them."`
+	Icons       *Node         `key:"icons" is:"value" doc:"Published as the protocol defines them."`
+	Meta        *Node         `key:"meta" is:"value" doc:"Published as _meta."`
+	Params      *Node         `key:"params" is:"schema" doc:"What a call must look like: a field list or JSON Schema."`
+	Result      *Node         `key:"result" is:"schema" doc:"What the answer must look like: a field list, a type name or JSON Schema."`
+	Extension   string        `key:"extension" doc:"The extension that this route belongs to."`
+	Requires    []string      `key:"requires" doc:"Extension ids, or sampling, elicitation or roots, that the client must have declared."`
+	AsTool      string        `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
+	Timeout     time.Duration `key:"timeout" default:"30s" doc:"How long the body may run."`
+	Body
+
+	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.
+	Broken bool
+}
+
+// Body is what a route does, in the order of its fields. A layer that gives any part of it replaces all of it.
+type Body struct {
+	Steps      []*Step   `key:"steps" doc:"Steps that run first, in order."`
+	HTTP       *HTTPStep `key:"http" doc:"Call an HTTP upstream."`
+	MCP        *MCPStep  `key:"mcp" doc:"Call an MCP upstream."`
+	Respond    *Node     `key:"respond" is:"template" doc:"The answer, which the proxy dresses for the protocol."`
+	RespondRaw *Node     `key:"respond_raw" is:"template" doc:"The protocol's result, written out in full."`
+	Fail       *FailStep `key:"fail" doc:"Answer with an error."`
+	OnError    []*Step   `key:"on_error" doc:"Steps that run when the body fails or times out."`
+}
+
+// Step has exactly one action, which is any field after As.
+type Step struct {
+	Origin
+	If         *Node       `key:"if" is:"condition" doc:"Run the step only when this is true."`
+	As         string      `key:"as" doc:"A name for the step's outcome."`
+	Let        Map[*Node]  `key:"let" is:"template" doc:"Give names to values."`
+	Notify     *NotifyStep `key:"notify" doc:"Send a notification to the caller."`
+	Sleep      *Node       `key:"sleep" is:"template" doc:"Wait, for example 200ms."`
+	HTTP       *HTTPStep   `key:"http" doc:"Call an HTTP upstream."`
+	MCP        *MCPStep    `key:"mcp" doc:"Call an MCP upstream."`
+	Respond    *Node       `key:"respond" is:"template" doc:"End the route with this answer."`
+	RespondRaw *Node       `key:"respond_raw" is:"template" doc:"End the route with this protocol result."`
+	Fail       *FailStep   `key:"fail" doc:"End the route with an error."`
+	Each       *EachStep   `key:"each" doc:"Run steps for each item of a list."`
+	Repeat     *RepeatStep `key:"repeat" doc:"Run steps until a condition holds."`
+	Parallel   []*Step     `key:"parallel" doc:"Run steps side by side."`
+}
+
+// NotifyStep sends a notification.
+type NotifyStep struct {
+	Origin
+	Method string `key:"method" required:"true" doc:"The notification's name."`
+	Params *Node  `key:"params" is:"template" doc:"Its params."`
+}
+
+// FailStep ends a route with an error. A bare string is its message.
+type FailStep struct {
+	Origin
+	Code    *Node `key:"code" is:"template" doc:"The JSON-RPC error code. Default: 400."`
+	Message *Node `key:"message" is:"template" required:"true" short:"true" doc:"What went wrong."`
+	Data    *Node `key:"data" is:"template" doc:"Details for the caller."`
+}
+
+// EachStep loops over a list.
+type EachStep struct {
+	Origin
+	In          *Node   `key:"in" is:"template" required:"true" doc:"The list."`
+	Name        string  `key:"name" default:"item" doc:"The name of the current item."`
+	Steps       []*Step `key:"steps" required:"true" doc:"The steps of one round."`
+	Concurrency int     `key:"concurrency" default:"1" doc:"How many rounds run side by side."`
+}
+
+// RepeatStep polls or pages.
+type RepeatStep struct {
+	Origin
+	Steps []*Step       `key:"steps" required:"true" doc:"The steps of one round."`
+	Until *Node         `key:"until" is:"condition" required:"true" doc:"Checked after each round."`
+	Max   int           `key:"max" default:"20" doc:"Reaching this many rounds is a failure."`
+	Every time.Duration `key:"every" doc:"The pause between rounds."`
+}
+
+// HTTPStep calls an HTTP upstream.
+type HTTPStep struct {
+	Origin
+	Upstream string     `key:"upstream" required:"true" doc:"The upstream's name."`
+	Method   string     `key:"method" doc:"Default: GET, or POST when there is a body."`
+	Path     *Node      `key:"path" is:"template" doc:"Added to the upstream's url. Each value is one escaped segment."`
+	Query    *Node      `key:"query" is:"template" doc:"Query parameters. A list repeats its key and null is left out."`
+	Headers  Map[*Node] `key:"headers" is:"template" doc:"Request headers."`
+	JSON     *Node      `key:"json" is:"template" doc:"A JSON body."`
+	OKStatus []int      `key:"ok_status" doc:"Statuses beside 2xx that are no failure."`
+}
+
+// MCPStep calls an MCP upstream. A bare string is the upstream's name.
+type MCPStep struct {
+	Origin
+	Upstream string `key:"upstream" required:"true" short:"true" doc:"The upstream's name."`
+	Method   string `key:"method" doc:"The method to call. Default: the route's own name."`
+	Tool     string `key:"tool" doc:"The tool to call. Default: the route's own name."`
+	Params   *Node  `key:"params" is:"template" doc:"Default: the route's own."`
+}

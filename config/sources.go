@@ -1,0 +1,204 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const maxFileSize Size = 64 << 20
+
+// Sources records every file that a load read or failed to read, and every include glob.
+// The zero value is ready, and it is safe for concurrent use.
+type Sources struct {
+	mu      sync.Mutex // Guards all fields.
+	files   map[string]content
+	globs   map[string][]string
+	secrets []string // Longest first, so that a secret inside another leaves no remainder.
+}
+
+// content is the outcome of reading a file.
+type content struct {
+	data []byte
+	err  error
+	// stream marks a pipe, such as /dev/stdin, which can be read only once.
+	stream bool
+}
+
+func (c content) equal(other content) bool {
+	return (c.err == nil) == (other.err == nil) && bytes.Equal(c.data, other.data)
+}
+
+func readContent(path string) (c content) {
+	defer func() {
+		if pathErr, ok := errors.AsType[*fs.PathError](c.err); ok {
+			c.err = pathErr.Err
+		}
+		if c.err != nil {
+			c.data, c.err = nil, fmt.Errorf("cannot read %s: %w", path, c.err)
+		}
+	}()
+	f, err := os.Open(path)
+	if err != nil {
+		return content{err: err}
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err == nil {
+		c.stream = !info.Mode().IsRegular() && !info.IsDir()
+	}
+	c.data, c.err = io.ReadAll(io.LimitReader(f, int64(maxFileSize)+1))
+	if Size(len(c.data)) > maxFileSize {
+		c.err = fmt.Errorf("it is larger than %s", maxFileSize)
+	}
+	return c
+}
+
+// Read returns a file's bytes as they were when it was first asked for. They must not be changed.
+func (s *Sources) Read(path string) ([]byte, error) {
+	path = filepath.Clean(path)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c, ok := s.files[path]
+	if !ok {
+		c = readContent(path)
+		if s.files == nil {
+			s.files = map[string]content{}
+		}
+		s.files[path] = c
+	}
+	return c.data, c.err
+}
+
+// Digest returns the SHA-256, in hex, of a file as it was read, or "" if it was not or could not be.
+func (s *Sources) Digest(path string) string {
+	data, ok := s.recorded(path)
+	if !ok {
+		return ""
+	}
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// Changed reports whether any file's content, or any glob's matches, differ from what was recorded.
+func (s *Sources) Changed() bool { return !s.snapshot().equal(s.snapshot().reread()) }
+
+func (s *Sources) recorded(path string) ([]byte, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c, ok := s.files[filepath.Clean(path)]
+	return c.data, ok && c.err == nil
+}
+
+func (s *Sources) glob(pattern string) ([]string, error) {
+	matches, err := globFiles(pattern)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.globs == nil {
+		s.globs = map[string][]string{}
+	}
+	s.globs[pattern] = matches
+	return matches, err
+}
+
+// globFiles leaves out directories and, as a shell does, hidden files such as an editor's locks.
+func globFiles(pattern string) ([]string, error) {
+	matches, err := filepath.Glob(pattern)
+	return slices.DeleteFunc(matches, func(path string) bool {
+		if hiddenPart(pattern, path) {
+			return true
+		}
+		info, err := os.Stat(path)
+		return err == nil && info.IsDir()
+	}), err
+}
+
+// hiddenPart reports whether a wildcard in pattern matched a name in path that starts with a dot.
+func hiddenPart(pattern, path string) bool {
+	for ; pattern != path && path != filepath.Dir(path); pattern, path = filepath.Dir(pattern), filepath.Dir(path) {
+		if filepath.Base(path)[0] == '.' && filepath.Base(pattern)[0] != '.' {
+			return true
+		}
+	}
+	return false
+}
+
+// hide has value masked in rendered problems.
+func (s *Sources) hide(value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	quoted := fmt.Sprintf("%q", value)
+	s.secrets = append(s.secrets, value, quoted[1:len(quoted)-1])
+	slices.SortFunc(s.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+}
+
+func (s *Sources) mask(text string) string {
+	if s == nil {
+		return text
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, secret := range s.secrets {
+		// Masking a letter or two would garble each message, and so spell the secret out.
+		if len(secret) > 3 {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	return text
+}
+
+func (s *Sources) lines(path string) []string {
+	if s == nil {
+		return nil
+	}
+	data, _ := s.recorded(path)
+	return strings.Split(s.mask(decodeText(data)), "\n")
+}
+
+// snapshot is the state of a set of files and globs at one time.
+type snapshot struct {
+	files map[string]content
+	globs map[string][]string
+}
+
+func (s *Sources) snapshot() snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return snapshot{maps.Clone(s.files), maps.Clone(s.globs)}
+}
+
+// reread returns the present state of the same files and globs, and of the globs' new matches.
+func (s snapshot) reread() snapshot {
+	now := snapshot{map[string]content{}, map[string][]string{}}
+	for path, c := range s.files {
+		if !c.stream {
+			c = readContent(path)
+		}
+		now.files[path] = c
+	}
+	for pattern, before := range s.globs {
+		now.globs[pattern], _ = globFiles(pattern) // A bad pattern was reported at load, and still matches nothing.
+		for _, path := range now.globs[pattern] {
+			if _, known := slices.BinarySearch(before, path); !known {
+				if _, read := now.files[path]; !read {
+					now.files[path] = readContent(path)
+				}
+			}
+		}
+	}
+	return now
+}
+
+func (s snapshot) equal(other snapshot) bool {
+	return maps.EqualFunc(s.files, other.files, content.equal) && maps.EqualFunc(s.globs, other.globs, slices.Equal)
+}

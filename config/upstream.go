@@ -1,0 +1,25 @@
+package config
+
+import "time"
+
+// Upstream is an HTTP or MCP service that routes may call.
+type Upstream struct {
+	Origin
+	Type     string        `key:"type" required:"true" enum:"http,mcp" doc:"What the service speaks."`
+	URL      string        `key:"url" doc:"Where it is."`
+	Protocol string        `key:"protocol" enum:"modern,legacy" doc:"For mcp: pins the era, which is otherwise detected."`
+	Headers  Map[*Node]    `key:"headers" is:"template" doc:"Sent with every request."`
+	Timeout  time.Duration `key:"timeout" doc:"How long one request may take. Default: as long as the route may."`
+	Expose   *Expose       `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
+}
+
+// Expose lists, as patterns in which * matches anything, what an upstream serves through the proxy.
+// "expose: all" sets every list but Exclude to ["*"].
+type Expose struct {
+	Origin
+	Tools      []string `key:"tools" doc:"Tool name patterns."`
+	Methods    []string `key:"methods" doc:"Custom method and notification name patterns."`
+	Extensions []string `key:"extensions" doc:"Extension id patterns."`
+	Exclude    []string `key:"exclude" doc:"Names to leave out, matched before prefix."`
+	Prefix     string   `key:"prefix" doc:"Put before each exposed tool's name."`
+}
