@@ -1,0 +1,83 @@
+// Package expr compiles and evaluates ${{ }} templates, whose expressions are expr-lang.
+//
+// Templates are immutable and safe for concurrent use. The values that they give may be shared with their
+// inputs and with other requests, so nobody may change them.
+package expr
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/parser/utils"
+)
+
+// Shape is what is known at load about a value. A nil *Shape may be anything.
+type Shape struct {
+	Fields map[string]*Shape
+	// Closed makes reading a field outside Fields a compile error.
+	Closed bool
+}
+
+// Env is what a template may refer to. It is read only while compiling, and its zero value offers nothing.
+type Env struct {
+	// Names are bound at run time, with Scope.Set.
+	Names map[string]*Shape
+	// Data is the constant named data.
+	Data map[string]any
+	// Secrets are read as secrets.NAME, but only if AllowSecrets is set.
+	Secrets      map[string]string
+	AllowSecrets bool
+	// Hidden has, for a name that exists elsewhere, the message that says why it can't be used here.
+	Hidden map[string]string
+	// Getenv resolves env.NAME. If nil, no variable is set.
+	Getenv func(string) (string, bool)
+	// File resolves file("path"). If nil, files can't be read.
+	File func(path string) (any, error)
+	// Nearest picks the choice that a wrong name was meant to be, or "". If nil, errors suggest none.
+	Nearest func(name string, choices []string) string
+}
+
+// hint ends the message about an unknown name.
+func (e *Env) hint(name string, choices []string) string {
+	slices.Sort(choices)
+	if e.Nearest != nil {
+		if nearest := e.Nearest(name, choices); nearest != "" {
+			return fmt.Sprintf("; did you mean %q?", nearest)
+		}
+	}
+	if len(choices) == 0 || len(choices) > 12 {
+		return ""
+	}
+	return "; known: " + strings.Join(choices, ", ")
+}
+
+// Error is a fault found while compiling.
+type Error struct {
+	message string
+	offset  int
+}
+
+func errorAt(offset int, format string, args ...any) *Error {
+	return &Error{oneLine(fmt.Sprintf(format, args...)), offset}
+}
+
+func (e *Error) Error() string { return e.message }
+
+// Offset is the byte of the compiled text where the fault is.
+func (e *Error) Offset() int { return e.offset }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// CheckName says why name can't be given to a value that expressions read, if it can't.
+func CheckName(name string) error {
+	switch name {
+	case "true", "false", "nil", "let", "if", "else", "not", "in", "and", "or",
+		"matches", "contains", "startsWith", "endsWith":
+		return fmt.Errorf("%q is a keyword in expressions; choose another name", name)
+	}
+	if !utils.IsValidIdentifier(name) || strings.Contains(name, "$") {
+		return fmt.Errorf("%q can't be a name in expressions; use letters, digits and _, and start with a letter", name)
+	}
+	return nil
+}
