@@ -1,0 +1,171 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/protocol"
+)
+
+const (
+	// setupTimeout bounds a probe or a handshake, which other calls may be waiting for.
+	setupTimeout = 30 * time.Second
+	// farewellTimeout bounds a message whose outcome changes nothing here: a cancellation or the end of a session.
+	farewellTimeout = 2 * time.Second
+)
+
+// mcpClient is the MCPService of a real server.
+type mcpClient struct {
+	transport transport
+	log       *zap.Logger
+	// info is the proxy's clientInfo, and version the modern revision as JSON.
+	info, version protocol.Raw
+	// header goes with the requests that have no caller.
+	header      http.Header
+	timeout     time.Duration
+	maxResponse int64
+
+	lastID atomic.Int64
+	era    eraCache
+	// stateless carries every modern request, and sessions the legacy ones.
+	stateless *session
+	sessions  sessionTable
+
+	catalog atomic.Pointer[Catalog]
+	mirrors atomic.Pointer[map[string][]mirror]
+	// stale is signalled when the server says that a list has changed.
+	stale signal
+
+	// ctx ends when the client closes. spawning keeps that apart from the start of a task.
+	ctx      context.Context
+	cancel   context.CancelFunc
+	spawning sync.Mutex
+	tasks    sync.WaitGroup
+}
+
+func newMCPClient(t transport, key settings, header http.Header, opts Options) *mcpClient {
+	c := &mcpClient{
+		transport: t, log: opts.Logger.With(zap.String("upstream", key.name)),
+		info:    protocol.Object{}.WithText("name", "mcpproxy").WithText("version", opts.Version).Raw(),
+		version: protocol.Quote(string(protocol.Latest)),
+		header:  header, timeout: key.timeout, maxResponse: key.maxResponse,
+		sessions: sessionTable{limit: maxSessions, idle: sessionIdle, byKey: map[sessionKey]*session{}},
+		stale:    newSignal(),
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.era.init(key.protocol)
+	c.stateless = &session{client: c, conn: t.connect(), revision: protocol.Latest, ctx: c.ctx}
+	c.mirrors.Store(&map[string][]mirror{})
+	return c
+}
+
+// spawn runs a task that close waits for. It reports false if the client is closed.
+func (c *mcpClient) spawn(task func()) bool {
+	c.spawning.Lock()
+	defer c.spawning.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.tasks.Go(task)
+	return true
+}
+
+func (c *mcpClient) close() {
+	c.spawning.Lock()
+	c.cancel()
+	c.spawning.Unlock()
+	c.tasks.Wait()
+	c.transport.close()
+}
+
+func (c *mcpClient) nextID() protocol.Raw { return protocol.Int(int(c.lastID.Add(1))) }
+
+func (c *mcpClient) Catalog() *Catalog { return c.catalog.Load() }
+
+func (c *mcpClient) Call(ctx context.Context, call *Call) (*Result, error) {
+	return within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, true) })
+}
+
+func (c *mcpClient) Notify(ctx context.Context, call *Call) error {
+	_, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, false) })
+	return err
+}
+
+// deliver sends a call. It sends it a second time only if the server turned the first away unread,
+// for a cause that has since been put right.
+func (c *mcpClient) deliver(ctx context.Context, call *Call, isRequest bool) (*Result, error) {
+	for first := true; ; first = false {
+		s, err := c.acquire(ctx, call)
+		if err != nil {
+			return nil, err
+		}
+		r := s.prepare(call, isRequest)
+		if call.LogLevel != "" {
+			s.wantLogs(ctx, call.LogLevel)
+		}
+		result, err := r.run(ctx)
+		again := err != nil && r.rejected && c.repair(ctx, s, call, err)
+		c.release(s)
+		if !again || !first {
+			return result, err
+		}
+	}
+}
+
+// acquire gives the session that carries a call, ready for use. The caller must release it.
+func (c *mcpClient) acquire(ctx context.Context, call *Call) (*session, error) {
+	for {
+		era, cached, err := c.detect(ctx, call.Header)
+		if err != nil {
+			return nil, err
+		}
+		if era == eraModern {
+			return c.stateless, nil
+		}
+		s, err := c.sessions.acquire(ctx, c, call)
+		if failure, ok := errors.AsType[*Error](err); ok && failure.Code == protocol.CodeBadUpstream {
+			// The server answers, but not to a handshake, so it may have changed era.
+			if c.era.forget(eraLegacy) && cached {
+				continue
+			}
+		}
+		return s, err
+	}
+}
+
+func (c *mcpClient) release(s *session) {
+	if s != c.stateless {
+		c.sessions.release(s)
+	}
+}
+
+// repair looks for the cause of a rejection in what the client remembers of the server.
+// It reports whether it found one, so that the call is worth sending again.
+func (c *mcpClient) repair(ctx context.Context, s *session, call *Call, err error) bool {
+	if s != c.stateless {
+		if !errors.Is(err, errSessionGone) && s.alive(ctx) {
+			return false
+		}
+		c.sessions.drop(s)
+		return true
+	}
+	code, answered := codeOf(err)
+	if code == protocol.CodeHeaderMismatch && call.Method == protocol.MethodCallTool {
+		_, err := c.listTools(ctx, s, call.Header)
+		return err == nil
+	}
+	if answered && code != protocol.CodeUnsupportedVersion && code != protocol.CodeInvalidRequest && code != codeServerError {
+		return false
+	}
+	if !c.era.forget(eraModern) {
+		return false
+	}
+	era, _, err := c.detect(ctx, call.Header)
+	return err == nil && era == eraLegacy
+}

@@ -1,0 +1,231 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+)
+
+const defaultMaxResponse = 64 << 20
+
+// Options configures a Pool. The zero value works.
+type Options struct {
+	// Logger may be nil.
+	Logger *zap.Logger
+	// Version is the proxy's own, for clientInfo and User-Agent.
+	Version string
+	// OnCatalog, unless nil, is called when some catalogue has changed. It must not block.
+	OnCatalog func()
+}
+
+// Spec describes one upstream of a config.
+type Spec struct {
+	Name   string
+	Config *config.Upstream
+	// Header has the configured headers that do not depend on a caller, for the service's own requests.
+	Header http.Header
+	// MaxResponse is the largest reply in bytes, after decompression. Zero means 64 MiB.
+	MaxResponse int64
+	// WantCatalog keeps an MCP server's catalogue up to date in the background.
+	WantCatalog bool
+}
+
+// settings is all that a service is built from. Specs with equal settings share a service.
+type settings struct {
+	name, kind, url, protocol, header string
+	timeout                           time.Duration
+	maxResponse                       int64
+}
+
+func (s *Spec) settings() settings {
+	key := settings{
+		name: s.Name, kind: s.Config.Type, url: s.Config.URL, protocol: s.Config.Protocol,
+		header: headerKey(s.Header), timeout: s.Config.Timeout, maxResponse: s.MaxResponse,
+	}
+	if key.maxResponse <= 0 {
+		key.maxResponse = defaultMaxResponse
+	}
+	return key
+}
+
+// headerKey is equal for two headers exactly when they have the same content.
+func headerKey(header http.Header) string {
+	if len(header) == 0 {
+		return ""
+	}
+	key := make([]byte, 0, 256)
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		for _, value := range header[name] {
+			key = strconv.AppendInt(append(append(key, name...), ':'), int64(len(value)), 10)
+			key = append(append(key, ':'), value...)
+		}
+	}
+	return string(key)
+}
+
+// Pool owns the services, so that they outlive the config that first named them.
+type Pool struct {
+	opts    Options
+	closing sync.WaitGroup
+
+	// mu guards the map, which is nil once the pool is closed, and the counts and watchers of its entries.
+	mu      sync.Mutex
+	entries map[settings]*entry
+}
+
+// entry is a service, either HTTP or MCP, and how many Sets hold it.
+type entry struct {
+	key  settings
+	http *httpService
+	mcp  *mcpClient
+	refs int
+	// watcher runs while catalogRefs is above zero.
+	watcher     *watcher
+	catalogRefs int
+}
+
+// NewPool makes an empty pool.
+func NewPool(opts Options) *Pool {
+	if opts.Logger == nil {
+		opts.Logger = zap.NewNop()
+	}
+	if opts.Version == "" {
+		opts.Version = "dev"
+	}
+	if opts.OnCatalog == nil {
+		opts.OnCatalog = func() {}
+	}
+	return &Pool{opts: opts, entries: map[settings]*entry{}}
+}
+
+// Set is the services of one config, by name.
+type Set struct {
+	HTTP map[string]HTTPService
+	MCP  map[string]MCPService
+
+	pool *Pool
+	// held and watched are guarded by pool.mu.
+	held, watched []*entry
+	tried         []<-chan struct{}
+}
+
+// Acquire gives a service for each spec, the running one if its name and connection settings are unchanged.
+// It does not wait for the network.
+func (p *Pool) Acquire(specs []Spec) (*Set, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.entries == nil {
+		return nil, errors.New("the upstream pool is closed")
+	}
+	set := &Set{HTTP: map[string]HTTPService{}, MCP: map[string]MCPService{}, pool: p}
+	for i := range specs {
+		e, err := p.entry(&specs[i])
+		if err != nil {
+			set.release()
+			return nil, fmt.Errorf("upstream %q: %w", specs[i].Name, err)
+		}
+		e.refs++
+		set.held = append(set.held, e)
+	}
+	for i, e := range set.held {
+		if e.http != nil {
+			set.HTTP[e.key.name] = e.http
+			continue
+		}
+		set.MCP[e.key.name] = e.mcp
+		if specs[i].WantCatalog {
+			if e.catalogRefs++; e.catalogRefs == 1 {
+				e.watcher = e.mcp.watch(p.opts.OnCatalog)
+			}
+			set.watched, set.tried = append(set.watched, e), append(set.tried, e.watcher.tried)
+		}
+	}
+	return set, nil
+}
+
+func (p *Pool) entry(spec *Spec) (*entry, error) {
+	key := spec.settings()
+	if e := p.entries[key]; e != nil {
+		return e, nil
+	}
+	end, err := newEndpoint(key, p.opts.Version)
+	if err != nil {
+		return nil, err
+	}
+	e := &entry{key: key}
+	switch key.kind {
+	case "http":
+		e.http = &httpService{endpoint: end, timeout: key.timeout}
+	case "mcp":
+		e.mcp = newMCPClient(&streamable{endpoint: end}, key, spec.Header.Clone(), p.opts)
+	default:
+		return nil, fmt.Errorf("type %q is neither http nor mcp", key.kind)
+	}
+	p.entries[key] = e
+	return e, nil
+}
+
+func (e *entry) close() {
+	if e.http != nil {
+		e.http.close()
+	} else {
+		e.mcp.close()
+	}
+}
+
+// Close ends every service, held or not, and waits until their sessions are ended.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	for _, e := range p.entries {
+		p.closing.Go(e.close)
+	}
+	p.entries = nil
+	p.mu.Unlock()
+	p.closing.Wait()
+}
+
+// Release lets go of the services. Those that no other Set holds close in the background. A second call does nothing.
+func (s *Set) Release() {
+	if s.pool == nil {
+		return
+	}
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.release()
+}
+
+func (s *Set) release() {
+	for _, e := range s.watched {
+		if e.catalogRefs--; e.catalogRefs == 0 {
+			e.watcher.stop()
+		}
+	}
+	for _, e := range s.held {
+		if e.refs--; e.refs == 0 && s.pool.entries != nil {
+			delete(s.pool.entries, e.key)
+			s.pool.closing.Go(e.close)
+		}
+	}
+	s.held, s.watched = nil, nil
+}
+
+// AwaitCatalogs returns when each wanted catalogue has been tried once, with or without success, or when ctx ends.
+func (s *Set) AwaitCatalogs(ctx context.Context) {
+	for _, tried := range s.tried {
+		select {
+		case <-tried:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

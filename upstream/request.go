@@ -1,0 +1,140 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/protocol"
+)
+
+// request is a Call dressed for one hop. It is the inbox of its own exchange.
+type request struct {
+	exchange
+	session *session
+	call    *Call
+}
+
+// prepare dresses a call for the session's era. A request's id doubles as its progress token.
+func (s *session) prepare(call *Call, isRequest bool) *request {
+	c := s.client
+	r := &request{session: s, call: call}
+	r.revision, r.header, r.inbox = s.revision, call.Header, r
+	meta := slices.Clip(call.Meta)
+	add := func(name string, value protocol.Raw) { meta = append(meta, protocol.Member{Name: name, Value: value}) }
+	if s.revision.Modern() {
+		meta = slices.Grow(meta, 5)
+		add(protocol.MetaVersion, c.version)
+		add(protocol.MetaClientInfo, c.info)
+		add(protocol.MetaCapabilities, declared(call.Client.Capabilities))
+		if call.LogLevel != "" {
+			add(protocol.MetaLogLevel, protocol.Quote(string(call.LogLevel)))
+		}
+		if mirrors := *c.mirrors.Load(); len(mirrors) > 0 && call.Method == protocol.MethodCallTool {
+			r.mirrors = mirrors[call.Params.Text("name")]
+		}
+	}
+	if isRequest {
+		if r.message.ID = c.nextID(); call.Progress {
+			add(protocol.MetaProgressToken, r.message.ID)
+		}
+	}
+	r.message.Method, r.message.Params, r.message.Meta = call.Method, call.Params, meta
+	return r
+}
+
+// declared gives what the proxy tells a server of a client's capabilities: all but those that it does not relay.
+func declared(capabilities protocol.Raw) protocol.Raw {
+	if len(capabilities) <= len("{}") {
+		return protocol.Raw("{}")
+	}
+	all, _ := protocol.ParseObject(capabilities)
+	kept := all.Without("tasks", "sampling", "elicitation", "roots")
+	if extensions := kept.Object("extensions"); extensions.Get(protocol.TasksExtension) != nil {
+		kept = kept.With("extensions", extensions.Without(protocol.TasksExtension).Raw())
+	}
+	return kept.Raw()
+}
+
+// run sends the message. The result is nil for a notification.
+func (r *request) run(ctx context.Context) (*Result, error) {
+	err := r.session.conn.roundTrip(ctx, &r.exchange)
+	switch {
+	case r.message.ID == nil:
+		return nil, err
+	case err != nil:
+		if !r.rejected && !r.revision.Modern() && r.message.Method != protocol.MethodInitialize {
+			r.session.cancelRequest(r.message.ID)
+		}
+		return nil, err
+	case r.reply.Error != nil:
+		return nil, r.reply.Error
+	}
+	fields := r.reply.Result
+	if kind := fields.Get("resultType"); kind != nil {
+		switch text, _ := protocol.Unquote(kind); text {
+		case "complete":
+		case "input_required":
+			return nil, badReply(0, "asked the client a question, which this proxy does not relay", nil)
+		default:
+			return nil, badReply(0, "sent a kind of result that is not known", fmt.Errorf("resultType is %.60s", string(kind)))
+		}
+		fields = slices.DeleteFunc(fields, func(m protocol.Member) bool { return m.Name == "resultType" })
+	}
+	return &Result{Fields: fields, Meta: protocol.EndToEnd(r.reply.Meta)}, nil
+}
+
+// receive gives the caller the notifications that are about its call, and leaves all else to the session.
+func (r *request) receive(ctx context.Context, m *protocol.Message) error {
+	if m.IsRequest() || m.IsResponse() {
+		return r.session.receive(ctx, m)
+	}
+	params := m.Params
+	switch m.Method {
+	case protocol.NoteProgress:
+		if !r.call.Progress || !bytes.Equal(params.Get(protocol.MetaProgressToken), r.message.ID) {
+			return r.session.receive(ctx, m)
+		}
+		params = params.Without(protocol.MetaProgressToken)
+	case protocol.NoteMessage:
+		// A legacy session has one level for all its calls.
+		if !r.call.LogLevel.Allows(protocol.LogLevel(params.Text("level"))) {
+			return nil
+		}
+	case protocol.NoteCancelled, protocol.NoteAcknowledged, protocol.NoteResourceUpdated,
+		protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
+		return r.session.receive(ctx, m)
+	}
+	if r.call.Listener == nil {
+		return nil
+	}
+	return r.call.Listener.Notified(m.Method, params, protocol.EndToEnd(m.Meta))
+}
+
+// receive handles what a server sends that is for no caller.
+func (s *session) receive(ctx context.Context, m *protocol.Message) error {
+	switch {
+	case m.IsRequest() && !s.revision.Modern():
+		s.answer(ctx, m)
+	case m.Method == protocol.NoteToolsChanged, m.Method == protocol.NoteAcknowledged:
+		// A change may have come just before a subscription took effect.
+		s.client.stale.raise()
+	default:
+		s.client.log.Debug("dropped an upstream's message that belongs to no call", zap.String("method", fmt.Sprintf("%.100s", m.Method)))
+	}
+	return nil
+}
+
+// answer replies to a legacy server's request: a ping with success, and a question with a refusal.
+func (s *session) answer(ctx context.Context, question *protocol.Message) {
+	x := s.exchange()
+	if x.message.ID = question.ID; question.Method != protocol.MethodPing {
+		x.message.Error = protocol.Errorf(protocol.CodeMethodNotFound, "Method not found: this proxy does not relay %.100s", question.Method)
+	}
+	if _, err := within(ctx, setupTimeout, func(ctx context.Context) (any, error) { return nil, s.conn.roundTrip(ctx, x) }); err != nil {
+		s.client.log.Debug("could not answer an upstream's request", zap.Error(err))
+	}
+}

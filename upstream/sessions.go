@@ -1,0 +1,113 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	maxSessions = 1024
+	sessionIdle = 10 * time.Minute
+)
+
+// sessionKey is all that a server could tell two callers apart by. Calls share a session only if theirs are equal.
+type sessionKey struct{ caller, header, capabilities string }
+
+// sessionTable holds the legacy sessions of one upstream.
+type sessionTable struct {
+	limit int
+	idle  time.Duration
+
+	mu    sync.Mutex
+	byKey map[sessionKey]*session
+}
+
+func errClosed() *Error { return unavailable("is no longer in use", nil) }
+
+// acquire gives a call's session once its handshake is over, and starts it if need be.
+func (t *sessionTable) acquire(ctx context.Context, c *mcpClient, call *Call) (*session, error) {
+	s, err := t.join(c, call)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-s.ready:
+		err = s.err
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		t.release(s)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (t *sessionTable) join(c *mcpClient, call *Call) (*session, error) {
+	key := sessionKey{call.Caller, headerKey(call.Header), string(declared(call.Client.Capabilities))}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.byKey[key]
+	if s == nil {
+		if len(t.byKey) >= t.limit && !t.evict() {
+			return nil, unavailable(fmt.Sprintf("has %d sessions in use, which is the limit", t.limit), nil)
+		}
+		if s = newSession(c, key, call.Header); !c.spawn(s.live) {
+			return nil, errClosed()
+		}
+		t.byKey[key] = s
+	}
+	s.users++
+	return s, nil
+}
+
+func (t *sessionTable) release(s *session) {
+	now := time.Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s.users--
+	s.lastUsed = now
+}
+
+// evict ends the session that has been unused for longest, and reports false if all are in use.
+func (t *sessionTable) evict() bool {
+	var oldest *session
+	for _, s := range t.byKey {
+		if s.users == 0 && (oldest == nil || s.lastUsed.Before(oldest.lastUsed)) {
+			oldest = s
+		}
+	}
+	if oldest != nil {
+		t.remove(oldest)
+	}
+	return oldest != nil
+}
+
+// expire ends a session that has been idle for too long. It gives the time until that is next worth checking.
+func (t *sessionTable) expire(s *session) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s.users == 0 {
+		if left := t.idle - time.Since(s.lastUsed); left > 0 {
+			return left
+		}
+		t.remove(s)
+	}
+	return t.idle
+}
+
+// drop ends a session, so that the next call starts a new one.
+func (t *sessionTable) drop(s *session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.remove(s)
+}
+
+func (t *sessionTable) remove(s *session) {
+	if t.byKey[s.key] == s {
+		delete(t.byKey, s.key)
+	}
+	s.cancel()
+}
