@@ -1,31 +1,172 @@
 package expr
 
 import (
-	"errors"
+	"fmt"
+	"slices"
 
 	"mcpproxy/internal/protocol"
 )
 
-type Template struct{}
-type UnsafeValueError struct{}
+// Template is a compiled value: a constant, an expression, text with expressions in it, or a tree of those.
+type Template struct {
+	// get gives the value, or absent.
+	get func(*Scope) (any, error)
+	// value is what get gives, if constant is set.
+	value    any
+	constant bool
 
-func (*UnsafeValueError) Error() string { return "" }
+	// source is the expression, if the template is exactly one.
+	source string
+	// parts are the literal text and the expressions of a parsed template.
+	parts []part
+	path  []string
+	order *protocol.Order
+	reads [][]string
+	files []string
+}
 
-var errTodo = errors.New("templates are not built yet")
+// absent is the value of a path that leads nowhere. It never leaves this package.
+type absent struct{}
 
-func Parse(text string, env *Env) (*Template, error)     { return nil, errTodo }
-func Condition(text string, env *Env) (*Template, error) { return nil, errTodo }
-func Constant(v any) *Template                           { return nil }
-func Object(keys []string, values []*Template) *Template { return nil }
-func List(items []*Template) *Template                   { return nil }
-func Text(v any) (string, error)                         { return "", errTodo }
-func (t *Template) Eval(s *Scope) (any, error)           { return nil, errTodo }
-func (t *Template) Lookup(s *Scope) (any, bool, error)   { return nil, false, errTodo }
-func (t *Template) Test(s *Scope) (bool, error)          { return false, errTodo }
-func (t *Template) Text(s *Scope) (string, error)        { return "", errTodo }
-func (t *Template) URLPath(s *Scope) (string, error)     { return "", errTodo }
-func (t *Template) Const() (any, bool)                   { return nil, false }
-func (t *Template) Order() *protocol.Order               { return nil }
-func (t *Template) Path() ([]string, bool)               { return nil, false }
-func (t *Template) Reads() [][]string                    { return nil }
-func (t *Template) Files() []string                      { return nil }
+func isAbsent(v any) bool {
+	_, ok := v.(absent)
+	return ok
+}
+
+func orNil(v any) any {
+	if isAbsent(v) {
+		return nil
+	}
+	return v
+}
+
+// Constant is the template whose value is v, a JSON value.
+func Constant(v any) *Template {
+	t := new(Template)
+	t.fix(v)
+	if text, ok := v.(string); ok {
+		t.parts = []part{{literal: text}}
+	}
+	return t
+}
+
+func (t *Template) fix(v any) {
+	t.value, t.constant = v, true
+	t.get = func(*Scope) (any, error) { return v, nil }
+}
+
+// Object is the template of an object, which leaves out the keys whose values are absent.
+func Object(keys []string, values []*Template) *Template {
+	keys, values = append([]string{}, keys...), slices.Clone(values)
+	return tree(keys, values, func(s *Scope) (any, error) {
+		object := make(map[string]any, len(keys))
+		for i, key := range keys {
+			v, err := values[i].get(s)
+			if err != nil {
+				return nil, err
+			}
+			if !isAbsent(v) {
+				object[key] = v
+			}
+		}
+		return object, nil
+	})
+}
+
+// List is the template of a list, in which an absent item is null.
+func List(items []*Template) *Template {
+	items = slices.Clone(items)
+	return tree(nil, items, func(s *Scope) (_ any, err error) {
+		list := make([]any, len(items))
+		for i, item := range items {
+			if list[i], err = item.Eval(s); err != nil {
+				return nil, err
+			}
+		}
+		return list, nil
+	})
+}
+
+func tree(keys []string, children []*Template, get func(*Scope) (any, error)) *Template {
+	t := &Template{get: get, order: &protocol.Order{Keys: keys, Children: make([]*protocol.Order, len(children))}}
+	for i, child := range children {
+		t.order.Children[i] = child.order
+	}
+	if t.adopt(children) {
+		// Constants need no scope and can't fail.
+		v, _ := get(nil)
+		t.fix(v)
+	}
+	return t
+}
+
+// adopt takes on what the children read, and reports whether all are constant.
+func (t *Template) adopt(children []*Template) bool {
+	constant := true
+	for _, child := range children {
+		t.reads = append(t.reads, child.reads...)
+		t.files = append(t.files, child.files...)
+		constant = constant && child.constant
+	}
+	return constant
+}
+
+// Eval gives the template's value; nil if it is absent.
+func (t *Template) Eval(s *Scope) (any, error) {
+	v, err := t.get(s)
+	return orNil(v), err
+}
+
+// Lookup is Eval, but tells null from a path to something absent.
+func (t *Template) Lookup(s *Scope) (v any, present bool, err error) {
+	v, err = t.get(s)
+	return orNil(v), err == nil && !isAbsent(v), err
+}
+
+// Test gives the value of a condition. Anything but true or false is an error.
+func (t *Template) Test(s *Scope) (bool, error) {
+	v, err := t.Eval(s)
+	if err != nil {
+		return false, err
+	}
+	result, ok := v.(bool)
+	if !ok {
+		return false, t.blame(fmt.Errorf(notBoolean, typeName(v)))
+	}
+	return result, nil
+}
+
+const notBoolean = "a condition must be true or false, not %s; compare it with something, as in x != nil"
+
+// Text gives the template's value as it is written when mixed with text.
+func (t *Template) Text(s *Scope) (string, error) {
+	v, err := t.Eval(s)
+	if err != nil {
+		return "", err
+	}
+	text, err := orderedText(v, t.order)
+	return text, t.blame(err)
+}
+
+// blame names the expression that caused err.
+func (t *Template) blame(err error) error {
+	if err == nil || t.source == "" {
+		return err
+	}
+	return fmt.Errorf("${{ %s }}: %w", t.source, err)
+}
+
+// Const gives the value of a template that reads no run-time name, clock or randomness.
+func (t *Template) Const() (any, bool) { return orNil(t.value), t.constant }
+
+// Order is the order of the keys given to Object, at every depth; nil unless Object or List made the template.
+func (t *Template) Order() *protocol.Order { return t.order }
+
+// Path gives the run-time name and the literal fields after it, if the template is nothing else.
+func (t *Template) Path() ([]string, bool) { return t.path, t.path != nil }
+
+// Reads lists each use of a run-time name or a secret, with the literal fields that follow it.
+func (t *Template) Reads() [][]string { return t.reads }
+
+// Files lists the paths given to file().
+func (t *Template) Files() []string { return t.files }

@@ -1,0 +1,82 @@
+package expr
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"math"
+
+	"github.com/google/uuid"
+
+	"mcpproxy/internal/protocol"
+)
+
+const variadic = -1
+
+// function adds to expr's functions, or replaces the one of its name. It has either unary or call.
+type function struct {
+	arity int
+	unary func(any) any
+	call  func(s *Scope, args []any) any
+	// impure keeps a call from being worked out at load.
+	impure bool
+	// borrows is set if the result is not newly allocated.
+	borrows bool
+}
+
+func unary(fn func(any) any) function { return function{arity: 1, unary: fn} }
+
+var functions = map[string]function{
+	"uuid":       {impure: true, call: func(*Scope, []any) any { return uuid.NewString() }},
+	"sha256":     unary(digest),
+	"hmacSHA256": {arity: 2, call: sign},
+	"bytes":      unary(func(v any) any { return content(v) }),
+	"segments":   unary(segments),
+
+	"string":   unary(toText),
+	"toJSON":   unary(toJSON),
+	"fromJSON": unary(fromJSON),
+	"toBase64": unary(func(v any) any { return base64.StdEncoding.EncodeToString(content(v)) }),
+
+	"int":   unary(toInt),
+	"abs":   unary(absolute),
+	"round": unary(rounding(math.Round)),
+	"floor": unary(rounding(math.Floor)),
+	"ceil":  unary(rounding(math.Ceil)),
+	"max":   {arity: variadic, borrows: true, call: extreme(1)},
+	"min":   {arity: variadic, borrows: true, call: extreme(-1)},
+
+	"get":       {arity: 2, borrows: true, call: func(_ *Scope, args []any) any { return fetch(args[0], args[1]) }},
+	"keys":      unary(byKey(func(key string, _ any) any { return key })),
+	"values":    unary(byKey(func(_ string, v any) any { return v })),
+	"toPairs":   unary(byKey(func(key string, v any) any { return []any{key, v} })),
+	"fromPairs": unary(fromPairs),
+	"sort":      {arity: variadic, call: sortItems},
+	"uniq":      {arity: 1, call: unique},
+	"flatten":   {arity: 1, borrows: true, call: func(s *Scope, args []any) any { return flatten(s, []any{}, items(args[0])) }},
+}
+
+func digest(v any) any {
+	sum := sha256.Sum256(content(v))
+	return hex.EncodeToString(sum[:])
+}
+
+func sign(_ *Scope, args []any) any {
+	mac := hmac.New(sha256.New, content(args[0]))
+	mac.Write(content(args[1]))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func toJSON(v any) any {
+	v, _ = export(v)
+	return string(must(protocol.Marshal(v)))
+}
+
+func fromJSON(text any) any {
+	v, err := protocol.Decode(content(text))
+	if err != nil {
+		return raise("fromJSON: %w", err)
+	}
+	return v
+}

@@ -1,0 +1,172 @@
+package expr
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+)
+
+// reference is a path of literal steps from a run-time name, or, if name is empty, a value known at load.
+type reference struct {
+	name  string
+	steps []any
+	value any
+}
+
+func (r *reference) load(s *Scope) any { return walk(s.Get(r.name), r.steps) }
+
+// literalPath is the name and its fields, up to the first list index.
+func (r *reference) literalPath() []string {
+	path := []string{r.name}
+	for _, s := range r.steps {
+		field, ok := s.(string)
+		if !ok {
+			break
+		}
+		path = append(path, field)
+	}
+	return path
+}
+
+func walk(v any, steps []any) any {
+	for _, key := range steps {
+		v = step(v, key)
+	}
+	return v
+}
+
+func unchain(node ast.Node) ast.Node {
+	for {
+		chain, ok := node.(*ast.ChainNode)
+		if !ok {
+			return node
+		}
+		node = chain.Node
+	}
+}
+
+// splitPath takes the literal fields and indexes off the end of node. members[i] is where steps[i] is written.
+func splitPath(node ast.Node) (root ast.Node, steps []any, members []ast.Node) {
+	root = unchain(node)
+	for {
+		member, ok := root.(*ast.MemberNode)
+		if !ok {
+			break
+		}
+		if field, ok := member.Property.(*ast.StringNode); ok {
+			steps = append(steps, field.Value)
+		} else if index, ok := member.Property.(*ast.IntegerNode); ok {
+			steps = append(steps, index.Value)
+		} else {
+			break
+		}
+		members, root = append(members, member), unchain(member.Node)
+	}
+	slices.Reverse(steps)
+	slices.Reverse(members)
+	return root, steps, members
+}
+
+// reference resolves node if it is a literal path from a name or a file. optional says that ?? follows it.
+func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
+	root, steps, members := splitPath(node)
+	if call, ok := root.(*ast.CallNode); ok && calleeName(call) == "file" {
+		return &reference{value: walk(c.file(call), steps)}, true
+	}
+	identifier, ok := root.(*ast.IdentifierNode)
+	if !ok || slices.Contains(c.locals, identifier.Value) {
+		return nil, false
+	}
+	name := identifier.Value
+	if shape, ok := c.env.Names[name]; ok {
+		ref := &reference{name: name, steps: steps}
+		path := ref.literalPath()
+		c.checkFields(shape, path, members)
+		c.varies, c.t.reads = true, append(c.t.reads, path)
+		return ref, true
+	}
+	var field string
+	if len(steps) > 0 {
+		field, _ = steps[0].(string)
+	}
+	var value any
+	switch why, hidden := c.env.Hidden[name]; {
+	case hidden:
+		c.fail(root, "%s", why)
+	case name == "data":
+		if _, ok := c.env.Data[field]; !ok && field != "" && !optional {
+			c.fail(members[0], "data has no field %q%s", field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Data))))
+		}
+		value = walk(c.env.Data, steps)
+	case name == "secrets" && !c.env.AllowSecrets:
+		c.fail(root, "secrets can't be used here, where a caller might see them; use them in an upstream or an http step")
+	case (name == "env" || name == "secrets") && (field == "" || len(steps) > 1):
+		c.fail(root, "%s is read at load, by one literal name; write %[1]s.NAME", name)
+	case name == "env":
+		value = c.variable(members[0], field, optional)
+	case name == "secrets":
+		if value, ok = c.env.Secrets[field]; !ok {
+			c.fail(members[0], "no secret named %q is declared under secrets%s",
+				field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Secrets))))
+		}
+		c.t.reads = append(c.t.reads, []string{name, field})
+	case name == "null":
+		c.fail(root, `unknown name "null"; write nil`)
+	default:
+		known := slices.AppendSeq(slices.Concat(c.locals, []string{"data", "env"}), maps.Keys(c.env.Names))
+		if c.env.AllowSecrets {
+			known = append(known, "secrets")
+		}
+		c.fail(root, "unknown name %q%s", name, c.env.hint(name, known))
+	}
+	return &reference{value: value}, true
+}
+
+func (c *compiler) checkFields(shape *Shape, path []string, members []ast.Node) {
+	for i, field := range path[1:] {
+		if shape == nil {
+			return
+		}
+		next, ok := shape.Fields[field]
+		if !ok && shape.Closed {
+			c.fail(members[i], "%s has no field %q%s",
+				strings.Join(path[:i+1], "."), field, c.env.hint(field, slices.Collect(maps.Keys(shape.Fields))))
+		}
+		shape = next
+	}
+}
+
+func (c *compiler) variable(at ast.Node, name string, optional bool) any {
+	if c.env.Getenv != nil {
+		if value, ok := c.env.Getenv(name); ok {
+			return value
+		}
+	}
+	if !optional {
+		c.fail(at, `environment variable %s is not set; set it, or write env.%[1]s ?? "default"`, name)
+	}
+	return nil
+}
+
+func (c *compiler) file(call *ast.CallNode) any {
+	var path *ast.StringNode
+	if len(call.Arguments) == 1 {
+		path, _ = call.Arguments[0].(*ast.StringNode)
+	}
+	switch {
+	case path == nil:
+		c.fail(call, `files are read at load, by one literal path; write file("orders.json")`)
+	case c.env.File == nil:
+		c.fail(call, "file() can't be used here")
+	default:
+		c.t.files = append(c.t.files, path.Value)
+		value, err := c.env.File(path.Value)
+		if err == nil {
+			return value
+		}
+		c.fail(path, "file(%q): %v", path.Value, err)
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package expr
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser/lexer"
+)
+
+const opener, closer = "${{", "}}"
+
+// part is literal text, or else an expression.
+type part struct {
+	literal string
+	value   *Template
+	// segments is set for a call of segments(), whose slashes survive in a URL path.
+	segments bool
+}
+
+// Parse compiles text that holds any number of ${{ }} markers. Its error is an *Error.
+func Parse(text string, env *Env) (*Template, error) { return parse(text, env, false) }
+
+// Condition compiles one boolean expression, written with or without the marker. Its error is an *Error.
+func Condition(text string, env *Env) (*Template, error) {
+	trimmed := strings.TrimSpace(text)
+	start := strings.Index(text, trimmed)
+	if !strings.HasPrefix(trimmed, opener) {
+		p, err := compile(text, 0, env, true)
+		if err != nil && strings.Contains(text, opener) {
+			return nil, errorAt(strings.Index(text, opener), oneCondition)
+		}
+		return p.value, err
+	}
+	t, err := parse(trimmed, env, true)
+	if fault, ok := errors.AsType[*Error](err); ok {
+		fault.offset += start
+	}
+	return t, err
+}
+
+const oneCondition = "a condition is one expression; put all of it inside one ${{ }}, or use no marker"
+
+func parse(text string, env *Env, condition bool) (*Template, error) {
+	if !strings.Contains(text, opener) {
+		return Constant(text), nil
+	}
+	t := new(Template)
+	var values []*Template
+	for at := 0; at < len(text); {
+		literal, rest, found := strings.Cut(text[at:], opener)
+		if literal != "" {
+			t.parts = append(t.parts, part{literal: literal})
+		}
+		if !found {
+			break
+		}
+		start := at + len(literal) + len(opener)
+		length, err := expressionLength(rest, start)
+		if err != nil {
+			return nil, err
+		}
+		if at = start + length + len(closer); condition && at < len(text) {
+			return nil, errorAt(at, oneCondition)
+		}
+		p, err := compile(rest[:length], start, env, condition)
+		if err != nil {
+			return nil, err
+		}
+		t.parts, values = append(t.parts, p), append(values, p.value)
+	}
+	if len(t.parts) == 1 {
+		values[0].parts = t.parts
+		return values[0], nil
+	}
+	t.get = t.mix
+	for _, value := range values {
+		if value.constant {
+			if _, err := value.Text(nil); err != nil {
+				return nil, errorAt(strings.Index(text, opener), "%v", err)
+			}
+		}
+	}
+	if t.adopt(values) {
+		// Each part has just been seen to give text.
+		v, _ := t.mix(nil)
+		t.fix(v)
+	}
+	return t, nil
+}
+
+func (t *Template) mix(s *Scope) (any, error) {
+	out := make([]byte, 0, 128)
+	for _, p := range t.parts {
+		if p.value == nil {
+			out = append(out, p.literal...)
+			continue
+		}
+		text, err := p.value.Text(s)
+		if err != nil {
+			return nil, err
+		}
+		out = append(out, text...)
+	}
+	return string(out), nil
+}
+
+// expressionLength finds the closing marker in text, which is at offset. It reads tokens, so that braces in
+// strings and map literals close nothing.
+func expressionLength(text string, offset int) (int, error) {
+	tokens := lexer.New()
+	tokens.Reset(file.NewSource(text))
+	for depth := 0; ; {
+		token, err := tokens.Next()
+		switch {
+		case err != nil:
+			return 0, syntaxError(err, text, offset)
+		case token.Is(lexer.EOF):
+			return 0, errorAt(offset-len(opener), `${{ is never closed; end it with }}, or write ${{ "${{" }} for the marker itself`)
+		case token.Is(lexer.Bracket, "{"):
+			depth++
+		case token.Is(lexer.Bracket, "}") && depth > 0:
+			depth--
+		case token.Is(lexer.Bracket, "}"):
+			end := byteOffset(text, token.From)
+			if !strings.HasPrefix(text[end:], closer) {
+				return 0, errorAt(offset+end, "a single } closes nothing here; end the expression with }}")
+			}
+			return end, nil
+		}
+	}
+}
+
+// byteOffset converts expr's positions, which count runes.
+func byteOffset(text string, runes int) int {
+	for i := range text {
+		if runes--; runes < 0 {
+			return i
+		}
+	}
+	return len(text)
+}
+
+func syntaxError(err error, source string, offset int) *Error {
+	message, _, _ := strings.Cut(err.Error(), "\n")
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		message, offset = located.Message, offset+byteOffset(source, located.From)
+	}
+	switch message {
+	case "unexpected token EOF":
+		message = "the expression ends too soon; add the missing value or bracket"
+	case `unexpected token Operator("=")`:
+		message = "unexpected =; compare with =="
+	case "literal not terminated":
+		message = "a string is never closed; add its closing quote"
+	}
+	return errorAt(offset, "%s", plainWords.Replace(message))
+}
