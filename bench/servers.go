@@ -1,0 +1,85 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"text/template"
+
+	"mcpproxy/bench/peers/work"
+)
+
+//go:embed configs/*.yaml
+var configs embed.FS
+
+// A server is one column of the report.
+type server struct {
+	name string
+	// pkg is the main package of a peer; empty for the proxy.
+	pkg string
+	env []string
+	// binary is empty until it is built.
+	binary string
+}
+
+// servers lists the columns. The first is the one that the goals are about.
+func servers() []server {
+	return []server{
+		{name: "proxy", env: []string{"MCPPROXY_LOG__LEVEL=warn"}},
+		{name: "proxy-logging"},
+		{name: "mcp-go", pkg: "./peers/mcpgo"},
+		{name: "go-sdk", pkg: "./peers/gosdk"},
+	}
+}
+
+func (s server) isPeer() bool { return s.pkg != "" }
+
+// build compiles the server into dir. Columns that share a program share its binary.
+func (s *server) build(ctx context.Context, dir string) error {
+	module, pkg := ".", s.pkg
+	if !s.isPeer() {
+		module, pkg = "..", "./cmd/mcpproxy"
+	}
+	s.binary = filepath.Join(dir, filepath.Base(pkg))
+	cmd := exec.CommandContext(ctx, "go", "build", "-C", module, "-o", s.binary, pkg)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s (run this as `go run -C bench .`): %w\n%s", s.name, err, out)
+	}
+	return nil
+}
+
+// args gives the command line that serves a workload at addr, or on stdio if addr is empty.
+// A config file that it needs is written to dir.
+func (s server) args(w workload, addr, dir string) ([]string, error) {
+	if s.isPeer() {
+		return []string{"-app", w.app, "-listen", addr, fmt.Sprint("-sessions=", w.legacy), fmt.Sprint("-stream=", w.progress != nil)}, nil
+	}
+	path, err := writeConfig(w.app, dir)
+	if addr == "" {
+		return []string{"serve", "-c", path, "--stdio"}, err
+	}
+	return []string{"serve", "-c", path, "--listen", addr}, err
+}
+
+func writeConfig(app, dir string) (string, error) {
+	name := app + ".yaml"
+	source, err := template.New(name).Delims("<%", "%>").ParseFS(configs, "configs/"+name)
+	if err != nil {
+		return "", err
+	}
+	var config bytes.Buffer
+	if err := source.Execute(&config, work.Catalogue()); err != nil {
+		return "", err
+	}
+	// The proxy watches its config's folder, so the logs must be written elsewhere.
+	if dir, err = os.MkdirTemp(dir, "config"); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, name)
+	return path, os.WriteFile(path, config.Bytes(), 0o600)
+}
