@@ -117,7 +117,9 @@ func (w *watcher) refresh(ctx context.Context, s *session) (protocol.Object, err
 	}
 	catalog := &Catalog{Extensions: capabilities.Object("extensions").Without(protocol.TasksExtension)}
 	if capabilities.Get("tools") != nil {
-		if catalog.Tools, err = c.listTools(ctx, s, c.header); err != nil {
+		catalog.Tools, err = c.listTools(ctx, s, c.header)
+		// Some servers declare tools and list none; their extensions still count.
+		if code, _ := codeOf(err); err != nil && code != protocol.CodeMethodNotFound {
 			return nil, err
 		}
 	}
