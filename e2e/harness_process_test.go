@@ -1,0 +1,251 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// configName is the file that mcpproxy reads when it is given no -c.
+const configName = "mcpproxy.yaml"
+
+// setup says how to run mcpproxy. The zero value is an empty folder.
+type setup struct {
+	// Config is written to configName, unless it is empty.
+	Config string
+	// Files maps relative paths to their content.
+	Files map[string]string
+	// Env holds NAME=value pairs that are added to the test's environment.
+	Env []string
+	// Args follow the command's own, so a flag here wins.
+	Args []string
+	// Dir is the working folder; a new one if empty.
+	Dir folder
+}
+
+// folder is a directory that belongs to one test.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+// write truncates and rewrites a file in place.
+func (f folder) write(t *testing.T, name, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(f.path(name)), 0o755))
+	must(t, os.WriteFile(f.path(name), []byte(text), 0o600))
+}
+
+// replace saves a file as most editors do, by renaming a finished copy over it.
+func (f folder) replace(t *testing.T, name, text string) {
+	t.Helper()
+	f.write(t, name+".tmp", text)
+	must(t, os.Rename(f.path(name+".tmp"), f.path(name)))
+}
+
+// command writes the files and prepares mcpproxy to run among them.
+func (s setup) command(ctx context.Context, t *testing.T, args ...string) *exec.Cmd {
+	t.Helper()
+	must(t, watchSources())
+	if s.Dir == "" {
+		s.Dir = folder(t.TempDir())
+	}
+	if s.Config != "" {
+		s.Dir.write(t, configName, s.Config)
+	}
+	for name, text := range s.Files {
+		s.Dir.write(t, name, text)
+	}
+	cmd := exec.CommandContext(ctx, binary, append(args, s.Args...)...)
+	cmd.Dir = string(s.Dir)
+	// The race detector otherwise sleeps for a second at each exit.
+	cmd.Env = append(append(os.Environ(), "GORACE=atexit_sleep_ms=0"), s.Env...)
+	return cmd
+}
+
+// ran is what a finished command left.
+type ran struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// runCLI runs mcpproxy to its end.
+func runCLI(t *testing.T, s setup, args ...string) ran {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	return runToEnd(t, s.command(ctx, t, args...))
+}
+
+func runToEnd(t *testing.T, cmd *exec.Cmd) ran {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
+		t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+	}
+	return ran{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+func (r ran) wantExit(t *testing.T, code int) ran {
+	t.Helper()
+	if r.Exit != code {
+		t.Fatalf("exit status %d, want %d\nstdout: %s\nstderr: %s", r.Exit, code, r.Stdout, r.Stderr)
+	}
+	return r
+}
+
+// process is a running program that logs JSON lines on standard error.
+type process struct {
+	cmd    *exec.Cmd
+	log    journal
+	exited chan struct{}
+}
+
+// startProcess runs cmd until the test ends, and then requires that stop makes it exit with status 0.
+// That also catches a panic or a data race at any time before.
+func startProcess(t *testing.T, cmd *exec.Cmd, stop func(*process)) *process {
+	t.Helper()
+	p := &process{cmd: cmd, exited: make(chan struct{})}
+	cmd.Stderr, cmd.WaitDelay = &p.log, time.Second
+	must(t, cmd.Start())
+	go func() {
+		_ = cmd.Wait() // the status is read from ProcessState
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		stop(p)
+		if code := p.wait(); code != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s: %s, want a clean exit", cmd, cmd.ProcessState)
+		}
+		if t.Failed() {
+			text := p.log.String()
+			t.Logf("the log of %s ends:\n%s", cmd, text[max(0, len(text)-4000):])
+		}
+	})
+	return p
+}
+
+// terminate asks for a graceful shutdown, where the system has a way to.
+func (p *process) terminate() {
+	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		_ = p.cmd.Process.Kill()
+	}
+}
+
+// wait gives the exit status, or -1 if the process had to be killed.
+func (p *process) wait() int {
+	defer time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() }).Stop()
+	<-p.exited
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// waitLog gives the nth log line with this msg, counting from 1.
+func (p *process) waitLog(t *testing.T, msg string, n int) string {
+	t.Helper()
+	waitUntil(t, "the log line "+msg, func() bool {
+		select {
+		case <-p.exited:
+			return true
+		default:
+			return len(p.log.lines(msg)) >= n
+		}
+	})
+	lines := p.log.lines(msg)
+	if len(lines) < n {
+		t.Fatalf("the process ended before it logged %q", msg)
+	}
+	return lines[n-1]
+}
+
+// expectLog runs change and gives the first line with this msg that is logged from then on.
+func (p *process) expectLog(t *testing.T, msg string, change func()) string {
+	t.Helper()
+	before := len(p.log.lines(msg))
+	change()
+	return p.waitLog(t, msg, before+1)
+}
+
+// servedURL waits until the process is ready.
+func (p *process) servedURL(t *testing.T) string {
+	t.Helper()
+	var line struct{ URL string }
+	must(t, json.Unmarshal([]byte(p.waitLog(t, "serving", 1)), &line))
+	return line.URL
+}
+
+// journal collects a log and indexes its JSON lines by msg.
+type journal struct {
+	mu      sync.Mutex // guards the rest
+	text    []byte
+	indexed int
+	byMsg   map[string][]string
+}
+
+func (j *journal) Write(data []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.byMsg == nil {
+		j.byMsg = map[string][]string{}
+	}
+	j.text = append(j.text, data...)
+	end := bytes.LastIndexByte(j.text, '\n') + 1
+	for line := range bytes.Lines(j.text[j.indexed:end]) {
+		var entry struct{ Msg string }
+		if json.Unmarshal(line, &entry) == nil {
+			j.byMsg[entry.Msg] = append(j.byMsg[entry.Msg], string(line))
+		}
+	}
+	j.indexed = end
+	return len(data), nil
+}
+
+func (j *journal) lines(msg string) []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.byMsg[msg]
+}
+
+func (j *journal) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return string(j.text)
+}
+
+// proxy is a running "mcpproxy serve". Over stdio it has no URL and no HTTP.
+type proxy struct {
+	*process
+	folder
+	URL string
+	// HTTP carries the requests of clients made from now on.
+	HTTP *http.Transport
+}
+
+// startProxy serves on a free loopback port until the test ends.
+func startProxy(t *testing.T, s setup) *proxy {
+	t.Helper()
+	return runProxy(t, s.command(context.Background(), t, "serve", "--listen", "127.0.0.1:0"))
+}
+
+// runProxy is startProxy for a command that says by itself where to listen.
+func runProxy(t *testing.T, cmd *exec.Cmd) *proxy {
+	t.Helper()
+	p := &proxy{
+		process: startProcess(t, cmd, (*process).terminate),
+		folder:  folder(cmd.Dir),
+		HTTP:    &http.Transport{MaxIdleConnsPerHost: 64},
+	}
+	t.Cleanup(p.HTTP.CloseIdleConnections)
+	p.URL = p.servedURL(t)
+	return p
+}
