@@ -82,36 +82,57 @@ func appendList(dst []byte, list []any, order *Order) (_ []byte, err error) {
 	return append(dst, ']'), nil
 }
 
-func appendMap(dst []byte, object map[string]any, order *Order) (_ []byte, err error) {
-	dst = append(dst, '{')
+// each visits an object's members in this order.
+func (o *Order) each(object map[string]any, visit func(key string, v any, order *Order) error) error {
 	var first []string
-	if order != nil {
-		first = order.Keys
+	if o != nil {
+		first = o.Keys
 	}
-	written := 0
+	visited := 0
 	for i, key := range first {
 		if v, ok := object[key]; ok {
-			written++
-			if dst, err = Append(AppendKey(dst, key), v, order.child(i)); err != nil {
-				return dst, err
+			visited++
+			if err := visit(key, v, o.child(i)); err != nil {
+				return err
 			}
 		}
 	}
-	if written < len(object) {
-		rest := make([]string, 0, 16)
-		for key := range object {
-			if !slices.Contains(first, key) {
-				rest = append(rest, key)
-			}
-		}
-		slices.Sort(rest)
-		for _, key := range rest {
-			if dst, err = Append(AppendKey(dst, key), object[key], nil); err != nil {
-				return dst, err
-			}
+	if visited == len(object) {
+		return nil
+	}
+	rest := make([]string, 0, 16)
+	for key := range object {
+		if !slices.Contains(first, key) {
+			rest = append(rest, key)
 		}
 	}
-	return append(dst, '}'), nil
+	slices.Sort(rest)
+	for _, key := range rest {
+		if err := visit(key, object[key], nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendMap(dst []byte, object map[string]any, order *Order) ([]byte, error) {
+	dst = append(dst, '{')
+	err := order.each(object, func(key string, v any, order *Order) (err error) {
+		dst, err = Append(AppendKey(dst, key), v, order)
+		return err
+	})
+	return append(dst, '}'), err
+}
+
+// ObjectOf writes each member of a map as JSON, in the order that Append would.
+func ObjectOf(fields map[string]any, order *Order) (Object, error) {
+	object, buf := make(Object, 0, len(fields)), make([]byte, 0, 128)
+	err := order.each(fields, func(key string, v any, order *Order) (err error) {
+		buf, err = Append(buf[len(buf):], v, order)
+		object = append(object, Member{key, slices.Clip(buf)})
+		return err
+	})
+	return object, err
 }
 
 // AppendKey starts the next member of the object that is open at the end of dst.

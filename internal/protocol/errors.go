@@ -3,6 +3,7 @@ package protocol
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // The error codes of JSON-RPC and MCP.
@@ -71,4 +72,45 @@ func parseError(raw Raw) (*Error, error) {
 		return nil, fmt.Errorf("reading the error's code: %w", err)
 	}
 	return &Error{Code: code, Message: object.Text("message"), Data: object.Get("data")}, nil
+}
+
+// AboutHop reports whether an upstream's error is about how the proxy spoke to it, and so means nothing to the
+// proxy's own client. -32003 and -32004 are what drafts of 2026-07-28 used.
+func (e *Error) AboutHop() bool {
+	return e.Code == CodeHeaderMismatch || e.Code == CodeUnsupportedVersion || e.Code == -32003 || e.Code == -32004
+}
+
+// For gives the error with a code that a revision allows.
+func (e *Error) For(revision Revision) *Error {
+	switch {
+	case revision.Modern() && e.Code == CodeResourceNotFound:
+		return &Error{Code: CodeInvalidParams, Message: e.Message, Data: e.Data}
+	case revision.Modern() && e.Code == CodeURLElicitation:
+		return &Error{Code: CodeBadUpstream, Message: e.Message, Data: e.Data}
+	}
+	return e
+}
+
+// MethodNotFound is the answer to a method that nothing serves.
+func MethodNotFound(method string) *Error {
+	return Errorf(CodeMethodNotFound, "Method not found: %.200s", method)
+}
+
+// MissingCapabilities says that a call needs capabilities or extensions that the client did not declare.
+// A capability's part is written after a dot: "elicitation.url".
+func MissingCapabilities(name string, missing []string) *Error {
+	required := map[string]any{}
+	for _, capability := range missing {
+		outer, inner := splitCapability(capability)
+		parts, _ := required[outer].(map[string]any)
+		if parts == nil {
+			parts = map[string]any{}
+			required[outer] = parts
+		}
+		if inner != "" {
+			parts[inner] = map[string]any{}
+		}
+	}
+	return Errorf(CodeMissingCapability, "%s needs the client to declare %s", name, strings.Join(missing, " and ")).
+		WithData(map[string]any{"requiredCapabilities": required})
 }

@@ -64,3 +64,27 @@ func cutBase64(value string) (string, bool) {
 func plainASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r > '~' || r < ' ' && r != '\t' })
 }
+
+// CheckHeader gives the error for a request whose header does not mirror the value in its body.
+func CheckHeader(header map[string][]string, name, want string) *Error {
+	got, problem := mirrored(header, name)
+	if problem == nil && got != want {
+		return Errorf(CodeHeaderMismatch, "Header mismatch: %s is %.100q, but the body has %.100q", name, got, want)
+	}
+	return problem
+}
+
+func mirrored(header map[string][]string, name string) (string, *Error) {
+	values := header[name]
+	if len(values) != 1 {
+		return "", Errorf(CodeHeaderMismatch, "Header mismatch: the request needs exactly one %s header", name)
+	}
+	if name == HeaderVersion || name == HeaderMethod {
+		return values[0], nil
+	}
+	text, err := DecodeHeader(values[0])
+	if err != nil {
+		return "", Errorf(CodeHeaderMismatch, "Header mismatch: %s is malformed: %v", name, err)
+	}
+	return text, nil
+}

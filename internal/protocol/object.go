@@ -256,3 +256,12 @@ func (o Object) Map() (map[string]any, error) {
 	}
 	return object, nil
 }
+
+// Order gives the order of the object's own keys.
+func (o Object) Order() *Order {
+	order := &Order{Keys: make([]string, len(o))}
+	for i, m := range o {
+		order.Keys[i] = m.Name
+	}
+	return order
+}

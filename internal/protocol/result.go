@@ -69,3 +69,12 @@ func checkResourceContents(contents Object) error {
 	}
 	return needStrings(contents, "uri", "text")
 }
+
+// Cacheable reports whether a method's result carries cache hints in the modern era.
+func Cacheable(method string) bool {
+	switch method {
+	case MethodDiscover, MethodListTools, MethodListPrompts, MethodListResources, MethodListTemplates, MethodReadResource:
+		return true
+	}
+	return false
+}

@@ -58,13 +58,22 @@ type Client struct {
 	Capabilities Raw
 }
 
-// Declares reports whether the client has a capability, such as "sampling", or an extension.
+// Declares reports whether the client has an extension, a capability ("sampling") or a part of one ("sampling.tools").
 func (c Client) Declares(name string) bool {
 	declared, _ := ParseObject(c.Capabilities)
-	if strings.Contains(name, "/") {
-		declared = declared.Object("extensions")
+	outer, inner := splitCapability(name)
+	if inner == "" {
+		return declared.Get(outer).Kind() == '{'
 	}
-	return declared.Get(name).Kind() == '{'
+	return declared.Object(outer).Get(inner).Kind() == '{'
+}
+
+func splitCapability(name string) (outer, inner string) {
+	if strings.Contains(name, "/") {
+		return "extensions", name
+	}
+	outer, inner, _ = strings.Cut(name, ".")
+	return outer, inner
 }
 
 // LogLevel is the severity of a notifications/message.

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/app"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+func callCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call NAME [JSON]",
+		Short: "Make one call, with no server running",
+		Long: "Calls a method, or a tool if NAME has no slash. JSON is its params; - reads them from standard input.\n" +
+			"The result goes to standard output, and notifications to standard error. An error exits with 1.",
+		Example: `  mcpproxy call acme/search '{"query": "mcp"}'` + "\n  mcpproxy call tools/list",
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	source := configFlag(cmd)
+	scopes := cmd.Flags().StringSlice("scopes", nil, "the caller's scopes")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		params, err := readParams(cmd, args[1:])
+		if err != nil {
+			return err
+		}
+		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: true, Quiet: true, Version: buildVersion(), Log: os.Stderr})
+		if err != nil {
+			return err
+		}
+		defer proxy.Close()
+		table := proxy.Table()
+		defer table.Release()
+
+		req := table.Request(args[0], params)
+		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
+		if req.Method != protocol.MethodCallTool && table.Declares(req.Method) {
+			return reportFailure(cmd, table.Table, args[0], table.Notify(cmd.Context(), req))
+		}
+		result, problem := table.Serve(cmd.Context(), req)
+		if problem != nil {
+			return reportFailure(cmd, table.Table, args[0], problem)
+		}
+		return printResult(cmd, req, result)
+	}
+	return cmd
+}
+
+// readParams holds what was typed to the same rules as what a client sends.
+func readParams(cmd *cobra.Command, args []string) (protocol.Object, error) {
+	if len(args) == 0 {
+		return nil, nil
+	}
+	text := protocol.Raw(args[0])
+	if args[0] == "-" {
+		var err error
+		if text, err = io.ReadAll(cmd.InOrStdin()); err != nil {
+			return nil, err
+		}
+	}
+	err := text.Format()
+	if err == nil {
+		var params protocol.Object
+		if params, err = protocol.ParseObject(text); err == nil {
+			return params, nil
+		}
+	}
+	return nil, fmt.Errorf(`params must be a JSON object, such as '{"query": "mcp"}': %s`, strings.TrimPrefix(err.Error(), "jsontext: "))
+}
+
+// printer shows a call's notifications.
+type printer struct {
+	mu  sync.Mutex
+	cmd *cobra.Command
+}
+
+func (p *printer) Send(m *protocol.Message) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cmd.PrintErrln(m.Method, string(m.Params.Without(protocol.MetaProgressToken).Raw()))
+	return nil
+}
+
+func printResult(cmd *cobra.Command, req *routes.Request, result routes.Result) error {
+	fields := result.Fields
+	if len(result.Meta) > 0 {
+		fields = fields.With("_meta", result.Meta.Raw())
+	}
+	if err := say(cmd, indented(fields.Raw())); err != nil {
+		return err
+	}
+	if req.Method == protocol.MethodCallTool && fields.True("isError") {
+		return errReported
+	}
+	return nil
+}
+
+func indented(raw protocol.Raw) string {
+	_ = raw.Indent(jsontext.WithIndent("  ")) // what can't be indented is shown as it is
+	return string(raw)
+}
+
+func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem *protocol.Error) error {
+	if problem == nil {
+		return nil
+	}
+	cmd.PrintErrf("error %d: %s\n", problem.Code, problem.Message)
+	if problem.Data != nil {
+		cmd.PrintErrln(indented(problem.Data.Clone()))
+	}
+	var names []string
+	for _, kind := range routes.Kinds() {
+		names = append(names, table.Names(kind)...)
+	}
+	if near := config.Nearest(name, names); near != "" && !slices.Contains(names, name) {
+		cmd.PrintErrf("did you mean %q?\n", near)
+	}
+	return errReported
+}

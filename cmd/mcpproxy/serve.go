@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/app"
+	"mcpproxy/routes"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve a config, and reload it on change and on SIGHUP",
+		Args:  noArgs,
+	}
+	source, flags := configFlag(cmd), cmd.Flags()
+	listen := flags.String("listen", "", "`ADDR` to listen on, HOST:PORT or unix:PATH (default 127.0.0.1:8080)")
+	stdio := flags.Bool("stdio", false, "serve one client on standard input and output")
+	noAuth := flags.Bool("no-auth", false, "allow listening beyond loopback with no auth key")
+	scopes := flags.StringSlice("scopes", nil, "with --stdio: the caller's scopes")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if len(*scopes) > 0 && !*stdio {
+			return errors.New("--scopes applies only with --stdio")
+		}
+		if *listen != "" {
+			source.Flags = append(source.Flags, config.Override{Flag: "--listen", Path: []string{"server", "listen"}, Value: *listen})
+		}
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		// A client that has gone must show as a write error, so that child processes are still ended.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, NoAuth: *noAuth, Version: buildVersion(), Log: os.Stderr})
+		if err != nil {
+			return err
+		}
+		defer proxy.Close()
+		go func() {
+			for range hangups {
+				proxy.Reload()
+			}
+		}()
+		tuneCollector()
+		if *stdio {
+			return proxy.ServeStdio(cmd.Context(), os.Stdin, os.Stdout, routes.Caller{Scopes: *scopes})
+		}
+		listener, err := proxy.Listen()
+		if err != nil {
+			return err
+		}
+		return proxy.Serve(cmd.Context(), listener)
+	}
+	return cmd
+}

@@ -1,0 +1,183 @@
+package app
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/server"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes"
+	"mcpproxy/upstream"
+)
+
+// catalogWait is how long a start or a reload waits to hear what its upstreams offer. One that takes longer joins later.
+const catalogWait = 3 * time.Second
+
+// Options is how to run a proxy.
+type Options struct {
+	Source
+	// Local means that it serves only its own process's client, so that listen and auth do not apply.
+	Local bool
+	// NoAuth allows listening beyond loopback with no auth key.
+	NoAuth bool
+	// Quiet leaves out log lines below warn.
+	Quiet   bool
+	Version string
+	Log     io.Writer
+	// KeepAlive is for server.Options.
+	KeepAlive time.Duration
+}
+
+// App is a running proxy. Two can share a process.
+type App struct {
+	opts   Options
+	logs   *logs
+	masker mask.Masker
+	store  store.Store
+	pool   *upstream.Pool
+	tables routes.Current
+	server *server.Server
+	// certificate is nil without TLS.
+	certificate atomic.Pointer[tls.Certificate]
+
+	// catalogChanged and reloadAsked wake the goroutine that rebuilds the table.
+	catalogChanged, reloadAsked chan struct{}
+	// started is the config of the first load, whose listener and log format are in force.
+	started *Loaded
+	// live belongs to the goroutine that rebuilds the table.
+	live *generation
+}
+
+// generation is one config with its hold on upstreams. Each change of a catalogue makes another table from it.
+type generation struct {
+	*Loaded
+	upstreams *upstream.Set
+	tables    atomic.Int64
+}
+
+// Start loads a config and makes it ready to serve. An error about the config is a ConfigError.
+func Start(ctx context.Context, opts Options) (*App, error) {
+	a := &App{opts: opts, catalogChanged: make(chan struct{}, 1), reloadAsked: make(chan struct{}, 1)}
+	a.started = a.load()
+	if err := a.started.Err(); err != nil {
+		return nil, err
+	}
+	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
+	a.store = store.NewMemory(time.Now)
+	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }})
+	a.server = server.New(server.Options{Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
+	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func wake(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// load is Load, and the checks that depend on how this process runs.
+func (a *App) load() *Loaded {
+	loaded := Load(a.opts.Source)
+	a.masker.Add(loaded.secrets...)
+	if loaded.Plan == nil || a.opts.Local {
+		return loaded
+	}
+	cfg := loaded.Plan.Config
+	listen := cfg.Server.Listen
+	if a.started != nil {
+		listen = a.started.Plan.Config.Server.Listen
+	}
+	if cfg.Auth == nil && !a.opts.NoAuth && !server.Loopback(listen) {
+		loaded.refuse(cfg.Server.At("listen"), "listening on "+listen+" would let anyone on the network call every route",
+			`listen on 127.0.0.1, or say that this is meant with "auth: none" or --no-auth`)
+	}
+	return loaded
+}
+
+// adopt serves a config in place of the present one.
+func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) error {
+	upstreams, err := a.pool.Acquire(loaded.Plan.Specs())
+	if err != nil {
+		return err
+	}
+	patience, cancel := context.WithTimeout(ctx, wait)
+	upstreams.AwaitCatalogs(patience)
+	cancel()
+
+	cfg := loaded.Plan.Config
+	if a.logs.setLevel(cfg.Log.Level); a.opts.Quiet && cfg.Log.Level == "info" {
+		a.logs.setLevel("warn")
+	}
+	if report := loaded.Report(); report != "" {
+		a.logs.Warn("the config has warnings", zap.String("problems", report))
+	}
+	if loaded.certificate != nil {
+		a.certificate.Store(loaded.certificate)
+	}
+	a.server.Configure(cfg)
+	a.rebuild(&generation{Loaded: loaded, upstreams: upstreams})
+	return nil
+}
+
+// rebuild makes a table from a config and its upstreams' present catalogues, swaps it in, and tells subscribers.
+func (a *App) rebuild(g *generation) []routes.Change {
+	table := g.Plan.Bind(routes.Deps{
+		Upstreams: g.upstreams, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
+		Announce: a.server.Announce, Version: a.opts.Version,
+	})
+	var changes []routes.Change
+	if a.live != nil {
+		changes = table.Changes(a.tables.Peek())
+	}
+	a.live = g
+	g.tables.Add(1)
+	a.tables.Swap(table, func() {
+		if g.tables.Add(-1) == 0 {
+			g.upstreams.Release()
+		}
+	})
+	for _, change := range changes {
+		a.server.Changed(change)
+	}
+	return changes
+}
+
+// Close ends every call, upstream connection and child process.
+func (a *App) Close() {
+	a.server.Close()
+	a.pool.Close()
+	if err := a.store.Close(); err != nil {
+		a.logs.Warn("closing the store", zap.Error(err))
+	}
+	a.logs.close()
+}
+
+// served says what the table serves, for the log.
+func (a *App) served() []zap.Field {
+	const shown = 50
+	table := a.tables.Peek()
+	var fields []zap.Field
+	add := func(key string, names []string) {
+		if len(names) > shown {
+			fields = append(fields, zap.Strings(key, names[:shown]), zap.Int("more_"+key, len(names)-shown))
+		} else if len(names) > 0 {
+			fields = append(fields, zap.Strings(key, names))
+		}
+	}
+	add("extensions", table.Identity.Extensions.Order().Keys)
+	for _, kind := range routes.Kinds() {
+		add(string(kind)+"s", table.Names(kind))
+	}
+	return fields
+}

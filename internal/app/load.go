@@ -1,0 +1,79 @@
+// Package app joins the parts into a running proxy: it loads, swaps, watches and shuts down.
+package app
+
+import (
+	"crypto/tls"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/mask"
+	"mcpproxy/routes"
+)
+
+// Source says where a config comes from.
+type Source struct {
+	// Files are layers, of which the last wins.
+	Files   []string
+	Environ []string
+	Flags   []config.Override
+}
+
+// Loaded is the outcome of reading and compiling a config.
+type Loaded struct {
+	// Plan is nil if any problem is an error.
+	Plan     *routes.Plan
+	Sources  *config.Sources
+	Problems config.Problems
+
+	secrets []string
+	// certificate is nil without server.tls.
+	certificate *tls.Certificate
+}
+
+// Load is the whole load, short of serving. It contacts nothing.
+func Load(source Source) *Loaded {
+	cfg, sources, problems := config.Load(config.Options{Files: source.Files, Environ: source.Environ, Flags: source.Flags, Eval: routes.EvalSetting})
+	loaded := &Loaded{Sources: sources, Problems: problems}
+	if cfg == nil {
+		return loaded
+	}
+	for _, secret := range cfg.Constants.Secrets {
+		loaded.secrets = append(loaded.secrets, secret)
+	}
+	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
+		certificate, err := tls.X509KeyPair(pem.Cert.Data, pem.Key.Data)
+		if loaded.certificate = &certificate; err != nil {
+			loaded.Problems.Addf(pem.At("cert"), "server.tls: cert and key are not a PEM pair: %v", err)
+		}
+	}
+	plan, more := routes.Compile(cfg)
+	if loaded.Problems = append(loaded.Problems, more...); !loaded.Problems.HasErrors() {
+		loaded.Plan = plan
+	}
+	return loaded
+}
+
+// Report gives the problems as people read them, or "".
+func (l *Loaded) Report() string {
+	var masker mask.Masker
+	masker.Add(l.secrets...)
+	return strings.TrimRight(masker.Text(l.Problems.Render(l.Sources)), "\n")
+}
+
+// ConfigError is a config that can't be served. Its text is the report of its problems.
+type ConfigError struct{ *Loaded }
+
+func (e ConfigError) Error() string { return e.Report() }
+
+// Err gives a ConfigError if the config can't be served.
+func (l *Loaded) Err() error {
+	if l.Plan == nil {
+		return ConfigError{l}
+	}
+	return nil
+}
+
+// refuse adds an error that was found after compiling.
+func (l *Loaded) refuse(at config.Pos, message, hint string) {
+	l.Plan, l.Problems = nil, append(l.Problems, config.Problem{Pos: at, Message: message, Hint: hint})
+}

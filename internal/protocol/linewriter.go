@@ -1,0 +1,81 @@
+package protocol
+
+import (
+	"io"
+	"sync"
+)
+
+// backlog is how many bytes may wait for a slow reader before writers wait too.
+const backlog = 1 << 20
+
+// LineWriter writes the lines of a stdio transport for many goroutines. Messages that come close together share a write.
+type LineWriter struct {
+	mu      sync.Mutex // guards all below
+	changed sync.Cond
+	pending []byte
+	closed  bool
+	err     error
+	done    chan struct{}
+}
+
+// NewLineWriter starts a writer, which Close ends.
+func NewLineWriter(w io.Writer) *LineWriter {
+	l := &LineWriter{done: make(chan struct{})}
+	l.changed.L = &l.mu
+	go l.drain(w)
+	return l
+}
+
+// Write queues a message. Its error is that of an earlier write.
+func (l *LineWriter) Write(m *Message) error {
+	return l.queue(m.Append)
+}
+
+func (l *LineWriter) queue(add func([]byte) []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.pending) > backlog && l.err == nil && !l.closed {
+		l.changed.Wait()
+	}
+	if l.err != nil {
+		return l.err
+	}
+	if l.closed {
+		return io.ErrClosedPipe
+	}
+	l.pending = append(add(l.pending), '\n')
+	l.changed.Broadcast()
+	return nil
+}
+
+func (l *LineWriter) drain(w io.Writer) {
+	defer close(l.done)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var spare []byte
+	for l.err == nil && (!l.closed || len(l.pending) > 0) {
+		if len(l.pending) == 0 {
+			l.changed.Wait()
+			continue
+		}
+		data := l.pending
+		l.pending = spare[:0]
+		l.mu.Unlock()
+		_, err := w.Write(data)
+		l.mu.Lock()
+		if l.err, spare = err, data; cap(spare) > 4*backlog {
+			spare = nil
+		}
+		l.changed.Broadcast()
+	}
+}
+
+// Close writes what is queued and gives the first error.
+func (l *LineWriter) Close() error {
+	l.mu.Lock()
+	l.closed = true
+	l.changed.Broadcast()
+	l.mu.Unlock()
+	<-l.done
+	return l.err
+}

@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// answer gives the response to a request that has been prepared.
+func (s *Server) answer(ctx context.Context, x *exchange) protocol.Message {
+	if x.listens() {
+		result, problem := s.listen(ctx, x)
+		return x.response(&s.Tables.Peek().Identity, result, problem)
+	}
+	if problem := s.admit(); problem != nil {
+		return x.response(nil, routes.Result{}, problem)
+	}
+	defer s.leave()
+	table := s.Tables.Acquire()
+	defer table.Release()
+	result, problem := s.dispatch(ctx, x, table.Table)
+	return x.response(&table.Identity, result, problem)
+}
+
+func (x *exchange) listens() bool {
+	return x.msg.Method == protocol.MethodListen && x.revision.Modern()
+}
+
+func (s *Server) dispatch(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
+	if x.msg.Method == protocol.MethodDiscover {
+		return discover(&table.Identity), nil
+	}
+	if !x.revision.Modern() {
+		switch x.msg.Method {
+		case protocol.MethodInitialize:
+			return s.initialize(ctx, x, &table.Identity)
+		case protocol.MethodPing:
+			return routes.Result{}, nil
+		case protocol.MethodSetLevel:
+			return routes.Result{}, s.setLevel(ctx, x)
+		}
+	}
+	return table.Serve(ctx, &x.req)
+}
+
+// accept handles a notification that has been prepared. An error means that it was refused.
+func (s *Server) accept(ctx context.Context, x *exchange) *protocol.Error {
+	if x.msg.Method == protocol.NoteCancelled && x.session != nil {
+		s.signal(ctx, signal{Kind: signalCancel, Session: x.session.id, Key: protocol.IDKey(x.msg.Params.Get("requestId"))})
+	}
+	if protocol.Reserved(x.msg.Method) && !s.Tables.Peek().Declares(x.msg.Method) {
+		return nil
+	}
+	if problem := s.admit(); problem != nil {
+		return problem
+	}
+	defer s.leave()
+	table := s.Tables.Acquire()
+	defer table.Release()
+	return table.Notify(ctx, &x.req)
+}
+
+// capabilities are the same whatever the config holds now, since a legacy session keeps what it was told
+// and a reload may add a tool at any time.
+func capabilities(identity *routes.Identity) protocol.Raw {
+	declared := protocol.Object{
+		{Name: "tools", Value: protocol.Raw(`{"listChanged":true}`)},
+		{Name: "logging", Value: protocol.Raw(`{}`)},
+	}
+	if len(identity.Extensions) > 0 {
+		declared = declared.With("extensions", identity.Extensions.Raw())
+	}
+	return declared.Raw()
+}
+
+func discover(identity *routes.Identity) routes.Result {
+	versions, _ := protocol.Marshal(supportedVersions()) // strings always encode
+	fields := protocol.Object{{Name: "supportedVersions", Value: versions}, {Name: "capabilities", Value: capabilities(identity)}}
+	return routes.Result{Fields: fields.WithText("instructions", identity.Instructions)}
+}

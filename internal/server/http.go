@@ -1,0 +1,200 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"mcpproxy/internal/protocol"
+)
+
+// Endpoint is the path at which MCP is served.
+const Endpoint = "/mcp"
+
+const (
+	allowedMethods = "GET, POST, DELETE, OPTIONS"
+	// bodyTimeout is how long a client may take to send a message.
+	bodyTimeout = time.Minute
+)
+
+// ServeHTTP is the Streamable HTTP transport of both eras, with the health checks beside it.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case Endpoint, Endpoint + "/":
+	case "/healthz", "/readyz":
+		if s.draining() && r.URL.Path == "/readyz" {
+			http.Error(w, "shutting down", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+		return
+	default:
+		http.Error(w, "not found: the MCP endpoint is "+Endpoint, http.StatusNotFound)
+		return
+	}
+	out := newResponder(w, r, s.KeepAlive)
+	defer out.release()
+	if problem := s.settings.Load().guard.check(r); problem != nil {
+		out.refuse(http.StatusForbidden, nil, problem)
+		return
+	}
+	allowCORS(w, r)
+	x := &exchange{}
+	x.req.Header = r.Header
+	switch r.Method {
+	case http.MethodPost:
+		s.post(out, r, x)
+	case http.MethodGet, http.MethodDelete:
+		s.sessionRequest(out, r, x)
+	case http.MethodOptions:
+		w.Header().Set("Allow", allowedMethods)
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		notAllowed(out)
+	}
+}
+
+func notAllowed(out *responder) {
+	out.w.Header().Set("Allow", "POST")
+	out.refuse(http.StatusMethodNotAllowed, nil, protocol.Errorf(protocol.CodeInvalidRequest, "Method not allowed: POST a JSON-RPC message. GET and DELETE need a legacy session"))
+}
+
+func (s *Server) post(out *responder, r *http.Request, x *exchange) {
+	limits := &s.settings.Load().limits
+	body, err := readBody(out.w, r, int64(limits.MessageBytes))
+	if errors.Is(err, protocol.ErrTooLarge) {
+		out.refuse(http.StatusRequestEntityTooLarge, protocol.FindID(body), tooLarge(limits.MessageBytes))
+		return
+	}
+	if err != nil {
+		out.refuse(http.StatusBadRequest, protocol.FindID(body), protocol.Errorf(protocol.CodeParse, "Parse error: the body could not be read to its end"))
+		return
+	}
+	if problem := protocol.ParseMessage(&x.msg, body, limits.Depth); problem != nil {
+		out.refuse(http.StatusBadRequest, x.msg.ID, problem)
+		return
+	}
+	if !modern(&x.msg) && x.msg.Method != protocol.MethodInitialize && !s.findSession(out, r, x) {
+		return
+	}
+	if problem := x.prepare(); problem != nil {
+		out.refuse(http.StatusBadRequest, x.msg.ID, problem)
+		return
+	}
+	ctx := r.Context()
+	if !x.revision.Modern() || !x.msg.IsRequest() {
+		// In the legacy era a dropped connection is not a cancel; a notification is.
+		var call *runningCall
+		ctx, call = s.running.add(x.scope(), x.msg.ID)
+		defer s.running.remove(x.scope(), call)
+	}
+	if x.msg.IsRequest() {
+		s.postRequest(ctx, out, x)
+	} else {
+		s.postNotice(ctx, out, x)
+	}
+}
+
+func (x *exchange) scope() string {
+	if x.session == nil {
+		return ""
+	}
+	return x.session.id
+}
+
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	// Errors mean that this connection has no deadlines, which changes nothing else.
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := protocol.ReadAll(r.Body, r.ContentLength, limit)
+	if errors.Is(err, protocol.ErrTooLarge) {
+		// Many clients read no response until they have sent everything, so give them the chance.
+		_ = control.SetReadDeadline(time.Now().Add(time.Second))
+		_, _ = io.CopyN(io.Discard, r.Body, 4*limit)
+	} else if err == nil {
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	return body, err
+}
+
+func (s *Server) postRequest(ctx context.Context, out *responder, x *exchange) {
+	if out.canStream {
+		x.req.Peer = out
+		out.detached = !x.revision.Modern()
+		out.keepAlive()
+	}
+	response := s.answer(ctx, x)
+	if x.opened != nil {
+		out.setHeader(protocol.HeaderSession, x.opened.id)
+	}
+	if ctx.Err() != nil && out.canStream {
+		out.end() // a cancelled request gets no response
+		return
+	}
+	out.finish(x.status(response.Error), &response)
+}
+
+func (s *Server) postNotice(ctx context.Context, out *responder, x *exchange) {
+	if !x.msg.IsResponse() {
+		if problem := s.accept(ctx, x); problem != nil {
+			out.refuse(refusalStatus(problem), nil, problem)
+			return
+		}
+	}
+	out.w.WriteHeader(http.StatusAccepted)
+}
+
+// refusalStatus is the HTTP status for a notification that failed, which has no other way to say so.
+func refusalStatus(problem *protocol.Error) int {
+	switch problem.Code {
+	case protocol.CodeForbidden, protocol.CodeRateLimited, protocol.CodeBadUpstream, protocol.CodeUnavailable, protocol.CodeTimeout:
+		return problem.Code
+	case protocol.CodeInternal:
+		return http.StatusInternalServerError
+	}
+	return http.StatusBadRequest
+}
+
+// findSession loads the session that a request names, if any. It reports false once it has refused the request.
+func (s *Server) findSession(out *responder, r *http.Request, x *exchange) bool {
+	id := r.Header[protocol.HeaderSession]
+	if id == nil {
+		return true
+	}
+	var err error
+	x.session, err = s.loadSession(r.Context(), id[0], x.req.Caller.ID, s.settings.Load().limits.SessionIdle)
+	if errors.Is(err, errNoSession) {
+		// A client that finds a JSON-RPC error here takes it for the answer, and does not start a new session.
+		http.Error(out.w, sessionGone().Message, http.StatusNotFound)
+	} else if err != nil {
+		out.refuse(http.StatusServiceUnavailable, x.msg.ID, s.storeFailed(r.Context(), err))
+	}
+	return err == nil
+}
+
+// sessionRequest serves a legacy session's GET stream, or its DELETE.
+func (s *Server) sessionRequest(out *responder, r *http.Request, x *exchange) {
+	switch {
+	case !s.findSession(out, r, x):
+	case x.session == nil || r.Method == http.MethodGet && !out.canStream:
+		notAllowed(out)
+	case r.Method == http.MethodDelete:
+		if err := s.endSession(r.Context(), x.session); err != nil {
+			out.refuse(http.StatusServiceUnavailable, nil, s.storeFailed(r.Context(), err))
+			return
+		}
+		out.w.WriteHeader(http.StatusNoContent)
+	default:
+		l := s.sessionListener(x.session)
+		if l == nil {
+			out.refuse(http.StatusServiceUnavailable, nil, tooManyStreams())
+			return
+		}
+		defer s.listeners.remove(l)
+		out.open()
+		s.relay(r.Context(), l, out, nil, x.session)
+		out.end()
+	}
+}

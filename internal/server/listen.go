@@ -1,0 +1,85 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+func tooManyStreams() *protocol.Error {
+	return protocol.Errorf(protocol.CodeUnavailable, "The server holds as many listening streams as it may (server.limits.sessions); try again later")
+}
+
+// listen serves subscriptions/listen until the client leaves or the server shuts down. It holds no table.
+// https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/subscriptions
+func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *protocol.Error) {
+	if x.req.Peer == nil {
+		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: subscriptions/listen needs an Accept header with text/event-stream")
+	}
+	if x.msg.Params.Get("notifications").Kind() != '{' {
+		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for subscriptions/listen: notifications: expected object")
+	}
+	var (
+		asked  = x.msg.Params.Object("notifications")
+		agreed protocol.Object
+		wants  []routes.Change
+	)
+	for i, key := range []string{"toolsListChanged", "promptsListChanged", "resourcesListChanged"} {
+		if asked.True(key) {
+			agreed, wants = agreed.With(key, asked.Get(key)), append(wants, listChanges()[i])
+		}
+	}
+	l := newListener("", wants)
+	if !s.listeners.add(l, s.settings.Load().limits.Sessions) {
+		return routes.Result{}, tooManyStreams()
+	}
+	defer s.listeners.remove(l)
+	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
+	ack := protocol.Message{Method: protocol.NoteAcknowledged, Params: protocol.Object{{Name: "notifications", Value: agreed.Raw()}}, Meta: meta}
+	if x.req.Peer.Send(&ack) == nil {
+		s.relay(ctx, l, x.req.Peer, meta, nil)
+	}
+	return routes.Result{Meta: meta}, nil
+}
+
+// relay sends a listener's changes until its stream ends. A legacy session is kept alive meanwhile.
+func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta protocol.Object, held *session) {
+	var touch <-chan time.Time
+	if held != nil && held.ttl > 0 {
+		ticker := time.NewTicker(max(held.ttl/3, time.Millisecond))
+		defer ticker.Stop()
+		touch = ticker.C
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.closing:
+			return
+		case <-touch:
+			// A failure here shows on the session's next request.
+			_, _ = s.loadSession(ctx, held.id, held.caller, held.ttl)
+		case _, open := <-l.wake:
+			if !open {
+				return
+			}
+			for _, change := range s.listeners.take(l) {
+				notice := protocol.Message{Method: change.Method, Params: protocol.Object{}.WithText("uri", change.URI), Meta: meta}
+				if peer.Send(&notice) != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// sessionListener registers the stream on which a legacy session hears of changes, or gives nil if there are too many.
+func (s *Server) sessionListener(held *session) *listener {
+	l := newListener(held.id, listChanges())
+	if !s.listeners.add(l, s.settings.Load().limits.Sessions) {
+		return nil
+	}
+	return l
+}

@@ -1,0 +1,217 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"mcpproxy/internal/protocol"
+)
+
+const (
+	// linger is how long a notification waits for others to share its write.
+	linger = time.Millisecond
+	// writeTimeout is how long a client may take to read one chunk before it loses its request.
+	writeTimeout = 30 * time.Second
+	chunk        = 256 << 10
+	// socketRoom is what a socket takes without waiting for its reader.
+	socketRoom = 16 << 10
+)
+
+var errEnded = errors.New("the response has ended")
+
+// responder writes one HTTP response: plain JSON, unless something is sent or time passes before the result.
+type responder struct {
+	// canStream and canJSON are what the Accept header allows.
+	canStream, canJSON bool
+	// detached means that the call goes on when its client has left.
+	detached bool
+	silence  time.Duration
+
+	mu sync.Mutex // guards all below, and writes to w
+	w  http.ResponseWriter
+	// pending has events that are not written yet.
+	pending []byte
+	// started means that the response's header has gone out as an event stream.
+	started bool
+	// err is set once nothing more can be written.
+	err error
+	// timer flushes what is pending, or else keeps the stream alive. It is kept from one use to the next.
+	timer *time.Timer
+	due   time.Time
+}
+
+var responders = sync.Pool{New: func() any { return new(responder) }}
+
+func newResponder(w http.ResponseWriter, r *http.Request, silence time.Duration) *responder {
+	out := responders.Get().(*responder)
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.w, out.silence, out.started, out.detached, out.err, out.due = w, silence, false, false, nil, time.Time{}
+	accept := strings.ToLower(strings.Join(r.Header["Accept"], ","))
+	anything := accept == "" || strings.Contains(accept, "*/*")
+	out.canStream = anything || strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "text/*")
+	out.canJSON = anything || !out.canStream || strings.Contains(accept, "application/")
+	return out
+}
+
+func (out *responder) release() {
+	out.mu.Lock()
+	out.w, out.err, out.pending = nil, errEnded, out.pending[:0]
+	if out.timer != nil {
+		out.timer.Stop()
+	}
+	if cap(out.pending) > 4<<20 {
+		out.pending = nil
+	}
+	out.mu.Unlock()
+	responders.Put(out)
+}
+
+func (out *responder) arm(after time.Duration) {
+	out.due = time.Now().Add(after)
+	if out.timer == nil {
+		out.timer = time.AfterFunc(after, out.tick)
+	} else {
+		out.timer.Reset(after)
+	}
+}
+
+func (out *responder) tick() {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	// A tick that was already on its way when the timer was stopped or set again finds itself early.
+	if out.err == nil && !out.due.IsZero() && !time.Now().Before(out.due) {
+		out.flush()
+	}
+}
+
+// keepAlive turns the response into a stream if the call stays silent.
+func (out *responder) keepAlive() {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.arm(out.silence)
+}
+
+// open starts a stream now.
+func (out *responder) open() {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.flush()
+}
+
+func (out *responder) setHeader(name, value string) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.w.Header().Set(name, value)
+}
+
+// Send implements routes.Peer.
+func (out *responder) Send(m *protocol.Message) error {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if out.err == nil {
+		first := len(out.pending) == 0
+		if out.pending = protocol.AppendEvent(out.pending, m); len(out.pending) > socketRoom {
+			out.flush()
+		} else if first {
+			out.arm(linger)
+		}
+	}
+	if out.detached && !m.IsRequest() {
+		return nil
+	}
+	return out.err
+}
+
+// flush writes what is pending, or else a comment, and waits for the next silence.
+func (out *responder) flush() {
+	if len(out.pending) == 0 {
+		out.pending = append(out.pending, ":\n\n"...)
+	}
+	if !out.started {
+		out.streamHeader()
+		out.started = true
+	}
+	out.write(true)
+	out.arm(out.silence)
+}
+
+func (out *responder) streamHeader() {
+	h := out.w.Header()
+	h["Content-Type"], h["Cache-Control"], h["X-Accel-Buffering"] = []string{"text/event-stream"}, []string{"no-cache"}, []string{"no"}
+}
+
+// write sends what is pending. The deadline is per chunk, so that it ends a reader who has stopped, not one who is slow.
+func (out *responder) write(flush bool) {
+	data := out.pending
+	out.pending = data[:0]
+	if !flush && !out.started && len(data) <= socketRoom {
+		_, out.err = out.w.Write(data)
+		return
+	}
+	control := http.NewResponseController(out.w)
+	for part := range slices.Chunk(data, chunk) {
+		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // without deadlines it is only more patient
+		if _, out.err = out.w.Write(part); out.err != nil {
+			return
+		}
+	}
+	if flush {
+		out.err = control.Flush()
+		_ = control.SetWriteDeadline(time.Time{})
+	}
+}
+
+// finish writes the last message. Status counts only if no stream has started.
+func (out *responder) finish(status int, m *protocol.Message) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if out.err != nil {
+		return
+	}
+	streams := out.started || len(out.pending) > 0 || !out.canJSON && status == http.StatusOK
+	out.pending = slices.Grow(out.pending, m.Size())
+	if streams {
+		status, out.pending = http.StatusOK, protocol.AppendEvent(out.pending, m)
+	} else {
+		out.pending = m.Append(out.pending)
+	}
+	out.close(status, streams)
+}
+
+// end closes a stream with no last message.
+func (out *responder) end() {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if out.err == nil {
+		out.close(http.StatusOK, true)
+	}
+}
+
+func (out *responder) close(status int, streams bool) {
+	if !out.started {
+		h := out.w.Header()
+		if streams {
+			out.streamHeader()
+		} else {
+			h["Content-Type"] = []string{"application/json"}
+		}
+		// net/http counts a short body by itself.
+		if len(out.pending) > 2048 {
+			h["Content-Length"] = []string{strconv.Itoa(len(out.pending))}
+		}
+		out.w.WriteHeader(status)
+	}
+	out.write(false)
+	out.err = errEnded
+}
+
+// refuse answers with an error that no route had a part in.
+func (out *responder) refuse(status int, id protocol.Raw, problem *protocol.Error) {
+	out.finish(status, &protocol.Message{ID: id, Error: problem})
+}

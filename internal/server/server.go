@@ -1,0 +1,120 @@
+// Package server is the edge: it speaks both protocol eras over HTTP and stdio, and hands routes one kind of request.
+package server
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes"
+)
+
+// Options is what a Server is made from.
+type Options struct {
+	Tables *routes.Current
+	Store  store.Store
+	Logger *zap.Logger
+	// KeepAlive is how long a stream may be silent before it gets a comment line. Default: 15 s.
+	KeepAlive time.Duration
+}
+
+// Server answers MCP clients. Configure must be called before it serves.
+type Server struct {
+	Options
+	settings atomic.Pointer[settings]
+	// busy counts the calls in flight.
+	busy      atomic.Int64
+	running   registry
+	listeners hub
+
+	// closing is closed when the server starts to shut down.
+	closing     chan struct{}
+	closeOnce   sync.Once
+	unsubscribe func()
+}
+
+// settings is the part of the config that the edge obeys. A reload replaces it whole.
+type settings struct {
+	limits   config.Limits
+	guard    guard
+	sessions store.Space
+}
+
+// New makes a server.
+func New(opts Options) *Server {
+	if opts.KeepAlive == 0 {
+		opts.KeepAlive = 15 * time.Second
+	}
+	s := &Server{Options: opts, closing: make(chan struct{})}
+	s.unsubscribe = opts.Store.Subscribe(signalTopic, s.receiveSignal)
+	return s
+}
+
+// Configure applies a config's limits and allowed hosts to the requests that come after it.
+func (s *Server) Configure(cfg *config.Config) {
+	s.settings.Store(&settings{
+		limits:   cfg.Server.Limits,
+		guard:    newGuard(&cfg.Server),
+		sessions: s.Store.Space("sessions", store.Bounds{Keys: cfg.Server.Limits.Sessions, Bytes: int64(cfg.Server.Limits.Sessions)*2048 + maxSessionBytes*2}),
+	})
+}
+
+// Drain ends the listening streams, which would otherwise keep a shutdown waiting. Calls go on.
+func (s *Server) Drain() { s.closeOnce.Do(func() { close(s.closing) }) }
+
+// Close cancels the legacy calls that still run, since closing their connections does not.
+func (s *Server) Close() {
+	s.Drain()
+	s.unsubscribe()
+	s.running.cancelAll()
+}
+
+func (s *Server) draining() bool {
+	select {
+	case <-s.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// exchange is one message from a client, and what the edge has learnt about it.
+type exchange struct {
+	msg      protocol.Message
+	req      routes.Request
+	revision protocol.Revision
+	// session is nil for a modern request, and for a legacy one that had no handshake.
+	session *session
+	// opened is the session that an initialize request has made.
+	opened *session
+}
+
+// admit counts a call in, or refuses it. After a nil result the caller must call leave.
+func (s *Server) admit() *protocol.Error {
+	limit := s.settings.Load().limits.InFlight
+	if s.busy.Add(1) > int64(limit) {
+		s.leave()
+		return protocol.Errorf(protocol.CodeUnavailable, "The server is busy with %d calls (server.limits.in_flight); try again shortly", limit)
+	}
+	return nil
+}
+
+func (s *Server) leave() { s.busy.Add(-1) }
+
+func tooLarge(limit config.Size) *protocol.Error {
+	return protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: the message is larger than %d bytes (server.limits.message_bytes)", int64(limit))
+}
+
+// storeFailed words a store's error for a client.
+func (s *Server) storeFailed(ctx context.Context, err error) *protocol.Error {
+	if ctx.Err() == nil {
+		s.Logger.Warn("the store failed", zap.Error(err))
+	}
+	return protocol.Errorf(protocol.CodeUnavailable, "The server's store is unavailable; try again shortly")
+}

@@ -1,0 +1,144 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes"
+)
+
+const (
+	// defaultLogLevel is what a legacy client gets until it sets a level.
+	defaultLogLevel protocol.LogLevel = "debug"
+
+	maxSessionBytes = 256 << 10
+)
+
+// session is what a legacy client said in its handshake and has set since. It lives in the store, so that any
+// replica can serve it; a value of this type is one request's copy.
+type session struct {
+	id         string
+	caller     string
+	revision   protocol.Revision
+	client     protocol.Client
+	logLevel   protocol.LogLevel
+	subscribed protocol.Raw
+	// ttl is how long it is kept unused; zero for a stdio connection's, which ends with the connection.
+	ttl time.Duration
+}
+
+func (s *session) key() store.Key { return store.Key{Group: s.id} }
+
+func (s *session) encode() []byte {
+	return protocol.Object{}.WithText("revision", string(s.revision)).WithText("caller", s.caller).WithText("level", string(s.logLevel)).
+		With("client", s.client.Info).With("capabilities", s.client.Capabilities).With("subscribed", s.subscribed).Raw()
+}
+
+func (s *session) decode(data []byte) error {
+	fields, err := protocol.ParseObject(data)
+	s.revision, s.caller, s.logLevel = protocol.Revision(fields.Text("revision")), fields.Text("caller"), protocol.LogLevel(fields.Text("level"))
+	s.client, s.subscribed = protocol.Client{Info: fields.Get("client"), Capabilities: fields.Get("capabilities")}, fields.Get("subscribed")
+	return err
+}
+
+var errNoSession = errors.New("no such session")
+
+// loadSession finds a caller's session, and counts that as using it.
+func (s *Server) loadSession(ctx context.Context, id, caller string, ttl time.Duration) (*session, error) {
+	found := &session{id: id, ttl: ttl}
+	data, err := s.settings.Load().sessions.Touch(ctx, found.key(), ttl)
+	if err != nil {
+		return nil, err
+	}
+	if data == nil || found.decode(data) != nil || found.caller != caller {
+		return nil, errNoSession
+	}
+	return found, nil
+}
+
+// updateSession changes the stored session without losing a change that another request makes meanwhile,
+// and leaves the result in the exchange's copy. With no session there is nothing to remember.
+func (s *Server) updateSession(ctx context.Context, current *session, change func(*session)) *protocol.Error {
+	sessions := s.settings.Load().sessions
+	for done := current == nil; !done; {
+		old, err := sessions.Get(ctx, current.key())
+		if err == nil && (old == nil || current.decode(old) != nil) {
+			return sessionGone()
+		}
+		if err == nil {
+			change(current)
+			done, err = s.storeSession(ctx, current, old)
+		}
+		if err != nil {
+			return s.sessionRefused(ctx, err)
+		}
+	}
+	return nil
+}
+
+func (s *Server) storeSession(ctx context.Context, current *session, old []byte) (bool, error) {
+	data := current.encode()
+	if len(data) > maxSessionBytes {
+		return false, protocol.ErrTooLarge
+	}
+	return s.settings.Load().sessions.Swap(ctx, current.key(), old, data, current.ttl)
+}
+
+func (s *Server) sessionRefused(ctx context.Context, err error) *protocol.Error {
+	switch {
+	case errors.Is(err, protocol.ErrTooLarge):
+		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: a session's client details and subscriptions may take %d bytes at most", maxSessionBytes)
+	case errors.Is(err, store.ErrFull):
+		return protocol.Errorf(protocol.CodeUnavailable, "The server holds as many sessions as it may (server.limits.sessions); try again later")
+	}
+	return s.storeFailed(ctx, err)
+}
+
+func sessionGone() *protocol.Error {
+	return protocol.Errorf(protocol.CodeInvalidRequest, "Session not found: it has ended or expired; send initialize again")
+}
+
+// https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#initialization
+func (s *Server) initialize(ctx context.Context, x *exchange, identity *routes.Identity) (routes.Result, *protocol.Error) {
+	params := x.msg.Params
+	opened := &session{
+		id: rand.Text(), caller: x.req.Caller.ID, revision: protocol.Revision(params.Text("protocolVersion")), logLevel: defaultLogLevel,
+		client: protocol.Client{Info: params.Get("clientInfo"), Capabilities: params.Get("capabilities")},
+	}
+	if opened.revision == "" {
+		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for initialize: protocolVersion: expected a string such as %q", protocol.LatestLegacy)
+	}
+	if !opened.revision.Known() || opened.revision.Modern() {
+		opened.revision = protocol.LatestLegacy
+	}
+	if x.req.Header != nil {
+		opened.ttl = s.settings.Load().limits.SessionIdle
+	}
+	if _, err := s.storeSession(ctx, opened, nil); err != nil {
+		return routes.Result{}, s.sessionRefused(ctx, err)
+	}
+	x.opened, x.revision = opened, opened.revision
+	return routes.Result{Fields: protocol.Object{}.WithText("protocolVersion", string(opened.revision)).
+		With("capabilities", capabilities(identity)).With("serverInfo", identity.Info).WithText("instructions", identity.Instructions)}, nil
+}
+
+func (s *Server) setLevel(ctx context.Context, x *exchange) *protocol.Error {
+	level := protocol.LogLevel(x.msg.Params.Text("level"))
+	if !level.Valid() {
+		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for logging/setLevel: level: expected a level such as \"debug\", \"info\" or \"error\"")
+	}
+	return s.updateSession(ctx, x.session, func(stored *session) { stored.logLevel = level })
+}
+
+// endSession forgets a session, and stops its stream and its calls on every replica.
+func (s *Server) endSession(ctx context.Context, ended *session) error {
+	err := s.settings.Load().sessions.Delete(ctx, ended.key())
+	if err == nil {
+		s.signal(ctx, signal{Kind: signalEnd, Session: ended.id})
+	}
+	return err
+}

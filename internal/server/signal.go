@@ -1,0 +1,67 @@
+package server
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+	"go.uber.org/zap"
+
+	"mcpproxy/routes"
+)
+
+const signalTopic = "edge"
+
+// signal is news for whichever replica holds a call or a stream. Each replica hears every signal.
+type signal struct {
+	Kind    signalKind `json:"kind"`
+	Session string     `json:"session,omitempty"`
+	// Key is a request's id, or a resource's URI.
+	Key    string `json:"key,omitempty"`
+	Method string `json:"method,omitempty"`
+}
+
+type signalKind string
+
+const (
+	signalCancel signalKind = "cancel"
+	signalEnd    signalKind = "end"
+	signalChange signalKind = "change"
+)
+
+func (s *Server) signal(ctx context.Context, news signal) {
+	data, err := json.Marshal(news)
+	if err == nil {
+		err = s.Store.Publish(ctx, signalTopic, data)
+	}
+	if err != nil {
+		s.Logger.Warn("other replicas could not be told", zap.String("of", string(news.Kind)), zap.Error(err))
+		s.obey(news)
+	}
+}
+
+func (s *Server) receiveSignal(data []byte) {
+	var news signal
+	if json.Unmarshal(data, &news) == nil {
+		s.obey(news)
+	}
+}
+
+func (s *Server) obey(news signal) {
+	switch news.Kind {
+	case signalCancel:
+		s.running.cancel(news.Session, news.Key)
+	case signalEnd:
+		s.running.cancelScope(news.Session)
+		s.listeners.end(news.Session)
+	case signalChange:
+		s.Changed(routes.Change{Method: news.Method, URI: news.Key})
+	}
+}
+
+// Announce tells the subscribers of every replica about a change.
+func (s *Server) Announce(ctx context.Context, change routes.Change) {
+	s.signal(ctx, signal{Kind: signalChange, Method: change.Method, Key: change.URI})
+}
+
+// Changed tells this replica's subscribers about a change, such as a reload, that each replica finds for itself.
+func (s *Server) Changed(change routes.Change) { s.listeners.broadcast(change) }

@@ -1,0 +1,178 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// connection is one client on a pair of byte streams.
+type connection struct {
+	*Server
+	out    *protocol.LineWriter
+	caller routes.Caller
+	// scope names its calls in the registry.
+	scope string
+	// open ends when the client has no more to say.
+	open  context.Context
+	tasks sync.WaitGroup
+
+	// These belong to the reading goroutine.
+	session *session
+	// handled is closed once the latest notification's route has run, which later messages wait for.
+	handled chan struct{}
+}
+
+// ServeStdio serves one client until its input ends or the server drains, and then answers the calls that still run.
+// If ctx ends, those are cancelled.
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
+	open, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	c := &connection{Server: s, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open}
+	defer context.AfterFunc(ctx, func() { s.running.cancelScope(c.scope) })()
+
+	// A read from a terminal or a pipe can't be interrupted, so the reader may outlive this call; gate stops it then.
+	var gate sync.Mutex
+	ended := make(chan error, 1)
+	go func() { ended <- c.read(in, &gate) }()
+	var err error
+	select {
+	case err = <-ended:
+	case <-s.closing:
+	case <-ctx.Done():
+	}
+	gate.Lock()
+	hangUp()
+	gate.Unlock()
+	c.tasks.Wait()
+	if c.session != nil {
+		_ = s.endSession(ctx, c.session) // it is in memory, and goes with the process in any case
+	}
+	return errors.Join(err, c.out.Close())
+}
+
+func (c *connection) read(in io.Reader, gate *sync.Mutex) error {
+	lines := protocol.NewLineReader(in, 0)
+	for {
+		limit := c.settings.Load().limits.MessageBytes
+		lines.Limit = int(limit)
+		line, err := lines.Next()
+		gate.Lock()
+		switch {
+		case c.open.Err() != nil:
+			err = io.EOF
+		case errors.Is(err, protocol.ErrTooLarge):
+			c.refuse(protocol.FindID(line), tooLarge(limit))
+			err = nil
+		case err == nil:
+			c.receive(bytes.TrimPrefix(line, []byte("\uFEFF")))
+		}
+		gate.Unlock()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("reading standard input: %w", err)
+		}
+	}
+}
+
+// Send implements routes.Peer.
+func (c *connection) Send(m *protocol.Message) error { return c.out.Write(m) }
+
+// send is for messages whose loss nobody could be told of: the writer's error comes out of ServeStdio.
+func (c *connection) send(m *protocol.Message) { _ = c.out.Write(m) }
+
+func (c *connection) refuse(id protocol.Raw, problem *protocol.Error) {
+	c.send(&protocol.Message{ID: id, Error: problem})
+}
+
+func (c *connection) receive(line []byte) {
+	x := &exchange{session: c.session}
+	x.req.Caller, x.req.Peer = c.caller, c
+	problem := protocol.ParseMessage(&x.msg, line, c.settings.Load().limits.Depth)
+	if problem == nil {
+		problem = x.prepare()
+	}
+	switch {
+	case problem != nil && (x.msg.ID != nil || x.msg.Method == ""):
+		c.refuse(x.msg.ID, problem)
+	case problem != nil, x.msg.IsResponse():
+	case x.msg.Method == protocol.NoteCancelled:
+		c.running.cancel(c.scope, protocol.IDKey(x.msg.Params.Get("requestId")))
+	case x.changesSession():
+		c.changeSession(x)
+	default:
+		c.start(x)
+	}
+}
+
+func (x *exchange) changesSession() bool {
+	return x.msg.IsRequest() && !x.revision.Modern() && (x.msg.Method == protocol.MethodInitialize || x.msg.Method == protocol.MethodSetLevel)
+}
+
+// changeSession answers before the next line is read, since that line depends on the change.
+func (c *connection) changeSession(x *exchange) {
+	if x.session != nil {
+		own := *x.session // calls in flight still read the old copy
+		x.session = &own
+	}
+	response := c.answer(c.open, x)
+	c.send(&response)
+	if c.session = x.session; x.opened == nil {
+		return
+	}
+	if c.session != nil {
+		_ = c.endSession(c.open, c.session) // a second handshake replaces the first either way
+	}
+	c.session = x.opened
+	if l := c.sessionListener(x.opened); l != nil {
+		c.tasks.Go(func() {
+			defer c.listeners.remove(l)
+			c.relay(c.open, l, c, nil, nil)
+		})
+	}
+}
+
+// start runs a request or a notification beside the reader.
+func (c *connection) start(x *exchange) {
+	ctx, call := c.running.add(c.scope, x.msg.ID)
+	after := c.handled
+	var handled chan struct{}
+	if !x.msg.IsRequest() {
+		handled = make(chan struct{})
+		c.handled = handled
+	}
+	c.tasks.Go(func() {
+		defer c.running.remove(c.scope, call)
+		if after != nil {
+			<-after
+		}
+		if handled != nil {
+			defer close(handled)
+			_ = c.accept(ctx, x) // a notification gets no answer; the call's log line has the code
+			return
+		}
+		c.call(ctx, x)
+	})
+}
+
+func (c *connection) call(ctx context.Context, x *exchange) {
+	running := ctx
+	if x.listens() {
+		var stop context.CancelFunc
+		running, stop = context.WithCancel(ctx)
+		defer stop()
+		defer context.AfterFunc(c.open, stop)()
+	}
+	if response := c.answer(running, x); ctx.Err() == nil {
+		c.send(&response)
+	}
+}

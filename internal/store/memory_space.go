@@ -1,0 +1,234 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"hash/maphash"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// memorySpace spreads its groups over shards, so that callers do not wait for one another.
+type memorySpace struct {
+	now    func() time.Time
+	seed   maphash.Seed
+	bounds atomic.Pointer[Bounds]
+	keys   atomic.Int64
+	bytes  atomic.Int64
+	// swept is when a full space last looked for expired keys, in Unix nanoseconds.
+	swept  atomic.Int64
+	shards [16]shard
+}
+
+type shard struct {
+	mu     sync.Mutex // guards groups
+	groups map[string]map[string]item
+}
+
+type item struct {
+	value   []byte
+	expires time.Time // zero for never
+}
+
+func (i item) expired(now time.Time) bool { return !i.expires.IsZero() && !now.Before(i.expires) }
+
+func expiry(now time.Time, ttl time.Duration) time.Time {
+	if ttl == 0 {
+		return time.Time{}
+	}
+	return now.Add(ttl)
+}
+
+func size(key Key, value []byte) int64 {
+	if value == nil {
+		return 0
+	}
+	return int64(len(key.Group) + len(key.Name) + len(value))
+}
+
+func newMemorySpace(now func() time.Time) *memorySpace {
+	return &memorySpace{now: now, seed: maphash.MakeSeed()}
+}
+
+func (s *memorySpace) lock(group string) *shard {
+	sh := &s.shards[maphash.String(s.seed, group)%uint64(len(s.shards))]
+	sh.mu.Lock()
+	return sh
+}
+
+// update is the one place where a key changes. Change gets the zero item for a missing key, and gives it to delete one.
+func (s *memorySpace) update(key Key, change func(old item, now time.Time) (item, error)) error {
+	for {
+		sh, now := s.lock(key.Group), s.now()
+		old := sh.groups[key.Group][key.Name]
+		if old.expired(now) {
+			old = item{}
+		}
+		next, err := change(old, now)
+		if err == nil {
+			err = s.put(sh, key, next)
+		}
+		sh.mu.Unlock()
+		if !errors.Is(err, ErrFull) || size(key, next.value) > s.bounds.Load().Bytes/2 || !s.makeRoom(now) {
+			return err
+		}
+	}
+}
+
+// put stores or deletes an item and keeps the counts. The shard is locked.
+func (s *memorySpace) put(sh *shard, key Key, next item) error {
+	group := sh.groups[key.Group]
+	old, existed := group[key.Name]
+	grown, added := size(key, next.value)-size(key, old.value), int64(0)
+	switch {
+	case next.value == nil && !existed:
+		return nil
+	case next.value == nil:
+		added = -1
+	case !existed:
+		added = 1
+	}
+	if grown != 0 {
+		bounds, keys, total := s.bounds.Load(), s.keys.Add(added), s.bytes.Add(grown)
+		if added > 0 && keys > int64(bounds.Keys) || grown > 0 && total > bounds.Bytes {
+			s.keys.Add(-added)
+			s.bytes.Add(-grown)
+			return ErrFull
+		}
+	}
+	switch {
+	case next.value == nil && len(group) == 1:
+		delete(sh.groups, key.Group)
+	case next.value == nil:
+		delete(group, key.Name)
+	case group != nil:
+		group[key.Name] = next
+	case sh.groups != nil:
+		sh.groups[key.Group] = map[string]item{key.Name: next}
+	default:
+		sh.groups = map[string]map[string]item{key.Group: {key.Name: next}}
+	}
+	return nil
+}
+
+// makeRoom reports whether it freed anything.
+func (s *memorySpace) makeRoom(now time.Time) bool {
+	// A sweep reads every key, so a flood of refused writes must not start one each.
+	if now.UnixNano()-s.swept.Load() > int64(100*time.Millisecond) {
+		s.swept.Store(now.UnixNano())
+		if s.sweep() > 0 {
+			return true
+		}
+	}
+	seen := 0
+	return s.bounds.Load().Evict && s.drop(func(item) bool { seen++; return seen%8 == 1 }) > 0
+}
+
+func (s *memorySpace) sweep() int {
+	now := s.now()
+	return s.drop(func(i item) bool { return i.expired(now) })
+}
+
+func (s *memorySpace) drop(doomed func(item) bool) (dropped int) {
+	for i := range s.shards {
+		sh := &s.shards[i]
+		sh.mu.Lock()
+		for group := range sh.groups {
+			dropped += s.dropFrom(sh, group, doomed)
+		}
+		sh.mu.Unlock()
+	}
+	return dropped
+}
+
+func (s *memorySpace) dropFrom(sh *shard, group string, doomed func(item) bool) (dropped int) {
+	for name, it := range sh.groups[group] {
+		if doomed(it) && s.put(sh, Key{group, name}, item{}) == nil {
+			dropped++
+		}
+	}
+	return dropped
+}
+
+func (s *memorySpace) Get(_ context.Context, key Key) (value []byte, err error) {
+	err = s.update(key, func(old item, _ time.Time) (item, error) {
+		value = old.value
+		return old, nil
+	})
+	return value, err
+}
+
+func (s *memorySpace) Touch(_ context.Context, key Key, ttl time.Duration) (value []byte, err error) {
+	err = s.update(key, func(old item, now time.Time) (item, error) {
+		value = old.value
+		return item{value, expiry(now, ttl)}, nil
+	})
+	return value, err
+}
+
+func (s *memorySpace) Set(_ context.Context, key Key, value []byte, ttl time.Duration) error {
+	return s.update(key, func(_ item, now time.Time) (item, error) { return item{value, expiry(now, ttl)}, nil })
+}
+
+func (s *memorySpace) Swap(_ context.Context, key Key, want, value []byte, ttl time.Duration) (swapped bool, err error) {
+	err = s.update(key, func(old item, now time.Time) (item, error) {
+		if swapped = bytes.Equal(old.value, want); !swapped {
+			return old, nil
+		}
+		return item{value, expiry(now, ttl)}, nil
+	})
+	return swapped && err == nil, err
+}
+
+func (s *memorySpace) Incr(_ context.Context, key Key, start int, ttl time.Duration) (n int, left time.Duration, err error) {
+	err = s.update(key, func(old item, now time.Time) (_ item, err error) {
+		if old.value == nil {
+			n, old.expires = start, expiry(now, ttl)
+		} else {
+			n, err = strconv.Atoi(string(old.value))
+		}
+		if err != nil || n == math.MaxInt {
+			return old, ErrNotInteger
+		}
+		n, left = n+1, max(old.expires.Sub(now), 0)
+		return item{strconv.AppendInt(nil, int64(n), 10), old.expires}, nil
+	})
+	return n, left, err
+}
+
+func (s *memorySpace) Delete(_ context.Context, key Key) error {
+	return s.update(key, func(item, time.Time) (item, error) { return item{}, nil })
+}
+
+func (s *memorySpace) List(_ context.Context, group, prefix string) ([]Entry, error) {
+	var entries []Entry
+	sh, now := s.lock(group), s.now()
+	for name, it := range sh.groups[group] {
+		if strings.HasPrefix(name, prefix) && !it.expired(now) {
+			entries = append(entries, Entry{name, it.value})
+		}
+	}
+	sh.mu.Unlock()
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries, nil
+}
+
+func (s *memorySpace) Clear(_ context.Context, group string) error {
+	sh := s.lock(group)
+	defer sh.mu.Unlock()
+	s.dropFrom(sh, group, func(item) bool { return true })
+	return nil
+}
+
+func (s *memorySpace) ClearAll(context.Context) error {
+	s.drop(func(item) bool { return true })
+	return nil
+}
+
+func (s *memorySpace) Len(context.Context) (int, error) { return int(s.keys.Load()), nil }

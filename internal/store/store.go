@@ -1,0 +1,67 @@
+// Package store holds everything that outlives a request, and carries messages between replicas.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+var (
+	// ErrFull means that a write would take a space past its bounds.
+	ErrFull = errors.New("the store is full")
+	// ErrNotInteger means that Incr met a value that is no 64-bit integer, or would overflow it.
+	ErrNotInteger = errors.New("the value is not an integer that can be increased")
+)
+
+// Store is all that replicas share. Any error but those above means that it is out of reach.
+type Store interface {
+	// Space gives the keys of one kind. A second call with the same name gives the same keys under the new bounds.
+	Space(name string, bounds Bounds) Space
+	// Publish hands a message to the topic's subscribers on every replica, this one included.
+	Publish(ctx context.Context, topic string, message []byte) error
+	// Subscribe calls receive, which must not block, with each message of a topic until stop is called.
+	Subscribe(topic string, receive func(message []byte)) (stop func())
+	Close() error
+}
+
+// Bounds limits a space.
+type Bounds struct {
+	Keys  int
+	Bytes int64
+	// Evict drops other keys to make room, where a write would otherwise get ErrFull.
+	Evict bool
+}
+
+// Key names a value. Keys of one group can be listed and cleared together.
+type Key struct{ Group, Name string }
+
+// Entry is a value and its name within a group.
+type Entry struct {
+	Name  string
+	Value []byte
+}
+
+// Space is a bounded set of keys. Each method is atomic. A ttl of zero means for ever. Values are never empty,
+// and neither side changes one after handing it over.
+type Space interface {
+	// Get gives a value, or nil if there is none.
+	Get(ctx context.Context, key Key) ([]byte, error)
+	// Touch is Get, and starts the key's ttl again.
+	Touch(ctx context.Context, key Key, ttl time.Duration) ([]byte, error)
+	Set(ctx context.Context, key Key, value []byte, ttl time.Duration) error
+	// Swap sets a value only if the present one equals old, where nil means that there is none.
+	Swap(ctx context.Context, key Key, old, value []byte, ttl time.Duration) (bool, error)
+	// Incr adds one to a decimal integer and gives it with its remaining ttl. A missing key starts from start
+	// and gets ttl.
+	Incr(ctx context.Context, key Key, start int, ttl time.Duration) (int, time.Duration, error)
+	Delete(ctx context.Context, key Key) error
+	// List gives the entries of a group whose names begin with prefix, sorted by name.
+	List(ctx context.Context, group, prefix string) ([]Entry, error)
+	// Clear deletes a group.
+	Clear(ctx context.Context, group string) error
+	// ClearAll deletes every group.
+	ClearAll(ctx context.Context) error
+	// Len counts the keys, some of which may have just expired.
+	Len(ctx context.Context) (int, error)
+}

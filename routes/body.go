@@ -1,0 +1,235 @@
+package routes
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+)
+
+// body is what a route does.
+type body struct {
+	steps, onError []*step
+	reads          reads
+	// constant has the result for each kind of route, if it is the same for every call.
+	constant map[Kind]Result
+	// targets are the things on MCP upstreams that it calls.
+	targets []target
+	// forward is set when the last thing that it does is to call one of them and pass on the result.
+	forward *target
+}
+
+// step is an action with its condition and the name for its outcome.
+type step struct {
+	when *template
+	as   string
+	do   action
+}
+
+// action does a step's work and gives its outcome: a JSON value, a *reply or rounds.
+// An *answer as the error ends the route.
+type action func(*run) (any, error)
+
+// run gives an *answer or a real error.
+func (b *body) run(r *run) error {
+	if _, ending := r.steps(b.steps); ending != nil {
+		return ending
+	}
+	return &answer{reply: r.last, implied: true}
+}
+
+// steps gives the outcome of the last step that ran.
+func (r *run) steps(steps []*step) (last any, err error) {
+	for _, s := range steps {
+		outcome, ran, err := r.step(s)
+		if err != nil {
+			return nil, err
+		}
+		if ran {
+			last = outcome
+		}
+	}
+	return last, nil
+}
+
+func (r *run) step(s *step) (outcome any, ran bool, err error) {
+	if err := r.ctx.Err(); err != nil {
+		return nil, false, err
+	}
+	if ran = true; s.when != nil {
+		ran, err = s.when.test(r)
+	}
+	if ran && err == nil {
+		outcome, err = s.do(r)
+	}
+	if err == nil && s.as != "" {
+		if outcome, err = outcomeValue(outcome); err == nil {
+			r.scope.Set(s.as, outcome)
+		}
+	}
+	return outcome, ran, err
+}
+
+// outcomeValue decodes an outcome that expressions are about to see.
+func outcomeValue(outcome any) (any, error) {
+	switch outcome := outcome.(type) {
+	case *reply:
+		return outcome.value(true, true)
+	case rounds:
+		values := make([]any, len(outcome))
+		for i, round := range outcome {
+			var err error
+			if values[i], err = outcomeValue(round); err != nil {
+				return nil, err
+			}
+		}
+		return values, nil
+	}
+	return outcome, nil
+}
+
+// block compiles a list of steps, and tracks what each may read.
+type block struct {
+	*names
+	route *Route
+	body  *body
+	// shared has the names that were bound outside the concurrent steps around this block.
+	shared map[string]*expr.Shape
+	// last is true while compiling the step that ends the body.
+	last bool
+	// waits is how long the steps so far are certain to sleep, and calls whether one calls an upstream.
+	waits time.Duration
+	calls bool
+}
+
+func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
+	compiled := &body{}
+	b := &block{names: c.callerNames(&compiled.reads), route: route, body: compiled}
+	b.bind("params", nil)
+	if route.Params != nil {
+		b.bind("params", fieldsShape(route.Params.Fields()))
+	}
+	b.hide("response", "no http or mcp step comes before this")
+	b.hide("error", "it exists only inside on_error")
+
+	steps := flatten(decl)
+	if len(steps) == 0 && route.Kind != Notification && !route.Decl.Broken {
+		c.hint(at, "nothing answers it", "add respond, http, mcp or steps")
+	}
+	before := len(c.problems)
+	for i, s := range steps {
+		b.last = i == len(steps)-1
+		compiled.steps = append(compiled.steps, b.step(s))
+	}
+	b.last = false
+	if b.calls && !b.has("response") && !answers(steps[len(steps)-1]) && route.Kind != Notification {
+		c.hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
+	}
+	if b.waits >= route.timeout {
+		c.hint(route.Decl.At("timeout"), fmt.Sprintf("its sleeps and polls take %s, but its timeout is %s", b.waits, route.timeout),
+			"set a longer timeout, or wait less")
+	}
+	if len(steps) == 1 && steps[0].If == nil && len(c.problems) == before {
+		compiled.constant = b.constantResults(steps[0])
+	}
+
+	b.bind("error", closedShape("code", "message", "data"))
+	if b.calls {
+		b.bind("response", responseShape())
+	}
+	compiled.onError = b.steps(decl.OnError)
+	return compiled
+}
+
+// flatten gives a body as one list of steps.
+func flatten(decl *config.Body) []*config.Step {
+	steps := slices.DeleteFunc(slices.Clone(decl.Steps), func(s *config.Step) bool { return s == nil })
+	if decl.HTTP != nil || decl.MCP != nil {
+		steps = append(steps, &config.Step{HTTP: decl.HTTP, MCP: decl.MCP})
+	}
+	if ending := (&config.Step{Respond: decl.Respond, RespondRaw: decl.RespondRaw, Fail: decl.Fail}); answers(ending) {
+		steps = append(steps, ending)
+	}
+	return steps
+}
+
+func answers(s *config.Step) bool { return s.Respond != nil || s.RespondRaw != nil || s.Fail != nil }
+
+// inner gives a block for the steps inside a step.
+func (b *block) inner(n *names, concurrent bool) *block {
+	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared}
+	if concurrent {
+		inner.shared = b.bound
+	}
+	return inner
+}
+
+func (b *block) steps(decls []*config.Step) []*step {
+	var steps []*step
+	for _, decl := range decls {
+		if decl != nil {
+			steps = append(steps, b.step(decl))
+		}
+	}
+	return steps
+}
+
+func (b *block) step(decl *config.Step) *step {
+	s, waits := &step{when: b.condition(decl.If), as: decl.As}, b.waits
+	s.do = b.action(decl)
+	if decl.If != nil {
+		b.waits = waits
+	}
+	if decl.As != "" {
+		b.assign(decl.As, decl.At("as"))
+		if decl.HTTP != nil || decl.MCP != nil {
+			b.bind(decl.As, responseShape())
+		}
+	}
+	return s
+}
+
+// assign binds a name, or reports that concurrent steps would race to update it.
+func (b *block) assign(name string, at config.Pos) {
+	if _, outer := b.shared[name]; outer {
+		b.hint(at, fmt.Sprintf("concurrent steps can't update the outer name %q", name), "collect their outcomes with as, and combine them afterwards")
+	}
+	b.declare(name, at)
+}
+
+func (b *block) action(s *config.Step) action {
+	switch {
+	case s.Let != nil:
+		return b.let(s.Let)
+	case s.Notify != nil:
+		return b.notify(s.Notify)
+	case s.Sleep != nil:
+		return b.sleep(s.Sleep)
+	case s.HTTP != nil:
+		return b.called(b.http(s.HTTP))
+	case s.MCP != nil:
+		return b.called(b.mcp(s.MCP, s.If == nil))
+	case s.Respond != nil:
+		return b.respond(s.Respond)
+	case s.RespondRaw != nil:
+		return b.respondRaw(s.RespondRaw)
+	case s.Fail != nil:
+		return b.fail(s.Fail)
+	case s.Each != nil:
+		return b.each(s.Each)
+	case s.Repeat != nil:
+		return b.repeat(s.Repeat)
+	}
+	return b.parallel(s.Parallel)
+}
+
+// called notes that the steps after this one can read response.
+func (b *block) called(do action) action {
+	b.calls = true
+	b.bind("response", responseShape())
+	return do
+}
+
+func responseShape() *expr.Shape { return closedShape("status", "headers", "body") }

@@ -1,0 +1,179 @@
+package routes
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+)
+
+// onErrorTimeout is how long on_error steps may run, after the route's own time may be spent.
+const onErrorTimeout = 5 * time.Second
+
+// call is one request on one route. Concurrent steps share it, and only read it.
+type call struct {
+	table  *Table
+	route  *Route
+	req    *Request
+	params input
+}
+
+// input is a call's params. They are decoded only if a schema or an expression needs them.
+type input struct {
+	// name is what the client asked for, which for an exposed method is not the route's pattern.
+	name string
+	// Methods have fields, and tools have raw.
+	fields protocol.Object
+	raw    protocol.Raw
+	value  map[string]any
+	// changed means that value has defaults which fields and raw lack.
+	changed bool
+}
+
+func (in *input) decode() (err error) {
+	if in.value != nil {
+		return nil
+	}
+	if in.raw == nil {
+		in.value, err = in.fields.Map()
+		return err
+	}
+	v, err := protocol.Decode(in.raw)
+	in.value, _ = v.(map[string]any)
+	return err
+}
+
+// object gives the params to pass on: as they came, unless defaults were added.
+func (in *input) object() (protocol.Object, error) {
+	if in.raw == nil && !in.changed {
+		return in.fields, nil
+	}
+	raw, err := in.json()
+	if err != nil {
+		return nil, err
+	}
+	return protocol.ParseObject(raw)
+}
+
+func (in *input) json() (protocol.Raw, error) {
+	switch {
+	case in.changed:
+		return protocol.Marshal(in.value)
+	case in.raw != nil:
+		return in.raw, nil
+	}
+	return in.fields.Raw(), nil
+}
+
+// run is the state of one line of steps. Concurrent steps each have their own.
+type run struct {
+	*call
+	ctx   context.Context
+	scope *expr.Scope
+	// last is the latest reply of an upstream, or nil.
+	last *reply
+}
+
+// fork gives a run for concurrent steps, which sees the names bound so far.
+func (r *run) fork(ctx context.Context) *run {
+	return &run{call: r.call, ctx: ctx, scope: r.scope.Fork(ctx), last: r.last}
+}
+
+func (c *call) answer(ctx context.Context) (result Result, err error) {
+	defer recovered(&err)
+	if err := checkRequires(c.params.name, c.route.requires, c.req.Client); err != nil {
+		return Result{}, err
+	}
+	if err := c.checkParams(); err != nil {
+		return Result{}, err
+	}
+	if c.route.body.constant != nil {
+		return c.route.body.constant[c.route.Kind], nil
+	}
+	bounded, cancel := c.table.deps.Clock.WithTimeout(ctx, c.route.timeout)
+	defer cancel()
+	r := &run{call: c, ctx: bounded, scope: expr.NewScope(bounded)}
+	defer r.scope.Release()
+	r.bindRequest()
+	result, err = r.finish(r.route.body.run(r))
+	if err != nil && ctx.Err() == nil && len(c.route.body.onError) > 0 {
+		return r.recoverFrom(ctx, err)
+	}
+	return result, err
+}
+
+func (c *call) checkParams() error {
+	params := c.route.Params
+	if params == nil && !c.route.body.reads.params {
+		return nil
+	}
+	if err := c.params.decode(); err != nil || params == nil {
+		return err
+	}
+	checked, violations := params.CheckParams(c.params.value)
+	if len(violations) > 0 {
+		return invalidParams(c.params.name, violations)
+	}
+	c.params.value, _ = checked.(map[string]any)
+	c.params.changed = params.HasDefaults()
+	return nil
+}
+
+func invalidParams(name string, violations []schema.Violation) *failure {
+	details := make([]any, len(violations))
+	for i, v := range violations {
+		details[i] = map[string]any{"path": v.Path, "message": v.Message}
+	}
+	public := protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: %s", name, schema.Summary(violations))
+	return &failure{public: public.WithData(map[string]any{"errors": details}), toolError: true}
+}
+
+// bindRequest gives values to those of the built-in names that the body reads.
+func (r *run) bindRequest() {
+	reads := &r.route.body.reads
+	if reads.params {
+		r.scope.Set("params", r.params.value)
+	}
+	if reads.request {
+		r.scope.Set("request", r.req.value(r.params.name))
+	}
+	if reads.client {
+		r.scope.Set("client", clientValue(r.req.Client))
+	}
+	if reads.caller {
+		r.scope.Set("caller", r.req.Caller.value())
+	}
+}
+
+// finish turns the way that steps ended into a result.
+func (r *run) finish(ending error) (Result, error) {
+	given, answered := ending.(*answer) //nolint:errorlint // an answer is never wrapped
+	if !answered {
+		return Result{}, ending
+	}
+	return r.route.dress(given, r.params.name)
+}
+
+// recoverFrom runs on_error. If those steps give no answer, the failure stands.
+func (r *run) recoverFrom(ctx context.Context, err error) (Result, error) {
+	cause := r.explain(ctx, err)
+	bounded, cancel := r.table.deps.Clock.WithTimeout(ctx, onErrorTimeout)
+	defer cancel()
+	r.ctx = bounded
+	r.scope.SetContext(bounded)
+	data, _ := protocol.Decode(cause.public.Data) // no data is nil
+	r.scope.Set("error", map[string]any{"code": cause.public.Code, "message": cause.public.Message, "data": data})
+	_, ending := r.steps(r.route.body.onError)
+	if ending == nil {
+		return Result{}, cause
+	}
+	result, err := r.finish(ending)
+	if f := (*failure)(nil); err == nil || errors.As(err, &f) && f.deliberate {
+		return result, err
+	}
+	r.logFailure("on_error failed", r.explain(ctx, err).public)
+	return Result{}, cause
+}

@@ -1,0 +1,68 @@
+package routes
+
+import (
+	"cmp"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+)
+
+// The shapes of what is published as the author wrote it. One odd entry would cost a client its whole list.
+const (
+	toolAnnotations = `{"type":"object","additionalProperties":false,"patternProperties":{"^x-|/":{}},"properties":{
+		"title":{"type":"string"},"readOnlyHint":{"type":"boolean"},"destructiveHint":{"type":"boolean"},
+		"idempotentHint":{"type":"boolean"},"openWorldHint":{"type":"boolean"}}}`
+	icons = `{"type":"array","items":{"type":"object","required":["src"],"additionalProperties":false,"properties":{
+		"src":{"type":"string","format":"uri"},"mimeType":{"type":"string"},
+		"sizes":{"type":"array","items":{"type":"string"}},"theme":{"enum":["light","dark"]}}}}`
+)
+
+func (c *compiler) checkPublished(route *Route) {
+	c.checkValue("annotations", route.Decl.Annotations, toolAnnotations)
+	c.checkValue("icons", route.Decl.Icons, icons)
+	c.checkValue("meta", route.Decl.Meta, `{"type":"object"}`)
+}
+
+func (c *compiler) checkValue(key string, node *config.Node, rules string) {
+	if node == nil {
+		return
+	}
+	for _, v := range c.builtIn(rules).Validate(node.Value()) {
+		path := strings.FieldsFunc(v.Path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
+		c.errorf(node.Locate(path, true), "%s: %s", strings.Join(append([]string{key}, path...), "."), v.Message)
+	}
+}
+
+// entry gives a declared route as it is listed. Inherited is the entry of what it forwards to, or nil.
+func (rt *Route) entry(inherited protocol.Object) protocol.Object {
+	decl := rt.Decl
+	entry := inherited.Without("execution").WithText("name", rt.Name).WithText("title", decl.Title).WithText("description", decl.Description)
+	if rt.Params != nil {
+		entry = entry.With("inputSchema", rt.Params.Published())
+	} else if entry.Get("inputSchema") == nil {
+		entry = entry.With("inputSchema", protocol.Raw(`{"type":"object"}`))
+	}
+	switch {
+	case rt.Result == nil:
+	case rt.Result.IsObject():
+		entry = entry.With("outputSchema", rt.Result.Published())
+	default:
+		entry = entry.With("outputSchema", rt.Result.Wrapped())
+	}
+	return entry.With("annotations", decl.Annotations.JSON()).With("icons", decl.Icons.JSON()).With("_meta", decl.Meta.JSON())
+}
+
+// Identity is what the proxy says of itself.
+type Identity struct {
+	// Info is the protocol's Implementation.
+	Info         protocol.Raw
+	Instructions string
+	Extensions   protocol.Object
+}
+
+func (t *Table) identify() Identity {
+	server := &t.Config.Server
+	info := protocol.Object{}.WithText("name", cmp.Or(server.Name, "mcpproxy")).WithText("version", cmp.Or(server.Version, t.deps.Version, "0"))
+	return Identity{Info: info.Raw(), Instructions: server.Instructions, Extensions: t.extensions}
+}

@@ -1,0 +1,70 @@
+package routes
+
+import (
+	"net/http"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// reply is what an upstream answered. It is decoded only as far as expressions read it.
+type reply struct {
+	// An HTTP reply has status, header and body.
+	status int
+	header http.Header
+	body   upstream.Body
+	// An MCP reply has result, and the kind of thing that was called.
+	result *upstream.Result
+	kind   Kind
+}
+
+// value gives the reply as expressions see it.
+func (p *reply) value(body, headers bool) (_ any, err error) {
+	fields := make(map[string]any, 3)
+	if p.result == nil {
+		fields["status"] = p.status
+	}
+	if headers {
+		fields["headers"] = headerValue(p.header)
+	}
+	if body {
+		fields["body"], err = p.bodyValue()
+	}
+	return fields, err
+}
+
+func (p *reply) bodyValue() (any, error) {
+	if p.result == nil {
+		return p.body.Value()
+	}
+	fields := p.result.Fields
+	if len(p.result.Meta) > 0 {
+		fields = fields.With("_meta", p.result.Meta.Raw())
+	}
+	return fields.Map()
+}
+
+// received makes a reply the latest one.
+func (r *run) received(p *reply) error {
+	r.last = p
+	reads := &r.route.body.reads
+	if !reads.response {
+		return nil
+	}
+	v, err := p.value(reads.responseBody, reads.responseHeaders)
+	r.scope.Set("response", v)
+	return err
+}
+
+// undecoded gives the reply's body as an answer's value, leaving JSON as it came.
+func (p *reply) undecoded() (any, error) {
+	switch {
+	case p == nil || p.result == nil && p.body.Kind == upstream.Empty:
+		return map[string]any{}, nil
+	case p.result != nil:
+		return p.result.Fields.Raw(), nil
+	case p.body.Kind == upstream.JSON:
+		return protocol.Raw(p.body.Data), nil
+	}
+	return p.body.Value()
+}

@@ -1,0 +1,99 @@
+// Package routes compiles a config into an immutable Table, and runs its routes.
+//
+// Compile checks a config and gives a Plan, which needs nothing outside the files. Plan.Bind joins it to upstreams,
+// a store and a clock, so that serving, tests and mocks differ only in what they hand in.
+package routes
+
+import (
+	"net/http"
+	"strings"
+
+	"mcpproxy/internal/protocol"
+)
+
+// Request is a call from a client of any era.
+type Request struct {
+	// Method is the JSON-RPC method, such as tools/call.
+	Method string
+	// Params has no _meta, and Meta is all of it.
+	Params, Meta protocol.Object
+	// Header is nil over stdio.
+	Header http.Header
+	// Version is only shown to expressions.
+	Version string
+	Client  protocol.Client
+	Caller  Caller
+	// LogLevel is empty when the client wants no log messages.
+	LogLevel protocol.LogLevel
+	// Peer is nil when the client can't hear notifications.
+	Peer Peer
+}
+
+// Peer is the way back to the client while its call runs.
+type Peer interface {
+	// Send delivers a message after those sent before it. It may be called from several goroutines.
+	Send(*protocol.Message) error
+}
+
+// Caller is who authenticated. The zero value is the anonymous caller.
+type Caller struct {
+	ID     string
+	Scopes []string
+	Claims map[string]any
+}
+
+// Result is a protocol result, without what belongs to one era or one hop.
+type Result struct {
+	Fields, Meta protocol.Object
+	// Failure is set when Fields is a tool's isError result that the proxy made, and says why.
+	Failure *protocol.Error
+}
+
+// value is the request as expressions see it.
+func (req *Request) value(name string) map[string]any {
+	meta, _ := req.Meta.Map() // parsed once already, at the edge
+	return map[string]any{
+		"method":           req.Method,
+		"name":             name,
+		"meta":             meta,
+		"headers":          headerValue(req.Header),
+		"protocol_version": req.Version,
+	}
+}
+
+func headerValue(header http.Header) map[string]any {
+	fields := make(map[string]any, len(header))
+	for name, values := range header {
+		fields[strings.ToLower(name)] = strings.Join(values, ", ")
+	}
+	return fields
+}
+
+func clientValue(client protocol.Client) map[string]any {
+	info, _ := protocol.ParseObject(client.Info)
+	capabilities, err := protocol.Decode(client.Capabilities)
+	if err != nil {
+		capabilities = map[string]any{}
+	}
+	return map[string]any{"name": info.Text("name"), "version": info.Text("version"), "capabilities": capabilities}
+}
+
+func (c Caller) value() map[string]any {
+	scopes := make([]any, len(c.Scopes))
+	for i, scope := range c.Scopes {
+		scopes[i] = scope
+	}
+	claims := c.Claims
+	if claims == nil {
+		claims = map[string]any{}
+	}
+	return map[string]any{"id": c.Name(), "scopes": scopes, "claims": claims}
+}
+
+// Name is the caller's id as people see it.
+func (c Caller) Name() string {
+	if c.ID == "" {
+		return "anonymous"
+	}
+	return c.ID
+}

@@ -1,0 +1,190 @@
+package routes
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// Deps is everything outside the config that routes touch.
+type Deps struct {
+	// Upstreams has a service for each of the plan's Specs.
+	Upstreams *upstream.Set
+	Clock     Clock
+	Logger    *zap.Logger
+	Masker    *mask.Masker
+	// Announce tells subscribers of a change that a route made.
+	Announce func(context.Context, Change)
+	// Version is the proxy's own, for a server that declares none.
+	Version string
+}
+
+// Table serves one config, with its upstreams' catalogues as they were when it was made. It is never changed.
+type Table struct {
+	*Plan
+	Identity Identity
+
+	deps       Deps
+	routes     map[routeKey]*Route
+	lists      map[string]*list
+	extensions protocol.Object
+	passages   []passage
+	// covered is what declared routes stand in front of.
+	covered map[target]bool
+	// offered is each entry of the upstreams' catalogues.
+	offered map[target]protocol.Object
+}
+
+type routeKey struct {
+	kind Kind
+	name string
+}
+
+// Bind makes the table that serves a plan.
+func (p *Plan) Bind(deps Deps) *Table {
+	t := &Table{
+		Plan: p, deps: deps, extensions: p.extensions, routes: make(map[routeKey]*Route, len(p.Routes)),
+		covered: map[target]bool{}, offered: map[target]protocol.Object{},
+		lists: map[string]*list{protocol.MethodListTools: {key: "tools", changed: protocol.NoteToolsChanged}},
+	}
+	catalogs := map[string]*upstream.Catalog{}
+	for name, service := range deps.Upstreams.MCP {
+		if catalog := service.Catalog(); catalog != nil {
+			catalogs[name] = catalog
+			for _, tool := range catalog.Tools {
+				t.offered[target{name, Tool, tool.Text("name")}] = tool
+			}
+		}
+	}
+	for _, route := range p.Routes {
+		t.cover(route)
+		var inherited protocol.Object
+		if to := route.body.forward; to != nil && to.kind == route.Kind {
+			inherited = t.offered[*to]
+		}
+		t.add(route, route.entry(inherited))
+	}
+	for _, s := range p.services {
+		if s.decl.Expose != nil && s.decl.Type == "mcp" {
+			t.expose(s, catalogs[s.name])
+		}
+	}
+	for _, l := range t.lists {
+		l.seal()
+	}
+	t.Identity = t.identify()
+	return t
+}
+
+func (t *Table) add(route *Route, entry protocol.Object) {
+	t.routes[routeKey{route.Kind, route.Name}] = route
+	if route.Kind == Tool {
+		t.lists[protocol.MethodListTools].add(route, entry)
+	}
+}
+
+// Names gives the names of the routes of one kind, exposed ones and method patterns included.
+func (t *Table) Names(kind Kind) []string {
+	var names []string
+	routes := t.Routes
+	if kind == Tool {
+		routes = t.lists[protocol.MethodListTools].routes
+	}
+	for _, route := range routes {
+		if route.Kind == kind {
+			names = append(names, route.Name)
+		}
+	}
+	for _, p := range t.passages {
+		if kind == Method {
+			names = append(names, p.service.decl.Expose.Methods...)
+		}
+	}
+	return names
+}
+
+// Serve answers a request for a route or a list.
+func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Error) {
+	switch req.Method {
+	case protocol.MethodCallTool:
+		return t.serveNamed(ctx, Tool, req)
+	case protocol.MethodListTools:
+		return t.lists[req.Method].page(req)
+	}
+	route := t.routes[routeKey{Method, req.Method}]
+	if route == nil {
+		route = t.passage(Method, req.Method)
+	}
+	if route == nil {
+		return t.logged(req, req.Method, time.Now())(Result{}, protocol.MethodNotFound(req.Method))
+	}
+	return t.logged(req, req.Method, time.Now())(t.serve(ctx, route, req, input{name: req.Method, fields: req.Params}))
+}
+
+// serveNamed serves a request that names its route and has arguments.
+func (t *Table) serveNamed(ctx context.Context, kind Kind, req *Request) (Result, *protocol.Error) {
+	name, arguments := req.Params.Text("name"), req.Params.Get("arguments")
+	done := t.logged(req, name, time.Now())
+	route := t.routes[routeKey{kind, name}]
+	switch {
+	case name == "":
+		return done(Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: name: expected the name of a %s", req.Method, kind))
+	case route == nil:
+		return done(Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", kind, name))
+	case arguments.Kind() == 'n':
+		arguments = nil
+	case arguments != nil && arguments.Kind() != '{':
+		return done(Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: arguments: expected object", name))
+	}
+	return done(t.serve(ctx, route, req, input{name: name, raw: arguments}))
+}
+
+// Notify handles a client's notification. One that nothing handles is ignored; an error means that it was refused.
+func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
+	route := t.routes[routeKey{Notification, req.Method}]
+	if route == nil || len(route.body.steps) == 0 {
+		// A declaration with no body only checks what is passed on.
+		if passage := t.passage(Notification, req.Method); passage != nil && route != nil {
+			checked := *route
+			checked.body = passage.body
+			route = &checked
+		} else if passage != nil {
+			route = passage
+		}
+	}
+	if route == nil {
+		return nil
+	}
+	_, err := t.logged(req, req.Method, time.Now())(t.serve(ctx, route, req, input{name: req.Method, fields: req.Params}))
+	return err
+}
+
+// logged gives the function that ends a call by writing its one line, which has neither params nor result.
+func (t *Table) logged(req *Request, name string, start time.Time) func(Result, *protocol.Error) (Result, *protocol.Error) {
+	return func(result Result, err *protocol.Error) (Result, *protocol.Error) {
+		line := t.deps.Logger.Check(zap.InfoLevel, "call")
+		if line == nil {
+			return result, err
+		}
+		code := 0
+		if err != nil {
+			code = err.Code
+		} else if result.Failure != nil {
+			code = result.Failure.Code
+		}
+		line.Write(zap.String("method", req.Method[:min(len(req.Method), 200)]), zap.String("route", name[:min(len(name), 200)]),
+			zap.String("caller", req.Caller.Name()), zap.Int("code", code), zap.Duration("took", time.Since(start)))
+		return result, err
+	}
+}
+
+// Declares reports whether the config declares a notification.
+func (p *Plan) Declares(notification string) bool {
+	_, ok := p.notices[notification]
+	return ok
+}

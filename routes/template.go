@@ -1,0 +1,276 @@
+package routes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+)
+
+// template is a compiled value that knows where it was written.
+type template struct {
+	*expr.Template
+	pos config.Pos
+}
+
+// at adds the position to an error, for the log.
+func (t *template) at(err error) error {
+	if err == nil || t == nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", t.pos, err)
+}
+
+// eval gives nil for a template that was not written.
+func (t *template) eval(r *run) (any, error) {
+	if t == nil {
+		return nil, nil
+	}
+	v, err := t.Eval(r.scope)
+	return v, t.at(err)
+}
+
+func (t *template) test(r *run) (bool, error) {
+	ok, err := t.Test(r.scope)
+	return ok, t.at(err)
+}
+
+// json writes a value that this template gave, with its keys in the author's order.
+func (t *template) json(v any) (protocol.Raw, error) {
+	if t == nil {
+		return protocol.Marshal(v)
+	}
+	raw, err := protocol.Append(make([]byte, 0, 256), v, t.Order())
+	return raw, t.at(err)
+}
+
+// object evaluates a template that must give a map, or nothing.
+func (t *template) object(r *run) (protocol.Object, error) {
+	v, err := t.eval(r)
+	if err != nil || v == nil {
+		return nil, err
+	}
+	return t.open(v)
+}
+
+func (t *template) open(v any) (protocol.Object, error) {
+	fields, ok := v.(map[string]any)
+	if !ok {
+		return nil, t.at(fmt.Errorf("expected a map, got %s", protocol.TypeName(v)))
+	}
+	var order *protocol.Order
+	if t != nil {
+		order = t.Order()
+	}
+	return protocol.ObjectOf(fields, order)
+}
+
+// reads is what a body's expressions look at, so that a call builds nothing else.
+type reads struct {
+	params, request, client, caller bool
+	response, responseBody          bool
+	responseHeaders                 bool
+	// paths has each name with as much of its path as was written literally.
+	paths [][]string
+	files []string
+}
+
+func (rs *reads) note(paths [][]string) {
+	for _, path := range paths {
+		rs.paths = append(rs.paths, path)
+		switch path[0] {
+		case "params":
+			rs.params = true
+		case "request":
+			rs.request = true
+		case "client":
+			rs.client = true
+		case "caller":
+			rs.caller = true
+		case "response":
+			rs.response = true
+			rs.responseBody = rs.responseBody || len(path) == 1 || path[1] == "body"
+			rs.responseHeaders = rs.responseHeaders || len(path) == 1 || path[1] == "headers"
+		}
+	}
+}
+
+// names is what the expressions at one place in a config may read.
+type names struct {
+	*compiler
+	bound map[string]*expr.Shape
+	// hidden says why a name that exists elsewhere can't be read here.
+	hidden  map[string]string
+	secrets bool
+	reads   *reads
+}
+
+func closedShape(fields ...string) *expr.Shape {
+	shape := &expr.Shape{Fields: map[string]*expr.Shape{}, Closed: true}
+	for _, name := range fields {
+		shape.Fields[name] = nil
+	}
+	return shape
+}
+
+func fieldsShape(fields []schema.Field, closed bool) *expr.Shape {
+	if len(fields) == 0 && !closed {
+		return nil
+	}
+	shape := &expr.Shape{Fields: map[string]*expr.Shape{}, Closed: closed}
+	for _, f := range fields {
+		shape.Fields[f.Name] = fieldsShape(f.Fields, f.Closed)
+	}
+	return shape
+}
+
+// callerNames gives the names that describe who is calling.
+func (c *compiler) callerNames(rs *reads) *names {
+	return &names{compiler: c, reads: rs, hidden: map[string]string{}, bound: map[string]*expr.Shape{
+		"request": closedShape("method", "name", "meta", "headers", "protocol_version"),
+		"client":  closedShape("name", "version", "capabilities"),
+		"caller":  closedShape("id", "scopes", "claims"),
+	}}
+}
+
+// nested gives names whose additions stay out of n.
+func (n *names) nested() *names {
+	inner := *n
+	inner.bound, inner.hidden = maps.Clone(n.bound), maps.Clone(n.hidden)
+	return &inner
+}
+
+func (n *names) bind(name string, shape *expr.Shape) {
+	n.bound[name] = shape
+	delete(n.hidden, name)
+}
+
+func (n *names) hide(name, why string) {
+	n.hidden[name] = why
+	delete(n.bound, name)
+}
+
+func (n *names) has(name string) bool {
+	_, ok := n.bound[name]
+	return ok
+}
+
+// declare binds a name that the author chose.
+func (n *names) declare(name string, at config.Pos) {
+	builtIn := []string{"params", "response", "request", "client", "caller", "data", "error", "env", "secrets", "login"}
+	if slices.Contains(builtIn, name) {
+		n.hint(at, fmt.Sprintf("%q is a built-in name", name), "choose another")
+		return
+	}
+	n.check(at, expr.CheckName(name))
+	n.bind(name, nil)
+}
+
+func constantEnv(c *config.Constants, at config.Pos, secrets bool) *expr.Env {
+	return &expr.Env{
+		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, Nearest: config.Nearest,
+		File: func(path string) (any, error) { return c.File(at, path) },
+	}
+}
+
+// EvalSetting evaluates an expression in a setting, for config.Load.
+func EvalSetting(source string, at config.Pos, c *config.Constants, secrets bool) (any, error) {
+	env := constantEnv(c, at, secrets)
+	env.Hidden = map[string]string{}
+	for _, name := range []string{"params", "request", "response", "client", "caller"} {
+		env.Hidden[name] = "this value is read once, at load, when there is no call"
+	}
+	t, err := expr.Parse(source, env)
+	if err != nil {
+		return nil, err
+	}
+	return evalAtLoad(t)
+}
+
+// template compiles a value with expressions at any depth. It gives nil for a value that was not written.
+func (n *names) template(node *config.Node) *template {
+	if node == nil {
+		return nil
+	}
+	return &template{n.tree(node), node.Pos}
+}
+
+func (n *names) tree(node *config.Node) *expr.Template {
+	switch node.Kind {
+	case config.String:
+		return n.parse(node, expr.Parse)
+	case config.List:
+		items := make([]*expr.Template, len(node.Items))
+		for i, item := range node.Items {
+			items[i] = n.tree(item)
+		}
+		return expr.List(items)
+	case config.Object:
+		keys, values := make([]string, len(node.Fields)), make([]*expr.Template, len(node.Fields))
+		for i, f := range node.Fields {
+			keys[i], values[i] = f.Key, n.tree(f.Value)
+		}
+		return expr.Object(keys, values)
+	}
+	return expr.Constant(node.Value())
+}
+
+func (n *names) condition(node *config.Node) *template {
+	switch {
+	case node == nil:
+		return nil
+	case node.Kind == config.String:
+		return &template{n.parse(node, expr.Condition), node.Pos}
+	case node.Kind != config.Bool:
+		n.errorf(node.Pos, "expected an expression that is true or false")
+	}
+	return &template{expr.Constant(node.Value()), node.Pos}
+}
+
+func (n *names) parse(node *config.Node, parse func(string, *expr.Env) (*expr.Template, error)) *expr.Template {
+	env := constantEnv(n.cfg.Constants, node.Pos, n.secrets)
+	env.Names, env.Hidden = n.bound, n.hidden
+	t, err := parse(node.Text, env)
+	if err != nil {
+		at := node.Pos
+		if located := (*expr.Error)(nil); errors.As(err, &located) {
+			at = node.PosAt(located.Offset())
+		}
+		n.check(at, err)
+		return unknownValue()
+	}
+	n.reads.note(t.Reads())
+	for _, path := range t.Files() {
+		n.reads.files = append(n.reads.files, n.cfg.Constants.Resolve(node.Pos, path))
+	}
+	return t
+}
+
+// unknownValue stands in for an expression with errors. It is no constant, so that later checks leave it alone.
+func unknownValue() *expr.Template {
+	t, _ := expr.Parse("${{ unknown }}", &expr.Env{Names: map[string]*expr.Shape{"unknown": nil}})
+	return t
+}
+
+// constant gives a template's value if it is the same for every call.
+func (t *template) constant() (any, bool) {
+	if t == nil {
+		return nil, true
+	}
+	return t.Const()
+}
+
+// evalAtLoad evaluates a template that reads nothing of a call.
+func evalAtLoad(t *expr.Template) (any, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), defaultTimeout)
+	defer cancel()
+	scope := expr.NewScope(ctx)
+	defer scope.Release()
+	return t.Eval(scope)
+}
