@@ -18,7 +18,8 @@ func calleeName(call *ast.CallNode) string {
 // call rewrites a call of a method, or of a function that expr does not have.
 func (c *compiler) call(n *ast.CallNode) ast.Node {
 	if member, ok := n.Callee.(*ast.MemberNode); ok {
-		return invoke(plain, c.method(n, member))
+		call, _ := c.method(n, member)
+		return invoke(plain, call)
 	}
 	name := calleeName(n)
 	if _, ok := functions[name]; ok {
@@ -31,21 +32,23 @@ func (c *compiler) call(n *ast.CallNode) ast.Node {
 	return c.fail(n, "unknown function %q%s", name, c.env.hint(name, known))
 }
 
-// method keeps Go's types along a chain of calls, as in now().Weekday().String().
-func (c *compiler) method(n *ast.CallNode, member *ast.MemberNode) ast.Node {
+// method keeps Go's types along a chain of calls, as in now().Weekday().String(). optional says that the chain
+// has a ?. in it. That is a conditional here, since expr's own leaves the skipped arguments on the VM's stack.
+func (c *compiler) method(n *ast.CallNode, member *ast.MemberNode) (_ ast.Node, optional bool) {
 	c.dated = true
 	var receiver ast.Node
 	if inner, ok := member.Node.(*ast.CallNode); ok && calleeName(inner) == "" {
-		receiver = c.method(inner, inner.Callee.(*ast.MemberNode))
+		receiver, optional = c.method(inner, inner.Callee.(*ast.MemberNode))
 	} else {
 		receiver = c.rewrite(member.Node)
 	}
-	name := member.Property.(*ast.StringNode).Value
-	if !member.Optional {
-		receiver = invoke(hasMethods, receiver, constantNode(name))
+	name := constantNode(member.Property.(*ast.StringNode).Value)
+	callee := &ast.MemberNode{Node: invoke(hasMethods, local("?."), name), Property: name, Method: true}
+	var call ast.Node = &ast.CallNode{Callee: callee, Arguments: c.numeric(n.Arguments)}
+	if optional = optional || member.Optional; optional {
+		call = &ast.ConditionalNode{Cond: invoke(equal, constantNode(nil), local("?.")), Exp1: constantNode(nil), Exp2: call}
 	}
-	callee := &ast.MemberNode{Node: receiver, Property: constantNode(name), Optional: member.Optional, Method: true}
-	return &ast.CallNode{Callee: callee, Arguments: c.numeric(n.Arguments)}
+	return let("?.", receiver, call), optional
 }
 
 // numeric rewrites the arguments of a function that knows nothing of protocol.Number.

@@ -99,6 +99,7 @@ func (c *compiler) program(tree *parser.Tree, condition bool) {
 	}
 	// The checker sees the author's tree with every name untyped, so it refuses only what can never work.
 	config := &conf.Config{ShortCircuit: true, Optimize: true}
+	ast.Walk(&tree.Node, untyper{})
 	kind, err := checker.Check(tree, config)
 	if err != nil {
 		c.err = syntaxError(err, c.source, c.offset)
@@ -120,6 +121,24 @@ func (c *compiler) program(tree *parser.Tree, condition bool) {
 			v, _ = export(v)
 		}
 		return v, t.blame(err)
+	}
+}
+
+// untyper hides from expr's checker the types that it would be wrong about: rounding gives an int here, and
+// join takes any items.
+type untyper struct{}
+
+func (untyper) Visit(node *ast.Node) {
+	untyped := func(args ...ast.Node) ast.Node {
+		return &ast.CallNode{Callee: &ast.IdentifierNode{Value: "?"}, Arguments: args}
+	}
+	n, ok := (*node).(*ast.BuiltinNode)
+	switch {
+	case !ok:
+	case n.Name == "round" || n.Name == "floor" || n.Name == "ceil":
+		ast.Patch(node, untyped(n.Arguments...))
+	case n.Name == "join" && len(n.Arguments) > 0:
+		n.Arguments[0] = untyped(n.Arguments[0])
 	}
 }
 

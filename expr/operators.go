@@ -104,8 +104,9 @@ func power(a, b any) any {
 		}
 		return f
 	}
-	result, fits := 1, true
+	result := 1
 	for range exponent {
+		var fits bool
 		if result, fits = product(result, base); !fits {
 			return overflow()
 		}

@@ -151,6 +151,8 @@ func syntaxError(err error, source string, offset int) *Error {
 		message = "the expression ends too soon; add the missing value or bracket"
 	case `unexpected token Operator("=")`:
 		message = "unexpected =; compare with =="
+	case `unexpected token Operator(":")`:
+		message = "unexpected colon; an object as the body of a loop needs parentheses, as in map(list, ({id: #}))"
 	case "literal not terminated":
 		message = "a string is never closed; add its closing quote"
 	}

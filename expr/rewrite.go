@@ -66,7 +66,7 @@ func (c *compiler) rewrite(node ast.Node) ast.Node {
 	case *ast.BinaryNode:
 		return c.binary(n)
 	case *ast.ChainNode:
-		return noDeref(&ast.ChainNode{Node: c.rewrite(n.Node)})
+		return c.rewrite(n.Node)
 	case *ast.MemberNode:
 		return invoke(fetch, c.rewrite(n.Node), c.rewrite(n.Property))
 	case *ast.SliceNode:
