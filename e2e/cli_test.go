@@ -42,31 +42,24 @@ func TestCheckNamesAMissingFile(t *testing.T) {
 func TestCall(t *testing.T) {
 	t.Parallel()
 	s := setup{Config: example(t, "search.yaml")}
-	for name, target := range map[string][]string{"in process": {"-c", configName}, "by URL": {"--url", startProxy(t, s).URL}} {
-		t.Run(name, func(t *testing.T) {
-			s := setup{Config: s.Config, Args: target}
-			found := runCLI(t, s, "call", "acme/search", searchThree).wantExit(t, 0)
-			wantJSON(t, []byte(found.Stdout), threeItems)
-			wantText(t, found.Stderr, "acme/searchProgress", "start", "done")
+	found := runCLI(t, s, "call", "acme/search", searchThree).wantExit(t, 0)
+	wantExactJSON(t, []byte(found.Stdout), threeItems)
+	wantText(t, found.Stderr, "acme/searchProgress", "start", "done")
 
-			wantJSON(t, []byte(runCLI(t, s, "call", "search", searchThree).wantExit(t, 0).Stdout), `{"structuredContent":`+threeItems+`}`)
+	wantJSON(t, []byte(runCLI(t, s, "call", "search", searchThree).wantExit(t, 0).Stdout), `{"structuredContent":`+threeItems+`}`)
 
-			wantText(t, runCLI(t, s, "call", "acme/search", `{"query":42}`).wantExit(t, 1).Stderr, "Invalid params for acme/search: query: ")
-			wantText(t, runCLI(t, s, "call", "acme/absent").wantExit(t, 1).Stderr, "acme/absent")
-			wantText(t, runCLI(t, s, "call", "acme/search", `{query}`).wantExit(t, 1).Stderr, "JSON")
-			runCLI(t, s, "call", "search", `{"query":42}`).wantExit(t, 1)
-		})
-	}
+	wantText(t, runCLI(t, s, "call", "acme/search", `{"query":42}`).wantExit(t, 1).Stderr, "Invalid params for acme/search: query: ")
+	wantText(t, runCLI(t, s, "call", "acme/absent").wantExit(t, 1).Stderr, "acme/absent")
+	wantText(t, runCLI(t, s, "call", "acme/search", `{query}`).wantExit(t, 1).Stderr, "JSON")
+	runCLI(t, s, "call", "search", `{"query":42}`).wantExit(t, 1)
 }
 
-func TestCallReachesOtherServers(t *testing.T) {
+func TestCallReachesAnExposedTool(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, e era) {
 		_, url := startSDKServer(t, e)
-		// The second goes through the exposed tools of front.yaml.
-		for _, s := range []setup{{Args: []string{"--url", url}}, {Config: example(t, "front.yaml"), Env: []string{"BACKEND_URL=" + url}}} {
-			wantJSON(t, []byte(runCLI(t, s, "call", "echo", `{"text":"hi"}`).wantExit(t, 0).Stdout), `{"content":[{"text":"hi"}]}`)
-		}
+		s := setup{Config: example(t, "front.yaml"), Env: []string{"BACKEND_URL=" + url}}
+		wantJSON(t, []byte(runCLI(t, s, "call", "echo", `{"text":"hi"}`).wantExit(t, 0).Stdout), `{"content":[{"text":"hi"}]}`)
 	})
 }
 

@@ -99,13 +99,13 @@ func TestFront(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, backendEra era) {
 		p, _ := startFront(t, backendEra)
+		p.connect(t, modern).call("acme/absent", "").wantError(t, -32601)
 		ops := []sdkOp{
 			sdkRequest("acme/search", `{"query":"mcp"}`),
 			sdkRequest("acme/search", `{"query":"m"}`),
 			sdkRequest("acme/search", `{"query":"mcp","limit":51}`),
 			sdkRequest("acme/status", `{}`),
 			sdkRequest("acme/broken", `{}`),
-			sdkRequest("acme/absent", `{}`),
 			{Op: "listTools"},
 			sdkTool("echo", `{"text":"hello"}`),
 		}
@@ -117,9 +117,8 @@ func TestFront(t *testing.T) {
 			got[2].wantError(t, -32602, "Invalid params for acme/search: limit: ")
 			got[3].wantResult(t, `{"healthy":true}`)
 			wantJSON(t, got[4].wantError(t, 409, "out of stock").Error.Data, `{"sku":"a1"}`)
-			got[5].wantError(t, -32601)
-			got[6].wantResult(t, `{"tools":[{"name":"echo","description":"Say it back","inputSchema":{"required":["text"]}},{"name":"greet"}]}`)
-			got[7].wantResult(t, `{"content":[{"type":"text","text":"hello"}]}`)
+			got[5].wantResult(t, `{"tools":[{"name":"echo","description":"Say it back","inputSchema":{"required":["text"]}},{"name":"greet"}]}`)
+			got[6].wantResult(t, `{"content":[{"type":"text","text":"hello"}]}`)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -16,6 +17,13 @@ import (
 
 // patience is how long anything may take before a test gives up. It detects a hang and says nothing of speed.
 const patience = 30 * time.Second
+
+// patient gives a context that ends with the test, or with patience.
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

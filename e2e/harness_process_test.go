@@ -82,9 +82,7 @@ type ran struct {
 // runCLI runs mcpproxy to its end.
 func runCLI(t *testing.T, s setup, args ...string) ran {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	return runToEnd(t, s.command(ctx, t, args...))
+	return runToEnd(t, s.command(patient(t), t, args...))
 }
 
 func runToEnd(t *testing.T, cmd *exec.Cmd) ran {
@@ -107,9 +105,10 @@ func (r ran) wantExit(t *testing.T, code int) ran {
 
 // process is a running program that logs JSON lines on standard error.
 type process struct {
-	cmd    *exec.Cmd
-	log    journal
-	exited chan struct{}
+	cmd        *exec.Cmd
+	log        journal
+	exited     chan struct{}
+	terminated bool
 }
 
 // startProcess runs cmd until the test ends, and then requires that stop makes it exit with status 0.
@@ -136,8 +135,13 @@ func startProcess(t *testing.T, cmd *exec.Cmd, stop func(*process)) *process {
 	return p
 }
 
-// terminate asks for a graceful shutdown, where the system has a way to.
+// terminate asks for a graceful shutdown, where the system has a way to. It asks only once, since a second
+// signal ends mcpproxy at once.
 func (p *process) terminate() {
+	if p.terminated {
+		return
+	}
+	p.terminated = true
 	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		_ = p.cmd.Process.Kill()
 	}

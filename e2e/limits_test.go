@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -12,10 +13,6 @@ func wantRefusal(t *testing.T, r reply, limit string) {
 		t.Fatalf("got %s, want a refusal for %s", toJSON(r), limit)
 	}
 	wantText(t, r.Error.Message, limit)
-	// The Go SDK's client closes for good when a refusal is anything but an ordinary response.
-	if r.Status != 0 && r.Status != 200 && r.Status != 400 {
-		t.Errorf("the refusal for %s has HTTP status %d", limit, r.Status)
-	}
 }
 
 func TestMessageLimits(t *testing.T) {
@@ -29,6 +26,27 @@ func TestMessageLimits(t *testing.T) {
 		c.call("test/echo", text(3000)).wantResult(t, `{"got":`+text(3000)+`}`)
 		wantRefusal(t, c.call("test/echo", nested(17)), "depth")
 		c.call("test/echo", nested(10)).wantResult(t, `{"got":`+nested(10)+`}`)
+	})
+}
+
+// The Go SDK's client closes for good when a refusal is not a JSON-RPC error with the request's id.
+func TestGoClientOutlivesARefusal(t *testing.T) {
+	t.Parallel()
+	eachWire(t, func(t *testing.T, w wire) {
+		session := w.goSession(t, setup{
+			Config: example(t, "search.yaml"),
+			Env:    []string{"MCPPROXY_SERVER__LIMITS__MESSAGE_BYTES=4KiB", "MCPPROXY_SERVER__LIMITS__DEPTH=16"},
+		})
+		for limit, query := range map[string]any{
+			"message_bytes": strings.Repeat("x", 100_000),
+			"depth":         decode([]byte(strings.Repeat("[", 17) + strings.Repeat("]", 17))),
+		} {
+			_, err := goSearch(t, session, query)
+			wantText(t, fmt.Sprint(err), limit)
+			found, err := goSearch(t, session, "mcp")
+			must(t, err)
+			wantJSON(t, toJSON(found), threeItems)
+		}
 	})
 }
 
@@ -75,7 +93,7 @@ methods:
   test/triples:
     timeout: 200ms
     respond:
-      found: ${{ any(params.list, any(params.list, any(params.list, # < 0))) }}
+      found: "${{ any(params.list, any(params.list, any(params.list, # < 0))) }}"
 `}).connect(t, modern)
 	c.call("test/triples", `{"list":[`+strings.Repeat("1,", 20_000)+`1]}`).wantError(t, 504)
 	c.call("test/triples", `{"list":[1,-1]}`).wantResult(t, `{"found":true}`)

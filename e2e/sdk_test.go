@@ -62,7 +62,6 @@ func checkSearch(t *testing.T, session sdkSession) sdkReport {
 		{Op: "listTools"},
 		sdkTool("search", searchThree),
 		sdkTool("search", `{"query":42}`),
-		sdkRequest("acme/absent", `{}`),
 	}
 	report := runSDK(t, session)[0]
 	wantJSON(t, report.Server, `{"name":"acme-search","version":"1.0.0"}`)
@@ -76,7 +75,6 @@ func checkSearch(t *testing.T, session sdkSession) sdkReport {
 		"inputSchema":{"type":"object","required":["query"]},"outputSchema":{"type":"object","required":["items"]}}]}`)
 	got[4].wantResult(t, `{"structuredContent":`+threeItems+`}`).wantNotifications(t, searchStart, searchDone)
 	got[5].wantToolError(t, "Invalid params for ", "query: ")
-	got[6].wantError(t, -32601)
 	return report
 }
 
@@ -91,32 +89,41 @@ type searchResult struct {
 	Items []string `json:"items"`
 }
 
+// goSession connects the Go SDK's client to a new proxy.
+func (w wire) goSession(t *testing.T, s setup) *mcp.ClientSession {
+	t.Helper()
+	var transport mcp.Transport
+	if w.stdio {
+		transport = &mcp.CommandTransport{Command: s.command(context.Background(), t, "serve", "--stdio"), TerminateDuration: patience}
+	} else {
+		transport = &mcp.StreamableClientTransport{Endpoint: startProxy(t, s).URL}
+	}
+	sdk := mcp.NewClient(&mcp.Implementation{Name: "e2e", Version: "1.0.0"}, nil)
+	must(t, mcp.AddSendingCustomMethod[*searchParams, *searchResult](sdk, "acme/search"))
+	session, err := sdk.Connect(patient(t), transport, &mcp.ClientSessionOptions{ProtocolVersion: string(w.era)})
+	must(t, err)
+	t.Cleanup(func() { must(t, session.Close()) })
+	return session
+}
+
+func goSearch(t *testing.T, session *mcp.ClientSession, query any) (*searchResult, error) {
+	return mcp.CallCustomMethod[*searchParams, *searchResult](patient(t), session, "acme/search", &searchParams{Query: query, Limit: 3})
+}
+
 func TestSearchWithGoClient(t *testing.T) {
 	t.Parallel()
 	eachWire(t, func(t *testing.T, w wire) {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		defer cancel()
-		s := setup{Config: example(t, "search.yaml")}
-		var transport mcp.Transport
-		if w.stdio {
-			transport = &mcp.CommandTransport{Command: s.command(ctx, t, "serve", "--stdio")}
-		} else {
-			transport = &mcp.StreamableClientTransport{Endpoint: startProxy(t, s).URL}
-		}
-		sdk := mcp.NewClient(&mcp.Implementation{Name: "e2e", Version: "1.0.0"}, nil)
-		must(t, mcp.AddSendingCustomMethod[*searchParams, *searchResult](sdk, "acme/search"))
-		session, err := sdk.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: string(w.era)})
-		must(t, err)
+		ctx, session := patient(t), w.goSession(t, setup{Config: example(t, "search.yaml")})
 		wantEqual(t, "the protocol version", era(session.InitializeResult().ProtocolVersion), w.era)
 		wantJSON(t, toJSON(session.InitializeResult().Capabilities), featureFlags)
 
-		_, err = mcp.CallCustomMethod[*searchParams, *searchResult](ctx, session, "acme/search", &searchParams{Query: 42})
+		_, err := goSearch(t, session, 42)
 		refusal, ok := errors.AsType[*jsonrpc.Error](err)
 		if !ok || refusal.Code != -32602 || !strings.HasPrefix(refusal.Message, "Invalid params for acme/search: query: ") {
 			t.Errorf("a number as the query gave %v", err)
 		}
 
-		found, err := mcp.CallCustomMethod[*searchParams, *searchResult](ctx, session, "acme/search", &searchParams{Query: "mcp", Limit: 3})
+		found, err := goSearch(t, session, "mcp")
 		must(t, err)
 		wantJSON(t, toJSON(found), threeItems)
 
@@ -127,7 +134,6 @@ func TestSearchWithGoClient(t *testing.T) {
 		called, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "search", Arguments: json.RawMessage(`{"query":"mcp"}`)})
 		must(t, err)
 		wantJSON(t, toJSON(called.StructuredContent), items("mcp", 10))
-		must(t, session.Close())
 	})
 }
 
