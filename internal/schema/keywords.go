@@ -1,0 +1,233 @@
+package schema
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"mcpproxy/internal/protocol"
+)
+
+// dialect is a version of JSON Schema.
+type dialect int
+
+const (
+	draft4    dialect = 4
+	draft6    dialect = 6
+	draft7    dialect = 7
+	draft2019 dialect = 2019
+	draft2020 dialect = 2020
+)
+
+var dialectURLs = map[dialect]string{
+	draft4:    "http://json-schema.org/draft-04/schema#",
+	draft6:    "http://json-schema.org/draft-06/schema#",
+	draft7:    "http://json-schema.org/draft-07/schema#",
+	draft2019: "https://json-schema.org/draft/2019-09/schema",
+	draft2020: "https://json-schema.org/draft/2020-12/schema",
+}
+
+func parseDialect(address string) (dialect, bool) {
+	bare := func(address string) string {
+		_, rest, _ := strings.Cut(address, "://")
+		return strings.TrimSuffix(rest, "#")
+	}
+	for d, known := range dialectURLs {
+		if bare(known) == bare(address) {
+			return d, true
+		}
+	}
+	return draft2020, false
+}
+
+// shape is what a keyword's value looks like.
+type shape int
+
+const (
+	unknown shape = iota
+	anything
+	text
+	flag
+	number
+	count
+	list
+	names
+	namesByKey
+	typeNames
+	reference
+	oneSchema
+	schemaList
+	schemaMap
+)
+
+type role int
+
+const (
+	assertion role = iota
+	annotation
+	// structure keywords name and hold schemas, and have no place in a document whose references are rewritten.
+	structure
+)
+
+type keyword struct {
+	shape shape
+	role  role
+	// since and until are the first and last dialects that have it; zero is no limit.
+	since, until dialect
+}
+
+func (k keyword) in(d dialect) bool {
+	return k.shape != unknown && d >= k.since && (k.until == 0 || d <= k.until)
+}
+
+var keywords = map[string]keyword{
+	"$schema":          {shape: text, role: structure},
+	"id":               {shape: text, role: structure, until: draft4},
+	"$id":              {shape: text, role: structure, since: draft6},
+	"$anchor":          {shape: text, role: structure, since: draft2019},
+	"$dynamicAnchor":   {shape: text, role: structure, since: draft2020},
+	"$recursiveAnchor": {shape: flag, role: structure, since: draft2019, until: draft2019},
+	"$vocabulary":      {shape: anything, role: structure, since: draft2019},
+	"$defs":            {shape: schemaMap, role: structure},
+	"definitions":      {shape: schemaMap, role: structure},
+
+	"$comment":         {shape: text, role: annotation},
+	"title":            {shape: text, role: annotation},
+	"description":      {shape: text, role: annotation},
+	"default":          {shape: anything, role: annotation},
+	"examples":         {shape: list, role: annotation},
+	"deprecated":       {shape: flag, role: annotation},
+	"readOnly":         {shape: flag, role: annotation},
+	"writeOnly":        {shape: flag, role: annotation},
+	"contentEncoding":  {shape: text, role: annotation},
+	"contentMediaType": {shape: text, role: annotation},
+	"contentSchema":    {shape: oneSchema, role: annotation},
+
+	"$ref":          {shape: reference},
+	"$dynamicRef":   {shape: reference, since: draft2020},
+	"$recursiveRef": {shape: reference, since: draft2019, until: draft2019},
+	"allOf":         {shape: schemaList},
+	"anyOf":         {shape: schemaList},
+	"oneOf":         {shape: schemaList},
+	"not":           {shape: oneSchema},
+	"if":            {shape: oneSchema, since: draft7},
+	"then":          {shape: oneSchema, since: draft7},
+	"else":          {shape: oneSchema, since: draft7},
+
+	"type":             {shape: typeNames},
+	"enum":             {shape: list},
+	"const":            {shape: anything, since: draft6},
+	"minimum":          {shape: number},
+	"maximum":          {shape: number},
+	"exclusiveMinimum": {shape: number},
+	"exclusiveMaximum": {shape: number},
+	"multipleOf":       {shape: number},
+	"minLength":        {shape: count},
+	"maxLength":        {shape: count},
+	"pattern":          {shape: text},
+	"format":           {shape: text},
+
+	"items":            {shape: oneSchema},
+	"prefixItems":      {shape: schemaList, since: draft2020},
+	"additionalItems":  {shape: oneSchema, until: draft2019},
+	"unevaluatedItems": {shape: oneSchema, since: draft2019},
+	"contains":         {shape: oneSchema, since: draft6},
+	"minContains":      {shape: count, since: draft2019},
+	"maxContains":      {shape: count, since: draft2019},
+	"minItems":         {shape: count},
+	"maxItems":         {shape: count},
+	"uniqueItems":      {shape: flag},
+
+	"properties":            {shape: schemaMap},
+	"patternProperties":     {shape: schemaMap},
+	"additionalProperties":  {shape: oneSchema},
+	"unevaluatedProperties": {shape: oneSchema, since: draft2019},
+	"propertyNames":         {shape: oneSchema, since: draft6},
+	"required":              {shape: names},
+	"minProperties":         {shape: count},
+	"maxProperties":         {shape: count},
+	"dependencies":          {shape: schemaMap, until: draft7},
+	"dependentSchemas":      {shape: schemaMap, since: draft2019},
+	"dependentRequired":     {shape: namesByKey, since: draft2019},
+}
+
+func keywordNames() []string { return slices.Sorted(maps.Keys(keywords)) }
+
+func isKeyword(m protocol.Member) bool {
+	return keywords[m.Name].in(draft2020) || m.Name == "optional" || strings.HasPrefix(m.Name, "x-")
+}
+
+// scope is the part of a value that a keyword's subschemas apply to.
+type scope int
+
+const (
+	onValue scope = 1 << iota
+	onKeys
+	// onChosen is the fields or items that a name, a pattern or a position picks; onAny may be any of them.
+	onChosen
+	onAny
+	anywhere = onValue | onKeys | onChosen | onAny
+)
+
+func scopeOf(keyword string) scope {
+	switch keyword {
+	case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependencies", "dependentSchemas":
+		return onValue
+	case "propertyNames":
+		return onKeys
+	case "properties", "patternProperties", "additionalProperties", "items", "prefixItems", "additionalItems":
+		return onChosen
+	case "contains", "unevaluatedItems", "unevaluatedProperties":
+		return onAny
+	}
+	return 0
+}
+
+func standardFormat(name string) bool {
+	switch name {
+	case "date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference",
+		"iri", "iri-reference", "uri-template", "uuid", "json-pointer", "relative-json-pointer", "regex":
+		return true
+	}
+	return false
+}
+
+// typeSet is a set of JSON types. The type "number" is integerType and fractionType together.
+type typeSet uint8
+
+const (
+	stringType typeSet = 1 << iota
+	integerType
+	fractionType
+	booleanType
+	objectType
+	arrayType
+	nullType
+	numberType = integerType | fractionType
+	anyType    = nullType<<1 - 1
+)
+
+var typeList = []string{"string", "integer", "number", "boolean", "object", "array", "null"}
+
+// typeNamed gives no types for a name that is not one.
+func typeNamed(name string) typeSet {
+	if name == "number" {
+		return numberType
+	}
+	if i := slices.Index(typeList, name); i >= 0 {
+		return 1 << i
+	}
+	return 0
+}
+
+func (t typeSet) names() (names []string) {
+	if t&fractionType != 0 {
+		t &^= integerType
+	}
+	for i, name := range typeList {
+		if t&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
