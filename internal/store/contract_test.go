@@ -1,0 +1,247 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"mcpproxy/internal/store"
+)
+
+// subject is an empty store under test.
+type subject struct {
+	store.Store
+	// pass lets time go by, as the store sees it.
+	pass func(time.Duration)
+}
+
+// trial is one clause of the contract, with a roomy space to try it on.
+type trial struct {
+	*testing.T
+	subject
+	store.Space
+}
+
+// ttl is short enough for a store on the real clock to wait out.
+const ttl = 2 * time.Second
+
+var (
+	roomy   = store.Bounds{Keys: 1000, Bytes: 1 << 20}
+	a, b, c = store.Key{Group: "g", Name: "a"}, store.Key{Group: "g", Name: "b"}, store.Key{Group: "h", Name: "a"}
+)
+
+// testContract holds a store to what the interfaces promise. Each implementation has one test that calls it.
+func testContract(t *testing.T, open func(*testing.T) subject) {
+	for name, clause := range map[string]func(trial){
+		"keys": keys, "groups": groups, "expiry": expiry, "swap": swap, "incr": incr,
+		"atomicity": atomicity, "bounds": bounds, "eviction": eviction, "topics": topics,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := open(t)
+			x := trial{t, s, s.Space("test", roomy)}
+			t.Cleanup(func() { x.is(s.Close(), nil) })
+			clause(x)
+		})
+	}
+}
+
+func (x trial) in(name string, limits store.Bounds) trial {
+	return trial{x.T, x.subject, x.Store.Space(name, limits)}
+}
+
+func (x trial) is(err, want error) {
+	x.Helper()
+	if !errors.Is(err, want) {
+		x.Errorf("got error %v, want %v", err, want)
+	}
+}
+
+// gave checks a result as it prints, with its error.
+func (x trial) gave(got any, err error, want string) {
+	x.Helper()
+	if text := fmt.Sprint(got); err != nil || text != want {
+		x.Errorf("got %q and error %v, want %q", text, err, want)
+	}
+}
+
+func (x trial) set(key store.Key, value string, life time.Duration) {
+	x.Helper()
+	x.is(x.Set(x.Context(), key, []byte(value), life), nil)
+}
+
+// holds checks a key's value, where "" means that there is none.
+func (x trial) holds(key store.Key, want string) {
+	x.Helper()
+	value, err := x.Get(x.Context(), key)
+	if x.gave(string(value), err, want); want == "" && value != nil {
+		x.Errorf("the missing key %v is not nil", key)
+	}
+}
+
+func (x trial) lists(group, prefix, want string) {
+	x.Helper()
+	entries, err := x.List(x.Context(), group, prefix)
+	x.gave(fmt.Sprintf("%s", entries), err, want)
+}
+
+func (x trial) counts(want string) {
+	x.Helper()
+	n, err := x.Len(x.Context())
+	x.gave(n, err, want)
+}
+
+func keys(x trial) {
+	x.holds(a, "")
+	x.set(a, "1", 0)
+	x.set(a, "\x00\xff", 0)
+	x.in("test", roomy).holds(a, "\x00\xff")
+	x.in("other", roomy).holds(a, "")
+	x.holds(c, "")
+	for _, joint := range []string{"", ":", "/", "\x00"} {
+		x.set(store.Key{Group: "x" + joint + "y", Name: "z"}, "1", 0)
+		x.holds(store.Key{Group: "x", Name: "y" + joint + "z"}, "")
+	}
+	x.is(x.Delete(x.Context(), a), nil)
+	x.is(x.Delete(x.Context(), a), nil)
+	x.holds(a, "")
+	x.counts("4")
+}
+
+func groups(x trial) {
+	other := x.in("other", roomy)
+	other.set(a, "0", 0)
+	for _, key := range []store.Key{b, {Group: "g", Name: "a*"}, a, c} {
+		x.set(key, "1", 0)
+	}
+	x.lists("g", "", "[{a 1} {a* 1} {b 1}]")
+	x.lists("g", "a*", "[{a* 1}]")
+	x.is(x.Clear(x.Context(), "g"), nil)
+	x.lists("g", "", "[]")
+	x.holds(c, "1")
+	x.is(x.ClearAll(x.Context()), nil)
+	x.counts("0")
+	other.holds(a, "0")
+}
+
+func expiry(x trial) {
+	x.set(a, "1", ttl)
+	x.set(b, "2", ttl)
+	x.set(c, "3", ttl)
+	x.set(c, "3", 0)
+	value, err := x.Touch(x.Context(), b, time.Hour)
+	x.gave(string(value), err, "2")
+	x.holds(a, "1")
+	x.pass(ttl)
+	x.lists("g", "", "[{b 2}]")
+	value, err = x.Touch(x.Context(), a, time.Hour)
+	x.gave(string(value), err, "")
+	x.holds(a, "")
+	x.holds(c, "3")
+}
+
+func swap(x trial) {
+	for _, step := range []struct {
+		old            []byte
+		value, swapped string
+	}{{[]byte("1"), "x", "false"}, {nil, "1", "true"}, {nil, "x", "false"}, {[]byte("9"), "x", "false"}, {[]byte("1"), "2", "true"}} {
+		swapped, err := x.Swap(x.Context(), a, step.old, []byte(step.value), ttl)
+		x.gave(swapped, err, step.swapped)
+	}
+	x.holds(a, "2")
+	x.pass(ttl)
+	x.holds(a, "")
+}
+
+func incr(x trial) {
+	n, _, err := x.Incr(x.Context(), a, 10, ttl)
+	x.gave(n, err, "11")
+	n, left, err := x.Incr(x.Context(), a, 10, time.Hour)
+	if x.gave(n, err, "12"); left <= 0 || left > ttl {
+		x.Errorf("%s is left of a ttl of %s", left, ttl)
+	}
+	x.pass(ttl)
+	n, left, err = x.Incr(x.Context(), a, 0, 0)
+	x.gave([]any{n, left}, err, "[1 0s]")
+	for _, value := range []string{"text", "1.5", strconv.Itoa(math.MaxInt)} {
+		x.set(b, value, 0)
+		_, _, err = x.Incr(x.Context(), b, 0, 0)
+		x.is(err, store.ErrNotInteger)
+		x.holds(b, value)
+	}
+}
+
+func atomicity(x trial) {
+	var writers sync.WaitGroup
+	var winners atomic.Int64
+	for range 8 {
+		writers.Go(func() {
+			for i := range 50 {
+				_, _, err := x.Incr(x.Context(), a, 0, 0)
+				x.is(err, nil)
+				won, err := x.Swap(x.Context(), store.Key{Group: strconv.Itoa(i)}, nil, []byte("1"), 0)
+				if x.is(err, nil); won {
+					winners.Add(1)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	x.holds(a, "400")
+	x.gave(winners.Load(), nil, "50")
+}
+
+func bounds(x trial) {
+	x = x.in("small", store.Bounds{Keys: 2, Bytes: 1000})
+	x.set(a, "1", 0)
+	x.set(b, "2", ttl)
+	x.is(x.Set(x.Context(), c, []byte("3"), 0), store.ErrFull)
+	x.is(x.Set(x.Context(), a, make([]byte, 1001), 0), store.ErrFull)
+	x.holds(a, "1")
+	x.set(a, "a full space still takes a new value", 0)
+	x.pass(ttl)
+	x.set(c, "an expired key makes room", 0)
+	x = x.in("small", store.Bounds{Keys: 3, Bytes: 1000})
+	x.set(b, "and so do new bounds", 0)
+	x.counts("3")
+}
+
+func eviction(x trial) {
+	x = x.in("cache", store.Bounds{Keys: 10, Bytes: 1000, Evict: true})
+	for i := range 100 {
+		key := store.Key{Group: strconv.Itoa(i)}
+		x.set(key, "v", 0)
+		x.holds(key, "v")
+	}
+	x.is(x.Set(x.Context(), a, make([]byte, 1001), 0), store.ErrFull)
+	if n, err := x.Len(x.Context()); err != nil || n < 1 || n > 10 {
+		x.Errorf("the space has %d keys, error %v", n, err)
+	}
+}
+
+func topics(x trial) {
+	first, second := make(chan string, 8), make(chan string, 8)
+	stop := x.Subscribe("t", func(m []byte) { first <- string(m) })
+	defer x.Subscribe("t", func(m []byte) { second <- string(m) })()
+	hears := func(heard chan string, want string) {
+		select {
+		case got := <-heard:
+			x.gave(got, nil, want)
+		case <-time.After(time.Minute):
+			x.Fatalf("%q never came", want)
+		}
+	}
+	x.is(x.Publish(x.Context(), "other", []byte("0")), nil)
+	x.is(x.Publish(x.Context(), "t", []byte("1")), nil)
+	hears(first, "1")
+	hears(second, "1")
+	stop()
+	x.is(x.Publish(x.Context(), "t", []byte("2")), nil)
+	hears(second, "2")
+	x.gave(len(first), nil, "0")
+}

@@ -1,0 +1,33 @@
+package store_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"mcpproxy/internal/store"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestMemory(t *testing.T) {
+	testContract(t, func(*testing.T) subject {
+		now := time.Now()
+		return subject{store.NewMemory(func() time.Time { return now }), func(d time.Duration) { now = now.Add(d) }}
+	})
+}
+
+func TestMemoryFreesExpiredKeysThatNobodyReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		memory := store.NewMemory(time.Now)
+		x := trial{t, subject{memory, time.Sleep}, memory.Space("test", roomy)}
+		x.set(a, "1", 30*time.Second)
+		x.set(b, "2", 0)
+		x.pass(time.Minute)
+		synctest.Wait()
+		x.counts("1")
+		x.is(memory.Close(), nil)
+	})
+}
