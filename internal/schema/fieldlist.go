@@ -41,10 +41,14 @@ func onlyFitsPlain(object protocol.Object) bool {
 		if !isKeyword(m) {
 			return false
 		}
-		isField := m.Value.Kind() == '{' || typeNamed(object.Text(m.Name)) != 0
-		fits = fits || !isField
+		fits = fits || !mayBeField(m)
 	}
 	return fits
+}
+
+func mayBeField(m protocol.Member) bool {
+	name, _ := protocol.Unquote(m.Value)
+	return m.Value.Kind() == '{' || typeNamed(name) != 0
 }
 
 func (c *compiler) parseTypeName(n *node) {
@@ -83,7 +87,7 @@ func (c *compiler) parseField(n *node) {
 			"write {type: array, items: {type: string}} for a list, or {enum: [a, b]} for a choice")
 	case kind != '{':
 		c.report(n, nil, "a field is a type name or JSON Schema", "for example string, or {type: integer, default: 10}")
-	case len(object) > 0 && !slices.ContainsFunc(object, isKeyword):
+	case len(object) > 0 && !slices.ContainsFunc(object, isKeyword) && slices.ContainsFunc(object, mayBeField):
 		c.report(n, nil, "this map has no JSON Schema keyword, and field lists do not nest",
 			fmt.Sprintf("write {type: object, properties: {%s: {type: …}}}, or put the fields under schemas and use a $ref", object[0].Name))
 	default:

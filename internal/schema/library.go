@@ -22,7 +22,7 @@ func newValidator(root *node) (validator, error) {
 		raw = root.raw
 	}
 	doc := plainValue(raw, new(int))
-	if b.dialect <= draft7 && !slices.ContainsFunc(root.reachable(), (*node).backtracks) {
+	if b.dialect <= draft7 && !slices.ContainsFunc(root.reachable(), (*node).defeatsDraftLibrary) {
 		return newDraftValidator(doc)
 	}
 
@@ -50,8 +50,12 @@ func newValidator(root *node) (validator, error) {
 	}, nil
 }
 
-// backtracks reports whether n has a pattern that Go's engine, the only one that gojsonschema has, refuses.
-func (n *node) backtracks() bool {
+// defeatsDraftLibrary reports whether gojsonschema would get n wrong: it applies formats to numbers, and has
+// only Go's engine for patterns.
+func (n *node) defeatsDraftLibrary() bool {
+	if m := n.member("format"); m != nil && n.assertsFormat(*m) && n.types&numberType != 0 {
+		return true
+	}
 	return n.pattern != nil && n.pattern.linear == nil ||
 		slices.ContainsFunc(n.patterns, func(p patternProperty) bool { return p.pattern.linear == nil })
 }

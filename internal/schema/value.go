@@ -8,11 +8,11 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// The libraries work on exact fractions, which for 1e999999999 would take gigabytes. So a number past maxDigits
-// is swapped for a stand-in, and refused wherever a keyword would look at it.
+// The libraries work on exact fractions, which for 1e999999999 would take gigabytes, and gojsonschema panics on a
+// number past float64. So such a number is swapped for a stand-in, and refused wherever a keyword would look at it.
 const (
 	maxDigits                   = 1000
-	uncheckable protocol.Number = "1e1001"
+	uncheckable protocol.Number = "1.7976931348623157000e308"
 )
 
 func checkable(number string) bool {
@@ -21,7 +21,8 @@ func checkable(number string) bool {
 			return false
 		}
 	}
-	return len(number) <= maxDigits
+	_, err := strconv.ParseFloat(number, 64)
+	return err == nil && len(number) <= maxDigits
 }
 
 // mapLeaves copies a value, with change applied to all that is not a list or an object.
