@@ -80,7 +80,9 @@ func parseMessage(m *Message, data []byte, opts []jsontext.Options) *Error {
 		case "error":
 			e.failure, err = r.raw()
 		default:
-			e.unknown = name
+			if !strings.EqualFold(e.unknown, "params") {
+				e.unknown = name
+			}
 			err = r.SkipValue()
 		}
 		return err
@@ -173,7 +175,7 @@ func (e *envelope) check(m *Message) *Error {
 }
 
 func validID(id Raw) bool {
-	return id.Kind() == '"' || id.Kind() == '0' && bytes.IndexByte(id, '.') < 0
+	return id.Kind() == '"' || id.Kind() == '0' && bytes.IndexByte(id, '.') < 0 && bytes.LastIndexByte(id, '-') <= 0
 }
 
 // FindID gives the id of a message that is malformed or cut short, or nil if the readable part has none.

@@ -1,0 +1,77 @@
+package protocol
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+func TestReadAll(t *testing.T) {
+	large := strings.Repeat("x", 1<<20+1)
+	for _, c := range []struct {
+		body        string
+		size, limit int64
+		want        error
+	}{
+		{"abcd", 4, 4, nil}, {"abcd", -1, 4, nil}, {"", 0, 4, nil}, {large, 1<<20 + 1, 2 << 20, nil},
+		{"abcde", 5, 4, ErrTooLarge}, {"abcde", -1, 4, ErrTooLarge}, {"ab", 4, 4, io.ErrUnexpectedEOF},
+	} {
+		got, err := ReadAll(strings.NewReader(c.body), c.size, c.limit)
+		if !errors.Is(err, c.want) || err == nil && string(got) != c.body {
+			t.Errorf("size %d, limit %d: got %d bytes, %v", c.size, c.limit, len(got), err)
+		}
+	}
+}
+
+func TestLineReaderOutlivesALongLine(t *testing.T) {
+	r := NewLineReader(strings.NewReader("abcd\r\n\n \nabcde\n"+strings.Repeat("x", 200_000)+"\nlast"), 4)
+	for _, want := range []struct {
+		start string
+		err   error
+	}{{"abcd", nil}, {"abcd", ErrTooLarge}, {"xxxx", ErrTooLarge}, {"last", nil}, {"", io.EOF}} {
+		if line, err := r.Next(); !errors.Is(err, want.err) || !strings.HasPrefix(string(line), want.start) || len(line) > 6 {
+			t.Errorf("got %q, %v, want %v", line, err, want)
+		}
+	}
+}
+
+func readEvents(r io.Reader, limit int) (events []string, err error) {
+	for reader := NewEventReader(r, limit); ; {
+		event, err := reader.Next()
+		if err != nil {
+			return events, err
+		}
+		events = append(events, event.Name+"|"+string(event.Data))
+	}
+}
+
+func TestEventReader(t *testing.T) {
+	for _, c := range []struct {
+		stream string
+		want   []string
+		end    error
+	}{
+		{"\uFEFFdata: a\r\n\r\n: note\nevent: e\ndata:b\ndata:  c\n\n", []string{"|a", "e|b\n c"}, io.EOF},
+		{"event: e\nid: 1\ndata:\n\ndata: a\n\ndata: cut", []string{"|a"}, io.EOF},
+		{string(AppendEvent(nil, &Message{Method: "a"})), []string{"message|" + version + `"method":"a"}`}, io.EOF},
+		{strings.Repeat("data: 0123456789\n", 9), nil, ErrTooLarge},
+		{strings.Repeat("x", 100_000), nil, ErrTooLarge},
+	} {
+		if got, err := readEvents(strings.NewReader(c.stream), 64); !slices.Equal(got, c.want) || !errors.Is(err, c.end) {
+			t.Errorf("%.60q: got %q, %v", c.stream, got, err)
+		}
+	}
+}
+
+func FuzzEventsIgnoreChunking(f *testing.F) {
+	f.Add("event: e\r\ndata: a\ndata: b\n\ndata: c\n\n")
+	f.Fuzz(func(t *testing.T, stream string) {
+		whole, _ := readEvents(strings.NewReader(stream), 64)
+		if split, _ := readEvents(iotest.OneByteReader(strings.NewReader(stream)), 64); !slices.Equal(whole, split) {
+			t.Fatalf("%q whole, but %q byte by byte", whole, split)
+		}
+	})
+}
