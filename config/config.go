@@ -2,7 +2,10 @@
 //
 // The struct tags here are the one description of the language: the loader and JSONSchema both read them.
 // "key" is the name in the file, "doc" its help text, "default" its value when unset, "enum" its choices and
-// "is" what a *Node field holds (template, condition, schema or value).
+// "is" what a *Node field holds (template, condition, schema or value). "required" and "positive" constrain a
+// value, "short" marks the field that a bare scalar stands for, and "empty" lets a Map's names stand with nothing
+// after them. A layer that gives one field of a "group" replaces them all. "for" names the upstream type that a key
+// belongs to. What tags cannot say is in checks.go.
 //
 // Fields of plain types are settings, whose ${{ }} expressions are evaluated at load. A *Node is kept as
 // written, for package routes to compile.
@@ -14,13 +17,16 @@ import "time"
 type Config struct {
 	Origin
 	Server        Server         `key:"server" doc:"The server's identity and how it listens."`
-	Extensions    Map[*Node]     `key:"extensions" is:"value" doc:"Extension id to its settings, advertised as capabilities.extensions."`
+	Extensions    Map[*Node]     `key:"extensions" is:"value" empty:"true" doc:"Extension id to its settings, advertised as capabilities.extensions."`
 	Methods       Map[*Route]    `key:"methods" doc:"Custom request name to its route."`
-	Notifications Map[*Route]    `key:"notifications" doc:"Custom notification name to its params schema and, optionally, a body that handles it."`
+	Notifications Map[*Route]    `key:"notifications" empty:"true" doc:"Custom notification name to its params schema and, optionally, a body that handles it."`
 	Tools         Map[*Route]    `key:"tools" doc:"Tool name to its route."`
+	Prompts       Map[*Route]    `key:"prompts" doc:"Prompt name to its route."`
+	Resources     Map[*Route]    `key:"resources" doc:"URI, or RFC 6570 template, to its route."`
 	Upstreams     Map[*Upstream] `key:"upstreams" doc:"Name to an HTTP or MCP service."`
 	Schemas       Map[*Node]     `key:"schemas" is:"schema" doc:"Name to a schema, used as {$ref: \"#/schemas/Name\"}."`
 	Data          Map[*Node]     `key:"data" is:"value" doc:"Constants for expressions."`
+	State         Map[*Node]     `key:"state" is:"value" doc:"The values that each caller's state starts with."`
 	Secrets       Map[*Secret]   `key:"secrets" doc:"Name to where a secret is read from."`
 	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
 	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
@@ -41,6 +47,7 @@ type Server struct {
 	AllowedHosts   []string   `key:"allowed_hosts" doc:"More Host header values to accept, or \"*\"."`
 	AllowedOrigins []string   `key:"allowed_origins" doc:"Browser origins that may call, or \"*\"."`
 	TLS            *ServerTLS `key:"tls" doc:"Serve HTTPS with this certificate."`
+	SecretKey      string     `key:"secret_key" doc:"Seals the state that clients carry. Default: a random key, shared through the store."`
 	Limits         Limits     `key:"limits" doc:"Bounds on what clients and upstreams may cost."`
 }
 
@@ -54,12 +61,14 @@ type ServerTLS struct {
 // Limits bounds the work that one client or upstream can cause.
 type Limits struct {
 	Origin
-	MessageBytes  Size          `key:"message_bytes" default:"16MiB" doc:"The largest message that a client may send."`
-	ResponseBytes Size          `key:"response_bytes" default:"64MiB" doc:"The largest upstream reply, after decompression."`
-	Depth         int           `key:"depth" default:"128" doc:"How deeply a message may nest."`
-	InFlight      int           `key:"in_flight" default:"4096" doc:"Calls running at once; more are refused."`
-	Sessions      int           `key:"sessions" default:"100000" doc:"Legacy sessions and listening streams held at once."`
-	SessionIdle   time.Duration `key:"session_idle" default:"24h" doc:"How long an unused legacy session is kept."`
+	MessageBytes  Size          `key:"message_bytes" positive:"true" default:"16MiB" doc:"The largest message that a client may send."`
+	ResponseBytes Size          `key:"response_bytes" positive:"true" default:"64MiB" doc:"The largest upstream reply, after decompression."`
+	Depth         int           `key:"depth" positive:"true" default:"128" doc:"How deeply a message may nest."`
+	InFlight      int           `key:"in_flight" positive:"true" default:"4096" doc:"Calls running at once; more are refused."`
+	Sessions      int           `key:"sessions" positive:"true" default:"100000" doc:"Legacy sessions and listening streams held at once."`
+	SessionIdle   time.Duration `key:"session_idle" positive:"true" default:"24h" doc:"How long an unused legacy session is kept."`
+	AskWait       time.Duration `key:"ask_wait" default:"10m" doc:"How long a client has to answer a question."`
+	StateBytes    Size          `key:"state_bytes" default:"256MiB" doc:"The size of all state together; more is refused."`
 }
 
 // Auth says who may call.
@@ -79,6 +88,6 @@ type Log struct {
 // Secret says where a secret is read from: exactly one of Env and File.
 type Secret struct {
 	Origin
-	Env  string `key:"env" doc:"The environment variable that holds it."`
-	File File   `key:"file" doc:"The file that holds it; a final newline is dropped."`
+	Env  string `key:"env" group:"source" doc:"The environment variable that holds it."`
+	File File   `key:"file" group:"source" doc:"The file that holds it; a final newline is dropped."`
 }

@@ -1,10 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -42,6 +44,10 @@ type Node struct {
 	typed string
 	// loose marks text from a variable or flag, whose type is decided by the field that it lands in.
 	loose bool
+	// final marks the outcome of an expression, which is never evaluated again, and secret one that may hold a secret.
+	final, secret bool
+	// flawed marks a node in which the parser has reported an error.
+	flawed bool
 }
 
 // Field is one key of an Object. Pos is the key's position.
@@ -64,6 +70,9 @@ func (n *Node) field(key string) Field {
 	}
 	return Field{}
 }
+
+// spelling returns a scalar as it was typed.
+func (n *Node) spelling() string { return cmp.Or(n.typed, n.Text) }
 
 func (n *Node) isScalar() bool { return n.Kind != Null && n.Kind < List }
 
@@ -198,7 +207,7 @@ func NodeOf(v any, pos Pos) *Node {
 		n.Kind, n.Text = Number, string(v)
 	default:
 		n.Kind, n.Text = String, fmt.Sprint(v)
-		if _, named := v.(interface{ Nanoseconds() int64 }); named {
+		if _, ok := v.(time.Duration); ok {
 			break // A duration reads better as 1m30s than as its nanoseconds.
 		}
 		if data, err := json.Marshal(v); err == nil {
@@ -212,13 +221,21 @@ func NodeOf(v any, pos Pos) *Node {
 
 // movedTo places every part of a freshly parsed node at pos.
 func (n *Node) movedTo(pos Pos) *Node {
-	n.Pos, n.source = pos, ""
-	for _, item := range n.Items {
-		item.movedTo(pos)
-	}
-	for i := range n.Fields {
-		n.Fields[i].Pos = pos
-		n.Fields[i].Value.movedTo(pos)
-	}
+	n.walk(func(part *Node) {
+		part.Pos, part.source = pos, ""
+		for i := range part.Fields {
+			part.Fields[i].Pos = pos
+		}
+	})
 	return n
+}
+
+func (n *Node) walk(visit func(*Node)) {
+	visit(n)
+	for _, item := range n.Items {
+		item.walk(visit)
+	}
+	for _, f := range n.Fields {
+		f.Value.walk(visit)
+	}
 }

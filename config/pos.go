@@ -32,8 +32,6 @@ func (p Pos) after(text string) Pos {
 }
 
 // PosAt returns where the byte at offset in a string's Text was written.
-//
-// Folding and indentation only ever change white space, so it finds the place by counting the other characters.
 func (n *Node) PosAt(offset int) Pos {
 	if n == nil {
 		return Pos{}
@@ -41,7 +39,12 @@ func (n *Node) PosAt(offset int) Pos {
 	if n.source == "" || n.Kind != String {
 		return n.Pos
 	}
-	offset = min(max(offset, 0), len(n.Text))
+	return n.Pos.after(n.source[:n.sourceOffset(min(max(offset, 0), len(n.Text)))])
+}
+
+// sourceOffset turns an offset in Text into one in source. Folding and indentation only ever change white space,
+// so it counts the other characters.
+func (n *Node) sourceOffset(offset int) int {
 	src, quote := n.source, n.source[0]
 	switch quote {
 	case '"', '\'':
@@ -69,7 +72,7 @@ func (n *Node) PosAt(offset int) Pos {
 	} else if gap := n.Text[len(strings.TrimRight(n.Text[:offset], " \t")):offset]; strings.HasPrefix(src, gap) {
 		src = src[len(gap):]
 	}
-	return n.Pos.after(n.source[:len(n.source)-len(src)])
+	return len(n.source) - len(src)
 }
 
 // sourceRune measures the first character of a scalar's source. The rune tells only whether it is white space.

@@ -2,7 +2,7 @@ package config
 
 import "time"
 
-// Route declares a method, tool or notification.
+// Route declares a method, tool, prompt, resource or notification.
 type Route struct {
 	Origin
 	Description string        `key:"description" doc:"What it does, for clients and models."`
@@ -10,13 +10,16 @@ type Route struct {
 	Annotations *Node         `key:"annotations" is:"value" doc:"Published as the protocol defines them."`
 	Icons       *Node         `key:"icons" is:"value" doc:"Published as the protocol defines them."`
 	Meta        *Node         `key:"meta" is:"value" doc:"Published as _meta."`
+	Name        string        `key:"name" doc:"On a resource: its name. Default: its URI."`
+	MimeType    string        `key:"mime_type" doc:"The media type of a resource, or of the bytes that a tool or prompt gives."`
 	Params      *Node         `key:"params" is:"schema" doc:"What a call must look like: a field list or JSON Schema."`
 	Result      *Node         `key:"result" is:"schema" doc:"What the answer must look like: a field list, a type name or JSON Schema."`
 	Extension   string        `key:"extension" doc:"The extension that this route belongs to."`
 	Requires    []string      `key:"requires" doc:"Extension ids, or sampling, elicitation or roots, that the client must have declared."`
 	AsTool      string        `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
-	Timeout     time.Duration `key:"timeout" default:"30s" doc:"How long the body may run."`
-	Body
+	Complete    Map[*Node]    `key:"complete" is:"template" doc:"On a prompt or resource template: argument to its list of suggestions."`
+	Timeout     time.Duration `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
+	Body        `group:"body"`
 
 	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.
 	Broken bool
@@ -36,19 +39,21 @@ type Body struct {
 // Step has exactly one action, which is any field after As.
 type Step struct {
 	Origin
-	If         *Node       `key:"if" is:"condition" doc:"Run the step only when this is true."`
-	As         string      `key:"as" doc:"A name for the step's outcome."`
-	Let        Map[*Node]  `key:"let" is:"template" doc:"Give names to values."`
-	Notify     *NotifyStep `key:"notify" doc:"Send a notification to the caller."`
-	Sleep      *Node       `key:"sleep" is:"template" doc:"Wait, for example 200ms."`
-	HTTP       *HTTPStep   `key:"http" doc:"Call an HTTP upstream."`
-	MCP        *MCPStep    `key:"mcp" doc:"Call an MCP upstream."`
-	Respond    *Node       `key:"respond" is:"template" doc:"End the route with this answer."`
-	RespondRaw *Node       `key:"respond_raw" is:"template" doc:"End the route with this protocol result."`
-	Fail       *FailStep   `key:"fail" doc:"End the route with an error."`
-	Each       *EachStep   `key:"each" doc:"Run steps for each item of a list."`
-	Repeat     *RepeatStep `key:"repeat" doc:"Run steps until a condition holds."`
-	Parallel   []*Step     `key:"parallel" doc:"Run steps side by side."`
+	If         *Node          `key:"if" is:"condition" doc:"Run the step only when this is true."`
+	As         string         `key:"as" doc:"A name for the step's outcome."`
+	Let        Map[*Node]     `key:"let" is:"template" doc:"Give names to values."`
+	Notify     *NotifyStep    `key:"notify" doc:"Send a notification to the caller."`
+	Sleep      *Node          `key:"sleep" is:"template" doc:"Wait, for example 200ms."`
+	HTTP       *HTTPStep      `key:"http" doc:"Call an HTTP upstream."`
+	MCP        *MCPStep       `key:"mcp" doc:"Call an MCP upstream."`
+	Respond    *Node          `key:"respond" is:"template" doc:"End the route with this answer."`
+	RespondRaw *Node          `key:"respond_raw" is:"template" doc:"End the route with this protocol result."`
+	Fail       *FailStep      `key:"fail" doc:"End the route with an error."`
+	Each       *EachStep      `key:"each" doc:"Run steps for each item of a list."`
+	Repeat     *RepeatStep    `key:"repeat" doc:"Run steps until a condition holds."`
+	Parallel   []*Step        `key:"parallel" doc:"Run steps side by side."`
+	State      *StateStep     `key:"state" doc:"Read or change stored values."`
+	Ask        Map[*Question] `key:"ask" doc:"Put questions to the client. Each reply is bound to its key."`
 }
 
 // NotifyStep sends a notification.
@@ -72,7 +77,7 @@ type EachStep struct {
 	In          *Node   `key:"in" is:"template" required:"true" doc:"The list."`
 	Name        string  `key:"name" default:"item" doc:"The name of the current item."`
 	Steps       []*Step `key:"steps" required:"true" doc:"The steps of one round."`
-	Concurrency int     `key:"concurrency" default:"1" doc:"How many rounds run side by side."`
+	Concurrency int     `key:"concurrency" positive:"true" default:"1" doc:"How many rounds run side by side."`
 }
 
 // RepeatStep polls or pages.
@@ -80,20 +85,8 @@ type RepeatStep struct {
 	Origin
 	Steps []*Step       `key:"steps" required:"true" doc:"The steps of one round."`
 	Until *Node         `key:"until" is:"condition" required:"true" doc:"Checked after each round."`
-	Max   int           `key:"max" default:"20" doc:"Reaching this many rounds is a failure."`
+	Max   int           `key:"max" positive:"true" default:"20" doc:"Reaching this many rounds is a failure."`
 	Every time.Duration `key:"every" doc:"The pause between rounds."`
-}
-
-// HTTPStep calls an HTTP upstream.
-type HTTPStep struct {
-	Origin
-	Upstream string     `key:"upstream" required:"true" doc:"The upstream's name."`
-	Method   string     `key:"method" doc:"Default: GET, or POST when there is a body."`
-	Path     *Node      `key:"path" is:"template" doc:"Added to the upstream's url. Each value is one escaped segment."`
-	Query    *Node      `key:"query" is:"template" doc:"Query parameters. A list repeats its key and null is left out."`
-	Headers  Map[*Node] `key:"headers" is:"template" doc:"Request headers."`
-	JSON     *Node      `key:"json" is:"template" doc:"A JSON body."`
-	OKStatus []int      `key:"ok_status" doc:"Statuses beside 2xx that are no failure."`
 }
 
 // MCPStep calls an MCP upstream. A bare string is the upstream's name.

@@ -91,7 +91,10 @@ func (s *Sources) Digest(path string) string {
 }
 
 // Changed reports whether any file's content, or any glob's matches, differ from what was recorded.
-func (s *Sources) Changed() bool { return !s.snapshot().equal(s.snapshot().reread()) }
+func (s *Sources) Changed() bool {
+	then := s.snapshot()
+	return !then.equal(then.reread())
+}
 
 func (s *Sources) recorded(path string) ([]byte, bool) {
 	s.mu.Lock()
@@ -186,13 +189,11 @@ func (s snapshot) reread() snapshot {
 		}
 		now.files[path] = c
 	}
-	for pattern, before := range s.globs {
+	for pattern := range s.globs {
 		now.globs[pattern], _ = globFiles(pattern) // A bad pattern was reported at load, and still matches nothing.
 		for _, path := range now.globs[pattern] {
-			if _, known := slices.BinarySearch(before, path); !known {
-				if _, read := now.files[path]; !read {
-					now.files[path] = readContent(path)
-				}
+			if _, read := now.files[path]; !read {
+				now.files[path] = readContent(path)
 			}
 		}
 	}

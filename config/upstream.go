@@ -7,10 +7,14 @@ type Upstream struct {
 	Origin
 	Type     string        `key:"type" required:"true" enum:"http,mcp" doc:"What the service speaks."`
 	URL      string        `key:"url" doc:"Where it is."`
-	Protocol string        `key:"protocol" enum:"modern,legacy" doc:"For mcp: pins the era, which is otherwise detected."`
+	Protocol string        `key:"protocol" for:"mcp" enum:"modern,legacy" doc:"For mcp: pins the era, which is otherwise detected."`
 	Headers  Map[*Node]    `key:"headers" is:"template" doc:"Sent with every request."`
-	Timeout  time.Duration `key:"timeout" doc:"How long one request may take. Default: as long as the route may."`
-	Expose   *Expose       `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
+	Timeout  time.Duration `key:"timeout" positive:"true" doc:"How long one request may take. Default: as long as the route may."`
+	OpenAPI  File          `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
+	Expose   *Expose       `key:"expose" for:"mcp" doc:"What is served without a route of its own, or \"all\"."`
+
+	// API is what OpenAPI describes, once it has been converted; nil without a document.
+	API *API
 }
 
 // Expose lists, as patterns in which * matches anything, what an upstream serves through the proxy.

@@ -1,0 +1,4 @@
+package config
+
+// API is an OpenAPI document as config values.
+type API struct{}

@@ -1,0 +1,249 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// decoder fills typed values from nodes and gathers problems.
+type decoder struct {
+	eval      func(source string, at Pos, c *Constants, secrets bool) (any, error)
+	constants *Constants
+	problems  Problems
+	// errors also counts the failures that were not reported, since they follow from one that was.
+	errors int
+	// unavailable holds constants that failed to load, as "secrets.NAME" or "data.NAME".
+	unavailable map[string]bool
+	// trail leads from the root to the value being decoded.
+	trail []crumb
+}
+
+// crumb is a key or a list index such as "[0]", with the shape of its value.
+type crumb struct {
+	name  string
+	pos   Pos
+	shape *shape
+}
+
+// path names the value being decoded: methods.acme/search.steps[0].
+func (d *decoder) path() string { return pathOf(d.trail) }
+
+func pathOf(trail []crumb) string {
+	var b strings.Builder
+	for i, c := range trail {
+		if i > 0 && trail[i-1].shape.form != listForm && b.Len() > 0 {
+			b.WriteByte('.')
+		}
+		b.WriteString(c.name)
+	}
+	return cmp.Or(b.String(), "the top level")
+}
+
+func (d *decoder) failf(pos Pos, hint, format string, args ...any) {
+	d.errors++
+	d.problems.Hintf(pos, hint, format, args...)
+}
+
+// decodeConfig decodes the root, starting with the sections that the others' expressions read.
+func (d *decoder) decodeConfig(cfg *Config, root *Node, s *shape) {
+	order := []string{"data", "secrets"}
+	slices.SortStableFunc(root.Fields, func(a, b Field) int { return slices.Index(order, b.Key) - slices.Index(order, a.Key) })
+	for _, name := range []string{"server", "upstreams", "auth"} {
+		if n := root.Get(name); n != nil {
+			n.walk(d.checkShellStyle)
+		}
+	}
+	d.decodeAt("", root.Pos, reflect.ValueOf(cfg).Elem(), root, s, &key{})
+}
+
+// section returns the top-level key that is being decoded.
+func (d *decoder) section() string {
+	if len(d.trail) < 2 {
+		return ""
+	}
+	return d.trail[1].name
+}
+
+// decodeAt sets v from n, which was written under name at pos, and reports whether all was well.
+func (d *decoder) decodeAt(name string, pos Pos, v reflect.Value, n *Node, s *shape, k *key) bool {
+	before := d.errors
+	d.trail = append(d.trail, crumb{name, pos, s})
+	d.decode(v, n, s, k)
+	d.trail = d.trail[:len(d.trail)-1]
+	if v = reflect.Indirect(v); d.errors > before && v.Kind() == reflect.Struct {
+		if broken := v.FieldByName("Broken"); broken.IsValid() {
+			broken.SetBool(true)
+		}
+	}
+	return d.errors == before
+}
+
+func (d *decoder) decode(v reflect.Value, n *Node, s *shape, k *key) {
+	if n.flawed {
+		d.errors++
+	}
+	if s.form == nodeForm {
+		if k.is == "value" {
+			n = d.evaluateAll(n)
+		}
+		v.Set(reflect.ValueOf(n))
+		return
+	}
+	if v.Kind() == reflect.Pointer {
+		v.Set(reflect.New(v.Type().Elem()))
+		v = v.Elem()
+	}
+	if s.short != nil && n.isScalar() && (s.word == "" || n.Text != s.word) {
+		n = &Node{Kind: Object, Pos: n.Pos, Fields: []Field{{s.short.name, n.Pos, n}}}
+	}
+	written := n
+	if n = d.evaluate(n); s.form == structForm {
+		d.decodeStruct(v, written, n, s)
+		return
+	}
+	switch {
+	case n == nil:
+	case s.isScalar():
+		d.decodeScalar(v, n, s, k)
+	case n.Kind == Null:
+	case s.form == listForm && n.Kind == List:
+		d.decodeList(v, n.Items, s, k)
+	case s.form == listForm && n.isScalar() && s.elem.isScalar():
+		d.decodeList(v, []*Node{n}, s, k)
+	case s.form == mapForm && n.Kind == Object:
+		d.decodeMap(v, n, s, k)
+	default:
+		d.mismatch(n, s)
+	}
+}
+
+func (d *decoder) decodeList(v reflect.Value, items []*Node, s *shape, k *key) {
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		d.decodeAt(fmt.Sprintf("[%d]", i), item.Pos, v.Index(i), item, s.elem, k)
+	}
+}
+
+func (d *decoder) decodeMap(v reflect.Value, n *Node, s *shape, k *key) {
+	v.Set(reflect.MakeSlice(v.Type(), len(n.Fields), len(n.Fields)))
+	for i, f := range n.Fields {
+		entry := v.Index(i) // An Entry: Key, Pos, Value.
+		entry.Field(0).SetString(f.Key)
+		entry.Field(1).Set(reflect.ValueOf(f.Pos))
+		if f.Value.Kind == Null && k.empty {
+			f.Value = &Node{Kind: Object, Pos: f.Pos, flawed: f.Value.flawed}
+		}
+		ok := d.decodeAt(f.Key, f.Pos, entry.Field(2), f.Value, s.elem, k)
+		if len(d.trail) == 2 {
+			d.define(f.Key, entry.Field(2).Interface(), ok)
+		}
+	}
+}
+
+// decodeStruct sets v from n, the value of what was written. If n is nil or unfit, v still gets its defaults.
+func (d *decoder) decodeStruct(v reflect.Value, written, n *Node, s *shape) {
+	target := v.Addr().Interface()
+	c := &checker{d: d, shape: s, failed: map[string]bool{}}
+	usable := false
+	switch {
+	case n == nil:
+	case n.Kind == Object:
+		written, usable = n, true
+	case n.Kind == Null && d.trail[len(d.trail)-2].shape.form == mapForm:
+		d.failf(c.pos(), "indent its keys under it, or remove it", "%s has nothing in it", d.path())
+	case n.Kind == Null:
+		written, usable = &Node{Kind: Object, Pos: c.pos()}, true
+	case s.word != "" && n.Text == s.word:
+		target.(worded).setWord()
+	default:
+		d.mismatch(n, s)
+	}
+	if o, ok := target.(interface{ setOrigin(*Node) }); ok {
+		o.setOrigin(written)
+	}
+	if usable {
+		c.Node = written
+		d.decodeFields(v, c)
+	}
+	for _, k := range s.keys {
+		if c.given(k.name) && !c.failed[k.name] {
+			continue
+		}
+		if k.required && usable && !c.failed[k.name] {
+			c.missing(k.name, k.name+": "+describeKey(k))
+		}
+		if field := v.FieldByIndex(k.index); k.fallback != "" {
+			d.decodeAt(k.name, Pos{}, field, overrideValue(k.fallback, Pos{}, k.shape), k.shape, k)
+		} else if k.shape.form == structForm && field.Kind() == reflect.Struct && !c.given(k.name) {
+			d.decodeStruct(field, nil, nil, k.shape)
+		}
+	}
+	if checked, ok := target.(interface{ check(*checker) }); ok && usable {
+		checked.check(c)
+	}
+}
+
+func (d *decoder) decodeFields(v reflect.Value, c *checker) {
+	for _, f := range c.Node.Fields {
+		k := c.shape.key(f.Key)
+		if k == nil {
+			c.failed[d.unknownKey(f, c.shape)], c.hasUnknown = true, true
+			continue
+		}
+		if k.shape.isScalar() && !f.Value.flawed {
+			// Null, also as an expression's outcome, leaves a setting unset.
+			d.trail = append(d.trail, crumb{f.Key, f.Pos, k.shape})
+			f.Value = d.evaluate(f.Value)
+			d.trail = d.trail[:len(d.trail)-1]
+			if f.Value == nil {
+				c.failed[f.Key] = true
+				continue
+			}
+		}
+		if f.Value.Kind == Null && !f.Value.flawed && (k.shape.isScalar() || k.shape.form == listForm) {
+			c.unset = append(c.unset, f.Key)
+		} else if !d.decodeAt(f.Key, f.Pos, v.FieldByIndex(k.index), f.Value, k.shape, k) {
+			c.failed[f.Key] = true
+		}
+	}
+}
+
+// mismatch reports a value of the wrong kind.
+func (d *decoder) mismatch(n *Node, s *shape) {
+	hint := ""
+	switch {
+	case n.flawed:
+		return
+	case s.form == listForm && n.Kind == Object:
+		hint = `start each item with "- "`
+	case s.form >= mapForm && n.Kind == List:
+		hint = `write "name: value" lines, with no "- " before them`
+	case s.form == textForm && n.Kind != Null:
+		hint = `quote text that starts with [ or {, or that holds ": "`
+	case s.form == durationForm:
+		hint = "write a number and a unit (ms, s, m or h), such as 30s or 1h30m"
+	case s.form == sizeForm:
+		hint = "write bytes, or a number and a unit, such as 16MiB or 10MB"
+	case n.Kind == String && s.form >= mapForm && strings.Contains(n.Text, ":") && !strings.Contains(n.Text, "://"):
+		hint = "put a space after the colon of a key"
+	case s.form == structForm && len(s.keys) > 0:
+		hint = "its keys are " + strings.Join(s.keyNames(), ", ")
+	}
+	d.failf(n.Pos, hint, "%s must be %s, not %s", d.path(), s.wanted(), describe(n))
+}
+
+// describe names a value in a message.
+func describe(n *Node) string {
+	switch {
+	case !n.isScalar():
+		return n.Kind.String()
+	case n.secret:
+		return "this secret's value"
+	case n.Kind == String:
+		return fmt.Sprintf("%q", n.Text)
+	}
+	return n.spelling()
+}

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var constantReference = regexp.MustCompile(`\b(secrets|data)(?:\??\.(\w+)|\[["']([^"']*))`)
+
+// evaluate returns n, or the value of its expressions if it is a string with any. It returns nil on failure.
+func (d *decoder) evaluate(n *Node) *Node {
+	if n.flawed && n.Kind < List {
+		return nil
+	}
+	if n.Kind != String || n.final || !strings.Contains(n.Text, marker) {
+		return n
+	}
+	if d.eval == nil {
+		d.failf(n.Pos, "", "%s: expressions are not available here", d.path())
+		return nil
+	}
+	for _, m := range constantReference.FindAllStringSubmatch(n.Text, -1) {
+		if d.unavailable[m[1]+"."+m[2]+m[3]] {
+			d.errors++
+			return nil
+		}
+	}
+	secrets := slices.Contains([]string{"server", "upstreams", "auth", "store", "admin", "tracing"}, d.section())
+	value, err := d.eval(n.Text, n.Pos, d.constants, secrets)
+	if err != nil {
+		pos, hint := n.Pos, ""
+		var placed interface{ Offset() int }
+		if errors.As(err, &placed) {
+			pos = n.PosAt(placed.Offset())
+		}
+		var hinted interface{ Hint() string }
+		if errors.As(err, &hinted) {
+			hint = hinted.Hint()
+		}
+		d.failf(pos, hint, "%s: %v", d.path(), err)
+		return nil
+	}
+	result := NodeOf(value, n.Pos)
+	secret := secrets && strings.Contains(n.Text, "secrets")
+	result.walk(func(part *Node) { part.final, part.loose, part.secret = true, true, secret })
+	return result
+}
+
+// evaluateAll returns a copy of n in which every expression is replaced by its value, or by null if it fails.
+func (d *decoder) evaluateAll(n *Node) *Node {
+	if n.Kind < List {
+		if value := d.evaluate(n); value != nil {
+			return value
+		}
+		return &Node{Pos: n.Pos}
+	}
+	out := *n
+	out.Items, out.Fields = slices.Clone(n.Items), slices.Clone(n.Fields)
+	for i, item := range n.Items {
+		out.Items[i] = d.evaluateAll(item)
+	}
+	for i, f := range n.Fields {
+		out.Fields[i].Value = d.evaluateAll(f.Value)
+	}
+	return &out
+}
+
+// define makes an entry of secrets or data visible to the expressions that follow. One that failed is still
+// defined, so that its uses are not reported as well.
+func (d *decoder) define(name string, value any, ok bool) {
+	switch d.section() {
+	case "secrets":
+		d.constants.Secrets[name] = value.(*Secret).value(d.constants)
+		d.constants.Sources.hide(d.constants.Secrets[name])
+	case "data":
+		d.constants.Data[name] = value.(*Node).Value()
+	default:
+		return
+	}
+	if d.unavailable == nil {
+		d.unavailable = map[string]bool{}
+	}
+	d.unavailable[d.section()+"."+name] = !ok
+}
+
+// shellVariable matches an expression too, so that what is quoted inside one is passed over.
+var shellVariable = regexp.MustCompile(`(?s)\$\{\{.*?\}\}|\$\{(?:env:)?([A-Za-z_]\w*)(:?-[^}]*)?\}`)
+
+// checkShellStyle reports ${NAME}, which would otherwise be sent as it stands.
+func (d *decoder) checkShellStyle(n *Node) {
+	if n.Kind != String || !strings.Contains(n.Text, "${") {
+		return
+	}
+	for _, m := range shellVariable.FindAllStringSubmatchIndex(n.Text, 16) {
+		if m[2] < 0 {
+			continue
+		}
+		fix := "env." + n.Text[m[2]:m[3]]
+		if m[4] >= 0 {
+			_, fallback, _ := strings.Cut(n.Text[m[4]:m[5]], "-")
+			fix += " ?? " + strconv.Quote(fallback)
+		}
+		d.failf(n.PosAt(m[0]), "write ${{ "+fix+" }}", "%s is shell syntax, which is not expanded", n.Text[m[0]:m[1]])
+		n.flawed = true
+	}
+}

@@ -1,0 +1,58 @@
+package config
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+// Load reads, merges and decodes a config, and reports all that is wrong with it in one pass.
+// The Config is nil if a file could not be parsed; otherwise it holds whatever made sense. Sources is never nil.
+func Load(opts Options) (*Config, *Sources, Problems) {
+	env := map[string]string{}
+	for _, pair := range opts.Environ {
+		name, value, _ := strings.Cut(pair, "=")
+		env[name] = value
+	}
+	sources := &Sources{}
+	d := &decoder{eval: opts.Eval, constants: &Constants{
+		Data: map[string]any{}, Secrets: map[string]string{}, Sources: sources,
+		Getenv: func(name string) (string, bool) {
+			value, ok := env[name]
+			return value, ok
+		},
+	}}
+	cfg := d.load(opts.Files, append(variableOverrides(env), opts.Flags...))
+	for i, p := range d.problems {
+		d.problems[i].Message, d.problems[i].Hint = sources.mask(p.Message), sources.mask(p.Hint)
+	}
+	return cfg, sources, d.problems
+}
+
+func (d *decoder) load(files []string, overrides []Override) *Config {
+	s := configShape()
+	layers, complete := newStack(s), true
+	push := func(root *Node) {
+		if err := layers.push(root); err != nil {
+			d.problems.Addf(root.Pos, "merging layers: %v", err)
+		}
+	}
+	cfg := &Config{Constants: d.constants}
+	for _, file := range files {
+		in := includer{decoder: d, seen: map[string]bool{}}
+		in.read(filepath.Clean(file), Pos{})
+		if complete = complete && !in.failed; complete {
+			push(in.join(in.roots, s, ""))
+			cfg.Include = append(cfg.Include, in.included...)
+		}
+	}
+	if !complete {
+		return nil
+	}
+	for _, o := range overrides {
+		if len(o.Path) > 0 {
+			push(overrideNode(o, o.Path, layers.root(), s, &key{}))
+		}
+	}
+	d.decodeConfig(cfg, layers.root(), s)
+	return cfg
+}

@@ -1,0 +1,193 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxDepth = 1000
+
+// Parse reads a YAML or JSON document. The node is nil if there is none, or if its syntax is wrong.
+func Parse(name string, data []byte) (*Node, Problems) { return parse(name, data, false) }
+
+// parser holds what the JSON and YAML readers share.
+type parser struct {
+	name, text string
+	// isConfig turns on the checks for text that YAML would quietly change.
+	isConfig bool
+	problems Problems
+}
+
+func parse(name string, data []byte, isConfig bool) (*Node, Problems) {
+	p := &parser{name: name, text: decodeText(data), isConfig: isConfig}
+	var n *Node
+	switch bad := firstNonText(p.text); {
+	case bad >= 0:
+		p.problems.Hintf(p.start().after(p.text[:bad]), "save the file as UTF-8", "byte 0x%02X is not UTF-8 text", p.text[bad])
+	case strings.TrimSpace(p.text) == "":
+	case strings.EqualFold(filepath.Ext(name), ".json") || jsontext.Value(p.text).IsValid():
+		n = p.json()
+	default:
+		n = p.yaml()
+	}
+	if n == nil && len(p.problems) == 0 {
+		p.problems.Hintf(p.start(), "write {} if that is intended", "the file is empty")
+	}
+	return n, p.problems
+}
+
+func (p *parser) start() Pos { return Pos{p.name, 1, 1} }
+
+func decodeText(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // These decoders replace what is wrong.
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+}
+
+func firstNonText(text string) int {
+	for i, r := range text {
+		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
+			return i
+		}
+	}
+	return -1
+}
+
+// fieldSet builds an object's fields and finds a key in constant time.
+type fieldSet struct {
+	fields []Field
+	index  map[string]int
+}
+
+// add appends f unless its key is taken, and returns the field that has the key.
+func (s *fieldSet) add(f Field) (holder *Field, added bool) {
+	if holder := s.find(f.Key); holder != nil {
+		return holder, false
+	}
+	s.fields = append(s.fields, f)
+	if s.index == nil && len(s.fields) > 8 {
+		s.index = map[string]int{}
+	}
+	for i := len(s.index); s.index != nil && i < len(s.fields); i++ {
+		s.index[s.fields[i].Key] = i
+	}
+	return &s.fields[len(s.fields)-1], true
+}
+
+func (s *fieldSet) find(key string) *Field {
+	if i, ok := s.index[key]; ok {
+		return &s.fields[i]
+	}
+	for i := 0; s.index == nil && i < len(s.fields); i++ {
+		if s.fields[i].Key == key {
+			return &s.fields[i]
+		}
+	}
+	return nil
+}
+
+func (p *parser) addField(set *fieldSet, f Field) {
+	if first, added := set.add(f); !added {
+		p.problems.Hintf(f.Pos, "remove one, or join the two", "key %q is given twice, first on line %d", f.Key, first.Pos.Line)
+	}
+}
+
+// jsonReader turns tokens into nodes. pos is the position of the byte at offset.
+type jsonReader struct {
+	*parser
+	dec    *jsontext.Decoder
+	offset int
+	pos    Pos
+}
+
+var errTooDeep = errors.New("values are nested too deeply")
+
+func (p *parser) json() *Node {
+	r := jsonReader{parser: p, pos: p.start()}
+	r.dec = jsontext.NewDecoder(strings.NewReader(p.text), jsontext.AllowDuplicateNames(true))
+	n, err := r.value()
+	if err == nil {
+		rest := strings.TrimLeft(p.text[r.dec.InputOffset():], " \t\n")
+		if rest == "" {
+			return n
+		}
+		r.advance(len(p.text) - len(rest))
+		err = errors.New("more text follows the value")
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		r.offset, r.pos, err = 0, p.start(), syntax.Err
+		r.advance(min(int(syntax.ByteOffset), len(p.text)))
+	}
+	hint := ""
+	switch rest := p.text[r.offset:]; {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		hint = "a bracket or quote is not closed, or the file was cut short"
+	case strings.HasPrefix(rest, "/"), strings.HasPrefix(rest, "#"):
+		hint = "JSON has no comments; YAML does"
+	case strings.HasPrefix(rest, ","), strings.HasPrefix(rest, "}"), strings.HasPrefix(rest, "]"):
+		hint = "JSON allows no comma after the last item"
+	case strings.HasPrefix(rest, "'"), strings.HasPrefix(rest, "${{"):
+		hint = "put text in double quotes"
+	}
+	p.problems.Hintf(r.pos, hint, "invalid JSON: %v", err)
+	return nil
+}
+
+func (r *jsonReader) advance(offset int) {
+	r.pos, r.offset = r.pos.after(r.text[r.offset:offset]), offset
+}
+
+func (r *jsonReader) value() (*Node, error) {
+	source := strings.TrimLeft(r.text[r.dec.InputOffset():], " \t\n,:")
+	r.advance(len(r.text) - len(source))
+	token, err := r.dec.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	if r.dec.StackDepth() > maxDepth {
+		return nil, errTooDeep
+	}
+	n := &Node{Pos: r.pos}
+	switch token.Kind() {
+	case 'n':
+		n.typed = "null"
+	case 't', 'f':
+		n.Kind, n.Text = Bool, token.String()
+	case '0':
+		n.Kind, n.Text = Number, token.String()
+	case '"':
+		n.Kind, n.Text, n.source = String, token.String(), source
+	case '[':
+		n.Kind = List
+		for r.dec.PeekKind() != ']' {
+			item, err := r.value()
+			if err != nil {
+				return nil, err
+			}
+			n.Items = append(n.Items, item)
+		}
+		_, err = r.dec.ReadToken()
+	case '{':
+		var set fieldSet
+		for r.dec.PeekKind() != '}' {
+			key, err := r.value()
+			if err != nil {
+				return nil, err
+			}
+			value, err := r.value()
+			if err != nil {
+				return nil, err
+			}
+			r.addField(&set, Field{key.Text, key.Pos, value})
+		}
+		n.Kind, n.Fields = Object, set.fields
+		_, err = r.dec.ReadToken()
+	}
+	return n, err
+}

@@ -1,0 +1,183 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+type object = map[string]any
+
+// JSONSchema returns the JSON Schema of a config file, for editors. It is draft 7, which they all read.
+//
+// A file may be a layer that completes another, so keys are required only where layers never merge: inside a body.
+func JSONSchema() []byte {
+	w := schemaWriter{definitions: object{
+		"expression": object{"type": "string", "pattern": `\$\{\{`, "description": "An expression, evaluated at load."},
+	}}
+	root := w.structSchema(configShape(), false)
+	root["$schema"], root["title"] = "http://json-schema.org/draft-07/schema#", "mcpproxy config"
+	root["patternProperties"] = object{"^x-": object{"description": "Ignored: a home for YAML anchors."}}
+	root["definitions"] = w.definitions
+	data, _ := json.MarshalIndent(root, "", "  ") // Maps, lists and scalars always marshal.
+	return append(data, '\n')
+}
+
+type schemaWriter struct{ definitions object }
+
+func reference(name string) object { return object{"$ref": "#/definitions/" + name} }
+
+// structSchema describes s. whole says that it is never merged with another layer's.
+func (w schemaWriter) structSchema(s *shape, whole bool) object {
+	properties := object{}
+	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
+	var required []string
+	for _, k := range s.keys {
+		property := w.schema(k.shape, k, whole || k.group != "")
+		property["description"] = k.doc
+		if k.fallback != "" {
+			property["default"] = k.fallback
+			if k.shape.form >= boolForm && k.shape.form <= floatForm {
+				property["default"] = json.RawMessage(k.fallback)
+			}
+		}
+		if k.required && whole {
+			required = append(required, k.name)
+		}
+		properties[k.name] = property
+	}
+	if required != nil {
+		schema["required"] = required
+	}
+	return schema
+}
+
+func (w schemaWriter) schema(s *shape, k *key, whole bool) object {
+	var choices []any
+	text := object{"type": []string{"string", "number", "boolean"}}
+	number := func(kind string) object {
+		if k.positive {
+			return object{"type": kind, "exclusiveMinimum": 0}
+		}
+		return object{"type": kind}
+	}
+	switch s.form {
+	case nodeForm:
+		return object{}
+	case textForm, pathForm, fileForm:
+		if len(k.enum) == 0 {
+			return object{"type": []string{"string", "number", "boolean", "null"}}
+		}
+		choices = []any{object{"enum": k.enum}}
+	case boolForm:
+		choices = []any{object{"type": "boolean"}}
+	case intForm:
+		choices = []any{number("integer")}
+	case floatForm:
+		choices = []any{number("number")}
+	case durationForm:
+		choices = []any{object{"type": "string", "pattern": `^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$`}}
+		if !k.positive {
+			choices = append(choices, object{"const": 0})
+		}
+	case sizeForm:
+		choices = []any{number("integer"), object{"type": "string", "pattern": sizePattern}}
+	case listForm:
+		item := w.schema(s.elem, k, true)
+		choices = []any{object{"type": "array", "items": item}}
+		if s.elem.isScalar() {
+			choices = append(choices, item)
+		}
+	case mapForm:
+		choices = []any{object{"type": "object", "additionalProperties": w.schema(s.elem, k, whole)}}
+	case structForm:
+		name := s.name
+		if whole {
+			name += "InFull"
+		}
+		if _, started := w.definitions[name]; !started {
+			w.definitions[name] = nil // Steps contain steps.
+			w.definitions[name] = w.structSchema(s, whole)
+		}
+		choices = []any{reference(name)}
+		if s.word != "" {
+			choices = append(choices, object{"const": s.word})
+		}
+		if s.short != nil {
+			choices = append(choices, text)
+		}
+	}
+	return object{"anyOf": append(choices, reference("expression"), object{"type": "null"})}
+}
+
+// Reference returns Markdown tables of every key, one table for each kind of map.
+func Reference() string {
+	type table struct {
+		title string
+		shape *shape
+	}
+	tables := []table{{"Top level", configShape()}}
+	titles := map[*shape]string{}
+	var b strings.Builder
+	for i := 0; i < len(tables); i++ {
+		t := tables[i]
+		fmt.Fprintf(&b, "## %s\n\n", t.title)
+		if t.shape.short != nil {
+			fmt.Fprintf(&b, "A bare value stands for `%s`.\n\n", t.shape.short.name)
+		}
+		b.WriteString("| Key | Type | Default | Meaning |\n| --- | --- | --- | --- |\n")
+		link := func(s *shape) string {
+			if titles[s] == "" {
+				titles[s] = titleOf(s.name)
+				tables = append(tables, table{titles[s], s})
+			}
+			return fmt.Sprintf("[%s](#%s)", titles[s], strings.ToLower(strings.ReplaceAll(titles[s], " ", "-")))
+		}
+		for _, k := range t.shape.keys {
+			fallback := ""
+			if k.required {
+				fallback = "required"
+			} else if k.fallback != "" {
+				fallback = "`" + k.fallback + "`"
+			}
+			doc := strings.NewReplacer("|", `\|`, "*", `\*`, "<", `\<`).Replace(k.doc)
+			fmt.Fprintf(&b, "| `%s` | %s | %s | %s |\n", k.name, typeName(k.shape, k, link), fallback, doc)
+		}
+		b.WriteByte('\n')
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+func typeName(s *shape, k *key, link func(*shape) string) string {
+	switch {
+	case s.form == listForm:
+		return "list of " + typeName(s.elem, k, link)
+	case s.form == mapForm:
+		return "map of " + typeName(s.elem, k, link)
+	case s.form == structForm && len(s.keys) == 0:
+		return "`" + s.word + "`"
+	case s.word != "":
+		return link(s) + " or `" + s.word + "`"
+	case s.form == structForm:
+		return link(s)
+	case len(k.enum) > 0:
+		return "`" + strings.Join(k.enum, "`, `") + "`"
+	case s.form == nodeForm:
+		return k.is
+	}
+	return strings.TrimPrefix(s.wanted(), "a ")
+}
+
+var wordStart = regexp.MustCompile(`([a-z])([A-Z])|([A-Z])([A-Z][a-z])`)
+
+// titleOf puts spaces in a type's name: "HTTP Step".
+func titleOf(name string) string { return wordStart.ReplaceAllString(name, "$1$3 $2$4") }
+
+// describeKey says what to write for a key.
+func describeKey(k *key) string {
+	if len(k.enum) > 0 {
+		return orList(k.enum)
+	}
+	return k.doc
+}

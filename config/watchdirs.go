@@ -1,0 +1,106 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// directories watches every directory in which a change could alter what a set of paths leads to.
+// Files themselves are not watched: editors and Kubernetes replace them, and a watch would stay with the old one.
+type directories struct {
+	events  *fsnotify.Watcher
+	watched map[string]bool
+	// names and patterns are the entries that matter in those directories, with no links in their parents.
+	names    map[string]bool
+	patterns []string
+}
+
+func (d *directories) matters(path string) bool {
+	path = filepath.Clean(path)
+	return d.names[path] || d.watched[path] || slices.ContainsFunc(d.patterns, func(pattern string) bool {
+		ok, _ := filepath.Match(pattern, path) // A bad pattern matches nothing.
+		return ok
+	})
+}
+
+// follow moves the watches to where the files and globs of s now lead.
+func (d *directories) follow(s snapshot) {
+	old := d.watched
+	d.watched, d.names, d.patterns = map[string]bool{}, map[string]bool{}, nil
+	for path, c := range s.files {
+		if !c.stream {
+			d.trace(path)
+		}
+	}
+	for pattern := range s.globs {
+		d.traceGlob(pattern)
+	}
+	for dir := range old {
+		if !d.watched[dir] {
+			_ = d.events.Remove(dir) // A deleted directory has lost its watch already.
+		}
+	}
+}
+
+func (d *directories) add(dir string) {
+	if !d.watched[dir] {
+		d.watched[dir] = true
+		_ = d.events.Add(dir) // The poll covers a directory that cannot be watched.
+	}
+}
+
+func (d *directories) traceGlob(pattern string) {
+	parent := filepath.Dir(pattern)
+	dirs := []string{parent}
+	if strings.ContainsAny(parent, "*?[") && parent != pattern {
+		d.traceGlob(parent)
+		dirs, _ = filepath.Glob(parent) // A bad pattern matches nothing.
+	}
+	for _, dir := range dirs {
+		if dir, ok := d.trace(dir); ok {
+			d.add(dir)
+			d.patterns = append(d.patterns, filepath.Join(escapeGlob(dir), filepath.Base(pattern)))
+		}
+	}
+}
+
+// trace walks path as the system would, and watches each link on the way and the entry at which the walk ends.
+// It returns that entry and whether it exists.
+func (d *directories) trace(path string) (string, bool) {
+	const separator, maxLinks = string(filepath.Separator), 40
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", false
+	}
+	var at string
+	var rest []string
+	enter := func(path string) {
+		if volume := filepath.VolumeName(path); filepath.IsAbs(path) {
+			at, path = volume+separator, path[len(volume):]
+		}
+		rest = append(strings.Split(path, separator), rest...)
+	}
+	enter(path)
+	for links := 0; len(rest) > 0 && links < maxLinks; {
+		entry := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		info, err := os.Lstat(entry)
+		if err == nil && info.Mode()&os.ModeSymlink == 0 && len(rest) > 0 {
+			at = entry
+			continue
+		}
+		d.add(at)
+		d.names[entry] = true
+		target, linkErr := os.Readlink(entry)
+		if linkErr != nil {
+			return entry, err == nil
+		}
+		enter(target)
+		links++
+	}
+	return "", false
+}

@@ -1,0 +1,192 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const (
+	// settleTime is the quiet that ends a burst of writes, and maxBurst how long a burst can put off a look.
+	settleTime = 50 * time.Millisecond
+	maxBurst   = time.Second
+	// gapWait is how long a file that has vanished, or looks cut short, is given to be written.
+	gapWait = time.Second
+	// writerWait is how long a program that has a file open for writing is given to write more.
+	writerWait = 5 * time.Second
+	// pollEvery paces the check for changes that raise no event, as on network file systems.
+	pollEvery = 2 * time.Second
+)
+
+// Watcher tells when the files of a load have changed.
+type Watcher struct {
+	changes chan struct{}
+	watch   chan *Sources
+	stop    chan struct{}
+	done    chan struct{}
+	once    sync.Once
+
+	// The rest belongs to run.
+	dirs    *directories
+	sources *Sources
+	// signalled is the state that was last reported, or nil if there was none since Watch.
+	signalled *snapshot
+	// held is a state that looks unfinished, first seen at heldSince.
+	held      snapshot
+	heldSince time.Time
+	stamps    map[string]stamp
+	// retried keeps a file that never stops changing from putting off the signal for ever.
+	retried bool
+}
+
+// stamp is what a poll compares, to spare it reading the files.
+type stamp struct{ size, modified int64 }
+
+// NewWatcher starts a watcher that watches nothing yet.
+func NewWatcher() (*Watcher, error) {
+	events, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, fmt.Errorf("watching files: %w", err)
+	}
+	w := &Watcher{
+		changes: make(chan struct{}, 1), watch: make(chan *Sources), stop: make(chan struct{}), done: make(chan struct{}),
+		dirs: &directories{events: events}, sources: &Sources{},
+	}
+	go w.run()
+	return w, nil
+}
+
+// Watch replaces what is watched. Call it after every load, failed ones too.
+// A change made since the files were read is signalled like any other.
+func (w *Watcher) Watch(sources *Sources) {
+	select {
+	case w.watch <- sources:
+	case <-w.done:
+	}
+}
+
+// Changes receives a value once writes have settled and the content differs.
+func (w *Watcher) Changes() <-chan struct{} { return w.changes }
+
+// Close stops the watcher and waits for it.
+func (w *Watcher) Close() {
+	w.once.Do(func() { close(w.stop) })
+	<-w.done
+}
+
+func (w *Watcher) run() {
+	defer close(w.done)
+	defer func() { _ = w.dirs.events.Close() }()
+	poll, settled := time.NewTicker(pollEvery), time.NewTimer(settleTime)
+	defer poll.Stop()
+	defer settled.Stop()
+	var burstStart time.Time
+	stir := func() {
+		if burstStart.IsZero() {
+			burstStart = time.Now()
+		}
+		if time.Since(burstStart) < maxBurst {
+			settled.Reset(settleTime)
+		}
+	}
+	for {
+		select {
+		case <-w.stop:
+			return
+		case sources := <-w.watch:
+			if sources != w.sources {
+				w.sources, w.signalled = sources, nil
+			}
+			w.dirs.follow(sources.snapshot())
+			stir()
+		case event := <-w.dirs.events.Events:
+			if w.dirs.matters(event.Name) {
+				stir()
+			}
+		case <-w.dirs.events.Errors: // Events were lost.
+			stir()
+		case <-poll.C:
+			if !maps.Equal(w.stamps, stampsOf(w.sources.snapshot())) {
+				stir()
+			}
+		case <-settled.C:
+			burstStart = time.Time{}
+			if again := w.look(); again {
+				settled.Reset(2 * settleTime)
+			}
+		}
+	}
+}
+
+// look signals if the files differ from what is known. It reports whether it has to look again before it can tell.
+func (w *Watcher) look() (again bool) {
+	known := w.sources.snapshot()
+	w.dirs.follow(known) // Before reading, so that no change falls between the two.
+	w.stamps = stampsOf(known)
+	now := known.reread()
+	if w.signalled != nil {
+		known = *w.signalled
+	}
+	if now.equal(known) {
+		w.held = snapshot{}
+		return false
+	}
+	if !now.equal(w.held) {
+		w.held, w.heldSince = now, time.Now()
+	}
+	if time.Since(w.heldSince) < patience(known, now) {
+		return true
+	}
+	if !maps.Equal(w.stamps, stampsOf(w.sources.snapshot())) && !w.retried {
+		w.retried = true
+		return true // A write began during the read.
+	}
+	w.signalled, w.held, w.retried = &now, snapshot{}, false
+	select {
+	case w.changes <- struct{}{}:
+	default:
+	}
+	return false
+}
+
+// patience returns how long now must stay as it is before it is taken to be finished.
+func patience(before, now snapshot) time.Duration {
+	var wait time.Duration
+	for path, c := range now.files {
+		old, known := before.files[path]
+		if known && c.equal(old) {
+			continue
+		}
+		if openForWriting(path) {
+			return writerWait
+		}
+		if len(c.data) == 0 || bytes.HasPrefix(old.data, c.data) && !bytes.HasSuffix(c.data, []byte("\n")) {
+			wait = gapWait
+		}
+	}
+	return wait
+}
+
+func stampsOf(s snapshot) map[string]stamp {
+	stamps := map[string]stamp{}
+	add := func(path string) {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			stamps[path] = stamp{info.Size(), info.ModTime().UnixNano()}
+		}
+	}
+	for path := range s.files {
+		add(path)
+	}
+	for pattern := range s.globs {
+		matches, _ := globFiles(pattern) // A bad pattern matches nothing.
+		for _, path := range matches {
+			add(path)
+		}
+	}
+	return stamps
+}
