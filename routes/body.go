@@ -7,6 +7,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
 )
 
 // body is what a route does.
@@ -17,8 +18,15 @@ type body struct {
 	constant map[Kind]Result
 	// targets are the things on MCP upstreams that it calls.
 	targets []target
+	// front is the one of them that it stands in front of, if any.
+	front *target
 	// forward is set when the last thing that it does is to call one of them and pass on the result.
-	forward *target
+	forward  *target
+	services []*service
+	// needs are the questions that it is certain to ask.
+	needs []protocol.Question
+	// asks and writes say that running it again is not the same as remembering its answer.
+	asks, writes bool
 }
 
 // step is an action with its condition and the name for its outcome.
@@ -26,15 +34,26 @@ type step struct {
 	when *template
 	as   string
 	do   action
+	// resume is set on a step that can stop the route to ask, and takes the place of do when the answers come.
+	resume func(*run, *checkpoint) (any, error)
 }
 
 // action does a step's work and gives its outcome: a JSON value, a *reply or rounds.
 // An *answer as the error ends the route.
 type action func(*run) (any, error)
 
-// run gives an *answer or a real error.
-func (b *body) run(r *run) error {
-	if _, ending := r.steps(b.steps); ending != nil {
+// run gives an *answer, a *suspension or a real error. With a checkpoint it starts there.
+func (b *body) run(r *run, point *checkpoint) error {
+	steps := b.steps
+	if point != nil {
+		if err := r.restore(point); err != nil {
+			return err
+		}
+		asked := steps[point.Step]
+		resumed := &step{as: asked.as, do: func(r *run) (any, error) { return asked.resume(r, point) }}
+		steps = append([]*step{resumed}, steps[point.Step+1:]...)
+	}
+	if _, ending := r.steps(steps); ending != nil {
 		return ending
 	}
 	return &answer{reply: r.last, implied: true}
@@ -97,8 +116,14 @@ type block struct {
 	body  *body
 	// shared has the names that were bound outside the concurrent steps around this block.
 	shared map[string]*expr.Shape
-	// last is true while compiling the step that ends the body.
-	last bool
+	// top is true while compiling the body's own steps, and last for the one that ends it.
+	top, last bool
+	// effects means that a step other than let has come.
+	effects bool
+	// replyLost means that an ask may have come after the latest call, so that only response still has its reply.
+	replyLost bool
+	// finally runs once all of the body is compiled.
+	finally []func()
 	// waits is how long the steps so far are certain to sleep, and calls whether one calls an upstream.
 	waits time.Duration
 	calls bool
@@ -110,9 +135,11 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 	b.bind("params", nil)
 	if route.Params != nil {
 		b.bind("params", fieldsShape(route.Params.Fields()))
+	} else if route.Kind == Resource {
+		b.bind("params", closedShape(route.variables()...))
 	}
-	b.hide("response", "no http or mcp step comes before this")
-	b.hide("error", "it exists only inside on_error")
+	b.hide("response", "there is no response yet: no http or mcp step comes before this")
+	b.hide("error", "error exists only inside on_error")
 
 	steps := flatten(decl)
 	if len(steps) == 0 && route.Kind != Notification && !route.Decl.Broken {
@@ -120,18 +147,21 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 	}
 	before := len(c.problems)
 	for i, s := range steps {
-		b.last = i == len(steps)-1
+		b.top, b.last = true, i == len(steps)-1
 		compiled.steps = append(compiled.steps, b.step(s))
+		b.effects = b.effects || s.Let == nil
 	}
-	b.last = false
+	if b.top, b.last = false, false; b.replyLost && b.has("response") {
+		compiled.steps = append(compiled.steps, &step{do: b.respond(config.NodeOf("${{ response.body }}", at))})
+	}
 	if b.calls && !b.has("response") && !answers(steps[len(steps)-1]) && route.Kind != Notification {
 		c.hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
 	}
 	if b.waits >= route.timeout {
-		c.hint(route.Decl.At("timeout"), fmt.Sprintf("its sleeps and polls take %s, but its timeout is %s", b.waits, route.timeout),
+		c.hint(route.Decl.At("timeout"), fmt.Sprintf("its sleeps and polls can take %s, but its timeout is %s", b.waits, route.timeout),
 			"set a longer timeout, or wait less")
 	}
-	if len(steps) == 1 && steps[0].If == nil && len(c.problems) == before {
+	if len(steps) == 1 && route.pattern == nil && steps[0].If == nil && len(c.problems) == before {
 		compiled.constant = b.constantResults(steps[0])
 	}
 
@@ -139,7 +169,11 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 	if b.calls {
 		b.bind("response", responseShape())
 	}
+	compiled.front = front(compiled.targets, decl)
 	compiled.onError = b.steps(decl.OnError)
+	for _, finish := range b.finally {
+		finish()
+	}
 	return compiled
 }
 
@@ -159,7 +193,7 @@ func answers(s *config.Step) bool { return s.Respond != nil || s.RespondRaw != n
 
 // inner gives a block for the steps inside a step.
 func (b *block) inner(n *names, concurrent bool) *block {
-	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared}
+	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared, replyLost: b.replyLost}
 	if concurrent {
 		inner.shared = b.bound
 	}
@@ -178,9 +212,11 @@ func (b *block) steps(decls []*config.Step) []*step {
 
 func (b *block) step(decl *config.Step) *step {
 	s, waits := &step{when: b.condition(decl.If), as: decl.As}, b.waits
-	s.do = b.action(decl)
+	s.do = b.action(decl, s)
 	if decl.If != nil {
 		b.waits = waits
+	} else if decl.HTTP != nil || decl.MCP != nil {
+		b.replyLost = false
 	}
 	if decl.As != "" {
 		b.assign(decl.As, decl.At("as"))
@@ -199,7 +235,7 @@ func (b *block) assign(name string, at config.Pos) {
 	b.declare(name, at)
 }
 
-func (b *block) action(s *config.Step) action {
+func (b *block) action(s *config.Step, compiled *step) action {
 	switch {
 	case s.Let != nil:
 		return b.let(s.Let)
@@ -217,6 +253,10 @@ func (b *block) action(s *config.Step) action {
 		return b.respondRaw(s.RespondRaw)
 	case s.Fail != nil:
 		return b.fail(s.Fail)
+	case s.State != nil:
+		return b.state(s.State)
+	case s.Ask != nil:
+		return b.ask(s, compiled)
 	case s.Each != nil:
 		return b.each(s.Each)
 	case s.Repeat != nil:

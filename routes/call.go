@@ -25,7 +25,7 @@ type call struct {
 type input struct {
 	// name is what the client asked for, which for an exposed method is not the route's pattern.
 	name string
-	// Methods have fields, and tools have raw.
+	// Methods have fields, tools and prompts have raw, and resources only value.
 	fields protocol.Object
 	raw    protocol.Raw
 	value  map[string]any
@@ -75,6 +75,8 @@ type run struct {
 	scope *expr.Scope
 	// last is the latest reply of an upstream, or nil.
 	last *reply
+	// refusing is true while a retry's state and answers are being checked, when a failure must run no step at all.
+	refusing bool
 }
 
 // fork gives a run for concurrent steps, which sees the names bound so far.
@@ -84,10 +86,14 @@ func (r *run) fork(ctx context.Context) *run {
 
 func (c *call) answer(ctx context.Context) (result Result, err error) {
 	defer recovered(&err)
-	if err := checkRequires(c.params.name, c.route.requires, c.req.Client); err != nil {
+	if err := c.route.checkRequires(c.params.name, c.req.Client); err != nil {
 		return Result{}, err
 	}
 	if err := c.checkParams(); err != nil {
+		return Result{}, err
+	}
+	point, err := c.unseal(ctx)
+	if err != nil {
 		return Result{}, err
 	}
 	if c.route.body.constant != nil {
@@ -98,8 +104,8 @@ func (c *call) answer(ctx context.Context) (result Result, err error) {
 	r := &run{call: c, ctx: bounded, scope: expr.NewScope(bounded)}
 	defer r.scope.Release()
 	r.bindRequest()
-	result, err = r.finish(r.route.body.run(r))
-	if err != nil && ctx.Err() == nil && len(c.route.body.onError) > 0 {
+	result, err = r.finish(r.route.body.run(r, point))
+	if err != nil && ctx.Err() == nil && !r.refusing && len(c.route.body.onError) > 0 {
 		return r.recoverFrom(ctx, err)
 	}
 	return result, err
@@ -113,12 +119,15 @@ func (c *call) checkParams() error {
 	if err := c.params.decode(); err != nil || params == nil {
 		return err
 	}
+	if c.route.Kind == Prompt || c.route.Kind == Resource {
+		typed(c.params.value, params)
+	}
 	checked, violations := params.CheckParams(c.params.value)
 	if len(violations) > 0 {
 		return invalidParams(c.params.name, violations)
 	}
 	c.params.value, _ = checked.(map[string]any)
-	c.params.changed = params.HasDefaults()
+	c.params.changed = c.params.changed || params.HasDefaults()
 	return nil
 }
 
@@ -150,6 +159,9 @@ func (r *run) bindRequest() {
 
 // finish turns the way that steps ended into a result.
 func (r *run) finish(ending error) (Result, error) {
+	if waiting, ok := ending.(*suspension); ok { //nolint:errorlint // it is never wrapped
+		return Result{Pending: &waiting.Pending}, nil
+	}
 	given, answered := ending.(*answer) //nolint:errorlint // an answer is never wrapped
 	if !answered {
 		return Result{}, ending

@@ -23,6 +23,8 @@ type Plan struct {
 	// notices has the schema of each declared notification, or nil for one that takes anything.
 	notices  map[string]*schema.Schema
 	services []*service
+	// start has the values that state starts with.
+	start map[string]protocol.Raw
 }
 
 // compiler gathers every problem of a config while it builds the plan.
@@ -33,11 +35,16 @@ type compiler struct {
 	problems config.Problems
 	// subject names what is being compiled, for messages: `tool "search"`.
 	subject string
+	// digests has the hash of each section that routes' hashes have needed.
+	digests map[string][]byte
 }
 
 // Compile checks a config and compiles its schemas and expressions. The plan is usable only if no problem is an error.
 func Compile(cfg *config.Config) (*Plan, config.Problems) {
-	c := &compiler{cfg: cfg, plan: &Plan{Config: cfg, notices: map[string]*schema.Schema{}}}
+	c := &compiler{cfg: cfg, plan: &Plan{Config: cfg, notices: map[string]*schema.Schema{}, start: map[string]protocol.Raw{}}, digests: map[string][]byte{}}
+	for _, m := range mapJSON(cfg.State) {
+		c.plan.start[m.Name] = m.Value
+	}
 	c.namedSchemas()
 	c.extensions()
 	c.services()
@@ -64,6 +71,12 @@ func Compile(cfg *config.Config) (*Plan, config.Problems) {
 	}
 	for _, e := range cfg.Tools {
 		c.route(Tool, e)
+	}
+	for _, e := range cfg.Prompts {
+		c.route(Prompt, e)
+	}
+	for _, e := range cfg.Resources {
+		c.route(Resource, e)
 	}
 	for _, e := range cfg.Notifications {
 		c.route(Notification, e)
@@ -186,13 +199,28 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 	} else {
 		route.Params, route.Result = c.params(decl.Params), c.schema(decl.Result)
 	}
+	if kind == Resource {
+		route.pattern, _ = parseURI(e.Key) // checkName has reported it
+		c.checkVariables(route, e.Pos)
+	}
+	if route.Params != nil && (kind == Tool || decl.AsTool != "") {
+		_, err := protocol.FindMirrors(route.Params.Published())
+		c.check(decl.At("params"), err)
+	}
 	route.body = c.body(route, &decl.Body, e.Pos)
+	route.completers, route.hash = c.completions(route), c.hash(route)
 	return c.add(route)
 }
 
 func (k Kind) checkName(name, extension string) error {
-	if k == Tool {
+	switch k {
+	case Tool:
 		return protocol.CheckToolName(name)
+	case Prompt:
+		return nil
+	case Resource:
+		_, err := parseURI(name)
+		return err
 	}
 	err := protocol.CheckCustomName(name, extension)
 	if err == nil && strings.HasPrefix(name, "skills/") && !protocol.Official(extension) {
@@ -209,7 +237,11 @@ func (c *compiler) checkKeys(route *Route) {
 		kinds []Kind
 	}{
 		{"as_tool", []Kind{Method}},
-		{"result", []Kind{Method, Tool}},
+		{"result", []Kind{Method, Tool, Resource}},
+		{"complete", []Kind{Prompt, Resource}},
+		{"name", []Kind{Resource}},
+		{"mime_type", []Kind{Method, Tool, Prompt, Resource}},
+		{"annotations", []Kind{Method, Tool, Resource}},
 	} {
 		if decl.Has(only.key) && !slices.Contains(only.kinds, route.Kind) {
 			c.errorf(decl.KeyAt(only.key), "%s does not apply to a %s", only.key, route.Kind)

@@ -45,8 +45,11 @@ func textContent[T ~string | ~[]byte](text T) protocol.Raw {
 	return append(protocol.AppendString(content, text), "}]"...)
 }
 
-// mediaType is what the upstream or the bytes themselves say that they are.
+// mediaType is what the route, the upstream or the bytes themselves say that they are.
 func (rt *Route) mediaType(a *answer, data []byte) string {
+	if rt.Decl != nil && rt.Decl.MimeType != "" {
+		return rt.Decl.MimeType
+	}
 	if a.reply != nil && a.reply.body.MediaType != "" && a.reply.body.MediaType != "application/octet-stream" {
 		return a.reply.body.MediaType
 	}

@@ -47,6 +47,12 @@ func (rt *Route) dressValue(a *answer, name string) (_ Result, err error) {
 	if a.value, err = rt.checkResult(a.value); err != nil {
 		return Result{}, a.from.at(err)
 	}
+	switch rt.Kind {
+	case Prompt:
+		return rt.dressPrompt(a, name)
+	case Resource:
+		return rt.dressResource(a, name)
+	}
 	return rt.dressTool(a, name)
 }
 
@@ -160,7 +166,7 @@ func (rt *Route) dressRaw(a *answer) (result Result, err error) {
 
 // checkPassed holds a whole protocol result to the route's result schema.
 func (rt *Route) checkPassed(result Result) (Result, error) {
-	if rt.Result == nil || rt.Kind == Tool && result.Fields.True("isError") {
+	if rt.Result == nil || rt.Kind == Resource || rt.Kind == Tool && result.Fields.True("isError") {
 		return result, nil
 	}
 	value := result.Fields.Raw()
@@ -182,12 +188,4 @@ func (rt *Route) checkPassed(result Result) (Result, error) {
 	}
 	dressed.Meta = result.Meta
 	return dressed, nil
-}
-
-// method gives the protocol's request for routes of this kind, or "" if each has its own.
-func (k Kind) method() string {
-	if k == Tool {
-		return protocol.MethodCallTool
-	}
-	return ""
 }

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -68,27 +69,24 @@ func (t *Table) exposes(s *service, patterns []string, kind Kind, name string) b
 	return protocol.MatchAny(patterns, name) && !protocol.MatchAny(s.decl.Expose.Exclude, name) && !t.covered[target{s.name, kind, name}]
 }
 
-// cover notes what a declared route stands in front of, so that there is no way round it. A route that combines
+// front gives what a route stands in front of, so that there is no way round it. A route that combines
 // several calls stands in front of none but the one that its own mcp key names.
-func (t *Table) cover(route *Route) {
-	targets := route.body.targets
+func front(targets []target, decl *config.Body) *target {
 	if len(targets) == 0 {
-		return
+		return nil
 	}
 	last := targets[len(targets)-1]
-	for _, other := range targets {
-		if other != last && route.Decl.MCP == nil {
-			return
-		}
+	if decl.MCP == nil && slices.ContainsFunc(targets, func(other target) bool { return other != last }) {
+		return nil
 	}
-	t.covered[last] = true
+	return &last
 }
 
 // forwarder gives the route for something exposed.
 func forwarder(s *service, kind Kind, name, upstreamName string) *Route {
 	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true}
 	return &Route{
-		Kind: kind, Name: name, timeout: max(defaultTimeout, s.decl.Timeout),
+		Kind: kind, Name: name, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
 		body: &body{steps: []*step{{do: call.run}}, reads: s.reads, forward: &call.target},
 	}
 }

@@ -118,7 +118,7 @@ func recovered(err *error) {
 // bareMessage words an error of a call for a load problem, which has its own position and no code.
 func bareMessage(err error, at config.Pos) string {
 	if known := (*failure)(nil); errors.As(err, &known) {
-		return known.public.Message
+		return strings.ToLower(known.public.Message[:1]) + known.public.Message[1:]
 	}
 	return strings.TrimPrefix(err.Error(), at.String()+": ")
 }

@@ -1,9 +1,7 @@
 package routes
 
 import (
-	"bytes"
 	"encoding/base64"
-	"slices"
 
 	"mcpproxy/internal/protocol"
 )
@@ -43,7 +41,7 @@ func (l *list) pageAt(start int) Result {
 	if end < len(l.entries) {
 		fields = fields.WithText("nextCursor", l.cursor(end))
 	}
-	return Result{Fields: fields}
+	return Result{Fields: fields, Memo: new(protocol.Memo)}
 }
 
 func (l *list) page(req *Request) (Result, *protocol.Error) {
@@ -61,18 +59,26 @@ func (l *list) page(req *Request) (Result, *protocol.Error) {
 	return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: cursor: unknown or out of date; list again without one", req.Method)
 }
 
-// Change is a notice for subscribers: that a list has changed, or the resource at URI.
-type Change struct{ Method, URI string }
-
-// Changes gives the notices that clients of an older table need.
-func (t *Table) Changes(old *Table) []Change {
-	var changes []Change
-	for _, method := range []string{protocol.MethodListTools} {
-		now, before := t.lists[method], old.lists[method]
-		change := Change{Method: now.changed}
-		if !slices.EqualFunc(now.entries, before.entries, func(a, b protocol.Raw) bool { return bytes.Equal(a, b) }) && !slices.Contains(changes, change) {
-			changes = append(changes, change)
-		}
+func newLists() map[string]*list {
+	return map[string]*list{
+		protocol.MethodListTools:     {key: "tools", changed: protocol.NoteToolsChanged},
+		protocol.MethodListPrompts:   {key: "prompts", changed: protocol.NotePromptsChanged},
+		protocol.MethodListResources: {key: "resources", changed: protocol.NoteResourcesChanged},
+		protocol.MethodListTemplates: {key: "resourceTemplates", changed: protocol.NoteResourcesChanged},
 	}
-	return changes
+}
+
+// listMethod gives the request that lists a route, or "" if none does.
+func (rt *Route) listMethod() string {
+	switch {
+	case rt.Kind == Tool:
+		return protocol.MethodListTools
+	case rt.Kind == Prompt:
+		return protocol.MethodListPrompts
+	case rt.pattern != nil:
+		return protocol.MethodListTemplates
+	case rt.Kind == Resource:
+		return protocol.MethodListResources
+	}
+	return ""
 }

@@ -6,16 +6,36 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// Request makes the request for a name that a person typed: a method, or a tool if it has no slash.
-// Its client has every capability that the config could ask for, and wants progress and logs.
-func (t *Table) Request(name string, params protocol.Object) *Request {
+// Find gives the kind of thing that a typed name most likely means: what has that name, or else a method if it
+// has a slash and a tool if not.
+func (t *Table) Find(name string) Kind {
+	for _, kind := range Kinds() {
+		if t.routes[routeKey{kind, name}] != nil {
+			return kind
+		}
+	}
+	switch route, _ := t.resource(name); {
+	case route != nil || strings.Contains(name, "://"):
+		return Resource
+	case strings.Contains(name, "/"):
+		return Method
+	}
+	return Tool
+}
+
+// Request makes the request of a client in this process. That client has every capability that the config could
+// ask for, and wants progress and logs.
+func (t *Table) Request(kind Kind, name string, params protocol.Object) *Request {
 	req := &Request{
 		Method: name, Params: params.Without("_meta"), Version: string(protocol.Latest), LogLevel: "debug",
 		Meta:   params.Object("_meta").With(protocol.MetaProgressToken, protocol.Int(1)),
 		Client: protocol.Client{Info: protocol.Object{}.WithText("name", "mcpproxy").WithText("version", t.deps.Version).Raw(), Capabilities: t.everyCapability()},
 	}
-	if !strings.Contains(name, "/") {
-		req.Method, req.Params = protocol.MethodCallTool, protocol.Object{}.WithText("name", name).With("arguments", req.Params.Raw())
+	switch kind {
+	case Tool, Prompt:
+		req.Method, req.Params = kind.method(), protocol.Object{}.WithText("name", name).With("arguments", req.Params.Raw())
+	case Resource:
+		req.Method, req.Params = kind.method(), protocol.Object{}.WithText("uri", name)
 	}
 	return req
 }

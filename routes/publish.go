@@ -2,10 +2,12 @@ package routes
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 )
 
 // The shapes of what is published as the author wrote it. One odd entry would cost a client its whole list.
@@ -13,13 +15,20 @@ const (
 	toolAnnotations = `{"type":"object","additionalProperties":false,"patternProperties":{"^x-|/":{}},"properties":{
 		"title":{"type":"string"},"readOnlyHint":{"type":"boolean"},"destructiveHint":{"type":"boolean"},
 		"idempotentHint":{"type":"boolean"},"openWorldHint":{"type":"boolean"}}}`
+	resourceAnnotations = `{"type":"object","additionalProperties":false,"patternProperties":{"^x-|/":{}},"properties":{
+		"audience":{"type":"array","items":{"enum":["user","assistant"]}},"priority":{"type":"number","minimum":0,"maximum":1},
+		"lastModified":{"type":"string","format":"date-time"}}}`
 	icons = `{"type":"array","items":{"type":"object","required":["src"],"additionalProperties":false,"properties":{
 		"src":{"type":"string","format":"uri"},"mimeType":{"type":"string"},
 		"sizes":{"type":"array","items":{"type":"string"}},"theme":{"enum":["light","dark"]}}}}`
 )
 
 func (c *compiler) checkPublished(route *Route) {
-	c.checkValue("annotations", route.Decl.Annotations, toolAnnotations)
+	annotations := toolAnnotations
+	if route.Kind == Resource {
+		annotations = resourceAnnotations
+	}
+	c.checkValue("annotations", route.Decl.Annotations, annotations)
 	c.checkValue("icons", route.Decl.Icons, icons)
 	c.checkValue("meta", route.Decl.Meta, `{"type":"object"}`)
 }
@@ -37,7 +46,39 @@ func (c *compiler) checkValue(key string, node *config.Node, rules string) {
 // entry gives a declared route as it is listed. Inherited is the entry of what it forwards to, or nil.
 func (rt *Route) entry(inherited protocol.Object) protocol.Object {
 	decl := rt.Decl
-	entry := inherited.Without("execution").WithText("name", rt.Name).WithText("title", decl.Title).WithText("description", decl.Description)
+	entry := inherited.Without("execution")
+	if rt.Kind != Resource {
+		entry = entry.WithText("name", rt.Name)
+	} else {
+		entry = entry.WithText(rt.uriKey(), rt.Name).WithText("name", cmp.Or(decl.Name, entry.Text("name"), rt.Name)).WithText("mimeType", decl.MimeType)
+	}
+	entry = entry.WithText("title", decl.Title).WithText("description", decl.Description)
+	if rt.Kind == Tool {
+		entry = rt.withSchemas(entry)
+	} else if rt.Kind == Prompt && rt.Params != nil {
+		entry = entry.With("arguments", promptArguments(rt.Params))
+	}
+	return entry.With("annotations", decl.Annotations.JSON()).With("icons", decl.Icons.JSON()).With("_meta", decl.Meta.JSON())
+}
+
+func (rt *Route) uriKey() string {
+	if rt.pattern != nil {
+		return "uriTemplate"
+	}
+	return "uri"
+}
+
+func promptArguments(params *schema.Schema) protocol.Raw {
+	fields, _ := params.Fields()
+	arguments := make([]protocol.Raw, len(fields))
+	for i, f := range fields {
+		arguments[i] = protocol.Object{}.WithText("name", f.Name).WithText("description", f.Description).
+			With("required", strconv.AppendBool(nil, f.Required)).Raw()
+	}
+	return protocol.List(arguments)
+}
+
+func (rt *Route) withSchemas(entry protocol.Object) protocol.Object {
 	if rt.Params != nil {
 		entry = entry.With("inputSchema", rt.Params.Published())
 	} else if entry.Get("inputSchema") == nil {
@@ -50,7 +91,7 @@ func (rt *Route) entry(inherited protocol.Object) protocol.Object {
 	default:
 		entry = entry.With("outputSchema", rt.Result.Wrapped())
 	}
-	return entry.With("annotations", decl.Annotations.JSON()).With("icons", decl.Icons.JSON()).With("_meta", decl.Meta.JSON())
+	return entry
 }
 
 // Identity is what the proxy says of itself.

@@ -7,6 +7,7 @@ package routes
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"mcpproxy/internal/protocol"
 )
@@ -47,6 +48,12 @@ type Result struct {
 	Fields, Meta protocol.Object
 	// Failure is set when Fields is a tool's isError result that the proxy made, and says why.
 	Failure *protocol.Error
+	// Pending is set, in place of Fields, when the route needs answers from the client.
+	Pending *protocol.Pending
+	// TTL is how long a client may cache it.
+	TTL time.Duration
+	// Memo is set on a result that is sent many times.
+	Memo *protocol.Memo
 }
 
 // value is the request as expressions see it.

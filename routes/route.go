@@ -2,6 +2,7 @@ package routes
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"mcpproxy/config"
@@ -16,11 +17,29 @@ type Kind string
 const (
 	Method       Kind = "method"
 	Tool         Kind = "tool"
+	Prompt       Kind = "prompt"
+	Resource     Kind = "resource"
 	Notification Kind = "notification"
 )
 
 // Kinds lists the kinds of route.
-func Kinds() []Kind { return []Kind{Method, Tool, Notification} }
+func Kinds() []Kind { return []Kind{Method, Tool, Prompt, Resource, Notification} }
+
+// asks reports whether the protocol lets routes of this kind put questions to the client.
+func (k Kind) asks() bool { return k.method() != "" }
+
+// method gives the protocol's request for routes of this kind, or "" if each has its own.
+func (k Kind) method() string {
+	switch k {
+	case Tool:
+		return protocol.MethodCallTool
+	case Prompt:
+		return protocol.MethodGetPrompt
+	case Resource:
+		return protocol.MethodReadResource
+	}
+	return ""
+}
 
 const defaultTimeout = 30 * time.Second
 
@@ -36,6 +55,11 @@ type Route struct {
 	requires []string
 	timeout  time.Duration
 	body     *body
+	// hash changes when anything that decides its answers does.
+	hash string
+	// pattern is set on a resource template.
+	pattern    *uriPattern
+	completers map[string]*Route
 }
 
 // as gives the same route under another kind and name.
@@ -60,11 +84,16 @@ func (t *Table) serve(ctx context.Context, route *Route, req *Request, params in
 }
 
 // checkRequires refuses a client that did not declare what the route needs.
-func checkRequires(name string, requires []string, client protocol.Client) error {
+func (rt *Route) checkRequires(name string, client protocol.Client) error {
 	var missing []string
-	for _, capability := range requires {
+	for _, capability := range rt.requires {
 		if !client.Declares(capability) {
 			missing = append(missing, capability)
+		}
+	}
+	for _, q := range rt.body.needs {
+		if lacking := client.Lacks(q); lacking != "" && !slices.Contains(missing, lacking) {
+			missing = append(missing, lacking)
 		}
 	}
 	if missing == nil {

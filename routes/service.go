@@ -22,6 +22,8 @@ type service struct {
 	fixed   http.Header
 	headers []header
 	reads   reads
+	// hash changes with its settings.
+	hash string
 }
 
 type header struct {
@@ -32,10 +34,10 @@ type header struct {
 func (c *compiler) services() {
 	for _, e := range c.cfg.Upstreams {
 		c.subject = fmt.Sprintf("upstream %q", e.Key)
-		s := &service{name: e.Key, decl: e.Value, fixed: http.Header{}}
+		s := &service{name: e.Key, decl: e.Value, fixed: http.Header{}, hash: digest(e.Value.Node.JSON(), []byte(e.Value.URL))}
 		n := c.callerNames(&s.reads)
 		n.secrets = true
-		n.hide("params", "an upstream's headers are the same for every route; set this header in the http step")
+		n.hide("params", "params can't be read here, since an upstream's headers are the same for every route; set this header in the http step")
 		for _, h := range n.headers(e.Value.Headers) {
 			if v, ok := h.value.constant(); ok {
 				c.check(h.value.pos, setHeader(s.fixed, h.name, v))
@@ -73,6 +75,7 @@ func (b *block) service(name, kind string, at config.Pos) *service {
 		b.hint(at, fmt.Sprintf("upstream %q has type %s", name, s.decl.Type), fmt.Sprintf("call it with an %s step", s.decl.Type))
 	}
 	b.reads.note(s.reads.paths)
+	b.body.services = append(b.body.services, s)
 	return s
 }
 
@@ -128,4 +131,17 @@ func (p *Plan) Specs() []upstream.Spec {
 		}
 	}
 	return specs
+}
+
+// exchange sends a step's request and reads the reply.
+func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
+	req, err := step.request(r)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := r.table.deps.Upstreams.HTTP[s.name].Do(r.ctx, req)
+	if err != nil {
+		return nil, &upstreamError{name: s.name, err: err}
+	}
+	return step.read(resp)
 }

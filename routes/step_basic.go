@@ -60,7 +60,7 @@ func (b *block) respond(node *config.Node) action {
 	// The reply's bytes can be passed along when nothing else is wanted of them.
 	before := *b.reads
 	value := b.template(node)
-	if path, ok := value.Path(); ok && slices.Equal(path, []string{"response", "body"}) {
+	if path, ok := value.Path(); ok && !b.replyLost && slices.Equal(path, []string{"response", "body"}) {
 		*b.reads = before
 		return func(r *run) (any, error) { return nil, &answer{reply: r.last} }
 	}
@@ -104,6 +104,7 @@ func (b *block) constantResults(only *config.Step) map[Kind]Result {
 			b.errorf(node.Pos, "%s", bareMessage(err, node.Pos))
 			return nil
 		}
+		result.Memo = new(protocol.Memo)
 		results[kind] = result
 	}
 	return results

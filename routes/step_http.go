@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"mcpproxy/config"
-	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -27,6 +25,7 @@ type httpStep struct {
 	path, query, json *template
 	headers           []header
 	okStatus          []int
+	parse             string
 }
 
 func (b *block) http(decl *config.HTTPStep) action {
@@ -35,7 +34,7 @@ func (b *block) http(decl *config.HTTPStep) action {
 	s := &httpStep{
 		service: b.service(decl.Upstream, "http", decl.At("upstream")),
 		path:    n.template(decl.Path), query: n.template(decl.Query), json: n.template(decl.JSON),
-		headers: n.headers(decl.Headers), okStatus: decl.OKStatus, method: http.MethodGet,
+		headers: n.headers(decl.Headers), okStatus: decl.OKStatus, parse: decl.Parse, method: http.MethodGet,
 	}
 	if s.json != nil {
 		s.method = http.MethodPost
@@ -47,30 +46,29 @@ func (b *block) http(decl *config.HTTPStep) action {
 }
 
 func (s *httpStep) run(r *run) (any, error) {
-	req, err := s.request(r)
+	got, err := s.service.exchange(r, s)
 	if err != nil {
 		return nil, err
-	}
-	resp, err := r.table.deps.Upstreams.HTTP[s.service.name].Do(r.ctx, req)
-	if err != nil {
-		return nil, &upstreamError{name: s.service.name, err: err}
-	}
-	got := &reply{status: resp.Status, header: resp.Header}
-	got.body, err = resp.Parse("")
-	success := resp.Status/100 == 2
-	if err != nil && success {
-		return nil, &upstreamError{name: s.service.name, err: err}
-	}
-	if err != nil {
-		got.body, _ = resp.Parse("text") // an error page with the wrong label is still worth reading
 	}
 	if err := r.received(got); err != nil {
 		return nil, err
 	}
-	if !success && !slices.Contains(s.okStatus, resp.Status) {
+	if got.status/100 != 2 && !slices.Contains(s.okStatus, got.status) {
 		return nil, s.refusal(r, got)
 	}
 	return got, nil
+}
+
+// read parses a reply.
+func (s *httpStep) read(resp *upstream.HTTPResponse) (*reply, error) {
+	body, err := resp.Parse(s.parse)
+	if err != nil && resp.Status/100 == 2 {
+		return nil, &upstreamError{name: s.service.name, err: err}
+	}
+	if err != nil {
+		body, _ = resp.Parse("text") // an error page with the wrong label is still worth reading
+	}
+	return &reply{status: resp.Status, header: resp.Header, body: body}, nil
 }
 
 func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
@@ -99,36 +97,6 @@ func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
 		}
 	}
 	return req, nil
-}
-
-// encodeForm writes a map as a query string. A list repeats its key, and nil is left out.
-func encodeForm(r *run, form *template) (string, error) {
-	fields, err := form.object(r)
-	if err != nil {
-		return "", err
-	}
-	var pairs []string
-	for _, m := range fields {
-		v, err := protocol.Decode(m.Value)
-		if err != nil {
-			return "", err
-		}
-		values, isList := v.([]any)
-		if !isList {
-			values = []any{v}
-		}
-		for _, v := range values {
-			if v == nil {
-				continue
-			}
-			text, err := expr.Text(v)
-			if err != nil {
-				return "", form.at(err)
-			}
-			pairs = append(pairs, url.QueryEscape(m.Name)+"="+url.QueryEscape(text))
-		}
-	}
-	return strings.Join(pairs, "&"), nil
 }
 
 // refusal is the error for a status that the step does not accept. A 4xx body tells the caller what to fix;

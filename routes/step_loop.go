@@ -52,11 +52,11 @@ func (b *block) each(decl *config.EachStep) action {
 		}
 		outcomes := make(rounds, len(items))
 		round := func(r *run, i int) (err error) {
+			r.scope.Set(decl.Name, items[i])
+			outcomes[i], err = r.steps(steps)
 			for _, name := range locals {
 				r.scope.Set(name, nil)
 			}
-			r.scope.Set(decl.Name, items[i])
-			outcomes[i], err = r.steps(steps)
 			return err
 		}
 		if concurrent {

@@ -42,6 +42,8 @@ func (b *block) mcp(decl *config.MCPStep, unconditional bool) action {
 			s.kind = Method
 		}
 		s.name = decl.Method
+	case s.kind == Prompt || s.kind == Resource:
+		b.hint(decl.Pos(), "an mcp step here needs a method or a tool", "add method or tool")
 	}
 	b.body.targets = append(b.body.targets, s.target)
 	if s.last && unconditional && s.params == nil {
@@ -68,11 +70,17 @@ func (s *mcpStep) run(r *run) (any, error) {
 	if err != nil {
 		return nil, &upstreamError{name: s.upstream, err: err}
 	}
+	failed := s.kind == Tool && got.result.Fields.True("isError")
+	if failed {
+		for i, m := range got.result.Fields {
+			got.result.Fields[i].Value = r.table.deps.Masker.JSON(m.Value)
+		}
+	}
 	if err := r.received(got); err != nil {
 		return nil, err
 	}
 	passesOn := s.last && r.route.Kind == Tool && len(r.route.body.onError) == 0
-	if s.kind == Tool && !passesOn && got.result.Fields.True("isError") {
+	if failed && !passesOn {
 		reason := "reported an error: " + cmp.Or(contentText(got.result.Fields), "it gave no text")
 		return nil, &upstreamError{name: s.upstream, err: &upstream.Error{Code: protocol.CodeBadUpstream, Reason: reason}}
 	}

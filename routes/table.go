@@ -8,6 +8,7 @@ import (
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
 	"mcpproxy/upstream"
 )
 
@@ -15,6 +16,7 @@ import (
 type Deps struct {
 	// Upstreams has a service for each of the plan's Specs.
 	Upstreams *upstream.Set
+	Store     store.Store
 	Clock     Clock
 	Logger    *zap.Logger
 	Masker    *mask.Masker
@@ -29,11 +31,16 @@ type Table struct {
 	*Plan
 	Identity Identity
 
-	deps       Deps
-	routes     map[routeKey]*Route
+	deps   Deps
+	routes map[routeKey]*Route
+	// all has the routes in the order in which they are listed.
+	all        []*Route
 	lists      map[string]*list
 	extensions protocol.Object
 	passages   []passage
+	mirrors    map[string][]protocol.Mirror
+	// state, spent and keys are its parts of the store.
+	state, spent, keys store.Space
 	// covered is what declared routes stand in front of.
 	covered map[target]bool
 	// offered is each entry of the upstreams' catalogues.
@@ -50,7 +57,10 @@ func (p *Plan) Bind(deps Deps) *Table {
 	t := &Table{
 		Plan: p, deps: deps, extensions: p.extensions, routes: make(map[routeKey]*Route, len(p.Routes)),
 		covered: map[target]bool{}, offered: map[target]protocol.Object{},
-		lists: map[string]*list{protocol.MethodListTools: {key: "tools", changed: protocol.NoteToolsChanged}},
+		lists: newLists(), mirrors: map[string][]protocol.Mirror{},
+		state: deps.Store.Space("state", store.Bounds{Keys: maxStateKeys, Bytes: int64(p.Config.Server.Limits.StateBytes)}),
+		spent: deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 64 << 20}),
+		keys:  deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096}),
 	}
 	catalogs := map[string]*upstream.Catalog{}
 	for name, service := range deps.Upstreams.MCP {
@@ -62,7 +72,9 @@ func (p *Plan) Bind(deps Deps) *Table {
 		}
 	}
 	for _, route := range p.Routes {
-		t.cover(route)
+		if covered := route.body.front; covered != nil {
+			t.covered[*covered] = true
+		}
 		var inherited protocol.Object
 		if to := route.body.forward; to != nil && to.kind == route.Kind {
 			inherited = t.offered[*to]
@@ -83,19 +95,27 @@ func (p *Plan) Bind(deps Deps) *Table {
 
 func (t *Table) add(route *Route, entry protocol.Object) {
 	t.routes[routeKey{route.Kind, route.Name}] = route
-	if route.Kind == Tool {
-		t.lists[protocol.MethodListTools].add(route, entry)
+	t.all = append(t.all, route)
+	if l := t.lists[route.listMethod()]; l != nil {
+		l.add(route, entry)
 	}
+	if mirrors, _ := protocol.FindMirrors(entry.Get("inputSchema")); mirrors != nil && route.Kind == Tool {
+		t.mirrors[route.Name] = mirrors
+	}
+}
+
+// Mirrors gives the arguments of a tool that a modern client repeats in headers.
+func (t *Table) Mirrors(req *Request) []protocol.Mirror {
+	if len(t.mirrors) == 0 || req.Method != protocol.MethodCallTool {
+		return nil
+	}
+	return t.mirrors[req.Params.Text("name")]
 }
 
 // Names gives the names of the routes of one kind, exposed ones and method patterns included.
 func (t *Table) Names(kind Kind) []string {
 	var names []string
-	routes := t.Routes
-	if kind == Tool {
-		routes = t.lists[protocol.MethodListTools].routes
-	}
-	for _, route := range routes {
+	for _, route := range t.all {
 		if route.Kind == kind {
 			names = append(names, route.Name)
 		}
@@ -113,7 +133,13 @@ func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Erro
 	switch req.Method {
 	case protocol.MethodCallTool:
 		return t.serveNamed(ctx, Tool, req)
-	case protocol.MethodListTools:
+	case protocol.MethodGetPrompt:
+		return t.serveNamed(ctx, Prompt, req)
+	case protocol.MethodReadResource:
+		return t.readResource(ctx, req)
+	case protocol.MethodComplete:
+		return t.complete(ctx, req)
+	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates:
 		return t.lists[req.Method].page(req)
 	}
 	route := t.routes[routeKey{Method, req.Method}]

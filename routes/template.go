@@ -184,7 +184,7 @@ func EvalSetting(source string, at config.Pos, c *config.Constants, secrets bool
 	env := constantEnv(c, at, secrets)
 	env.Hidden = map[string]string{}
 	for _, name := range []string{"params", "request", "response", "client", "caller"} {
-		env.Hidden[name] = "this value is read once, at load, when there is no call"
+		env.Hidden[name] = name + " can't be read here: this value is read once, at load, when there is no call"
 	}
 	t, err := expr.Parse(source, env)
 	if err != nil {

@@ -179,3 +179,14 @@ func (c *mcpClient) listTools(ctx context.Context, s *session, header http.Heade
 	}
 	return nil, badReply(0, fmt.Sprintf("lists its tools in more than %d pages", maxPages), nil)
 }
+
+// findMirrors gives the arguments that each tool wants repeated in headers.
+func findMirrors(tools []protocol.Object) map[string][]protocol.Mirror {
+	byTool := map[string][]protocol.Mirror{}
+	for _, tool := range tools {
+		if mirrors, err := protocol.FindMirrors(tool.Get("inputSchema")); err == nil && mirrors != nil {
+			byTool[tool.Text("name")] = mirrors
+		}
+	}
+	return byTool
+}

@@ -38,7 +38,7 @@ type mcpClient struct {
 	sessions  sessionTable
 
 	catalog atomic.Pointer[Catalog]
-	mirrors atomic.Pointer[map[string][]mirror]
+	mirrors atomic.Pointer[map[string][]protocol.Mirror]
 	// stale is signalled when the server says that a list has changed.
 	stale signal
 
@@ -61,7 +61,7 @@ func newMCPClient(t transport, key settings, header http.Header, opts Options) *
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.era.init(key.protocol)
 	c.stateless = &session{client: c, conn: t.connect(), revision: protocol.Latest, ctx: c.ctx}
-	c.mirrors.Store(&map[string][]mirror{})
+	c.mirrors.Store(&map[string][]protocol.Mirror{})
 	return c
 }
 

@@ -19,6 +19,10 @@ type HTTPRequest struct {
 	Method string
 	// Path is added to the path of the upstream's url, and Query to its query.
 	Path, Query string
+	// Link, unless empty, takes the place of Path: a URL from one of the upstream's replies, whole or relative.
+	Link string
+	// Idempotent means that it is safe to repeat, whatever its method.
+	Idempotent bool
 	// Header is handed over to the service, which may change it.
 	Header http.Header
 	Body   []byte

@@ -56,7 +56,7 @@ func (c *streamableConn) headers(x *exchange, accept string) http.Header {
 		if field := protocol.NameField(m.Method); field != "" {
 			set(protocol.HeaderName, protocol.EncodeHeader(m.Params.Text(field)))
 		}
-		mirrorArguments(header, x.mirrors, m.Params.Get("arguments"))
+		protocol.SetMirrors(header, x.mirrors, m.Params.Get("arguments"))
 	}
 	return header
 }

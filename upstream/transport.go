@@ -35,7 +35,7 @@ type exchange struct {
 	// header has the configured headers, and mirrors the arguments that a tool wants repeated in headers.
 	// Both are read-only, and mean nothing to a transport that is not HTTP.
 	header  http.Header
-	mirrors []mirror
+	mirrors []protocol.Mirror
 	inbox   inbox
 	// rejected is set by the transport when the server turned the message away without acting on it, in a way
 	// that a forgotten session or the wrong era would explain.

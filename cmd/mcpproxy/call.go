@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -21,13 +22,14 @@ func callCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "call NAME [JSON]",
 		Short: "Make one call, with no server running",
-		Long: "Calls a method, or a tool if NAME has no slash. JSON is its params; - reads them from standard input.\n" +
-			"The result goes to standard output, and notifications to standard error. An error exits with 1.",
+		Long: "Calls the method, tool, prompt or resource URI of that NAME. JSON is its params; - reads them from standard input.\n" +
+			"The result goes to standard output, and notifications and questions to standard error. An error exits with 1.",
 		Example: `  mcpproxy call acme/search '{"query": "mcp"}'` + "\n  mcpproxy call tools/list",
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	source := configFlag(cmd)
 	scopes := cmd.Flags().StringSlice("scopes", nil, "the caller's scopes")
+	prompt := cmd.Flags().Bool("prompt", false, "NAME is a prompt, though a tool has that name too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		params, err := readParams(cmd, args[1:])
 		if err != nil {
@@ -41,12 +43,17 @@ func callCommand() *cobra.Command {
 		table := proxy.Table()
 		defer table.Release()
 
-		req := table.Request(args[0], params)
+		kind := table.Find(args[0])
+		if *prompt {
+			kind = routes.Prompt
+		}
+		req := table.Request(kind, args[0], params)
 		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
-		if req.Method != protocol.MethodCallTool && table.Declares(req.Method) {
+		if kind == routes.Notification {
 			return reportFailure(cmd, table.Table, args[0], table.Notify(cmd.Context(), req))
 		}
-		result, problem := table.Serve(cmd.Context(), req)
+		person := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
+		result, problem := table.Converse(cmd.Context(), req, person.ask)
 		if problem != nil {
 			return reportFailure(cmd, table.Table, args[0], problem)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -125,20 +126,20 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	if loaded.certificate != nil {
 		a.certificate.Store(loaded.certificate)
 	}
-	a.server.Configure(cfg)
+	a.server.Configure(cfg, a.started.Plan.Config.Server.Listen)
 	a.rebuild(&generation{Loaded: loaded, upstreams: upstreams})
 	return nil
 }
 
 // rebuild makes a table from a config and its upstreams' present catalogues, swaps it in, and tells subscribers.
-func (a *App) rebuild(g *generation) []routes.Change {
+func (a *App) rebuild(g *generation) (listsChanged bool) {
 	table := g.Plan.Bind(routes.Deps{
-		Upstreams: g.upstreams, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
+		Upstreams: g.upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
 		Announce: a.server.Announce, Version: a.opts.Version,
 	})
-	var changes []routes.Change
+	old := table
 	if a.live != nil {
-		changes = table.Changes(a.tables.Peek())
+		old = a.tables.Peek()
 	}
 	a.live = g
 	g.tables.Add(1)
@@ -147,10 +148,8 @@ func (a *App) rebuild(g *generation) []routes.Change {
 			g.upstreams.Release()
 		}
 	})
-	for _, change := range changes {
-		a.server.Changed(change)
-	}
-	return changes
+	a.server.Replaced(old, table)
+	return slices.ContainsFunc(routes.ListChanges(), func(change routes.Change) bool { return table.Differs(old, change) })
 }
 
 // Close ends every call, upstream connection and child process.

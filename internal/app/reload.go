@@ -37,7 +37,7 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 			case <-a.reloadAsked:
 				watcher.Watch(a.reload(ctx))
 			case <-a.catalogChanged:
-				if len(a.rebuild(a.live)) > 0 {
+				if a.rebuild(a.live) {
 					a.logs.Info("an upstream changed what it offers", a.served()...)
 				}
 			}

@@ -73,6 +73,7 @@ func spell(secret string) []string {
 	}
 	return []string{
 		secret, inJSON(secret), inJSON(inJSON(secret)), strings.ReplaceAll(inJSON(secret), "/", `\/`),
+		strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`).Replace(inJSON(secret)),
 		url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
 		base64.RawStdEncoding.EncodeToString([]byte(secret)),
 	}

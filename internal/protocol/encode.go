@@ -25,11 +25,17 @@ func (o *Order) child(i int) *Order {
 	return o.Children[i]
 }
 
+// maxEncoded ends the writing of a value that is small in memory only because its parts are shared.
+const maxEncoded = 256 << 20
+
 // Marshal writes a value as compact JSON with sorted keys.
 func Marshal(v any) (Raw, error) { return Append(nil, v, nil) }
 
 // Append writes a value as compact JSON. Keys that order names come first, and the rest are sorted.
 func Append(dst []byte, v any, order *Order) ([]byte, error) {
+	if len(dst) > maxEncoded {
+		return dst, fmt.Errorf("the value takes more than %d MiB as JSON", maxEncoded>>20)
+	}
 	switch v := v.(type) {
 	case nil:
 		return append(dst, "null"...), nil

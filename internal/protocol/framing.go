@@ -143,6 +143,6 @@ func (e *EventReader) Next() (Event, error) {
 }
 
 // AppendEvent writes a message as a server-sent event.
-func AppendEvent(dst []byte, m *Message) []byte {
+func AppendEvent(dst []byte, m Frame) []byte {
 	return append(m.Append(append(dst, "event: message\ndata: "...)), "\n\n"...)
 }

@@ -27,11 +27,7 @@ func NewLineWriter(w io.Writer) *LineWriter {
 }
 
 // Write queues a message. Its error is that of an earlier write.
-func (l *LineWriter) Write(m *Message) error {
-	return l.queue(m.Append)
-}
-
-func (l *LineWriter) queue(add func([]byte) []byte) error {
+func (l *LineWriter) Write(m Frame) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.pending) > backlog && l.err == nil && !l.closed {
@@ -43,7 +39,7 @@ func (l *LineWriter) queue(add func([]byte) []byte) error {
 	if l.closed {
 		return io.ErrClosedPipe
 	}
-	l.pending = append(add(l.pending), '\n')
+	l.pending = append(m.Append(l.pending), '\n')
 	l.changed.Broadcast()
 	return nil
 }

@@ -31,21 +31,38 @@ func (s *Server) dispatch(ctx context.Context, x *exchange, table *routes.Table)
 	if x.msg.Method == protocol.MethodDiscover {
 		return discover(&table.Identity), nil
 	}
-	if !x.revision.Modern() {
-		switch x.msg.Method {
-		case protocol.MethodInitialize:
-			return s.initialize(ctx, x, &table.Identity)
-		case protocol.MethodPing:
-			return routes.Result{}, nil
-		case protocol.MethodSetLevel:
-			return routes.Result{}, s.setLevel(ctx, x)
+	if x.revision.Modern() {
+		if mirrors := table.Mirrors(&x.req); mirrors != nil && x.req.Header != nil {
+			if problem := protocol.CheckMirrors(x.req.Header, mirrors, x.req.Params.Get("arguments")); problem != nil {
+				return routes.Result{}, problem
+			}
 		}
+		return table.Serve(ctx, &x.req)
 	}
-	return table.Serve(ctx, &x.req)
+	switch x.msg.Method {
+	case protocol.MethodInitialize:
+		return s.initialize(ctx, x, &table.Identity)
+	case protocol.MethodPing:
+		return routes.Result{}, nil
+	case protocol.MethodSetLevel:
+		return routes.Result{}, s.setLevel(ctx, x)
+	case protocol.MethodSubscribe, protocol.MethodUnsubscribe:
+		return routes.Result{}, s.subscribe(ctx, x, table)
+	}
+	if x.revision < protocol.Rev20250326 && x.req.Peer != nil {
+		x.req.Peer = oldPeer{x.req.Peer, x.revision}
+	}
+	return table.Converse(ctx, &x.req, func(ctx context.Context, _ string, q protocol.Question) (protocol.Raw, *protocol.Error) {
+		return s.ask(ctx, x, q)
+	})
 }
 
-// accept handles a notification that has been prepared. An error means that it was refused.
+// accept handles a notification or a response that has been prepared. An error means that it was refused.
 func (s *Server) accept(ctx context.Context, x *exchange) *protocol.Error {
+	if x.msg.IsResponse() {
+		s.receiveAnswer(ctx, x)
+		return nil
+	}
 	if x.msg.Method == protocol.NoteCancelled && x.session != nil {
 		s.signal(ctx, signal{Kind: signalCancel, Session: x.session.id, Key: protocol.IDKey(x.msg.Params.Get("requestId"))})
 	}
@@ -63,19 +80,22 @@ func (s *Server) accept(ctx context.Context, x *exchange) *protocol.Error {
 
 // capabilities are the same whatever the config holds now, since a legacy session keeps what it was told
 // and a reload may add a tool at any time.
-func capabilities(identity *routes.Identity) protocol.Raw {
+func capabilities(identity *routes.Identity, revision protocol.Revision) protocol.Raw {
 	declared := protocol.Object{
 		{Name: "tools", Value: protocol.Raw(`{"listChanged":true}`)},
+		{Name: "prompts", Value: protocol.Raw(`{"listChanged":true}`)},
+		{Name: "resources", Value: protocol.Raw(`{"listChanged":true,"subscribe":true}`)},
+		{Name: "completions", Value: protocol.Raw(`{}`)},
 		{Name: "logging", Value: protocol.Raw(`{}`)},
 	}
 	if len(identity.Extensions) > 0 {
 		declared = declared.With("extensions", identity.Extensions.Raw())
 	}
-	return declared.Raw()
+	return revision.ServerCapabilities(declared).Raw()
 }
 
 func discover(identity *routes.Identity) routes.Result {
 	versions, _ := protocol.Marshal(supportedVersions()) // strings always encode
-	fields := protocol.Object{{Name: "supportedVersions", Value: versions}, {Name: "capabilities", Value: capabilities(identity)}}
+	fields := protocol.Object{{Name: "supportedVersions", Value: versions}, {Name: "capabilities", Value: capabilities(identity, protocol.Latest)}}
 	return routes.Result{Fields: fields.WithText("instructions", identity.Instructions)}
 }

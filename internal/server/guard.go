@@ -18,8 +18,8 @@ type guard struct {
 	loopback       bool
 }
 
-func newGuard(cfg *config.Server) guard {
-	g := guard{loopback: Loopback(cfg.Listen)}
+func newGuard(cfg *config.Server, listen string) guard {
+	g := guard{loopback: Loopback(listen)}
 	for _, host := range cfg.AllowedHosts {
 		g.hosts = append(g.hosts, strings.ToLower(host))
 	}
@@ -29,9 +29,9 @@ func newGuard(cfg *config.Server) guard {
 	if public, err := url.Parse(strings.ToLower(cfg.PublicURL)); err == nil && public.Host != "" {
 		g.hosts, g.origins = append(g.hosts, public.Hostname()), append(g.origins, public.Scheme+"://"+public.Host)
 	}
-	if strings.HasPrefix(cfg.Listen, "unix:") {
+	if strings.HasPrefix(listen, "unix:") {
 		g.hosts = append(g.hosts, "*") // no browser reaches a socket file
-	} else if name := hostname(cfg.Listen); name != "" {
+	} else if name := hostname(listen); name != "" {
 		g.hosts = append(g.hosts, name)
 	}
 	return g

@@ -72,6 +72,10 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 		out.refuse(http.StatusBadRequest, protocol.FindID(body), protocol.Errorf(protocol.CodeParse, "Parse error: the body could not be read to its end"))
 		return
 	}
+	if protocol.IsBatch(body) {
+		s.postBatch(out, r, x, body)
+		return
+	}
 	if problem := protocol.ParseMessage(&x.msg, body, limits.Depth); problem != nil {
 		out.refuse(http.StatusBadRequest, x.msg.ID, problem)
 		return
@@ -120,11 +124,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 }
 
 func (s *Server) postRequest(ctx context.Context, out *responder, x *exchange) {
-	if out.canStream {
-		x.req.Peer = out
-		out.detached = !x.revision.Modern()
-		out.keepAlive()
-	}
+	out.attach(x)
 	response := s.answer(ctx, x)
 	if x.opened != nil {
 		out.setHeader(protocol.HeaderSession, x.opened.id)
@@ -136,12 +136,36 @@ func (s *Server) postRequest(ctx context.Context, out *responder, x *exchange) {
 	out.finish(x.status(response.Error), &response)
 }
 
-func (s *Server) postNotice(ctx context.Context, out *responder, x *exchange) {
-	if !x.msg.IsResponse() {
-		if problem := s.accept(ctx, x); problem != nil {
-			out.refuse(refusalStatus(problem), nil, problem)
-			return
+func (s *Server) postBatch(out *responder, r *http.Request, base *exchange, body []byte) {
+	if !s.findSession(out, r, base) {
+		return
+	}
+	members, problem := s.openBatch(base, body)
+	if problem != nil {
+		out.refuse(http.StatusBadRequest, nil, problem)
+		return
+	}
+	streams := false
+	for _, x := range members {
+		if x.refusal == nil && x.msg.IsRequest() {
+			out.attach(x)
+			streams = out.canStream
 		}
+	}
+	switch responses := s.runBatch(base.scope(), members); {
+	case len(responses) > 0:
+		out.finish(http.StatusOK, responses)
+	case streams:
+		out.end()
+	default:
+		out.w.WriteHeader(http.StatusAccepted)
+	}
+}
+
+func (s *Server) postNotice(ctx context.Context, out *responder, x *exchange) {
+	if problem := s.accept(ctx, x); problem != nil {
+		out.refuse(refusalStatus(problem), nil, problem)
+		return
 	}
 	out.w.WriteHeader(http.StatusAccepted)
 }

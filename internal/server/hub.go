@@ -1,10 +1,10 @@
 package server
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
-	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
 
@@ -14,54 +14,66 @@ type hub struct {
 	all map[*listener]struct{}
 	// bySession has the one stream of each legacy session that has one.
 	bySession map[string]*listener
+	byChange  map[routes.Change]map[*listener]struct{}
 }
 
 // listener is a stream that hears of changes. A slow one costs little: a change that is already pending is not added again.
 type listener struct {
 	// session is empty for subscriptions/listen.
 	session string
-	wants   map[routes.Change]bool
+	wants   []routes.Change
 	pending []routes.Change
 	// wake has a token while there is something pending, and is closed to end the stream.
 	wake chan struct{}
 }
 
-func newListener(session string, wants []routes.Change) *listener {
-	l := &listener{session: session, wants: map[routes.Change]bool{}, wake: make(chan struct{}, 1)}
+// add gives nil if there are too many streams. A session's new stream replaces its old one, because
+// a message must go to only one.
+func (h *hub) add(session string, wants []routes.Change, limit int) *listener {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.all == nil {
+		h.all, h.bySession, h.byChange = map[*listener]struct{}{}, map[string]*listener{}, map[routes.Change]map[*listener]struct{}{}
+	}
+	h.drop(h.bySession[session])
+	if len(h.all) >= limit {
+		return nil
+	}
+	l := &listener{session: session, wake: make(chan struct{}, 1)}
+	if h.all[l] = struct{}{}; session != "" {
+		h.bySession[session] = l
+	}
 	for _, change := range wants {
-		l.wants[change] = true
+		h.follow(l, change)
 	}
 	return l
 }
 
-func listChanges() []routes.Change {
-	return []routes.Change{{Method: protocol.NoteToolsChanged}, {Method: protocol.NotePromptsChanged}, {Method: protocol.NoteResourcesChanged}}
+func (h *hub) follow(l *listener, change routes.Change) {
+	if h.byChange[change] == nil {
+		h.byChange[change] = map[*listener]struct{}{}
+	}
+	if _, already := h.byChange[change][l]; !already {
+		h.byChange[change][l], l.wants = struct{}{}, append(l.wants, change)
+	}
 }
 
-// add reports false if there are too many streams. A session's new stream replaces its old one, because
-// a message must go to only one.
-func (h *hub) add(l *listener, limit int) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.all == nil {
-		h.all, h.bySession = map[*listener]struct{}{}, map[string]*listener{}
+func (h *hub) unfollow(l *listener, change routes.Change) {
+	if delete(h.byChange[change], l); len(h.byChange[change]) == 0 {
+		delete(h.byChange, change)
 	}
-	h.drop(h.bySession[l.session])
-	if len(h.all) >= limit {
-		return false
-	}
-	if h.all[l] = struct{}{}; l.session != "" {
-		h.bySession[l.session] = l
-	}
-	return true
 }
 
 func (h *hub) drop(l *listener) {
-	if _, ok := h.all[l]; ok {
-		delete(h.all, l)
-		delete(h.bySession, l.session)
-		close(l.wake)
+	if _, ok := h.all[l]; !ok {
+		return
 	}
+	for _, change := range l.wants {
+		h.unfollow(l, change)
+	}
+	delete(h.all, l)
+	delete(h.bySession, l.session)
+	close(l.wake)
 }
 
 func (h *hub) remove(l *listener) {
@@ -76,11 +88,32 @@ func (h *hub) end(session string) {
 	h.drop(h.bySession[session])
 }
 
+// want starts or stops a change for a session's stream, if it is on this replica.
+func (h *hub) want(session string, change routes.Change, on bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch l := h.bySession[session]; {
+	case l == nil:
+	case on:
+		h.follow(l, change)
+	default:
+		h.unfollow(l, change)
+		l.wants = slices.DeleteFunc(l.wants, func(other routes.Change) bool { return other == change })
+	}
+}
+
+// wanted gives every change that some stream listens for.
+func (h *hub) wanted() []routes.Change {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Keys(h.byChange))
+}
+
 func (h *hub) broadcast(change routes.Change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for l := range h.all {
-		if l.wants[change] && !slices.Contains(l.pending, change) {
+	for l := range h.byChange[change] {
+		if !slices.Contains(l.pending, change) {
 			l.pending = append(l.pending, change)
 			select {
 			case l.wake <- struct{}{}:

@@ -18,21 +18,12 @@ func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *proto
 	if x.req.Peer == nil {
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: subscriptions/listen needs an Accept header with text/event-stream")
 	}
-	if x.msg.Params.Get("notifications").Kind() != '{' {
-		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for subscriptions/listen: notifications: expected object")
+	agreed, wants, problem := s.agree(ctx, x)
+	if problem != nil {
+		return routes.Result{}, problem
 	}
-	var (
-		asked  = x.msg.Params.Object("notifications")
-		agreed protocol.Object
-		wants  []routes.Change
-	)
-	for i, key := range []string{"toolsListChanged", "promptsListChanged", "resourcesListChanged"} {
-		if asked.True(key) {
-			agreed, wants = agreed.With(key, asked.Get(key)), append(wants, listChanges()[i])
-		}
-	}
-	l := newListener("", wants)
-	if !s.listeners.add(l, s.settings.Load().limits.Sessions) {
+	l := s.listeners.add("", wants, s.settings.Load().limits.Sessions)
+	if l == nil {
 		return routes.Result{}, tooManyStreams()
 	}
 	defer s.listeners.remove(l)
@@ -77,9 +68,9 @@ func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta 
 
 // sessionListener registers the stream on which a legacy session hears of changes, or gives nil if there are too many.
 func (s *Server) sessionListener(held *session) *listener {
-	l := newListener(held.id, listChanges())
-	if !s.listeners.add(l, s.settings.Load().limits.Sessions) {
-		return nil
+	wants := routes.ListChanges()
+	for _, uri := range held.uris() {
+		wants = append(wants, updated(uri))
 	}
-	return l
+	return s.listeners.add(held.id, wants, s.settings.Load().limits.Sessions)
 }

@@ -90,10 +90,15 @@ func (out *responder) tick() {
 	}
 }
 
-// keepAlive turns the response into a stream if the call stays silent.
-func (out *responder) keepAlive() {
+// attach lets a request send messages before its response, if the client can read a stream.
+// A request that stays silent then turns the response into a stream too, to keep it alive.
+func (out *responder) attach(x *exchange) {
+	if !out.canStream {
+		return
+	}
 	out.mu.Lock()
 	defer out.mu.Unlock()
+	x.req.Peer, out.detached = out, !x.revision.Modern()
 	out.arm(out.silence)
 }
 
@@ -168,7 +173,7 @@ func (out *responder) write(flush bool) {
 }
 
 // finish writes the last message. Status counts only if no stream has started.
-func (out *responder) finish(status int, m *protocol.Message) {
+func (out *responder) finish(status int, m protocol.Frame) {
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	if out.err != nil {

@@ -32,6 +32,7 @@ type Server struct {
 	busy      atomic.Int64
 	running   registry
 	listeners hub
+	questions questions
 
 	// closing is closed when the server starts to shut down.
 	closing     chan struct{}
@@ -57,10 +58,11 @@ func New(opts Options) *Server {
 }
 
 // Configure applies a config's limits and allowed hosts to the requests that come after it.
-func (s *Server) Configure(cfg *config.Config) {
+// Listen is the address in force, which a reload does not change.
+func (s *Server) Configure(cfg *config.Config, listen string) {
 	s.settings.Store(&settings{
 		limits:   cfg.Server.Limits,
-		guard:    newGuard(&cfg.Server),
+		guard:    newGuard(&cfg.Server, listen),
 		sessions: s.Store.Space("sessions", store.Bounds{Keys: cfg.Server.Limits.Sessions, Bytes: int64(cfg.Server.Limits.Sessions)*2048 + maxSessionBytes*2}),
 	})
 }
@@ -93,6 +95,10 @@ type exchange struct {
 	session *session
 	// opened is the session that an initialize request has made.
 	opened *session
+	// refusal answers a malformed member of a batch.
+	refusal *protocol.Error
+	// silent is closed when the client can send nothing more; nil over HTTP.
+	silent <-chan struct{}
 }
 
 // admit counts a call in, or refuses it. After a nil result the caller must call leave.

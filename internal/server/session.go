@@ -107,7 +107,6 @@ func (s *Server) initialize(ctx context.Context, x *exchange, identity *routes.I
 	params := x.msg.Params
 	opened := &session{
 		id: rand.Text(), caller: x.req.Caller.ID, revision: protocol.Revision(params.Text("protocolVersion")), logLevel: defaultLogLevel,
-		client: protocol.Client{Info: params.Get("clientInfo"), Capabilities: params.Get("capabilities")},
 	}
 	if opened.revision == "" {
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for initialize: protocolVersion: expected a string such as %q", protocol.LatestLegacy)
@@ -115,6 +114,7 @@ func (s *Server) initialize(ctx context.Context, x *exchange, identity *routes.I
 	if !opened.revision.Known() || opened.revision.Modern() {
 		opened.revision = protocol.LatestLegacy
 	}
+	opened.client = protocol.Client{Info: params.Get("clientInfo"), Capabilities: opened.revision.ClientCapabilities(params.Object("capabilities")).Raw()}
 	if x.req.Header != nil {
 		opened.ttl = s.settings.Load().limits.SessionIdle
 	}
@@ -123,7 +123,7 @@ func (s *Server) initialize(ctx context.Context, x *exchange, identity *routes.I
 	}
 	x.opened, x.revision = opened, opened.revision
 	return routes.Result{Fields: protocol.Object{}.WithText("protocolVersion", string(opened.revision)).
-		With("capabilities", capabilities(identity)).With("serverInfo", identity.Info).WithText("instructions", identity.Instructions)}, nil
+		With("capabilities", capabilities(identity, opened.revision)).With("serverInfo", identity.Info).WithText("instructions", identity.Instructions)}, nil
 }
 
 func (s *Server) setLevel(ctx context.Context, x *exchange) *protocol.Error {

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
 
@@ -16,16 +17,20 @@ type signal struct {
 	Kind    signalKind `json:"kind"`
 	Session string     `json:"session,omitempty"`
 	// Key is a request's id, or a resource's URI.
-	Key    string `json:"key,omitempty"`
-	Method string `json:"method,omitempty"`
+	Key    string       `json:"key,omitempty"`
+	Method string       `json:"method,omitempty"`
+	Answer protocol.Raw `json:"answer,omitzero"`
 }
 
 type signalKind string
 
 const (
-	signalCancel signalKind = "cancel"
-	signalEnd    signalKind = "end"
-	signalChange signalKind = "change"
+	signalCancel      signalKind = "cancel"
+	signalEnd         signalKind = "end"
+	signalChange      signalKind = "change"
+	signalAnswer      signalKind = "answer"
+	signalSubscribe   signalKind = "subscribe"
+	signalUnsubscribe signalKind = "unsubscribe"
 )
 
 func (s *Server) signal(ctx context.Context, news signal) {
@@ -53,6 +58,10 @@ func (s *Server) obey(news signal) {
 	case signalEnd:
 		s.running.cancelScope(news.Session)
 		s.listeners.end(news.Session)
+	case signalAnswer:
+		s.questions.deliver(news.Session, news.Key, news.Answer)
+	case signalSubscribe, signalUnsubscribe:
+		s.listeners.want(news.Session, updated(news.Key), news.Kind == signalSubscribe)
 	case signalChange:
 		s.Changed(routes.Change{Method: news.Method, URI: news.Key})
 	}
@@ -65,3 +74,12 @@ func (s *Server) Announce(ctx context.Context, change routes.Change) {
 
 // Changed tells this replica's subscribers about a change, such as a reload, that each replica finds for itself.
 func (s *Server) Changed(change routes.Change) { s.listeners.broadcast(change) }
+
+// Replaced tells this replica's subscribers what differs between two tables.
+func (s *Server) Replaced(old, table *routes.Table) {
+	for _, change := range s.listeners.wanted() {
+		if table.Differs(old, change) {
+			s.Changed(change)
+		}
+	}
+}

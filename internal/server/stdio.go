@@ -88,15 +88,19 @@ func (c *connection) read(in io.Reader, gate *sync.Mutex) error {
 func (c *connection) Send(m *protocol.Message) error { return c.out.Write(m) }
 
 // send is for messages whose loss nobody could be told of: the writer's error comes out of ServeStdio.
-func (c *connection) send(m *protocol.Message) { _ = c.out.Write(m) }
+func (c *connection) send(m protocol.Frame) { _ = c.out.Write(m) }
 
 func (c *connection) refuse(id protocol.Raw, problem *protocol.Error) {
 	c.send(&protocol.Message{ID: id, Error: problem})
 }
 
 func (c *connection) receive(line []byte) {
-	x := &exchange{session: c.session}
+	x := &exchange{session: c.session, silent: c.open.Done()}
 	x.req.Caller, x.req.Peer = c.caller, c
+	if protocol.IsBatch(line) {
+		c.startBatch(x, line)
+		return
+	}
 	problem := protocol.ParseMessage(&x.msg, line, c.settings.Load().limits.Depth)
 	if problem == nil {
 		problem = x.prepare()
@@ -104,7 +108,9 @@ func (c *connection) receive(line []byte) {
 	switch {
 	case problem != nil && (x.msg.ID != nil || x.msg.Method == ""):
 		c.refuse(x.msg.ID, problem)
-	case problem != nil, x.msg.IsResponse():
+	case problem != nil:
+	case x.msg.IsResponse():
+		c.receiveAnswer(c.open, x)
 	case x.msg.Method == protocol.NoteCancelled:
 		c.running.cancel(c.scope, protocol.IDKey(x.msg.Params.Get("requestId")))
 	case x.changesSession():
@@ -115,7 +121,11 @@ func (c *connection) receive(line []byte) {
 }
 
 func (x *exchange) changesSession() bool {
-	return x.msg.IsRequest() && !x.revision.Modern() && (x.msg.Method == protocol.MethodInitialize || x.msg.Method == protocol.MethodSetLevel)
+	switch x.msg.Method {
+	case protocol.MethodInitialize, protocol.MethodSetLevel, protocol.MethodSubscribe, protocol.MethodUnsubscribe:
+		return x.msg.IsRequest() && !x.revision.Modern()
+	}
+	return false
 }
 
 // changeSession answers before the next line is read, since that line depends on the change.
@@ -139,6 +149,19 @@ func (c *connection) changeSession(x *exchange) {
 			c.relay(c.open, l, c, nil, nil)
 		})
 	}
+}
+
+func (c *connection) startBatch(base *exchange, line []byte) {
+	members, problem := c.openBatch(base, line)
+	if problem != nil {
+		c.refuse(nil, problem)
+		return
+	}
+	c.tasks.Go(func() {
+		if responses := c.runBatch(c.scope, members); len(responses) > 0 {
+			c.send(responses)
+		}
+	})
 }
 
 // start runs a request or a notification beside the reader.

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+)
+
+// terminal puts a call's questions to the person who made it.
+type terminal struct {
+	cmd   *cobra.Command
+	lines *bufio.Scanner
+}
+
+// line reads one answer, and reports false once there are no more.
+func (t *terminal) line(ctx context.Context, prompt string) (string, bool) {
+	t.cmd.PrintErr(prompt)
+	read := make(chan bool, 1)
+	go func() { read <- t.lines.Scan() }()
+	select {
+	case ok := <-read:
+		if ok {
+			return strings.TrimSpace(t.lines.Text()), true
+		}
+	case <-ctx.Done():
+	}
+	t.cmd.PrintErrln()
+	return "", false
+}
+
+// ask is a routes.Asker.
+func (t *terminal) ask(ctx context.Context, _ string, q protocol.Question) (protocol.Raw, *protocol.Error) {
+	var reply map[string]any
+	switch q.Method {
+	case protocol.MethodElicit:
+		reply = t.elicit(ctx, q.Params)
+	case protocol.MethodSample:
+		t.cmd.PrintErrln("The server asks a model:", indented(q.Params.Get("messages").Clone()))
+		text, ok := t.line(ctx, "Answer in its place: ")
+		if !ok {
+			return protocol.Refusal(protocol.Errorf(-1, "no answer was typed")), nil
+		}
+		reply = map[string]any{"role": "assistant", "model": "terminal", "content": map[string]any{"type": "text", "text": text}}
+	default:
+		dir, _ := os.Getwd() // without one, the root is /
+		reply = map[string]any{"roots": []any{map[string]any{"uri": (&url.URL{Scheme: "file", Path: filepath.ToSlash(dir)}).String()}}}
+	}
+	raw, _ := protocol.Marshal(reply) // all of it is JSON
+	return raw, nil
+}
+
+func (t *terminal) elicit(ctx context.Context, params protocol.Object) map[string]any {
+	t.cmd.PrintErrln(params.Text("message"), params.Text("url"))
+	form := params.Object("requestedSchema")
+	fields, content := form.Object("properties"), map[string]any{}
+	if len(fields) == 0 {
+		text, ok := t.line(ctx, "Accept? [y/N]: ")
+		if !ok {
+			return map[string]any{"action": "cancel"}
+		}
+		if yes, _ := yesOrNo(text); !yes {
+			return map[string]any{"action": "decline"}
+		}
+	}
+	for _, m := range fields {
+		required := slices.ContainsFunc(form.List("required"), func(raw protocol.Raw) bool { name, _ := protocol.Unquote(raw); return name == m.Name })
+		v, ok := t.field(ctx, m, required)
+		if !ok {
+			return map[string]any{"action": "cancel"}
+		}
+		if v != nil {
+			content[m.Name] = v
+		}
+	}
+	return map[string]any{"action": "accept", "content": content}
+}
+
+// field asks until it gets a value that fits. It gives nil for an optional field that is left empty.
+func (t *terminal) field(ctx context.Context, m protocol.Member, required bool) (any, bool) {
+	field, _ := protocol.ParseObject(m.Value)
+	kind, fallback := field.Text("type"), field.Get("default")
+	prompt := "  " + cmp.Or(field.Text("title"), m.Name) + " (" + cmp.Or(string(field.Get("enum")), strings.Replace(kind, "boolean", "y/n", 1)) + ")"
+	if fallback != nil {
+		prompt += " [" + string(fallback) + "]"
+	}
+	rules, err := schema.CompileForeign(m.Value)
+	for {
+		text, ok := t.line(ctx, prompt+": ")
+		switch {
+		case !ok:
+			return nil, false
+		case text == "" && fallback != nil:
+			v, _ := protocol.Decode(fallback)
+			return v, true
+		case text == "" && !required:
+			return nil, true
+		}
+		v := readTyped(text, kind)
+		if err != nil || len(rules.Validate(v)) == 0 {
+			return v, true
+		}
+		t.cmd.PrintErrln(" ", schema.Summary(rules.Validate(v)))
+	}
+}
+
+func readTyped(text, kind string) any {
+	if yes, ok := yesOrNo(text); ok && kind == "boolean" {
+		return yes
+	}
+	if kind == "array" {
+		items := []any{}
+		for item := range strings.SplitSeq(text, ",") {
+			items = append(items, strings.TrimSpace(item))
+		}
+		return items
+	}
+	if v, err := protocol.Decode([]byte(text)); err == nil && kind != "string" {
+		return v
+	}
+	return text
+}
+
+func yesOrNo(text string) (yes, ok bool) {
+	text = strings.ToLower(text)
+	yes = slices.Contains([]string{"y", "yes", "true"}, text)
+	return yes, yes || slices.Contains([]string{"n", "no", "false"}, text)
+}

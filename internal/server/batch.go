@@ -1,0 +1,77 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"mcpproxy/internal/protocol"
+)
+
+const maxBatch = 100
+
+// openBatch splits a batch into exchanges like base, which has the session and headers that they share.
+// A member that is malformed comes with the error that answers it.
+// https://modelcontextprotocol.io/specification/2025-03-26/basic#batching
+func (s *Server) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.Error) {
+	revision := headerRevision(base.req.Header)
+	if base.session != nil {
+		revision = base.session.revision
+	}
+	items, err := protocol.ParseList(data)
+	switch {
+	case err != nil:
+		return nil, protocol.Errorf(protocol.CodeParse, "Parse error: %v", err)
+	case revision != "" && revision != protocol.Rev20250326:
+		return nil, protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: only revision %s has batches; send each message on its own", protocol.Rev20250326)
+	case len(items) == 0 || len(items) > maxBatch:
+		return nil, protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: a batch has 1 to %d messages", maxBatch)
+	}
+	members := make([]*exchange, len(items))
+	for i, item := range items {
+		x := *base
+		if members[i] = &x; x.session != nil {
+			own := *x.session
+			x.session = &own
+		}
+		x.refusal = protocol.ParseMessage(&x.msg, item, s.settings.Load().limits.Depth)
+		if x.refusal == nil && (modern(&x.msg) || x.msg.Method == protocol.MethodInitialize) {
+			x.refusal = protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: neither initialize nor a request of the modern era can be in a batch")
+		}
+		if x.refusal == nil {
+			x.refusal = x.prepare()
+		}
+	}
+	return members, nil
+}
+
+// runBatch runs a batch's requests side by side, and its notifications in order before the requests that follow them.
+func (s *Server) runBatch(scope string, members []*exchange) protocol.Batch {
+	responses := make(protocol.Batch, len(members))
+	var requests sync.WaitGroup
+	for i, x := range members {
+		if x.refusal != nil {
+			responses[i] = &protocol.Message{ID: x.msg.ID, Error: x.refusal}
+			continue
+		}
+		ctx, call := s.running.add(scope, x.msg.ID)
+		if !x.msg.IsRequest() {
+			_ = s.accept(ctx, x) // a notification gets no answer; the call's log line has the code
+			s.running.remove(scope, call)
+			continue
+		}
+		requests.Go(func() {
+			defer s.running.remove(scope, call)
+			responses[i] = s.answerUnlessCancelled(ctx, x)
+		})
+	}
+	requests.Wait()
+	return slices.DeleteFunc(responses, func(m *protocol.Message) bool { return m == nil })
+}
+
+func (s *Server) answerUnlessCancelled(ctx context.Context, x *exchange) *protocol.Message {
+	if response := s.answer(ctx, x); ctx.Err() == nil {
+		return &response
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package server
+
+import (
+	"context"
+	"slices"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// maxSubscriptions is how many resources one session or stream may follow.
+const maxSubscriptions = 1000
+
+func tooManySubscriptions(method string) *protocol.Error {
+	return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: one client may follow %d resources at most", method, maxSubscriptions)
+}
+
+func updated(uri string) routes.Change {
+	return routes.Change{Method: protocol.NoteResourceUpdated, URI: uri}
+}
+
+// subscribe serves a legacy client's resources/subscribe and resources/unsubscribe.
+func (s *Server) subscribe(ctx context.Context, x *exchange, table *routes.Table) *protocol.Error {
+	uri, on := x.msg.Params.Text("uri"), x.msg.Method == protocol.MethodSubscribe
+	switch {
+	case uri == "":
+		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: uri: expected a string", x.msg.Method)
+	case x.session == nil:
+		return protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: %s needs a session; send initialize first", x.msg.Method)
+	case on && len(x.session.uris()) >= maxSubscriptions:
+		return tooManySubscriptions(x.msg.Method)
+	}
+	kind := signalUnsubscribe
+	if on {
+		if problem := table.Subscribable(ctx, &x.req, uri); problem != nil {
+			return problem
+		}
+		kind = signalSubscribe
+	}
+	problem := s.updateSession(ctx, x.session, func(stored *session) {
+		uris := slices.DeleteFunc(stored.uris(), func(other string) bool { return other == uri })
+		if on {
+			uris = append(uris, uri)
+		}
+		stored.subscribed = quoteAll(uris)
+	})
+	if problem == nil {
+		s.signal(ctx, signal{Kind: kind, Session: x.session.id, Key: uri})
+	}
+	return problem
+}
+
+func (s *session) uris() []string {
+	list, _ := protocol.ParseList(s.subscribed)
+	uris := make([]string, len(list))
+	for i, raw := range list {
+		uris[i], _ = protocol.Unquote(raw)
+	}
+	return uris
+}
+
+func quoteAll(texts []string) protocol.Raw {
+	items := make([]protocol.Raw, len(texts))
+	for i, text := range texts {
+		items[i] = protocol.Quote(text)
+	}
+	return protocol.List(items)
+}
+
+// agree gives the part of a subscriptions/listen filter that will be honoured, and the changes that it stands for.
+func (s *Server) agree(ctx context.Context, x *exchange) (agreed protocol.Object, wants []routes.Change, problem *protocol.Error) {
+	if x.msg.Params.Get("notifications").Kind() != '{' {
+		return nil, nil, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for subscriptions/listen: notifications: expected object")
+	}
+	asked := x.msg.Params.Object("notifications")
+	for i, key := range []string{"toolsListChanged", "promptsListChanged", "resourcesListChanged"} {
+		if asked.True(key) {
+			agreed, wants = agreed.With(key, asked.Get(key)), append(wants, routes.ListChanges()[i])
+		}
+	}
+	resources := asked.List("resourceSubscriptions")
+	if len(resources) > maxSubscriptions {
+		return nil, nil, tooManySubscriptions(x.msg.Method)
+	}
+	table := s.Tables.Acquire()
+	defer table.Release()
+	var uris []string
+	for _, raw := range resources {
+		if uri, _ := protocol.Unquote(raw); table.Subscribable(ctx, &x.req, uri) == nil {
+			uris, wants = append(uris, uri), append(wants, updated(uri))
+		}
+	}
+	if uris != nil {
+		agreed = agreed.With("resourceSubscriptions", quoteAll(uris))
+	}
+	return agreed, wants, nil
+}

@@ -1,0 +1,105 @@
+package routes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+)
+
+// maxSuggestions is the protocol's limit.
+const maxSuggestions = 100
+
+// completions compiles a route's suggestions. Each is a small route of its own, whose params are the arguments so far.
+func (c *compiler) completions(route *Route) map[string]*Route {
+	arguments, closed := route.variables(), route.Kind == Resource
+	if route.Params != nil && route.Kind == Prompt {
+		fields, allNamed := route.Params.Fields()
+		for _, f := range fields {
+			arguments = append(arguments, f.Name)
+		}
+		closed = allNamed
+	}
+	completers := map[string]*Route{}
+	for _, e := range route.Decl.Complete {
+		if closed && !slices.Contains(arguments, e.Key) {
+			c.unknown(e.Pos, "argument", e.Key, arguments, "complete takes the names in params, or in the URI template")
+		}
+		completer := &Route{Kind: Method, Name: route.Name, timeout: route.timeout, body: &body{}}
+		n := c.callerNames(&completer.body.reads)
+		n.bind("params", nil)
+		completer.body.steps = []*step{{do: n.suggest(e)}}
+		completers[e.Key] = completer
+	}
+	return completers
+}
+
+func (n *names) suggest(e config.Entry[*config.Node]) action {
+	choices := n.template(e.Value)
+	if v, ok := choices.constant(); ok {
+		_, err := suggestions(v, "")
+		n.check(e.Value.Pos, err)
+	}
+	return func(r *run) (any, error) {
+		v, err := choices.eval(r)
+		if err != nil {
+			return nil, err
+		}
+		values, err := suggestions(v, r.req.Params.Object("argument").Text("value"))
+		if err != nil {
+			return nil, choices.at(err)
+		}
+		return nil, &answer{value: completion(values), from: choices}
+	}
+}
+
+// suggestions gives the choices that begin with what was typed, in any letter case.
+func suggestions(choices any, typed string) ([]any, error) {
+	list, ok := choices.([]any)
+	if !ok && choices != nil {
+		return nil, fmt.Errorf("suggestions must be a list, not %s", protocol.TypeName(choices))
+	}
+	values, typed := []any{}, strings.ToLower(typed)
+	for _, choice := range list {
+		text, err := expr.Text(choice)
+		if err != nil {
+			return nil, err
+		}
+		if strings.HasPrefix(strings.ToLower(text), typed) {
+			values = append(values, text)
+		}
+	}
+	return values, nil
+}
+
+func completion(values []any) map[string]any {
+	return map[string]any{"completion": map[string]any{
+		"values": values[:min(len(values), maxSuggestions)], "total": len(values), "hasMore": len(values) > maxSuggestions,
+	}}
+}
+
+func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.Error) {
+	ref, argument := req.Params.Object("ref"), req.Params.Object("argument")
+	key := routeKey{Prompt, ref.Text("name")}
+	if ref.Text("type") == "ref/resource" {
+		key = routeKey{Resource, ref.Text("uri")}
+	}
+	route := t.routes[key]
+	switch {
+	case key.name == "" || argument.Text("name") == "":
+		return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: it needs ref, for a prompt or a resource, and argument.name", req.Method)
+	case route == nil:
+		return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", key.kind, key.name)
+	}
+	completer := route.completers[argument.Text("name")]
+	if completer == nil {
+		fields, _ := protocol.ObjectOf(completion([]any{}), nil) // it is plain JSON
+		return Result{Fields: fields}, nil
+	}
+	known := req.Params.Object("context").Object("arguments").With(argument.Text("name"), protocol.Quote(argument.Text("value")))
+	return t.serve(ctx, completer, req, input{name: route.Name, fields: known})
+}

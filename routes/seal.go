@@ -1,0 +1,202 @@
+package routes
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+)
+
+const maxSealedBytes = 64 << 10
+
+// checkpoint is where a route stopped to ask. The client carries it, sealed, until it answers.
+type checkpoint struct {
+	// ID makes it good for one use.
+	ID      string `json:"id"`
+	Expires int64  `json:"expires"`
+	// Step is the index of the step that asked.
+	Step int `json:"step"`
+	// Names has the names that later steps read, and Answers those that have already come.
+	Names   protocol.Raw `json:"names,omitzero"`
+	Answers protocol.Raw `json:"answers,omitzero"`
+	// Upstream is the state of an upstream that asked.
+	Upstream string `json:"upstream,omitzero"`
+}
+
+func badState(problem string) *failure {
+	return &failure{public: protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: requestState: %s; make the call again without it", problem)}
+}
+
+// sealer gives the cipher for server.secret_key, or else for a random key that replicas share through the store.
+func (c *call) sealer(ctx context.Context) (cipher.AEAD, error) {
+	secret := []byte(c.table.Config.Server.SecretKey)
+	for name := (store.Key{Name: "seal"}); len(secret) == 0; {
+		var err error
+		if secret, err = c.table.keys.Get(ctx, name); err == nil && secret == nil {
+			_, err = c.table.keys.Swap(ctx, name, nil, []byte(rand.Text()+rand.Text()), 0)
+		}
+		if err != nil {
+			return nil, c.storeFailed(err)
+		}
+	}
+	key := sha256.Sum256(secret)
+	block, err := aes.NewCipher(key[:])
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// identity is equal for two calls exactly when they are one caller's, to one version of a route, with equal params.
+func (c *call) identity() ([]byte, error) {
+	if err := c.params.decode(); err != nil {
+		return nil, err
+	}
+	return protocol.Marshal([]any{c.req.Caller.ID, string(c.route.Kind), c.params.name, c.route.hash, c.params.value})
+}
+
+func (c *call) seal(ctx context.Context, point checkpoint) (string, error) {
+	point.Expires = c.table.deps.Clock.Now().Add(c.table.Config.Server.Limits.AskWait).UnixMilli()
+	plain, err := json.Marshal(point)
+	if err != nil {
+		return "", err
+	}
+	if size := len(point.Names) + len(point.Answers); size > maxSealedBytes {
+		return "", fmt.Errorf("the names that steps read after an ask take %d bytes, and may take %d; keep only what they need with let", size, maxSealedBytes)
+	}
+	aead, err := c.sealer(ctx)
+	if err != nil {
+		return "", err
+	}
+	identity, err := c.identity()
+	return base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, identity)), err
+}
+
+// unseal gives the checkpoint that a request carries, or nil if it has none.
+func (c *call) unseal(ctx context.Context) (*checkpoint, error) {
+	raw := c.req.Params.Get(protocol.ParamState)
+	if raw == nil || raw.Kind() == 'n' || !c.route.Kind.asks() {
+		return nil, nil
+	}
+	aead, err := c.sealer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := c.identity()
+	if err != nil {
+		return nil, err
+	}
+	var point checkpoint
+	sealed, err := base64.RawURLEncoding.Strict().DecodeString(c.req.Params.Text(protocol.ParamState))
+	if err == nil {
+		sealed, err = aead.Open(nil, nil, sealed, identity)
+	}
+	switch {
+	case err != nil || json.Unmarshal(sealed, &point) != nil || point.Step >= len(c.route.body.steps) || c.route.body.steps[point.Step].resume == nil:
+		return nil, badState("it was altered, or belongs to another caller, other arguments or an earlier version of this route")
+	case c.table.deps.Clock.Now().UnixMilli() >= point.Expires:
+		return nil, badState("it has expired")
+	}
+	return &point, nil
+}
+
+// spend uses a checkpoint up.
+func (r *run) spend(point *checkpoint) error {
+	if point.ID == "" {
+		return nil
+	}
+	// The mark outlives the seal by a margin for replicas whose clocks differ.
+	left := time.UnixMilli(point.Expires).Sub(r.table.deps.Clock.Now()) + time.Minute
+	first, err := r.table.spent.Swap(r.ctx, store.Key{Name: point.ID}, nil, []byte("1"), left)
+	switch {
+	case errors.Is(err, store.ErrFull):
+		return &failure{public: protocol.Errorf(protocol.CodeUnavailable, "The server has too many answered questions to remember; try again shortly")}
+	case err != nil:
+		return r.storeFailed(err)
+	case !first:
+		return badState("it has been used already")
+	}
+	return nil
+}
+
+// suspension ends one round of a route with questions for the client.
+type suspension struct{ protocol.Pending }
+
+func (*suspension) Error() string { return "the route waits for answers" }
+
+// suspend stops the route at a step, keeping the names that it will read when it goes on.
+func (r *run) suspend(point checkpoint, keep []string, questions protocol.Object) error {
+	point.ID = rand.Text()
+	names := map[string]any{}
+	for _, name := range keep {
+		names[name] = tagBytes(r.scope.Get(name), point.ID)
+	}
+	var err error
+	if point.Names, err = protocol.Marshal(names); err != nil {
+		return err
+	}
+	state, err := r.seal(r.ctx, point)
+	if err != nil {
+		return err
+	}
+	return &suspension{protocol.Pending{Questions: questions, State: state}}
+}
+
+// restore binds the names that suspend kept.
+func (r *run) restore(point *checkpoint) error {
+	v, err := protocol.Decode(point.Names)
+	names, _ := untagBytes(v, point.ID).(map[string]any)
+	for name, v := range names {
+		r.scope.Set(name, v)
+	}
+	return err
+}
+
+// tagBytes wraps bytes in an object, since JSON would bring them back as text. No value can know the random tag.
+func tagBytes(v any, tag string) any {
+	return rewrite(v, func(v any) (any, bool) {
+		data, ok := v.([]byte)
+		return map[string]any{tag: data}, ok
+	})
+}
+
+func untagBytes(v any, tag string) any {
+	return rewrite(v, func(v any) (any, bool) {
+		wrapper, _ := v.(map[string]any)
+		text, ok := wrapper[tag].(string)
+		data, _ := base64.StdEncoding.DecodeString(text) // it was sealed as written
+		return data, ok
+	})
+}
+
+// rewrite copies a value, replacing the parts for which replace says so.
+func rewrite(v any, replace func(any) (any, bool)) any {
+	if replaced, ok := replace(v); ok {
+		return replaced
+	}
+	switch v := v.(type) {
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = rewrite(item, replace)
+		}
+		return items
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for key, item := range v {
+			fields[key] = rewrite(item, replace)
+		}
+		return fields
+	}
+	return v
+}

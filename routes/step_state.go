@@ -1,0 +1,158 @@
+package routes
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+)
+
+const (
+	maxStateKeys    = 1_000_000
+	maxStateKeySize = 1024
+	// deleted is stored for a key that has a starting value and was deleted. It is not JSON.
+	deleted = "-"
+)
+
+// state is one caller's values, or the shared ones. The store holds only what differs from the starting values.
+type state struct {
+	space store.Space
+	group string
+	start map[string]protocol.Raw
+}
+
+func (b *block) state(decl *config.StateStep) action {
+	key, value := b.template(cmp.Or(decl.Get, decl.Set, decl.Delete, decl.Incr, decl.List)), b.template(decl.Value)
+	b.body.writes = b.body.writes || decl.Get == nil && decl.List == nil
+	return func(r *run) (outcome any, err error) {
+		s, name := state{r.table.state, "caller:" + r.req.Caller.ID, r.table.start}, ""
+		if decl.Shared {
+			s.group = "shared"
+		}
+		if key != nil {
+			if name, err = key.Text(r.scope); err != nil {
+				return nil, key.at(err)
+			}
+		}
+		if len(name) > maxStateKeySize {
+			return nil, failf(protocol.CodeFailed, "A state key may have %d bytes at most", maxStateKeySize)
+		}
+		var raw protocol.Raw
+		if outcome, err = value.eval(r); err == nil && decl.Set != nil {
+			raw, err = value.json(outcome)
+		}
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case decl.Get != nil:
+			outcome, err = s.get(r.ctx, name)
+		case decl.Set != nil:
+			err = s.space.Set(r.ctx, s.key(name), bytes.Clone(raw), decl.TTL)
+		case decl.Delete != nil:
+			err = s.delete(r.ctx, name)
+		case decl.Incr != nil:
+			outcome, err = s.incr(r.ctx, name, decl.TTL)
+		case decl.List != nil:
+			outcome, err = s.list(r.ctx, name)
+		default:
+			err = s.space.Clear(r.ctx, s.group)
+		}
+		return outcome, r.stateFailed(name, err)
+	}
+}
+
+func (r *run) stateFailed(name string, err error) error {
+	switch {
+	case err == nil || r.ctx.Err() != nil:
+		return err
+	case errors.Is(err, store.ErrNotInteger):
+		return failf(protocol.CodeFailed, "The state key %q does not hold an integer that can be increased", name)
+	case errors.Is(err, store.ErrFull):
+		return failf(protocol.CodeUnavailable, "The server's state is full (server.limits.state_bytes), so nothing was written")
+	}
+	return r.storeFailed(err)
+}
+
+func (c *call) storeFailed(err error) error {
+	c.table.deps.Logger.Warn("the store failed", zap.String("route", c.params.name), zap.Error(err))
+	return &failure{public: protocol.Errorf(protocol.CodeUnavailable, "The server's store is unavailable; try again shortly")}
+}
+
+func (s state) key(name string) store.Key { return store.Key{Group: s.group, Name: name} }
+
+func (s state) get(ctx context.Context, name string) (any, error) {
+	raw, err := s.space.Get(ctx, s.key(name))
+	if raw == nil {
+		raw = s.start[name]
+	}
+	if err != nil || raw == nil || string(raw) == deleted {
+		return nil, err
+	}
+	return protocol.Decode(raw)
+}
+
+func (s state) delete(ctx context.Context, name string) error {
+	if s.start[name] != nil {
+		return s.space.Set(ctx, s.key(name), []byte(deleted), 0)
+	}
+	return s.space.Delete(ctx, s.key(name))
+}
+
+func (s state) incr(ctx context.Context, name string, ttl time.Duration) (int, error) {
+	start, counts := 0, true
+	if raw := s.start[name]; raw != nil {
+		v, _ := protocol.Decode(raw)
+		start, counts = v.(int)
+	}
+	if !counts {
+		if raw, err := s.space.Get(ctx, s.key(name)); raw == nil {
+			return 0, cmp.Or(err, store.ErrNotInteger)
+		}
+	}
+	n, _, err := s.space.Incr(ctx, s.key(name), start, ttl)
+	if errors.Is(err, store.ErrNotInteger) {
+		// A deleted key counts from nothing. Whoever loses the swap finds the winner's number.
+		if _, err = s.space.Swap(ctx, s.key(name), []byte(deleted), []byte("0"), ttl); err == nil {
+			n, _, err = s.space.Incr(ctx, s.key(name), start, ttl)
+		}
+	}
+	return n, err
+}
+
+func (s state) list(ctx context.Context, prefix string) ([]any, error) {
+	entries, err := s.space.List(ctx, s.group, prefix)
+	if err != nil {
+		return nil, err
+	}
+	values := make(map[string]protocol.Raw, len(entries))
+	for name, raw := range s.start {
+		if strings.HasPrefix(name, prefix) {
+			values[name] = raw
+		}
+	}
+	for _, e := range entries {
+		if values[e.Name] = e.Value; string(e.Value) == deleted {
+			delete(values, e.Name)
+		}
+	}
+	pairs := make([]any, 0, len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		v, err := protocol.Decode(values[name])
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, map[string]any{"key": name, "value": v})
+	}
+	return pairs, nil
+}
