@@ -69,6 +69,7 @@ type Limits struct {
 	SessionIdle   time.Duration `key:"session_idle" positive:"true" default:"24h" doc:"How long an unused legacy session is kept."`
 	AskWait       time.Duration `key:"ask_wait" default:"10m" doc:"How long a client has to answer a question."`
 	StateBytes    Size          `key:"state_bytes" default:"256MiB" doc:"The size of all state together; more is refused."`
+	CacheBytes    Size          `key:"cache_bytes" positive:"true" default:"256MiB" doc:"The size of all cached results together; more evicts some."`
 }
 
 // Auth says who may call.

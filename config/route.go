@@ -19,6 +19,7 @@ type Route struct {
 	AsTool      string        `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
 	Complete    Map[*Node]    `key:"complete" is:"template" doc:"On a prompt or resource template: argument to its list of suggestions."`
 	Timeout     time.Duration `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
+	Cache       time.Duration `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
 	Body        `group:"body"`
 
 	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.

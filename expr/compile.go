@@ -68,7 +68,7 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 		return part{}, c.err
 	}
 	call, ok := tree.Node.(*ast.CallNode)
-	return part{value: t, segments: ok && calleeName(call) == "segments"}, nil
+	return part{value: t, segments: ok && calleeName(call) == "segments", markup: ok && calleeName(call) == "toXML"}, nil
 }
 
 // direct builds an expression that is only a path, and so needs no VM.

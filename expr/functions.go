@@ -36,6 +36,7 @@ var functions = map[string]function{
 
 	"string":   unary(toText),
 	"toJSON":   unary(toJSON),
+	"toXML":    unary(toXML),
 	"fromJSON": unary(fromJSON),
 	"toBase64": unary(func(v any) any { return base64.StdEncoding.EncodeToString(content(v)) }),
 

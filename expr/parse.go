@@ -16,6 +16,8 @@ type part struct {
 	value   *Template
 	// segments is set for a call of segments(), whose slashes survive in a URL path.
 	segments bool
+	// markup is set for a call of toXML(), whose elements survive in a document.
+	markup bool
 }
 
 // Parse compiles text that holds any number of ${{ }} markers. Its error is an *Error.

@@ -19,6 +19,8 @@ type call struct {
 	route  *Route
 	req    *Request
 	params input
+	// recovered means that the body failed, and on_error had the last word.
+	recovered bool
 }
 
 // input is a call's params. They are decoded only if a schema or an expression needs them.
@@ -99,13 +101,22 @@ func (c *call) answer(ctx context.Context) (result Result, err error) {
 	if c.route.body.constant != nil {
 		return c.route.body.constant[c.route.Kind], nil
 	}
+	if c.route.cache > 0 && point == nil {
+		return c.cached(ctx)
+	}
+	return c.run(ctx, point)
+}
+
+// run runs the body, from a checkpoint if there is one.
+func (c *call) run(ctx context.Context, point *checkpoint) (Result, error) {
 	bounded, cancel := c.table.deps.Clock.WithTimeout(ctx, c.route.timeout)
 	defer cancel()
 	r := &run{call: c, ctx: bounded, scope: expr.NewScope(bounded)}
 	defer r.scope.Release()
 	r.bindRequest()
-	result, err = r.finish(r.route.body.run(r, point))
+	result, err := r.finish(r.route.body.run(r, point))
 	if err != nil && ctx.Err() == nil && !r.refusing && len(c.route.body.onError) > 0 {
+		c.recovered = true
 		return r.recoverFrom(ctx, err)
 	}
 	return result, err

@@ -192,7 +192,7 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 	c.subject = ""
 	c.check(e.Pos, kind.checkName(e.Key, decl.Extension))
 	c.about(kind, e.Key)
-	route := &Route{Kind: kind, Name: e.Key, Decl: decl, requires: decl.Requires, timeout: decl.Timeout}
+	route := &Route{Kind: kind, Name: e.Key, Decl: decl, requires: decl.Requires, timeout: decl.Timeout, cache: decl.Cache}
 	c.checkKeys(route)
 	if kind == Notification {
 		route.Params = c.plan.notices[e.Key]
@@ -208,6 +208,7 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 		c.check(decl.At("params"), err)
 	}
 	route.body = c.body(route, &decl.Body, e.Pos)
+	c.checkCache(route)
 	route.completers, route.hash = c.completions(route), c.hash(route)
 	return c.add(route)
 }
@@ -239,6 +240,7 @@ func (c *compiler) checkKeys(route *Route) {
 		{"as_tool", []Kind{Method}},
 		{"result", []Kind{Method, Tool, Resource}},
 		{"complete", []Kind{Prompt, Resource}},
+		{"cache", []Kind{Method, Tool, Prompt, Resource}},
 		{"name", []Kind{Resource}},
 		{"mime_type", []Kind{Method, Tool, Prompt, Resource}},
 		{"annotations", []Kind{Method, Tool, Resource}},

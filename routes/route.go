@@ -54,7 +54,9 @@ type Route struct {
 
 	requires []string
 	timeout  time.Duration
-	body     *body
+	// cache is zero for a route whose results are not remembered.
+	cache time.Duration
+	body  *body
 	// hash changes when anything that decides its answers does.
 	hash string
 	// pattern is set on a resource template.

@@ -104,7 +104,7 @@ func (b *block) constantResults(only *config.Step) map[Kind]Result {
 			b.errorf(node.Pos, "%s", bareMessage(err, node.Pos))
 			return nil
 		}
-		result.Memo = new(protocol.Memo)
+		result.Memo, result.TTL = new(protocol.Memo), b.route.cache
 		results[kind] = result
 	}
 	return results

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"mcpproxy/config"
+	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -20,30 +22,51 @@ const errorBodyBytes = 2048
 
 // httpStep is a compiled http step.
 type httpStep struct {
-	service           *service
-	method            string
-	path, query, json *template
-	headers           []header
-	okStatus          []int
-	parse             string
+	decl                      *config.HTTPStep
+	service                   *service
+	method                    string
+	path, url, query, cookies *template
+	headers                   []header
+	// body is nil for none.
+	body bodyWriter
 }
 
 func (b *block) http(decl *config.HTTPStep) action {
+	service := b.service(decl.Upstream, "http", decl.At("upstream"))
 	n := *b.names
 	n.secrets = true
 	s := &httpStep{
-		service: b.service(decl.Upstream, "http", decl.At("upstream")),
-		path:    n.template(decl.Path), query: n.template(decl.Query), json: n.template(decl.JSON),
-		headers: n.headers(decl.Headers), okStatus: decl.OKStatus, parse: decl.Parse, method: http.MethodGet,
+		decl: decl, service: service, method: http.MethodGet, body: n.requestBody(decl), headers: n.headers(decl.Headers),
+		path: n.template(decl.Path), url: n.template(decl.URL), query: n.template(decl.Query), cookies: n.template(decl.Cookies),
 	}
-	if s.json != nil {
+	if s.body != nil {
 		s.method = http.MethodPost
 	}
 	if s.method = cmp.Or(strings.ToUpper(decl.Method), s.method); !httpguts.ValidHeaderFieldName(s.method) {
 		b.errorf(decl.At("method"), "%q is not an HTTP method", decl.Method)
 	}
+	if decl.Path != nil {
+		b.checkPath(decl.Path)
+	}
+	reads := decl.Idempotent || slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY"}, s.method)
+	b.body.writes = b.body.writes || !reads
 	return s.run
 }
+
+// checkPath reports text that would be escaped into the path, where its author surely meant something else.
+func (b *block) checkPath(path *config.Node) {
+	literal := expression.ReplaceAllString(path.Text, "")
+	switch {
+	case strings.HasPrefix(literal, "http://") || strings.HasPrefix(literal, "https://"):
+		b.hint(path.Pos, "path is added to the upstream's url, so it can't be a whole URL", "write only the part after the url; or, for a link that the upstream gave, use url")
+	case strings.Contains(literal, "?"):
+		b.hint(path.Pos, "path can't hold a query", "write it under query, as in query: {page: 2}")
+	case strings.Contains(literal, "{") && !strings.Contains(path.Text, "${{"):
+		b.hint(path.Pos, "path has a {placeholder}, which would be sent as it is", "write values as ${{ params.id }}")
+	}
+}
+
+var expression = regexp.MustCompile(`(?s)\$\{\{.*?\}\}`)
 
 func (s *httpStep) run(r *run) (any, error) {
 	got, err := s.service.exchange(r, s)
@@ -53,7 +76,7 @@ func (s *httpStep) run(r *run) (any, error) {
 	if err := r.received(got); err != nil {
 		return nil, err
 	}
-	if got.status/100 != 2 && !slices.Contains(s.okStatus, got.status) {
+	if got.status/100 != 2 && !slices.Contains(s.decl.OKStatus, got.status) {
 		return nil, s.refusal(r, got)
 	}
 	return got, nil
@@ -61,7 +84,7 @@ func (s *httpStep) run(r *run) (any, error) {
 
 // read parses a reply.
 func (s *httpStep) read(resp *upstream.HTTPResponse) (*reply, error) {
-	body, err := resp.Parse(s.parse)
+	body, err := resp.Parse(s.decl.Parse, s.decl.AsList...)
 	if err != nil && resp.Status/100 == 2 {
 		return nil, &upstreamError{name: s.service.name, err: err}
 	}
@@ -72,7 +95,7 @@ func (s *httpStep) read(resp *upstream.HTTPResponse) (*reply, error) {
 }
 
 func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
-	req = &upstream.HTTPRequest{Method: s.method}
+	req = &upstream.HTTPRequest{Method: s.method, Idempotent: s.decl.Idempotent}
 	if req.Header, err = s.service.header(r, s.headers); err != nil {
 		return nil, err
 	}
@@ -84,19 +107,39 @@ func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
 	if req.Query, err = encodeForm(r, s.query); err != nil {
 		return nil, err
 	}
-	if s.json != nil {
-		v, err := s.json.eval(r)
-		if err == nil {
-			req.Body, err = s.json.json(v)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if req.Header["Content-Type"] == nil {
-			req.Header["Content-Type"] = []string{"application/json"}
+	if s.url != nil {
+		if req.Link, err = s.url.Text(r.scope); err != nil || req.Link == "" {
+			return nil, s.url.at(cmp.Or(err, errors.New("the url is empty")))
 		}
 	}
-	return req, nil
+	if s.body != nil {
+		var mediaType string
+		if req.Body, mediaType, err = s.body(r); err != nil {
+			return nil, err
+		}
+		// A multipart body's type holds its boundary, so no header of the config can stand in for it.
+		if mediaType != "" && (req.Header["Content-Type"] == nil || s.decl.Multipart != nil) {
+			req.Header["Content-Type"] = []string{mediaType}
+		}
+	}
+	return req, s.addCookies(r, req.Header)
+}
+
+func (s *httpStep) addCookies(r *run, header http.Header) error {
+	cookies, err := s.cookies.object(r)
+	for _, m := range cookies {
+		v, _ := protocol.Decode(m.Value)
+		if v == nil {
+			continue
+		}
+		text, _ := expr.Text(v) // it has just been JSON
+		cookie := &http.Cookie{Name: m.Name, Value: text}
+		if cookie.Valid() != nil {
+			return r.unsendable(fmt.Errorf(`the cookie %s can hold only printable ASCII, and no quote, ";" or backslash`, m.Name))
+		}
+		(&http.Request{Header: header}).AddCookie(cookie)
+	}
+	return err
 }
 
 // refusal is the error for a status that the step does not accept. A 4xx body tells the caller what to fix;

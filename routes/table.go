@@ -2,6 +2,7 @@ package routes
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -39,8 +40,10 @@ type Table struct {
 	extensions protocol.Object
 	passages   []passage
 	mirrors    map[string][]protocol.Mirror
-	// state, spent and keys are its parts of the store.
-	state, spent, keys store.Space
+	// state, cache, spent and keys are its parts of the store.
+	state, cache, spent, keys store.Space
+	// flights maps a cache key to the *flight that is filling it.
+	flights sync.Map
 	// covered is what declared routes stand in front of.
 	covered map[target]bool
 	// offered is each entry of the upstreams' catalogues.
@@ -59,6 +62,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 		covered: map[target]bool{}, offered: map[target]protocol.Object{},
 		lists: newLists(), mirrors: map[string][]protocol.Mirror{},
 		state: deps.Store.Space("state", store.Bounds{Keys: maxStateKeys, Bytes: int64(p.Config.Server.Limits.StateBytes)}),
+		cache: deps.Store.Space("cache", store.Bounds{Keys: maxCacheKeys, Bytes: int64(p.Config.Server.Limits.CacheBytes), Evict: true}),
 		spent: deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 64 << 20}),
 		keys:  deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096}),
 	}

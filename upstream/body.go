@@ -2,12 +2,15 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"mime"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/htmlindex"
 
 	"mcpproxy/internal/protocol"
@@ -46,42 +49,41 @@ func (b Body) Value() (any, error) {
 	return nil, nil
 }
 
-// Parse reads the body as "json", "text" or "bytes", or as its Content-Type says if as is empty.
+// Parse reads the body as "json", "xml", "text" or "bytes", or as its Content-Type says if as is empty.
+// XML becomes JSON, in which the elements that asList names are always lists.
 // A body that is not what it should be gives an *Error.
-func (r *HTTPResponse) Parse(as string) (Body, error) {
+func (r *HTTPResponse) Parse(as string, asList ...string) (Body, error) {
 	contentType := r.Header.Get("Content-Type")
 	body := Body{MediaType: mediaType(contentType)}
 	if len(r.Body) == 0 {
 		return body, nil
 	}
-	switch as {
-	case "":
-		body.Kind = kindOf(body.MediaType)
-	case "json":
-		body.Kind = JSON
-	case "text":
-		body.Kind = Text
-	case "bytes":
-		body.Kind = Bytes
-	default:
-		return Body{}, fmt.Errorf("a body can't be parsed as %q: use json, text or bytes", as)
-	}
-	if body.Data = r.Body; body.Kind == Bytes {
+	if as = cmp.Or(as, syntaxOf(body.MediaType)); as == "bytes" {
+		body.Kind, body.Data = Bytes, r.Body
 		return body, nil
 	}
-	var err error
-	if body.Data, err = toUTF8(r.Body, contentType); err != nil {
+	data, decoded, err := toUTF8(r.Body, contentType)
+	if err != nil {
 		return Body{}, badReply(r.Status, "sent text in a charset that is not known; \"parse: bytes\" takes it as it is", err)
 	}
-	if body.Kind != JSON {
+	if as != "xml" && !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	if as == "text" {
+		body.Kind, body.Data = Text, data
 		return body, nil
 	}
-	if body.Data = bytes.Trim(body.Data, " \t\r\n"); len(body.Data) == 0 {
-		return Body{MediaType: body.MediaType}, nil
+	if data = bytes.Trim(data, " \t\r\n"); len(data) == 0 {
+		return body, nil
 	}
-	if !jsontext.Value(body.Data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	if as == "xml" {
+		if data, err = xmlToJSON(data, decoded, asList); err != nil {
+			return Body{}, badReply(r.Status, "sent a body that is not valid XML; \"parse: text\" takes it as it is", err)
+		}
+	} else if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		return Body{}, badReply(r.Status, "sent a body that is not valid JSON; \"parse: text\" takes it as it is", nil)
 	}
+	body.Kind, body.Data = JSON, data
 	return body, nil
 }
 
@@ -90,39 +92,40 @@ func mediaType(contentType string) string {
 	return strings.ToLower(strings.TrimSpace(name))
 }
 
-func kindOf(mediaType string) BodyKind {
+func syntaxOf(mediaType string) string {
 	top, sub, _ := strings.Cut(mediaType, "/")
 	// A suffix, as in problem+json, names the syntax.
-	syntax := sub[strings.LastIndexByte(sub, '+')+1:]
-	switch {
+	switch syntax := sub[strings.LastIndexByte(sub, '+')+1:]; {
 	case syntax == "json":
-		return JSON
-	case top == "text":
-		return Text
-	case top == "application":
-		switch syntax {
-		case "xml", "yaml", "x-yaml", "javascript", "x-ndjson", "x-www-form-urlencoded":
-			return Text
-		}
+		return "json"
+	case top != "text" && top != "application":
+		return "bytes"
+	case syntax == "xml" && sub != "xhtml+xml":
+		return "xml"
+	case top == "text" || slices.Contains([]string{"xml", "yaml", "x-yaml", "javascript", "x-ndjson", "x-www-form-urlencoded"}, syntax):
+		return "text"
 	}
-	return Bytes
+	return "bytes"
 }
 
-// toUTF8 decodes text by the charset of its Content-Type, UTF-8 by default. Bad bytes become U+FFFD.
-func toUTF8(data []byte, contentType string) ([]byte, error) {
-	if _, rest, _ := strings.Cut(contentType, ";"); rest != "" && !strings.EqualFold(strings.TrimSpace(rest), "charset=utf-8") {
-		if _, params, _ := mime.ParseMediaType(contentType); params["charset"] != "" {
-			encoding, err := htmlindex.Get(params["charset"])
-			if err == nil {
-				data, err = encoding.NewDecoder().Bytes(data)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("charset %.40q: %w", params["charset"], err)
-			}
+// toUTF8 decodes text by its byte order mark or the charset of its Content-Type, and reports whether it had either.
+func toUTF8(data []byte, contentType string) (_ []byte, decoded bool, err error) {
+	var label string
+	if strings.Contains(contentType, ";") {
+		_, params, _ := mime.ParseMediaType(contentType)
+		label = params["charset"]
+	}
+	if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) {
+		_, label, _ = charset.DetermineEncoding(data, "")
+	}
+	if label != "" && !strings.EqualFold(label, "utf-8") {
+		encoding, err := htmlindex.Get(label)
+		if err == nil {
+			data, err = encoding.NewDecoder().Bytes(data)
+		}
+		if err != nil {
+			return nil, false, fmt.Errorf("charset %.40q: %w", label, err)
 		}
 	}
-	if data = bytes.TrimPrefix(data, []byte("\uFEFF")); !utf8.Valid(data) {
-		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
-	}
-	return data, nil
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), label != "", nil
 }

@@ -88,8 +88,8 @@ func appendList(dst []byte, list []any, order *Order) (_ []byte, err error) {
 	return append(dst, ']'), nil
 }
 
-// each visits an object's members in this order.
-func (o *Order) each(object map[string]any, visit func(key string, v any, order *Order) error) error {
+// Each visits an object's members in this order.
+func (o *Order) Each(object map[string]any, visit func(key string, v any, order *Order) error) error {
 	var first []string
 	if o != nil {
 		first = o.Keys
@@ -123,7 +123,7 @@ func (o *Order) each(object map[string]any, visit func(key string, v any, order 
 
 func appendMap(dst []byte, object map[string]any, order *Order) ([]byte, error) {
 	dst = append(dst, '{')
-	err := order.each(object, func(key string, v any, order *Order) (err error) {
+	err := order.Each(object, func(key string, v any, order *Order) (err error) {
 		dst, err = Append(AppendKey(dst, key), v, order)
 		return err
 	})
@@ -133,7 +133,7 @@ func appendMap(dst []byte, object map[string]any, order *Order) ([]byte, error) 
 // ObjectOf writes each member of a map as JSON, in the order that Append would.
 func ObjectOf(fields map[string]any, order *Order) (Object, error) {
 	object, buf := make(Object, 0, len(fields)), make([]byte, 0, 128)
-	err := order.each(fields, func(key string, v any, order *Order) (err error) {
+	err := order.Each(fields, func(key string, v any, order *Order) (err error) {
 		buf, err = Append(buf[len(buf):], v, order)
 		object = append(object, Member{key, slices.Clip(buf)})
 		return err

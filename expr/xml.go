@@ -1,0 +1,220 @@
+package expr
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// ErrNotXMLText is a value that XML can't carry, even escaped. It may be shown to the caller.
+var ErrNotXMLText = errors.New("a value has a control character, which XML can't carry")
+
+var xmlName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*(:[\pL_][\pL\pN_.-]*)?$`)
+
+// xmlPlace is where in a document the text so far has left off.
+type xmlPlace struct {
+	// until ends the construct that is open: empty in an element's text, ">" in a tag, a quote in an attribute.
+	until string
+}
+
+const cdataEnd = "]]>"
+
+func (p *xmlPlace) advance(literal string) {
+	for literal != "" {
+		var i int
+		switch p.until {
+		case "":
+			i = strings.IndexByte(literal, '<')
+		case ">":
+			i = strings.IndexAny(literal, `>"'`)
+		default:
+			i = strings.Index(literal, p.until)
+		}
+		if i < 0 {
+			return
+		}
+		literal = literal[i:]
+		switch {
+		case p.until == "" && strings.HasPrefix(literal, "<![CDATA["):
+			p.until = cdataEnd
+		case p.until == "" && strings.HasPrefix(literal, "<!--"):
+			p.until = "-->"
+		case p.until == "", p.until == `"`, p.until == "'":
+			p.until = ">"
+		case p.until == ">" && literal[0] != '>':
+			p.until = literal[:1]
+		default:
+			p.until = ""
+		}
+		literal = literal[1:]
+	}
+}
+
+// CheckXML says why the template would not give a well-formed document for every value.
+func (t *Template) CheckXML() error {
+	var (
+		place  xmlPlace
+		sample strings.Builder
+	)
+	if text, ok := t.value.(string); ok && t.parts == nil {
+		sample.WriteString(text)
+	}
+	for _, p := range t.parts {
+		switch {
+		case p.value == nil:
+			place.advance(p.literal)
+			sample.WriteString(p.literal)
+		case place.until == ">" || place.until == "-->" || p.markup && place.until != "":
+			return fmt.Errorf("${{ %s }} must be in an element's text, or in an attribute's quotes", p.value.source)
+		case p.markup:
+			sample.WriteString("<x/>")
+		}
+	}
+	decoder, elements := xml.NewDecoder(strings.NewReader(sample.String())), false
+	decoder.CharsetReader = func(label string, _ io.Reader) (io.Reader, error) {
+		return nil, errors.New("it is sent as UTF-8, so its declaration must say so")
+	}
+	for {
+		token, err := decoder.Token()
+		if _, ok := token.(xml.StartElement); ok {
+			elements = true
+		}
+		switch {
+		case err == nil:
+		case !errors.Is(err, io.EOF):
+			return err
+		case !elements:
+			return errors.New("xml must be text that has an element; to send a whole document from elsewhere, use body")
+		default:
+			return nil
+		}
+	}
+}
+
+// XML gives the template as a document in which each value is text, and reads back as it was.
+func (t *Template) XML(s *Scope) ([]byte, error) {
+	if t.parts == nil {
+		text, err := t.Text(s)
+		return []byte(text), err
+	}
+	var (
+		place xmlPlace
+		out   bytes.Buffer
+	)
+	for _, p := range t.parts {
+		if p.value == nil {
+			place.advance(p.literal)
+			out.WriteString(p.literal)
+			continue
+		}
+		text, err := p.value.Text(s)
+		switch {
+		case err != nil:
+		case p.markup:
+			out.WriteString(text)
+		case place.until == cdataEnd:
+			// A section can hold neither its own end nor a carriage return, so the value goes between two.
+			out.WriteString(cdataEnd)
+			err = escapeXML(&out, text)
+			out.WriteString("<![CDATA[")
+		default:
+			err = escapeXML(&out, text)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return out.Bytes(), nil
+}
+
+func escapeXML(out *bytes.Buffer, text string) error {
+	illegal := func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF }
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, illegal) {
+		return ErrNotXMLText
+	}
+	return xml.EscapeText(out, []byte(text))
+}
+
+// toXML writes a map as elements, the way that replies are read. A list of maps keeps its order.
+func toXML(v any) any {
+	var out bytes.Buffer
+	return must(&out, writeContent(&out, v)).String()
+}
+
+func writeContent(out *bytes.Buffer, v any) error {
+	switch v := v.(type) {
+	case nil:
+		return nil
+	case []any:
+		for _, item := range v {
+			if err := writeContent(out, item); err != nil {
+				return err
+			}
+		}
+		return nil
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			var err error
+			if name == "#text" {
+				err = writeContent(out, v[name])
+			} else if !strings.HasPrefix(name, "@") {
+				err = writeElements(out, name, v[name])
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	text, err := Text(v)
+	if err != nil {
+		return err
+	}
+	return escapeXML(out, text)
+}
+
+// writeElements writes one element, or one for each item of a list, or none for nil.
+func writeElements(out *bytes.Buffer, name string, v any) error {
+	if !xmlName.MatchString(name) {
+		return fmt.Errorf("%.40q is not a name that XML allows", name)
+	}
+	items, isList := v.([]any)
+	if !isList && v != nil {
+		items = []any{v}
+	}
+	for _, item := range items {
+		out.WriteString("<" + name)
+		fields, _ := item.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			attribute, ok := strings.CutPrefix(key, "@")
+			if !ok || fields[key] == nil {
+				continue
+			}
+			text, err := Text(fields[key])
+			if err == nil && !xmlName.MatchString(attribute) {
+				err = fmt.Errorf("%.40q is not a name that XML allows", attribute)
+			}
+			out.WriteString(" " + attribute + `="`)
+			if err := errors.Join(err, escapeXML(out, text)); err != nil {
+				return err
+			}
+			out.WriteByte('"')
+		}
+		out.WriteByte('>')
+		if err := writeContent(out, item); err != nil {
+			return err
+		}
+		out.WriteString("</" + name + ">")
+	}
+	return nil
+}
+
+// Mixed reports whether the template is text with a value of the call in it.
+func (t *Template) Mixed() bool { return len(t.parts) > 1 && !t.constant }
