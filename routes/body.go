@@ -116,6 +116,8 @@ type block struct {
 	body  *body
 	// shared has the names that were bound outside the concurrent steps around this block.
 	shared map[string]*expr.Shape
+	// collected means that a step around this block has a name for its outcome.
+	collected bool
 	// top is true while compiling the body's own steps, and last for the one that ends it.
 	top, last bool
 	// effects means that a step other than let has come.
@@ -154,7 +156,7 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 	if b.top, b.last = false, false; b.replyLost && b.has("response") {
 		compiled.steps = append(compiled.steps, &step{do: b.respond(config.NodeOf("${{ response.body }}", at))})
 	}
-	if b.calls && !b.has("response") && !answers(steps[len(steps)-1]) && route.Kind != Notification {
+	if b.calls && !b.has("response") && !alwaysAnswers(steps[len(steps)-1]) && route.Kind != Notification {
 		c.hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
 	}
 	if b.waits >= route.timeout {
@@ -191,9 +193,11 @@ func flatten(decl *config.Body) []*config.Step {
 
 func answers(s *config.Step) bool { return s.Respond != nil || s.RespondRaw != nil || s.Fail != nil }
 
+func alwaysAnswers(s *config.Step) bool { return answers(s) && s.If == nil }
+
 // inner gives a block for the steps inside a step.
 func (b *block) inner(n *names, concurrent bool) *block {
-	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared, replyLost: b.replyLost}
+	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared, collected: b.collected, replyLost: b.replyLost}
 	if concurrent {
 		inner.shared = b.bound
 	}
@@ -212,7 +216,10 @@ func (b *block) steps(decls []*config.Step) []*step {
 
 func (b *block) step(decl *config.Step) *step {
 	s, waits := &step{when: b.condition(decl.If), as: decl.As}, b.waits
+	collected := b.collected
+	b.collected = collected || decl.As != ""
 	s.do = b.action(decl, s)
+	b.collected = collected
 	if decl.If != nil {
 		b.waits = waits
 	} else if decl.HTTP != nil || decl.MCP != nil {

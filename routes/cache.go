@@ -2,6 +2,8 @@ package routes
 
 import (
 	"context"
+	"strconv"
+	"time"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
@@ -70,7 +72,8 @@ func (c *call) fly(ctx context.Context, key store.Key, f *flight) (Result, error
 	f.shared = f.result.Pending == nil
 	if f.shared && !c.recovered && (c.route.Kind != Tool || !f.result.Fields.True("isError")) {
 		f.result.TTL = c.route.cache
-		entry := protocol.Object{{Name: "fields", Value: f.result.Fields.Raw()}, {Name: "meta", Value: f.result.Meta.Raw()}}
+		entry := protocol.Object{{Name: "fields", Value: f.result.Fields.Raw()}, {Name: "meta", Value: f.result.Meta.Raw()},
+			{Name: "expires", Value: protocol.Int(int(c.table.deps.Clock.Now().Add(c.route.cache).UnixMilli()))}}
 		_ = c.table.cache.Set(ctx, key, entry.Raw(), c.route.cache) // with the store down or the entry too large, the cache misses
 	}
 	return f.result, nil
@@ -82,7 +85,9 @@ func (c *call) recall(ctx context.Context, key store.Key) (Result, bool) {
 		return Result{}, false
 	}
 	entry, err := protocol.ParseObject(data)
-	return Result{Fields: entry.Object("fields"), Meta: entry.Object("meta"), TTL: c.route.cache}, err == nil
+	expires, _ := strconv.ParseInt(string(entry.Get("expires")), 10, 64)
+	left := max(time.UnixMilli(expires).Sub(c.table.deps.Clock.Now()), 0)
+	return Result{Fields: entry.Object("fields"), Meta: entry.Object("meta"), TTL: left}, err == nil
 }
 
 // cacheKey covers all that can change the answer: the call's identity, and what the body reads or forwards of the request.
@@ -106,7 +111,8 @@ func (c *call) cacheKey() (store.Key, error) {
 		seen = append(seen, meta.Raw(), string(c.req.Client.Capabilities), c.req.Params.Without("arguments").Raw())
 	}
 	more, err := protocol.Marshal(seen)
-	return store.Key{Group: digest(identity, more)}, err
+	sum := digest(identity, more)
+	return store.Key{Group: sum[:2], Name: sum[2:]}, err
 }
 
 // valueAt follows a path as far as it leads through maps.

@@ -3,7 +3,10 @@ package routes
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
 
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
@@ -13,7 +16,7 @@ import (
 // onErrorTimeout is how long on_error steps may run, after the route's own time may be spent.
 const onErrorTimeout = 5 * time.Second
 
-// call is one request on one route. Concurrent steps share it, and only read it.
+// call is one request on one route. Concurrent steps share it.
 type call struct {
 	table  *Table
 	route  *Route
@@ -21,6 +24,9 @@ type call struct {
 	params input
 	// recovered means that the body failed, and on_error had the last word.
 	recovered bool
+	// collected is the size of the replies that loops have kept.
+	collected atomic.Int64
+	progress  progress
 }
 
 // input is a call's params. They are decoded only if a schema or an expression needs them.
@@ -122,6 +128,14 @@ func (c *call) run(ctx context.Context, point *checkpoint) (Result, error) {
 	return result, err
 }
 
+// logName is the route as the log names it: a URI's variables are params, so a resource goes by its template.
+func (c *call) logName() zap.Field {
+	if c.route.Kind == Resource {
+		return zap.String("route", c.route.Name)
+	}
+	return zap.String("route", c.params.name)
+}
+
 func (c *call) checkParams() error {
 	params := c.route.Params
 	if params == nil && !c.route.body.reads.params {
@@ -132,6 +146,7 @@ func (c *call) checkParams() error {
 	}
 	if c.route.Kind == Prompt || c.route.Kind == Resource {
 		typed(c.params.value, params)
+		c.params.changed = true
 	}
 	checked, violations := params.CheckParams(c.params.value)
 	if len(violations) > 0 {

@@ -261,3 +261,12 @@ func (c *compiler) checkKeys(route *Route) {
 	c.checkPublished(route)
 	route.timeout = cmp.Or(route.timeout, defaultTimeout)
 }
+
+// builtIn compiles a schema that is part of the program.
+func (c *compiler) builtIn(source string) *schema.Schema {
+	compiled, problems := c.schemas.Compile(schema.Source{JSON: protocol.Raw(source)})
+	if len(problems) > 0 {
+		panic("built-in schema: " + problems[0].Message)
+	}
+	return compiled
+}

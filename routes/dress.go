@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
+	"slices"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
@@ -178,14 +180,28 @@ func (rt *Route) checkPassed(result Result) (Result, error) {
 	if wrapper, err := protocol.ParseObject(value); !rt.Result.IsObject() && err == nil && wrapper.Get("result") != nil {
 		value = wrapper.Get("result")
 	}
-	// Dressing it afresh checks it, and rewrites a tool's text so that no dropped field is left there.
 	dressed, err := rt.dressValue(&answer{value: value}, rt.Name)
 	if err != nil {
 		return Result{}, err
 	}
-	if rt.Kind == Tool && !rt.Result.Drops() {
-		dressed.Fields = result.Fields.With("structuredContent", dressed.Fields.Get("structuredContent"))
+	if structured := dressed.Fields.Get("structuredContent"); rt.Kind == Tool {
+		content := result.Fields.Get("content")
+		if rt.Result.Drops() && !sameValue(structured, result.Fields.Get("structuredContent")) {
+			// The text most likely repeats the value, with the fields that were dropped.
+			blocks := slices.DeleteFunc(result.Fields.List("content"), func(raw protocol.Raw) bool {
+				block, _ := protocol.ParseObject(raw)
+				return block.Text("type") == "text"
+			})
+			content = protocol.List(append(dressed.Fields.List("content"), blocks...))
+		}
+		dressed.Fields = result.Fields.With("content", content).With("structuredContent", structured)
 	}
 	dressed.Meta = result.Meta
 	return dressed, nil
+}
+
+func sameValue(a, b protocol.Raw) bool {
+	x, errA := protocol.Decode(a)
+	y, errB := protocol.Decode(b)
+	return errA == nil && errB == nil && reflect.DeepEqual(x, y)
 }

@@ -127,8 +127,14 @@ func (t *Table) passage(kind Kind, name string) *Route {
 	if protocol.Reserved(name) {
 		return nil
 	}
+	// Many servers run a method whether or not it has an id, so leaving it out, or adding it, must be no way round a route.
+	other := Method
+	if kind == Method {
+		other = Notification
+	}
 	for _, p := range t.passages {
 		switch {
+		case t.routes[routeKey{other, name}] != nil || t.covered[target{p.service.name, other, name}]:
 		case !t.exposes(p.service, p.service.decl.Expose.Methods, kind, name):
 		case kind == Method:
 			return p.method

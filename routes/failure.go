@@ -62,10 +62,10 @@ func (c *call) explain(ctx context.Context, err error) *failure {
 	case errors.Is(err, context.DeadlineExceeded):
 		known = failf(protocol.CodeTimeout, "%s timed out after %s", c.params.name, c.route.timeout)
 	case errors.As(err, &unsafe):
-		known = failf(protocol.CodeInvalidParams, "Invalid params for %s: %v", c.params.name, unsafe)
+		known = c.unsendable(unsafe)
 	default:
 		id := strings.ToLower(rand.Text()[:10])
-		c.table.deps.Logger.Error("route failed", zap.String("route", c.params.name), zap.String("error_id", id), zap.Error(err))
+		c.table.deps.Logger.Error("route failed", c.logName(), zap.String("error_id", id), zap.Error(err))
 		known = failf(protocol.CodeInternal, "Internal error in %s; the server's log has the details under id %s", c.params.name, id)
 		known.public = known.public.WithData(map[string]any{"id": id})
 	}
@@ -91,7 +91,7 @@ func (c *call) explainUpstream(e *upstreamError) *failure {
 		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "failed", Cause: e.err}
 	}
 	if failed.Cause != nil {
-		c.table.deps.Logger.Warn("upstream failed", zap.String("route", c.params.name), zap.String("upstream", e.name), zap.Error(failed))
+		c.table.deps.Logger.Warn("upstream failed", c.logName(), zap.String("upstream", e.name), zap.Error(failed))
 	}
 	data := map[string]any{"upstream": e.name}
 	if failed.Status != 0 {
@@ -105,7 +105,7 @@ func (c *call) explainUpstream(e *upstreamError) *failure {
 }
 
 func (c *call) logFailure(message string, e *protocol.Error) {
-	c.table.deps.Logger.Warn(message, zap.String("route", c.params.name), zap.Int("code", e.Code))
+	c.table.deps.Logger.Warn(message, c.logName(), zap.Int("code", e.Code))
 }
 
 // recovered, when deferred, confines a panic to the call that caused it.
@@ -121,4 +121,9 @@ func bareMessage(err error, at config.Pos) string {
 		return strings.ToLower(known.public.Message[:1]) + known.public.Message[1:]
 	}
 	return strings.TrimPrefix(err.Error(), at.String()+": ")
+}
+
+// unsendable refuses a value that would not reach the upstream as it is.
+func (c *call) unsendable(err error) *failure {
+	return failf(protocol.CodeInvalidParams, "Invalid params for %s: %v", c.params.name, err)
 }

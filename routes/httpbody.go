@@ -83,11 +83,6 @@ func (t *template) xmlBody(r *run) ([]byte, string, error) {
 	return body, "text/xml; charset=utf-8", t.at(err)
 }
 
-// unsendable refuses a value that would not reach the upstream as it is.
-func (r *run) unsendable(err error) error {
-	return failf(protocol.CodeInvalidParams, "Invalid params for %s: %v", r.params.name, err)
-}
-
 func (t *template) rawBody(r *run) ([]byte, string, error) {
 	v, err := t.eval(r)
 	switch v := v.(type) {

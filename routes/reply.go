@@ -68,3 +68,10 @@ func (p *reply) undecoded() (any, error) {
 	}
 	return p.body.Value()
 }
+
+func (p *reply) size() int64 {
+	if p.result != nil {
+		return int64(p.result.Fields.Size())
+	}
+	return int64(len(p.body.Data))
+}

@@ -19,7 +19,7 @@ const (
 const afterConcurrent = "concurrent steps come before this, so there is no one latest response; name each outcome with as"
 
 func (b *block) each(decl *config.EachStep) action {
-	list, concurrent := b.template(decl.In), decl.Concurrency > 1
+	list, concurrent, collected := b.template(decl.In), decl.Concurrency > 1, b.collected
 	if v, ok := list.constant(); ok && decl.In != nil {
 		_, err := eachItems(v)
 		b.check(decl.At("in"), err)
@@ -53,7 +53,7 @@ func (b *block) each(decl *config.EachStep) action {
 		outcomes := make(rounds, len(items))
 		round := func(r *run, i int) (err error) {
 			r.scope.Set(decl.Name, items[i])
-			outcomes[i], err = r.steps(steps)
+			outcomes[i], err = r.round(steps, collected)
 			for _, name := range locals {
 				r.scope.Set(name, nil)
 			}
@@ -69,6 +69,19 @@ func (b *block) each(decl *config.EachStep) action {
 		}
 		return outcomes, nil
 	}
+}
+
+// round runs a loop's steps once. Its outcome is kept only if something will read it, and within the call's allowance.
+func (r *run) round(steps []*step, collected bool) (any, error) {
+	outcome, err := r.steps(steps)
+	if !collected || err != nil {
+		return nil, err
+	}
+	limit := int64(r.table.Config.Server.Limits.ResponseBytes)
+	if got, ok := outcome.(*reply); ok && r.collected.Add(got.size()) > limit {
+		return nil, failf(protocol.CodeBadUpstream, "The replies that %s collects take more than %d bytes (server.limits.response_bytes)", r.params.name, limit)
+	}
+	return outcome, nil
 }
 
 func eachItems(v any) ([]any, error) {
@@ -110,7 +123,7 @@ func (b *block) repeat(decl *config.RepeatStep) action {
 	}
 	steps, until := inner.steps(decl.Steps), inner.condition(decl.Until)
 	b.absorb(inner, false)
-	planned := 2
+	collected, planned := b.collected, 2
 	if decl.Has("max") {
 		planned = decl.Max
 	}
@@ -119,7 +132,7 @@ func (b *block) repeat(decl *config.RepeatStep) action {
 	return func(r *run) (any, error) {
 		var outcomes rounds
 		for {
-			outcome, err := r.steps(steps)
+			outcome, err := r.round(steps, collected)
 			if err != nil {
 				return nil, err
 			}

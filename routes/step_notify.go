@@ -2,6 +2,8 @@ package routes
 
 import (
 	"fmt"
+	"strconv"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -89,13 +91,21 @@ func protocolNotice(method string) (string, bool) {
 	return "", false
 }
 
-// builtIn compiles a schema that is part of the program.
-func (c *compiler) builtIn(source string) *schema.Schema {
-	compiled, problems := c.schemas.Compile(schema.Source{JSON: protocol.Raw(source)})
-	if len(problems) > 0 {
-		panic("built-in schema: " + problems[0].Message)
+// progress is how far a call has said that it is.
+type progress struct {
+	mu       sync.Mutex
+	reported bool
+	value    float64
+}
+
+// advance reports whether a value may be sent, since the protocol has each one greater than the last.
+func (p *progress) advance(raw protocol.Raw) bool {
+	value, err := strconv.ParseFloat(string(raw), 64)
+	if err != nil || p.reported && value <= p.value {
+		return false
 	}
-	return compiled
+	p.reported, p.value = true, value
+	return true
 }
 
 // notify sends a notification to whom it is for, and does the protocol's bookkeeping.
@@ -104,6 +114,12 @@ func (r *run) notify(method string, params, meta protocol.Object) error {
 	case protocol.NoteProgress:
 		token := r.req.Meta.Get(protocol.MetaProgressToken)
 		if token == nil {
+			return nil
+		}
+		// The lock is held through the send, so that concurrent steps' reports leave in the order they were judged.
+		r.progress.mu.Lock()
+		defer r.progress.mu.Unlock()
+		if !r.progress.advance(params.Get("progress")) {
 			return nil
 		}
 		params = params.With(protocol.MetaProgressToken, token)
@@ -130,7 +146,7 @@ func (r *run) Notified(method string, params, meta protocol.Object) error {
 		fields, err := params.Map()
 		checked, violations := rules.CheckResult(fields)
 		if err != nil || len(violations) > 0 {
-			r.table.deps.Logger.Warn("dropped an upstream's notification that breaks its schema", zap.String("route", r.params.name),
+			r.table.deps.Logger.Warn("dropped an upstream's notification that breaks its schema", r.logName(),
 				zap.String("notification", method), zap.String("problem", schema.Summary(violations)))
 			return nil
 		}

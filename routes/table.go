@@ -63,7 +63,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 		lists: newLists(), mirrors: map[string][]protocol.Mirror{},
 		state: deps.Store.Space("state", store.Bounds{Keys: maxStateKeys, Bytes: int64(p.Config.Server.Limits.StateBytes)}),
 		cache: deps.Store.Space("cache", store.Bounds{Keys: maxCacheKeys, Bytes: int64(p.Config.Server.Limits.CacheBytes), Evict: true}),
-		spent: deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 64 << 20}),
+		spent: deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20}),
 		keys:  deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096}),
 	}
 	catalogs := map[string]*upstream.Catalog{}

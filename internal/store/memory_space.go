@@ -49,7 +49,8 @@ func size(key Key, value []byte) int64 {
 	if value == nil {
 		return 0
 	}
-	return int64(len(key.Group) + len(key.Name) + len(value))
+	const bookkeeping = 128 // its share of the maps that hold it
+	return int64(bookkeeping + len(key.Group) + len(key.Name) + len(value))
 }
 
 func newMemorySpace(now func() time.Time) *memorySpace {
