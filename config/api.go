@@ -1,4 +1,62 @@
 package config
 
-// API is an OpenAPI document as config values.
-type API struct{}
+import (
+	"reflect"
+	"sync"
+)
+
+// API is an OpenAPI document as config values. It is safe for concurrent use.
+type API struct {
+	// Operations are in the document's order.
+	Operations []*Operation
+}
+
+// Operation is one method on one path. Nothing of it is converted until it is asked for.
+type Operation struct {
+	// Name is unique in the document, and fit for a tool. ID is the operationId as written, or "".
+	Name, ID     string
+	Method, Path string
+	Tags         []string
+	Pos          Pos
+	// Route gives the operation as the route that a person would write, for DecodeRoute, less the params that
+	// are named. It is nil if a problem is more than a warning.
+	Route func(without ...string) (*Node, Problems)
+	// Response gives what a success looks like, or nil if the document does not say.
+	Response func() *Response
+}
+
+// Response describes an operation's first success.
+type Response struct {
+	Status int
+	// MediaType is "" and Schema nil where the document gives none. Schema is self-contained JSON Schema 2020-12.
+	MediaType string
+	Schema    *Node
+	// Examples are whole bodies that the document's author wrote.
+	Examples []*Node
+}
+
+// Find gives the operation with this name, operationId or "METHOD /path", or nil.
+func (a *API) Find(name string) *Operation {
+	var found *Operation
+	for _, op := range a.Operations {
+		if op.Name == name {
+			return op
+		}
+		if found == nil && (op.ID == name || op.Method+" "+op.Path == name) {
+			found = op
+		}
+	}
+	return found
+}
+
+// sharedShape saves working the shape out again for each of a document's operations.
+var sharedShape = sync.OnceValue(configShape)
+
+// DecodeRoute decodes a route that no config file holds, just as Load would.
+func DecodeRoute(name string, n *Node, c *Constants, opts Options) (*Route, Problems) {
+	tools := sharedShape().key("tools")
+	d := &decoder{eval: opts.Eval, constants: c, trail: []crumb{{"", n.Pos, sharedShape()}, {tools.name, n.Pos, tools.shape}}}
+	var route *Route
+	d.decodeAt(name, n.Pos, reflect.ValueOf(&route).Elem(), n, tools.shape.elem, tools)
+	return route, d.problems
+}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/url"
@@ -120,6 +121,9 @@ func (s *Secret) check(c *checker) {
 	switch count := c.atMostOne(hint, "env", "file"); {
 	case count == 0 && !c.hasUnknown:
 		c.missing("env or file", hint)
+	case count == 1 && s.Env != "" && s.Placeholder != "" && s.value(c.d.constants) == s.Placeholder:
+		c.d.problems = append(c.d.problems, Problem{Pos: c.At("env"), Warning: true, Hint: "set it, and remove the placeholder",
+			Message: fmt.Sprintf("%s has only its placeholder, since the variable %s is not set", c.d.path(), s.Env)})
 	case count != 1 || s.value(c.d.constants) != "":
 	case c.given("file"):
 		c.invalid("file", "", "is empty")
@@ -133,7 +137,7 @@ func (s *Secret) check(c *checker) {
 func (s *Secret) value(c *Constants) string {
 	if s.Env != "" {
 		value, _ := c.Getenv(s.Env)
-		return value
+		return cmp.Or(value, s.Placeholder)
 	}
 	text := strings.TrimPrefix(string(s.File.Data), "\uFEFF")
 	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")

@@ -89,6 +89,7 @@ type Log struct {
 // Secret says where a secret is read from: exactly one of Env and File.
 type Secret struct {
 	Origin
-	Env  string `key:"env" group:"source" doc:"The environment variable that holds it."`
-	File File   `key:"file" group:"source" doc:"The file that holds it; a final newline is dropped."`
+	Env         string `key:"env" group:"source" doc:"The environment variable that holds it."`
+	File        File   `key:"file" group:"source" doc:"The file that holds it; a final newline is dropped."`
+	Placeholder string `key:"placeholder" doc:"With env: stands in, with a warning, while the variable is unset. Default: that is an error."`
 }

@@ -11,7 +11,7 @@ type Upstream struct {
 	Headers  Map[*Node]    `key:"headers" is:"template" doc:"Sent with every request."`
 	Timeout  time.Duration `key:"timeout" positive:"true" doc:"How long one request may take. Default: as long as the route may."`
 	OpenAPI  File          `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
-	Expose   *Expose       `key:"expose" for:"mcp" doc:"What is served without a route of its own, or \"all\"."`
+	Expose   *Expose       `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
 
 	// API is what OpenAPI describes, once it has been converted; nil without a document.
 	API *API

@@ -64,6 +64,9 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 			c.fail(tree.Node, notBoolean, typeName(t.value))
 		}
 	}
+	if c.err == nil {
+		t.styled = c.styled(tree.Node)
+	}
 	if c.err != nil {
 		return part{}, c.err
 	}

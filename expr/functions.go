@@ -33,6 +33,7 @@ var functions = map[string]function{
 	"hmacSHA256": {arity: 2, call: sign},
 	"bytes":      unary(func(v any) any { return content(v) }),
 	"segments":   unary(segments),
+	"style":      {arity: variadic, call: styleText},
 
 	"string":   unary(toText),
 	"toJSON":   unary(toJSON),

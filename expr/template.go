@@ -23,6 +23,9 @@ type Template struct {
 	order *protocol.Order
 	reads [][]string
 	files []string
+	// children are the values given to Object or List.
+	children []*Template
+	styled   *styled
 }
 
 // absent is the value of a path that leads nowhere. It never leaves this package.
@@ -88,7 +91,7 @@ func List(items []*Template) *Template {
 }
 
 func tree(keys []string, children []*Template, get func(*Scope) (any, error)) *Template {
-	t := &Template{get: get, order: &protocol.Order{Keys: keys, Children: make([]*protocol.Order, len(children))}}
+	t := &Template{get: get, children: children, order: &protocol.Order{Keys: keys, Children: make([]*protocol.Order, len(children))}}
 	for i, child := range children {
 		t.order.Children[i] = child.order
 	}

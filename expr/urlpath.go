@@ -36,6 +36,12 @@ func (t *Template) URLPath(s *Scope) (string, error) {
 			path.literal(p.literal)
 			continue
 		}
+		if styled := p.value.styled; styled != nil {
+			if err := path.styled(styled, s); err != nil {
+				return "", err
+			}
+			continue
+		}
 		text, err := p.value.Text(s)
 		if err != nil {
 			return "", err
@@ -65,11 +71,24 @@ type pathWriter struct {
 	err    *UnsafeValueError
 }
 
-func (w *pathWriter) value(text string) {
+func (w *pathWriter) value(text string) { w.escaped(url.PathEscape(text)) }
+
+func (w *pathWriter) styled(call *styled, s *Scope) error {
+	v, err := call.value.Eval(s)
+	if err != nil {
+		return err
+	}
+	// PathEscape leaves "=" alone, which is a delimiter here.
+	text, err := call.text(v, func(item string) string { return strings.ReplaceAll(url.PathEscape(item), "=", "%3D") })
+	w.escaped(text)
+	return call.value.blame(err)
+}
+
+func (w *pathWriter) escaped(text string) {
 	if text == "" {
 		w.err = &UnsafeValueError{"is empty"}
 	}
-	w.out, w.filled = append(w.out, url.PathEscape(text)...), true
+	w.out, w.filled = append(w.out, text...), true
 }
 
 // literal writes the author's text, keeping the escapes that it already has.

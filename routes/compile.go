@@ -16,7 +16,7 @@ import (
 // Plan is a compiled config. It is never changed.
 type Plan struct {
 	Config *config.Config
-	// Routes are the declared routes, in the author's order within each kind.
+	// Routes are the declared routes, in the author's order within each kind, and then the exposed OpenAPI operations.
 	Routes []*Route
 
 	extensions protocol.Object
@@ -81,6 +81,7 @@ func Compile(cfg *config.Config) (*Plan, config.Problems) {
 	for _, e := range cfg.Notifications {
 		c.route(Notification, e)
 	}
+	c.exposeOperations()
 	return c.plan, c.problems
 }
 
@@ -188,7 +189,7 @@ func (c *compiler) add(route *Route) *Route {
 }
 
 func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
-	decl := e.Value
+	decl := c.inherit(kind, e.Value)
 	c.subject = ""
 	c.check(e.Pos, kind.checkName(e.Key, decl.Extension))
 	c.about(kind, e.Key)

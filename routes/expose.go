@@ -76,7 +76,7 @@ func front(targets []target, decl *config.Body) *target {
 		return nil
 	}
 	last := targets[len(targets)-1]
-	if decl.MCP == nil && slices.ContainsFunc(targets, func(other target) bool { return other != last }) {
+	if decl.MCP == nil && (decl.HTTP == nil || decl.HTTP.Operation == "") && slices.ContainsFunc(targets, func(other target) bool { return other != last }) {
 		return nil
 	}
 	return &last
@@ -86,7 +86,7 @@ func front(targets []target, decl *config.Body) *target {
 func forwarder(s *service, kind Kind, name, upstreamName string) *Route {
 	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true}
 	return &Route{
-		Kind: kind, Name: name, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
+		Kind: kind, Name: name, ExposedBy: s.name, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
 		body: &body{steps: []*step{{do: call.run}}, reads: s.reads, forward: &call.target},
 	}
 }
@@ -116,9 +116,9 @@ func (t *Table) addExposed(route *Route, entry protocol.Object) {
 	first := t.routes[routeKey{route.Kind, route.Name}]
 	if first == nil {
 		t.add(route, entry)
-	} else if first.Decl == nil {
+	} else if first.ExposedBy != "" {
 		t.deps.Logger.Warn("two upstreams expose one name, and the first declared wins", zap.String(string(route.Kind), route.Name),
-			zap.String("served", first.body.forward.upstream), zap.String("hidden", route.body.forward.upstream))
+			zap.String("served", first.ExposedBy), zap.String("hidden", route.ExposedBy))
 	}
 }
 

@@ -5,35 +5,28 @@ import (
 	"strings"
 
 	"mcpproxy/expr"
-	"mcpproxy/internal/protocol"
 )
 
-// encodeForm writes a map as a query string. A list repeats its key, and nil is left out.
+// pairs gives nothing for a template that was not written.
+func (t *template) pairs(r *run, escape func(string) string) ([]expr.Pair, error) {
+	if t == nil {
+		return nil, nil
+	}
+	pairs, err := t.Pairs(r.scope, escape)
+	return pairs, t.at(err)
+}
+
+// encodeForm writes a map as a query string.
 func encodeForm(r *run, form *template) (string, error) {
-	fields, err := form.object(r)
-	if err != nil {
-		return "", err
+	pairs, err := form.pairs(r, url.QueryEscape)
+	var out strings.Builder
+	for i, p := range pairs {
+		if i > 0 {
+			out.WriteByte('&')
+		}
+		out.WriteString(p.Name)
+		out.WriteByte('=')
+		out.WriteString(p.Value)
 	}
-	var pairs []string
-	for _, m := range fields {
-		v, err := protocol.Decode(m.Value)
-		if err != nil {
-			return "", err
-		}
-		values, isList := v.([]any)
-		if !isList {
-			values = []any{v}
-		}
-		for _, v := range values {
-			if v == nil {
-				continue
-			}
-			text, err := expr.Text(v)
-			if err != nil {
-				return "", form.at(err)
-			}
-			pairs = append(pairs, url.QueryEscape(m.Name)+"="+url.QueryEscape(text))
-		}
-	}
-	return strings.Join(pairs, "&"), nil
+	return out.String(), err
 }

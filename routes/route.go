@@ -47,8 +47,11 @@ const defaultTimeout = 30 * time.Second
 type Route struct {
 	Kind Kind
 	Name string
-	// Decl is the route as it was declared; nil for one that an upstream exposes.
+	// Decl is the route as it was declared; nil for one that an MCP upstream exposes.
 	Decl *config.Route
+	// ExposedBy names the upstream that exposes it, and Operation is the OpenAPI operation that it then is, if any.
+	ExposedBy string
+	Operation *config.Operation
 	// Params and Result are nil when anything passes.
 	Params, Result *schema.Schema
 

@@ -34,7 +34,7 @@ type header struct {
 func (c *compiler) services() {
 	for _, e := range c.cfg.Upstreams {
 		c.subject = fmt.Sprintf("upstream %q", e.Key)
-		s := &service{name: e.Key, decl: e.Value, fixed: http.Header{}, hash: digest(e.Value.Node.JSON(), []byte(e.Value.URL))}
+		s := &service{name: e.Key, decl: e.Value, fixed: http.Header{}, hash: digest(e.Value.Node.JSON(), []byte(e.Value.URL), e.Value.OpenAPI.Data)}
 		n := c.callerNames(&s.reads)
 		n.secrets = true
 		n.hide("params", "params can't be read here, since an upstream's headers are the same for every route; set this header in the http step")

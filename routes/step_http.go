@@ -12,7 +12,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"mcpproxy/config"
-	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -29,9 +28,13 @@ type httpStep struct {
 	headers                   []header
 	// body is nil for none.
 	body bodyWriter
+	// operation is set if an OpenAPI operation gives the method, path and body.
+	operation *operationCall
 }
 
-func (b *block) http(decl *config.HTTPStep) action {
+func (b *block) http(decl *config.HTTPStep) action { return b.httpStep(decl).run }
+
+func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 	service := b.service(decl.Upstream, "http", decl.At("upstream"))
 	n := *b.names
 	n.secrets = true
@@ -45,12 +48,17 @@ func (b *block) http(decl *config.HTTPStep) action {
 	if s.method = cmp.Or(strings.ToUpper(decl.Method), s.method); !httpguts.ValidHeaderFieldName(s.method) {
 		b.errorf(decl.At("method"), "%q is not an HTTP method", decl.Method)
 	}
+	if decl.Operation != "" {
+		if s.operation = b.operation(decl, &n); s.operation != nil {
+			s.method = s.operation.step.method
+		}
+	}
 	if decl.Path != nil {
 		b.checkPath(decl.Path)
 	}
 	reads := decl.Idempotent || slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY"}, s.method)
 	b.body.writes = b.body.writes || !reads
-	return s.run
+	return s
 }
 
 // checkPath reports text that would be escaped into the path, where its author surely meant something else.
@@ -95,6 +103,9 @@ func (s *httpStep) read(resp *upstream.HTTPResponse) (*reply, error) {
 }
 
 func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
+	if s.operation != nil {
+		return s.operation.request(r, s)
+	}
 	req = &upstream.HTTPRequest{Method: s.method, Idempotent: s.decl.Idempotent}
 	if req.Header, err = s.service.header(r, s.headers); err != nil {
 		return nil, err
@@ -126,14 +137,9 @@ func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
 }
 
 func (s *httpStep) addCookies(r *run, header http.Header) error {
-	cookies, err := s.cookies.object(r)
+	cookies, err := s.cookies.pairs(r, func(text string) string { return text })
 	for _, m := range cookies {
-		v, _ := protocol.Decode(m.Value)
-		if v == nil {
-			continue
-		}
-		text, _ := expr.Text(v) // it has just been JSON
-		cookie := &http.Cookie{Name: m.Name, Value: text}
+		cookie := &http.Cookie{Name: m.Name, Value: m.Value}
 		if cookie.Valid() != nil {
 			return r.unsendable(fmt.Errorf(`the cookie %s can hold only printable ASCII, and no quote, ";" or backslash`, m.Name))
 		}

@@ -76,6 +76,9 @@ func (p *Plan) Bind(deps Deps) *Table {
 		}
 	}
 	for _, route := range p.Routes {
+		if route.ExposedBy != "" {
+			continue
+		}
 		if covered := route.body.front; covered != nil {
 			t.covered[*covered] = true
 		}
@@ -89,6 +92,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 		if s.decl.Expose != nil && s.decl.Type == "mcp" {
 			t.expose(s, catalogs[s.name])
 		}
+		t.addOperations(s)
 	}
 	for _, l := range t.lists {
 		l.seal()

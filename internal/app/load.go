@@ -7,6 +7,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/mask"
+	"mcpproxy/internal/openapi"
 	"mcpproxy/routes"
 )
 
@@ -46,6 +47,7 @@ func Load(source Source) *Loaded {
 			loaded.Problems.Addf(pem.At("cert"), "server.tls: cert and key are not a PEM pair: %v", err)
 		}
 	}
+	loaded.Problems = append(loaded.Problems, openapi.Attach(cfg)...)
 	plan, more := routes.Compile(cfg)
 	if loaded.Problems = append(loaded.Problems, more...); !loaded.Problems.HasErrors() {
 		loaded.Plan = plan

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/openapi"
+)
+
+func importCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "import", Short: "Print a config made from another format", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(importOpenAPICommand())
+	return cmd
+}
+
+func importOpenAPICommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "openapi FILE",
+		Short:   "Print a config with a tool for each operation of a Swagger 2.0 or OpenAPI 3 document",
+		Example: "  mcpproxy import openapi shop.yaml > mcpproxy.yaml",
+		Args:    cobra.ExactArgs(1),
+	}
+	address := cmd.Flags().String("url", "", "the service's `URL`, in place of the document's server")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		sources := &config.Sources{}
+		text, problems := openapi.Import(args[0], *address, sources)
+		if _, err := fmt.Fprint(cmd.ErrOrStderr(), problems.Render(sources)); err != nil || problems.HasErrors() {
+			return errReported
+		}
+		_, err := cmd.OutOrStdout().Write(text)
+		return err
+	}
+	return cmd
+}

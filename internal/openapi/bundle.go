@@ -1,0 +1,163 @@
+package openapi
+
+import (
+	"slices"
+
+	"mcpproxy/config"
+)
+
+const (
+	// schemaBudget is how many bytes of definitions one schema takes in. In large documents nearly every schema
+	// reaches all the others, so those that are further away are published as a bare type.
+	schemaBudget = 16 << 10
+	// repeatBudget is how many bytes may be spent on repeating a definition rather than referring to it.
+	repeatBudget = 1 << 10
+)
+
+// uses appends the definition of each link in a converted schema.
+func (c *converter) uses(n *config.Node, found []*definition) []*definition {
+	if def := c.links[n.Get("$ref")]; def != nil {
+		return append(found, def)
+	}
+	for _, item := range n.Items {
+		found = c.uses(item, found)
+	}
+	for _, f := range n.Fields {
+		found = c.uses(f.Value, found)
+	}
+	return found
+}
+
+// bundle is the definitions that one schema reaches within the budget.
+type bundle struct {
+	*converter
+	// kept has them nearest first, and count says how often each is referred to.
+	kept  []*definition
+	count map[*definition]int
+	// cut means that the budget left some out.
+	cut    bool
+	weight map[*definition]int
+	// shared is set when they stay under the config's schemas.
+	shared bool
+}
+
+func (c *converter) bundle(root *config.Node) *bundle {
+	b := &bundle{converter: c, count: map[*definition]int{}, weight: map[*definition]int{}}
+	queue, room := c.uses(root, nil), schemaBudget
+	for i, direct := 0, len(queue); i < len(queue); i++ {
+		def := queue[i]
+		if b.count[def] > 0 {
+			b.count[def]++
+			continue
+		}
+		// A lone definition is all that the schema has to say, so it is kept at any size.
+		if c.complete(def); def.size > room && (i > 0 || direct > 1) {
+			b.cut = true
+			continue
+		}
+		b.kept, b.count[def], room, queue = append(b.kept, def), 1, room-def.size, append(queue, def.uses...)
+	}
+	return b
+}
+
+// weigh gives a definition's size with all that it uses written out, or more than repeatBudget if that has no end.
+func (b *bundle) weigh(def *definition) int {
+	if b.count[def] > 0 && b.weight[def] == 0 {
+		b.weight[def] = repeatBudget + 1
+		total := def.size
+		for _, used := range def.uses {
+			total += b.weigh(used)
+		}
+		b.weight[def] = min(total, repeatBudget+1)
+	}
+	return b.weight[def]
+}
+
+// inlined is never true of every definition in a cycle, since the way in is referred to twice.
+func (b *bundle) inlined(def *definition) bool {
+	return b.count[def] == 1 || b.weigh(def)*(b.count[def]-1) <= repeatBudget
+}
+
+// expand gives a converted schema with its links resolved. Parts that have none are shared, not copied.
+func (b *bundle) expand(n *config.Node) *config.Node {
+	if def := b.links[n.Get("$ref")]; def != nil {
+		switch {
+		case b.shared:
+			return set(clone(n), "$ref", str("#/schemas/"+def.name))
+		case b.count[def] == 0:
+			bare := object(field("type", def.converted.Get("type")), field("description", n.Get("description")))
+			if def.converted.Get("items") != nil {
+				set(bare, "items", object())
+			}
+			return bare
+		case b.inlined(def):
+			return overlay(b.expand(def.converted), set(clone(n), "$ref", nil))
+		}
+		return n
+	}
+	out := n
+	own := func() *config.Node {
+		if out == n {
+			out = &config.Node{Kind: n.Kind, Items: slices.Clone(n.Items), Fields: slices.Clone(n.Fields)}
+		}
+		return out
+	}
+	for i, item := range n.Items {
+		if expanded := b.expand(item); expanded != item {
+			own().Items[i] = expanded
+		}
+	}
+	for i, f := range n.Fields {
+		if expanded := b.expand(f.Value); expanded != f.Value {
+			own().Fields[i].Value = expanded
+		}
+	}
+	return out
+}
+
+// selfContained gives root with the definitions that are not written out in place under $defs.
+func (b *bundle) selfContained(root *config.Node) *config.Node {
+	defs := object()
+	for _, def := range b.kept {
+		if !b.inlined(def) {
+			defs.Fields = append(defs.Fields, field(def.name, b.expand(def.converted)))
+		}
+	}
+	return set(clone(b.expand(root)), "$defs", filled(defs))
+}
+
+// share gives root with references to named schemas, which it adds to. It gives nil if they can't stand in.
+func (b *bundle) share(root, named *config.Node) *config.Node {
+	// Under schemas, any other map would be read as a field list.
+	plain := func(def *definition) bool {
+		kind := text(def.converted.Get("type"))
+		return kind == "object" || kind == "array" || slices.ContainsFunc(def.converted.Fields, func(f config.Field) bool { return f.Value.Kind == config.List })
+	}
+	if b.cut || slices.ContainsFunc(b.kept, func(def *definition) bool { return !plain(def) }) {
+		return nil
+	}
+	b.shared = true
+	for _, def := range b.kept {
+		if named.Get(def.name) == nil {
+			set(named, def.name, b.expand(def.converted))
+		}
+	}
+	return b.expand(root)
+}
+
+// fieldList gives a closed object schema in its short spelling, if it has one.
+func fieldList(params *config.Node) *config.Node {
+	if params.Get("$defs") != nil {
+		return params
+	}
+	out, required := object(), texts(params.Get("required"))
+	for _, f := range fields(params.Get("properties")) {
+		if kind := f.Value.Get("type"); !slices.Contains(required, f.Key) {
+			f.Value = set(clone(f.Value), "optional", boolean(true))
+		} else if len(f.Value.Fields) == 1 && is(kind, config.String) && f.Key != "type" {
+			f.Value = kind
+		}
+		out.Fields = append(out.Fields, f)
+	}
+	return out
+}

@@ -1,0 +1,244 @@
+// Package openapi turns the operations of a Swagger 2.0, OpenAPI 3.0 or 3.1 document into ordinary routes.
+package openapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"mcpproxy/config"
+)
+
+// document is a description and the files that it refers to.
+type document struct {
+	root    *config.Node
+	sources *config.Sources
+	swagger bool
+	// upstream is the name that steps call, and supplied the headers that it sends itself, in lower case.
+	upstream string
+	supplied []string
+
+	operations []*operation
+
+	mu    sync.Mutex // guards the rest, which fills as operations are converted
+	files map[string]*config.Node
+	// indexes finds keys in maps that are too long to search.
+	indexes             map[*config.Node]map[string]*config.Node
+	flattened           map[*config.Node]*config.Node
+	patterns            map[string]error
+	requests, responses *converter
+	// problems are those found since they were last taken.
+	problems config.Problems
+}
+
+// operation is one method of a path item.
+type operation struct {
+	*config.Operation
+	node, item *config.Node
+}
+
+// Attach fills the API of each upstream that names a document, and adds the document's base path to a url with none.
+func Attach(cfg *config.Config) (problems config.Problems) {
+	for _, e := range cfg.Upstreams {
+		u := e.Value
+		if u == nil || u.OpenAPI.Data == nil {
+			continue
+		}
+		d, found := open(u.OpenAPI.Path, cfg.Constants.Sources)
+		if problems = append(problems, found...); d == nil {
+			continue
+		}
+		d.upstream, u.API = e.Key, &config.API{}
+		for _, name := range u.Headers.Keys() {
+			d.supplied = append(d.supplied, strings.ToLower(name))
+		}
+		for _, op := range d.operations {
+			u.API.Operations = append(u.API.Operations, op.Operation)
+		}
+		if address, err := url.Parse(u.URL); err == nil && strings.Trim(address.Path, "/") == "" {
+			address.Path = d.server().Path
+			u.URL = address.String()
+		}
+	}
+	return problems
+}
+
+// open gives nil if a problem is an error.
+func open(path string, sources *config.Sources) (*document, config.Problems) {
+	d := &document{
+		sources: sources, files: map[string]*config.Node{}, indexes: map[*config.Node]map[string]*config.Node{},
+		flattened: map[*config.Node]*config.Node{}, patterns: map[string]error{},
+	}
+	d.requests, d.responses = newConverter(d, false), newConverter(d, true)
+	root, err := d.file(filepath.Clean(path))
+	if problem, ok := err.(config.Problem); ok {
+		return nil, config.Problems{problem}
+	} else if err != nil {
+		return nil, config.Problems{{Message: err.Error()}}
+	}
+	d.root, d.swagger = root, root.Get("swagger") != nil
+	if version := text(cmp.Or(root.Get("swagger"), root.Get("openapi"))); !strings.HasPrefix(version, "2") && !strings.HasPrefix(version, "3") {
+		return nil, config.Problems{{Pos: root.Pos, Message: "this is not a Swagger 2.0 or OpenAPI 3 document", Hint: `it needs a top-level key such as openapi: 3.1.0 or swagger: "2.0"`}}
+	}
+	d.listOperations()
+	return d, d.takeProblems()
+}
+
+func (d *document) warn(at config.Pos, format string, args ...any) {
+	d.problems = append(d.problems, config.Problem{Pos: at, Warning: true, Message: fmt.Sprintf(format, args...)})
+}
+
+func (d *document) takeProblems() (problems config.Problems) {
+	problems, d.problems = d.problems, nil
+	return problems
+}
+
+// file overlooks what the parser could read past, such as a key that is given twice.
+func (d *document) file(path string) (*config.Node, error) {
+	if root := d.files[path]; root != nil {
+		return root, nil
+	}
+	data, err := d.sources.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	root, problems := config.Parse(path, data)
+	if root == nil {
+		return nil, problems[len(problems)-1]
+	}
+	for _, p := range problems {
+		d.warn(p.Pos, "%s", p.Message)
+	}
+	d.files[path] = root
+	return root, nil
+}
+
+// follow gives what one $ref names.
+func (d *document) follow(ref *config.Node) (*config.Node, error) {
+	file, pointer, _ := strings.Cut(ref.Text, "#")
+	path := ref.Pos.File
+	if strings.Contains(file, "://") || strings.HasPrefix(file, "//") {
+		return nil, fmt.Errorf("$ref %q is a URL, and nothing is fetched: save the file beside the document and refer to that", ref.Text)
+	} else if file != "" {
+		path = new(config.Constants).Resolve(ref.Pos, unescape(file))
+	}
+	n, err := d.file(path)
+	if err != nil {
+		return nil, fmt.Errorf("$ref %q: %w", ref.Text, err)
+	}
+	for _, key := range strings.Split(pointer, "/")[1:] {
+		n = d.child(n, strings.ReplaceAll(strings.ReplaceAll(unescape(key), "~1", "/"), "~0", "~"))
+	}
+	if n == nil || pointer != "" && pointer[0] != '/' {
+		return nil, fmt.Errorf("$ref %q leads nowhere", ref.Text)
+	}
+	return n, nil
+}
+
+func unescape(s string) string {
+	plain, _ := url.PathUnescape(s)
+	return cmp.Or(plain, s)
+}
+
+func (d *document) child(n *config.Node, key string) *config.Node {
+	if is(n, config.List) {
+		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(n.Items) {
+			return n.Items[i]
+		}
+	}
+	if len(fields(n)) < 32 {
+		return n.Get(key)
+	}
+	if d.indexes[n] == nil {
+		d.indexes[n] = make(map[string]*config.Node, len(n.Fields))
+		for _, f := range n.Fields {
+			d.indexes[n][f.Key] = f.Value
+		}
+	}
+	return d.indexes[n][key]
+}
+
+// resolve follows $refs until it reaches something else. After an error it gives nil, and the operation is lost.
+func (d *document) resolve(n *config.Node) *config.Node {
+	for hops := 0; is(n.Get("$ref"), config.String); hops++ {
+		ref := n.Get("$ref")
+		target, err := d.follow(ref)
+		if err == nil && hops > 32 {
+			err = fmt.Errorf("$ref %q leads back to itself", ref.Text)
+		}
+		if n = target; err != nil {
+			d.problems.Addf(ref.Pos, "%v", err)
+			return nil
+		}
+	}
+	return n
+}
+
+var methods = []string{"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"}
+
+func (d *document) listOperations() {
+	for _, path := range fields(d.resolve(d.root.Get("paths"))) {
+		if strings.HasPrefix(path.Key, "x-") {
+			continue
+		}
+		item := overlay(d.resolve(path.Value), path.Value)
+		for _, f := range item.Fields {
+			if !slices.Contains(methods, strings.ToLower(f.Key)) {
+				continue
+			}
+			node := d.resolve(f.Value)
+			if !is(node, config.Object) {
+				d.warn(f.Value.Pos, "%s %s is not an operation, and is left out", strings.ToUpper(f.Key), path.Key)
+				continue
+			}
+			op := &operation{node: node, item: item}
+			op.Operation = &config.Operation{
+				ID: text(node.Get("operationId")), Method: strings.ToUpper(f.Key), Path: path.Key, Tags: texts(node.Get("tags")), Pos: f.Value.Pos,
+				Route:    func(without ...string) (*config.Node, config.Problems) { return d.route(op, without, nil) },
+				Response: sync.OnceValue(func() *config.Response { return d.response(op) }),
+			}
+			d.operations = append(d.operations, op)
+		}
+	}
+	for i := range d.problems {
+		d.problems[i].Warning = true
+	}
+	// An id that is fit to be a name keeps it, whatever other operations' names come to.
+	taken := names{}
+	for _, op := range d.operations {
+		if op.ID != "" && op.ID == cleanName(op.ID) && len(op.ID) <= maxName && !taken[op.ID] {
+			op.Name, taken[op.ID] = op.ID, true
+		}
+	}
+	for _, op := range d.operations {
+		if identity := strings.ToLower(op.Method) + " " + op.Path; op.Name == "" {
+			op.Name = taken.take(identity, cmp.Or(cleanName(op.ID), identity))
+		}
+	}
+}
+
+var placeholder = regexp.MustCompile(`\{([^{}]*)\}`)
+
+// server gives the document's first address. It may have no host, and its path has no slash at the end.
+func (d *document) server() *url.URL {
+	address := &url.URL{Scheme: "https", Host: text(d.root.Get("host")), Path: text(d.root.Get("basePath"))}
+	if schemes := texts(d.root.Get("schemes")); slices.Contains(schemes, "http") && !slices.Contains(schemes, "https") {
+		address.Scheme = "http"
+	}
+	if servers := items(d.root.Get("servers")); len(servers) > 0 {
+		written := placeholder.ReplaceAllStringFunc(text(servers[0].Get("url")), func(name string) string {
+			return text(servers[0].Get("variables").Get(name[1 : len(name)-1]).Get("default"))
+		})
+		if parsed, err := url.Parse(written); err == nil {
+			address.Scheme, address.Host, address.Path = cmp.Or(parsed.Scheme, "https"), parsed.Host, parsed.Path
+		}
+	}
+	address.Path = strings.TrimSuffix("/"+strings.Trim(strings.TrimPrefix(address.Path, "."), "/"), "/")
+	return address
+}

@@ -1,0 +1,102 @@
+package openapi
+
+import (
+	"cmp"
+	"slices"
+
+	"mcpproxy/config"
+)
+
+// flatten gives a schema with its $ref and allOf merged in. That is shorter to publish, and lets required, readOnly
+// and additionalProperties in one part apply to the fields of another, as their authors mean them to.
+func (d *document) flatten(n *config.Node) *config.Node {
+	if n.Get("$ref") == nil && n.Get("allOf") == nil {
+		return n
+	}
+	if done, seen := d.flattened[n]; seen {
+		return done // nil for a schema that is a part of itself
+	}
+	d.flattened[n] = nil
+	out := object()
+	for _, part := range append([]*config.Node{d.target(n)}, items(n.Get("allOf"))...) {
+		flat := d.flatten(part)
+		// A parent that lists its heirs as choices says nothing more about one of them.
+		if heirs := choices(flat); n.Get("allOf") != nil && heirs != nil &&
+			(flat.Get("discriminator") != nil || slices.ContainsFunc(heirs, func(heir *config.Node) bool { return d.target(heir) == n })) {
+			flat = set(set(clone(flat), "oneOf", nil), "anyOf", nil)
+		}
+		merge(out, flat)
+	}
+	merge(out, n)
+	d.flattened[n] = set(set(out, "$ref", nil), "allOf", nil)
+	return out
+}
+
+// target gives what a schema's $ref names, or nil. A broken one only costs a check, so it is a warning.
+func (d *document) target(n *config.Node) *config.Node {
+	ref := n.Get("$ref")
+	if !is(ref, config.String) {
+		return nil
+	}
+	target, err := d.follow(ref)
+	if err != nil {
+		d.warn(ref.Pos, "%v; any value is accepted there", err)
+	}
+	return target
+}
+
+func choices(n *config.Node) []*config.Node { return items(cmp.Or(n.Get("oneOf"), n.Get("anyOf"))) }
+
+func merge(into, part *config.Node) {
+	for _, f := range fields(part) {
+		earlier, value := into.Get(f.Key), f.Value
+		switch {
+		case earlier == nil:
+		case f.Key == "required":
+			value = list(slices.Clone(earlier.Items)...)
+			for _, name := range f.Value.Items {
+				if !slices.ContainsFunc(value.Items, func(other *config.Node) bool { return other.Text == name.Text }) {
+					value.Items = append(value.Items, name)
+				}
+			}
+		case f.Key == "properties":
+			value = clone(earlier)
+			for _, p := range f.Value.Fields {
+				if first := earlier.Get(p.Key); first != nil && p.Value.Get("type") == nil && p.Value.Get("$ref") == nil {
+					p.Value = overlay(first, p.Value)
+				}
+				set(value, p.Key, p.Value)
+			}
+		}
+		set(into, f.Key, value)
+	}
+}
+
+// typeOf gives a flattened schema's one type besides null, which its keywords may imply, or "".
+func typeOf(n *config.Node) string {
+	switch kinds := slices.DeleteFunc(typesOf(n), func(kind string) bool { return kind == "null" }); {
+	case len(kinds) == 1:
+		return kinds[0]
+	case len(kinds) > 1:
+	case n.Get("properties") != nil, n.Get("additionalProperties") != nil:
+		return "object"
+	case n.Get("items") != nil:
+		return "array"
+	}
+	return ""
+}
+
+// typesOf leaves out the names that JSON Schema does not have.
+func typesOf(n *config.Node) (kinds []string) {
+	for _, kind := range append(texts(n.Get("type")), text(n.Get("type"))) {
+		if kind == "file" {
+			kind = "string"
+		}
+		if slices.Contains([]string{"string", "integer", "number", "boolean", "object", "array", "null"}, kind) && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+func nullable(n *config.Node) bool { return isTrue(n.Get("nullable")) || isTrue(n.Get("x-nullable")) }

@@ -1,0 +1,252 @@
+package openapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mcpproxy/config"
+)
+
+// request gathers one operation's params and the http step that sends them.
+type request struct {
+	*document
+	op                      *operation
+	taken                   names
+	properties, required    *config.Node
+	query, headers, cookies *config.Node
+	// inPath has the expression for each placeholder.
+	inPath map[string]string
+	// body is the step's key for it, with its value.
+	body config.Field
+}
+
+// route converts an operation. With named, its definitions are added to that and referred to.
+func (d *document) route(op *operation, without []string, named *config.Node) (*config.Node, config.Problems) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := &request{
+		document: d, op: op, taken: names{}, inPath: map[string]string{},
+		properties: object(), required: list(), query: object(), headers: object(), cookies: object(),
+	}
+	step := r.step()
+	for _, name := range without {
+		set(r.properties, name, nil)
+	}
+	r.required.Items = slices.DeleteFunc(r.required.Items, func(name *config.Node) bool { return slices.Contains(without, name.Text) })
+	root := object(field("type", str("object")), field("properties", r.properties), field("required", filled(r.required)), field("additionalProperties", boolean(false)))
+	if d.problems.HasErrors() {
+		return nil, d.takeProblems()
+	}
+	var params *config.Node
+	bundle := d.requests.bundle(root)
+	if named != nil {
+		params = bundle.share(root, named)
+	}
+	if params == nil {
+		params = bundle.selfContained(root)
+	}
+	route := object(field("description", str(literal(op.description()))), field("annotations", annotations(op.Method)), field("params", fieldList(params)), field("http", step))
+	place(route, op.Pos)
+	return route, d.takeProblems()
+}
+
+// place gives a position to the nodes that were made here, so that a problem with one points into the document.
+func place(n *config.Node, at config.Pos) {
+	if n.Pos.File != "" {
+		return
+	}
+	n.Pos = at
+	for _, item := range n.Items {
+		place(item, at)
+	}
+	for i, f := range n.Fields {
+		n.Fields[i].Pos = at
+		place(f.Value, at)
+	}
+}
+
+func (op *operation) description() string {
+	summary, details := strings.TrimSpace(text(op.node.Get("summary"))), strings.TrimSpace(text(op.node.Get("description")))
+	if !strings.HasPrefix(details, strings.TrimSuffix(summary, ".")) {
+		details = strings.TrimSpace(summary + "\n\n" + details)
+	}
+	if details = cmp.Or(details, summary, op.Method+" "+op.Path); isTrue(op.node.Get("deprecated")) {
+		return "Deprecated. " + details
+	}
+	return details
+}
+
+func annotations(method string) *config.Node {
+	switch method {
+	case "POST":
+		// Many a POST cancels or overwrites something, so the protocol's cautious default for destructiveHint stands.
+		return object(field("readOnlyHint", boolean(false)))
+	case "PATCH":
+		return object(field("destructiveHint", boolean(true)))
+	case "PUT", "DELETE":
+		return object(field("destructiveHint", boolean(true)), field("idempotentHint", boolean(true)))
+	}
+	return object(field("readOnlyHint", boolean(true)))
+}
+
+func (r *request) step() *config.Node {
+	// Documents tell operations on one path apart with a #fragment or a fixed query.
+	path, _, _ := strings.Cut(r.op.Path, "#")
+	path, query, _ := strings.Cut(path, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(pair, "="); name != "" && !strings.Contains(pair, "{") {
+			set(r.query, unescape(name), str(literal(unescape(value))))
+		}
+	}
+	parameters := r.parameters()
+	for _, p := range parameters {
+		r.parameter(p, path)
+	}
+	template := r.path(path)
+	r.addBody(parameters)
+	if _, _, offered := r.success(r.op); len(offered) > 1 || len(offered) == 1 && offered[0].Key != "application/json" {
+		if mediaType := preferred(offered).Key; isJSON(mediaType) && !strings.Contains(mediaType, "*") && !slices.Contains(r.supplied, "accept") {
+			set(r.headers, "Accept", str(literal(mediaType)))
+		}
+	}
+	step := object(field("upstream", str(literal(r.upstream))), field("method", str(r.op.Method)), field("path", str(template)),
+		field("query", filled(r.query)), field("headers", filled(r.headers)), field("cookies", filled(r.cookies)), r.body)
+	if r.op.Method == "GET" && r.body.Value == nil {
+		set(step, "method", nil)
+	}
+	return step
+}
+
+// parameters gives those of the path item and of the operation, whose own win.
+func (r *request) parameters() (all []*config.Node) {
+	for _, p := range slices.Concat(items(r.op.item.Get("parameters")), items(r.op.node.Get("parameters"))) {
+		p = r.resolve(p)
+		i := slices.IndexFunc(all, func(other *config.Node) bool {
+			return text(other.Get("name")) == text(p.Get("name")) && text(other.Get("in")) == text(p.Get("in"))
+		})
+		if i >= 0 {
+			all[i] = p
+		} else if p != nil {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+func (r *request) path(path string) string {
+	var out strings.Builder
+	for {
+		at := placeholder.FindStringSubmatchIndex(path)
+		if at == nil {
+			break
+		}
+		name := path[at[2]:at[3]]
+		if r.inPath[name] == "" { // the document forgot to declare it
+			r.inPath[name] = marked(r.param(name, "path", object(field("type", str("string"))), true))
+		}
+		out.WriteString(pathText(path[:at[0]]) + r.inPath[name])
+		path = path[at[1]:]
+	}
+	return "/" + strings.TrimPrefix(out.String()+pathText(path), "/")
+}
+
+// pathText escapes stray braces, and so anything that could open an expression.
+func pathText(s string) string { return strings.ReplaceAll(s, "{", url.PathEscape("{")) }
+
+var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
+
+// param adds a param, and gives the expression that reads it.
+func (r *request) param(name, where string, schema *config.Node, required bool) string {
+	name = r.taken.take(where+" "+name, name, where+"_"+name)
+	r.properties.Fields = append(r.properties.Fields, field(name, schema))
+	if required {
+		r.required.Items = append(r.required.Items, str(name))
+	}
+	if identifier.MatchString(name) && name != "not" {
+		return "params." + name
+	}
+	return fmt.Sprintf("params[%q]", name)
+}
+
+func marked(expression string) string { return "${{ " + expression + " }}" }
+
+// ownHeaders are set by the step, the credentials or the connection, never by a caller.
+var ownHeaders = []string{"accept", "content-type", "authorization", "content-length", "host", "accept-encoding", "connection", "transfer-encoding"}
+
+func (r *request) parameter(p *config.Node, path string) {
+	name, where := text(p.Get("name")), text(p.Get("in"))
+	into := map[string]*config.Node{"query": r.query, "header": r.headers, "cookie": r.cookies}[where]
+	switch lower := strings.ToLower(name); {
+	case where == "body", where == "formData", where == "path" && !strings.Contains(path, "{"+name+"}"):
+		return
+	case where == "header" && (slices.Contains(ownHeaders, lower) || slices.Contains(r.supplied, lower)), into.Get(name) != nil:
+		return
+	case name == "" || into == nil && where != "path":
+		r.problems.Addf(p.Pos, "a parameter needs a name, and an in of path, query, header or cookie")
+		return
+	}
+	source := p.Get("schema")
+	content := preferred(fields(p.Get("content")))
+	if source = cmp.Or(source, content.Value.Get("schema")); source == nil {
+		source = p // Swagger writes a parameter's schema in the parameter itself
+	}
+	if description := filled(p.Get("description")); description != nil {
+		source = set(clone(source), "description", description)
+	}
+	value := r.param(name, where, r.requests.convert(source, false), where == "path" || isTrue(p.Get("required")))
+	style := r.style(p, where, r.flatten(source))
+	if isJSON(content.Key) {
+		style = "json"
+	}
+	if where == "path" {
+		r.inPath[name] = styled(value, style, name)
+	} else {
+		set(into, name, str(styled(value, style, name)))
+	}
+}
+
+// style gives the name that the style() function has for how a value is written, or "" if a step does that anyway.
+func (r *request) style(p *config.Node, where string, schema *config.Node) string {
+	style, explode := text(p.Get("style")), text(p.Get("explode"))
+	inText := where == "path" || where == "header"
+	if r.swagger {
+		format := text(p.Get("collectionFormat"))
+		style, explode = map[string]string{"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}[format], fmt.Sprint(format == "multi")
+	}
+	kind := typeOf(schema)
+	switch scalar := kind != "" && kind != "array" && kind != "object"; {
+	case where == "path" && (style == "label" || style == "matrix"):
+	case scalar:
+		return ""
+	case style == "deepObject" && !inText:
+		return style
+	case strings.HasSuffix(style, "Delimited") && slices.Contains([]string{"space", "pipe", "tab"}, strings.TrimSuffix(style, "Delimited")) && explode != "true":
+		return style
+	case inText:
+		style = "simple"
+	case explode == "false":
+		return "form"
+	case kind == "array":
+		return ""
+	default:
+		return "form*"
+	}
+	if explode == "true" {
+		style += "*"
+	}
+	return style
+}
+
+func styled(value, style, name string) string {
+	switch {
+	case style == "":
+		return marked(value)
+	case strings.HasPrefix(style, "matrix"):
+		return marked(fmt.Sprintf("style(%s, %q, %q)", value, style, name))
+	}
+	return marked(fmt.Sprintf("style(%s, %q)", value, style))
+}

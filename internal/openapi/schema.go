@@ -1,0 +1,250 @@
+package openapi
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/schema"
+)
+
+// converter rewrites a document's schemas as JSON Schema 2020-12, for requests or for responses. It keeps the
+// keywords that help a caller; the rest are left to the service to enforce.
+type converter struct {
+	*document
+	response bool
+	defs     map[*config.Node]*definition
+	// links has the definition that each "$ref" value of a converted schema stands for.
+	links map[*config.Node]*definition
+	taken names
+}
+
+// definition is a schema with parts that others refer to. It is converted when it is first needed.
+type definition struct {
+	name         string
+	source, link *config.Node
+	converted    *config.Node
+	converting   bool
+	// size is its length as JSON, and uses has a definition for each $ref in it.
+	size int
+	uses []*definition
+}
+
+func newConverter(d *document, response bool) *converter {
+	return &converter{document: d, response: response, defs: map[*config.Node]*definition{}, links: map[*config.Node]*definition{}, taken: names{}}
+}
+
+func (c *converter) define(source *config.Node, ref string) *definition {
+	def := c.defs[source]
+	if def == nil {
+		name := c.taken.take(ref, cmp.Or(cleanName(path.Base(ref)), "Part"))
+		def = &definition{name: name, source: source, link: str("#/$defs/" + name)}
+		c.defs[source], c.links[def.link] = def, def
+	}
+	return def
+}
+
+func (c *converter) complete(def *definition) {
+	if def.converted == nil {
+		def.converting = true
+		def.converted = c.keywords(c.flatten(def.source), true)
+		def.converting, def.size, def.uses = false, len(def.converted.JSON()), c.uses(def.converted, nil)
+	}
+}
+
+// convert gives a schema in which each reference to an object, a list or a choice is still a link.
+// Top means that it applies to the same value as the definition that is being converted.
+func (c *converter) convert(n *config.Node, top bool) *config.Node {
+	flat := c.flatten(n)
+	parts := append([]*config.Node{n}, items(n.Get("allOf"))...)
+	i := slices.IndexFunc(parts, func(part *config.Node) bool { return is(part.Get("$ref"), config.String) })
+	if kind := typeOf(flat); flat == n || kind != "object" && kind != "array" && choices(flat) == nil && flat.Get("properties") == nil && flat.Get("items") == nil {
+		return c.keywords(flat, top)
+	}
+	source, name := n, ""
+	if i >= 0 {
+		name = parts[i].Get("$ref").Text
+		if target := c.target(parts[i]); target != nil && !slices.ContainsFunc(parts, func(part *config.Node) bool { return narrows(part, parts[i]) }) {
+			source = target
+		}
+	}
+	def := c.define(source, name)
+	if top {
+		// A choice that leads back to where it is offered would send a validator round for ever.
+		if def.converting {
+			return object()
+		}
+		c.complete(def)
+	}
+	out := object(field("$ref", def.link))
+	if nullable(flat) && !nullable(c.flatten(source)) {
+		out = object(field("anyOf", list(out, object(field("type", str("null"))))))
+	}
+	return set(out, "description", filled(str(strings.TrimSpace(text(n.Get("description"))))))
+}
+
+// narrows reports whether one part of a schema adds more than notes to the part that has the $ref.
+func narrows(part, ref *config.Node) bool {
+	return part != ref && part.Get("$ref") != nil || part.Get("properties") != nil || part.Get("items") != nil ||
+		is(part.Get("required"), config.List) || choices(part) != nil
+}
+
+// keywords converts a flattened schema. Whatever is not a map accepts anything.
+func (c *converter) keywords(n *config.Node, top bool) *config.Node {
+	out, kinds := object(), typesOf(n)
+	if kind := typeOf(n); kinds == nil && kind != "" {
+		kinds = []string{kind}
+	}
+	if nullable(n) && kinds != nil && !slices.Contains(kinds, "null") {
+		kinds = append(kinds, "null")
+	}
+	if len(kinds) == 1 {
+		set(out, "type", str(kinds[0]))
+	} else if kinds != nil {
+		set(out, "type", list())
+		for _, kind := range kinds {
+			out.Fields[0].Value.Items = append(out.Fields[0].Value.Items, str(kind))
+		}
+	}
+	set(out, "description", c.describe(n))
+	for _, f := range fields(n) {
+		c.keyword(out, n, f.Key, f.Value)
+	}
+	if slices.Contains(kinds, "array") && out.Get("items") == nil {
+		set(out, "items", object())
+	}
+	// Documents' choices often overlap, and count on a discriminator; oneOf would refuse values that are right.
+	if offered := choices(n); offered != nil {
+		anyOf := list()
+		for _, choice := range offered {
+			anyOf.Items = append(anyOf.Items, c.convert(choice, top))
+		}
+		if nullable(n) {
+			anyOf.Items = append(anyOf.Items, object(field("type", str("null"))))
+		}
+		set(out, "anyOf", anyOf)
+	}
+	return out
+}
+
+// describe tells of a default in words, since as a keyword it would be filled in and sent.
+func (c *converter) describe(n *config.Node) *config.Node {
+	description := strings.TrimSpace(text(n.Get("description")))
+	if fallback := n.Get("default"); filled(fallback) != nil {
+		description = strings.TrimSpace(description + " (default: " + string(fallback.JSON()) + ")")
+	}
+	return filled(str(description))
+}
+
+func (c *converter) keyword(out, n *config.Node, key string, v *config.Node) {
+	switch key {
+	case "minimum", "maximum":
+		if exclusive := "exclusiveM" + key[1:]; isTrue(n.Get(exclusive)) {
+			key = exclusive
+		}
+		fallthrough
+	case "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
+		if f, err := strconv.ParseFloat(v.Text, 64); v.Kind == config.Number && err == nil && (f > 0 || key != "multipleOf") {
+			set(out, key, v)
+		}
+	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties":
+		if _, err := strconv.ParseUint(v.Text, 10, 31); v.Kind == config.Number && err == nil {
+			set(out, key, v)
+		}
+	case "uniqueItems", "deprecated":
+		if isTrue(v) {
+			set(out, key, boolean(true))
+		}
+	case "format", "contentEncoding":
+		// The widths of numbers tell a caller nothing.
+		if v.Kind == config.String && (typeOf(n) == "string" || typeOf(n) == "") {
+			set(out, key, filled(v))
+		}
+	case "pattern":
+		set(out, key, c.pattern(v))
+	case "const":
+		set(out, key, v)
+	case "enum":
+		// Swagger authors often put the items' values on the list itself.
+		if typeOf(n) != "array" {
+			set(out, key, enum(n, v))
+		}
+	case "example", "examples":
+		if key == "example" {
+			v = list(v)
+		}
+		if c.response && v.Kind == config.List {
+			set(out, "examples", v)
+		}
+	case "items":
+		if n.Get("prefixItems") == nil {
+			set(out, key, c.convert(v, false))
+		}
+	case "additionalProperties":
+		if v.Kind == config.Object {
+			set(out, key, c.convert(v, false))
+		} else if text(v) == "false" && choices(n) == nil && n.Get("patternProperties") == nil {
+			set(out, key, boolean(false))
+		}
+	case "properties":
+		properties := object()
+		for _, p := range v.Fields {
+			if !c.hidden(p.Value) {
+				properties.Fields = append(properties.Fields, field(p.Key, c.convert(p.Value, false)))
+			}
+		}
+		set(out, key, filled(properties))
+	case "required":
+		required := list()
+		for _, name := range v.Items {
+			if !c.hidden(n.Get("properties").Get(name.Text)) && !slices.Contains(texts(required), name.Text) {
+				required.Items = append(required.Items, str(name.Text))
+			}
+		}
+		set(out, key, filled(required))
+	}
+}
+
+// hidden reports whether a property travels only in the other direction.
+func (c *converter) hidden(property *config.Node) bool {
+	if c.response {
+		return isTrue(c.flatten(property).Get("writeOnly"))
+	}
+	return isTrue(c.flatten(property).Get("readOnly"))
+}
+
+// enum gives the values, with numbers and booleans that were meant as text made so.
+func enum(n, values *config.Node) *config.Node {
+	out, seen := list(), map[string]bool{}
+	add := func(v *config.Node) {
+		if key := string(v.JSON()); !seen[key] {
+			seen[key], out.Items = true, append(out.Items, v)
+		}
+	}
+	for _, v := range values.Items {
+		if typeOf(n) == "string" && (v.Kind == config.Number || v.Kind == config.Bool) {
+			v = str(v.Text)
+		}
+		add(v)
+	}
+	if nullable(n) && out.Items != nil {
+		add(&config.Node{})
+	}
+	return filled(out)
+}
+
+func (c *converter) pattern(v *config.Node) *config.Node {
+	err, seen := c.patterns[v.Text]
+	if !seen {
+		_, err = schema.CompileForeign(object(field("pattern", str(v.Text))).JSON())
+		c.patterns[v.Text] = err
+	}
+	if err != nil {
+		c.warn(v.Pos, "the pattern %q can't be read, and is left to the service to enforce", v.Text)
+		return nil
+	}
+	return filled(str(v.Text))
+}
