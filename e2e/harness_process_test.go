@@ -40,7 +40,7 @@ type folder string
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
 // write truncates and rewrites a file in place.
-func (f folder) write(t *testing.T, name, text string) {
+func (f folder) write(t testing.TB, name, text string) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(f.path(name)), 0o755))
 	must(t, os.WriteFile(f.path(name), []byte(text), 0o600))
@@ -54,7 +54,7 @@ func (f folder) replace(t *testing.T, name, text string) {
 }
 
 // command writes the files and prepares mcpproxy to run among them.
-func (s setup) command(ctx context.Context, t *testing.T, args ...string) *exec.Cmd {
+func (s setup) command(ctx context.Context, t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	must(t, watchSources())
 	if s.Dir == "" {
@@ -113,7 +113,7 @@ type process struct {
 
 // startProcess runs cmd until the test ends, and then requires that stop makes it exit with status 0.
 // That also catches a panic or a data race at any time before.
-func startProcess(t *testing.T, cmd *exec.Cmd, stop func(*process)) *process {
+func startProcess(t testing.TB, cmd *exec.Cmd, stop func(*process)) *process {
 	t.Helper()
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	cmd.Stderr, cmd.WaitDelay = &p.log, time.Second
@@ -155,7 +155,7 @@ func (p *process) wait() int {
 }
 
 // waitLog gives the nth log line with this msg, counting from 1.
-func (p *process) waitLog(t *testing.T, msg string, n int) string {
+func (p *process) waitLog(t testing.TB, msg string, n int) string {
 	t.Helper()
 	waitUntil(t, "the log line "+msg, func() bool {
 		select {
@@ -181,7 +181,7 @@ func (p *process) expectLog(t *testing.T, msg string, change func()) string {
 }
 
 // servedURL waits until the process is ready.
-func (p *process) servedURL(t *testing.T) string {
+func (p *process) servedURL(t testing.TB) string {
 	t.Helper()
 	var line struct{ URL string }
 	must(t, json.Unmarshal([]byte(p.waitLog(t, "serving", 1)), &line))
@@ -236,13 +236,13 @@ type proxy struct {
 }
 
 // startProxy serves on a free loopback port until the test ends.
-func startProxy(t *testing.T, s setup) *proxy {
+func startProxy(t testing.TB, s setup) *proxy {
 	t.Helper()
 	return runProxy(t, s.command(context.Background(), t, "serve", "--listen", "127.0.0.1:0"))
 }
 
 // runProxy is startProxy for a command that says by itself where to listen.
-func runProxy(t *testing.T, cmd *exec.Cmd) *proxy {
+func runProxy(t testing.TB, cmd *exec.Cmd) *proxy {
 	t.Helper()
 	p := &proxy{
 		process: startProcess(t, cmd, (*process).terminate),

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/html/charset"
@@ -42,7 +43,8 @@ func (b Body) Value() (any, error) {
 	case JSON:
 		return protocol.Decode(b.Data)
 	case Text:
-		return string(b.Data), nil
+		// Nothing writes to a body once it is read, and a copy would double a large one.
+		return unsafe.String(unsafe.SliceData(b.Data), len(b.Data)), nil
 	case Bytes:
 		return b.Data, nil
 	}

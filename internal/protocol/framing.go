@@ -142,7 +142,10 @@ func (e *EventReader) Next() (Event, error) {
 	}
 }
 
+// EventStart and EventEnd go around a message in an event stream.
+const EventStart, EventEnd = "event: message\ndata: ", "\n\n"
+
 // AppendEvent writes a message as a server-sent event.
 func AppendEvent(dst []byte, m Frame) []byte {
-	return append(m.Append(append(dst, "event: message\ndata: "...)), "\n\n"...)
+	return append(m.Append(append(dst, EventStart...)), EventEnd...)
 }

@@ -234,10 +234,15 @@ func (m *Message) Append(dst []byte) []byte {
 	default:
 		dst = m.appendPayload(append(dst, `,"result":`...), m.Result)
 	}
-	// Raw parts may have been indented by whoever wrote them, and both stdio and SSE frame by line.
-	// Inside a JSON string a line break is always escaped, so these can only be white space.
+	OneLine(dst[start:])
+	return append(dst, '}')
+}
+
+// OneLine turns the line breaks in some JSON into spaces. Raw parts may have been indented by whoever wrote them, and
+// both stdio and SSE frame by line. Inside a JSON string a line break is always escaped, so these can only be white space.
+func OneLine(json []byte) {
 	for _, lineBreak := range []byte{'\n', '\r'} {
-		for rest := dst[start:]; ; {
+		for rest := json; ; {
 			i := bytes.IndexByte(rest, lineBreak)
 			if i < 0 {
 				break
@@ -245,7 +250,20 @@ func (m *Message) Append(dst []byte) []byte {
 			rest[i], rest = ' ', rest[i+1:]
 		}
 	}
-	return append(dst, '}')
+}
+
+// Parts gives a response that has a Result in pieces, which share the result's memory and keep its line breaks.
+func (m *Message) Parts() [][]byte {
+	frame := (&Message{ID: m.ID, Meta: m.Meta}).Bytes()
+	inside := len(frame) - len(m.appendPayload(nil, nil))
+	parts := [][]byte{frame[:inside]}
+	for _, member := range m.Result {
+		parts = append(parts, append(Quote(member.Name), ':'), member.Value, []byte(","))
+	}
+	if len(m.Meta) == 0 && len(m.Result) > 0 {
+		parts = parts[:len(parts)-1]
+	}
+	return append(parts, frame[inside:])
 }
 
 func (m *Message) appendPayload(dst []byte, payload Object) []byte {

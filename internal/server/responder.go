@@ -20,6 +20,8 @@ const (
 	chunk        = 256 << 10
 	// socketRoom is what a socket takes without waiting for its reader.
 	socketRoom = 16 << 10
+	// maxParts is how many members a result may have before listing them costs more than copying them.
+	maxParts = 4096
 )
 
 var errEnded = errors.New("the response has ended")
@@ -180,6 +182,10 @@ func (out *responder) finish(status int, m protocol.Frame) {
 		return
 	}
 	streams := out.started || len(out.pending) > 0 || !out.canJSON && status == http.StatusOK
+	if single, ok := m.(*protocol.Message); ok && status == http.StatusOK && single.Result.Size() > 2*chunk && len(single.Result) < maxParts {
+		out.finishLarge(single.Parts(), streams)
+		return
+	}
 	out.pending = slices.Grow(out.pending, m.Size())
 	if streams {
 		status, out.pending = http.StatusOK, protocol.AppendEvent(out.pending, m)
@@ -187,6 +193,33 @@ func (out *responder) finish(status int, m protocol.Frame) {
 		out.pending = m.Append(out.pending)
 	}
 	out.close(status, streams)
+}
+
+// finishLarge writes the last message a chunk at a time, so that a large result is not copied whole.
+func (out *responder) finishLarge(parts [][]byte, streams bool) {
+	end := ""
+	if streams {
+		out.pending, end = append(out.pending, protocol.EventStart...), protocol.EventEnd
+	}
+	size := len(out.pending) + len(end)
+	for _, part := range parts {
+		size += len(part)
+	}
+	out.writeHeader(http.StatusOK, streams, size)
+	for _, part := range parts {
+		for piece := range slices.Chunk(part, chunk) {
+			out.pending = append(out.pending, piece...)
+			if protocol.OneLine(out.pending[len(out.pending)-len(piece):]); len(out.pending) < chunk {
+				continue
+			}
+			if out.write(false); out.err != nil {
+				return
+			}
+		}
+	}
+	out.pending = append(out.pending, end...)
+	out.write(false)
+	out.err = errEnded
 }
 
 // end closes a stream with no last message.
@@ -199,21 +232,27 @@ func (out *responder) end() {
 }
 
 func (out *responder) close(status int, streams bool) {
-	if !out.started {
-		h := out.w.Header()
-		if streams {
-			out.streamHeader()
-		} else {
-			h["Content-Type"] = []string{"application/json"}
-		}
-		// net/http counts a short body by itself.
-		if len(out.pending) > 2048 {
-			h["Content-Length"] = []string{strconv.Itoa(len(out.pending))}
-		}
-		out.w.WriteHeader(status)
-	}
+	out.writeHeader(status, streams, len(out.pending))
 	out.write(false)
 	out.err = errEnded
+}
+
+// writeHeader starts a response of a known size, unless a stream has started.
+func (out *responder) writeHeader(status int, streams bool, size int) {
+	if out.started {
+		return
+	}
+	h := out.w.Header()
+	if streams {
+		out.streamHeader()
+	} else {
+		h["Content-Type"] = []string{"application/json"}
+	}
+	// net/http counts a short body by itself.
+	if size > 2048 {
+		h["Content-Length"] = []string{strconv.Itoa(size)}
+	}
+	out.w.WriteHeader(status)
 }
 
 // refuse answers with an error that no route had a part in.
