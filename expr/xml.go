@@ -13,8 +13,14 @@ import (
 	"unicode/utf8"
 )
 
-// ErrNotXMLText is a value that XML can't carry, even escaped. It may be shown to the caller.
-var ErrNotXMLText = errors.New("a value has a control character, which XML can't carry")
+// NotXMLError is a text or a name that XML can't carry, even escaped. It may be shown to the caller.
+type NotXMLError string
+
+func (e NotXMLError) Error() string { return string(e) }
+
+func notAName(name string) error {
+	return NotXMLError(fmt.Sprintf("%.40q is not a name that XML allows", name))
+}
 
 var xmlName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*(:[\pL_][\pL\pN_.-]*)?$`)
 
@@ -137,7 +143,7 @@ func (t *Template) XML(s *Scope) ([]byte, error) {
 func escapeXML(out *bytes.Buffer, text string) error {
 	illegal := func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF }
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, illegal) {
-		return ErrNotXMLText
+		return NotXMLError("a value has a control character, which XML can't carry")
 	}
 	return xml.EscapeText(out, []byte(text))
 }
@@ -183,7 +189,7 @@ func writeContent(out *bytes.Buffer, v any) error {
 // writeElements writes one element, or one for each item of a list, or none for nil.
 func writeElements(out *bytes.Buffer, name string, v any) error {
 	if !xmlName.MatchString(name) {
-		return fmt.Errorf("%.40q is not a name that XML allows", name)
+		return notAName(name)
 	}
 	items, isList := v.([]any)
 	if !isList && v != nil {
@@ -199,7 +205,7 @@ func writeElements(out *bytes.Buffer, name string, v any) error {
 			}
 			text, err := Text(fields[key])
 			if err == nil && !xmlName.MatchString(attribute) {
-				err = fmt.Errorf("%.40q is not a name that XML allows", attribute)
+				err = notAName(attribute)
 			}
 			out.WriteString(" " + attribute + `="`)
 			if err := errors.Join(err, escapeXML(out, text)); err != nil {

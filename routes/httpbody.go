@@ -77,8 +77,8 @@ func (t *template) jsonBody(r *run) ([]byte, string, error) {
 
 func (t *template) xmlBody(r *run) ([]byte, string, error) {
 	body, err := t.XML(r.scope)
-	if errors.Is(err, expr.ErrNotXMLText) {
-		return nil, "", r.unsendable(expr.ErrNotXMLText)
+	if unfit, ok := errors.AsType[expr.NotXMLError](err); ok {
+		return nil, "", r.unsendable(unfit)
 	}
 	return body, "text/xml; charset=utf-8", t.at(err)
 }

@@ -1,0 +1,45 @@
+package upstream
+
+import (
+	"strings"
+	"testing"
+)
+
+var xmlCases = map[string]string{
+	`<a/>`:                                         `{"a":""}`,
+	`<a> 007 </a>`:                                 `{"a":" 007 "}`,
+	`<a><b>1</b> <c/> <b>2</b></a>`:                `{"a":{"b":["1","2"],"c":""}}`,
+	`<a><item>1</item></a>`:                        `{"a":{"item":["1"]}}`,
+	`<a k="v">x<![CDATA[<&]]>&#233;</a>`:           `{"a":{"@k":"v","#text":"x<&é"}}`,
+	`<p:a xmlns:p="u" xmlns="v"><p:b/></p:a>`:      `{"a":{"b":""}}`,
+	`<?xml version="1.0"?><!-- c --><a>&nbsp;</a>`: "{\"a\":\"\u00a0\"}",
+	`<a xmlns:i="` + schemaInstance + `"><b i:nil="true"/><c i:type="int">1</c></a>`: `{"a":{"b":null,"c":"1"}}`,
+
+	`<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>`: "",
+	`<a><b></a>`:  "",
+	`<a>`:         "",
+	`<a/><b>`:     "",
+	`plain words`: "",
+	strings.Repeat("<a>", 300) + strings.Repeat("</a>", 300): "",
+}
+
+func TestXMLToJSON(t *testing.T) {
+	for document, want := range xmlCases {
+		if got, err := xmlToJSON([]byte(document), false, []string{"item"}); string(got) != want || (err != nil) != (want == "") {
+			t.Errorf("%.80s gave %s, %v; want %s", document, got, err, want)
+		}
+	}
+}
+
+func FuzzXMLToJSON(f *testing.F) {
+	for document := range xmlCases {
+		f.Add([]byte(document), false)
+	}
+	f.Add([]byte("<?xml version='1.0' encoding='latin1'?><a \xe9='1'>\xe9</a>"), false)
+	f.Fuzz(func(t *testing.T, document []byte, decoded bool) {
+		got, err := xmlToJSON(document, decoded, []string{"item"})
+		if err == nil && (got.Kind() != '{' || !got.IsValid() || len(got) > 16*len(document)) {
+			t.Fatalf("%q gave %s", document, got)
+		}
+	})
+}
