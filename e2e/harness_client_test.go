@@ -71,6 +71,8 @@ type message struct {
 	Params json.RawMessage `json:"params,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *rpcError       `json:"error,omitempty"`
+	// raw is the message as a transport received it.
+	raw []byte
 }
 
 type rpcError struct {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -115,7 +116,7 @@ func (in *inbox) readBody(ctx context.Context, response *http.Response) error {
 }
 
 func (in *inbox) deliver(ctx context.Context, data []byte) error {
-	var m message
+	m := message{raw: bytes.Clone(data)}
 	if err := json.Unmarshal(data, &m); err != nil {
 		return fmt.Errorf("reading the message %q: %w", data, err)
 	}

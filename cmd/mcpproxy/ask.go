@@ -89,7 +89,7 @@ func (t *terminal) elicit(ctx context.Context, params protocol.Object) map[strin
 func (t *terminal) field(ctx context.Context, m protocol.Member, required bool) (any, bool) {
 	field, _ := protocol.ParseObject(m.Value)
 	kind, fallback := field.Text("type"), field.Get("default")
-	prompt := "  " + cmp.Or(field.Text("title"), m.Name) + " (" + cmp.Or(string(field.Get("enum")), strings.Replace(kind, "boolean", "y/n", 1)) + ")"
+	prompt := "  " + cmp.Or(field.Text("title"), m.Name) + " (" + expected(field) + ")"
 	if fallback != nil {
 		prompt += " [" + string(fallback) + "]"
 	}
@@ -111,6 +111,22 @@ func (t *terminal) field(ctx context.Context, m protocol.Member, required bool) 
 		}
 		t.cmd.PrintErrln(" ", schema.Summary(rules.Validate(v)))
 	}
+}
+
+// expected says what to type for a field.
+func expected(field protocol.Object) string {
+	if items := field.Object("items"); items != nil {
+		return "any of " + expected(items)
+	}
+	var choices []string
+	for _, raw := range slices.Concat(field.List("enum"), field.List("oneOf"), field.List("anyOf")) {
+		if titled, err := protocol.ParseObject(raw); err == nil {
+			raw = titled.Get("const")
+		}
+		text, _ := protocol.Unquote(raw)
+		choices = append(choices, cmp.Or(text, string(raw)))
+	}
+	return cmp.Or(strings.Join(choices, ", "), strings.Replace(field.Text("type"), "boolean", "y/n", 1))
 }
 
 func readTyped(text, kind string) any {
