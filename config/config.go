@@ -67,8 +67,8 @@ type Limits struct {
 	InFlight      int           `key:"in_flight" positive:"true" default:"4096" doc:"Calls running at once; more are refused."`
 	Sessions      int           `key:"sessions" positive:"true" default:"100000" doc:"Legacy sessions and listening streams held at once."`
 	SessionIdle   time.Duration `key:"session_idle" positive:"true" default:"24h" doc:"How long an unused legacy session is kept."`
-	AskWait       time.Duration `key:"ask_wait" default:"10m" doc:"How long a client has to answer a question."`
-	StateBytes    Size          `key:"state_bytes" default:"256MiB" doc:"The size of all state together; more is refused."`
+	AskWait       time.Duration `key:"ask_wait" positive:"true" default:"10m" doc:"How long a client has to answer a question."`
+	StateBytes    Size          `key:"state_bytes" positive:"true" default:"256MiB" doc:"The size of all state together; more is refused."`
 	CacheBytes    Size          `key:"cache_bytes" positive:"true" default:"256MiB" doc:"The size of all cached results together; more evicts some."`
 }
 

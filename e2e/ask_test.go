@@ -219,12 +219,17 @@ func TestValuesSurviveAnAsk(t *testing.T) {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Path == "/large" {
+			_, _ = fmt.Fprintf(w, `{"id":7,"padding":%q}`, strings.Repeat("x", 70000))
+			return
+		}
 		_, _ = fmt.Fprint(w, `{"id":1234567890123456789,"price":1.5}`)
 	}))
 	t.Cleanup(backend.Close)
 	config := `
 upstreams:
   shop: {type: http, url: "` + backend.URL + `"}
+  peer: {type: mcp, url: "` + startProxy(t, setup{Config: oneTool}).URL + `"}
 x-ask: &ask {ask: {where: {method: roots/list}}}
 tools:
   named:
@@ -235,6 +240,13 @@ tools:
   image:
     steps: [{http: {upstream: shop, path: /image}}, *ask]
     respond: ${{ response.body }}
+  forwarded:
+    steps: [{mcp: {upstream: peer, tool: added}}, *ask]
+  picked:
+    steps: [{http: {upstream: shop, path: /large}}, {let: {id: "${{ response.body.id }}"}}, *ask]
+    respond: id ${{ id }}
+  whole:
+    steps: [{http: {upstream: shop, path: /large}}, *ask]
   nested:
     mime_type: image/x-own
     steps: [{let: {kept: {list: ["${{ bytes(fromBase64('/wAB')) }}"]}}}, *ask]
@@ -252,6 +264,9 @@ tools:
 		c.converse("named", oneRoot).wantResult(t, `{"structuredContent":{"status":200,"item":`+item+`}}`)
 		c.converse("implied", oneRoot).wantResult(t, `{"structuredContent":`+item+`}`)
 		c.converse("image", oneRoot).wantResult(t, image)
+		c.converse("forwarded", oneRoot).wantSaid(t, "hello")
+		c.converse("picked", oneRoot).wantSaid(t, "id 7")
+		c.tool("whole", `{}`).wantToolError(t)
 		c.converse("nested", oneRoot).wantResult(t, image)
 		c.converse("unread", oneRoot).wantSaid(t, "fits")
 		c.tool("large", `{}`).wantToolError(t)

@@ -122,8 +122,8 @@ type block struct {
 	top, last bool
 	// effects means that a step other than let has come.
 	effects bool
-	// replyLost means that an ask may have come after the latest call, so that only response still has its reply.
-	replyLost bool
+	// asked has the ask steps since the latest call that is certain to be made.
+	asked []*askStep
 	// finally runs once all of the body is compiled.
 	finally []func()
 	// waits is how long the steps so far are certain to sleep, and calls whether one calls an upstream.
@@ -153,8 +153,8 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 		compiled.steps = append(compiled.steps, b.step(s))
 		b.effects = b.effects || s.Let == nil
 	}
-	if b.top, b.last = false, false; b.replyLost && b.has("response") {
-		compiled.steps = append(compiled.steps, &step{do: b.respond(config.NodeOf("${{ response.body }}", at))})
+	if b.top, b.last = false, false; len(steps) > 0 && !alwaysAnswers(steps[len(steps)-1]) {
+		b.keepReply()
 	}
 	if b.calls && !b.has("response") && !alwaysAnswers(steps[len(steps)-1]) && route.Kind != Notification {
 		c.hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
@@ -197,7 +197,7 @@ func alwaysAnswers(s *config.Step) bool { return answers(s) && s.If == nil }
 
 // inner gives a block for the steps inside a step.
 func (b *block) inner(n *names, concurrent bool) *block {
-	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared, collected: b.collected, replyLost: b.replyLost}
+	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared, collected: b.collected, asked: b.asked}
 	if concurrent {
 		inner.shared = b.bound
 	}
@@ -223,7 +223,7 @@ func (b *block) step(decl *config.Step) *step {
 	if decl.If != nil {
 		b.waits = waits
 	} else if decl.HTTP != nil || decl.MCP != nil {
-		b.replyLost = false
+		b.asked = nil
 	}
 	if decl.As != "" {
 		b.assign(decl.As, decl.At("as"))

@@ -24,6 +24,8 @@ type uriPattern struct {
 	*uritemplate.Template
 	// prefix is its text before the first variable, which rules out most URIs quickly.
 	prefix string
+	// query means that it has variables in its query, which may come in any order.
+	query bool
 }
 
 // parseURI gives nil for a URI that has no variables.
@@ -39,13 +41,16 @@ func parseURI(uri string) (*uriPattern, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%q is not an RFC 6570 template, such as \"orders://{id}\": %w", uri, err)
 	}
-	return &uriPattern{parsed, prefix}, nil
+	return &uriPattern{parsed, prefix, strings.Contains(uri, "{?")}, nil
 }
 
 // match gives a URI's variables, and false if it does not fit.
 func (p *uriPattern) match(uri string) (map[string]any, bool) {
 	if !strings.HasPrefix(uri, p.prefix) || len(uri) > maxURIBytes {
 		return nil, false
+	}
+	if base, query, ok := strings.Cut(uri, "?"); ok && p.query {
+		uri = base + "?" + p.inOrder(query)
 	}
 	values := p.Match(uri)
 	variables := make(map[string]any, len(values))
@@ -61,6 +66,17 @@ func (p *uriPattern) match(uri string) (map[string]any, bool) {
 		variables[name] = items
 	}
 	return variables, values != nil
+}
+
+// inOrder sorts a query's pairs as the template has them, which is the only order that it matches.
+func (p *uriPattern) inOrder(query string) string {
+	pairs, names := strings.Split(query, "&"), p.Varnames()
+	place := func(pair string) int {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Index(names, name)
+	}
+	slices.SortStableFunc(pairs, func(a, b string) int { return place(a) - place(b) })
+	return strings.Join(pairs, "&")
 }
 
 // checkVariables holds a resource's params to the variables of its URI.

@@ -15,6 +15,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
+	"mcpproxy/upstream"
 )
 
 const maxSealedBytes = 64 << 10
@@ -29,8 +30,35 @@ type checkpoint struct {
 	// Names has the names that later steps read, and Answers those that have already come.
 	Names   protocol.Raw `json:"names,omitzero"`
 	Answers protocol.Raw `json:"answers,omitzero"`
+	// Reply is the latest upstream reply, if the route may answer with it.
+	Reply *sealedReply `json:"reply,omitzero"`
 	// Upstream is the state of an upstream that asked.
 	Upstream string `json:"upstream,omitzero"`
+}
+
+// sealedReply is as much of a reply as an answer is made from. An MCP reply has Result, and an HTTP reply has Body.
+type sealedReply struct {
+	Body   upstream.Body `json:"body,omitzero"`
+	Kind   Kind          `json:"kind,omitzero"`
+	Result protocol.Raw  `json:"result,omitzero"`
+	Meta   protocol.Raw  `json:"meta,omitzero"`
+}
+
+func sealReply(p *reply) *sealedReply {
+	if p.result == nil {
+		return &sealedReply{Body: p.body}
+	}
+	return &sealedReply{Kind: p.kind, Result: p.result.Fields.Raw(), Meta: p.result.Meta.Raw()}
+}
+
+func (s *sealedReply) open() *reply {
+	if s.Result == nil {
+		return &reply{body: s.Body}
+	}
+	// Both were sealed as objects.
+	fields, _ := protocol.ParseObject(s.Result)
+	meta, _ := protocol.ParseObject(s.Meta)
+	return &reply{kind: s.Kind, result: &upstream.Result{Fields: fields, Meta: meta}}
 }
 
 func badState(problem string) *failure {
@@ -71,8 +99,12 @@ func (c *call) seal(ctx context.Context, point checkpoint) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if size := len(point.Names) + len(point.Answers); size > maxSealedBytes {
-		return "", fmt.Errorf("the names that steps read after an ask take %d bytes, and may take %d; keep only what they need with let", size, maxSealedBytes)
+	size := len(point.Names) + len(point.Answers)
+	if point.Reply != nil {
+		size += len(point.Reply.Body.Data) + len(point.Reply.Result) + len(point.Reply.Meta)
+	}
+	if size > maxSealedBytes {
+		return "", fmt.Errorf("the values that are needed after an ask take %d bytes, and may take %d; keep only the parts that matter with let", size, maxSealedBytes)
 	}
 	aead, err := c.sealer(ctx)
 	if err != nil {
@@ -152,8 +184,11 @@ func (r *run) suspend(point checkpoint, keep []string, questions protocol.Object
 	return &suspension{protocol.Pending{Questions: questions, State: state}}
 }
 
-// restore binds the names that suspend kept.
+// restore brings back what suspend kept.
 func (r *run) restore(point *checkpoint) error {
+	if point.Reply != nil {
+		r.last = point.Reply.open()
+	}
 	v, err := protocol.Decode(point.Names)
 	names, _ := untagBytes(v, point.ID).(map[string]any)
 	for name, v := range names {

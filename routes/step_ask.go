@@ -16,6 +16,8 @@ type askStep struct {
 	questions []*question
 	// keep has the names that this step and later ones read.
 	keep []string
+	// keepsReply means that the latest upstream reply may become the route's answer.
+	keepsReply bool
 	// open means that nothing with an effect comes before, so that answers count without state.
 	open bool
 }
@@ -44,13 +46,20 @@ func (b *block) ask(decl *config.Step, s *step) action {
 		b.declare(e.Key, e.Pos)
 	}
 	b.finally = append(b.finally, func() { a.keep = bound.keptFor(b.reads.paths[firstRead:]) })
-	b.body.asks, b.replyLost = true, b.calls
+	b.body.asks, b.asked = true, append(b.asked, a)
 	s.resume = a.resume
 	return func(r *run) (any, error) {
 		if a.open {
 			return a.resume(r, &checkpoint{})
 		}
 		return a.proceed(r, &checkpoint{}, nil)
+	}
+}
+
+// keepReply has the latest upstream reply carried across the questions that were asked since it came.
+func (b *block) keepReply() {
+	for _, a := range b.asked {
+		a.keepsReply = true
 	}
 }
 
@@ -184,7 +193,11 @@ func (a *askStep) proceed(r *run, point *checkpoint, given protocol.Object) (any
 		}
 	}
 	if missing != nil {
-		return nil, r.suspend(checkpoint{Step: a.index, Answers: answers.Raw()}, a.keep, missing)
+		next := checkpoint{Step: a.index, Answers: answers.Raw()}
+		if a.keepsReply && r.last != nil {
+			next.Reply = sealReply(r.last)
+		}
+		return nil, r.suspend(next, a.keep, missing)
 	}
 	return replies, nil
 }

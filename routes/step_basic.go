@@ -60,8 +60,9 @@ func (b *block) respond(node *config.Node) action {
 	// The reply's bytes can be passed along when nothing else is wanted of them.
 	before := *b.reads
 	value := b.template(node)
-	if path, ok := value.Path(); ok && !b.replyLost && slices.Equal(path, []string{"response", "body"}) {
+	if path, ok := value.Path(); ok && slices.Equal(path, []string{"response", "body"}) {
 		*b.reads = before
+		b.keepReply()
 		return func(r *run) (any, error) { return nil, &answer{reply: r.last} }
 	}
 	return answerWith(value, false)
