@@ -31,7 +31,12 @@ func (c *Constants) File(from Pos, path string) (any, error) {
 		n, err := c.parseFile(path)
 		return n.Value(), err
 	}
-	data, err := c.Sources.Read(path)
+	return c.Unparsed(Pos{}, path)
+}
+
+// Unparsed reads a file named at from as a string if it is UTF-8, and otherwise as []byte.
+func (c *Constants) Unparsed(from Pos, path string) (any, error) {
+	data, err := c.Sources.Read(c.Resolve(from, path))
 	switch {
 	case err != nil:
 		return nil, err

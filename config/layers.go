@@ -86,7 +86,7 @@ func overlay(base, over *Node, s *shape, k *key) *Node {
 	for _, f := range over.Fields {
 		fs, fk := s.child(k, f.Key)
 		field, _ := set.add(Field{Key: f.Key, Pos: f.Pos})
-		isBlank := f.Value.Kind == Null && f.Value.typed == ""
+		isBlank := f.Value.Blank()
 		switch {
 		case f.Value.Kind != Null:
 			if f.Value.Kind != Object || field.Value == nil || field.Value.Kind != Object {

@@ -239,3 +239,6 @@ func (n *Node) walk(visit func(*Node)) {
 		f.Value.walk(visit)
 	}
 }
+
+// Blank reports whether nothing at all was written, where null would have been a value.
+func (n *Node) Blank() bool { return n != nil && n.Kind == Null && n.typed == "" }

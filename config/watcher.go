@@ -17,6 +17,8 @@ const (
 	maxBurst   = time.Second
 	// gapWait is how long a file that has vanished, or looks cut short, is given to be written.
 	gapWait = time.Second
+	// cutWait is gapWait for a file that has lost its last lines, which may just as well be a good save.
+	cutWait = 300 * time.Millisecond
 	// writerWait is how long a program that has a file open for writing is given to write more.
 	writerWait = 5 * time.Second
 	// pollEvery paces the check for changes that raise no event, as on network file systems.
@@ -36,9 +38,9 @@ type Watcher struct {
 	sources *Sources
 	// signalled is the state that was last reported, or nil if there was none since Watch.
 	signalled *snapshot
-	// held is a state that looks unfinished, first seen at heldSince.
+	// held is the state of the last look, and heldSince when each of its files came to be as it is.
 	held      snapshot
-	heldSince time.Time
+	heldSince map[string]time.Time
 	stamps    map[string]stamp
 	// retried keeps a file that never stops changing from putting off the signal for ever.
 	retried bool
@@ -136,10 +138,7 @@ func (w *Watcher) look() (again bool) {
 		w.held = snapshot{}
 		return false
 	}
-	if !now.equal(w.held) {
-		w.held, w.heldSince = now, time.Now()
-	}
-	if time.Since(w.heldSince) < patience(known, now) {
+	if w.unfinished(known, now) {
 		return true
 	}
 	if !maps.Equal(w.stamps, stampsOf(w.sources.snapshot())) && !w.retried {
@@ -154,22 +153,36 @@ func (w *Watcher) look() (again bool) {
 	return false
 }
 
-// patience returns how long now must stay as it is before it is taken to be finished.
-func patience(before, now snapshot) time.Duration {
-	var wait time.Duration
+// unfinished reports whether some file may still be being written. Each file has its own clock, so that saves to
+// others do not prolong the wait.
+func (w *Watcher) unfinished(before, now snapshot) (wait bool) {
+	since := map[string]time.Time{}
 	for path, c := range now.files {
 		old, known := before.files[path]
 		if known && c.equal(old) {
 			continue
 		}
-		if openForWriting(path) {
-			return writerWait
+		since[path] = time.Now()
+		if held, ok := w.held.files[path]; ok && c.equal(held) && !w.heldSince[path].IsZero() {
+			since[path] = w.heldSince[path]
 		}
-		if len(c.data) == 0 || bytes.HasPrefix(old.data, c.data) && !bytes.HasSuffix(c.data, []byte("\n")) {
-			wait = gapWait
-		}
+		wait = wait || time.Since(since[path]) < patience(path, old.data, c.data)
 	}
+	w.held, w.heldSince = now, since
 	return wait
+}
+
+// patience returns how long a file must stay as it is before it is taken to be finished.
+func patience(path string, old, now []byte) time.Duration {
+	switch {
+	case openForWriting(path):
+		return writerWait
+	case len(now) > 0 && !bytes.HasPrefix(old, now):
+		return 0
+	case bytes.HasSuffix(now, []byte("\n")):
+		return cutWait
+	}
+	return gapWait
 }
 
 func stampsOf(s snapshot) map[string]stamp {

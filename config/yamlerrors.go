@@ -84,6 +84,15 @@ func (r *yamlReader) syntaxError(err error) {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	message, hint := e.Message, ""
 	switch {
+	case strings.HasPrefix(strings.TrimSpace(line), "```"):
+		message, hint = "this is a Markdown code fence", "remove the ``` lines"
+	case strings.Contains(r.line(pos.Line-1)+line, "\u00a0"):
+		if !strings.Contains(line, "\u00a0") {
+			pos.Line--
+		}
+		before, _, _ := strings.Cut(r.line(pos.Line), "\u00a0")
+		pos = Pos{r.name, pos.Line, 1}.after(before)
+		message, hint = "this is a no-break space, which only looks like a space", "type it again as a plain space"
 	case strings.Contains(indent, "\t") && !unclosed:
 		pos.Col = strings.IndexByte(indent, '\t') + 1
 		message, hint = "a tab is used to indent", "indent with spaces"

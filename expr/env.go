@@ -32,8 +32,8 @@ type Env struct {
 	Hidden map[string]string
 	// Getenv resolves env.NAME. If nil, no variable is set.
 	Getenv func(string) (string, bool)
-	// File resolves file("path"). If nil, files can't be read.
-	File func(path string) (any, error)
+	// File and RawFile resolve file("path") and rawFile("path"). If nil, files can't be read.
+	File, RawFile func(path string) (any, error)
 	// Nearest picks the choice that a wrong name was meant to be, or "". If nil, errors suggest none.
 	Nearest func(name string, choices []string) string
 }

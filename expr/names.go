@@ -72,7 +72,7 @@ func splitPath(node ast.Node) (root ast.Node, steps []any, members []ast.Node) {
 // reference resolves node if it is a literal path from a name or a file. optional says that ?? follows it.
 func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 	root, steps, members := splitPath(node)
-	if call, ok := root.(*ast.CallNode); ok && calleeName(call) == "file" {
+	if call, ok := root.(*ast.CallNode); ok && (calleeName(call) == "file" || calleeName(call) == "rawFile") {
 		return &reference{value: walk(c.file(call), steps)}, true
 	}
 	identifier, ok := root.(*ast.IdentifierNode)
@@ -112,6 +112,8 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 				field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Secrets))))
 		}
 		c.t.reads = append(c.t.reads, []string{name, field})
+	case name == "state":
+		c.fail(root, `unknown name "state"; read it with a step, such as {state: {get: KEY}, as: value}`)
 	case name == "null":
 		c.fail(root, `unknown name "null"; write nil`)
 	default:
@@ -155,14 +157,18 @@ func (c *compiler) file(call *ast.CallNode) any {
 	if len(call.Arguments) == 1 {
 		path, _ = call.Arguments[0].(*ast.StringNode)
 	}
+	read := c.env.File
+	if calleeName(call) == "rawFile" {
+		read = c.env.RawFile
+	}
 	switch {
 	case path == nil:
 		c.fail(call, `files are read at load, by one literal path; write file("orders.json")`)
-	case c.env.File == nil:
+	case read == nil:
 		c.fail(call, "file() can't be used here")
 	default:
 		c.t.files = append(c.t.files, path.Value)
-		value, err := c.env.File(path.Value)
+		value, err := read(path.Value)
 		if err == nil {
 			return value
 		}

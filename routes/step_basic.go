@@ -51,12 +51,18 @@ func duration(v any) (time.Duration, error) {
 	text, _ := v.(string)
 	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%v is not a duration: write it with a unit, such as 200ms or 30s", v)
+		return 0, fmt.Errorf("%v is not a duration: write a number and one of ms, s, m and h, such as 200ms", v)
 	}
 	return d, nil
 }
 
 func (b *block) respond(node *config.Node) action {
+	if node.Blank() {
+		b.hint(node.Pos, "respond has no value", "indent the answer under it; for an empty one write {} or null")
+	}
+	if b.route.Kind == Prompt && len(node.Items) > 0 && node.Items[0].Get("role") != nil {
+		b.hint(node.Pos, "respond gives one user message, so this list would be sent as its text", "write respond_raw: {messages: [...]}")
+	}
 	// The reply's bytes can be passed along when nothing else is wanted of them.
 	before := *b.reads
 	value := b.template(node)

@@ -175,7 +175,8 @@ func (n *names) declare(name string, at config.Pos) {
 func constantEnv(c *config.Constants, at config.Pos, secrets bool) *expr.Env {
 	return &expr.Env{
 		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, Nearest: config.Nearest,
-		File: func(path string) (any, error) { return c.File(at, path) },
+		File:    func(path string) (any, error) { return c.File(at, path) },
+		RawFile: func(path string) (any, error) { return c.Unparsed(at, path) },
 	}
 }
 
