@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -135,6 +136,9 @@ func listOf(v any) []any {
 	return []any{v}
 }
 
+// ErrNameTaken is a key of an exploded map that would pass for another parameter, which may be a pinned one.
+var ErrNameTaken = errors.New("that is the name of another parameter")
+
 // Pair is a name and a value of a query, a form or a Cookie header.
 type Pair struct{ Name, Value string }
 
@@ -158,6 +162,13 @@ func (t *Template) Pairs(s *Scope, escape func(string) string) ([]Pair, error) {
 			field, st = field.styled.value, field.styled.style
 		}
 		v, err := field.Eval(s)
+		if exploded, ok := v.(map[string]any); ok && st.kind == "form*" {
+			for _, other := range t.order.Keys {
+				if _, clash := exploded[other]; clash && other != name {
+					return nil, fmt.Errorf("%s can't have the key %q: %w", name, other, ErrNameTaken)
+				}
+			}
+		}
 		if err == nil {
 			err = field.blame(w.write(name, v, st, field.order))
 		}
@@ -166,6 +177,19 @@ func (t *Template) Pairs(s *Scope, escape func(string) string) ([]Pair, error) {
 		}
 	}
 	return w.pairs, nil
+}
+
+// StyledPairs gives the unescaped pairs of one key of a map, and whether its value is a call of style().
+func (t *Template) StyledPairs(s *Scope, key string) ([]Pair, bool, error) {
+	if t.order == nil {
+		return nil, false, nil
+	}
+	i := slices.Index(t.order.Keys, key)
+	if i < 0 || t.children[i].styled == nil {
+		return nil, false, nil
+	}
+	pairs, err := Object([]string{key}, t.children[i:i+1]).Pairs(s, asIs)
+	return pairs, true, err
 }
 
 type pairWriter struct {

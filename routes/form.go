@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"errors"
 	"net/url"
 	"strings"
 
@@ -13,6 +14,9 @@ func (t *template) pairs(r *run, escape func(string) string) ([]expr.Pair, error
 		return nil, nil
 	}
 	pairs, err := t.Pairs(r.scope, escape)
+	if errors.Is(err, expr.ErrNameTaken) {
+		return nil, r.unsendable(err)
+	}
 	return pairs, t.at(err)
 }
 

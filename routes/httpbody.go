@@ -124,6 +124,12 @@ func (t *template) multipartBody(r *run) ([]byte, string, error) {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	err = t.Order().Each(fields, func(name string, v any, _ *protocol.Order) error {
+		if pairs, styled, err := t.StyledPairs(r.scope, name); styled {
+			for _, p := range pairs {
+				err = cmp.Or(err, r.writePart(form, p.Name, p.Value))
+			}
+			return err
+		}
 		values, isList := v.([]any)
 		if !isList {
 			values = []any{v}

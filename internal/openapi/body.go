@@ -152,7 +152,7 @@ func (r *request) bodyFields(key string, schema, encodings *config.Node, require
 			style := ""
 			if key == "form" && isJSON(mediaType) {
 				style = "json"
-			} else if key == "form" || key == "multipart" && r.swagger {
+			} else if key == "form" || key == "multipart" && (r.swagger || cmp.Or(encoding.Get("style"), encoding.Get("explode")) != nil) {
 				style = r.style(encoding, "query", flat)
 			}
 			value = str(styled(param(r.requests.convert(p.Value, false)), style, p.Key))

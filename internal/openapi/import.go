@@ -59,6 +59,8 @@ func Import(path, address string, sources *config.Sources) ([]byte, config.Probl
 	return out.Bytes(), problems
 }
 
+func isMap(f config.Field) bool { return f.Value.Kind == config.Object }
+
 // toYAML writes on one line what is short enough, below the level of a tool.
 func toYAML(n *config.Node, depth int) *yaml.Node {
 	out := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
@@ -83,7 +85,7 @@ func toYAML(n *config.Node, depth int) *yaml.Node {
 		}
 	}
 	nested := slices.ContainsFunc(out.Content, func(child *yaml.Node) bool { return child.Kind != yaml.ScalarNode && child.Style != yaml.FlowStyle })
-	if n.Kind >= config.List && depth > 2 && !nested {
+	if n.Kind >= config.List && depth > 2 && !nested && (depth > 3 || n.Kind == config.List || !slices.ContainsFunc(n.Fields, isMap)) {
 		if data := n.JSON(); len(data) <= 100 && !bytes.Contains(data, []byte("${{")) && !bytes.Contains(data, []byte(`\n`)) {
 			out.Style = yaml.FlowStyle
 		}

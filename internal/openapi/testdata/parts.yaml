@@ -1,0 +1,3 @@
+id: {name: id, in: path, schema: {type: string}}
+Folder:
+  properties: {parent: {$ref: "#/Folder"}}
