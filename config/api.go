@@ -19,8 +19,9 @@ type Operation struct {
 	Tags         []string
 	Pos          Pos
 	// Route gives the operation as the route that a person would write, for DecodeRoute, less the params that
-	// are named. It is nil if a problem is more than a warning.
-	Route func(without ...string) (*Node, Problems)
+	// are named. It is nil if a problem is more than a warning. Peers is how many operations are listed along
+	// with it: the more there are, the less deep each one's schema goes.
+	Route func(peers int, without ...string) (*Node, Problems)
 	// Response gives what a success looks like, or nil if the document does not say.
 	Response func() *Response
 }

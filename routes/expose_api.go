@@ -30,10 +30,11 @@ func (c *compiler) exposeOperations() {
 			continue
 		}
 		c.checkPatterns(s.decl.API, expose)
-		for _, op := range s.decl.API.Operations {
-			if name := expose.Prefix + op.Name; chooses(expose.Tools, op) && !chooses(expose.Exclude, op) && !covered[target{s.name, Tool, op.Name}] && !declared[name] {
-				c.exposeOperation(s, op, name)
-			}
+		chosen := slices.DeleteFunc(slices.Clone(s.decl.API.Operations), func(op *config.Operation) bool {
+			return !chooses(expose.Tools, op) || chooses(expose.Exclude, op) || covered[target{s.name, Tool, op.Name}] || declared[expose.Prefix+op.Name]
+		})
+		for _, op := range chosen {
+			c.exposeOperation(s, op, len(chosen))
 		}
 	}
 }
@@ -66,10 +67,11 @@ func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 }
 
 // exposeOperation turns errors into warnings, so that one bad operation costs none of the others.
-func (c *compiler) exposeOperation(s *service, op *config.Operation, name string) {
+func (c *compiler) exposeOperation(s *service, op *config.Operation, peers int) {
+	name := s.decl.Expose.Prefix + op.Name
 	problems, routes := len(c.problems), len(c.plan.Routes)
 	c.about(Tool, name)
-	if decl := c.operationRoute(op); decl != nil {
+	if decl := c.operationRoute(op, peers); decl != nil {
 		decl.Timeout = max(defaultTimeout, s.decl.Timeout)
 		route := c.route(Tool, config.Entry[*config.Route]{Key: name, Pos: op.Pos, Value: decl})
 		route.ExposedBy, route.Operation = s.name, op

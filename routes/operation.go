@@ -27,8 +27,8 @@ type operationCall struct {
 }
 
 // operationRoute gives an operation as a route, or nil after reporting why it can't be one.
-func (c *compiler) operationRoute(op *config.Operation, without ...string) *config.Route {
-	node, problems := op.Route(without...)
+func (c *compiler) operationRoute(op *config.Operation, peers int, without ...string) *config.Route {
+	node, problems := op.Route(peers, without...)
 	var decl *config.Route
 	if node != nil {
 		var more config.Problems
@@ -67,7 +67,7 @@ func (c *compiler) inherit(kind Kind, decl *config.Route) *config.Route {
 	if op == nil {
 		return decl
 	}
-	from, heir := c.operationRoute(op, call.Fixed.Keys()...), *decl
+	from, heir := c.operationRoute(op, 1, call.Fixed.Keys()...), *decl
 	if from == nil {
 		return decl
 	}
@@ -108,7 +108,7 @@ func (b *block) operation(decl *config.HTTPStep, n *names) *operationCall {
 		return nil
 	}
 	b.body.targets = append(b.body.targets, target{decl.Upstream, Tool, op.Name})
-	route := b.operationRoute(op)
+	route := b.operationRoute(op, 1)
 	if route == nil {
 		return nil
 	}

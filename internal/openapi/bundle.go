@@ -10,6 +10,8 @@ const (
 	// schemaBudget is how many bytes of definitions one schema takes in. In large documents nearly every schema
 	// reaches all the others, so those that are further away are published as a bare type.
 	schemaBudget = 16 << 10
+	// listBudget is the same for all the tools of one document together.
+	listBudget = 4 << 20
 	// repeatBudget is how many bytes may be spent on repeating a definition rather than referring to it.
 	repeatBudget = 1 << 10
 )
@@ -41,9 +43,9 @@ type bundle struct {
 	shared bool
 }
 
-func (c *converter) bundle(root *config.Node) *bundle {
+func (c *converter) bundle(root *config.Node, peers int) *bundle {
 	b := &bundle{converter: c, count: map[*definition]int{}, weight: map[*definition]int{}}
-	queue, room := c.uses(root, nil), schemaBudget
+	queue, room := c.uses(root, nil), min(schemaBudget, listBudget/max(peers, 1))
 	for i, direct := 0, len(queue); i < len(queue); i++ {
 		def := queue[i]
 		if b.count[def] > 0 {

@@ -200,7 +200,9 @@ func (d *document) listOperations() {
 			op := &operation{node: node, item: item}
 			op.Operation = &config.Operation{
 				ID: text(node.Get("operationId")), Method: strings.ToUpper(f.Key), Path: path.Key, Tags: texts(node.Get("tags")), Pos: f.Value.Pos,
-				Route:    func(without ...string) (*config.Node, config.Problems) { return d.route(op, without, nil) },
+				Route: func(peers int, without ...string) (*config.Node, config.Problems) {
+					return d.route(op, peers, without, nil)
+				},
 				Response: sync.OnceValue(func() *config.Response { return d.response(op) }),
 			}
 			d.operations = append(d.operations, op)

@@ -30,7 +30,7 @@ func Import(path, address string, sources *config.Sources) ([]byte, config.Probl
 	credentials := d.credentials(upstream)
 	named, tools := object(), object()
 	for _, op := range d.operations {
-		route, found := d.route(op, nil, named)
+		route, found := d.route(op, len(d.operations), nil, named)
 		for _, p := range found {
 			if p.Message = op.Name + ": " + p.Message; !p.Warning {
 				p.Message, p.Warning = p.Message+"; the operation is left out", true

@@ -25,7 +25,7 @@ type request struct {
 }
 
 // route converts an operation. With named, its definitions are added to that and referred to.
-func (d *document) route(op *operation, without []string, named *config.Node) (*config.Node, config.Problems) {
+func (d *document) route(op *operation, peers int, without []string, named *config.Node) (*config.Node, config.Problems) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := &request{
@@ -42,7 +42,7 @@ func (d *document) route(op *operation, without []string, named *config.Node) (*
 		return nil, d.takeProblems()
 	}
 	var params *config.Node
-	bundle := d.requests.bundle(root)
+	bundle := d.requests.bundle(root, peers)
 	if named != nil {
 		params = bundle.share(root, named)
 	}
