@@ -152,10 +152,10 @@ func fieldList(params *config.Node) *config.Node {
 	if params.Get("$defs") != nil {
 		return params
 	}
-	out, required := object(), texts(params.Get("required"))
+	out, required, yes := object(), texts(params.Get("required")), boolean(true)
 	for _, f := range fields(params.Get("properties")) {
 		if kind := f.Value.Get("type"); !slices.Contains(required, f.Key) {
-			f.Value = set(clone(f.Value), "optional", boolean(true))
+			f.Value = object(slices.Concat(f.Value.Fields, []config.Field{field("optional", yes)})...)
 		} else if len(f.Value.Fields) == 1 && is(kind, config.String) && f.Key != "type" {
 			f.Value = kind
 		}

@@ -49,6 +49,14 @@ func texts(n *config.Node) []string {
 
 func str(s string) *config.Node { return &config.Node{Kind: config.String, Text: s} }
 
+// reuse gives the document's own node if it has this text already, which in a large document saves much memory.
+func reuse(n *config.Node, s string) *config.Node {
+	if is(n, config.String) && n.Text == s {
+		return n
+	}
+	return str(s)
+}
+
 func boolean(b bool) *config.Node { return config.NodeOf(b, config.Pos{}) }
 
 func list(items ...*config.Node) *config.Node { return &config.Node{Kind: config.List, Items: items} }

@@ -110,7 +110,7 @@ func large(operations int) string {
 	for i := range operations {
 		var properties []string
 		for j := range 30 {
-			properties = append(properties, fmt.Sprintf(`"field%d":{"type":"string","description":%q}`, j, strings.Repeat("Some words. ", 20)))
+			properties = append(properties, fmt.Sprintf(`"field%d_%d":{"type":"string","description":%q}`, i, j, strings.Repeat("Some words. ", 20)))
 		}
 		for j := range 3 {
 			properties = append(properties, fmt.Sprintf(`"link%d":{"$ref":"#/definitions/S%d"}`, j, (i*3+j+1)%operations))

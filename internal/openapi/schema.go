@@ -102,7 +102,7 @@ func (c *converter) keywords(n *config.Node, top bool) *config.Node {
 		kinds = append(kinds, "null")
 	}
 	if len(kinds) == 1 {
-		set(out, "type", str(kinds[0]))
+		set(out, "type", reuse(n.Get("type"), kinds[0]))
 	} else if kinds != nil {
 		set(out, "type", list())
 		for _, kind := range kinds {
@@ -136,7 +136,7 @@ func (c *converter) describe(n *config.Node) *config.Node {
 	if fallback := n.Get("default"); filled(fallback) != nil {
 		description = strings.TrimSpace(description + " (default: " + string(fallback.JSON()) + ")")
 	}
-	return filled(str(description))
+	return filled(reuse(n.Get("description"), description))
 }
 
 func (c *converter) keyword(out, n *config.Node, key string, v *config.Node) {
