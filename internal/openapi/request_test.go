@@ -118,3 +118,17 @@ tools:
 		contains(t, call(c[0], c[1]), c[2])
 	}
 }
+
+func TestImportedSecuritySchemes(t *testing.T) {
+	for scheme, want := range map[string]string{
+		"{type: http, scheme: bearer}":          "bearer: ${{ secrets.token }}",
+		"{type: http, scheme: Basic}":           "password: ${{ secrets.password }}",
+		"{type: apiKey, in: query, name: k}":    "query:\n        k: ${{ secrets.main }}",
+		"{type: apiKey, in: cookie, name: sid}": "Cookie: sid=${{ secrets.main }}",
+		"{type: oauth2, flows: {clientCredentials: {tokenUrl: 'https://id.example.com/t'}}}": "token_url: https://id.example.com/t",
+	} {
+		document := "openapi: 3.0.0\npaths: {/a: {get: {}}}\ncomponents: {securitySchemes: {main: " + scheme + "}}\n"
+		text, _ := openapi.Import(write(t, "api.yaml", document), "", &config.Sources{})
+		contains(t, string(text), want)
+	}
+}
