@@ -144,6 +144,12 @@ func (s *Secret) value(c *Constants) string {
 }
 
 func (u *Upstream) check(c *checker) {
+	if u.Retries < 0 || u.Retries > 10 {
+		c.invalid("retries", "", "must be from 0 to 10")
+	}
+	if c.given("tls") && strings.HasPrefix(strings.ToLower(u.URL), "http://") {
+		c.invalid("tls", "start the url with https://", "has no effect on a url that starts with http://")
+	}
 	if c.given("url") {
 		c.httpURL("url", u.URL)
 	} else {

@@ -13,6 +13,11 @@ type Upstream struct {
 	OpenAPI  File          `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
 	Expose   *Expose       `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
 
+	ForwardHeaders []string      `key:"forward_headers" doc:"The caller's headers to pass on. No others are."`
+	Auth           *UpstreamAuth `key:"auth" doc:"The proxy's credentials for it."`
+	TLS            *UpstreamTLS  `key:"tls" doc:"A private CA, and a client certificate."`
+	Retries        int           `key:"retries" default:"2" doc:"How many more tries a request gets, if it is safe to repeat."`
+
 	// API is what OpenAPI describes, once it has been converted; nil without a document.
 	API *API
 }

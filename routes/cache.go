@@ -96,15 +96,7 @@ func (c *call) cacheKey() (store.Key, error) {
 	if err != nil {
 		return store.Key{}, err
 	}
-	var seen []any
-	if reads := &c.route.body.reads; reads.request || reads.client || reads.caller {
-		names := map[string]any{"request": c.req.value(c.params.name), "client": clientValue(c.req.Client), "caller": c.req.Caller.value()}
-		for _, path := range reads.paths {
-			if names[path[0]] != nil {
-				seen = append(seen, valueAt(names, path))
-			}
-		}
-	}
+	seen := c.seen(&c.route.body.reads)
 	if len(c.route.body.targets) > 0 {
 		// Trace context differs on every call, and changes no answer.
 		meta := protocol.EndToEnd(c.req.Meta).Without("traceparent", "tracestate", "baggage")
@@ -113,6 +105,19 @@ func (c *call) cacheKey() (store.Key, error) {
 	more, err := protocol.Marshal(seen)
 	sum := digest(identity, more)
 	return store.Key{Group: sum[:2], Name: sum[2:]}, err
+}
+
+// seen gives the values of the request, client and caller that expressions read.
+func (c *call) seen(reads *reads) (seen []any) {
+	if reads.request || reads.client || reads.caller {
+		names := map[string]any{"request": c.req.value(c.params.name), "client": clientValue(c.req.Client), "caller": c.req.Caller.value()}
+		for _, path := range reads.paths {
+			if names[path[0]] != nil {
+				seen = append(seen, valueAt(names, path))
+			}
+		}
+	}
+	return seen
 }
 
 // valueAt follows a path as far as it leads through maps.

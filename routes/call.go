@@ -3,6 +3,7 @@ package routes
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,8 @@ type call struct {
 	params input
 	// recovered means that the body failed, and on_error had the last word.
 	recovered bool
+	// loginJar is set while the steps are those of a login.
+	loginJar http.CookieJar
 	// collected is the size of the replies that loops have kept.
 	collected atomic.Int64
 	progress  progress

@@ -23,6 +23,7 @@ type Plan struct {
 	// notices has the schema of each declared notification, or nil for one that takes anything.
 	notices  map[string]*schema.Schema
 	services []*service
+	secrets  []string
 	// start has the values that state starts with.
 	start map[string]protocol.Raw
 }

@@ -41,6 +41,8 @@ type Caller struct {
 	ID     string
 	Scopes []string
 	Claims map[string]any
+	// Token is the bearer token with which the caller authenticated. Only an OAuth exchange may send it on.
+	Token string
 }
 
 // Result is a protocol result, without what belongs to one era or one hop.
@@ -63,7 +65,7 @@ func (req *Request) value(name string) map[string]any {
 		"method":           req.Method,
 		"name":             name,
 		"meta":             meta,
-		"headers":          headerValue(req.Header),
+		"headers":          req.visibleHeaders(),
 		"protocol_version": req.Version,
 	}
 }

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,7 +11,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
-	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/mask"
 	"mcpproxy/upstream"
 )
 
@@ -21,7 +22,13 @@ type service struct {
 	// fixed has the headers that are the same for every caller, and headers the rest.
 	fixed   http.Header
 	headers []header
-	reads   reads
+	// loginHeaders are those that read login, and forwarded the names of the caller's that are passed on.
+	loginHeaders []header
+	forwarded    []string
+	// authorization is set if that header depends on the caller, and grantor if credentials must be obtained.
+	authorization *authorization
+	grantor       *grantor
+	reads         reads
 	// hash changes with its settings.
 	hash string
 }
@@ -38,15 +45,33 @@ func (c *compiler) services() {
 		n := c.callerNames(&s.reads)
 		n.secrets = true
 		n.hide("params", "params can't be read here, since an upstream's headers are the same for every route; set this header in the http step")
+		if n.auth(s); s.login() != nil {
+			n.bind("login", nil)
+		}
 		for _, h := range n.headers(e.Value.Headers) {
+			if auth := s.decl.Auth; h.name == "Authorization" && auth != nil && auth.Login == nil {
+				c.hint(h.value.pos, "auth sets the Authorization header too", "remove one of them")
+			}
 			if v, ok := h.value.constant(); ok {
 				c.check(h.value.pos, setHeader(s.fixed, h.name, v))
+			} else if slices.ContainsFunc(h.value.Reads(), func(path []string) bool { return path[0] == "login" }) {
+				s.loginHeaders = append(s.loginHeaders, h)
 			} else {
 				s.headers = append(s.headers, h)
 			}
 		}
 		c.checkExpose(s)
 		c.plan.services = append(c.plan.services, s)
+	}
+	for _, s := range c.plan.services {
+		if c.subject = fmt.Sprintf("upstream %q", s.name); s.login() != nil {
+			c.login(s, s.login())
+		}
+	}
+	// These come last: a login gets no forwarded headers, so it is not kept for each of their values.
+	for _, s := range c.plan.services {
+		c.subject = fmt.Sprintf("upstream %q", s.name)
+		c.forwardHeaders(s)
 	}
 }
 
@@ -82,21 +107,40 @@ func (b *block) service(name, kind string, at config.Pos) *service {
 // header gives the upstream's headers for this call, with those of a step on top.
 func (s *service) header(r *run, more []header) (http.Header, error) {
 	out := make(http.Header, len(s.fixed)+4)
+	if r.loginJar == nil {
+		s.forward(out, r.req)
+	}
 	for name, values := range s.fixed {
 		out[name] = slices.Clip(values)
 	}
-	for _, list := range [][]header{s.headers, more} {
-		for _, h := range list {
-			v, err := h.value.eval(r)
-			if err != nil {
-				return nil, err
-			}
-			if err := setHeader(out, h.name, v); err != nil {
-				return nil, failf(protocol.CodeInvalidParams, "Invalid params for %s: %v", r.params.name, err)
-			}
+	err := r.setHeaders(out, s.headers)
+	if err == nil && r.loginJar == nil {
+		err = r.setHeaders(out, s.loginHeaders)
+	}
+	if err == nil && s.authorization != nil {
+		err = s.authorization.authorize(r, out)
+	}
+	if err == nil {
+		err = r.setHeaders(out, more)
+	}
+	return out, err
+}
+
+func (s *service) hasHeaders() bool {
+	return len(s.fixed)+len(s.headers)+len(s.forwarded) > 0 || s.decl.Auth != nil
+}
+
+func (r *run) setHeaders(out http.Header, headers []header) error {
+	for _, h := range headers {
+		v, err := h.value.eval(r)
+		if err != nil {
+			return err
+		}
+		if err := setHeader(out, h.name, v); err != nil {
+			return r.unsendable(err)
 		}
 	}
-	return out, nil
+	return nil
 }
 
 // setHeader leaves nil out, and refuses a value that would not arrive as it is.
@@ -115,8 +159,8 @@ func setHeader(out http.Header, name string, v any) error {
 	return nil
 }
 
-// Specs describes the upstreams that the plan needs, for upstream.Pool.
-func (p *Plan) Specs() []upstream.Spec {
+// Specs describes the upstreams that the plan needs, for upstream.Pool. Masker learns the tokens that they obtain by themselves.
+func (p *Plan) Specs(masker *mask.Masker) []upstream.Spec {
 	wanted := map[string]bool{}
 	for _, route := range p.Routes {
 		for _, t := range route.body.targets {
@@ -128,6 +172,13 @@ func (p *Plan) Specs() []upstream.Spec {
 		specs[i] = upstream.Spec{
 			Name: s.name, Config: s.decl, Header: s.fixed, MaxResponse: int64(p.Config.Server.Limits.ResponseBytes),
 			WantCatalog: s.decl.Type == "mcp" && (s.decl.Expose != nil || wanted[s.name]),
+			Credentials: s.ownCredentials(p, masker),
+		}
+		if auth := s.decl.Auth; auth != nil && auth.OAuth2 != nil {
+			specs = append(specs, upstream.Spec{
+				Name: TokenEndpoint(s.name), TokenEndpoint: true, MaxResponse: 1 << 20,
+				Config: &config.Upstream{Type: "http", URL: auth.OAuth2.TokenURL, TLS: s.decl.TLS, Timeout: s.decl.Timeout, Retries: s.decl.Retries},
+			})
 		}
 	}
 	return specs
@@ -135,13 +186,31 @@ func (p *Plan) Specs() []upstream.Spec {
 
 // exchange sends a step's request and reads the reply.
 func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
+	if s.grantor == nil || r.loginJar != nil && s.login() != nil {
+		return s.send(r, step, nil)
+	}
+	return s.grantor.try(r, func(grant *upstream.Grant) (*reply, error) { return s.send(r, step, grant) })
+}
+
+// send builds the request anew each time, since it may read login. Grant may be nil.
+func (s *service) send(r *run, step *httpStep, grant *upstream.Grant) (*reply, error) {
 	req, err := step.request(r)
 	if err != nil {
 		return nil, err
+	}
+	if req.Jar = r.loginJar; grant != nil {
+		s.present(grant, req.Header)
+		req.Jar = cmp.Or(grant.Jar, req.Jar)
 	}
 	resp, err := r.table.deps.Upstreams.HTTP[s.name].Do(r.ctx, req)
 	if err != nil {
 		return nil, &upstreamError{name: s.name, err: err}
 	}
-	return step.read(resp)
+	got, err := step.read(resp)
+	if err != nil && grant != nil {
+		// A login page in place of the expected reply may be how the upstream says that the login has expired.
+		page, _ := resp.Parse("text")
+		got = &reply{status: resp.Status, header: resp.Header, body: page}
+	}
+	return got, err
 }

@@ -36,7 +36,7 @@ func (b *block) http(decl *config.HTTPStep) action { return b.httpStep(decl).run
 
 func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 	service := b.service(decl.Upstream, "http", decl.At("upstream"))
-	n := *b.names
+	n := b.calling(service)
 	n.secrets = true
 	s := &httpStep{
 		decl: decl, service: service, method: http.MethodGet, body: n.requestBody(decl), headers: n.headers(decl.Headers),
@@ -49,7 +49,7 @@ func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 		b.errorf(decl.At("method"), "%q is not an HTTP method", decl.Method)
 	}
 	if decl.Operation != "" {
-		if s.operation = b.operation(decl, &n); s.operation != nil {
+		if s.operation = b.operation(decl, n); s.operation != nil {
 			s.method = s.operation.step.method
 		}
 	}

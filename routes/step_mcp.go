@@ -30,8 +30,9 @@ type mcpStep struct {
 func (b *block) mcp(decl *config.MCPStep, unconditional bool) action {
 	s := &mcpStep{
 		target:  target{upstream: decl.Upstream, kind: b.route.Kind, name: b.route.Name},
-		service: b.service(decl.Upstream, "mcp", decl.At("upstream")), params: b.template(decl.Params), last: b.last,
+		service: b.service(decl.Upstream, "mcp", decl.At("upstream")), last: b.last,
 	}
+	s.params = b.calling(s.service).template(decl.Params)
 	switch {
 	case decl.Tool != "" && decl.Method != "":
 		b.errorf(decl.KeyAt("tool"), "an mcp step calls a method or a tool, not both")
@@ -52,8 +53,8 @@ func (b *block) mcp(decl *config.MCPStep, unconditional bool) action {
 	return s.run
 }
 
-func (s *mcpStep) run(r *run) (any, error) {
-	call, err := s.call(r)
+func (s *mcpStep) send(r *run, grant *upstream.Grant) (*reply, error) {
+	call, err := s.call(r, grant)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +70,19 @@ func (s *mcpStep) run(r *run) (any, error) {
 	}
 	if err != nil {
 		return nil, &upstreamError{name: s.upstream, err: err}
+	}
+	return got, nil
+}
+
+func (s *mcpStep) run(r *run) (_ any, err error) {
+	var got *reply
+	if g := s.service.grantor; g != nil {
+		got, err = g.try(r, func(grant *upstream.Grant) (*reply, error) { return s.send(r, grant) })
+	} else {
+		got, err = s.send(r, nil)
+	}
+	if err != nil {
+		return nil, err
 	}
 	failed := s.kind == Tool && got.result.Fields.True("isError")
 	if failed {
@@ -87,15 +101,18 @@ func (s *mcpStep) run(r *run) (any, error) {
 	return got, nil
 }
 
-func (s *mcpStep) call(r *run) (call *upstream.Call, err error) {
+func (s *mcpStep) call(r *run, grant *upstream.Grant) (call *upstream.Call, err error) {
 	call = &upstream.Call{
 		Method: cmp.Or(s.kind.method(), s.name, r.params.name), Meta: protocol.EndToEnd(r.req.Meta),
 		Caller: r.req.Caller.ID, Client: r.req.Client, LogLevel: r.req.LogLevel, Listener: r,
 		Progress: r.req.Meta.Get(protocol.MetaProgressToken) != nil,
 	}
-	if len(s.service.fixed)+len(s.service.headers) > 0 {
+	if s.service.hasHeaders() {
 		if call.Header, err = s.service.header(r, nil); err != nil {
 			return nil, err
+		}
+		if grant != nil {
+			s.service.present(grant, call.Header)
 		}
 	}
 	if s.kind != Tool {

@@ -32,6 +32,8 @@ type watcher struct {
 	markTried func()
 	// failing keeps an outage to one warning.
 	failing bool
+	// header is what follow is using.
+	header http.Header
 }
 
 func (c *mcpClient) watch(onChange func()) *watcher {
@@ -60,11 +62,17 @@ func (w *watcher) run(ctx context.Context) {
 }
 
 // follow reads the catalogue, and again whenever it may have changed, for as long as the server stays in touch.
-func (w *watcher) follow(ctx context.Context) error {
+func (w *watcher) follow(ctx context.Context) (err error) {
 	c := w.client
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s, err := within(ctx, c.timeout, func(ctx context.Context) (*session, error) { return c.acquire(ctx, &Call{Header: c.header}) })
+	header, failed, err := c.ownHeader(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { failed(err) }()
+	w.header = header
+	s, err := within(ctx, c.timeout, func(ctx context.Context) (*session, error) { return c.acquire(ctx, &Call{Header: w.header}) })
 	if err != nil {
 		return err
 	}
@@ -80,7 +88,7 @@ func (w *watcher) follow(ctx context.Context) error {
 		}
 		w.markTried()
 		if s == c.stateless && !subscribed && capabilities.Object("tools").True("listChanged") {
-			subscribed = c.spawn(func() { w.subscribe(ctx, lost) })
+			subscribed = c.spawn(func() { w.subscribe(ctx, header, lost) })
 		}
 		select {
 		case <-c.stale:
@@ -95,14 +103,17 @@ func (w *watcher) follow(ctx context.Context) error {
 		if !sleep(ctx, settleTime) {
 			return nil
 		}
+		if now, _, err := c.ownHeader(ctx); err != nil || headerKey(now) != headerKey(header) {
+			return err
+		}
 	}
 }
 
 // subscribe hears a modern server's changes. If the server refuses, polling has to do.
-func (w *watcher) subscribe(ctx context.Context, lost signal) {
+func (w *watcher) subscribe(ctx context.Context, header http.Header, lost signal) {
 	c := w.client
 	params := protocol.Object{}.With("notifications", protocol.Raw(`{"toolsListChanged":true}`))
-	_, err := c.stateless.prepare(&Call{Method: protocol.MethodListen, Params: params, Header: c.header}, true).run(ctx)
+	_, err := c.stateless.prepare(&Call{Method: protocol.MethodListen, Params: params, Header: header}, true).run(ctx)
 	if code, _ := codeOf(err); code != protocol.CodeMethodNotFound {
 		lost.raise()
 	}
@@ -117,7 +128,7 @@ func (w *watcher) refresh(ctx context.Context, s *session) (protocol.Object, err
 	}
 	catalog := &Catalog{Extensions: capabilities.Object("extensions").Without(protocol.TasksExtension)}
 	if capabilities.Get("tools") != nil {
-		catalog.Tools, err = c.listTools(ctx, s, c.header)
+		catalog.Tools, err = c.listTools(ctx, s, w.header)
 		// Some servers declare tools and list none; their extensions still count.
 		if code, _ := codeOf(err); err != nil && code != protocol.CodeMethodNotFound {
 			return nil, err
@@ -139,7 +150,7 @@ func (w *watcher) capabilities(ctx context.Context, s *session) (protocol.Object
 	if s != c.stateless {
 		return s.capabilities, nil
 	}
-	result, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.discover(ctx, c.header) })
+	result, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.discover(ctx, w.header) })
 	if era, _ := judgeProbe(result, err); era == eraLegacy && c.era.forget(eraModern) {
 		return nil, badReply(0, "no longer speaks "+string(protocol.Latest), nil)
 	}

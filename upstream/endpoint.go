@@ -3,11 +3,12 @@ package upstream
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
+	"compress/zlib"
 	"context"
 	"encoding/base64"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,6 +23,9 @@ const maxRedirects = 5
 type endpoint struct {
 	url       *url.URL
 	transport *http.Transport
+	// sender is the transport, except in a dry run.
+	sender http.RoundTripper
+	breaker
 	limit     int64
 	userAgent []string
 	// basicAuth comes from a user and password in the url; nil without them.
@@ -40,9 +44,15 @@ func newEndpoint(key settings, version string) (*endpoint, error) {
 		return nil, errors.New("the proxy named by HTTP_PROXY or HTTPS_PROXY can't be used")
 	}
 	e := &endpoint{url: target, limit: key.maxResponse, userAgent: []string{"mcpproxy/" + version}}
+	e.health = Health{State: Unused, Since: time.Now()}
+	secure, err := key.tls.config()
+	if err != nil {
+		return nil, err
+	}
 	e.transport = &http.Transport{
 		Proxy:                  http.ProxyURL(proxy),
-		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		DialContext:            e.dial,
+		TLSClientConfig:        secure,
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 		TLSHandshakeTimeout:    10 * time.Second,
@@ -53,6 +63,7 @@ func newEndpoint(key settings, version string) (*endpoint, error) {
 		WriteBufferSize: 16 << 10,
 		ReadBufferSize:  16 << 10,
 	}
+	e.sender = e.transport
 	if user := target.User; user != nil {
 		password, _ := user.Password()
 		e.basicAuth = []string{"Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))}
@@ -64,7 +75,11 @@ func newEndpoint(key settings, version string) (*endpoint, error) {
 func (e *endpoint) close() { e.transport.CloseIdleConnections() }
 
 // send makes a request and follows redirects within the origin. It takes over header, which must not be nil.
-func (e *endpoint) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+func (e *endpoint) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte, jar http.CookieJar) (*http.Response, error) {
+	if !e.allow() {
+		return nil, unavailable("is unreachable; the proxy keeps trying it, so call again shortly", nil)
+	}
+	preventReplay(header)
 	if header["User-Agent"] == nil {
 		header["User-Agent"] = e.userAgent
 	}
@@ -74,9 +89,9 @@ func (e *endpoint) send(ctx context.Context, method string, target *url.URL, hea
 	// The transport inflates a reply only if it was the one to ask for compression.
 	delete(header, "Accept-Encoding")
 	for hops := 0; ; hops++ {
-		resp, err := e.transport.RoundTrip(newRequest(ctx, method, target, header, body))
+		resp, err := e.hop(newRequest(ctx, method, target, header, body), jar, hops == 0)
 		if err != nil {
-			return nil, networkError(err)
+			return nil, err
 		}
 		if !isRedirect(resp) {
 			return resp, nil
@@ -97,6 +112,34 @@ func (e *endpoint) send(ctx context.Context, method string, target *url.URL, hea
 			method, body, header = http.MethodGet, nil, header.Clone()
 			delete(header, "Content-Type")
 		}
+	}
+}
+
+// hop makes one round trip.
+func (e *endpoint) hop(req *http.Request, jar http.CookieJar, first bool) (*http.Response, error) {
+	if jar != nil {
+		req.Header = req.Header.Clone()
+		AddCookies(req.Header, jar, req.URL)
+	}
+	resp, err := e.sender.RoundTrip(req)
+	if err != nil {
+		failure := networkError(err)
+		failure.unsent = failure.unsent && first
+		if !errors.Is(req.Context().Err(), context.Canceled) {
+			e.failed(failure)
+		}
+		return nil, failure
+	}
+	if e.succeeded(); jar != nil {
+		jar.SetCookies(req.URL, resp.Cookies())
+	}
+	return resp, nil
+}
+
+// AddCookies adds a jar's cookies for an address to a request's header.
+func AddCookies(header http.Header, jar http.CookieJar, address *url.URL) {
+	for _, cookie := range jar.Cookies(address) {
+		(&http.Request{Header: header}).AddCookie(cookie)
 	}
 }
 
@@ -138,10 +181,31 @@ func (e *endpoint) read(resp *http.Response) ([]byte, error) {
 		_ = resp.Body.Close()
 		return nil, nil
 	}
-	body, err := protocol.ReadAll(resp.Body, resp.ContentLength, e.limit)
+	body, err := e.inflate(resp)
 	_ = resp.Body.Close()
 	if err != nil {
 		return nil, e.readError(resp.StatusCode, err)
 	}
 	return body, nil
 }
+
+// inflate reads a body in the encodings that the transport leaves alone, since it did not ask for them.
+func (e *endpoint) inflate(resp *http.Response) (_ []byte, err error) {
+	var body io.Reader
+	switch encoding := strings.ToLower(resp.Header.Get("Content-Encoding")); encoding {
+	case "gzip", "x-gzip":
+		body, err = gzip.NewReader(resp.Body)
+	case "deflate":
+		body, err = zlib.NewReader(resp.Body)
+	case "br", "zstd", "compress":
+		return nil, errEncoding
+	default:
+		return protocol.ReadAll(resp.Body, resp.ContentLength, e.limit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return protocol.ReadAll(body, -1, e.limit)
+}
+
+var errEncoding = errors.New("only gzip and deflate can be read")

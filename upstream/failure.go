@@ -22,22 +22,35 @@ func unavailable(reason string, cause error) *Error {
 // networkError classes an error of Transport.RoundTrip, which, unlike those of http.Client, never holds the URL.
 func networkError(err error) *Error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		return unavailable("is unreachable", err)
+		failure := passing(unavailable("is unreachable", err))
+		failure.unsent = true
+		return failure
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return badReply(0, "has a TLS certificate that is not trusted", err)
+		return badReply(0, "has a TLS certificate that is not trusted; for a private CA, set tls.ca", err)
 	}
 	if slow, ok := errors.AsType[net.Error](err); ok && slow.Timeout() {
-		return &Error{Code: protocol.CodeTimeout, Reason: "did not answer in time", Cause: err}
+		return &Error{Code: protocol.CodeTimeout, Reason: "did not answer in time", Cause: err, passing: true}
 	}
-	return badReply(0, "gave no valid HTTP reply", err)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return badReply(0, "refused the TLS connection; it may want a client certificate", err)
+	}
+	return passing(badReply(0, "gave no valid HTTP reply", err))
+}
+
+func passing(e *Error) *Error {
+	e.passing = true
+	return e
 }
 
 func (e *endpoint) readError(status int, err error) *Error {
+	if errors.Is(err, errEncoding) {
+		return badReply(status, "sent a reply in a compression that was not asked for", err)
+	}
 	if errors.Is(err, protocol.ErrTooLarge) {
 		return badReply(status, fmt.Sprintf("sent more than %d bytes (server.limits.response_bytes)", e.limit), nil)
 	}
-	return badReply(status, "sent a reply that is cut short or damaged", err)
+	return passing(badReply(status, "sent a reply that is cut short or damaged", err))
 }
 
 // within runs work under a timeout, if there is one, and words a failure by whose time ran out:
@@ -55,7 +68,7 @@ func within[T any](ctx context.Context, timeout time.Duration, work func(context
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case limited.Err() != nil:
-		err = &Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within %s", timeout)}
+		err = &Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within %s", timeout), passing: true}
 	}
 	return result, err
 }

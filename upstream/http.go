@@ -12,6 +12,7 @@ import (
 type httpService struct {
 	*endpoint
 	timeout time.Duration
+	retries int
 }
 
 func (s *httpService) Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, error) {
@@ -19,12 +20,25 @@ func (s *httpService) Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, 
 	if !ok {
 		return nil, badReply(0, "was not called, because the path is not properly escaped", nil)
 	}
+	if req.Link != "" {
+		if target, ok = s.follow(req.Link, req.Query); !ok {
+			return nil, badReply(0, "was not called, because the link does not lie under its url", nil)
+		}
+	}
+	for retry := (retrier{left: s.retries, timeout: s.timeout, repeatable: req.repeatable()}); ; {
+		if resp, err := s.try(ctx, req, target); !retry.again(ctx, resp, err) {
+			return resp, err
+		}
+	}
+}
+
+func (s *httpService) try(ctx context.Context, req *HTTPRequest, target *url.URL) (*HTTPResponse, error) {
 	header := req.Header
 	if header == nil {
 		header = http.Header{}
 	}
 	return within(ctx, s.timeout, func(ctx context.Context) (*HTTPResponse, error) {
-		resp, err := s.send(ctx, req.Method, target, header, req.Body)
+		resp, err := s.send(ctx, req.Method, target, header, req.Body, req.Jar)
 		if err != nil {
 			return nil, err
 		}

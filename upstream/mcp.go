@@ -27,7 +27,10 @@ type mcpClient struct {
 	// info is the proxy's clientInfo, and version the modern revision as JSON.
 	info, version protocol.Raw
 	// header goes with the requests that have no caller.
-	header      http.Header
+	header http.Header
+	// credentials, unless nil, takes the place of header. It is from the latest config.
+	credentials atomic.Pointer[Credentials]
+	retries     int
 	timeout     time.Duration
 	maxResponse int64
 
@@ -54,7 +57,7 @@ func newMCPClient(t transport, key settings, header http.Header, opts Options) *
 		transport: t, log: opts.Logger.With(zap.String("upstream", key.name)),
 		info:    protocol.Object{}.WithText("name", "mcpproxy").WithText("version", opts.Version).Raw(),
 		version: protocol.Quote(string(protocol.Latest)),
-		header:  header, timeout: key.timeout, maxResponse: key.maxResponse,
+		header:  header, retries: key.retries, timeout: key.timeout, maxResponse: key.maxResponse,
 		sessions: sessionTable{limit: maxSessions, idle: sessionIdle, byKey: map[sessionKey]*session{}},
 		stale:    newSignal(),
 	}
@@ -89,12 +92,33 @@ func (c *mcpClient) nextID() protocol.Raw { return protocol.Int(int(c.lastID.Add
 func (c *mcpClient) Catalog() *Catalog { return c.catalog.Load() }
 
 func (c *mcpClient) Call(ctx context.Context, call *Call) (*Result, error) {
-	return within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, true) })
+	return c.persist(ctx, call, true)
 }
 
 func (c *mcpClient) Notify(ctx context.Context, call *Call) error {
-	_, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, false) })
+	_, err := c.persist(ctx, call, false)
 	return err
+}
+
+// Health gives what is known of the server.
+func (c *mcpClient) Health() Health { return c.transport.Health() }
+
+// persist tries a call again only if it never left: nothing says that an MCP request is safe to repeat.
+func (c *mcpClient) persist(ctx context.Context, call *Call, isRequest bool) (*Result, error) {
+	for retry := (retrier{left: c.retries}); ; {
+		result, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, isRequest) })
+		if !retry.again(ctx, nil, err) {
+			return result, err
+		}
+	}
+}
+
+// ownHeader gives the headers of a request that has no caller, and the function to tell if that fails.
+func (c *mcpClient) ownHeader(ctx context.Context) (http.Header, func(error), error) {
+	if credentials := c.credentials.Load(); credentials != nil {
+		return (*credentials).Header(ctx)
+	}
+	return c.header, func(error) {}, nil
 }
 
 // deliver sends a call. It sends it a second time only if the server turned the first away unread,

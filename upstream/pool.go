@@ -38,6 +38,10 @@ type Spec struct {
 	MaxResponse int64
 	// WantCatalog keeps an MCP server's catalogue up to date in the background.
 	WantCatalog bool
+	// Credentials, unless nil, takes the place of Header. It gets the Set through which it is to log in.
+	Credentials func(*Set) Credentials
+	// TokenEndpoint marks the OAuth token endpoint of another spec. It may be public though that one has a private CA.
+	TokenEndpoint bool
 }
 
 // settings is all that a service is built from. Specs with equal settings share a service.
@@ -45,12 +49,17 @@ type settings struct {
 	name, kind, url, protocol, header string
 	timeout                           time.Duration
 	maxResponse                       int64
+	retries                           int
+	tls                               tlsSettings
 }
 
 func (s *Spec) settings() settings {
 	key := settings{
 		name: s.Name, kind: s.Config.Type, url: s.Config.URL, protocol: s.Config.Protocol,
-		header: headerKey(s.Header), timeout: s.Config.Timeout, maxResponse: s.MaxResponse,
+		header: headerKey(s.Header), timeout: s.Config.Timeout, maxResponse: s.MaxResponse, retries: s.Config.Retries,
+	}
+	if t := s.Config.TLS; t != nil {
+		key.tls = tlsSettings{string(t.CA.Data), string(t.Cert.Data), string(t.Key.Data), s.TokenEndpoint}
 	}
 	if key.maxResponse <= 0 {
 		key.maxResponse = defaultMaxResponse
@@ -58,13 +67,16 @@ func (s *Spec) settings() settings {
 	return key
 }
 
-// headerKey is equal for two headers exactly when they have the same content.
-func headerKey(header http.Header) string {
+// headerKey is equal for two headers exactly when they have the same content, apart from the ignored names.
+func headerKey(header http.Header, ignored ...string) string {
 	if len(header) == 0 {
 		return ""
 	}
 	key := make([]byte, 0, 256)
 	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if slices.Contains(ignored, name) {
+			continue
+		}
 		for _, value := range header[name] {
 			key = strconv.AppendInt(append(append(key, name...), ':'), int64(len(value)), 10)
 			key = append(append(key, ':'), value...)
@@ -85,10 +97,11 @@ type Pool struct {
 
 // entry is a service, either HTTP or MCP, and how many Sets hold it.
 type entry struct {
-	key  settings
-	http *httpService
-	mcp  *mcpClient
-	refs int
+	key     settings
+	http    *httpService
+	mcp     *mcpClient
+	refs    int
+	keyring Keyring
 	// watcher runs while catalogRefs is above zero.
 	watcher     *watcher
 	catalogRefs int
@@ -113,7 +126,9 @@ type Set struct {
 	HTTP map[string]HTTPService
 	MCP  map[string]MCPService
 
-	pool *Pool
+	// keyrings maps a name to its *Keyring.
+	keyrings sync.Map
+	pool     *Pool
 	// held and watched are guarded by pool.mu.
 	held, watched []*entry
 	tried         []<-chan struct{}
@@ -137,12 +152,23 @@ func (p *Pool) Acquire(specs []Spec) (*Set, error) {
 		e.refs++
 		set.held = append(set.held, e)
 	}
-	for i, e := range set.held {
-		if e.http != nil {
+	for _, e := range set.held {
+		if set.keyrings.Store(e.key.name, &e.keyring); e.http != nil {
 			set.HTTP[e.key.name] = e.http
+		} else {
+			set.MCP[e.key.name] = e.mcp
+		}
+	}
+	// The set is whole before a watcher can log in through it.
+	for i, e := range set.held {
+		if e.mcp == nil {
 			continue
 		}
-		set.MCP[e.key.name] = e.mcp
+		var credentials *Credentials
+		if specs[i].Credentials != nil {
+			credentials = new(specs[i].Credentials(set))
+		}
+		e.mcp.credentials.Store(credentials)
 		if specs[i].WantCatalog {
 			if e.catalogRefs++; e.catalogRefs == 1 {
 				e.watcher = e.mcp.watch(p.opts.OnCatalog)
@@ -165,7 +191,7 @@ func (p *Pool) entry(spec *Spec) (*entry, error) {
 	e := &entry{key: key}
 	switch key.kind {
 	case "http":
-		e.http = &httpService{endpoint: end, timeout: key.timeout}
+		e.http = &httpService{endpoint: end, timeout: key.timeout, retries: key.retries}
 	case "mcp":
 		e.mcp = newMCPClient(&streamable{endpoint: end}, key, spec.Header.Clone(), p.opts)
 	default:

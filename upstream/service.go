@@ -26,6 +26,8 @@ type HTTPRequest struct {
 	// Header is handed over to the service, which may change it.
 	Header http.Header
 	Body   []byte
+	// Jar, unless nil, gives and takes cookies, across redirects too.
+	Jar http.CookieJar
 }
 
 // HTTPResponse is a whole reply, decompressed.
@@ -92,6 +94,9 @@ type Error struct {
 	Status int
 	// Cause is for the log alone, and may be nil.
 	Cause error
+
+	// unsent means that the request surely never left, and passing that another try may well succeed.
+	unsent, passing bool
 }
 
 func (e *Error) Error() string {

@@ -46,7 +46,8 @@ func (t *sessionTable) acquire(ctx context.Context, c *mcpClient, call *Call) (*
 }
 
 func (t *sessionTable) join(c *mcpClient, call *Call) (*session, error) {
-	key := sessionKey{call.Caller, headerKey(call.Header), string(declared(call.Client.Capabilities))}
+	// Headers that differ on every call, and say nothing of who calls, must not cost a session each.
+	key := sessionKey{call.Caller, headerKey(call.Header, "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage"), string(declared(call.Client.Capabilities))}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.byKey[key]

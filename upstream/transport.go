@@ -12,6 +12,7 @@ import (
 type transport interface {
 	// connect makes a connection without waiting for the server.
 	connect() connection
+	Health() Health
 	close()
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -30,12 +31,19 @@ func callCommand() *cobra.Command {
 	source := configFlag(cmd)
 	scopes := cmd.Flags().StringSlice("scopes", nil, "the caller's scopes")
 	prompt := cmd.Flags().Bool("prompt", false, "NAME is a prompt, though a tool has that name too")
+	dry := cmd.Flags().Bool("dry-run", false, "print the first upstream request, with secrets masked, and send nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		params, err := readParams(cmd, args[1:])
 		if err != nil {
 			return err
 		}
-		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: true, Quiet: true, Version: buildVersion(), Log: os.Stderr})
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		opts, rehearsal := app.Options{Source: *source, Local: true, Quiet: true, Version: buildVersion(), Log: os.Stderr}, &dryRun{stop: stop}
+		if *dry {
+			opts.Upstreams = rehearsal.upstreams
+		}
+		proxy, err := app.Start(ctx, opts)
 		if err != nil {
 			return err
 		}
@@ -49,12 +57,21 @@ func callCommand() *cobra.Command {
 		}
 		req := table.Request(kind, args[0], params)
 		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
-		if kind == routes.Notification {
-			return reportFailure(cmd, table.Table, args[0], table.Notify(cmd.Context(), req))
-		}
+		var result routes.Result
+		var problem *protocol.Error
 		person := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
-		result, problem := table.Converse(cmd.Context(), req, person.ask)
-		if problem != nil {
+		if kind == routes.Notification {
+			problem = table.Notify(ctx, req)
+		} else {
+			result, problem = table.Converse(ctx, req, person.ask)
+		}
+		if rehearsal.request != "" {
+			return rehearsal.print(cmd, proxy)
+		}
+		if *dry {
+			cmd.PrintErrln("dry run: the call made no upstream request; tools that an MCP upstream exposes are unknown without contacting it")
+		}
+		if problem != nil || kind == routes.Notification {
 			return reportFailure(cmd, table.Table, args[0], problem)
 		}
 		return printResult(cmd, req, result)

@@ -33,6 +33,8 @@ type Options struct {
 	Log     io.Writer
 	// KeepAlive is for server.Options.
 	KeepAlive time.Duration
+	// Upstreams, unless nil, takes the place of real connections. It gives a service for each spec, at each load.
+	Upstreams func([]upstream.Spec) (*upstream.Set, error)
 }
 
 // App is a running proxy. Two can share a process.
@@ -108,7 +110,11 @@ func (a *App) load() *Loaded {
 
 // adopt serves a config in place of the present one.
 func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) error {
-	upstreams, err := a.pool.Acquire(loaded.Plan.Specs())
+	acquire := a.opts.Upstreams
+	if acquire == nil {
+		acquire = a.pool.Acquire
+	}
+	upstreams, err := acquire(loaded.Plan.Specs(&a.masker))
 	if err != nil {
 		return err
 	}
@@ -151,6 +157,9 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	a.server.Replaced(old, table)
 	return slices.ContainsFunc(routes.ListChanges(), func(change routes.Change) bool { return table.Differs(old, change) })
 }
+
+// Mask gives text with every known secret replaced.
+func (a *App) Mask(text string) string { return a.masker.Text(text) }
 
 // Close ends every call, upstream connection and child process.
 func (a *App) Close() {

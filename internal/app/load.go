@@ -49,6 +49,7 @@ func Load(source Source) *Loaded {
 	}
 	loaded.Problems = append(loaded.Problems, openapi.Attach(cfg)...)
 	plan, more := routes.Compile(cfg)
+	loaded.secrets = append(loaded.secrets, plan.Secrets()...)
 	if loaded.Problems = append(loaded.Problems, more...); !loaded.Problems.HasErrors() {
 		loaded.Plan = plan
 	}

@@ -27,6 +27,7 @@ type Masker struct {
 	mu      sync.Mutex // guards known, and orders writes to current
 	known   map[string]bool
 	current atomic.Pointer[spellings]
+	recent  recent
 }
 
 // spellings is every way in which the known secrets are likely to be written, longest first.
@@ -82,7 +83,10 @@ func spell(secret string) []string {
 // Text gives text with every secret replaced.
 func (m *Masker) Text(text string) string {
 	if s := m.current.Load(); s != nil {
-		return s.replacer.Replace(text)
+		text = s.replacer.Replace(text)
+	}
+	if m.recent.used.Load() {
+		return string(m.recent.mask([]byte(text)))
 	}
 	return text
 }
@@ -90,10 +94,10 @@ func (m *Masker) Text(text string) string {
 // Bytes is Text for bytes. It gives data itself when there is nothing to replace.
 func (m *Masker) Bytes(data []byte) []byte {
 	s := m.current.Load()
-	if s == nil || !slices.ContainsFunc(s.forms, func(form []byte) bool { return bytes.Contains(data, form) }) {
-		return data
+	if s != nil && slices.ContainsFunc(s.forms, func(form []byte) bool { return bytes.Contains(data, form) }) {
+		data = []byte(s.replacer.Replace(string(data)))
 	}
-	return []byte(s.replacer.Replace(string(data)))
+	return m.recent.mask(data)
 }
 
 // JSON masks a JSON value. If a secret was part of its syntax, such as a bare number, the result is a string.

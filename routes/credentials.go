@@ -1,0 +1,193 @@
+package routes
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// shortestGuess is the length from which a value that may not be a secret at all, such as a cookie, is masked.
+const shortestGuess = 8
+
+// authorization is an Authorization header that is written in the config.
+type authorization struct {
+	// user is nil for a bearer token.
+	user, secret *template
+}
+
+// auth compiles all of an upstream's auth but its login, which needs the other upstreams.
+func (n *names) auth(s *service) {
+	if address, err := url.Parse(s.decl.URL); err == nil && address.User != nil {
+		password, _ := address.User.Password()
+		n.plan.secrets = append(n.plan.secrets, password, basicToken(address.User.Username(), password))
+	}
+	decl := s.decl.Auth
+	switch {
+	case decl == nil:
+	case decl.Bearer != nil:
+		n.authorization(s, &authorization{secret: n.template(decl.Bearer)})
+	case decl.Basic != nil && decl.Basic.Username != nil:
+		n.authorization(s, &authorization{user: n.template(decl.Basic.Username), secret: n.template(decl.Basic.Password)})
+	case decl.OAuth2 != nil:
+		n.oauth(s, decl.OAuth2)
+	}
+}
+
+func (n *names) authorization(s *service, a *authorization) {
+	user, fixedUser := a.user.constant()
+	secret, fixedSecret := a.secret.constant()
+	if !fixedUser || !fixedSecret {
+		s.authorization = a
+		return
+	}
+	secrets, err := a.set(s.fixed, user, secret)
+	n.check(s.decl.At("auth"), err)
+	n.plan.secrets = append(n.plan.secrets, secrets...)
+}
+
+// set adds the header, unless the token or user is nil, and gives what must be masked.
+func (a *authorization) set(out http.Header, userValue, secretValue any) ([]string, error) {
+	user, userErr := optionalText(userValue)
+	secret, secretErr := optionalText(secretValue)
+	switch err := errors.Join(userErr, secretErr); {
+	case err != nil:
+		return nil, err
+	case a.user == nil && secret != "":
+		return []string{secret}, setHeader(out, "Authorization", "Bearer "+secret)
+	case userValue == nil:
+		return nil, nil
+	case strings.Contains(user, ":"):
+		return nil, errors.New("the user name of basic authentication can't hold a colon")
+	}
+	token := basicToken(user, secret)
+	return []string{secret, token}, setHeader(out, "Authorization", "Basic "+token)
+}
+
+// authorize adds the header of a caller's own credential.
+func (a *authorization) authorize(r *run, out http.Header) error {
+	user, userErr := a.user.eval(r)
+	secret, secretErr := a.secret.eval(r)
+	if err := errors.Join(userErr, secretErr); err != nil {
+		return err
+	}
+	secrets, err := a.set(out, user, secret)
+	if err != nil {
+		return r.unsendable(err)
+	}
+	for _, secret := range secrets {
+		r.maskGuess(secret)
+	}
+	return nil
+}
+
+func (r *run) maskGuess(value string) {
+	if len(value) >= shortestGuess {
+		r.table.deps.Masker.Use(value)
+	}
+}
+
+func optionalText(v any) (string, error) {
+	if v == nil {
+		return "", nil
+	}
+	return expr.Text(v)
+}
+
+func basicToken(user, password string) string {
+	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+}
+
+// Secrets gives the credentials that the config holds or implies outside its secrets section.
+func (p *Plan) Secrets() []string { return p.secrets }
+
+// TokenEndpoint is the name, among a plan's Specs, of an upstream's OAuth token endpoint.
+func TokenEndpoint(upstream string) string { return upstream + ":token" }
+
+func (n *names) oauth(s *service, decl *config.OAuth2) {
+	g := &grantor{service: s}
+	own := n.nested()
+	own.reads = &g.reads
+	id, secret := own.template(decl.ClientID), own.template(decl.ClientSecret)
+	if v, ok := secret.constant(); ok {
+		text, _ := optionalText(v) // a constant is JSON
+		n.plan.secrets = append(n.plan.secrets, text)
+	}
+	if _, taken := n.cfg.Upstreams.Get(TokenEndpoint(s.name)); taken {
+		n.hint(decl.Pos(), fmt.Sprintf("its token endpoint goes by the name %q, which another upstream has", TokenEndpoint(s.name)), "rename that one")
+	}
+	if g.exchanges = decl.Exchange; g.exchanges {
+		g.reads.note([][]string{{"request", "headers", "authorization"}})
+	}
+	g.version = n.version(g.reads.files, s)
+	g.obtain = func(r *run) (*upstream.Grant, error) {
+		request := upstream.TokenRequest{Config: decl}
+		for part, t := range map[*string]*template{&request.ClientID: id, &request.ClientSecret: secret} {
+			v, err := t.eval(r)
+			if err != nil {
+				return nil, err
+			}
+			if *part, err = optionalText(v); err != nil {
+				return nil, t.at(err)
+			}
+		}
+		if decl.Exchange {
+			if request.Subject = r.subjectToken(); request.Subject == "" {
+				return nil, failf(http.StatusForbidden, "%s needs the caller's bearer token, to exchange it for one that upstream %s takes", r.params.name, s.name)
+			}
+		}
+		r.maskGuess(request.Subject)
+		r.maskGuess(request.ClientSecret)
+		r.maskGuess(basicToken(url.QueryEscape(request.ClientID), url.QueryEscape(request.ClientSecret)))
+		grant, err := request.Send(r.ctx, r.table.deps.Upstreams.HTTP[TokenEndpoint(s.name)], r.table.deps.Clock.Now())
+		if err != nil {
+			return nil, &upstreamError{name: s.name, err: err}
+		}
+		return grant, nil
+	}
+	s.grantor = g
+	s.reads.note(g.reads.paths)
+}
+
+// subjectToken gives the token that stands for the caller, or "".
+func (c *call) subjectToken() string {
+	if auth := c.table.Config.Auth; c.req.Caller.Token != "" || auth != nil && !auth.None {
+		return c.req.Caller.Token
+	}
+	if scheme, token, _ := strings.Cut(c.req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// version changes when a grant from these services might: with what was written, and the secrets, data and files that it names.
+func (c *compiler) version(files []string, services ...*service) string {
+	var parts [][]byte
+	for _, s := range services {
+		written := s.decl.Node.JSON()
+		parts = append(parts, []byte(s.hash))
+		for _, name := range slices.Sorted(maps.Keys(c.cfg.Constants.Secrets)) {
+			if bytes.Contains(written, []byte(name)) {
+				parts = append(parts, protocol.Quote(c.cfg.Constants.Secrets[name]))
+			}
+		}
+		if bytes.Contains(written, []byte("data")) {
+			parts = append(parts, c.sectionDigest("data"))
+		}
+		files = append(files, s.reads.files...)
+	}
+	for _, path := range files {
+		parts = append(parts, []byte(c.cfg.Constants.Sources.Digest(path)))
+	}
+	return digest(parts...)
+}

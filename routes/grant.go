@@ -1,0 +1,156 @@
+package routes
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/expr"
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// grantor gets the credentials of an upstream that hands them out: by a login, or from a token endpoint.
+type grantor struct {
+	service *service
+	obtain  func(*run) (*upstream.Grant, error)
+	// expired is nil when a 401 is the only sign.
+	expired *template
+	// A grant is kept under version, the values that reads names, and, if it exchanges, the caller's token.
+	version   string
+	reads     reads
+	exchanges bool
+}
+
+// personal reports whether a grant depends on who calls.
+func (g *grantor) personal() bool { return g.reads.request || g.reads.client || g.reads.caller }
+
+func (g *grantor) key(r *run) (string, error) {
+	if !g.personal() {
+		return g.version, nil
+	}
+	seen := r.seen(&g.reads)
+	if g.exchanges {
+		seen = append(seen, r.subjectToken())
+	}
+	values, err := protocol.Marshal(seen)
+	return digest([]byte(g.version), values), err
+}
+
+// get gives the grant for this call, and the function that forgets it.
+func (g *grantor) get(r *run) (grant *upstream.Grant, drop func(), err error) {
+	key, err := g.key(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	ring := r.table.deps.Upstreams.Keyring(g.service.name)
+	grant, err = ring.Get(r.ctx, key, r.table.deps.Clock.Now(), func() (*upstream.Grant, error) { return g.obtain(r) })
+	if err != nil {
+		return nil, nil, err
+	}
+	r.table.deps.Masker.Use(grant.Secrets...)
+	if grant.Jar != nil {
+		r.scope.Set("login", grant.Value)
+	}
+	return grant, func() { ring.Drop(key, grant) }, nil
+}
+
+// try sends a request with a grant, and once more with a new one if the upstream says that it has expired.
+// Send may give a reply beside its error.
+func (g *grantor) try(r *run, send func(*upstream.Grant) (*reply, error)) (*reply, error) {
+	for first := true; ; first = false {
+		grant, drop, err := g.get(r)
+		if err != nil {
+			return nil, err
+		}
+		got, err := send(grant)
+		if !g.refused(r, got, err) {
+			return got, err
+		}
+		if drop(); !first {
+			return got, err
+		}
+	}
+}
+
+func (g *grantor) refused(r *run, got *reply, err error) bool {
+	if failed, ok := errors.AsType[*upstream.Error](err); ok && got == nil && failed.Status != 0 {
+		got = &reply{status: failed.Status}
+	}
+	if got == nil || g.expired == nil {
+		return got != nil && got.status == http.StatusUnauthorized
+	}
+	judge := r.fork(r.ctx)
+	defer judge.scope.Release()
+	response, err := got.value(g.reads.responseBody, g.reads.responseHeaders)
+	expired := false
+	if judge.scope.Set("response", response); err == nil {
+		expired, err = g.expired.test(judge)
+	}
+	if err != nil {
+		// The condition describes a refusal, and most replies have another shape.
+		r.table.deps.Logger.Debug("expired does not apply to this reply", zap.String("upstream", g.service.name), zap.Error(err))
+	}
+	return expired && err == nil
+}
+
+// present adds a grant to the headers. Cookies for an HTTP upstream are left to the request's jar.
+func (s *service) present(grant *upstream.Grant, out http.Header) {
+	if grant.Jar == nil {
+		out["Authorization"] = []string{"Bearer " + grant.Value.(string)}
+	} else if s.decl.Type == "mcp" {
+		address, _ := url.Parse(s.decl.URL) // checked at load
+		upstream.AddCookies(out, grant.Jar, address)
+	}
+}
+
+// ownCredentials is the upstream.Credentials of the requests that an MCP upstream gets on behalf of no caller.
+type ownCredentials struct {
+	service *service
+	table   *Table
+}
+
+func (s *service) ownCredentials(p *Plan, masker *mask.Masker) func(*upstream.Set) upstream.Credentials {
+	if s.grantor == nil || s.grantor.personal() {
+		return nil
+	}
+	return func(set *upstream.Set) upstream.Credentials {
+		return ownCredentials{s, &Table{Plan: p, deps: Deps{Upstreams: set, Clock: RealClock{}, Logger: zap.NewNop(), Masker: masker}}}
+	}
+}
+
+func (o ownCredentials) run(ctx context.Context) *run {
+	route := &Route{Kind: Method, Name: o.service.name, timeout: defaultTimeout, body: &body{reads: o.service.reads}}
+	r := &run{call: &call{table: o.table, route: route, req: &Request{}, params: input{name: route.Name}}, ctx: ctx, scope: expr.NewScope(ctx)}
+	r.bindRequest()
+	return r
+}
+
+func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed func(error), err error) {
+	defer recovered(&err)
+	bounded, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	s, r := o.service, o.run(bounded)
+	defer r.scope.Release()
+	grant, drop, err := s.grantor.get(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	header = s.fixed.Clone()
+	// With a login, nothing here depends on a caller, or the grant would.
+	if grant.Jar != nil {
+		err = errors.Join(r.setHeaders(header, s.headers), r.setHeaders(header, s.loginHeaders))
+	}
+	s.present(grant, header)
+	return header, func(err error) {
+		r := o.run(ctx)
+		defer r.scope.Release()
+		if s.grantor.refused(r, nil, err) {
+			drop()
+		}
+	}, err
+}

@@ -1,0 +1,188 @@
+package routes
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"path"
+	"slices"
+	"sync"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// maxCookies bounds the cookies that one login keeps.
+const maxCookies = 256
+
+func (s *service) login() *config.Login {
+	if s == nil || s.decl.Auth == nil {
+		return nil
+	}
+	return s.decl.Auth.Login
+}
+
+// calling gives the names for the request of a step that calls s.
+func (b *block) calling(s *service) *names {
+	n := b.nested()
+	if s.login() != nil && b.hidden["login"] == "" {
+		n.bind("login", nil)
+	}
+	return n
+}
+
+func (c *compiler) login(s *service, decl *config.Login) {
+	route := &Route{Kind: Method, Name: s.name, Decl: &config.Route{}, timeout: defaultTimeout, body: &body{}}
+	b := &block{names: c.callerNames(&route.body.reads), route: route, body: route.body}
+	b.secrets = true
+	b.hide("login", "login is what these steps respond with, so they can't read it")
+	b.hide("params", "params can't be read here, since a login serves every route")
+	b.hide("response", "there is no response yet: no http step comes before this")
+	if !c.checkLoginSteps(decl.Steps) {
+		return
+	}
+	route.body.steps = b.steps(decl.Steps)
+	for _, finish := range b.finally {
+		finish()
+	}
+	for _, other := range route.body.services {
+		if other != s && other.login() != nil {
+			c.hint(decl.Pos(), fmt.Sprintf("its login calls upstream %q, which needs a login itself", other.name), "call an upstream that has none")
+		}
+	}
+
+	g := &grantor{service: s, version: c.version(route.body.reads.files, append(route.body.services, s)...)}
+	g.reads.note(slices.Concat(route.body.reads.paths, s.reads.paths))
+	g.reads.responseBody, g.reads.responseHeaders = false, false // from here on, these say what expired reads
+	n := c.callerNames(&g.reads)
+	n.bind("response", responseShape())
+	g.expired = n.condition(decl.Expired)
+	g.obtain = func(r *run) (*upstream.Grant, error) { return s.logIn(r, route) }
+	s.grantor = g
+	s.reads.note(slices.DeleteFunc(slices.Clone(g.reads.paths), func(path []string) bool {
+		return !slices.Contains([]string{"request", "client", "caller"}, path[0])
+	}))
+}
+
+// checkLoginSteps refuses the steps that need a caller or a store, which a login may not have.
+func (c *compiler) checkLoginSteps(steps []*config.Step) bool {
+	ok := true
+	for _, s := range steps {
+		switch {
+		case s == nil:
+		case s.MCP != nil || s.Ask != nil || s.Notify != nil || s.State != nil || s.RespondRaw != nil:
+			c.hint(s.Pos(), "a login can't have this step", "use http, let, sleep, each, repeat, parallel, fail and respond")
+			ok = false
+		case s.Each != nil:
+			ok = c.checkLoginSteps(s.Each.Steps) && ok
+		case s.Repeat != nil:
+			ok = c.checkLoginSteps(s.Repeat.Steps) && ok
+		default:
+			ok = c.checkLoginSteps(s.Parallel) && ok
+		}
+	}
+	return ok
+}
+
+// logIn runs the login's steps, in a scope of their own.
+func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
+	deps := &outer.table.deps
+	cookies, _ := cookiejar.New(nil) // it never fails
+	grant := &upstream.Grant{Jar: &loginJar{jar: cookies, masker: deps.Masker}}
+	if ttl := s.login().TTL; ttl > 0 {
+		grant.Expires = deps.Clock.Now().Add(ttl)
+	}
+	c := &call{table: outer.table, route: route, req: outer.req, params: input{name: outer.params.name}, loginJar: grant.Jar}
+	r := &run{call: c, ctx: outer.ctx, scope: expr.NewScope(outer.ctx)}
+	defer r.scope.Release()
+	r.bindRequest()
+	err := route.body.run(r, nil)
+	if given, ok := err.(*answer); ok { //nolint:errorlint // an answer is never wrapped
+		if grant.Value, err = given.value, nil; given.reply != nil && !given.implied {
+			grant.Value, err = given.reply.bodyValue()
+		}
+	}
+	if err != nil {
+		return nil, s.loginFailure(r, err)
+	}
+	if token, ok := grant.Value.(string); ok {
+		grant.Secrets = []string{token}
+	} else {
+		grant.Secrets = longStrings(nil, grant.Value)
+	}
+	return grant, nil
+}
+
+// loginFailure keeps the reply to a login, which is about the proxy's credentials, for the log.
+func (s *service) loginFailure(r *run, err error) error {
+	if known, ok := errors.AsType[*failure](err); ok && known.deliberate || r.ctx.Err() != nil {
+		return err
+	}
+	failed := &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "was not called: the login failed", Cause: errors.New(err.Error())}
+	if cause, ok := errors.AsType[*upstream.Error](err); ok {
+		failed.Code = cause.Code
+	}
+	return &upstreamError{name: s.name, err: failed}
+}
+
+func longStrings(found []string, v any) []string {
+	switch v := v.(type) {
+	case string:
+		if len(v) >= shortestGuess {
+			return append(found, v)
+		}
+	case []any:
+		for _, item := range v {
+			found = longStrings(found, item)
+		}
+	case map[string]any:
+		for _, item := range v {
+			found = longStrings(found, item)
+		}
+	}
+	return found
+}
+
+// loginJar is a bounded cookie jar whose cookies are masked.
+type loginJar struct {
+	jar    *cookiejar.Jar
+	masker *mask.Masker
+
+	mu    sync.Mutex
+	names map[[3]string]bool
+}
+
+func (j *loginJar) SetCookies(u *url.URL, cookies []*http.Cookie) {
+	j.mask(cookies)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.names == nil {
+		j.names = map[[3]string]bool{}
+	}
+	for _, cookie := range cookies {
+		name := [3]string{cookie.Name, cookie.Domain, cookie.Path}
+		if cookie.Path == "" {
+			name[2] = path.Dir(u.Path)
+		}
+		if j.names[name] || len(j.names) < maxCookies {
+			j.names[name] = true
+			j.jar.SetCookies(u, []*http.Cookie{cookie})
+		}
+	}
+}
+
+func (j *loginJar) Cookies(u *url.URL) []*http.Cookie { return j.mask(j.jar.Cookies(u)) }
+
+func (j *loginJar) mask(cookies []*http.Cookie) []*http.Cookie {
+	for _, cookie := range cookies {
+		if len(cookie.Value) >= shortestGuess {
+			j.masker.Use(cookie.Value)
+		}
+	}
+	return cookies
+}

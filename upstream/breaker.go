@@ -1,0 +1,133 @@
+package upstream
+
+import (
+	"context"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// breakerThreshold is how many connections in a row must fail before calls are refused.
+	breakerThreshold = 5
+	// The pause before the next probe is as long as the last failure took, within these bounds:
+	// a refused connection is cheap to try again, and a silent host is not.
+	shortestPause, longestPause = 100 * time.Millisecond, 2 * time.Second
+)
+
+// State says whether an upstream can be reached.
+type State string
+
+// The states of an upstream.
+const (
+	Unused  State = "unused"
+	Up      State = "up"
+	Failing State = "failing" // its latest request got no reply
+	Down    State = "down"    // its breaker is open
+)
+
+// Health is what is known of an upstream from the requests that it was sent.
+type Health struct {
+	State State
+	// Since is when State last changed.
+	Since time.Time
+	// LastError is the latest failure, however old. It is not masked.
+	LastError string
+}
+
+// Health never waits for the network. A service that is not a real one is Unused.
+func (s *Set) Health(name string) Health {
+	var service any = s.MCP[name]
+	if service == nil {
+		service = s.HTTP[name]
+	}
+	if real, ok := service.(interface{ Health() Health }); ok {
+		return real.Health()
+	}
+	return Health{State: Unused}
+}
+
+// breaker refuses calls to a server that takes no connections. Nothing else opens it, since a slow or failed reply
+// may be the doing of one caller's request.
+type breaker struct {
+	// up spares a healthy server's calls the lock.
+	up atomic.Bool
+
+	mu        sync.Mutex
+	health    Health
+	failures  int
+	nextProbe time.Time
+}
+
+// Health gives the present state.
+func (b *breaker) Health() Health {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.health
+}
+
+// allow lets one call at a time through an open breaker, as its probe.
+func (b *breaker) allow() bool {
+	if b.up.Load() {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.health.State != Down {
+		return true
+	}
+	now := time.Now()
+	if now.Before(b.nextProbe) {
+		return false
+	}
+	b.nextProbe = now.Add(longestPause)
+	return true
+}
+
+func (b *breaker) succeeded() {
+	if !b.up.Load() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.failures = 0
+		b.become(Up)
+	}
+}
+
+func (b *breaker) failed(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.health.LastError = err.Error(); b.health.State != Down {
+		b.become(Failing)
+	}
+}
+
+func (b *breaker) become(state State) {
+	if b.health.State != state {
+		b.health.State, b.health.Since = state, time.Now()
+		b.up.Store(state == Up)
+	}
+}
+
+// dial connects, and counts the outcome. It outlives a request that gives up, so a silent host is noticed too.
+func (b *breaker) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	start := time.Now()
+	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case err == nil:
+		if b.failures = 0; b.health.State == Down {
+			b.become(Up)
+		}
+	case ctx.Err() == nil:
+		b.health.LastError = err.Error()
+		if b.failures++; b.failures < breakerThreshold {
+			b.become(Failing)
+			break
+		}
+		b.become(Down)
+		b.nextProbe = time.Now().Add(min(max(time.Since(start), shortestPause), longestPause))
+	}
+	return conn, err
+}

@@ -1,0 +1,124 @@
+package upstream
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const maxGrants = 4096
+
+// Credentials supplies the headers of a service's own requests, where they come from a login or a token endpoint.
+type Credentials interface {
+	// Header gives all the headers that depend on no caller. Failed is to be told how a request with them failed.
+	Header(ctx context.Context) (header http.Header, failed func(error), err error)
+}
+
+// Grant is what a login or a token endpoint gave. It is never changed, though its jar's content is.
+type Grant struct {
+	// Value is the login's answer, or the access token.
+	Value any
+	// Jar is nil for a token.
+	Jar http.CookieJar
+	// Secrets are the parts of Value that must be masked.
+	Secrets []string
+	// Expires is zero for a grant that is good until the upstream refuses it.
+	Expires time.Time
+}
+
+// Keyring keeps one upstream's grants, and forgets the least recently used when it is full. The zero value works.
+type Keyring struct {
+	// mu guards the map and its slots' grant and used.
+	mu    sync.Mutex
+	slots map[string]*slot
+}
+
+type slot struct {
+	// ready is closed when grant or err is set. Both stay nil if the caller who was obtaining it left.
+	ready chan struct{}
+	grant *Grant
+	err   error
+	used  time.Time
+}
+
+// Keyring gives an upstream's keyring, which lasts as long as its service does.
+func (s *Set) Keyring(name string) *Keyring {
+	ring, ok := s.keyrings.Load(name)
+	if !ok {
+		ring, _ = s.keyrings.LoadOrStore(name, new(Keyring))
+	}
+	return ring.(*Keyring)
+}
+
+// Get gives the grant under key. If there is none, one caller runs obtain, and those who come meanwhile share the outcome.
+func (k *Keyring) Get(ctx context.Context, key string, now time.Time, obtain func() (*Grant, error)) (*Grant, error) {
+	for {
+		s, mine := k.claim(key, now)
+		if mine {
+			return k.fill(ctx, key, s, obtain)
+		}
+		select {
+		case <-s.ready:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if s.grant != nil || s.err != nil {
+			return s.grant, s.err
+		}
+	}
+}
+
+func (k *Keyring) claim(key string, now time.Time) (s *slot, mine bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	s = k.slots[key]
+	if mine = s == nil || s.grant != nil && !s.grant.Expires.IsZero() && !now.Before(s.grant.Expires); mine {
+		if k.slots == nil {
+			k.slots = map[string]*slot{}
+		}
+		if s == nil && len(k.slots) >= maxGrants {
+			k.evict()
+		}
+		s = &slot{ready: make(chan struct{})}
+		k.slots[key] = s
+	}
+	s.used = now
+	return s, mine
+}
+
+func (k *Keyring) evict() {
+	var oldest string
+	var used time.Time
+	for key, s := range k.slots {
+		if oldest == "" || s.used.Before(used) {
+			oldest, used = key, s.used
+		}
+	}
+	delete(k.slots, oldest)
+}
+
+func (k *Keyring) fill(ctx context.Context, key string, s *slot, obtain func() (*Grant, error)) (grant *Grant, err error) {
+	// Deferred, so that a panic leaves nobody waiting.
+	defer func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		if s.grant = grant; ctx.Err() == nil {
+			s.err = err
+		}
+		if grant == nil && k.slots[key] == s {
+			delete(k.slots, key)
+		}
+		close(s.ready)
+	}()
+	return obtain()
+}
+
+// Drop forgets a grant that the upstream refused, unless another has already taken its place.
+func (k *Keyring) Drop(key string, refused *Grant) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if s := k.slots[key]; s != nil && s.grant == refused {
+		delete(k.slots, key)
+	}
+}

@@ -1,0 +1,95 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"mcpproxy/config"
+)
+
+// TokenRequest asks a token endpoint for an access token.
+type TokenRequest struct {
+	Config                 *config.OAuth2
+	ClientID, ClientSecret string
+	// Subject, unless empty, is the token to exchange (RFC 8693).
+	Subject string
+}
+
+// Send gets a grant whose Value is the token. Service has the token endpoint as its url.
+func (t TokenRequest) Send(ctx context.Context, service HTTPService, now time.Time) (*Grant, error) {
+	params := url.Values{}
+	if t.Config.Audience != "" {
+		params.Set("audience", t.Config.Audience)
+	}
+	if t.Subject != "" {
+		params.Set("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange")
+		params.Set("subject_token", t.Subject)
+		params.Set("subject_token_type", "urn:ietf:params:oauth:token-type:access_token")
+	}
+	// The service knows the real URL, which the library would quote in its errors.
+	client := clientcredentials.Config{
+		TokenURL: "http://token.invalid", ClientID: t.ClientID, ClientSecret: t.ClientSecret, Scopes: t.Config.Scopes, EndpointParams: params,
+	}
+	bridge := &tokenBridge{service: service}
+	token, err := client.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: bridge}))
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		return nil, tokenError(err)
+	}
+	if !httpguts.ValidHeaderFieldValue(token.AccessToken) {
+		return nil, badReply(0, "was not called: its token endpoint gave a token that no header can hold", nil)
+	}
+	grant := &Grant{Value: token.AccessToken, Secrets: []string{token.AccessToken}}
+	if !token.Expiry.IsZero() {
+		// It is renewed early, so that it does not expire on its way.
+		life := time.Until(token.Expiry)
+		grant.Expires = now.Add(life - min(life/10, 30*time.Second))
+	}
+	return grant, nil
+}
+
+func tokenError(err error) *Error {
+	const prefix = "was not called: its token endpoint "
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return &Error{Code: failed.Code, Reason: prefix + failed.Reason, Cause: failed.Cause}
+	}
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return badReply(0, prefix+"refused to give a token",
+			fmt.Errorf("it answered %d %s %s", refused.Response.StatusCode, refused.ErrorCode, refused.ErrorDescription))
+	}
+	return badReply(0, prefix+"gave no token", err)
+}
+
+// tokenBridge lets an http.Client call an HTTPService.
+type tokenBridge struct {
+	service HTTPService
+	// failed is kept because the library tries again after any error, with the secret in the form,
+	// which helps only if the endpoint answered.
+	failed error
+}
+
+func (b *tokenBridge) RoundTrip(req *http.Request) (*http.Response, error) {
+	form, _ := io.ReadAll(req.Body) // it is in memory
+	if b.failed != nil {
+		return nil, b.failed
+	}
+	header := req.Header.Clone()
+	header.Set("Accept", "application/json")
+	resp, err := b.service.Do(req.Context(), &HTTPRequest{Method: req.Method, Header: header, Body: form, Idempotent: true})
+	if b.failed = err; err != nil {
+		return nil, err
+	}
+	return &http.Response{StatusCode: resp.Status, Header: resp.Header, Body: io.NopCloser(bytes.NewReader(resp.Body))}, nil
+}
