@@ -35,7 +35,8 @@ func startShop(t *testing.T) *httptest.Server {
 }
 
 func ordersSetup(t *testing.T, shop *httptest.Server) setup {
-	return setup{Config: example(t, "orders.yaml"), Env: []string{"SHOP_URL=" + shop.URL}}
+	// A retry could find that a parallel test has taken the port of a closed shop.
+	return setup{Config: example(t, "orders.yaml"), Env: []string{"SHOP_URL=" + shop.URL, "MCPPROXY_UPSTREAMS__SHOP__RETRIES=0"}}
 }
 
 func TestOrders(t *testing.T) {
