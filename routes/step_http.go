@@ -143,7 +143,12 @@ func (s *httpStep) addCookies(r *run, header http.Header) error {
 		if cookie.Valid() != nil {
 			return r.unsendable(fmt.Errorf(`the cookie %s can hold only printable ASCII, and no quote, ";" or backslash`, m.Name))
 		}
-		(&http.Request{Header: header}).AddCookie(cookie)
+		// net/http would quote a value with a comma too, and a server that splits a list would keep the quotes.
+		pair := m.Name + "=" + m.Value
+		if strings.Contains(m.Value, " ") {
+			pair = cookie.String()
+		}
+		header.Set("Cookie", strings.TrimPrefix(header.Get("Cookie")+"; "+pair, "; "))
 	}
 	return err
 }

@@ -135,7 +135,7 @@ func (r *request) bodyFields(key string, schema, encodings *config.Node, require
 		}
 		flat, encoding := r.flatten(p.Value), encodings.Get(p.Key)
 		param := func(schema *config.Node) string {
-			return r.param(p.Key, "body", schema, required && slices.Contains(needed, p.Key))
+			return r.param(p.Key, "body", schema, required && slices.Contains(needed, p.Key) && !r.requests.endless(p.Key, p.Value))
 		}
 		description, mediaType := strings.TrimSpace(text(flat.Get("description"))), text(encoding.Get("contentType"))
 		var value *config.Node

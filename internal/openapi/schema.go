@@ -200,12 +200,19 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node) {
 	case "required":
 		required := list()
 		for _, name := range v.Items {
-			if !c.hidden(n.Get("properties").Get(name.Text)) && !slices.Contains(texts(required), name.Text) {
+			property := n.Get("properties").Get(name.Text)
+			if !c.hidden(property) && !c.endless(name.Text, property) && !slices.Contains(texts(required), name.Text) {
 				required.Items = append(required.Items, str(name.Text))
 			}
 		}
 		set(out, key, filled(required))
 	}
+}
+
+// endless reports whether a property holds itself, as a node does its parent. If it were required, no value would do.
+func (c *converter) endless(name string, property *config.Node) bool {
+	flat := c.flatten(property)
+	return property != nil && flat.Get("properties").Get(name) == property && !nullable(flat)
 }
 
 // hidden reports whether a property travels only in the other direction.
