@@ -116,14 +116,10 @@ func BenchmarkLargeDocument(b *testing.B) {
 			var peak, cpu, listed float64
 			for b.Loop() {
 				p := startProxy(b, setup{Config: exposing(path, "http://127.0.0.1:1")})
-				var response bytes.Buffer
-				listed = float64(p.ask(b, &response, "tools/list", "{}"))
+				got, size := p.countTools(b)
 				b.StopTimer()
-				peak, cpu = max(peak, p.peakMemory(b)), cpu+p.cpuTime(b)
-				p.terminate()
-				var list struct{ Result struct{ Tools []struct{} } }
-				must(b, json.Unmarshal(response.Bytes(), &list))
-				if got := len(list.Result.Tools); got != want {
+				peak, cpu, listed = max(peak, p.peakMemory(b)), cpu+p.cpuTime(b), float64(size)
+				if p.terminate(); got != want {
 					b.Fatalf("%d tools for %d operations", got, want)
 				}
 				b.StartTimer()
@@ -133,6 +129,25 @@ func BenchmarkLargeDocument(b *testing.B) {
 			b.ReportMetric(peak/1e6, "peak-MB")
 			b.ReportMetric(listed/1e6, "list-MB")
 		})
+	}
+}
+
+// countTools reads every page of the list.
+func (p *proxy) countTools(b *testing.B) (tools int, size int64) {
+	for params := "{}"; ; {
+		var response bytes.Buffer
+		var page struct {
+			Result struct {
+				Tools      []struct{}
+				NextCursor string
+			}
+		}
+		size += p.ask(b, &response, "tools/list", params)
+		must(b, json.Unmarshal(response.Bytes(), &page))
+		if tools += len(page.Result.Tools); page.Result.NextCursor == "" {
+			return tools, size
+		}
+		params = fmt.Sprintf(`{"cursor":%q}`, page.Result.NextCursor)
 	}
 }
 

@@ -26,6 +26,8 @@ upstreams: {b: {type: http, url: "${{ env.BACKEND }}"}}
 methods:
   t/get: {cache: 1h, http: {upstream: b}}
   t/brief: {cache: 20ms, http: {upstream: b}}
+resources:
+  page://home: {name: home, cache: 1h, http: {upstream: b}}
 `
 
 // callAtOnce makes n equal calls, each on a connection of its own, and gives a function that checks their answers.
@@ -124,4 +126,15 @@ func TestEachCallerHasACacheOfItsOwn(t *testing.T) {
 	if ada, bob := call("ada"), call("bob"); ada == bob || call("ada") != ada || call("bob") != bob {
 		t.Errorf("ada got %s then %s, and bob %s then %s", ada, call("ada"), bob, call("bob"))
 	}
+}
+
+func TestAResourceSaysHowLongItIsCached(t *testing.T) {
+	var requests atomic.Int64
+	p := proxyFor(t, caching, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "request ", requests.Add(1)) })
+	c := newClient(t, p.url)
+	c.obey("modern")
+	const read = `> resources/read {"uri":"page://home"}`
+	wantParts(t, c.obey(read), `"request 1"`, `"ttlMs":3600000,"cacheScope":"private"`)
+	time.Sleep(5 * time.Millisecond)
+	wantParts(t, c.obey(read), `"request 1"`, `"ttlMs":35`) // what is left of the hour
 }
