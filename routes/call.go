@@ -11,7 +11,6 @@ import (
 
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/schema"
 )
 
 // onErrorTimeout is how long on_error steps may run, after the route's own time may be spent.
@@ -30,53 +29,6 @@ type call struct {
 	// collected is the size of the replies that loops have kept.
 	collected atomic.Int64
 	progress  progress
-}
-
-// input is a call's params. They are decoded only if a schema or an expression needs them.
-type input struct {
-	// name is what the client asked for, which for an exposed method is not the route's pattern.
-	name string
-	// Methods have fields, tools and prompts have raw, and resources only value.
-	fields protocol.Object
-	raw    protocol.Raw
-	value  map[string]any
-	// changed means that value has defaults which fields and raw lack.
-	changed bool
-}
-
-func (in *input) decode() (err error) {
-	if in.value != nil {
-		return nil
-	}
-	if in.raw == nil {
-		in.value, err = in.fields.Map()
-		return err
-	}
-	v, err := protocol.Decode(in.raw)
-	in.value, _ = v.(map[string]any)
-	return err
-}
-
-// object gives the params to pass on: as they came, unless defaults were added.
-func (in *input) object() (protocol.Object, error) {
-	if in.raw == nil && !in.changed {
-		return in.fields, nil
-	}
-	raw, err := in.json()
-	if err != nil {
-		return nil, err
-	}
-	return protocol.ParseObject(raw)
-}
-
-func (in *input) json() (protocol.Raw, error) {
-	switch {
-	case in.changed:
-		return protocol.Marshal(in.value)
-	case in.raw != nil:
-		return in.raw, nil
-	}
-	return in.fields.Raw(), nil
 }
 
 // run is the state of one line of steps. Concurrent steps each have their own.
@@ -137,36 +89,6 @@ func (c *call) logName() zap.Field {
 		return zap.String("route", c.route.Name)
 	}
 	return zap.String("route", c.params.name)
-}
-
-func (c *call) checkParams() error {
-	params := c.route.Params
-	if params == nil && !c.route.body.reads.params {
-		return nil
-	}
-	if err := c.params.decode(); err != nil || params == nil {
-		return err
-	}
-	if c.route.Kind == Prompt || c.route.Kind == Resource {
-		typed(c.params.value, params)
-		c.params.changed = true
-	}
-	checked, violations := params.CheckParams(c.params.value)
-	if len(violations) > 0 {
-		return invalidParams(c.params.name, violations)
-	}
-	c.params.value, _ = checked.(map[string]any)
-	c.params.changed = c.params.changed || params.HasDefaults()
-	return nil
-}
-
-func invalidParams(name string, violations []schema.Violation) *failure {
-	details := make([]any, len(violations))
-	for i, v := range violations {
-		details[i] = map[string]any{"path": v.Path, "message": v.Message}
-	}
-	public := protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: %s", name, schema.Summary(violations))
-	return &failure{public: public.WithData(map[string]any{"errors": details}), toolError: true}
 }
 
 // bindRequest gives values to those of the built-in names that the body reads.

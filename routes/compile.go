@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -36,13 +37,14 @@ type compiler struct {
 	problems config.Problems
 	// subject names what is being compiled, for messages: `tool "search"`.
 	subject string
-	// digests has the hash of each section that routes' hashes have needed.
-	digests map[string][]byte
+	// dataDigest is the hash of the data section.
+	dataDigest func() []byte
 }
 
 // Compile checks a config and compiles its schemas and expressions. The plan is usable only if no problem is an error.
 func Compile(cfg *config.Config) (*Plan, config.Problems) {
-	c := &compiler{cfg: cfg, plan: &Plan{Config: cfg, notices: map[string]*schema.Schema{}, start: map[string]protocol.Raw{}}, digests: map[string][]byte{}}
+	c := &compiler{cfg: cfg, plan: &Plan{Config: cfg, notices: map[string]*schema.Schema{}, start: map[string]protocol.Raw{}}}
+	c.dataDigest = sync.OnceValue(func() []byte { return []byte(digest(mapJSON(cfg.Data).Raw())) })
 	for _, m := range mapJSON(cfg.State) {
 		c.plan.start[m.Name] = m.Value
 	}

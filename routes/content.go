@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"mime"
 	"net/http"
 	"net/url"
@@ -86,4 +87,43 @@ func contentText(result protocol.Object) string {
 		}
 	}
 	return strings.Join(texts, "\n")
+}
+
+func (rt *Route) dressResource(a *answer, uri string) (Result, error) {
+	contents := protocol.Object{}.WithText("uri", uri)
+	if data, ok := a.value.([]byte); ok {
+		blob, err := protocol.Marshal(data)
+		contents = contents.WithText("mimeType", rt.mediaType(a, data)).With("blob", blob)
+		return Result{Fields: protocol.Object{{Name: "contents", Value: protocol.List([]protocol.Raw{contents.Raw()})}}}, err
+	}
+	text, mediaType, err := a.text()
+	contents = contents.WithText("mimeType", cmp.Or(rt.Decl.MimeType, mediaType)).With("text", text)
+	return Result{Fields: protocol.Object{{Name: "contents", Value: protocol.List([]protocol.Raw{contents.Raw()})}}}, err
+}
+
+// text gives the answer as a JSON string: text as it is, and anything else as its JSON.
+func (a *answer) text() (text protocol.Raw, mediaType string, err error) {
+	switch v := a.value.(type) {
+	case string:
+		if mediaType = "text/plain"; a.reply != nil {
+			mediaType = cmp.Or(a.reply.body.MediaType, mediaType)
+		}
+		return protocol.Quote(v), mediaType, nil
+	case protocol.Raw:
+		return protocol.AppendString(nil, v), "application/json", nil
+	}
+	raw, err := a.from.json(a.value)
+	return protocol.AppendString(nil, raw), "application/json", err
+}
+
+func (rt *Route) dressPrompt(a *answer, name string) (_ Result, err error) {
+	content := protocol.Object{}.WithText("type", "text")
+	var block protocol.Raw
+	if data, ok := a.value.([]byte); ok {
+		block = binaryContent(data, rt.mediaType(a, data), "mcpproxy://prompts/"+url.PathEscape(name))
+	} else if block, _, err = a.text(); err == nil {
+		block = content.With("text", block).Raw()
+	}
+	message := protocol.Object{}.WithText("role", "user").With("content", block).Raw()
+	return Result{Fields: protocol.Object{}.WithText("description", rt.Decl.Description).With("messages", protocol.List([]protocol.Raw{message}))}, err
 }

@@ -8,23 +8,33 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 )
 
 // hash names one version of a route: what was written, and what that reads from elsewhere in the config.
 func (c *compiler) hash(route *Route) string {
 	written := route.Decl.Node.JSON()
+	files := slices.Clone(route.body.reads.files)
+	for _, s := range route.body.services {
+		written, files = append(append(written, s.hash...), s.decl.Node.JSON()...), append(files, s.reads.files...)
+	}
 	parts := [][]byte{written}
 	// A word that only looks like a use costs no more than a hash that changes too often.
-	for _, section := range []string{"data", "schemas"} {
-		if bytes.Contains(written, []byte(section)) {
-			parts = append(parts, c.sectionDigest(section))
+	if bytes.Contains(written, []byte("data")) {
+		parts = append(parts, c.dataDigest())
+	}
+	for _, rules := range []*schema.Schema{route.Params, route.Result} {
+		if rules != nil {
+			parts = append(parts, rules.Published())
 		}
 	}
-	for _, path := range route.body.reads.files {
+	for _, path := range files {
 		parts = append(parts, []byte(c.cfg.Constants.Sources.Digest(path)))
 	}
-	for _, s := range route.body.services {
-		parts = append(parts, []byte(s.hash))
+	for _, path := range route.body.reads.paths {
+		if path[0] == "secrets" {
+			parts = append(parts, []byte(c.cfg.Constants.Secrets[path[1]]))
+		}
 	}
 	return digest(parts...)
 }
@@ -38,17 +48,6 @@ func digest(parts ...[]byte) string {
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
-func (c *compiler) sectionDigest(section string) []byte {
-	if c.digests[section] == nil {
-		entries := c.cfg.Schemas
-		if section == "data" {
-			entries = c.cfg.Data
-		}
-		c.digests[section] = []byte(digest(mapJSON(entries).Raw()))
-	}
-	return c.digests[section]
-}
-
 func mapJSON(entries config.Map[*config.Node]) protocol.Object {
 	object := make(protocol.Object, len(entries))
 	for i, e := range entries {
@@ -57,28 +56,4 @@ func mapJSON(entries config.Map[*config.Node]) protocol.Object {
 		}
 	}
 	return object
-}
-
-// Change is a notice for subscribers: that a list has changed, or the resource at URI.
-type Change struct{ Method, URI string }
-
-// Differs reports whether a client of an older table needs a notice.
-func (t *Table) Differs(old *Table, change Change) bool {
-	if change.Method == protocol.NoteResourceUpdated {
-		now, _ := t.resource(change.URI)
-		before, _ := old.resource(change.URI)
-		return (now == nil) != (before == nil) || now != nil && now.hash != before.hash
-	}
-	for method, now := range t.lists {
-		same := func(a, b protocol.Raw) bool { return bytes.Equal(a, b) }
-		if now.changed == change.Method && !slices.EqualFunc(now.entries, old.lists[method].entries, same) {
-			return true
-		}
-	}
-	return false
-}
-
-// ListChanges are the notices that say that a list has changed.
-func ListChanges() []Change {
-	return []Change{{Method: protocol.NoteToolsChanged}, {Method: protocol.NotePromptsChanged}, {Method: protocol.NoteResourcesChanged}}
 }

@@ -28,6 +28,9 @@ type Request struct {
 	LogLevel protocol.LogLevel
 	// Peer is nil when the client can't hear notifications.
 	Peer Peer
+
+	// conversing means that its requestState has never left this process, and so can be neither late nor reused.
+	conversing bool
 }
 
 // Peer is the way back to the client while its call runs.

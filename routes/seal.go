@@ -136,7 +136,7 @@ func (c *call) unseal(ctx context.Context) (*checkpoint, error) {
 	switch {
 	case err != nil || json.Unmarshal(sealed, &point) != nil || point.Step >= len(c.route.body.steps) || c.route.body.steps[point.Step].resume == nil:
 		return nil, badState("it was altered, or belongs to another caller, other arguments or an earlier version of this route")
-	case c.table.deps.Clock.Now().UnixMilli() >= point.Expires:
+	case c.table.deps.Clock.Now().UnixMilli() >= point.Expires && !c.req.conversing:
 		return nil, badState("it has expired")
 	}
 	return &point, nil
@@ -144,7 +144,7 @@ func (c *call) unseal(ctx context.Context) (*checkpoint, error) {
 
 // spend uses a checkpoint up.
 func (r *run) spend(point *checkpoint) error {
-	if point.ID == "" {
+	if point.ID == "" || r.req.conversing {
 		return nil
 	}
 	// The mark outlives the seal by a margin for replicas whose clocks differ.

@@ -3,6 +3,7 @@ package routes
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -36,6 +37,10 @@ func (b *block) ask(decl *config.Step, s *step) action {
 		b.hint(decl.KeyAt("ask"), fmt.Sprintf("a %s can't ask", b.route.Kind), "the protocol lets only tools, prompts and resources do so")
 	case !b.top:
 		b.hint(decl.KeyAt("ask"), "ask must be one of the route's own steps", "move it out of each, repeat, parallel and on_error")
+	}
+	if _, unnamed := decl.Ask.Get("method"); unnamed {
+		b.hint(decl.KeyAt("ask"), "each question needs a name, to which its reply is bound", "write ask: {confirm: {method: ..., params: ...}}")
+		return nil
 	}
 	a := &askStep{index: len(b.body.steps), open: !b.effects}
 	bound, firstRead := b.nested(), len(b.reads.paths)
@@ -148,6 +153,11 @@ func badAnswer(r *run, path string, violations []schema.Violation) *failure {
 	}
 	refused := invalidParams(r.params.name, violations)
 	refused.toolError = false
+	if r.req.conversing {
+		// This client sent a response, and no params.
+		problem := strings.ReplaceAll(schema.Summary(violations), protocol.ParamAnswers+".", "")
+		refused.public.Message = fmt.Sprintf("Invalid answer to a question of %s: %s", r.params.name, problem)
+	}
 	return refused
 }
 

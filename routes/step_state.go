@@ -77,7 +77,7 @@ func (r *run) stateFailed(name string, err error) error {
 	case err == nil || r.ctx.Err() != nil:
 		return err
 	case errors.Is(err, store.ErrNotInteger):
-		return failf(protocol.CodeFailed, "The state key %q does not hold an integer that can be increased", name)
+		return failf(protocol.CodeFailed, "The state key %q does not hold an integer, or would overflow", name)
 	case errors.Is(err, store.ErrFull):
 		return failf(protocol.CodeUnavailable, "The server's state is full (server.limits.state_bytes), so nothing was written")
 	}
@@ -85,8 +85,8 @@ func (r *run) stateFailed(name string, err error) error {
 }
 
 func (c *call) storeFailed(err error) error {
-	c.table.deps.Logger.Warn("the store failed", zap.String("route", c.params.name), zap.Error(err))
-	return &failure{public: protocol.Errorf(protocol.CodeUnavailable, "The server's store is unavailable; try again shortly")}
+	c.table.deps.Logger.Warn("the store failed", c.logName(), zap.Error(err))
+	return &failure{public: protocol.StoreUnavailable()}
 }
 
 func (s state) key(name string) store.Key { return store.Key{Group: s.group, Name: name} }

@@ -16,6 +16,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server"
 	"mcpproxy/routes"
 )
 
@@ -57,6 +58,9 @@ func callCommand() *cobra.Command {
 		}
 		req := table.Request(kind, args[0], params)
 		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
+		if req.Method == protocol.MethodDiscover {
+			return printResult(cmd, req, server.Discover(&table.Identity))
+		}
 		var result routes.Result
 		var problem *protocol.Error
 		person := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/config"
 	"mcpproxy/internal/app"
 )
 
@@ -16,8 +15,14 @@ func checkCommand() *cobra.Command {
 		Args:  noArgs,
 	}
 	source := configFlag(cmd)
+	noAuth := noAuthFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if _, err := load(cmd, *source); err != nil {
+		loaded, err := load(cmd, *source)
+		if err == nil && !*noAuth {
+			loaded.CheckExposure(loaded.Plan.Config.Server.Listen)
+			err = loaded.Err()
+		}
+		if err != nil {
 			return err
 		}
 		return say(cmd, strings.Join(source.Files, ", ")+": ok")
@@ -35,24 +40,4 @@ func load(cmd *cobra.Command, source app.Source) (*app.Loaded, error) {
 		cmd.PrintErrln(warnings)
 	}
 	return loaded, nil
-}
-
-func schemaCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "schema",
-		Short: "Print the JSON Schema of config files, for editors",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return say(cmd, strings.TrimSpace(string(config.JSONSchema())))
-		},
-	}
-}
-
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return say(cmd, "mcpproxy "+buildVersion()) },
-	}
 }

@@ -72,6 +72,10 @@ func configFlag(cmd *cobra.Command) *app.Source {
 	return source
 }
 
+func noAuthFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("no-auth", false, "allow listening beyond loopback with no auth key")
+}
+
 // noArgs refuses arguments, and points to -c since a file name is the likely one.
 func noArgs(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {

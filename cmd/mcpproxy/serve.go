@@ -22,7 +22,7 @@ func serveCommand() *cobra.Command {
 	source, flags := configFlag(cmd), cmd.Flags()
 	listen := flags.String("listen", "", "`ADDR` to listen on, HOST:PORT or unix:PATH (default 127.0.0.1:8080)")
 	stdio := flags.Bool("stdio", false, "serve one client on standard input and output")
-	noAuth := flags.Bool("no-auth", false, "allow listening beyond loopback with no auth key")
+	noAuth := noAuthFlag(cmd)
 	scopes := flags.StringSlice("scopes", nil, "with --stdio: the caller's scopes")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -96,14 +96,12 @@ func (a *App) load() *Loaded {
 	if loaded.Plan == nil || a.opts.Local {
 		return loaded
 	}
-	cfg := loaded.Plan.Config
-	listen := cfg.Server.Listen
+	listen := loaded.Plan.Config.Server.Listen
 	if a.started != nil {
 		listen = a.started.Plan.Config.Server.Listen
 	}
-	if cfg.Auth == nil && !a.opts.NoAuth && !server.Loopback(listen) {
-		loaded.refuse(cfg.Server.At("listen"), "listening on "+listen+" would let anyone on the network call every route",
-			`listen on 127.0.0.1, or say that this is meant with "auth: none" or --no-auth`)
+	if !a.opts.NoAuth {
+		loaded.CheckExposure(listen)
 	}
 	return loaded
 }

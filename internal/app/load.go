@@ -8,6 +8,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/openapi"
+	"mcpproxy/internal/server"
 	"mcpproxy/routes"
 )
 
@@ -79,4 +80,12 @@ func (l *Loaded) Err() error {
 // refuse adds an error that was found after compiling.
 func (l *Loaded) refuse(at config.Pos, message, hint string) {
 	l.Plan, l.Problems = nil, append(l.Problems, config.Problem{Pos: at, Message: message, Hint: hint})
+}
+
+// CheckExposure refuses a config that would be open to the network at this address without saying so.
+func (l *Loaded) CheckExposure(listen string) {
+	if cfg := l.Plan.Config; cfg.Auth == nil && !server.Loopback(listen) {
+		l.refuse(cfg.Server.At("listen"), "listening on "+listen+" would let anyone on the network call every route",
+			`listen on 127.0.0.1, or say that this is meant with "auth: none" or --no-auth`)
+	}
 }

@@ -114,3 +114,8 @@ func MissingCapabilities(name string, missing []string) *Error {
 	return Errorf(CodeMissingCapability, "%s needs the client to declare %s", name, strings.Join(missing, " and ")).
 		WithData(map[string]any{"requiredCapabilities": required})
 }
+
+// StoreUnavailable is the answer to a request that needs the store while it is out of reach.
+func StoreUnavailable() *Error {
+	return Errorf(CodeUnavailable, "The server's store is unavailable; try again shortly")
+}

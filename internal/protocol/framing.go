@@ -36,6 +36,18 @@ func ReadAll(r io.Reader, size, limit int64) ([]byte, error) {
 	return data, err
 }
 
+// tailBytes is how much of the end of an oversized message is kept, for the id that may be there.
+const tailBytes = 512
+
+// Tail is a writer that keeps only the end of what it is given.
+type Tail []byte
+
+func (t *Tail) Write(p []byte) (int, error) {
+	kept := append(*t, p[max(len(p)-tailBytes, 0):]...)
+	*t = append(kept[:0], kept[max(len(kept)-tailBytes, 0):]...)
+	return len(p), nil
+}
+
 // LineReader reads the lines of a stdio transport.
 type LineReader struct {
 	in *bufio.Reader
@@ -49,7 +61,7 @@ func NewLineReader(r io.Reader, limit int) *LineReader {
 }
 
 // Next gives the next line that is not blank, in bytes that the caller may keep. For a line that is too long it
-// gives the start and ErrTooLarge, and the reader stays usable.
+// gives the start, the Tail and ErrTooLarge, and the reader stays usable.
 func (l *LineReader) Next() ([]byte, error) {
 	for {
 		line, err := readLine(l.in, nil, l.Limit)
@@ -62,13 +74,15 @@ func (l *LineReader) Next() ([]byte, error) {
 	}
 }
 
-// readLine adds a line to dst, without its end. What would take dst past limit is read and dropped.
+// readLine adds a line to dst, without its end. What would take dst past limit is read and dropped, all but its Tail.
 func readLine(in *bufio.Reader, dst []byte, limit int) ([]byte, error) {
-	start, dropped := len(dst), false
+	var dropped Tail
+	start := len(dst)
 	for {
 		part, err := in.ReadSlice('\n')
 		if room := limit + len("\r\n") - len(dst); len(part) > room {
-			part, dropped = part[:max(room, 0)], true
+			_, _ = dropped.Write(part[max(room, 0):])
+			part = part[:max(room, 0)]
 		}
 		if len(part) > cap(dst)-len(dst) && len(dst) > 0 {
 			dst = slices.Grow(dst, max(len(part), len(dst))) // doubling copies less than append's own growth
@@ -78,8 +92,8 @@ func readLine(in *bufio.Reader, dst []byte, limit int) ([]byte, error) {
 			continue
 		}
 		dst = dst[:start+len(bytes.TrimRight(dst[start:], "\r\n"))]
-		if dropped || len(dst) > limit {
-			return dst, ErrTooLarge
+		if dropped != nil || len(dst) > limit {
+			return append(dst, dropped...), ErrTooLarge
 		}
 		return dst, err
 	}

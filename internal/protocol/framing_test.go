@@ -32,7 +32,7 @@ func TestLineReaderOutlivesALongLine(t *testing.T) {
 		start string
 		err   error
 	}{{"abcd", nil}, {"abcd", ErrTooLarge}, {"xxxx", ErrTooLarge}, {"last", nil}, {"", io.EOF}} {
-		if line, err := r.Next(); !errors.Is(err, want.err) || !strings.HasPrefix(string(line), want.start) || len(line) > 6 {
+		if line, err := r.Next(); !errors.Is(err, want.err) || !strings.HasPrefix(string(line), want.start) || len(line) > 6+tailBytes {
 			t.Errorf("got %q, %v, want %v", line, err, want)
 		}
 	}
@@ -74,4 +74,18 @@ func FuzzEventsIgnoreChunking(f *testing.F) {
 			t.Fatalf("%q whole, but %q byte by byte", whole, split)
 		}
 	})
+}
+
+func TestAnOversizedLineKeepsAnIDThatComesLast(t *testing.T) {
+	for ending, want := range map[string]string{
+		`"},"jsonrpc":"2.0","id":7}`:    `7`,
+		`"},"id":"a", "jsonrpc":"2.0"}`: `"a"`,
+		`","id":7}}`:                    ``,
+	} {
+		text := `{"method":"a/b","params":{"text":"` + strings.Repeat("x", 200_000) + ending + "\n"
+		line, err := NewLineReader(strings.NewReader(text), 100).Next()
+		if got := string(FindID(line)); !errors.Is(err, ErrTooLarge) || got != want {
+			t.Errorf("ending in %s: id %q and error %v, want %q", ending, got, err, want)
+		}
+	}
 }

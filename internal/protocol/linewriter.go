@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"io"
 	"sync"
 )
@@ -15,12 +16,12 @@ type LineWriter struct {
 	pending []byte
 	closed  bool
 	err     error
-	done    chan struct{}
+	drained bool
 }
 
 // NewLineWriter starts a writer, which Close ends.
 func NewLineWriter(w io.Writer) *LineWriter {
-	l := &LineWriter{done: make(chan struct{})}
+	l := &LineWriter{}
 	l.changed.L = &l.mu
 	go l.drain(w)
 	return l
@@ -30,9 +31,7 @@ func NewLineWriter(w io.Writer) *LineWriter {
 func (l *LineWriter) Write(m Frame) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.pending) > backlog && l.err == nil && !l.closed {
-		l.changed.Wait()
-	}
+	l.awaitRoom()
 	if l.err != nil {
 		return l.err
 	}
@@ -44,10 +43,24 @@ func (l *LineWriter) Write(m Frame) error {
 	return nil
 }
 
-func (l *LineWriter) drain(w io.Writer) {
-	defer close(l.done)
+// AwaitRoom waits as Write would.
+func (l *LineWriter) AwaitRoom() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.awaitRoom()
+}
+
+func (l *LineWriter) awaitRoom() {
+	for len(l.pending) > backlog && l.err == nil && !l.closed {
+		l.changed.Wait()
+	}
+}
+
+func (l *LineWriter) drain(w io.Writer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.changed.Broadcast()
+	defer func() { l.drained = true }()
 	var spare []byte
 	for l.err == nil && (!l.closed || len(l.pending) > 0) {
 		if len(l.pending) == 0 {
@@ -59,19 +72,29 @@ func (l *LineWriter) drain(w io.Writer) {
 		l.mu.Unlock()
 		_, err := w.Write(data)
 		l.mu.Lock()
-		if l.err, spare = err, data; cap(spare) > 4*backlog {
+		if l.err, spare = cmp.Or(l.err, err), data; cap(spare) > 4*backlog {
 			spare = nil
 		}
 		l.changed.Broadcast()
 	}
 }
 
+// Abort fails every write from now on, those that are waiting too, and lets Close return without the reader.
+func (l *LineWriter) Abort(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.err = cmp.Or(l.err, cause)
+	l.changed.Broadcast()
+}
+
 // Close writes what is queued and gives the first error.
 func (l *LineWriter) Close() error {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.closed = true
 	l.changed.Broadcast()
-	l.mu.Unlock()
-	<-l.done
+	for !l.drained && l.err == nil {
+		l.changed.Wait()
+	}
 	return l.err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -190,8 +191,16 @@ func FindID(data []byte) (id Raw) {
 		}
 		return err
 	})
+	if id == nil {
+		// Some clients write the id last. One closing brace after it shows that it is the message's own.
+		if found := lastID.FindSubmatch(data[max(len(data)-tailBytes, 0):]); found != nil && Raw(found[1]).IsValid() {
+			return found[1]
+		}
+	}
 	return id
 }
+
+var lastID = regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(?:,\s*"\w+"\s*:\s*"[^"\\]*"\s*)*}\s*$`)
 
 // IDKey is equal for two ids exactly when they name the same request: 1 and "1" differ, "a" and "\u0061" do not.
 func IDKey(id Raw) string {

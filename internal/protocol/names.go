@@ -129,3 +129,7 @@ func MatchAny(patterns []string, name string) bool {
 	}
 	return false
 }
+
+// FilterKey gives the key with which subscriptions/listen asks for a list's notification: toolsListChanged for
+// notifications/tools/list_changed.
+func FilterKey(listChanged string) string { return strings.Split(listChanged, "/")[1] + "ListChanged" }

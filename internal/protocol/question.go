@@ -1,6 +1,9 @@
 package protocol
 
-import "crypto/rand"
+import (
+	"crypto/rand"
+	"slices"
+)
 
 // The params with which a client answers an input_required result.
 const (
@@ -76,6 +79,15 @@ func RefusalOf(answer Raw) *Error {
 		return e
 	}
 	return nil
+}
+
+// CanAsk is false for a form that needs a multiple choice, in a revision that has none.
+func (r Revision) CanAsk(q Question) bool {
+	form := q.Params.Object("requestedSchema")
+	return r >= Rev20251125 || !slices.ContainsFunc(form.List("required"), func(raw Raw) bool {
+		name, _ := Unquote(raw)
+		return form.Object("properties").Object(name).Text("type") == "array"
+	})
 }
 
 // Question gives a question as a client of this revision can read it.

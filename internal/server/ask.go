@@ -28,6 +28,9 @@ func (s *Server) ask(ctx context.Context, x *exchange, q protocol.Question) (pro
 	if x.req.Peer == nil || x.session == nil {
 		return protocol.Refusal(protocol.Errorf(protocol.CodeFailed, "it can't be asked without a session and an event stream")), nil
 	}
+	if !x.revision.CanAsk(q) {
+		return protocol.Refusal(protocol.Errorf(protocol.CodeFailed, "its revision, %s, has no multiple choice", x.revision)), nil
+	}
 	// The id is random because the answer may come to another replica, which can't know this one's counter.
 	id, reply := protocol.Quote("ask-"+rand.Text()), make(chan protocol.Raw, 1)
 	key := questionKey{x.session.id, protocol.IDKey(id)}

@@ -11,7 +11,7 @@ import (
 const maxBatch = 100
 
 // openBatch splits a batch into exchanges like base, which has the session and headers that they share.
-// A member that is malformed comes with the error that answers it.
+// A member that is malformed comes with the error that answers it; the others are admitted.
 // https://modelcontextprotocol.io/specification/2025-03-26/basic#batching
 func (s *Server) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.Error) {
 	revision := headerRevision(base.req.Header)
@@ -41,32 +41,36 @@ func (s *Server) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.
 		if x.refusal == nil {
 			x.refusal = x.prepare()
 		}
+		if x.refusal == nil {
+			x.refusal = s.admit(&x)
+		}
 	}
 	return members, nil
 }
 
 // runBatch runs a batch's requests side by side, and its notifications in order before the requests that follow them.
-func (s *Server) runBatch(scope string, members []*exchange) protocol.Batch {
+func (s *Server) runBatch(members []*exchange, send func(protocol.Batch)) {
 	responses := make(protocol.Batch, len(members))
 	var requests sync.WaitGroup
 	for i, x := range members {
+		defer s.leave(x)
 		if x.refusal != nil {
 			responses[i] = &protocol.Message{ID: x.msg.ID, Error: x.refusal}
 			continue
 		}
-		ctx, call := s.running.add(scope, x.msg.ID)
+		ctx, call := s.running.add(x.scope, x.msg.ID)
 		if !x.msg.IsRequest() {
 			_ = s.accept(ctx, x) // a notification gets no answer; the call's log line has the code
-			s.running.remove(scope, call)
+			s.running.remove(x.scope, call)
 			continue
 		}
 		requests.Go(func() {
-			defer s.running.remove(scope, call)
+			defer s.running.remove(x.scope, call)
 			responses[i] = s.answerUnlessCancelled(ctx, x)
 		})
 	}
 	requests.Wait()
-	return slices.DeleteFunc(responses, func(m *protocol.Message) bool { return m == nil })
+	send(slices.DeleteFunc(responses, func(m *protocol.Message) bool { return m == nil }))
 }
 
 func (s *Server) answerUnlessCancelled(ctx context.Context, x *exchange) *protocol.Message {

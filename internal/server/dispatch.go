@@ -7,16 +7,12 @@ import (
 	"mcpproxy/routes"
 )
 
-// answer gives the response to a request that has been prepared.
+// answer gives the response to a request that has been prepared and admitted.
 func (s *Server) answer(ctx context.Context, x *exchange) protocol.Message {
 	if x.listens() {
 		result, problem := s.listen(ctx, x)
 		return x.response(&s.Tables.Peek().Identity, result, problem)
 	}
-	if problem := s.admit(); problem != nil {
-		return x.response(nil, routes.Result{}, problem)
-	}
-	defer s.leave()
 	table := s.Tables.Acquire()
 	defer table.Release()
 	result, problem := s.dispatch(ctx, x, table.Table)
@@ -29,7 +25,7 @@ func (x *exchange) listens() bool {
 
 func (s *Server) dispatch(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
 	if x.msg.Method == protocol.MethodDiscover {
-		return discover(&table.Identity), nil
+		return Discover(&table.Identity), nil
 	}
 	if x.revision.Modern() {
 		if mirrors := table.Mirrors(&x.req); mirrors != nil && x.req.Header != nil {
@@ -63,19 +59,20 @@ func (s *Server) accept(ctx context.Context, x *exchange) *protocol.Error {
 		s.receiveAnswer(ctx, x)
 		return nil
 	}
-	if x.msg.Method == protocol.NoteCancelled && x.session != nil {
-		s.signal(ctx, signal{Kind: signalCancel, Session: x.session.id, Key: protocol.IDKey(x.msg.Params.Get("requestId"))})
+	if x.msg.Method == protocol.NoteCancelled && x.scope != "" {
+		s.signal(ctx, signal{Kind: signalCancel, Session: x.scope, Key: protocol.IDKey(x.msg.Params.Get("requestId"))})
 	}
-	if protocol.Reserved(x.msg.Method) && !s.Tables.Peek().Declares(x.msg.Method) {
+	if s.ignores(x.msg.Method) {
 		return nil
 	}
-	if problem := s.admit(); problem != nil {
-		return problem
-	}
-	defer s.leave()
 	table := s.Tables.Acquire()
 	defer table.Release()
 	return table.Notify(ctx, &x.req)
+}
+
+// ignores reports whether a notification is one of the protocol's own, which no route sees.
+func (s *Server) ignores(method string) bool {
+	return protocol.Reserved(method) && !s.Tables.Peek().Declares(method)
 }
 
 // capabilities are the same whatever the config holds now, since a legacy session keeps what it was told
@@ -94,7 +91,8 @@ func capabilities(identity *routes.Identity, revision protocol.Revision) protoco
 	return revision.ServerCapabilities(declared).Raw()
 }
 
-func discover(identity *routes.Identity) routes.Result {
+// Discover gives the result of server/discover.
+func Discover(identity *routes.Identity) routes.Result {
 	versions, _ := protocol.Marshal(supportedVersions()) // strings always encode
 	fields := protocol.Object{{Name: "supportedVersions", Value: versions}, {Name: "capabilities", Value: capabilities(identity, protocol.Latest)}}
 	return routes.Result{Fields: fields.WithText("instructions", identity.Instructions)}

@@ -17,6 +17,8 @@ const (
 	allowedMethods = "GET, POST, DELETE, OPTIONS"
 	// bodyTimeout is how long a client may take to send a message.
 	bodyTimeout = time.Minute
+	// Bodies over largeBody may together take the room of largeBodies messages of the greatest size.
+	largeBody, largeBodies = 256 << 10, 32
 )
 
 // ServeHTTP is the Streamable HTTP transport of both eras, with the health checks beside it.
@@ -63,7 +65,15 @@ func notAllowed(out *responder) {
 
 func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 	limits := &s.settings.Load().limits
-	body, err := readBody(out.w, r, int64(limits.MessageBytes))
+	if size := r.ContentLength; size > largeBody && size <= int64(limits.MessageBytes) {
+		defer s.held.Add(-size)
+		if s.held.Add(size) > largeBodies*int64(limits.MessageBytes) {
+			head, _ := readBody(out.w, r, 1024, size)
+			out.refuse(http.StatusOK, protocol.FindID(head), protocol.Errorf(protocol.CodeUnavailable, "The server is busy with other large messages; try again shortly"))
+			return
+		}
+	}
+	body, err := readBody(out.w, r, int64(limits.MessageBytes), 4*int64(limits.MessageBytes))
 	if errors.Is(err, protocol.ErrTooLarge) {
 		out.refuse(http.StatusRequestEntityTooLarge, protocol.FindID(body), tooLarge(limits.MessageBytes))
 		return
@@ -87,12 +97,21 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 		out.refuse(http.StatusBadRequest, x.msg.ID, problem)
 		return
 	}
+	if problem := s.admit(x); problem != nil {
+		status := http.StatusOK
+		if !x.msg.IsRequest() {
+			status = refusalStatus(problem)
+		}
+		out.refuse(status, x.msg.ID, problem)
+		return
+	}
+	defer s.leave(x)
 	ctx := r.Context()
 	if !x.revision.Modern() || !x.msg.IsRequest() {
 		// In the legacy era a dropped connection is not a cancel; a notification is.
 		var call *runningCall
-		ctx, call = s.running.add(x.scope(), x.msg.ID)
-		defer s.running.remove(x.scope(), call)
+		ctx, call = s.running.add(x.scope, x.msg.ID)
+		defer s.running.remove(x.scope, call)
 	}
 	if x.msg.IsRequest() {
 		s.postRequest(ctx, out, x)
@@ -101,14 +120,8 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 	}
 }
 
-func (x *exchange) scope() string {
-	if x.session == nil {
-		return ""
-	}
-	return x.session.id
-}
-
-func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+// readBody reads a body of at most limit bytes. Of a longer one it skips up to excess, and gives the start and the end.
+func readBody(w http.ResponseWriter, r *http.Request, limit, excess int64) ([]byte, error) {
 	// Errors mean that this connection has no deadlines, which changes nothing else.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
@@ -116,7 +129,9 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	if errors.Is(err, protocol.ErrTooLarge) {
 		// Many clients read no response until they have sent everything, so give them the chance.
 		_ = control.SetReadDeadline(time.Now().Add(time.Second))
-		_, _ = io.CopyN(io.Discard, r.Body, 4*limit)
+		var end protocol.Tail
+		_, _ = io.CopyN(&end, r.Body, excess)
+		body = append(body, end...)
 	} else if err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 	}
@@ -152,14 +167,16 @@ func (s *Server) postBatch(out *responder, r *http.Request, base *exchange, body
 			streams = out.canStream
 		}
 	}
-	switch responses := s.runBatch(base.scope(), members); {
-	case len(responses) > 0:
-		out.finish(http.StatusOK, responses)
-	case streams:
-		out.end()
-	default:
-		out.w.WriteHeader(http.StatusAccepted)
-	}
+	s.runBatch(members, func(responses protocol.Batch) {
+		switch {
+		case len(responses) > 0:
+			out.finish(http.StatusOK, responses)
+		case streams:
+			out.end()
+		default:
+			out.w.WriteHeader(http.StatusAccepted)
+		}
+	})
 }
 
 func (s *Server) postNotice(ctx context.Context, out *responder, x *exchange) {
@@ -194,6 +211,8 @@ func (s *Server) findSession(out *responder, r *http.Request, x *exchange) bool 
 		http.Error(out.w, sessionGone().Message, http.StatusNotFound)
 	} else if err != nil {
 		out.refuse(http.StatusServiceUnavailable, x.msg.ID, s.storeFailed(r.Context(), err))
+	} else {
+		x.scope = x.session.id
 	}
 	return err == nil
 }

@@ -27,6 +27,8 @@ func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *proto
 		return routes.Result{}, tooManyStreams()
 	}
 	defer s.listeners.remove(l)
+	// The stream may last for days, so it lets go of the bytes of its request.
+	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller}
 	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
 	ack := protocol.Message{Method: protocol.NoteAcknowledged, Params: protocol.Object{{Name: "notifications", Value: agreed.Raw()}}, Meta: meta}
 	if x.req.Peer.Send(&ack) == nil {

@@ -29,7 +29,9 @@ type Server struct {
 	Options
 	settings atomic.Pointer[settings]
 	// busy counts the calls in flight.
-	busy      atomic.Int64
+	busy atomic.Int64
+	// held is the size of the large HTTP bodies that are being read or served.
+	held      atomic.Int64
 	running   registry
 	listeners hub
 	questions questions
@@ -95,23 +97,35 @@ type exchange struct {
 	session *session
 	// opened is the session that an initialize request has made.
 	opened *session
+	// scope names the calls that its client can cancel: those of a legacy session or a stdio connection.
+	scope    string
+	admitted bool
 	// refusal answers a malformed member of a batch.
 	refusal *protocol.Error
 	// silent is closed when the client can send nothing more; nil over HTTP.
 	silent <-chan struct{}
 }
 
-// admit counts a call in, or refuses it. After a nil result the caller must call leave.
-func (s *Server) admit() *protocol.Error {
+// admit counts a message in until it has been answered, or refuses it. After a nil result the caller must call leave.
+// What ends or answers another call is always let in, and listening streams have a limit of their own.
+func (s *Server) admit(x *exchange) *protocol.Error {
+	if x.msg.IsResponse() || x.msg.ID == nil && s.ignores(x.msg.Method) || x.listens() {
+		return nil
+	}
 	limit := s.settings.Load().limits.InFlight
-	if s.busy.Add(1) > int64(limit) {
-		s.leave()
+	if x.admitted = true; s.busy.Add(1) > int64(limit) {
+		s.leave(x)
 		return protocol.Errorf(protocol.CodeUnavailable, "The server is busy with %d calls (server.limits.in_flight); try again shortly", limit)
 	}
 	return nil
 }
 
-func (s *Server) leave() { s.busy.Add(-1) }
+func (s *Server) leave(x *exchange) {
+	if x.admitted {
+		x.admitted = false
+		s.busy.Add(-1)
+	}
+}
 
 func tooLarge(limit config.Size) *protocol.Error {
 	return protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: the message is larger than %d bytes (server.limits.message_bytes)", int64(limit))
@@ -122,5 +136,5 @@ func (s *Server) storeFailed(ctx context.Context, err error) *protocol.Error {
 	if ctx.Err() == nil {
 		s.Logger.Warn("the store failed", zap.Error(err))
 	}
-	return protocol.Errorf(protocol.CodeUnavailable, "The server's store is unavailable; try again shortly")
+	return protocol.StoreUnavailable()
 }

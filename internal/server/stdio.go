@@ -9,6 +9,8 @@ import (
 	"io"
 	"sync"
 
+	"go.uber.org/zap"
+
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
@@ -36,7 +38,10 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, ca
 	open, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	c := &connection{Server: s, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open}
-	defer context.AfterFunc(ctx, func() { s.running.cancelScope(c.scope) })()
+	defer context.AfterFunc(ctx, func() {
+		s.running.cancelScope(c.scope)
+		c.out.Abort(errors.New("the client did not read its answers in time"))
+	})()
 
 	// A read from a terminal or a pipe can't be interrupted, so the reader may outlive this call; gate stops it then.
 	var gate sync.Mutex
@@ -48,12 +53,13 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, ca
 	case <-s.closing:
 	case <-ctx.Done():
 	}
-	gate.Lock()
 	hangUp()
+	gate.Lock()
+	held := c.session
 	gate.Unlock()
 	c.tasks.Wait()
-	if c.session != nil {
-		_ = s.endSession(ctx, c.session) // it is in memory, and goes with the process in any case
+	if held != nil {
+		_ = s.endSession(ctx, held) // it is in memory, and goes with the process in any case
 	}
 	return errors.Join(err, c.out.Close())
 }
@@ -95,7 +101,10 @@ func (c *connection) refuse(id protocol.Raw, problem *protocol.Error) {
 }
 
 func (c *connection) receive(line []byte) {
-	x := &exchange{session: c.session, silent: c.open.Done()}
+	x := &exchange{scope: c.scope, silent: c.open.Done()}
+	if c.session != nil {
+		x.session, _ = c.loadSession(c.open, c.session.id, c.caller.ID, 0) // it is in memory, and never expires
+	}
 	x.req.Caller, x.req.Peer = c.caller, c
 	if protocol.IsBatch(line) {
 		c.startBatch(x, line)
@@ -105,14 +114,16 @@ func (c *connection) receive(line []byte) {
 	if problem == nil {
 		problem = x.prepare()
 	}
+	if problem == nil {
+		problem = c.admit(x)
+	}
 	switch {
 	case problem != nil && (x.msg.ID != nil || x.msg.Method == ""):
 		c.refuse(x.msg.ID, problem)
 	case problem != nil:
-	case x.msg.IsResponse():
-		c.receiveAnswer(c.open, x)
-	case x.msg.Method == protocol.NoteCancelled:
-		c.running.cancel(c.scope, protocol.IDKey(x.msg.Params.Get("requestId")))
+		c.Logger.Warn("refused a notification", zap.Int("code", problem.Code))
+	case x.msg.IsResponse() || x.msg.Method == protocol.NoteCancelled:
+		_ = c.accept(c.open, x) // neither can fail
 	case x.changesSession():
 		c.changeSession(x)
 	default:
@@ -130,13 +141,10 @@ func (x *exchange) changesSession() bool {
 
 // changeSession answers before the next line is read, since that line depends on the change.
 func (c *connection) changeSession(x *exchange) {
-	if x.session != nil {
-		own := *x.session // calls in flight still read the old copy
-		x.session = &own
-	}
+	defer c.leave(x)
 	response := c.answer(c.open, x)
 	c.send(&response)
-	if c.session = x.session; x.opened == nil {
+	if x.opened == nil {
 		return
 	}
 	if c.session != nil {
@@ -158,9 +166,11 @@ func (c *connection) startBatch(base *exchange, line []byte) {
 		return
 	}
 	c.tasks.Go(func() {
-		if responses := c.runBatch(c.scope, members); len(responses) > 0 {
-			c.send(responses)
-		}
+		c.runBatch(members, func(responses protocol.Batch) {
+			if len(responses) > 0 {
+				c.send(responses)
+			}
+		})
 	})
 }
 
@@ -174,6 +184,7 @@ func (c *connection) start(x *exchange) {
 		c.handled = handled
 	}
 	c.tasks.Go(func() {
+		defer c.leave(x)
 		defer c.running.remove(c.scope, call)
 		if after != nil {
 			<-after
@@ -196,6 +207,9 @@ func (c *connection) call(ctx context.Context, x *exchange) {
 		defer context.AfterFunc(c.open, stop)()
 	}
 	if response := c.answer(running, x); ctx.Err() == nil {
+		// The call counts while it waits for a slow reader, but not once that reader may have its answer.
+		c.out.AwaitRoom()
+		c.leave(x)
 		c.send(&response)
 	}
 }

@@ -8,11 +8,11 @@ import (
 	"mcpproxy/routes"
 )
 
-// maxSubscriptions is how many resources one session or stream may follow.
-const maxSubscriptions = 1000
+// One session or stream may follow maxSubscriptions resources, whose URIs take maxSubscriptionBytes together.
+const maxSubscriptions, maxSubscriptionBytes = 1000, 64 << 10
 
 func tooManySubscriptions(method string) *protocol.Error {
-	return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: one client may follow %d resources at most", method, maxSubscriptions)
+	return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: one client may follow %d resources at most, with %d bytes of URIs", method, maxSubscriptions, maxSubscriptionBytes)
 }
 
 func updated(uri string) routes.Change {
@@ -21,13 +21,14 @@ func updated(uri string) routes.Change {
 
 // subscribe serves a legacy client's resources/subscribe and resources/unsubscribe.
 func (s *Server) subscribe(ctx context.Context, x *exchange, table *routes.Table) *protocol.Error {
-	uri, on := x.msg.Params.Text("uri"), x.msg.Method == protocol.MethodSubscribe
+	uri, problem := routes.NeedURI(&x.req)
+	on := x.msg.Method == protocol.MethodSubscribe
 	switch {
-	case uri == "":
-		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: uri: expected a string", x.msg.Method)
+	case problem != nil:
+		return problem
 	case x.session == nil:
 		return protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: %s needs a session; send initialize first", x.msg.Method)
-	case on && len(x.session.uris()) >= maxSubscriptions:
+	case on && (len(x.session.uris()) >= maxSubscriptions || len(x.session.subscribed)+len(uri) > maxSubscriptionBytes):
 		return tooManySubscriptions(x.msg.Method)
 	}
 	kind := signalUnsubscribe
@@ -37,7 +38,7 @@ func (s *Server) subscribe(ctx context.Context, x *exchange, table *routes.Table
 		}
 		kind = signalSubscribe
 	}
-	problem := s.updateSession(ctx, x.session, func(stored *session) {
+	problem = s.updateSession(ctx, x.session, func(stored *session) {
 		uris := slices.DeleteFunc(stored.uris(), func(other string) bool { return other == uri })
 		if on {
 			uris = append(uris, uri)
@@ -73,13 +74,13 @@ func (s *Server) agree(ctx context.Context, x *exchange) (agreed protocol.Object
 		return nil, nil, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for subscriptions/listen: notifications: expected object")
 	}
 	asked := x.msg.Params.Object("notifications")
-	for i, key := range []string{"toolsListChanged", "promptsListChanged", "resourcesListChanged"} {
-		if asked.True(key) {
-			agreed, wants = agreed.With(key, asked.Get(key)), append(wants, routes.ListChanges()[i])
+	for _, change := range routes.ListChanges() {
+		if key := protocol.FilterKey(change.Method); asked.True(key) {
+			agreed, wants = agreed.With(key, protocol.Raw("true")), append(wants, change)
 		}
 	}
 	resources := asked.List("resourceSubscriptions")
-	if len(resources) > maxSubscriptions {
+	if len(resources) > maxSubscriptions || len(asked.Get("resourceSubscriptions"))+len(x.msg.ID) > maxSubscriptionBytes {
 		return nil, nil, tooManySubscriptions(x.msg.Method)
 	}
 	table := s.Tables.Acquire()

@@ -1,0 +1,182 @@
+package routes
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+)
+
+// block compiles a list of steps, and tracks what each may read.
+type block struct {
+	*names
+	route *Route
+	body  *body
+	// shared has the names that were bound outside the concurrent steps around this block.
+	shared map[string]*expr.Shape
+	// collected means that a step around this block has a name for its outcome.
+	collected bool
+	// top is true while compiling the body's own steps, and last for the one that ends it.
+	top, last bool
+	// effects means that a step other than let has come.
+	effects bool
+	// asked has the ask steps since the latest call that is certain to be made.
+	asked []*askStep
+	// finally runs once all of the body is compiled.
+	finally []func()
+	// waits is how long the steps so far are certain to sleep, and calls whether one calls an upstream.
+	waits time.Duration
+	calls bool
+}
+
+func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
+	compiled := &body{}
+	b := &block{names: c.callerNames(&compiled.reads), route: route, body: compiled}
+	b.bind("params", nil)
+	if route.Params != nil {
+		b.bind("params", fieldsShape(route.Params.Fields()))
+	} else if route.Kind == Resource {
+		b.bind("params", closedShape(route.variables()...))
+	}
+	b.hide("response", "there is no response yet: no http or mcp step comes before this")
+	b.hide("error", "error exists only inside on_error")
+
+	steps := flatten(decl)
+	if len(steps) == 0 && route.Kind != Notification && !route.Decl.Broken {
+		c.hint(at, "nothing answers it", "add respond, http, mcp or steps")
+	}
+	before := len(c.problems)
+	for i, s := range steps {
+		b.top, b.last = true, i == len(steps)-1
+		compiled.steps = append(compiled.steps, b.step(s))
+		b.effects = b.effects || s.Let == nil
+	}
+	if b.top, b.last = false, false; len(steps) > 0 && !alwaysAnswers(steps[len(steps)-1]) {
+		b.keepReply()
+	}
+	if b.calls && !b.has("response") && !alwaysAnswers(steps[len(steps)-1]) && route.Kind != Notification {
+		c.hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
+	}
+	if b.waits >= route.timeout {
+		c.hint(route.Decl.At("timeout"), fmt.Sprintf("its sleeps and polls can take %s, but its timeout is %s", b.waits, route.timeout),
+			"set a longer timeout, or wait less")
+	}
+	if len(steps) == 1 && route.pattern == nil && steps[0].If == nil && len(c.problems) == before {
+		compiled.constant = b.constantResults(steps[0])
+	}
+
+	b.bind("error", closedShape("code", "message", "data"))
+	if b.calls {
+		b.bind("response", responseShape())
+	}
+	compiled.front = front(compiled.targets, decl)
+	compiled.onError = b.steps(decl.OnError)
+	for _, finish := range b.finally {
+		finish()
+	}
+	return compiled
+}
+
+// flatten gives a body as one list of steps.
+func flatten(decl *config.Body) []*config.Step {
+	steps := slices.DeleteFunc(slices.Clone(decl.Steps), func(s *config.Step) bool { return s == nil })
+	if decl.HTTP != nil || decl.MCP != nil {
+		steps = append(steps, &config.Step{HTTP: decl.HTTP, MCP: decl.MCP})
+	}
+	if ending := (&config.Step{Respond: decl.Respond, RespondRaw: decl.RespondRaw, Fail: decl.Fail}); answers(ending) {
+		steps = append(steps, ending)
+	}
+	return steps
+}
+
+func answers(s *config.Step) bool { return s.Respond != nil || s.RespondRaw != nil || s.Fail != nil }
+
+func alwaysAnswers(s *config.Step) bool { return answers(s) && s.If == nil }
+
+// inner gives a block for the steps inside a step.
+func (b *block) inner(n *names, concurrent bool) *block {
+	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared, collected: b.collected, asked: b.asked}
+	if concurrent {
+		inner.shared = b.bound
+	}
+	return inner
+}
+
+func (b *block) steps(decls []*config.Step) []*step {
+	var steps []*step
+	for _, decl := range decls {
+		if decl != nil {
+			steps = append(steps, b.step(decl))
+		}
+	}
+	return steps
+}
+
+func (b *block) step(decl *config.Step) *step {
+	s, waits := &step{when: b.condition(decl.If), as: decl.As}, b.waits
+	collected := b.collected
+	b.collected = collected || decl.As != ""
+	s.do = b.action(decl, s)
+	b.collected = collected
+	if decl.If != nil {
+		b.waits = waits
+	} else if decl.HTTP != nil || decl.MCP != nil {
+		b.asked = nil
+	}
+	if decl.As != "" {
+		b.assign(decl.As, decl.At("as"))
+		if decl.HTTP != nil || decl.MCP != nil {
+			b.bind(decl.As, responseShape())
+		}
+	}
+	return s
+}
+
+// assign binds a name, or reports that concurrent steps would race to update it.
+func (b *block) assign(name string, at config.Pos) {
+	if _, outer := b.shared[name]; outer {
+		b.hint(at, fmt.Sprintf("concurrent steps can't update the outer name %q", name), "collect their outcomes with as, and combine them afterwards")
+	}
+	b.declare(name, at)
+}
+
+func (b *block) action(s *config.Step, compiled *step) action {
+	switch {
+	case s.Let != nil:
+		return b.let(s.Let)
+	case s.Notify != nil:
+		return b.notify(s.Notify)
+	case s.Sleep != nil:
+		return b.sleep(s.Sleep)
+	case s.HTTP != nil:
+		return b.called(b.http(s.HTTP))
+	case s.MCP != nil:
+		return b.called(b.mcp(s.MCP, s.If == nil))
+	case s.Respond != nil:
+		return b.respond(s.Respond)
+	case s.RespondRaw != nil:
+		return b.respondRaw(s.RespondRaw)
+	case s.Fail != nil:
+		return b.fail(s.Fail)
+	case s.State != nil:
+		return b.state(s.State)
+	case s.Ask != nil:
+		return b.ask(s, compiled)
+	case s.Each != nil:
+		return b.each(s.Each)
+	case s.Repeat != nil:
+		return b.repeat(s.Repeat)
+	}
+	return b.parallel(s.Parallel)
+}
+
+// called notes that the steps after this one can read response.
+func (b *block) called(do action) action {
+	b.calls = true
+	b.bind("response", responseShape())
+	return do
+}
+
+func responseShape() *expr.Shape { return closedShape("status", "headers", "body") }
