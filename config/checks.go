@@ -113,7 +113,8 @@ func (*Auth) check(c *checker) {
 func (*Expose) word() string { return "all" }
 
 func (e *Expose) setWord() {
-	e.Tools, e.Methods, e.Extensions = []string{"*"}, []string{"*"}, []string{"*"}
+	all := []string{"*"}
+	e.Tools, e.Prompts, e.Resources, e.Methods, e.Extensions = all, all, all, all, all
 }
 
 func (s *Secret) check(c *checker) {

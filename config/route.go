@@ -19,6 +19,7 @@ type Route struct {
 	AsTool      string        `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
 	Complete    Map[*Node]    `key:"complete" is:"template" doc:"On a prompt or resource template: argument to its list of suggestions."`
 	Timeout     time.Duration `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
+	Allow       *Node         `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
 	Cache       time.Duration `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
 	Body        `group:"body"`
 
@@ -93,8 +94,9 @@ type RepeatStep struct {
 // MCPStep calls an MCP upstream. A bare string is the upstream's name.
 type MCPStep struct {
 	Origin
-	Upstream string `key:"upstream" required:"true" short:"true" doc:"The upstream's name."`
-	Method   string `key:"method" doc:"The method to call. Default: the route's own name."`
-	Tool     string `key:"tool" doc:"The tool to call. Default: the route's own name."`
-	Params   *Node  `key:"params" is:"template" doc:"Default: the route's own."`
+	Upstream string     `key:"upstream" required:"true" short:"true" doc:"The upstream's name."`
+	Method   string     `key:"method" doc:"The method to call. Default: the route's own name."`
+	Tool     string     `key:"tool" doc:"The tool to call. Default: the route's own name."`
+	Params   *Node      `key:"params" is:"template" doc:"Default: the route's own."`
+	Fixed    Map[*Node] `key:"fixed" is:"template" doc:"Arguments that are pinned, and taken out of the published schema."`
 }

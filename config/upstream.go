@@ -27,8 +27,11 @@ type Upstream struct {
 type Expose struct {
 	Origin
 	Tools      []string `key:"tools" doc:"Tool name patterns."`
+	Prompts    []string `key:"prompts" doc:"Prompt name patterns."`
+	Resources  []string `key:"resources" doc:"Patterns of resource URIs and templates."`
 	Methods    []string `key:"methods" doc:"Custom method and notification name patterns."`
 	Extensions []string `key:"extensions" doc:"Extension id patterns."`
 	Exclude    []string `key:"exclude" doc:"Names to leave out, matched before prefix."`
-	Prefix     string   `key:"prefix" doc:"Put before each exposed tool's name."`
+	Prefix     string   `key:"prefix" doc:"Put before the name of each exposed tool and prompt."`
+	Allow      *Node    `key:"allow" is:"condition" doc:"Who may use and see all that is exposed."`
 }

@@ -153,7 +153,7 @@ func (b *block) action(s *config.Step, compiled *step) action {
 	case s.HTTP != nil:
 		return b.called(b.http(s.HTTP))
 	case s.MCP != nil:
-		return b.called(b.mcp(s.MCP, s.If == nil))
+		return b.called(b.mcp(s.MCP, compiled))
 	case s.Respond != nil:
 		return b.respond(s.Respond)
 	case s.RespondRaw != nil:

@@ -15,7 +15,9 @@ type body struct {
 	// front is the one of them that it stands in front of, if any.
 	front *target
 	// forward is set when the last thing that it does is to call one of them and pass on the result.
-	forward  *target
+	forward *target
+	// pinned names the arguments of that call that are fixed.
+	pinned   []string
 	services []*service
 	// needs are the questions that it is certain to ask.
 	needs []protocol.Question

@@ -49,6 +49,9 @@ func (r *run) fork(ctx context.Context) *run {
 
 func (c *call) answer(ctx context.Context) (result Result, err error) {
 	defer recovered(&err)
+	if problem := c.table.checkAllowed(ctx, c.route, c.req, c.params.name); problem != nil {
+		return Result{}, &failure{public: problem}
+	}
 	if err := c.route.checkRequires(c.params.name, c.req.Client); err != nil {
 		return Result{}, err
 	}
@@ -74,7 +77,7 @@ func (c *call) run(ctx context.Context, point *checkpoint) (Result, error) {
 	defer cancel()
 	r := &run{call: c, ctx: bounded, scope: expr.NewScope(bounded)}
 	defer r.scope.Release()
-	r.bindRequest()
+	r.bindRequest(&c.route.body.reads)
 	result, err := r.finish(r.route.body.run(r, point))
 	if err != nil && ctx.Err() == nil && !r.refusing && len(c.route.body.onError) > 0 {
 		c.recovered = true
@@ -91,9 +94,8 @@ func (c *call) logName() zap.Field {
 	return zap.String("route", c.params.name)
 }
 
-// bindRequest gives values to those of the built-in names that the body reads.
-func (r *run) bindRequest() {
-	reads := &r.route.body.reads
+// bindRequest gives values to those of the built-in names that are read.
+func (r *run) bindRequest(reads *reads) {
 	if reads.params {
 		r.scope.Set("params", r.params.value)
 	}

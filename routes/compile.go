@@ -198,6 +198,7 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 	c.about(kind, e.Key)
 	route := &Route{Kind: kind, Name: e.Key, Decl: decl, requires: decl.Requires, timeout: decl.Timeout, cache: decl.Cache}
 	c.checkKeys(route)
+	route.guard = c.guard(decl.Allow)
 	if kind == Notification {
 		route.Params = c.plan.notices[e.Key]
 	} else {

@@ -95,11 +95,32 @@ func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.E
 	case route == nil:
 		return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", key.kind, key.name)
 	}
+	if problem := t.checkAllowed(ctx, route, req, key.name); problem != nil {
+		return Result{}, problem
+	}
 	completer := route.completers[argument.Text("name")]
 	if completer == nil {
-		fields, _ := protocol.ObjectOf(completion([]any{}), nil) // it is plain JSON
-		return Result{Fields: fields}, nil
+		return t.completeUpstream(ctx, route, req)
 	}
 	known := req.Params.Object("context").Object("arguments").With(argument.Text("name"), protocol.Quote(argument.Text("value")))
 	return t.serve(ctx, completer, req, input{name: route.Name, fields: known})
+}
+
+// completeUpstream asks whoever a route forwards to. Where nobody can say, there are no suggestions.
+func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request) (Result, *protocol.Error) {
+	if to := route.body.forward; to != nil && to.kind == route.Kind && !slices.Contains(route.body.pinned, req.Params.Object("argument").Text("name")) {
+		if catalog := t.deps.Upstreams.MCP[to.upstream].Catalog(); catalog != nil && catalog.Completes {
+			params := req.Params
+			if to.kind == Prompt {
+				params = params.With("ref", params.Object("ref").WithText("name", to.name).Raw())
+			}
+			relay := forwarder(t.service(to.upstream), Method, route.Name, protocol.MethodComplete)
+			relay.guard = nil // the route's own has been checked
+			if result, problem := t.serve(ctx, relay, req, input{name: route.Name, fields: params}); problem == nil || problem.Code != protocol.CodeMethodNotFound {
+				return result, problem
+			}
+		}
+	}
+	fields, _ := protocol.ObjectOf(completion([]any{}), nil) // it is plain JSON
+	return Result{Fields: fields}, nil
 }

@@ -27,6 +27,9 @@ func (t *Table) Converse(ctx context.Context, req *Request, ask Asker) (Result, 
 		for _, m := range result.Pending.Questions {
 			answer, problem := ask(ctx, m.Name, protocol.ParseQuestion(m.Value))
 			if problem != nil {
+				if result.Pending.Abandon != nil {
+					result.Pending.Abandon()
+				}
 				return Result{}, problem
 			}
 			answers = answers.With(m.Name, answer)

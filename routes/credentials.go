@@ -182,7 +182,7 @@ func (c *compiler) version(files []string, services ...*service) string {
 			}
 		}
 		if bytes.Contains(written, []byte("data")) {
-			parts = append(parts, c.sectionDigest("data"))
+			parts = append(parts, c.dataDigest())
 		}
 		files = append(files, s.reads.files...)
 	}

@@ -23,8 +23,13 @@ func (c *Current) Swap(table *Table, retire func()) {
 	}
 }
 
-// Peek gives the table without holding it, for reading what it lists.
-func (c *Current) Peek() *Table { return c.lease.Load().Table }
+// Peek gives the table without holding it, for reading what it lists. It is nil before the first Swap.
+func (c *Current) Peek() *Table {
+	if lease := c.lease.Load(); lease != nil {
+		return lease.Table
+	}
+	return nil
+}
 
 // Acquire holds the table for one request.
 func (c *Current) Acquire() *Lease {

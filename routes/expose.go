@@ -1,9 +1,7 @@
 package routes
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"go.uber.org/zap"
 
@@ -16,52 +14,6 @@ import (
 type passage struct {
 	service         *service
 	method, message *Route
-}
-
-func (c *compiler) checkExpose(s *service) {
-	expose := s.decl.Expose
-	if expose == nil {
-		return
-	}
-	if expose.Prefix != "" && protocol.CheckToolName(expose.Prefix) != nil {
-		c.errorf(expose.At("prefix"), `prefix %q may have only letters, digits, "_", "-" and "."`, expose.Prefix)
-	}
-	for _, pattern := range expose.Methods {
-		if protocol.Reserved(pattern) {
-			c.hint(expose.At("methods"), fmt.Sprintf("the pattern %q can never match: that namespace is the protocol's", pattern),
-				"expose tools, prompts and resources with the keys of those names")
-		}
-		for _, other := range c.plan.services {
-			if clash := overlapping(pattern, expose, other.decl.Expose); clash != "" {
-				c.hint(expose.At("methods"), fmt.Sprintf("the method pattern %q overlaps %q of upstream %q", pattern, clash, other.name),
-					`a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
-			}
-		}
-	}
-}
-
-// overlapping gives a method pattern of theirs that some name fits along with pattern, or "".
-func overlapping(pattern string, ours, theirs *config.Expose) string {
-	if theirs == nil || protocol.MatchAny(theirs.Exclude, pattern) {
-		return ""
-	}
-	for _, other := range theirs.Methods {
-		if overlap(pattern, other) && !protocol.MatchAny(ours.Exclude, other) {
-			return other
-		}
-	}
-	return ""
-}
-
-func overlap(a, b string) bool {
-	if !strings.Contains(a, "*") || !strings.Contains(b, "*") {
-		return protocol.Match(a, b) || protocol.Match(b, a)
-	}
-	// With a star on both sides, whatever lies between the ends can be had by one long name.
-	headA, headB := a[:strings.Index(a, "*")], b[:strings.Index(b, "*")]
-	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
-	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
-		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
 }
 
 // exposes reports whether the upstream's thing of this name is served without a route of its own.
@@ -84,10 +36,10 @@ func front(targets []target, decl *config.Body) *target {
 
 // forwarder gives the route for something exposed.
 func forwarder(s *service, kind Kind, name, upstreamName string) *Route {
-	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true}
+	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true, asks: true, stop: stop{open: true}}
 	return &Route{
-		Kind: kind, Name: name, ExposedBy: s.name, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
-		body: &body{steps: []*step{{do: call.run}}, reads: s.reads, forward: &call.target},
+		Kind: kind, Name: name, ExposedBy: s.name, guard: s.guard, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
+		body: &body{steps: []*step{{do: call.run, resume: call.resume}}, reads: s.reads, forward: &call.target, front: &call.target},
 	}
 }
 
@@ -106,10 +58,27 @@ func (t *Table) expose(s *service, catalog *upstream.Catalog) {
 		}
 	}
 	for _, tool := range catalog.Tools {
-		if name := tool.Text("name"); name != "" && t.exposes(s, expose.Tools, Tool, name) {
-			t.addExposed(forwarder(s, Tool, expose.Prefix+name, name), tool.WithText("name", expose.Prefix+name).Without("execution"))
+		name := tool.Text("name")
+		if _, err := protocol.FindMirrors(tool.Get("inputSchema")); err != nil {
+			t.deps.Logger.Warn("left out a tool that clients would refuse", zap.String("upstream", s.name), zap.String("tool", name), zap.Error(err))
+		} else if t.exposes(s, expose.Tools, Tool, name) {
+			t.addExposed(forwarder(s, Tool, expose.Prefix+name, name), listable(tool).WithText("name", expose.Prefix+name))
 		}
 	}
+	for _, prompt := range catalog.Prompts {
+		if name := prompt.Text("name"); t.exposes(s, expose.Prompts, Prompt, name) {
+			t.addExposed(forwarder(s, Prompt, expose.Prefix+name, name), prompt.WithText("name", expose.Prefix+name))
+		}
+	}
+	t.exposeResources(s, catalog)
+}
+
+// listable mends what in an upstream's tool would cost a client the whole list.
+func listable(tool protocol.Object) protocol.Object {
+	if input := tool.Object("inputSchema"); input.Text("type") != "object" {
+		tool = tool.With("inputSchema", input.WithText("type", "object").Raw())
+	}
+	return tool.Without("execution")
 }
 
 func (t *Table) addExposed(route *Route, entry protocol.Object) {

@@ -74,7 +74,7 @@ func (c *compiler) exposeOperation(s *service, op *config.Operation, peers int) 
 	if decl := c.operationRoute(op, peers); decl != nil {
 		decl.Timeout = max(defaultTimeout, s.decl.Timeout)
 		route := c.route(Tool, config.Entry[*config.Route]{Key: name, Pos: op.Pos, Value: decl})
-		route.ExposedBy, route.Operation = s.name, op
+		route.ExposedBy, route.Operation, route.guard = s.name, op, s.guard
 	}
 	if found := c.problems[problems:]; found.HasErrors() {
 		c.plan.Routes = c.plan.Routes[:routes]

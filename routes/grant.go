@@ -126,7 +126,7 @@ func (s *service) ownCredentials(p *Plan, masker *mask.Masker) func(*upstream.Se
 func (o ownCredentials) run(ctx context.Context) *run {
 	route := &Route{Kind: Method, Name: o.service.name, timeout: defaultTimeout, body: &body{reads: o.service.reads}}
 	r := &run{call: &call{table: o.table, route: route, req: &Request{}, params: input{name: route.Name}}, ctx: ctx, scope: expr.NewScope(ctx)}
-	r.bindRequest()
+	r.bindRequest(&r.route.body.reads)
 	return r
 }
 

@@ -1,7 +1,9 @@
 package routes
 
 import (
+	"context"
 	"encoding/base64"
+	"slices"
 
 	"mcpproxy/internal/protocol"
 )
@@ -15,7 +17,7 @@ type list struct {
 	key, changed string
 	routes       []*Route
 	entries      []protocol.Raw
-	// pages are built at load, by the cursor that asks for each.
+	// pages are built at load, by the cursor that asks for each. A list with guarded routes has none.
 	pages map[string]Result
 }
 
@@ -29,30 +31,54 @@ func (l *list) cursor(i int) string {
 }
 
 func (l *list) seal() {
-	l.pages = map[string]Result{"": l.pageAt(0)}
+	if slices.ContainsFunc(l.routes, func(route *Route) bool { return route.guard != nil }) {
+		return
+	}
+	everything := func(*Route) bool { return true }
+	l.pages = map[string]Result{"": l.pageAt(0, everything)}
 	for i := pageSize; i < len(l.routes); i += pageSize {
-		l.pages[l.cursor(i)] = l.pageAt(i)
+		l.pages[l.cursor(i)] = l.pageAt(i, everything)
 	}
 }
 
-func (l *list) pageAt(start int) Result {
-	end := min(start+pageSize, len(l.entries))
-	fields := protocol.Object{{Name: l.key, Value: protocol.List(l.entries[start:end])}}
-	if end < len(l.entries) {
-		fields = fields.WithText("nextCursor", l.cursor(end))
+func (l *list) pageAt(start int, visible func(*Route) bool) Result {
+	var (
+		entries []protocol.Raw
+		next    string
+	)
+	for i := start; i < len(l.routes) && next == ""; i++ {
+		switch {
+		case !visible(l.routes[i]):
+		case len(entries) < pageSize:
+			entries = append(entries, l.entries[i])
+		default:
+			next = l.cursor(i)
+		}
 	}
-	return Result{Fields: fields, Memo: new(protocol.Memo)}
+	return Result{Fields: protocol.Object{{Name: l.key, Value: protocol.List(entries)}}.WithText("nextCursor", next), Memo: new(protocol.Memo)}
 }
 
-func (l *list) page(req *Request) (Result, *protocol.Error) {
+func (t *Table) page(ctx context.Context, l *list, req *Request) (Result, *protocol.Error) {
+	verdicts := map[*guard]bool{}
+	visible := func(route *Route) bool {
+		allowed, known := verdicts[route.guard]
+		if !known {
+			allowed = t.allows(ctx, route.guard, req)
+			verdicts[route.guard] = allowed
+		}
+		return allowed
+	}
 	raw := req.Params.Get("cursor")
 	if cursor, ok := protocol.Unquote(raw); ok || raw == nil || raw.Kind() == 'n' {
 		if page, ok := l.pages[cursor]; ok {
 			return page, nil
 		}
+		if cursor == "" {
+			return l.pageAt(0, visible), nil
+		}
 		for i := range l.routes {
-			if l.cursor(i) == cursor {
-				return l.pageAt(i), nil
+			if l.cursor(i) == cursor && visible(l.routes[i]) {
+				return l.pageAt(i, visible), nil
 			}
 		}
 	}

@@ -100,7 +100,7 @@ func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	c := &call{table: outer.table, route: route, req: outer.req, params: input{name: outer.params.name}, loginJar: grant.Jar}
 	r := &run{call: c, ctx: outer.ctx, scope: expr.NewScope(outer.ctx)}
 	defer r.scope.Release()
-	r.bindRequest()
+	r.bindRequest(&r.route.body.reads)
 	err := route.body.run(r, nil)
 	if given, ok := err.(*answer); ok { //nolint:errorlint // an answer is never wrapped
 		if grant.Value, err = given.value, nil; given.reply != nil && !given.implied {

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,7 +47,7 @@ func (c *compiler) checkValue(key string, node *config.Node, rules string) {
 // entry gives a declared route as it is listed. Inherited is the entry of what it forwards to, or nil.
 func (rt *Route) entry(inherited protocol.Object) protocol.Object {
 	decl := rt.Decl
-	entry := inherited.Without("execution")
+	entry := inherited
 	if rt.Kind != Resource {
 		entry = entry.WithText("name", rt.Name)
 	} else {
@@ -92,6 +93,24 @@ func (rt *Route) withSchemas(entry protocol.Object) protocol.Object {
 		entry = entry.With("outputSchema", rt.Result.Wrapped())
 	}
 	return entry
+}
+
+// unpinned takes fixed arguments out of an upstream's tool or prompt.
+func unpinned(entry protocol.Object, pinned []string) protocol.Object {
+	if len(pinned) == 0 {
+		return entry
+	}
+	drop := func(parent protocol.Object, key string, name func(protocol.Raw) string) protocol.Object {
+		if parent.Get(key) == nil {
+			return parent
+		}
+		return parent.With(key, protocol.List(slices.DeleteFunc(parent.List(key), func(raw protocol.Raw) bool { return slices.Contains(pinned, name(raw)) })))
+	}
+	if input := entry.Object("inputSchema"); input != nil {
+		input = drop(input, "required", func(raw protocol.Raw) string { name, _ := protocol.Unquote(raw); return name })
+		entry = entry.With("inputSchema", input.With("properties", input.Object("properties").Without(pinned...).Raw()).Raw())
+	}
+	return drop(entry, "arguments", func(raw protocol.Raw) string { argument, _ := protocol.ParseObject(raw); return argument.Text("name") })
 }
 
 // Identity is what the proxy says of itself.

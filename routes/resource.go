@@ -36,12 +36,26 @@ func (rt *Route) variables() []string {
 	return rt.pattern.Varnames()
 }
 
-// resource finds the route for a URI: its own, or else the first template that it fits.
+// resource finds the route for a URI, and the variables that it has there. What is declared comes before what is exposed.
 func (t *Table) resource(uri string) (*Route, map[string]any) {
-	if route := t.routes[routeKey{Resource, uri}]; route != nil && route.pattern == nil {
+	if route, variables := t.declaredResource(uri); route != nil {
+		return route, variables
+	}
+	if len(t.shelves) == 0 {
+		return nil, nil
+	}
+	return t.exposedResource(uri), map[string]any{}
+}
+
+// declaredResource finds a URI's own route, or else the first template that it fits.
+func (t *Table) declaredResource(uri string) (*Route, map[string]any) {
+	if route := t.routes[routeKey{Resource, uri}]; route != nil && route.pattern == nil && route.ExposedBy == "" {
 		return route, map[string]any{}
 	}
 	for _, route := range t.lists[protocol.MethodListTemplates].routes {
+		if route.ExposedBy != "" {
+			break
+		}
 		if variables, ok := route.pattern.match(uri); ok {
 			return route, variables
 		}
@@ -75,9 +89,10 @@ func (t *Table) readResource(ctx context.Context, req *Request) (Result, *protoc
 }
 
 // Subscribable gives the reason why a client can't subscribe to a URI, or nil.
-func (t *Table) Subscribable(_ context.Context, _ *Request, uri string) *protocol.Error {
-	if route, _ := t.resource(uri); route == nil {
+func (t *Table) Subscribable(ctx context.Context, req *Request, uri string) *protocol.Error {
+	route, _ := t.resource(uri)
+	if route == nil {
 		return resourceNotFound(uri)
 	}
-	return nil
+	return t.checkAllowed(ctx, route, req, uri)
 }

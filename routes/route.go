@@ -60,6 +60,7 @@ type Route struct {
 	// cache is zero for a route whose results are not remembered.
 	cache time.Duration
 	body  *body
+	guard *guard
 	// hash changes when anything that decides its answers does.
 	hash string
 	// pattern is set on a resource template.

@@ -34,6 +34,8 @@ type checkpoint struct {
 	Reply *sealedReply `json:"reply,omitzero"`
 	// Upstream is the state of an upstream that asked.
 	Upstream string `json:"upstream,omitzero"`
+	// Sent has the params that went to it, where they are not simply the route's own.
+	Sent protocol.Raw `json:"sent,omitzero"`
 }
 
 // sealedReply is as much of a reply as an answer is made from. An MCP reply has Result, and an HTTP reply has Body.
@@ -99,7 +101,7 @@ func (c *call) seal(ctx context.Context, point checkpoint) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	size := len(point.Names) + len(point.Answers)
+	size := len(point.Names) + len(point.Answers) + len(point.Sent)
 	if point.Reply != nil {
 		size += len(point.Reply.Body.Data) + len(point.Reply.Result) + len(point.Reply.Meta)
 	}

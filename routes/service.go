@@ -29,6 +29,8 @@ type service struct {
 	authorization *authorization
 	grantor       *grantor
 	reads         reads
+	// guard covers all that it exposes.
+	guard *guard
 	// hash changes with its settings.
 	hash string
 }
@@ -86,16 +88,24 @@ func (n *names) headers(decl config.Map[*config.Node]) []header {
 	return headers
 }
 
+func (p *Plan) service(name string) *service {
+	for _, s := range p.services {
+		if s.name == name {
+			return s
+		}
+	}
+	return nil
+}
+
 // service finds the upstream that a step names. It gives nil after reporting a problem.
 func (b *block) service(name, kind string, at config.Pos) *service {
-	i := slices.IndexFunc(b.plan.services, func(s *service) bool { return s.name == name })
-	if i < 0 {
+	s := b.plan.service(name)
+	if s == nil {
 		if name != "" {
 			b.unknown(at, "upstream", name, b.cfg.Upstreams.Keys(), "declare it under upstreams")
 		}
 		return nil
 	}
-	s := b.plan.services[i]
 	if s.decl.Type != kind && s.decl.Type != "" {
 		b.hint(at, fmt.Sprintf("upstream %q has type %s", name, s.decl.Type), fmt.Sprintf("call it with an %s step", s.decl.Type))
 	}

@@ -13,14 +13,27 @@ import (
 // askStep is a compiled ask step. It always stops the route and resumes from sealed state; it is the edge that
 // turns this into a real request for a legacy client.
 type askStep struct {
-	index     int
+	stop
 	questions []*question
-	// keep has the names that this step and later ones read.
-	keep []string
 	// keepsReply means that the latest upstream reply may become the route's answer.
 	keepsReply bool
+}
+
+// stop is a step at which a route can stop for answers.
+type stop struct {
+	index int
+	// keep has the names that this step and later ones read.
+	keep []string
 	// open means that nothing with an effect comes before, so that answers count without state.
 	open bool
+}
+
+// stopHere fills in a stop for the step that is being compiled. The names that it keeps are those
+// of the expressions that are compiled after this.
+func (b *block) stopHere(s *stop) {
+	s.index, s.open = len(b.body.steps), !b.effects
+	bound, firstRead := b.nested(), len(b.reads.paths)
+	b.finally = append(b.finally, func() { s.keep = bound.keptFor(b.reads.paths[firstRead:]) })
 }
 
 type question struct {
@@ -42,15 +55,14 @@ func (b *block) ask(decl *config.Step, s *step) action {
 		b.hint(decl.KeyAt("ask"), "each question needs a name, to which its reply is bound", "write ask: {confirm: {method: ..., params: ...}}")
 		return nil
 	}
-	a := &askStep{index: len(b.body.steps), open: !b.effects}
-	bound, firstRead := b.nested(), len(b.reads.paths)
+	a := &askStep{}
+	b.stopHere(&a.stop)
 	for _, e := range decl.Ask {
 		a.questions = append(a.questions, b.question(e, decl.If == nil))
 	}
 	for _, e := range decl.Ask {
 		b.declare(e.Key, e.Pos)
 	}
-	b.finally = append(b.finally, func() { a.keep = bound.keptFor(b.reads.paths[firstRead:]) })
 	b.body.asks, b.asked = true, append(b.asked, a)
 	s.resume = a.resume
 	return func(r *run) (any, error) {

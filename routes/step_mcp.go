@@ -21,17 +21,21 @@ type target struct {
 type mcpStep struct {
 	target
 	service *service
-	// params is nil to pass on the route's own.
-	params *template
+	// params is nil to pass on the route's own, and fixed is nil if nothing is pinned.
+	params, fixed *template
 	// last means that no step follows, so that a tool's isError result can be passed on as one.
 	last bool
+	// asks means that the upstream's questions go to the caller, and the route resumes at this step.
+	asks bool
+	stop
 }
 
-func (b *block) mcp(decl *config.MCPStep, unconditional bool) action {
+func (b *block) mcp(decl *config.MCPStep, compiled *step) action {
 	s := &mcpStep{
-		target:  target{upstream: decl.Upstream, kind: b.route.Kind, name: b.route.Name},
-		service: b.service(decl.Upstream, "mcp", decl.At("upstream")), last: b.last,
+		target: target{upstream: decl.Upstream, kind: b.route.Kind, name: b.route.Name},
+		last:   b.last, asks: b.last && (b.route.Kind.asks() || b.route.Decl.AsTool != ""),
 	}
+	s.service = b.service(decl.Upstream, "mcp", decl.At("upstream"))
 	s.params = b.calling(s.service).template(decl.Params)
 	switch {
 	case decl.Tool != "" && decl.Method != "":
@@ -39,50 +43,90 @@ func (b *block) mcp(decl *config.MCPStep, unconditional bool) action {
 	case decl.Tool != "":
 		s.kind, s.name = Tool, decl.Tool
 	case decl.Method != "":
-		if _, declared := b.plan.notices[decl.Method]; !declared || b.route.Kind != Notification {
+		if !b.plan.Declares(decl.Method) || b.route.Kind != Notification {
 			s.kind = Method
 		}
 		s.name = decl.Method
-	case s.kind == Prompt || s.kind == Resource:
-		b.hint(decl.Pos(), "an mcp step here needs a method or a tool", "add method or tool")
+		b.checkForwardable(decl)
+	}
+	pinned := b.pin(decl, s)
+	if s.asks {
+		b.stopHere(&s.stop)
+		compiled.resume = s.resume
 	}
 	b.body.targets = append(b.body.targets, s.target)
-	if s.last && unconditional && s.params == nil {
-		b.body.forward = &s.target
+	if s.last && compiled.when == nil && s.params == nil {
+		b.body.forward, b.body.pinned = &s.target, pinned
 	}
 	return s.run
 }
 
-func (s *mcpStep) send(r *run, grant *upstream.Grant) (*reply, error) {
-	call, err := s.call(r, grant)
-	if err != nil {
-		return nil, err
+// checkForwardable refuses the protocol's methods that belong to one hop.
+func (b *block) checkForwardable(decl *config.MCPStep) {
+	switch method := decl.Method; method {
+	case protocol.MethodCallTool, protocol.MethodGetPrompt, protocol.MethodReadResource, protocol.MethodComplete,
+		protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates:
+	default:
+		if protocol.Reserved(method) && !b.plan.Declares(method) {
+			b.errorf(decl.At("method"), "%q can't be sent by a step: the proxy itself handles that part of the protocol", method)
+		}
 	}
-	service := r.table.deps.Upstreams.MCP[s.upstream]
-	got := &reply{kind: s.kind, result: &upstream.Result{}}
-	if s.kind == Notification {
-		err = service.Notify(r.ctx, call)
-	} else {
-		got.result, err = service.Call(r.ctx, call)
-	}
-	if errors.Is(err, errCallerLeft) {
-		return nil, err
-	}
-	if err != nil {
-		return nil, &upstreamError{name: s.upstream, err: err}
-	}
-	return got, nil
 }
 
-func (s *mcpStep) run(r *run) (_ any, err error) {
-	var got *reply
+// pin compiles a step's fixed arguments, and gives their names.
+func (b *block) pin(decl *config.MCPStep, s *mcpStep) []string {
+	if len(decl.Fixed) == 0 {
+		return nil
+	}
+	if s.kind == Resource {
+		b.errorf(decl.KeyAt("fixed"), "a resource has no arguments to pin")
+	}
+	values := &config.Node{Kind: config.Object, Pos: decl.At("fixed")}
+	for _, e := range decl.Fixed {
+		values.Fields = append(values.Fields, config.Field{Key: e.Key, Pos: e.Pos, Value: e.Value})
+		if shape := b.bound["params"]; shape != nil && s.params == nil {
+			if _, declared := shape.Fields[e.Key]; declared {
+				b.hint(e.Pos, "params asks the caller for "+e.Key+", which is fixed", "take it out of one of them")
+			}
+		}
+	}
+	s.fixed = b.calling(s.service).template(values)
+	return decl.Fixed.Keys()
+}
+
+func (s *mcpStep) run(r *run) (any, error) { return s.proceed(r, nil) }
+
+// resume makes the call again with the answers to the upstream's questions.
+func (s *mcpStep) resume(r *run, point *checkpoint) (any, error) {
+	if err := r.spend(point); err != nil {
+		r.refusing = true
+		return nil, err
+	}
+	return s.proceed(r, point)
+}
+
+// proceed makes one round of the call. Point is nil for the first.
+func (s *mcpStep) proceed(r *run, point *checkpoint) (_ any, err error) {
+	var (
+		call *upstream.Call
+		got  *reply
+	)
+	send := func(grant *upstream.Grant) (_ *reply, err error) {
+		if call, err = s.call(r, grant, point); err != nil {
+			return nil, err
+		}
+		return s.send(r, call)
+	}
 	if g := s.service.grantor; g != nil {
-		got, err = g.try(r, func(grant *upstream.Grant) (*reply, error) { return s.send(r, grant) })
+		got, err = g.try(r, send)
 	} else {
-		got, err = s.send(r, nil)
+		got, err = send(nil)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if pending := got.result.Pending; pending != nil {
+		return nil, s.suspend(r, call, pending)
 	}
 	failed := s.kind == Tool && got.result.Fields.True("isError")
 	if failed {
@@ -101,45 +145,42 @@ func (s *mcpStep) run(r *run) (_ any, err error) {
 	return got, nil
 }
 
-func (s *mcpStep) call(r *run, grant *upstream.Grant) (call *upstream.Call, err error) {
-	call = &upstream.Call{
-		Method: cmp.Or(s.kind.method(), s.name, r.params.name), Meta: protocol.EndToEnd(r.req.Meta),
-		Caller: r.req.Caller.ID, Client: r.req.Client, LogLevel: r.req.LogLevel, Listener: r,
-		Progress: r.req.Meta.Get(protocol.MetaProgressToken) != nil,
+func (s *mcpStep) suspend(r *run, call *upstream.Call, pending *protocol.Pending) error {
+	point := checkpoint{Step: s.index, Upstream: pending.State}
+	if s.params != nil || s.fixed != nil {
+		point.Sent = call.Params.Raw() // an expression might not give the same again
 	}
-	if s.service.hasHeaders() {
-		if call.Header, err = s.service.header(r, nil); err != nil {
-			return nil, err
-		}
-		if grant != nil {
-			s.service.present(grant, call.Header)
-		}
+	ending := r.suspend(point, s.keep, pending.Questions)
+	if waiting, ok := errors.AsType[*suspension](ending); ok {
+		waiting.Abandon = pending.Abandon
+	} else if pending.Abandon != nil {
+		pending.Abandon()
 	}
-	if s.kind != Tool {
-		call.Params, err = s.fields(r)
-		return call, err
-	}
-	arguments, err := s.arguments(r)
-	if r.route.Kind == Tool && s.params == nil {
-		// Fields beside the name and arguments are passed on too, but a task would outlive this hop.
-		call.Params = r.req.Params.Without("task", "inputResponses", "requestState")
-	}
-	call.Params = call.Params.WithText("name", s.name).With("arguments", arguments)
-	return call, err
+	return ending
 }
 
-func (s *mcpStep) fields(r *run) (protocol.Object, error) {
-	if s.params == nil {
-		return r.params.object()
+func (s *mcpStep) send(r *run, call *upstream.Call) (_ *reply, err error) {
+	service, got := r.table.deps.Upstreams.MCP[s.upstream], &reply{kind: s.kind}
+	if s.kind == Notification {
+		got.result, err = &upstream.Result{}, service.Notify(r.ctx, call)
+	} else {
+		got.result, err = service.Call(r.ctx, call)
 	}
-	fields, err := s.params.object(r)
-	return fields.Without("_meta"), err
+	if err != nil {
+		return nil, s.failed(err)
+	}
+	return got, nil
 }
 
-func (s *mcpStep) arguments(r *run) (protocol.Raw, error) {
-	if s.params == nil {
-		return r.params.json()
+func (s *mcpStep) failed(err error) error {
+	if errors.Is(err, errCallerLeft) {
+		return err
 	}
-	fields, err := s.params.object(r)
-	return fields.Raw(), err
+	// A modern server has no code of its own for a missing resource, and a legacy client needs one.
+	if e, ok := errors.AsType[*protocol.Error](err); ok && s.kind == Resource && e.Code == protocol.CodeInvalidParams {
+		if data, _ := protocol.ParseObject(e.Data); data.Get("uri") != nil {
+			err = &protocol.Error{Code: protocol.CodeResourceNotFound, Message: e.Message, Data: e.Data}
+		}
+	}
+	return &upstreamError{name: s.upstream, err: err}
 }

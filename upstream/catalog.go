@@ -1,10 +1,11 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 
@@ -55,6 +56,8 @@ func (w *watcher) run(ctx context.Context) {
 			w.client.log.Warn("can't read the upstream's catalogue; trying again until it answers", zap.Error(err))
 		}
 		w.markTried()
+		_, applied := w.client.following.wanted()
+		applied() // nobody should wait for a server that is down
 		if !sleep(ctx, retry.after(time.Since(start))) {
 			return
 		}
@@ -72,33 +75,29 @@ func (w *watcher) follow(ctx context.Context) (err error) {
 	}
 	defer func() { failed(err) }()
 	w.header = header
-	s, err := within(ctx, c.timeout, func(ctx context.Context) (*session, error) { return c.acquire(ctx, &Call{Header: w.header}) })
+	s, err := within(ctx, c.timeout, func(ctx context.Context) (*session, error) {
+		return c.acquire(ctx, &Call{Header: w.header, Client: ableClient()})
+	})
 	if err != nil {
 		return err
 	}
 	defer c.release(s)
-	lost, subscribed := newSignal(), false
-	for {
+	sub := &subscriptions{session: s, header: header, lost: newSignal()}
+	for first := true; ; first = false {
 		capabilities, err := within(ctx, refreshTimeout, func(ctx context.Context) (protocol.Object, error) { return w.refresh(ctx, s) })
 		if err != nil {
-			if s != c.stateless && !s.alive(ctx) {
+			if !s.revision.Modern() && !s.alive(ctx) {
 				c.sessions.drop(s)
 			}
 			return err
 		}
 		w.markTried()
-		if s == c.stateless && !subscribed && capabilities.Object("tools").True("listChanged") {
-			subscribed = c.spawn(func() { w.subscribe(ctx, header, lost) })
+		var opened signal
+		if filter := listFilter(capabilities); first && s.revision.Modern() && filter != nil {
+			opened = sub.open(ctx, filter)
 		}
-		select {
-		case <-c.stale:
-		case <-s.reopened:
-		case <-time.After(pollInterval):
-		case <-lost:
+		if !w.await(ctx, sub, capabilities, opened) {
 			return nil
-		case <-s.ctx.Done():
-			return nil
-		case <-ctx.Done():
 		}
 		if !sleep(ctx, settleTime) {
 			return nil
@@ -109,13 +108,41 @@ func (w *watcher) follow(ctx context.Context) (err error) {
 	}
 }
 
-// subscribe hears a modern server's changes. If the server refuses, polling has to do.
-func (w *watcher) subscribe(ctx context.Context, header http.Header, lost signal) {
-	c := w.client
-	params := protocol.Object{}.With("notifications", protocol.Raw(`{"toolsListChanged":true}`))
-	_, err := c.stateless.prepare(&Call{Method: protocol.MethodListen, Params: params, Header: header}, true).run(ctx)
-	if code, _ := codeOf(err); code != protocol.CodeMethodNotFound {
-		lost.raise()
+// ableClient has every capability that is relayed, since some servers list a tool only for a client that can use it.
+func ableClient() protocol.Client {
+	return protocol.Client{Capabilities: protocol.Raw(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)}
+}
+
+// listFilter asks a modern server for each kind of list change that it announces.
+func listFilter(capabilities protocol.Object) (filter protocol.Object) {
+	for _, kind := range []string{"tools", "prompts", "resources"} {
+		if capabilities.Object(kind).True("listChanged") {
+			filter = filter.With(kind+"ListChanged", protocol.Raw("true"))
+		}
+	}
+	return filter
+}
+
+// await keeps the subscriptions in line until the catalogue may have changed, which includes the moment before a
+// stream opened. It reports false once the server is out of touch.
+func (w *watcher) await(ctx context.Context, sub *subscriptions, capabilities protocol.Object, opened signal) bool {
+	for poll := time.After(pollInterval); ; {
+		sub.sync(ctx, capabilities)
+		select {
+		case <-w.client.following.changed:
+			continue
+		case <-w.client.stale:
+		case <-opened:
+		case <-sub.session.reopened:
+		case <-poll:
+		case <-sub.lost:
+			return false
+		case <-sub.session.ctx.Done():
+			return false
+		case <-ctx.Done():
+			return false
+		}
+		return true
 	}
 }
 
@@ -126,13 +153,44 @@ func (w *watcher) refresh(ctx context.Context, s *session) (protocol.Object, err
 	if err != nil {
 		return nil, err
 	}
-	catalog := &Catalog{Extensions: capabilities.Object("extensions").Without(protocol.TasksExtension)}
-	if capabilities.Get("tools") != nil {
-		catalog.Tools, err = c.listTools(ctx, s, w.header)
-		// Some servers declare tools and list none; their extensions still count.
-		if code, _ := codeOf(err); err != nil && code != protocol.CodeMethodNotFound {
+	old := cmp.Or(c.catalog.Load(), &Catalog{})
+	catalog := &Catalog{
+		Extensions:   capabilities.Object("extensions").Without(protocol.TasksExtension),
+		HasResources: capabilities.Get("resources") != nil, Completes: capabilities.Get("completions") != nil || s.revision < protocol.Rev20250326,
+	}
+	// unseen has the changes that were announced, and that the lists turn out not to show.
+	unseen := map[string]bool{}
+	for _, l := range []struct {
+		listing
+		into *[]protocol.Object
+		old  []protocol.Object
+	}{
+		{toolListing(), &catalog.Tools, old.Tools},
+		{listing{protocol.MethodListPrompts, "prompts", "name", protocol.NotePromptsChanged}, &catalog.Prompts, old.Prompts},
+		{listing{protocol.MethodListResources, "resources", "uri", protocol.NoteResourcesChanged}, &catalog.Resources, old.Resources},
+		{listing{protocol.MethodListTemplates, "resourceTemplates", "uriTemplate", protocol.NoteResourcesChanged}, &catalog.Templates, old.Templates},
+	} {
+		if capability, _, _ := strings.Cut(l.method, "/"); capabilities.Get(capability) == nil {
+			continue
+		}
+		if _, announced := c.announced.LoadAndDelete(l.changed); announced {
+			unseen[l.changed] = true
+		}
+		*l.into, err = c.list(ctx, s, w.header, l.listing)
+		switch code, answered := codeOf(err); {
+		case err == nil, code == protocol.CodeMethodNotFound: // some servers declare what they do not list
+		case answered && l.method != protocol.MethodListTools:
+			c.log.Warn("the upstream refused a list, so its last good one stays", zap.String("method", l.method), zap.Int("code", code))
+			*l.into = l.old
+		default:
 			return nil, err
 		}
+		if !reflect.DeepEqual(*l.into, l.old) {
+			delete(unseen, l.changed)
+		}
+	}
+	for method := range unseen {
+		c.onNotice(method, "")
 	}
 	if w.failing {
 		w.failing = false
@@ -158,46 +216,4 @@ func (w *watcher) capabilities(ctx context.Context, s *session) (protocol.Object
 		return nil, err
 	}
 	return result.Fields.Object("capabilities"), nil
-}
-
-// listTools reads every page of tools, up to the size limit of one reply, and notes which arguments go in headers.
-func (c *mcpClient) listTools(ctx context.Context, s *session, header http.Header) ([]protocol.Object, error) {
-	var tools []protocol.Object
-	var params protocol.Object
-	size := 0
-	for range maxPages {
-		page, err := within(ctx, c.timeout, s.prepare(&Call{Method: protocol.MethodListTools, Params: params, Header: header}, true).run)
-		if err != nil {
-			return nil, err
-		}
-		if size += page.Fields.Size(); int64(size) > c.maxResponse {
-			return nil, badReply(0, fmt.Sprintf("lists more than %d bytes of tools (server.limits.response_bytes)", c.maxResponse), nil)
-		}
-		for _, raw := range page.Fields.List("tools") {
-			if tool, _ := protocol.ParseObject(raw); tool.Text("name") != "" {
-				tools = append(tools, tool)
-			} else {
-				c.log.Debug("left out an upstream's tool that has no name")
-			}
-		}
-		// Some servers send an empty cursor on their last page.
-		cursor := page.Fields.Text("nextCursor")
-		if cursor == "" {
-			c.mirrors.Store(new(findMirrors(tools)))
-			return tools, nil
-		}
-		params = protocol.Object{}.WithText("cursor", cursor)
-	}
-	return nil, badReply(0, fmt.Sprintf("lists its tools in more than %d pages", maxPages), nil)
-}
-
-// findMirrors gives the arguments that each tool wants repeated in headers.
-func findMirrors(tools []protocol.Object) map[string][]protocol.Mirror {
-	byTool := map[string][]protocol.Mirror{}
-	for _, tool := range tools {
-		if mirrors, err := protocol.FindMirrors(tool.Get("inputSchema")); err == nil && mirrors != nil {
-			byTool[tool.Text("name")] = mirrors
-		}
-	}
-	return byTool
 }

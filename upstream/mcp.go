@@ -44,6 +44,13 @@ type mcpClient struct {
 	mirrors atomic.Pointer[map[string][]protocol.Mirror]
 	// stale is signalled when the server says that a list has changed.
 	stale signal
+	// announced has the notification of each list that the server has said so of, until the next refresh.
+	announced sync.Map
+	following following
+	onNotice  func(method, uri string)
+	lot       lot
+	// dropped counts the messages that could be traced to no call.
+	dropped atomic.Int64
 
 	// ctx ends when the client closes. spawning keeps that apart from the start of a task.
 	ctx      context.Context
@@ -62,6 +69,8 @@ func newMCPClient(t transport, key settings, header http.Header, opts Options) *
 		stale:    newSignal(),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.following.changed = newSignal()
+	c.onNotice = func(method, uri string) { opts.OnNotice(key.name, method, uri) }
 	c.era.init(key.protocol)
 	c.stateless = &session{client: c, conn: t.connect(), revision: protocol.Latest, ctx: c.ctx}
 	c.mirrors.Store(&map[string][]protocol.Mirror{})
@@ -92,6 +101,9 @@ func (c *mcpClient) nextID() protocol.Raw { return protocol.Int(int(c.lastID.Add
 func (c *mcpClient) Catalog() *Catalog { return c.catalog.Load() }
 
 func (c *mcpClient) Call(ctx context.Context, call *Call) (*Result, error) {
+	if call.Asks {
+		return c.relay(ctx, call)
+	}
 	return c.persist(ctx, call, true)
 }
 
@@ -105,8 +117,12 @@ func (c *mcpClient) Health() Health { return c.transport.Health() }
 
 // persist tries a call again only if it never left: nothing says that an MCP request is safe to repeat.
 func (c *mcpClient) persist(ctx context.Context, call *Call, isRequest bool) (*Result, error) {
+	timeout := c.timeout
+	if call.relay != nil {
+		timeout = 0 // whoever attends it keeps the time, which stands still while it is parked
+	}
 	for retry := (retrier{left: c.retries}); ; {
-		result, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, isRequest) })
+		result, err := within(ctx, timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, isRequest) })
 		if !retry.again(ctx, nil, err) {
 			return result, err
 		}

@@ -26,6 +26,9 @@ type Options struct {
 	Version string
 	// OnCatalog, unless nil, is called when some catalogue has changed. It must not block.
 	OnCatalog func()
+	// OnNotice, unless nil, hears that a followed resource was updated, or that a server announced a change
+	// which its list does not show. It must not block.
+	OnNotice func(upstream, method, uri string)
 }
 
 // Spec describes one upstream of a config.
@@ -114,6 +117,9 @@ func NewPool(opts Options) *Pool {
 	}
 	if opts.Version == "" {
 		opts.Version = "dev"
+	}
+	if opts.OnNotice == nil {
+		opts.OnNotice = func(string, string, string) {}
 	}
 	if opts.OnCatalog == nil {
 		opts.OnCatalog = func() {}

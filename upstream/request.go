@@ -23,13 +23,19 @@ func (s *session) prepare(call *Call, isRequest bool) *request {
 	c := s.client
 	r := &request{session: s, call: call}
 	r.revision, r.header, r.inbox = s.revision, call.Header, r
-	meta := slices.Clip(call.Meta)
+	params, meta := call.Params, slices.Clip(call.Meta)
 	add := func(name string, value protocol.Raw) { meta = append(meta, protocol.Member{Name: name, Value: value}) }
 	if s.revision.Modern() {
 		meta = slices.Grow(meta, 5)
 		add(protocol.MetaVersion, c.version)
 		add(protocol.MetaClientInfo, c.info)
-		add(protocol.MetaCapabilities, declared(call.Client.Capabilities))
+		capabilities := declared(call.Client.Capabilities)
+		if !call.Asks && len(capabilities) > len("{}") {
+			all, _ := protocol.ParseObject(capabilities)
+			capabilities = all.Without("sampling", "elicitation", "roots").Raw()
+		}
+		add(protocol.MetaCapabilities, capabilities)
+		params = call.withAnswers()
 		if call.LogLevel != "" {
 			add(protocol.MetaLogLevel, protocol.Quote(string(call.LogLevel)))
 		}
@@ -42,7 +48,7 @@ func (s *session) prepare(call *Call, isRequest bool) *request {
 			add(protocol.MetaProgressToken, r.message.ID)
 		}
 	}
-	r.message.Method, r.message.Params, r.message.Meta = call.Method, call.Params, meta
+	r.message.Method, r.message.Params, r.message.Meta = call.Method, params, meta
 	return r
 }
 
@@ -52,7 +58,10 @@ func declared(capabilities protocol.Raw) protocol.Raw {
 		return protocol.Raw("{}")
 	}
 	all, _ := protocol.ParseObject(capabilities)
-	kept := all.Without("tasks", "sampling", "elicitation", "roots")
+	kept := all.Without("tasks")
+	if kept.Get("roots") != nil {
+		kept = kept.With("roots", protocol.Raw("{}")) // changes to them are not relayed
+	}
 	if extensions := kept.Object("extensions"); extensions.Get(protocol.TasksExtension) != nil {
 		kept = kept.With("extensions", extensions.Without(protocol.TasksExtension).Raw())
 	}
@@ -78,7 +87,7 @@ func (r *request) run(ctx context.Context) (*Result, error) {
 		switch text, _ := protocol.Unquote(kind); text {
 		case "complete":
 		case "input_required":
-			return nil, badReply(0, "asked the client a question, which this proxy does not relay", nil)
+			return r.pending()
 		default:
 			return nil, badReply(0, "sent a kind of result that is not known", fmt.Errorf("resultType is %.60s", string(kind)))
 		}
@@ -89,6 +98,10 @@ func (r *request) run(ctx context.Context) (*Result, error) {
 
 // receive gives the caller the notifications that are about its call, and leaves all else to the session.
 func (r *request) receive(ctx context.Context, m *protocol.Message) error {
+	if question := (protocol.Question{Method: m.Method, Params: m.Params}); m.IsRequest() && r.call.relay != nil && !r.revision.Modern() &&
+		question.Capability() != "" && r.call.Client.Lacks(question) == "" {
+		return r.call.relay.tell(event{message: *m, session: r.session})
+	}
 	if m.IsRequest() || m.IsResponse() {
 		return r.session.receive(ctx, m)
 	}
@@ -104,7 +117,12 @@ func (r *request) receive(ctx context.Context, m *protocol.Message) error {
 		if !r.call.LogLevel.Allows(protocol.LogLevel(params.Text("level"))) {
 			return nil
 		}
-	case protocol.NoteCancelled, protocol.NoteAcknowledged, protocol.NoteResourceUpdated,
+	case protocol.NoteAcknowledged:
+		if r.call.opened != nil {
+			r.call.opened.raise()
+		}
+		return nil
+	case protocol.NoteCancelled, protocol.NoteResourceUpdated,
 		protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
 		return r.session.receive(ctx, m)
 	}
@@ -119,10 +137,13 @@ func (s *session) receive(ctx context.Context, m *protocol.Message) error {
 	switch {
 	case m.IsRequest() && !s.revision.Modern():
 		s.answer(ctx, m)
-	case m.Method == protocol.NoteToolsChanged, m.Method == protocol.NoteAcknowledged:
-		// A change may have come just before a subscription took effect.
+	case m.Method == protocol.NoteToolsChanged, m.Method == protocol.NotePromptsChanged, m.Method == protocol.NoteResourcesChanged:
+		s.client.announced.Store(m.Method, true)
 		s.client.stale.raise()
+	case m.Method == protocol.NoteResourceUpdated:
+		s.client.onNotice(m.Method, m.Params.Text("uri"))
 	default:
+		s.client.dropped.Add(1)
 		s.client.log.Debug("dropped an upstream's message that belongs to no call", zap.String("method", fmt.Sprintf("%.100s", m.Method)))
 	}
 	return nil
@@ -132,7 +153,8 @@ func (s *session) receive(ctx context.Context, m *protocol.Message) error {
 func (s *session) answer(ctx context.Context, question *protocol.Message) {
 	x := s.exchange()
 	if x.message.ID = question.ID; question.Method != protocol.MethodPing {
-		x.message.Error = protocol.Errorf(protocol.CodeMethodNotFound, "Method not found: this proxy does not relay %.100s", question.Method)
+		s.client.dropped.Add(1)
+		x.message.Error = protocol.Errorf(protocol.CodeMethodNotFound, "Method not found: no client can be asked %.100s here", question.Method)
 	}
 	if _, err := within(ctx, setupTimeout, func(ctx context.Context) (any, error) { return nil, s.conn.roundTrip(ctx, x) }); err != nil {
 		s.client.log.Debug("could not answer an upstream's request", zap.Error(err))

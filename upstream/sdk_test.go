@@ -134,7 +134,7 @@ func TestConcurrentCallsHearOnlyTheirOwn(t *testing.T) {
 				result, err := service.Call(t.Context(), call)
 				if err != nil || string(result.Fields.Get("structuredContent")) != arguments || !slices.Equal(heard, []string{arguments}) ||
 					result.Fields.Get("resultType") != nil || len(result.Meta) > 0 {
-					t.Errorf("%s: got %s, %v, heard %q", arguments, result, err, heard)
+					t.Errorf("%v: got %v, %v, heard %q", arguments, result, err, heard)
 				}
 			})
 		}
@@ -295,7 +295,10 @@ func TestReloadKeepsUnchangedUpstream(t *testing.T) {
 	server := newSDKServer(t, false)
 	pool := newPool(t, Options{})
 	first := acquire(t, pool, spec("mcp", server.URL))
-	mustCall(t, first.MCP["up"], toolCall("echo", "{}"))
+	// A client like the one that reads the catalogue shares its session.
+	call := toolCall("echo", "{}")
+	call.Client = ableClient()
+	mustCall(t, first.MCP["up"], call)
 
 	exposed := spec("mcp", server.URL)
 	exposed.WantCatalog = true
@@ -309,7 +312,7 @@ func TestReloadKeepsUnchangedUpstream(t *testing.T) {
 	if _, err := pool.Acquire([]Spec{exposed, broken}); err == nil || strings.Contains(err.Error(), "hush") {
 		t.Errorf("got %v", err)
 	}
-	mustCall(t, second.MCP["up"], toolCall("echo", "{}"))
+	mustCall(t, second.MCP["up"], call)
 	if server.handshakes.Load() != 1 || server.deletes.Load() != 0 {
 		t.Error("the session did not last")
 	}

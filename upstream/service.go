@@ -4,6 +4,7 @@ package upstream
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"mcpproxy/internal/protocol"
 )
@@ -46,6 +47,8 @@ type MCPService interface {
 	// Catalog gives the last good catalogue without waiting, or nil if the server has never been reached.
 	// The same pointer comes back until the content changes.
 	Catalog() *Catalog
+	// Follow has Options.OnNotice told of updates to exactly these resources, and waits until that holds or ctx ends.
+	Follow(ctx context.Context, uris []string)
 }
 
 // Call is a request or notification for an MCP server, on behalf of one client.
@@ -63,6 +66,17 @@ type Call struct {
 	LogLevel protocol.LogLevel
 	// Listener, unless nil, hears this call's notifications.
 	Listener Listener
+
+	// Asks lets the server's questions through, as a pending result. Patience is how long the answers may take.
+	Asks     bool
+	Patience time.Duration
+	// State and Answers take up a call whose result was pending.
+	State   string
+	Answers protocol.Raw
+
+	// relay takes a legacy server's questions, and opened hears that a subscription has begun. Either may be nil.
+	relay  *teller
+	opened signal
 }
 
 // Listener hears the notifications of one call: in order, on the goroutine that made the call, before it returns.
@@ -76,12 +90,16 @@ type Listener interface {
 type Result struct {
 	// Fields has no resultType and no _meta. Meta has only the keys that go from end to end.
 	Fields, Meta protocol.Object
+	// Pending is set, in place of Fields, when the server has questions.
+	Pending *protocol.Pending
 }
 
 // Catalog is what an MCP server offers, with each entry as the server wrote it. It is never changed.
 type Catalog struct {
-	Extensions protocol.Object
-	Tools      []protocol.Object
+	Extensions                           protocol.Object
+	Tools, Prompts, Resources, Templates []protocol.Object
+	// HasResources and Completes are what the server declared.
+	HasResources, Completes bool
 }
 
 // Error is a failure to get an answer from an upstream.

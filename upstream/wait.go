@@ -33,7 +33,7 @@ type backoff struct{ delay time.Duration }
 
 // after gives the pause that follows an attempt. One that lasted starts the series afresh.
 func (b *backoff) after(lasted time.Duration) time.Duration {
-	const shortest, longest = 100 * time.Millisecond, 10 * time.Second
+	const shortest, longest = 100 * time.Millisecond, 3 * time.Second
 	if lasted > longest {
 		b.delay = 0
 	}

@@ -67,7 +67,7 @@ func TestModernHop(t *testing.T) {
 	call.Meta, call.Header = object(`{"trace":"t"}`), http.Header{"X-Key": {"k"}}
 	call.Client.Capabilities = protocol.Raw(`{"sampling":{},"tasks":{},"extensions":{"a/b":{},"` + protocol.TasksExtension + `":{}}}`)
 	if got := mustCall(t, service, call); string(got.Fields.Raw())+string(got.Meta.Raw()) != `{"x":1.10}{"y":2}` {
-		t.Errorf("got %s", got)
+		t.Errorf("got %v", got)
 	}
 	if err := service.Notify(t.Context(), call); err != nil {
 		t.Error(err)

@@ -73,13 +73,21 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	}
 	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
 	a.store = store.NewMemory(time.Now)
-	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }})
+	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
 	a.server = server.New(server.Options{Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
 	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
 		a.Close()
 		return nil, err
 	}
 	return a, nil
+}
+
+// relayNotice passes an upstream's notice to this replica's subscribers. Each replica hears it for itself.
+func (a *App) relayNotice(upstream, method, uri string) {
+	change := routes.Change{Method: method, URI: uri}
+	if table := a.tables.Peek(); table != nil && table.Relays(upstream, change) {
+		a.server.Changed(change)
+	}
 }
 
 func wake(signal chan struct{}) {

@@ -16,6 +16,8 @@ type Pending struct {
 	// Questions has a Question, as JSON, under each key.
 	Questions Object
 	State     string
+	// Abandon is set if something in this process waits for the answers, and frees it.
+	Abandon func()
 }
 
 // Question is a request from a server to a client: for elicitation, sampling or roots.
@@ -50,6 +52,12 @@ func (q Question) Capability() string {
 		return "roots"
 	}
 	return ""
+}
+
+// Askable reports whether the client can be asked any question.
+func (c Client) Askable() bool {
+	declared, _ := ParseObject(c.Capabilities)
+	return len(declared.Without("elicitation", "sampling", "roots")) < len(declared)
 }
 
 // Lacks gives the capability that the client would need to be asked a question, or "" if it has it.

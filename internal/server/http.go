@@ -235,7 +235,7 @@ func (s *Server) sessionRequest(out *responder, r *http.Request, x *exchange) {
 			out.refuse(http.StatusServiceUnavailable, nil, tooManyStreams())
 			return
 		}
-		defer s.listeners.remove(l)
+		defer s.unlisten(l)
 		out.open()
 		s.relay(r.Context(), l, out, nil, x.session)
 		out.end()

@@ -76,10 +76,16 @@ func (h *hub) drop(l *listener) {
 	close(l.wake)
 }
 
-func (h *hub) remove(l *listener) {
+// remove reports whether the stream followed any resource.
+func (h *hub) remove(l *listener) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.drop(l)
+	return followsResources(l.wants)
+}
+
+func followsResources(wants []routes.Change) bool {
+	return slices.ContainsFunc(wants, func(change routes.Change) bool { return change.URI != "" })
 }
 
 func (h *hub) end(session string) {
@@ -88,8 +94,8 @@ func (h *hub) end(session string) {
 	h.drop(h.bySession[session])
 }
 
-// want starts or stops a change for a session's stream, if it is on this replica.
-func (h *hub) want(session string, change routes.Change, on bool) {
+// want starts or stops a change for a session's stream, and reports whether that is on this replica.
+func (h *hub) want(session string, change routes.Change, on bool) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch l := h.bySession[session]; {
@@ -100,6 +106,7 @@ func (h *hub) want(session string, change routes.Change, on bool) {
 		h.unfollow(l, change)
 		l.wants = slices.DeleteFunc(l.wants, func(other routes.Change) bool { return other == change })
 	}
+	return h.bySession[session] != nil
 }
 
 // wanted gives every change that some stream listens for.

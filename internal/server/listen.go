@@ -22,11 +22,11 @@ func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *proto
 	if problem != nil {
 		return routes.Result{}, problem
 	}
-	l := s.listeners.add("", wants, s.settings.Load().limits.Sessions)
+	l := s.addListener("", wants)
 	if l == nil {
 		return routes.Result{}, tooManyStreams()
 	}
-	defer s.listeners.remove(l)
+	defer s.unlisten(l)
 	// The stream may last for days, so it lets go of the bytes of its request.
 	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller}
 	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
@@ -74,5 +74,5 @@ func (s *Server) sessionListener(held *session) *listener {
 	for _, uri := range held.uris() {
 		wants = append(wants, updated(uri))
 	}
-	return s.listeners.add(held.id, wants, s.settings.Load().limits.Sessions)
+	return s.addListener(held.id, wants)
 }

@@ -35,6 +35,7 @@ type Server struct {
 	running   registry
 	listeners hub
 	questions questions
+	follower  follower
 
 	// closing is closed when the server starts to shut down.
 	closing     chan struct{}
@@ -55,6 +56,7 @@ func New(opts Options) *Server {
 		opts.KeepAlive = 15 * time.Second
 	}
 	s := &Server{Options: opts, closing: make(chan struct{})}
+	s.follower.turn = make(chan struct{}, 1)
 	s.unsubscribe = opts.Store.Subscribe(signalTopic, s.receiveSignal)
 	return s
 }

@@ -61,7 +61,9 @@ func (s *Server) obey(news signal) {
 	case signalAnswer:
 		s.questions.deliver(news.Session, news.Key, news.Answer)
 	case signalSubscribe, signalUnsubscribe:
-		s.listeners.want(news.Session, updated(news.Key), news.Kind == signalSubscribe)
+		if s.listeners.want(news.Session, updated(news.Key), news.Kind == signalSubscribe) {
+			go s.follow()
+		}
 	case signalChange:
 		s.Changed(routes.Change{Method: news.Method, URI: news.Key})
 	}
@@ -77,7 +79,11 @@ func (s *Server) Changed(change routes.Change) { s.listeners.broadcast(change) }
 
 // Replaced tells this replica's subscribers what differs between two tables.
 func (s *Server) Replaced(old, table *routes.Table) {
-	for _, change := range s.listeners.wanted() {
+	wanted := s.listeners.wanted()
+	if followsResources(wanted) {
+		go s.follow()
+	}
+	for _, change := range wanted {
 		if table.Differs(old, change) {
 			s.Changed(change)
 		}

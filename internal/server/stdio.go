@@ -153,7 +153,7 @@ func (c *connection) changeSession(x *exchange) {
 	c.session = x.opened
 	if l := c.sessionListener(x.opened); l != nil {
 		c.tasks.Go(func() {
-			defer c.listeners.remove(l)
+			defer c.unlisten(l)
 			c.relay(c.open, l, c, nil, nil)
 		})
 	}

@@ -47,6 +47,7 @@ func (s *Server) subscribe(ctx context.Context, x *exchange, table *routes.Table
 	})
 	if problem == nil {
 		s.signal(ctx, signal{Kind: kind, Session: x.session.id, Key: uri})
+		s.follow()
 	}
 	return problem
 }

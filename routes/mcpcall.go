@@ -1,0 +1,84 @@
+package routes
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// call builds what goes to the upstream. Grant and point may be nil.
+func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *upstream.Call, err error) {
+	call = &upstream.Call{
+		Method: cmp.Or(s.kind.method(), s.name, r.params.name), Meta: protocol.EndToEnd(r.req.Meta),
+		Caller: r.req.Caller.ID, Client: r.req.Client, LogLevel: r.req.LogLevel, Listener: r,
+		Progress: r.req.Meta.Get(protocol.MetaProgressToken) != nil, Asks: s.asks && r.route.Kind.asks(),
+	}
+	if s.service.hasHeaders() {
+		if call.Header, err = s.service.header(r, nil); err != nil {
+			return nil, err
+		}
+		if grant != nil {
+			s.service.present(grant, call.Header)
+		}
+	}
+	if call.Asks && (s.open || point != nil) {
+		call.Answers = r.req.Params.Get(protocol.ParamAnswers)
+	}
+	if call.Patience = r.table.Config.Server.Limits.AskWait; point != nil {
+		if call.State = point.Upstream; point.Sent != nil {
+			call.Params, err = protocol.ParseObject(point.Sent)
+			return call, err
+		}
+	}
+	if !s.kind.asks() {
+		call.Params, err = s.fields(r)
+		return call, err
+	}
+	if r.route.Kind == s.kind && s.params == nil {
+		// Fields beside the name and arguments are passed on too, but a task would outlive this hop.
+		call.Params = r.req.Params.Without("task", protocol.ParamAnswers, protocol.ParamState)
+	}
+	if s.kind == Resource {
+		call.Params = call.Params.WithText("uri", r.params.name)
+		return call, nil
+	}
+	arguments, err := s.arguments(r)
+	call.Params = call.Params.WithText("name", s.name).With("arguments", arguments)
+	return call, err
+}
+
+func (s *mcpStep) fields(r *run) (fields protocol.Object, err error) {
+	if s.params == nil {
+		fields, err = r.params.object()
+	} else {
+		fields, err = s.params.object(r)
+	}
+	if err != nil || s.fixed == nil {
+		return fields.Without("_meta"), err
+	}
+	pinned, err := s.fixed.object(r)
+	// Some servers match names in any letter case, so a caller's "Owner" could stand in for a pinned "owner".
+	fields = fields.Without("_meta").Filter(func(name string) bool {
+		return !slices.ContainsFunc(s.fixed.Order().Keys, func(key string) bool { return strings.EqualFold(key, name) })
+	})
+	return append(slices.Clip(fields), pinned...), err
+}
+
+func (s *mcpStep) arguments(r *run) (protocol.Raw, error) {
+	if s.params == nil && s.fixed == nil && s.kind == Tool {
+		return r.params.json()
+	}
+	fields, err := s.fields(r)
+	if s.kind == Prompt {
+		// A prompt's arguments are text on the wire, whatever params made of them.
+		for _, m := range fields {
+			if m.Value.Kind() != '"' {
+				fields = fields.With(m.Name, protocol.Quote(string(m.Value)))
+			}
+		}
+	}
+	return fields.Raw(), err
+}
