@@ -151,11 +151,7 @@ func (u *Upstream) check(c *checker) {
 	if c.given("tls") && strings.HasPrefix(strings.ToLower(u.URL), "http://") {
 		c.invalid("tls", "start the url with https://", "has no effect on a url that starts with http://")
 	}
-	if c.given("url") {
-		c.httpURL("url", u.URL)
-	} else {
-		c.missing("url", "for example url: https://api.example.com")
-	}
+	u.checkAddress(c)
 	for _, k := range c.shape.keys {
 		if k.owner != "" && k.owner != u.Type && c.given(k.name) && !c.failed["type"] {
 			c.d.failf(c.KeyAt(k.name), "remove it, or change the type", "%s is for upstreams of type %s, and %s has type %s",

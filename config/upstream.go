@@ -7,7 +7,7 @@ type Upstream struct {
 	Origin
 	Type     string        `key:"type" required:"true" enum:"http,mcp" doc:"What the service speaks."`
 	URL      string        `key:"url" doc:"Where it is."`
-	Protocol string        `key:"protocol" for:"mcp" enum:"modern,legacy" doc:"For mcp: pins the era, which is otherwise detected."`
+	Protocol string        `key:"protocol" for:"mcp" enum:"modern,legacy,sse" doc:"For mcp: pins the era, or the old HTTP+SSE transport, which are otherwise detected."`
 	Headers  Map[*Node]    `key:"headers" is:"template" doc:"Sent with every request."`
 	Timeout  time.Duration `key:"timeout" positive:"true" doc:"How long one request may take. Default: as long as the route may."`
 	OpenAPI  File          `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
@@ -17,6 +17,13 @@ type Upstream struct {
 	Auth           *UpstreamAuth `key:"auth" doc:"The proxy's credentials for it."`
 	TLS            *UpstreamTLS  `key:"tls" doc:"A private CA, and a client certificate."`
 	Retries        int           `key:"retries" default:"2" doc:"How many more tries a request gets, if it is safe to repeat."`
+
+	Command   string      `key:"command" for:"mcp" doc:"For mcp, in place of url: a program to start and talk to over stdio. A relative path starts from cwd."`
+	Args      []string    `key:"args" for:"mcp" doc:"The command's arguments. No shell reads them."`
+	Env       Map[string] `key:"env" for:"mcp" doc:"The command's variables, besides PATH, HOME and the like. It gets no others of the proxy's."`
+	Cwd       Path        `key:"cwd" for:"mcp" doc:"The folder that the command runs in. Default: that of the file that names the command."`
+	Shared    bool        `key:"shared" for:"mcp" doc:"Lets all callers use the same process or legacy session. Otherwise each has its own."`
+	Processes int         `key:"processes" for:"mcp" positive:"true" doc:"How many processes one caller may have, and so how many of its custom-method calls run at once. Default: 1."`
 
 	// API is what OpenAPI describes, once it has been converted; nil without a document.
 	API *API

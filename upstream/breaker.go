@@ -34,6 +34,10 @@ type Health struct {
 	Since time.Time
 	// LastError is the latest failure, however old. It is not masked.
 	LastError string
+	// Sessions counts an MCP server's legacy sessions and processes, also those that are starting.
+	Sessions int
+	// Processes is how many are running, and Restarts how many were started in place of one that failed.
+	Processes, Restarts int
 }
 
 // Health never waits for the network. A service that is not a real one is Unused.

@@ -205,10 +205,10 @@ func (w *watcher) refresh(ctx context.Context, s *session) (protocol.Object, err
 
 func (w *watcher) capabilities(ctx context.Context, s *session) (protocol.Object, error) {
 	c := w.client
-	if s != c.stateless {
+	if !s.revision.Modern() {
 		return s.capabilities, nil
 	}
-	result, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.discover(ctx, w.header) })
+	result, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return s.discover(ctx, w.header) })
 	if era, _ := judgeProbe(result, err); era == eraLegacy && c.era.forget(eraModern) {
 		return nil, badReply(0, "no longer speaks "+string(protocol.Latest), nil)
 	}

@@ -22,6 +22,12 @@ func DryRun(specs []Spec, version string, show func(request string)) (*Set, erro
 	for i := range specs {
 		spec := &specs[i]
 		key := spec.settings()
+		if spec.Config.Command != "" {
+			c := dryClient(newChildren(program{}), key, opts)
+			c.children, c.stateless.conn = nil, shownInput{command: spec.Config.Command, show: show}
+			set.MCP[spec.Name] = c
+			continue
+		}
 		end, err := newEndpoint(key, opts.Version)
 		if err != nil {
 			return nil, fmt.Errorf("upstream %q: %w", spec.Name, err)
@@ -33,16 +39,35 @@ func DryRun(specs []Spec, version string, show func(request string)) (*Set, erro
 		case key.kind == "http":
 			set.HTTP[spec.Name] = &httpService{endpoint: end}
 		default:
-			// With neither probe nor handshake, the first message is the step's own.
-			c := newMCPClient(&streamable{endpoint: end}, key, nil, opts)
-			if c.era.init("modern"); key.protocol == "legacy" {
-				c.stateless.revision = protocol.LatestLegacy
-			}
-			c.retries, set.MCP[spec.Name] = 0, c
-			c.cancel()
+			set.MCP[spec.Name] = dryClient(&streamable{endpoint: end}, key, opts)
 		}
 	}
 	return set, nil
+}
+
+// dryClient makes neither probe nor handshake, so its first message is the step's own.
+func dryClient(t transport, key settings, opts Options) *mcpClient {
+	c := newMCPClient(t, key, nil, opts)
+	if c.era.init("modern"); key.protocol == "legacy" || key.protocol == "sse" {
+		c.stateless.revision = protocol.LatestLegacy
+	}
+	c.retries = 0
+	c.cancel()
+	return c
+}
+
+var errDryRun = errors.New("this is a dry run")
+
+// shownInput stands for a process. Nothing but roundTrip is called on a stateless session's connection.
+type shownInput struct {
+	connection
+	command string
+	show    func(request string)
+}
+
+func (s shownInput) roundTrip(_ context.Context, x *exchange) error {
+	s.show(fmt.Sprintf("STDIN %s\n\n%s", s.command, x.message.Bytes()))
+	return unavailable("was not started", errDryRun)
 }
 
 type shown func(request string)
@@ -60,7 +85,7 @@ func (show shown) RoundTrip(req *http.Request) (*http.Response, error) {
 		text = append(text, body...)
 	}
 	show(string(text))
-	return nil, errors.New("this is a dry run")
+	return nil, errDryRun
 }
 
 type standInToken struct{}

@@ -17,6 +17,8 @@ const (
 	eraUnknown era = iota
 	eraModern
 	eraLegacy
+	// eraSSE is the legacy era on the old HTTP+SSE transport.
+	eraSSE
 )
 
 // codeServerError is what legacy servers commonly answer to a request outside a session.
@@ -42,6 +44,8 @@ func (e *eraCache) init(pin string) {
 		e.known.Store(int32(eraModern))
 	case "legacy":
 		e.known.Store(int32(eraLegacy))
+	case "sse":
+		e.known.Store(int32(eraSSE))
 	}
 	e.pinned = e.get() != eraUnknown
 }
@@ -71,15 +75,15 @@ func (c *mcpClient) detect(ctx context.Context, header http.Header) (found era, 
 	if found = c.era.get(); found != eraUnknown {
 		return found, false, nil
 	}
-	if found, err = judgeProbe(c.discover(ctx, header)); err == nil {
+	if found, err = judgeProbe(c.stateless.discover(ctx, header)); err == nil {
 		c.era.known.Store(int32(found))
 		c.log.Debug("detected the upstream's protocol", zap.Bool("modern", found == eraModern))
 	}
 	return found, false, err
 }
 
-func (c *mcpClient) discover(ctx context.Context, header http.Header) (*Result, error) {
-	return within(ctx, setupTimeout, c.stateless.prepare(&Call{Method: protocol.MethodDiscover, Header: header}, true).run)
+func (s *session) discover(ctx context.Context, header http.Header) (*Result, error) {
+	return within(ctx, setupTimeout, s.prepare(&Call{Method: protocol.MethodDiscover, Header: header}, true).run)
 }
 
 // judgeProbe tells the era from the outcome of server/discover.

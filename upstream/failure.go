@@ -38,6 +38,10 @@ func networkError(err error) *Error {
 	return passing(badReply(0, "gave no valid HTTP reply", err))
 }
 
+func tooLarge(status int, limit int64) *Error {
+	return badReply(status, fmt.Sprintf("sent more than %d bytes (server.limits.response_bytes)", limit), nil)
+}
+
 func passing(e *Error) *Error {
 	e.passing = true
 	return e
@@ -48,7 +52,7 @@ func (e *endpoint) readError(status int, err error) *Error {
 		return badReply(status, "sent a reply in a compression that was not asked for", err)
 	}
 	if errors.Is(err, protocol.ErrTooLarge) {
-		return badReply(status, fmt.Sprintf("sent more than %d bytes (server.limits.response_bytes)", e.limit), nil)
+		return tooLarge(status, e.limit)
 	}
 	return passing(badReply(status, "sent a reply that is cut short or damaged", err))
 }

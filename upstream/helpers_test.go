@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"testing"
 	"time"
 
@@ -13,7 +14,13 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if mode := os.Getenv("CHILD_MODE"); mode != "" {
+		runChild(mode)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func serve(t testing.TB, handler http.Handler) *httptest.Server {
 	server := httptest.NewServer(handler)

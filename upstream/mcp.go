@@ -23,7 +23,10 @@ const (
 // mcpClient is the MCPService of a real server.
 type mcpClient struct {
 	transport transport
-	log       *zap.Logger
+	// One of these is the transport, and the other nil.
+	web      *streamable
+	children *children
+	log      *zap.Logger
 	// info is the proxy's clientInfo, and version the modern revision as JSON.
 	info, version protocol.Raw
 	// header goes with the requests that have no caller.
@@ -36,9 +39,12 @@ type mcpClient struct {
 
 	lastID atomic.Int64
 	era    eraCache
-	// stateless carries every modern request, and sessions the legacy ones.
+	// stateless carries every modern HTTP request, and sessions all others.
 	stateless *session
 	sessions  sessionTable
+	turns     turns
+	// shared lets different callers use one session.
+	shared bool
 
 	catalog atomic.Pointer[Catalog]
 	mirrors atomic.Pointer[map[string][]protocol.Mirror]
@@ -66,13 +72,20 @@ func newMCPClient(t transport, key settings, header http.Header, opts Options) *
 		version: protocol.Quote(string(protocol.Latest)),
 		header:  header, retries: key.retries, timeout: key.timeout, maxResponse: key.maxResponse,
 		sessions: sessionTable{limit: maxSessions, idle: sessionIdle, byKey: map[sessionKey]*session{}},
-		stale:    newSignal(),
+		turns:    turns{lanes: max(key.processes, 1), byOwner: map[sessionKey]*line{}}, shared: key.shared,
+		stale: newSignal(),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.following.changed = newSignal()
 	c.onNotice = func(method, uri string) { opts.OnNotice(key.name, method, uri) }
 	c.era.init(key.protocol)
-	c.stateless = &session{client: c, conn: t.connect(), revision: protocol.Latest, ctx: c.ctx}
+	c.stateless = &session{client: c, revision: protocol.Latest, ctx: c.ctx}
+	switch t := t.(type) {
+	case *streamable:
+		c.web, c.stateless.conn = t, t.connect()
+	case *children:
+		c.children, c.sessions.limit = t, maxChildren
+	}
 	c.mirrors.Store(&map[string][]protocol.Mirror{})
 	return c
 }
@@ -113,7 +126,11 @@ func (c *mcpClient) Notify(ctx context.Context, call *Call) error {
 }
 
 // Health gives what is known of the server.
-func (c *mcpClient) Health() Health { return c.transport.Health() }
+func (c *mcpClient) Health() Health {
+	health := c.transport.Health()
+	health.Sessions = c.sessions.count()
+	return health
+}
 
 // persist tries a call again only if it never left: nothing says that an MCP request is safe to repeat.
 func (c *mcpClient) persist(ctx context.Context, call *Call, isRequest bool) (*Result, error) {
@@ -141,15 +158,16 @@ func (c *mcpClient) ownHeader(ctx context.Context) (http.Header, func(error), er
 // for a cause that has since been put right.
 func (c *mcpClient) deliver(ctx context.Context, call *Call, isRequest bool) (*Result, error) {
 	for first := true; ; first = false {
-		s, err := c.acquire(ctx, call)
+		s, turn, err := c.admit(ctx, call, isRequest)
 		if err != nil {
 			return nil, err
 		}
 		r := s.prepare(call, isRequest)
-		if call.LogLevel != "" {
+		if r.turn = turn; call.LogLevel != "" {
 			s.wantLogs(ctx, call.LogLevel)
 		}
 		result, err := r.run(ctx)
+		turn.end()
 		again := err != nil && r.rejected && c.repair(ctx, s, call, err)
 		c.release(s)
 		if !again || !first {
@@ -158,8 +176,47 @@ func (c *mcpClient) deliver(ctx context.Context, call *Call, isRequest bool) (*R
 	}
 }
 
+// admit is acquire for a caller. Where all requests share one stream, it also waits for the request's turn.
+func (c *mcpClient) admit(ctx context.Context, call *Call, isRequest bool) (*session, *turn, error) {
+	if !isRequest || c.children == nil {
+		s, err := c.acquire(ctx, call)
+		if err != nil || !isRequest || s.mux == nil {
+			return s, nil, err
+		}
+		c.release(s)
+	}
+	key := c.keyOf(call)
+	// A custom notification names no request, so only a call that runs alone can be sure of its own.
+	turn, err := c.turns.await(ctx, key, !protocol.Reserved(call.Method))
+	if err != nil {
+		return nil, nil, err
+	}
+	for key.lane = turn.lane; ; {
+		s, err := c.sessions.acquire(ctx, c, key, call.Header)
+		if err != nil {
+			turn.end()
+			return nil, nil, err
+		}
+		if s.mux == nil || s.mux.settle(ctx) || !turn.exclusive && !c.shared {
+			return s, turn, nil
+		}
+		// Only a new connection is sure to be free of what the cancelled call still sends.
+		if ctx.Err() == nil {
+			c.log.Info("replacing a process or session that never answered a cancelled custom method")
+			c.sessions.drop(s)
+		}
+		if c.release(s); ctx.Err() != nil {
+			turn.end()
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
 // acquire gives the session that carries a call, ready for use. The caller must release it.
 func (c *mcpClient) acquire(ctx context.Context, call *Call) (*session, error) {
+	if c.children != nil {
+		return c.sessions.acquire(ctx, c, c.keyOf(call), nil)
+	}
 	for {
 		era, cached, err := c.detect(ctx, call.Header)
 		if err != nil {
@@ -168,10 +225,10 @@ func (c *mcpClient) acquire(ctx context.Context, call *Call) (*session, error) {
 		if era == eraModern {
 			return c.stateless, nil
 		}
-		s, err := c.sessions.acquire(ctx, c, call)
+		s, err := c.sessions.acquire(ctx, c, c.keyOf(call), call.Header)
 		if failure, ok := errors.AsType[*Error](err); ok && failure.Code == protocol.CodeBadUpstream {
 			// The server answers, but not to a handshake, so it may have changed era.
-			if c.era.forget(eraLegacy) && cached {
+			if c.era.forget(era) && cached {
 				continue
 			}
 		}

@@ -54,12 +54,16 @@ type settings struct {
 	maxResponse                       int64
 	retries                           int
 	tls                               tlsSettings
+	program                           string
+	shared                            bool
+	processes                         int
 }
 
 func (s *Spec) settings() settings {
 	key := settings{
 		name: s.Name, kind: s.Config.Type, url: s.Config.URL, protocol: s.Config.Protocol,
 		header: headerKey(s.Header), timeout: s.Config.Timeout, maxResponse: s.MaxResponse, retries: s.Config.Retries,
+		program: newProgram(s.Config).key(), shared: s.Config.Shared, processes: s.Config.Processes,
 	}
 	if t := s.Config.TLS; t != nil {
 		key.tls = tlsSettings{string(t.CA.Data), string(t.Cert.Data), string(t.Key.Data), s.TokenEndpoint}
@@ -189,6 +193,10 @@ func (p *Pool) entry(spec *Spec) (*entry, error) {
 	key := spec.settings()
 	if e := p.entries[key]; e != nil {
 		return e, nil
+	}
+	if spec.Config.Command != "" {
+		p.entries[key] = &entry{key: key, mcp: newMCPClient(newChildren(newProgram(spec.Config)), key, nil, p.opts)}
+		return p.entries[key], nil
 	}
 	end, err := newEndpoint(key, p.opts.Version)
 	if err != nil {

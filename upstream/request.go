@@ -75,7 +75,7 @@ func (r *request) run(ctx context.Context) (*Result, error) {
 	case r.message.ID == nil:
 		return nil, err
 	case err != nil:
-		if !r.rejected && !r.revision.Modern() && r.message.Method != protocol.MethodInitialize {
+		if !r.rejected && r.message.Method != protocol.MethodInitialize && r.message.Method != protocol.MethodDiscover {
 			r.session.cancelRequest(r.message.ID)
 		}
 		return nil, err

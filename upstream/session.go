@@ -12,11 +12,13 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// session is a connection and what was agreed on it. The modern era agrees on nothing,
-// so its one session has only the first four fields.
+// session is a connection and what was agreed on it. A process of either era is one. Over HTTP the modern era
+// agrees on nothing, so its one session has only client, conn, revision and ctx.
 type session struct {
-	client   *mcpClient
-	conn     connection
+	client *mcpClient
+	conn   connection
+	// mux is conn's multiplexer, or nil if each request has a stream of its own.
+	mux      *mux
 	revision protocol.Revision
 	// ctx ends with the session.
 	ctx    context.Context
@@ -24,7 +26,7 @@ type session struct {
 
 	key    sessionKey
 	header http.Header
-	// ready is closed when the handshake is over. After that err, revision and capabilities do not change.
+	// ready is closed when the handshake is over. After that conn, err, revision and capabilities do not change.
 	ready        chan struct{}
 	err          error
 	capabilities protocol.Object
@@ -42,7 +44,7 @@ type session struct {
 
 func newSession(c *mcpClient, key sessionKey, header http.Header) *session {
 	s := &session{
-		client: c, conn: c.transport.connect(), key: key, header: header.Clone(),
+		client: c, key: key, header: header.Clone(),
 		ready: make(chan struct{}), reopened: newSignal(), settingLevel: make(chan struct{}, 1),
 	}
 	s.ctx, s.cancel = context.WithCancel(c.ctx)
@@ -60,31 +62,50 @@ func (s *session) own(method string, params protocol.Object) *request {
 	return s.prepare(&Call{Method: method, Params: params, Header: s.header}, true)
 }
 
-// live is a legacy session from start to end. It is no caller's goroutine, so no caller's leaving fails the handshake.
+// live is a session from start to end. It is no caller's goroutine, so no caller's leaving fails the handshake.
 func (s *session) live() {
+	if s.client.children != nil {
+		s.liveAsChild()
+		return
+	}
+	_, err := within(s.ctx, setupTimeout, s.openHTTP)
+	if s.serve(err); s.conn != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+		defer cancel()
+		s.conn.close(ctx, s.exchange())
+	}
+}
+
+// serve makes the outcome of the opening known, and returns when the session is over.
+func (s *session) serve(err error) {
 	table := &s.client.sessions
-	if _, s.err = within(s.ctx, setupTimeout, s.handshake); s.err != nil {
+	if s.err = err; err != nil {
 		if s.ctx.Err() != nil {
 			s.err = errClosed()
 		}
 		table.drop(s)
+		close(s.ready)
+		return
+	}
+	s.client.spawn(s.listen)
+	if s.mux != nil && !s.revision.Modern() {
+		s.outwaitStartup()
 	}
 	close(s.ready)
-	if s.err == nil {
-		s.client.spawn(s.listen)
-		for wait := table.idle; sleep(s.ctx, wait); {
-			wait = table.expire(s)
-		}
+	for wait := table.idle; sleep(s.ctx, wait); {
+		wait = table.expire(s)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
-	defer cancel()
-	s.conn.close(ctx, s.exchange())
 }
 
 // https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#initialization
 func (s *session) handshake(ctx context.Context) (*Result, error) {
+	capabilities := protocol.Raw(s.key.capabilities)
+	if s.mux != nil {
+		all, _ := protocol.ParseObject(capabilities)
+		capabilities = all.Without("roots").Raw() // see mux.trace
+	}
 	params := protocol.Object{}.WithText("protocolVersion", string(protocol.LatestLegacy)).
-		With("capabilities", protocol.Raw(s.key.capabilities)).With("clientInfo", s.client.info)
+		With("capabilities", capabilities).With("clientInfo", s.client.info)
 	result, err := s.own(protocol.MethodInitialize, params).run(ctx)
 	if _, answered := codeOf(err); answered {
 		return nil, badReply(0, "refused the handshake", asCause(err))
@@ -113,7 +134,7 @@ func (s *session) listen() {
 		if errors.Is(err, errNoStream) || x.rejected && !everOpened {
 			return
 		}
-		if x.rejected && !s.alive(s.ctx) {
+		if s.mux != nil || x.rejected && !s.alive(s.ctx) {
 			s.client.sessions.drop(s)
 		}
 		if !sleep(s.ctx, retry.after(time.Since(start))) {
@@ -132,7 +153,7 @@ func (s *session) alive(ctx context.Context) bool {
 
 // wantLogs makes a legacy server send messages of this level, if it does not yet. A failure costs only the messages.
 func (s *session) wantLogs(ctx context.Context, level protocol.LogLevel) {
-	if s.capabilities.Get("logging") == nil || s.level.Load().Allows(level) {
+	if s.revision.Modern() || s.capabilities.Get("logging") == nil || s.level.Load().Allows(level) {
 		return
 	}
 	select {
@@ -153,8 +174,11 @@ func (s *session) wantLogs(ctx context.Context, level protocol.LogLevel) {
 	}
 }
 
-// cancelRequest tells a legacy server to stop working on a request, which a dropped connection does not.
+// cancelRequest tells a server to stop working on a request. Only in modern HTTP does a dropped connection say so.
 func (s *session) cancelRequest(id protocol.Raw) {
+	if s == s.client.stateless {
+		return
+	}
 	note := s.prepare(&Call{Method: protocol.NoteCancelled, Params: protocol.Object{}.With("requestId", id), Header: s.header}, false)
 	s.client.spawn(func() {
 		if _, err := within(context.Background(), farewellTimeout, note.run); err != nil {

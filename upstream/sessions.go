@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 )
@@ -13,9 +14,26 @@ const (
 )
 
 // sessionKey is all that a server could tell two callers apart by. Calls share a session only if theirs are equal.
-type sessionKey struct{ caller, header, capabilities string }
+type sessionKey struct {
+	caller, header, capabilities string
+	// lane tells apart the processes of one caller.
+	lane int
+}
 
-// sessionTable holds the legacy sessions of one upstream.
+func (c *mcpClient) keyOf(call *Call) sessionKey {
+	key := sessionKey{caller: call.Caller, capabilities: childCapabilities}
+	if c.shared {
+		key.caller = ""
+	}
+	if c.children == nil {
+		// Headers that differ on every call, and say nothing of who calls, must not cost a session each.
+		key.header = headerKey(call.Header, "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage")
+		key.capabilities = string(declared(call.Client.Capabilities))
+	}
+	return key
+}
+
+// sessionTable holds the legacy sessions, or the processes, of one upstream.
 type sessionTable struct {
 	limit int
 	idle  time.Duration
@@ -27,8 +45,8 @@ type sessionTable struct {
 func errClosed() *Error { return unavailable("is no longer in use", nil) }
 
 // acquire gives a call's session once its handshake is over, and starts it if need be.
-func (t *sessionTable) acquire(ctx context.Context, c *mcpClient, call *Call) (*session, error) {
-	s, err := t.join(c, call)
+func (t *sessionTable) acquire(ctx context.Context, c *mcpClient, key sessionKey, header http.Header) (*session, error) {
+	s, err := t.join(c, key, header)
 	if err != nil {
 		return nil, err
 	}
@@ -45,23 +63,27 @@ func (t *sessionTable) acquire(ctx context.Context, c *mcpClient, call *Call) (*
 	return s, nil
 }
 
-func (t *sessionTable) join(c *mcpClient, call *Call) (*session, error) {
-	// Headers that differ on every call, and say nothing of who calls, must not cost a session each.
-	key := sessionKey{call.Caller, headerKey(call.Header, "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage"), string(declared(call.Client.Capabilities))}
+func (t *sessionTable) join(c *mcpClient, key sessionKey, header http.Header) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.byKey[key]
 	if s == nil {
 		if len(t.byKey) >= t.limit && !t.evict() {
-			return nil, unavailable(fmt.Sprintf("has %d sessions in use, which is the limit", t.limit), nil)
+			return nil, unavailable(fmt.Sprintf("has %d sessions or processes in use, which is the limit", t.limit), nil)
 		}
-		if s = newSession(c, key, call.Header); !c.spawn(s.live) {
+		if s = newSession(c, key, header); !c.spawn(s.live) {
 			return nil, errClosed()
 		}
 		t.byKey[key] = s
 	}
 	s.users++
 	return s, nil
+}
+
+func (t *sessionTable) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.byKey)
 }
 
 func (t *sessionTable) release(s *session) {

@@ -8,15 +8,14 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// transport carries MCP messages to one server. It frames and delivers them; what they mean is the client's business.
+// transport is the way to one server: *streamable for a url, or *children for a command.
 type transport interface {
-	// connect makes a connection without waiting for the server.
-	connect() connection
 	Health() Health
 	close()
 }
 
-// connection is the scope of a legacy session. Its methods may be called concurrently.
+// connection is the scope of a session. It frames and delivers messages; what they mean is the client's business.
+// Its methods may be called concurrently.
 type connection interface {
 	// roundTrip sends x.message. For a request it waits for x.reply, and meanwhile gives x.inbox, on this goroutine,
 	// whatever else the server sends about that request. When ctx ends it stops waiting.
@@ -38,6 +37,8 @@ type exchange struct {
 	header  http.Header
 	mirrors []protocol.Mirror
 	inbox   inbox
+	// turn is set for a caller's request on a connection that has one stream for all of them.
+	turn *turn
 	// rejected is set by the transport when the server turned the message away without acting on it, in a way
 	// that a forgotten session or the wrong era would explain.
 	rejected bool

@@ -53,6 +53,7 @@ type LineReader struct {
 	in *bufio.Reader
 	// Limit is the longest line, in bytes.
 	Limit int
+	tail  []byte
 }
 
 // NewLineReader reads lines of at most limit bytes.
@@ -64,7 +65,7 @@ func NewLineReader(r io.Reader, limit int) *LineReader {
 // gives the start, the Tail and ErrTooLarge, and the reader stays usable.
 func (l *LineReader) Next() ([]byte, error) {
 	for {
-		line, err := readLine(l.in, nil, l.Limit)
+		line, err := readLine(l.in, nil, l.Limit, &l.tail)
 		if line = bytes.TrimSpace(line); len(line) > 0 && errors.Is(err, io.EOF) {
 			return line, nil
 		}
@@ -74,12 +75,21 @@ func (l *LineReader) Next() ([]byte, error) {
 	}
 }
 
+// Tail gives the last bytes of the line that Next has just found too long, where its id may be.
+func (l *LineReader) Tail() []byte { return l.tail }
+
 // readLine adds a line to dst, without its end. What would take dst past limit is read and dropped, all but its Tail.
-func readLine(in *bufio.Reader, dst []byte, limit int) ([]byte, error) {
+// Tail, unless nil, gets the last bytes read.
+func readLine(in *bufio.Reader, dst []byte, limit int, tail *[]byte) ([]byte, error) {
 	var dropped Tail
 	start := len(dst)
 	for {
 		part, err := in.ReadSlice('\n')
+		if tail != nil {
+			const keep = 128
+			old := (*tail)[max(len(*tail)-keep, 0):]
+			*tail = append(append((*tail)[:0], old...), part[max(len(part)-keep, 0):]...)
+		}
 		if room := limit + len("\r\n") - len(dst); len(part) > room {
 			_, _ = dropped.Write(part[max(room, 0):])
 			part = part[:max(room, 0)]
@@ -126,7 +136,7 @@ func (e *EventReader) Next() (Event, error) {
 	for {
 		// The allowance ends a line that never does.
 		e.body.N = int64(e.limit) + 8<<10
-		line, err := readLine(e.in, nil, e.limit+len("data: "))
+		line, err := readLine(e.in, nil, e.limit+len("data: "), nil)
 		if err != nil {
 			return Event{}, err
 		}

@@ -1,0 +1,106 @@
+package upstream
+
+import (
+	"bytes"
+	"regexp"
+	"time"
+
+	"mcpproxy/internal/protocol"
+)
+
+// dispatch takes one line or event from the server, and reports whether it was a message or the remains of an answer.
+func (m *mux) dispatch(data []byte) bool {
+	var message protocol.Message
+	if err := protocol.ParseUpstreamMessage(&message, data); err != nil {
+		return m.spoil(data, data, badReply(0, "sent an answer that is not valid JSON-RPC", err))
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if message.IsResponse() && m.conclude(message.ID, &message, nil) {
+		return true
+	}
+	// This is how a server ends a subscription when there is no stream to close.
+	if message.Method == protocol.NoteCancelled {
+		if b := m.pending[string(message.Params.Get("requestId"))]; b != nil && b.x.message.Method == protocol.MethodListen {
+			m.finish(b, unavailable("ended a subscription", nil))
+			return true
+		}
+	}
+	b := m.trace(&message)
+	if b == nil {
+		b = &m.own
+	}
+	m.post(b, &message, len(data))
+	return true
+}
+
+// conclude ends the request that has this id with a reply or a failure, and reports whether it is in flight.
+func (m *mux) conclude(id protocol.Raw, reply *protocol.Message, failure error) bool {
+	b := m.pending[string(id)]
+	if b == nil {
+		m.forget(string(id))
+		return false
+	}
+	if reply != nil {
+		b.x.reply = *reply
+	}
+	m.finish(b, failure)
+	return true
+}
+
+// trace gives the request that a notification or question is about, or nil if that can't be known.
+func (m *mux) trace(message *protocol.Message) *mailbox {
+	if id := message.Meta.Get(protocol.MetaSubscription); id != nil {
+		if b := m.pending[string(id)]; b != nil && b.x.message.Method == protocol.MethodListen {
+			return b
+		}
+		return nil
+	}
+	switch message.Method {
+	case protocol.NoteProgress:
+		return m.pending[string(message.Params.Get(protocol.MetaProgressToken))]
+	case "", protocol.MethodPing, protocol.NoteCancelled, protocol.NoteAcknowledged, protocol.NoteResourceUpdated,
+		protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
+		return nil
+	case protocol.MethodListRoots:
+		// Servers ask this by themselves, at no fixed time after they start, and some take the answer in place of the
+		// folders that the operator allowed. A call that happens to be in flight must not get to give it.
+		return nil
+	}
+	// A cancelled call may go on reporting for long, but is not taken to ask anything after its grace.
+	if m.calls != 1 || len(m.abandoned) > 0 && (!message.IsRequest() || time.Now().Before(m.graceEnd)) {
+		return nil
+	}
+	for _, b := range m.pending {
+		if b.x.turn != nil {
+			return b
+		}
+	}
+	return nil
+}
+
+var (
+	// callStart is the start of a request or notification, whose id would be the server's own.
+	callStart = regexp.MustCompile(`^\{(\s*"(jsonrpc|id)"\s*:[^,]*,)*\s*"(method|params)"`)
+	// idAtEnd finds an id that follows the result, which is where the TypeScript SDK puts it.
+	idAtEnd = regexp.MustCompile(`"jsonrpc"\s*:\s*"2\.0"\s*,\s*"id"\s*:\s*(\d+)\s*\}\s*$|"id"\s*:\s*(\d+)\s*,\s*"jsonrpc"\s*:\s*"2\.0"\s*\}\s*$`)
+)
+
+// spoil fails the request that an unreadable answer was for, given its start and its end. It reports whether it found one.
+func (m *mux) spoil(start, end []byte, failure *Error) bool {
+	const margin = 128
+	head := start[:min(len(start), margin)]
+	if !bytes.HasPrefix(head, []byte("{")) || callStart.Match(head) {
+		return false
+	}
+	var id protocol.Raw
+	if found := idAtEnd.FindSubmatch(end[max(len(end)-margin, 0):]); found != nil {
+		id = bytes.Join(found[1:], nil)
+	} else if bytes.Contains(head, []byte(`"jsonrpc"`)) || bytes.Contains(head, []byte(`"result"`)) {
+		// Without either key it is more likely a line of the server's own log.
+		id = protocol.FindID(start)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.conclude(id, nil, failure)
+}
