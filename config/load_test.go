@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -223,4 +224,18 @@ func BenchmarkLoad(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestCommand(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "main.yaml")
+	text := "upstreams:\n  a: {type: mcp, command: ./run, args: [1.10, 007, 0x1F, True], env: {PORT: 08080}}\n  b: {type: mcp, command: run, cwd: sub}\n"
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	upstreams := mustLoad(t, Options{Files: []string{file}}).Upstreams
+	equal(t, upstreams[0].Value.Args, []string{"1.10", "007", "0x1F", "True"})
+	equal(t, upstreams[0].Value.Env[0].Value, "08080")
+	equal(t, upstreams[0].Value.Cwd, Path(dir))
+	equal(t, upstreams[1].Value.Cwd, Path(filepath.Join(dir, "sub")))
 }

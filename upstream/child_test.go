@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
+	ossignal "os/signal"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -28,7 +28,7 @@ func runChild(mode string) {
 		fmt.Fprintln(os.Stderr, "the key is hush")
 		os.Exit(7)
 	case "stubborn":
-		signal.Ignore(syscall.SIGTERM)
+		ossignal.Ignore(syscall.SIGTERM)
 		fmt.Println("ready")
 		time.Sleep(time.Minute)
 	default:

@@ -102,14 +102,14 @@ func TestStreamCancellation(t *testing.T) {
 	})
 }
 
-func TestStreamCatalogSharesTheAnonymousSession(t *testing.T) {
+func TestStreamCatalogFollowsWithNoSecondProcess(t *testing.T) {
 	everyStream(t, func(t *testing.T, s Spec) {
 		s.WantCatalog = true
 		set := acquire(t, newPool(t, Options{}), s)
 		set.AwaitCatalogs(t.Context())
 		mustCall(t, set.MCP["up"].(*mcpClient), toolCall("grow", "{}"))
 		eventually(t, "the new tool is listed", func() bool { return len(set.MCP["up"].Catalog().Tools) == 5 })
-		if health := set.Health("up"); health.Sessions != 1 || health.State != Up {
+		if health := set.Health("up"); health.Processes > 1 || health.State != Up {
 			t.Errorf("health is %+v", health)
 		}
 	})
