@@ -3,6 +3,7 @@ module mcpproxy
 go 1.26.0
 
 require (
+	github.com/brianvoe/gofakeit/v7 v7.18.11 // indirect
 	github.com/dlclark/regexp2 v1.12.0 // indirect
 	github.com/expr-lang/expr v1.18.1 // indirect
 	github.com/fsnotify/fsnotify v1.10.1 // indirect

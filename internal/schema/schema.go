@@ -19,6 +19,9 @@ type Schema struct {
 	// These are built on first use, since most schemas never meet a value that needs a library.
 	library            func() (validator, error)
 	published, wrapped func() protocol.Raw
+	// These serve Example: see measureHeights and judge.
+	heights func() map[*node]int
+	parts   sync.Map
 }
 
 func newSchema(root *node, nearest func(string, []string) string) *Schema {
@@ -28,6 +31,7 @@ func newSchema(root *node, nearest func(string, []string) string) *Schema {
 		library:   sync.OnceValues(func() (validator, error) { return newValidator(root) }),
 		published: sync.OnceValue(func() protocol.Raw { return publish(root) }),
 		wrapped:   sync.OnceValue(func() protocol.Raw { return publishWrapped(root) }),
+		heights:   sync.OnceValue(func() map[*node]int { return measureHeights(root) }),
 	}
 }
 
