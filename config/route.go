@@ -21,6 +21,7 @@ type Route struct {
 	Timeout     time.Duration `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
 	Allow       *Node         `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
 	Cache       time.Duration `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
+	Mock        *Mock         `key:"mock" doc:"A second body, for --mock."`
 	Body        `group:"body"`
 
 	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.

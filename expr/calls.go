@@ -65,6 +65,14 @@ func (c *compiler) function(at ast.Node, name string, args []ast.Node) ast.Node 
 	if len(args) != f.arity && f.arity != variadic {
 		return c.fail(at, "%s() takes %d argument(s), not %d", name, f.arity, len(args))
 	}
+	if name == "example" {
+		c.t.reads = append(c.t.reads, []string{"example()"})
+	}
+	if name == "fake" {
+		if kind, literal := args[0].(*ast.StringNode); literal && fakes[kind.Value] == nil {
+			return c.fail(kind, "%v", unknownFake(kind.Value))
+		}
+	}
 	c.varies = c.varies || f.impure
 	var node ast.Node
 	if f.unary != nil {

@@ -7,8 +7,6 @@ import (
 	"encoding/hex"
 	"math"
 
-	"github.com/google/uuid"
-
 	"mcpproxy/internal/protocol"
 )
 
@@ -28,7 +26,9 @@ type function struct {
 func unary(fn func(any) any) function { return function{arity: 1, unary: fn} }
 
 var functions = map[string]function{
-	"uuid":       {impure: true, call: func(*Scope, []any) any { return uuid.NewString() }},
+	"uuid":       {impure: true, call: newUUID},
+	"fake":       {arity: 1, impure: true, call: fake},
+	"example":    {impure: true, call: example},
 	"sha256":     unary(digest),
 	"hmacSHA256": {arity: 2, call: sign},
 	"bytes":      unary(func(v any) any { return content(v) }),

@@ -31,7 +31,8 @@ type block struct {
 	calls bool
 }
 
-func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
+// newBlock starts a route's body. Faults may be nil.
+func (c *compiler) newBlock(route *Route, faults *config.Faults) *block {
 	compiled := &body{}
 	b := &block{names: c.callerNames(&compiled.reads), route: route, body: compiled}
 	b.bind("params", nil)
@@ -42,8 +43,15 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 	}
 	b.hide("response", "there is no response yet: no http or mcp step comes before this")
 	b.hide("error", "error exists only inside on_error")
+	if faults != nil {
+		compiled.steps = append(compiled.steps, b.faults(faults))
+	}
+	return b
+}
 
-	steps := flatten(decl)
+func (c *compiler) body(route *Route, decl *config.Body, at config.Pos, faults *config.Faults) *body {
+	b := c.newBlock(route, faults)
+	compiled, steps := b.body, flatten(decl)
 	if len(steps) == 0 && route.Kind != Notification && !route.Decl.Broken {
 		c.hint(at, "nothing answers it", "add respond, http, mcp or steps")
 	}
@@ -63,7 +71,7 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 		c.hint(route.Decl.At("timeout"), fmt.Sprintf("its sleeps and polls can take %s, but its timeout is %s", b.waits, route.timeout),
 			"set a longer timeout, or wait less")
 	}
-	if len(steps) == 1 && route.pattern == nil && steps[0].If == nil && len(c.problems) == before {
+	if len(steps) == 1 && faults == nil && route.pattern == nil && steps[0].If == nil && len(c.problems) == before {
 		compiled.constant = b.constantResults(steps[0])
 	}
 
@@ -73,6 +81,7 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos) *body {
 	}
 	compiled.front = front(compiled.targets, decl)
 	compiled.onError = b.steps(decl.OnError)
+	b.checkExample()
 	for _, finish := range b.finally {
 		finish()
 	}

@@ -23,6 +23,10 @@ type body struct {
 	needs []protocol.Question
 	// asks and writes say that running it again is not the same as remembering its answer.
 	asks, writes bool
+	// undocumented means that it makes a call that no OpenAPI document describes.
+	undocumented bool
+	// Of a mock: rehearsed means that documents answer its calls, and sampled that it only answers with an example.
+	rehearsed, sampled bool
 }
 
 // step is an action with its condition and the name for its outcome.

@@ -23,7 +23,7 @@ type flight struct {
 func (c *compiler) checkCache(route *Route) {
 	at := route.Decl.KeyAt("cache")
 	switch {
-	case route.cache == 0:
+	case route.cache == 0 || route.body == nil:
 	case route.body.asks:
 		c.hint(at, "a route that asks can't be cached", "remove cache: a cached answer would skip the question")
 	case route.body.writes:

@@ -3,6 +3,7 @@ package routes
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -38,13 +39,17 @@ type run struct {
 	scope *expr.Scope
 	// last is the latest reply of an upstream, or nil.
 	last *reply
+	// random is nil until it is needed, and without a seed.
+	random *rand.Rand
 	// refusing is true while a retry's state and answers are being checked, when a failure must run no step at all.
 	refusing bool
 }
 
 // fork gives a run for concurrent steps, which sees the names bound so far.
 func (r *run) fork(ctx context.Context) *run {
-	return &run{call: r.call, ctx: ctx, scope: r.scope.Fork(ctx), last: r.last}
+	fork := &run{call: r.call, ctx: ctx, scope: r.scope.Fork(ctx), last: r.last}
+	fork.scope.SetChance(fork)
+	return fork
 }
 
 func (c *call) answer(ctx context.Context) (result Result, err error) {
@@ -77,9 +82,10 @@ func (c *call) run(ctx context.Context, point *checkpoint) (Result, error) {
 	defer cancel()
 	r := &run{call: c, ctx: bounded, scope: expr.NewScope(bounded)}
 	defer r.scope.Release()
+	r.scope.SetChance(r)
 	r.bindRequest(&c.route.body.reads)
 	result, err := r.finish(r.route.body.run(r, point))
-	if err != nil && ctx.Err() == nil && !r.refusing && len(c.route.body.onError) > 0 {
+	if err != nil && ctx.Err() == nil && !r.refusing && !errors.Is(err, errDropped) && len(c.route.body.onError) > 0 {
 		c.recovered = true
 		return r.recoverFrom(ctx, err)
 	}

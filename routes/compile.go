@@ -37,6 +37,8 @@ type compiler struct {
 	problems config.Problems
 	// subject names what is being compiled, for messages: `tool "search"`.
 	subject string
+	// exposing is the OpenAPI operation that the route being compiled was made from, if any.
+	exposing *config.Operation
 	// dataDigest is the hash of the data section.
 	dataDigest func() []byte
 }
@@ -212,7 +214,11 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 		_, err := protocol.FindMirrors(route.Params.Published())
 		c.check(decl.At("params"), err)
 	}
-	route.body = c.body(route, &decl.Body, e.Pos)
+	route.sample = c.sampler(route)
+	if hasBody(&decl.Body) || decl.Mock == nil || kind == Notification {
+		route.body = c.body(route, &decl.Body, e.Pos, nil)
+	}
+	route.mock = c.mock(route, e.Pos)
 	c.checkCache(route)
 	route.completers, route.hash = c.completions(route), c.hash(route)
 	return c.add(route)

@@ -17,6 +17,8 @@ type answer struct {
 	value any
 	from  *template
 	reply *reply
+	// given means that there is a value, though no template.
+	given bool
 	// raw means that value is the protocol's result in full.
 	raw bool
 	// implied means that the steps ran out, so that an MCP upstream's result is passed on as it is.
@@ -34,12 +36,14 @@ func (rt *Route) dress(a *answer, name string) (_ Result, err error) {
 		return rt.dressRaw(a)
 	case a.implied && a.reply != nil && a.reply.result != nil && (a.reply.kind == rt.Kind || rt.Kind == Method):
 		return rt.checkPassed(Result{Fields: a.reply.result.Fields, Meta: a.reply.result.Meta})
-	case a.from == nil:
+	case a.from == nil && !a.given:
 		if a.value, err = a.reply.undecoded(); err != nil {
 			return Result{}, err
 		}
 	}
-	return rt.dressValue(a, name)
+	result, err := rt.dressValue(a, name)
+	result.Value, result.HasValue = a.value, true
+	return result, err
 }
 
 func (rt *Route) dressValue(a *answer, name string) (_ Result, err error) {
@@ -96,6 +100,7 @@ func (rt *Route) dressMethod(a *answer) (result Result, err error) {
 	v := a.value
 	if v, result.Meta, err = takeMeta(v); err == nil {
 		v, err = rt.checkResult(v)
+		a.value = v
 	}
 	if err != nil {
 		return Result{}, a.from.at(err)

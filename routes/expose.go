@@ -83,6 +83,9 @@ func listable(tool protocol.Object) protocol.Object {
 
 func (t *Table) addExposed(route *Route, entry protocol.Object) {
 	first := t.routes[routeKey{route.Kind, route.Name}]
+	if route.Decl == nil && t.deps.Mocks.covers(route) {
+		route = mockExposed(route, entry)
+	}
 	if first == nil {
 		t.add(route, entry)
 	} else if first.ExposedBy != "" {
@@ -105,6 +108,10 @@ func (t *Table) passage(kind Kind, name string) *Route {
 		switch {
 		case t.routes[routeKey{other, name}] != nil || t.covered[target{p.service.name, other, name}]:
 		case !t.exposes(p.service, p.service.decl.Expose.Methods, kind, name):
+		case protocol.MatchAny(t.deps.Mocks, name) && kind == Method:
+			return mockExposed(p.method, nil)
+		case protocol.MatchAny(t.deps.Mocks, name):
+			return nil
 		case kind == Method:
 			return p.method
 		default:

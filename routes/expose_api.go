@@ -12,8 +12,8 @@ import (
 func (c *compiler) exposeOperations() {
 	covered, declared := map[target]bool{}, map[string]bool{}
 	for _, route := range c.plan.Routes {
-		if front := route.body.front; front != nil {
-			covered[*front] = true
+		if route.body != nil && route.body.front != nil {
+			covered[*route.body.front] = true
 		}
 		declared[route.Name] = declared[route.Name] || route.Kind == Tool
 	}
@@ -73,6 +73,8 @@ func (c *compiler) exposeOperation(s *service, op *config.Operation, peers int) 
 	c.about(Tool, name)
 	if decl := c.operationRoute(op, peers); decl != nil {
 		decl.Timeout = max(defaultTimeout, s.decl.Timeout)
+		c.exposing = op
+		defer func() { c.exposing = nil }()
 		route := c.route(Tool, config.Entry[*config.Route]{Key: name, Pos: op.Pos, Value: decl})
 		route.ExposedBy, route.Operation, route.guard = s.name, op, s.guard
 	}
@@ -90,7 +92,7 @@ func (c *compiler) exposeOperation(s *service, op *config.Operation, peers int) 
 func (t *Table) addOperations(s *service) {
 	for _, route := range t.Routes {
 		if route.ExposedBy == s.name {
-			t.addExposed(route, route.entry(nil))
+			t.addExposed(route.under(t.deps.Mocks), route.entry(nil))
 		}
 	}
 }

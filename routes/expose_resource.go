@@ -86,6 +86,14 @@ func plainURI(uri string) string {
 
 // exposedResource finds the route for a URI that no declared route answers, or gives nil.
 func (t *Table) exposedResource(uri string) *Route {
+	route := t.shelved(uri)
+	if route != nil && !route.Mocked && protocol.MatchAny(t.deps.Mocks, uri) {
+		return mockExposed(route, nil)
+	}
+	return route
+}
+
+func (t *Table) shelved(uri string) *Route {
 	if route := t.routes[routeKey{Resource, uri}]; route != nil && route.pattern == nil {
 		return route
 	}

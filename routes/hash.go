@@ -2,6 +2,7 @@ package routes
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -14,8 +15,9 @@ import (
 // hash names one version of a route: what was written, and what that reads from elsewhere in the config.
 func (c *compiler) hash(route *Route) string {
 	written := route.Decl.Node.JSON()
-	files := slices.Clone(route.body.reads.files)
-	for _, s := range route.body.services {
+	live, mock := cmp.Or(route.body, &body{}), cmp.Or(route.mock, &body{})
+	files := slices.Concat(live.reads.files, mock.reads.files)
+	for _, s := range live.services {
 		written, files = append(append(written, s.hash...), s.decl.Node.JSON()...), append(files, s.reads.files...)
 	}
 	parts := [][]byte{written}
@@ -31,7 +33,7 @@ func (c *compiler) hash(route *Route) string {
 	for _, path := range files {
 		parts = append(parts, []byte(c.cfg.Constants.Sources.Digest(path)))
 	}
-	for _, path := range route.body.reads.paths {
+	for _, path := range live.reads.paths {
 		if path[0] == "secrets" {
 			parts = append(parts, []byte(c.cfg.Constants.Secrets[path[1]]))
 		}

@@ -53,6 +53,12 @@ type Result struct {
 	Fields, Meta protocol.Object
 	// Failure is set when Fields is a tool's isError result that the proxy made, and says why.
 	Failure *protocol.Error
+	// Value is the route's own value, before it was dressed: a JSON value, bytes or protocol.Raw.
+	// It is unset where Fields is all that there is, as for respond_raw or an upstream's result.
+	Value    any
+	HasValue bool
+	// Dropped comes with an error, and means that the client is to get nothing in its place.
+	Dropped bool
 	// Pending is set, in place of Fields, when the route needs answers from the client.
 	Pending *protocol.Pending
 	// TTL is how long a client may cache it.

@@ -3,7 +3,6 @@ package routes
 import (
 	"context"
 	"slices"
-	"time"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -82,10 +81,9 @@ func (t *Table) readResource(ctx context.Context, req *Request) (Result, *protoc
 	}
 	route, variables := t.resource(uri)
 	if route == nil {
-		return t.logged(req, "", time.Now())(Result{}, resourceNotFound(uri))
+		problem = resourceNotFound(uri)
 	}
-	// The log gets the template, since a URI's variables are params.
-	return t.logged(req, route.Name, time.Now())(t.serve(ctx, route, req, input{name: uri, value: variables, changed: true}))
+	return t.observed(ctx, route, req, input{name: uri, value: variables, changed: true}, problem)
 }
 
 // Subscribable gives the reason why a client can't subscribe to a URI, or nil.

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -52,6 +53,8 @@ type Route struct {
 	// ExposedBy names the upstream that exposes it, and Operation is the OpenAPI operation that it then is, if any.
 	ExposedBy string
 	Operation *config.Operation
+	// Mocked means that this is the route as --mock serves it.
+	Mocked bool
 	// Params and Result are nil when anything passes.
 	Params, Result *schema.Schema
 
@@ -59,8 +62,13 @@ type Route struct {
 	timeout  time.Duration
 	// cache is zero for a route whose results are not remembered.
 	cache time.Duration
-	body  *body
-	guard *guard
+	// body is nil for a route that exists only as a mock, and mock for one that is the same when it is mocked.
+	mock, body *body
+	// method is the name of the method that a tool was made from by as_tool.
+	method string
+	// sample is nil if nothing describes its result.
+	sample sampler
+	guard  *guard
 	// hash changes when anything that decides its answers does.
 	hash string
 	// pattern is set on a resource template.
@@ -71,7 +79,7 @@ type Route struct {
 // as gives the same route under another kind and name.
 func (rt *Route) as(kind Kind, name string) *Route {
 	twin := *rt
-	twin.Kind, twin.Name = kind, name
+	twin.Kind, twin.Name, twin.method = kind, name, rt.Name
 	return &twin
 }
 
@@ -81,6 +89,9 @@ func (t *Table) serve(ctx context.Context, route *Route, req *Request, params in
 	result, err := call.answer(ctx)
 	if err == nil {
 		return result, nil
+	}
+	if errors.Is(err, errDropped) {
+		return Result{Dropped: true}, protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the call, so a client would get no answer")
 	}
 	failure := call.explain(ctx, err)
 	if route.Kind == Tool && failure.toolError {

@@ -3,9 +3,6 @@ package routes
 import (
 	"cmp"
 	"context"
-	"time"
-
-	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
 )
@@ -29,27 +26,27 @@ func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Erro
 		route = t.passage(Method, req.Method)
 	}
 	if route == nil {
-		return t.logged(req, req.Method, time.Now())(Result{}, protocol.MethodNotFound(req.Method))
+		return t.observed(ctx, nil, req, input{name: req.Method}, protocol.MethodNotFound(req.Method))
 	}
-	return t.logged(req, req.Method, time.Now())(t.serve(ctx, route, req, input{name: req.Method, fields: req.Params}))
+	return t.observed(ctx, route, req, input{name: req.Method, fields: req.Params}, nil)
 }
 
 // serveNamed serves a request that names its route and has arguments.
 func (t *Table) serveNamed(ctx context.Context, kind Kind, req *Request) (Result, *protocol.Error) {
 	name, arguments := req.Params.Text("name"), req.Params.Get("arguments")
-	done := t.logged(req, name, time.Now())
 	route := t.routes[routeKey{kind, name}]
+	var refusal *protocol.Error
 	switch {
 	case name == "":
-		return done(Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: name: expected the name of a %s", req.Method, kind))
+		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: name: expected the name of a %s", req.Method, kind)
 	case route == nil:
-		return done(Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", kind, name))
+		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", kind, name)
 	case arguments.Kind() == 'n':
 		arguments = nil
 	case arguments != nil && arguments.Kind() != '{':
-		return done(Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: arguments: expected object", name))
+		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: arguments: expected object", name)
 	}
-	return done(t.serve(ctx, route, req, input{name: name, raw: arguments}))
+	return t.observed(ctx, route, req, input{name: name, raw: arguments}, refusal)
 }
 
 // Notify handles a client's notification. One that nothing handles is ignored; an error means that it was refused.
@@ -68,25 +65,6 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 	if route == nil {
 		return nil
 	}
-	_, err := t.logged(req, req.Method, time.Now())(t.serve(ctx, route, req, input{name: req.Method, fields: req.Params}))
+	_, err := t.observed(ctx, route, req, input{name: req.Method, fields: req.Params}, nil)
 	return err
-}
-
-// logged gives the function that ends a call by writing its one line, which has neither params nor result.
-func (t *Table) logged(req *Request, name string, start time.Time) func(Result, *protocol.Error) (Result, *protocol.Error) {
-	return func(result Result, err *protocol.Error) (Result, *protocol.Error) {
-		line := t.deps.Logger.Check(zap.InfoLevel, "call")
-		if line == nil {
-			return result, err
-		}
-		code := 0
-		if err != nil {
-			code = err.Code
-		} else if result.Failure != nil {
-			code = result.Failure.Code
-		}
-		line.Write(zap.String("method", req.Method[:min(len(req.Method), 200)]), zap.String("route", name[:min(len(name), 200)]),
-			zap.String("caller", req.Caller.Name()), zap.Int("code", code), zap.Duration("took", time.Since(start)))
-		return result, err
-	}
 }

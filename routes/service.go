@@ -170,9 +170,15 @@ func setHeader(out http.Header, name string, v any) error {
 }
 
 // Specs describes the upstreams that the plan needs, for upstream.Pool. Masker learns the tokens that they obtain by themselves.
-func (p *Plan) Specs(masker *mask.Masker) []upstream.Spec {
+func (p *Plan) Specs(masker *mask.Masker, mocks Mocks) []upstream.Spec {
+	if mocks.All() {
+		return nil
+	}
 	wanted := map[string]bool{}
 	for _, route := range p.Routes {
+		if route = route.under(mocks); route == nil {
+			continue
+		}
 		for _, t := range route.body.targets {
 			wanted[t.upstream] = wanted[t.upstream] || t.kind != Method && t.kind != Notification
 		}

@@ -30,6 +30,8 @@ type httpStep struct {
 	body bodyWriter
 	// operation is set if an OpenAPI operation gives the method, path and body.
 	operation *operationCall
+	// documented is nil unless it calls an OpenAPI operation.
+	documented func() *documented
 }
 
 func (b *block) http(decl *config.HTTPStep) action { return b.httpStep(decl).run }
@@ -52,6 +54,11 @@ func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 		if s.operation = b.operation(decl, n); s.operation != nil {
 			s.method = s.operation.step.method
 		}
+	}
+	if op := b.operationOf(decl); op != nil {
+		s.documented = document(op)
+	} else {
+		b.body.undocumented = true
 	}
 	if decl.Path != nil {
 		b.checkPath(decl.Path)
@@ -76,8 +83,13 @@ func (b *block) checkPath(path *config.Node) {
 
 var expression = regexp.MustCompile(`(?s)\$\{\{.*?\}\}`)
 
-func (s *httpStep) run(r *run) (any, error) {
-	got, err := s.service.exchange(r, s)
+func (s *httpStep) run(r *run) (_ any, err error) {
+	var got *reply
+	if r.route.body.rehearsed {
+		got, err = s.documented().reply(r.dice())
+	} else {
+		got, err = s.service.exchange(r, s)
+	}
 	if err != nil {
 		return nil, err
 	}

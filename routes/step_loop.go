@@ -3,6 +3,7 @@ package routes
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -204,7 +205,8 @@ func (r *run) sideBySide(n, limit int, job func(r *run, i int) error) error {
 	group, ctx := errgroup.WithContext(r.ctx)
 	group.SetLimit(max(limit, 1))
 	for i := 0; i < n && ctx.Err() == nil; i++ {
-		group.Go(func() error { return r.branch(ctx, i, job) })
+		random := r.offshoot()
+		group.Go(func() error { return r.branch(ctx, i, random, job) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -212,9 +214,10 @@ func (r *run) sideBySide(n, limit int, job func(r *run, i int) error) error {
 	return r.ctx.Err()
 }
 
-func (r *run) branch(ctx context.Context, i int, job func(r *run, i int) error) (err error) {
+func (r *run) branch(ctx context.Context, i int, random *rand.Rand, job func(r *run, i int) error) (err error) {
 	defer recovered(&err)
 	branch := r.fork(ctx)
+	branch.random = random
 	defer branch.scope.Release()
 	return job(branch, i)
 }

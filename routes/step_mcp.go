@@ -54,7 +54,7 @@ func (b *block) mcp(decl *config.MCPStep, compiled *step) action {
 		b.stopHere(&s.stop)
 		compiled.resume = s.resume
 	}
-	b.body.targets = append(b.body.targets, s.target)
+	b.body.targets, b.body.undocumented = append(b.body.targets, s.target), true
 	if s.last && compiled.when == nil && s.params == nil {
 		b.body.forward, b.body.pinned = &s.target, pinned
 	}

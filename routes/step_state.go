@@ -36,6 +36,9 @@ func (b *block) state(decl *config.StateStep) action {
 	b.body.writes = b.body.writes || decl.Get == nil && decl.List == nil
 	return func(r *run) (outcome any, err error) {
 		s, name := state{r.table.state, "caller:" + r.req.Caller.ID, r.table.start}, ""
+		if r.route.Mocked {
+			s.space = r.table.mockState
+		}
 		if decl.Shared {
 			s.group = "shared"
 		}

@@ -24,6 +24,10 @@ type Deps struct {
 	Masker    *mask.Masker
 	// Announce tells subscribers of a change that a route made.
 	Announce func(context.Context, Change)
+	// Mocks names the routes to mock. Seed, unless nil, makes chance repeat.
+	Mocks     Mocks
+	Seed      *Seed
+	Observers []Observer
 	// Version is the proxy's own, for a server that declares none.
 	Version string
 }
@@ -42,10 +46,10 @@ type Table struct {
 	passages   []passage
 	shelves    []*shelf
 	mirrors    map[string][]protocol.Mirror
-	// state, cache, spent and keys are its parts of the store.
-	state, cache, spent, keys store.Space
+	// These are its parts of the store.
+	state, mockState, cache, spent, keys store.Space
 	// flights maps a cache key to the *flight that is filling it.
-	flights sync.Map
+	flights *sync.Map
 	// covered is what declared routes stand in front of.
 	covered map[target]bool
 	// offered is each entry of the upstreams' catalogues.
@@ -60,14 +64,11 @@ type routeKey struct {
 // Bind makes the table that serves a plan.
 func (p *Plan) Bind(deps Deps) *Table {
 	t := &Table{
-		Plan: p, deps: deps, extensions: p.extensions, routes: make(map[routeKey]*Route, len(p.Routes)),
+		Plan: p, extensions: p.extensions, routes: make(map[routeKey]*Route, len(p.Routes)),
 		covered: map[target]bool{}, offered: map[target]protocol.Object{},
 		lists: newLists(), mirrors: map[string][]protocol.Mirror{},
-		state: deps.Store.Space("state", store.Bounds{Keys: maxStateKeys, Bytes: int64(p.Config.Server.Limits.StateBytes)}),
-		cache: deps.Store.Space("cache", store.Bounds{Keys: maxCacheKeys, Bytes: int64(p.Config.Server.Limits.CacheBytes), Evict: true}),
-		spent: deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20}),
-		keys:  deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096}),
 	}
+	t.use(deps)
 	catalogs := map[string]*upstream.Catalog{}
 	for name, service := range deps.Upstreams.MCP {
 		if catalog := service.Catalog(); catalog != nil {
@@ -76,17 +77,20 @@ func (p *Plan) Bind(deps Deps) *Table {
 		}
 	}
 	for _, route := range p.Routes {
-		if route.ExposedBy != "" {
+		served := route.under(deps.Mocks)
+		if route.ExposedBy != "" || served == nil {
 			continue
 		}
-		if covered := route.body.front; covered != nil {
-			t.covered[*covered] = true
+		// A mock hides and inherits what its live body does.
+		live := cmp.Or(route.body, served.body)
+		if live.front != nil {
+			t.covered[*live.front] = true
 		}
 		var inherited protocol.Object
-		if to := route.body.forward; to != nil && to.kind == route.Kind {
-			inherited = unpinned(t.offered[*to], route.body.pinned)
+		if to := live.forward; to != nil && to.kind == route.Kind {
+			inherited = unpinned(t.offered[*to], live.pinned)
 		}
-		t.add(route, route.entry(inherited))
+		t.add(served, route.entry(inherited))
 	}
 	for _, s := range p.services {
 		if s.decl.Expose != nil && s.decl.Type == "mcp" {
@@ -99,6 +103,24 @@ func (p *Plan) Bind(deps Deps) *Table {
 	}
 	t.Identity = t.identify()
 	return t
+}
+
+// With gives the same routes and lists over other upstreams, store and clock, at no cost. The mocks stay as they are.
+func (t *Table) With(deps Deps) *Table {
+	twin := *t
+	deps.Mocks = t.deps.Mocks
+	twin.use(deps)
+	return &twin
+}
+
+func (t *Table) use(deps Deps) {
+	limits := &t.Config.Server.Limits
+	t.deps, t.flights = deps, new(sync.Map)
+	t.state = deps.Store.Space("state", store.Bounds{Keys: maxStateKeys, Bytes: int64(limits.StateBytes)})
+	t.mockState = deps.Store.Space("mock-state", store.Bounds{Keys: maxStateKeys, Bytes: int64(limits.StateBytes)})
+	t.cache = deps.Store.Space("cache", store.Bounds{Keys: maxCacheKeys, Bytes: int64(limits.CacheBytes), Evict: true})
+	t.spent = deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
+	t.keys = deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096})
 }
 
 func (t *Table) noteOffers(name string, catalog *upstream.Catalog) {

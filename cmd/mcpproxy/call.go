@@ -30,6 +30,8 @@ func callCommand() *cobra.Command {
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	source := configFlag(cmd)
+	mockFlag(cmd, source)
+	seed := seedFlag(cmd)
 	scopes := cmd.Flags().StringSlice("scopes", nil, "the caller's scopes")
 	prompt := cmd.Flags().Bool("prompt", false, "NAME is a prompt, though a tool has that name too")
 	dry := cmd.Flags().Bool("dry-run", false, "print the first upstream request, with secrets masked, and send nothing")
@@ -40,7 +42,7 @@ func callCommand() *cobra.Command {
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
-		opts, rehearsal := app.Options{Source: *source, Local: true, Quiet: true, Version: buildVersion(), Log: os.Stderr}, &dryRun{stop: stop}
+		opts, rehearsal := app.Options{Source: *source, Local: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}, &dryRun{stop: stop}
 		if *dry {
 			opts.Upstreams = rehearsal.upstreams
 		}

@@ -15,6 +15,7 @@ func checkCommand() *cobra.Command {
 		Args:  noArgs,
 	}
 	source := configFlag(cmd)
+	mockFlag(cmd, source)
 	noAuth := noAuthFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		loaded, err := load(cmd, *source)

@@ -78,6 +78,9 @@ func noAuthFlag(cmd *cobra.Command) *bool {
 
 // noArgs refuses arguments, and points to -c since a file name is the likely one.
 func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 && cmd.Flags().Changed("mock") {
+		return fmt.Errorf("unexpected argument %q; a pattern is given as --mock=PATTERN", args[0])
+	}
 	if len(args) > 0 {
 		return fmt.Errorf("unexpected argument %q; a config file is given as %s -c FILE", args[0], cmd.CommandPath())
 	}

@@ -23,6 +23,8 @@ func serveCommand() *cobra.Command {
 	listen := flags.String("listen", "", "`ADDR` to listen on, HOST:PORT or unix:PATH (default 127.0.0.1:8080)")
 	stdio := flags.Bool("stdio", false, "serve one client on standard input and output")
 	noAuth := noAuthFlag(cmd)
+	mockFlag(cmd, source)
+	seed := seedFlag(cmd)
 	scopes := flags.StringSlice("scopes", nil, "with --stdio: the caller's scopes")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -37,7 +39,7 @@ func serveCommand() *cobra.Command {
 		// A client that has gone must show as a write error, so that child processes are still ended.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, NoAuth: *noAuth, Version: buildVersion(), Log: os.Stderr})
+		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, NoAuth: *noAuth, Seed: seed(), Version: buildVersion(), Log: os.Stderr})
 		if err != nil {
 			return err
 		}

@@ -31,6 +31,8 @@ type Options struct {
 	Quiet   bool
 	Version string
 	Log     io.Writer
+	// Seed, unless nil, makes chance repeat.
+	Seed *routes.Seed
 	// KeepAlive is for server.Options.
 	KeepAlive time.Duration
 	// Upstreams, unless nil, takes the place of real connections. It gives a service for each spec, at each load.
@@ -120,7 +122,7 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	if acquire == nil {
 		acquire = a.pool.Acquire
 	}
-	upstreams, err := acquire(loaded.Plan.Specs(&a.masker))
+	upstreams, err := acquire(loaded.Plan.Specs(&a.masker, a.opts.Mocks))
 	if err != nil {
 		return err
 	}
@@ -147,7 +149,7 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 func (a *App) rebuild(g *generation) (listsChanged bool) {
 	table := g.Plan.Bind(routes.Deps{
 		Upstreams: g.upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
-		Announce: a.server.Announce, Version: a.opts.Version,
+		Announce: a.server.Announce, Version: a.opts.Version, Mocks: a.opts.Mocks, Seed: a.opts.Seed,
 	})
 	old := table
 	if a.live != nil {
@@ -189,6 +191,7 @@ func (a *App) served() []zap.Field {
 			fields = append(fields, zap.Strings(key, names))
 		}
 	}
+	add("mocked", a.opts.Mocks)
 	add("extensions", table.Identity.Extensions.Order().Keys)
 	for _, kind := range routes.Kinds() {
 		add(string(kind)+"s", table.Names(kind))

@@ -18,6 +18,8 @@ type Source struct {
 	Files   []string
 	Environ []string
 	Flags   []config.Override
+	// Mocks names the routes that it will be served with mocks of.
+	Mocks routes.Mocks
 }
 
 // Loaded is the outcome of reading and compiling a config.
@@ -52,6 +54,9 @@ func Load(source Source) *Loaded {
 	plan, more := routes.Compile(cfg)
 	loaded.secrets = append(loaded.secrets, plan.Secrets()...)
 	if loaded.Problems = append(loaded.Problems, more...); !loaded.Problems.HasErrors() {
+		loaded.Problems = append(loaded.Problems, plan.CheckMocks(source.Mocks)...)
+	}
+	if !loaded.Problems.HasErrors() {
 		loaded.Plan = plan
 	}
 	return loaded

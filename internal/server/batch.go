@@ -74,7 +74,7 @@ func (s *Server) runBatch(members []*exchange, send func(protocol.Batch)) {
 }
 
 func (s *Server) answerUnlessCancelled(ctx context.Context, x *exchange) *protocol.Message {
-	if response := s.answer(ctx, x); ctx.Err() == nil {
+	if response := s.answer(ctx, x); ctx.Err() == nil && !x.dropped {
 		return &response
 	}
 	return nil

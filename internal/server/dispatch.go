@@ -16,6 +16,7 @@ func (s *Server) answer(ctx context.Context, x *exchange) protocol.Message {
 	table := s.Tables.Acquire()
 	defer table.Release()
 	result, problem := s.dispatch(ctx, x, table.Table)
+	x.dropped = result.Dropped
 	return x.response(&table.Identity, result, problem)
 }
 

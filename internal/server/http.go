@@ -141,6 +141,9 @@ func readBody(w http.ResponseWriter, r *http.Request, limit, excess int64) ([]by
 func (s *Server) postRequest(ctx context.Context, out *responder, x *exchange) {
 	out.attach(x)
 	response := s.answer(ctx, x)
+	if x.dropped {
+		panic(http.ErrAbortHandler) // this is how net/http is told to cut the connection
+	}
 	if x.opened != nil {
 		out.setHeader(protocol.HeaderSession, x.opened.id)
 	}

@@ -102,6 +102,8 @@ type exchange struct {
 	// scope names the calls that its client can cancel: those of a legacy session or a stdio connection.
 	scope    string
 	admitted bool
+	// dropped means that a mock's fault took its response.
+	dropped bool
 	// refusal answers a malformed member of a batch.
 	refusal *protocol.Error
 	// silent is closed when the client can send nothing more; nil over HTTP.

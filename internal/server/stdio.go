@@ -206,7 +206,7 @@ func (c *connection) call(ctx context.Context, x *exchange) {
 		defer stop()
 		defer context.AfterFunc(c.open, stop)()
 	}
-	if response := c.answer(running, x); ctx.Err() == nil {
+	if response := c.answer(running, x); ctx.Err() == nil && !x.dropped {
 		// The call counts while it waits for a slow reader, but not once that reader may have its answer.
 		c.out.AwaitRoom()
 		c.leave(x)

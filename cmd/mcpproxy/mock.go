@@ -1,0 +1,25 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"mcpproxy/internal/app"
+	"mcpproxy/routes"
+)
+
+// mockFlag adds --mock, which sets the source's Mocks.
+func mockFlag(cmd *cobra.Command, source *app.Source) {
+	cmd.Flags().StringSliceVar((*[]string)(&source.Mocks), "mock", nil, "use mocks in place of upstreams; with --mock=`PATTERN`, only for the routes that match")
+	cmd.Flags().Lookup("mock").NoOptDefVal = "*"
+}
+
+// seedFlag adds --seed, and gives the function that reads it: nil if it was not given.
+func seedFlag(cmd *cobra.Command) func() *routes.Seed {
+	value := cmd.Flags().Int64("seed", 0, "make faults, fake, uuid and example give the same in every run with this `N`")
+	return func() *routes.Seed {
+		if !cmd.Flags().Changed("seed") {
+			return nil
+		}
+		return &routes.Seed{Value: uint64(*value)}
+	}
+}

@@ -1,0 +1,58 @@
+package routes
+
+import (
+	"errors"
+	"hash/fnv"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+)
+
+// Seed makes faults, fake, uuid and example repeat: the nth call of a route gets the same values in every run,
+// whatever other routes are called meanwhile.
+type Seed struct {
+	Value uint64
+	// calls maps a route's name to its *atomic.Uint64 count of the calls that have drawn.
+	calls sync.Map
+}
+
+func (s *Seed) next(route string) *rand.Rand {
+	count, _ := s.calls.LoadOrStore(route, new(atomic.Uint64))
+	name := fnv.New64a()
+	_, _ = name.Write([]byte(route))
+	// PCG's streams from nearby seeds start alike, so one generator is used to seed the next.
+	mixer := rand.NewPCG(s.Value, name.Sum64()+count.(*atomic.Uint64).Add(1)*0x9E3779B97F4A7C15)
+	return rand.New(rand.NewPCG(mixer.Uint64(), mixer.Uint64()))
+}
+
+// Rand implements expr.Chance.
+func (r *run) Rand() *rand.Rand {
+	if seed := r.table.deps.Seed; r.random == nil && seed != nil {
+		r.random = seed.next(r.route.Name)
+	}
+	return r.random
+}
+
+// dice gives the seeded generator, or else one that need not repeat.
+func (r *run) dice() *rand.Rand {
+	if seeded := r.Rand(); seeded != nil {
+		return seeded
+	}
+	return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+}
+
+// offshoot gives a concurrent step a generator of its own, so that the order in which such steps run changes nothing.
+func (r *run) offshoot() *rand.Rand {
+	if seeded := r.Rand(); seeded != nil {
+		return rand.New(rand.NewPCG(seeded.Uint64(), seeded.Uint64()))
+	}
+	return nil
+}
+
+// Example implements expr.Chance.
+func (r *run) Example() (any, error) {
+	if r.route.sample == nil {
+		return nil, errors.New("example() needs the route to have a result schema")
+	}
+	return r.route.sample(r.dice())
+}
