@@ -16,8 +16,8 @@ type body struct {
 	front *target
 	// forward is set when the last thing that it does is to call one of them and pass on the result.
 	forward *target
-	// pinned names the arguments of that call that are fixed.
-	pinned   []string
+	// fixed has the pinned arguments of that call; nil if there are none.
+	fixed    *template
 	services []*service
 	// needs are the questions that it is certain to ask.
 	needs []protocol.Question

@@ -108,9 +108,9 @@ func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.E
 
 // completeUpstream asks whoever a route forwards to. Where nobody can say, there are no suggestions.
 func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request) (Result, *protocol.Error) {
-	if to := route.body.forward; to != nil && to.kind == route.Kind && !slices.Contains(route.body.pinned, req.Params.Object("argument").Text("name")) {
+	if to := route.body.forward; to != nil && to.kind == route.Kind && route.body.fixed.lacks(req.Params.Object("argument").Text("name")) {
 		if catalog := t.deps.Upstreams.MCP[to.upstream].Catalog(); catalog != nil && catalog.Completes {
-			params := req.Params
+			params := route.body.pinContext(req.Params)
 			if to.kind == Prompt {
 				params = params.With("ref", params.Object("ref").WithText("name", to.name).Raw())
 			}
@@ -123,4 +123,19 @@ func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request
 	}
 	fields, _ := protocol.ObjectOf(completion([]any{}), nil) // it is plain JSON
 	return Result{Fields: fields}, nil
+}
+
+// pinContext puts the fixed arguments in place of the caller's among those that a completion is based on.
+// One that is worked out for each call is left out.
+func (b *body) pinContext(params protocol.Object) protocol.Object {
+	if b.fixed == nil {
+		return params
+	}
+	known := params.Object("context").Object("arguments").Filter(b.fixed.lacks)
+	v, _ := b.fixed.constant()
+	if values, ok := v.(map[string]any); ok {
+		pinned, _ := protocol.ObjectOf(values, nil) // it is plain JSON
+		known = append(slices.Clip(known), asText(pinned)...)
+	}
+	return params.With("context", params.Object("context").With("arguments", known.Raw()).Raw())
 }

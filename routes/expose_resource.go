@@ -3,6 +3,7 @@ package routes
 import (
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ type shelf struct {
 	// schemes are those of the URIs that it does list, and withheld the templates that it has and the proxy does not expose.
 	schemes  map[string]bool
 	withheld []*uriPattern
+	// excluded has the patterns of exclude, as written and as plainURI reads them, in lower case.
+	excluded []string
 }
 
 func scheme(uri string) string {
@@ -34,6 +37,11 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 	}
 	sh := &shelf{service: s, unlisted: forwarder(s, Resource, s.name+":*", ""), schemes: map[string]bool{}}
 	t.shelves = append(t.shelves, sh)
+	for _, pattern := range s.decl.Expose.Exclude {
+		if sh.excluded = append(sh.excluded, strings.ToLower(pattern)); !strings.ContainsAny(pattern, "?#") {
+			sh.excluded = append(sh.excluded, strings.ToLower(plainURI(pattern)))
+		}
+	}
 	for _, entry := range catalog.Templates {
 		name := entry.Text("uriTemplate")
 		route := forwarder(s, Resource, name, name)
@@ -61,12 +69,35 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 	}
 }
 
-// withholds reports whether a URI is excluded, also when it is spelt another way.
+// open reports whether every URI is exposed.
+func (sh *shelf) open() bool {
+	return len(sh.excluded) == 0 && slices.Contains(sh.service.decl.Expose.Resources, "*")
+}
+
+// withholds reports whether a URI is excluded, also when it is spelt another way. Many file systems ignore letter case.
 func (sh *shelf) withholds(uri string) bool {
 	return slices.ContainsFunc([]string{uri, plainURI(uri)}, func(uri string) bool {
-		return protocol.MatchAny(sh.service.decl.Expose.Exclude, uri) ||
+		lower := strings.ToLower(uri)
+		return slices.ContainsFunc(sh.excluded, func(pattern string) bool { return protocol.Match(pattern, lower) }) ||
 			slices.ContainsFunc(sh.withheld, func(p *uriPattern) bool { _, ok := p.match(uri); return ok })
 	})
+}
+
+var (
+	escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+	// unseen is what URL parsers skip.
+	unseen = regexp.MustCompile(`^[\x00- ]+|[\t\r\n]|[\x00- ]+$`)
+	// localFile is each way to start the URI of a local file.
+	localFile = regexp.MustCompile(`^(?i:file:(?://localhost/|/+))`)
+)
+
+// decoded leaves alone a "%" that starts no escape, and takes a backslash for a slash.
+func decoded(uri string) string {
+	uri = escape.ReplaceAllStringFunc(unseen.ReplaceAllString(uri, ""), func(code string) string {
+		char, _ := url.PathUnescape(code) // the pattern has checked it
+		return char
+	})
+	return strings.ReplaceAll(uri, `\`, "/")
 }
 
 // plainURI gives a URI as a lenient server would read it: decoded, with its dots resolved and no query or fragment.
@@ -74,9 +105,7 @@ func plainURI(uri string) string {
 	if i := strings.IndexAny(uri, "?#"); i >= 0 {
 		uri = uri[:i]
 	}
-	if decoded, err := url.PathUnescape(uri); err == nil {
-		uri = decoded
-	}
+	uri = localFile.ReplaceAllString(decoded(uri), "file:///")
 	name, rest, ok := strings.Cut(uri, "://")
 	if !ok || rest == "" {
 		return uri
@@ -103,7 +132,8 @@ func (t *Table) shelved(uri string) *Route {
 	}
 	var candidates []*shelf
 	for _, sh := range t.shelves {
-		if sh.withholds(uri) {
+		// Where a server would take ".." can't be known: the host, too, may be a folder to it.
+		if sh.withholds(uri) || climbs(uri) && !sh.open() {
 			continue
 		}
 		for _, route := range t.lists[protocol.MethodListTemplates].routes {
@@ -129,6 +159,5 @@ func (t *Table) shelved(uri string) *Route {
 
 // climbs reports whether a URI has a ".." segment, which could take it out of the template that it fits.
 func climbs(uri string) bool {
-	decoded, _ := url.PathUnescape(uri)
-	return slices.Contains(strings.Split(decoded, "/"), "..")
+	return slices.Contains(strings.Split(decoded(uri), "/"), "..")
 }

@@ -15,7 +15,8 @@ func (t *Table) Find(name string) Kind {
 		}
 	}
 	switch route, _ := t.resource(name); {
-	case route != nil || strings.Contains(name, "://"):
+	// An exposed pattern such as "*" fits any name, so it counts only for one with a scheme.
+	case route != nil && (route.ExposedBy == "" || strings.Contains(name, ":")) || strings.Contains(name, "://"):
 		return Resource
 	case strings.Contains(name, "/"):
 		return Method

@@ -60,11 +60,13 @@ func (s *mcpStep) fields(r *run) (fields protocol.Object, err error) {
 		return fields.Without("_meta"), err
 	}
 	pinned, err := s.fixed.object(r)
-	// Some servers match names in any letter case, so a caller's "Owner" could stand in for a pinned "owner".
-	fields = fields.Without("_meta").Filter(func(name string) bool {
-		return !slices.ContainsFunc(s.fixed.Order().Keys, func(key string) bool { return strings.EqualFold(key, name) })
-	})
-	return append(slices.Clip(fields), pinned...), err
+	return append(slices.Clip(fields.Without("_meta").Filter(s.fixed.lacks)), pinned...), err
+}
+
+// lacks reports whether a map, which may be nil, has no key of this name in any letter case. Some servers match names
+// that way, so a caller's "Owner" could stand in for a pinned "owner".
+func (t *template) lacks(name string) bool {
+	return t == nil || !slices.ContainsFunc(t.Order().Keys, func(key string) bool { return strings.EqualFold(key, name) })
 }
 
 func (s *mcpStep) arguments(r *run) (protocol.Raw, error) {
@@ -73,12 +75,17 @@ func (s *mcpStep) arguments(r *run) (protocol.Raw, error) {
 	}
 	fields, err := s.fields(r)
 	if s.kind == Prompt {
-		// A prompt's arguments are text on the wire, whatever params made of them.
-		for _, m := range fields {
-			if m.Value.Kind() != '"' {
-				fields = fields.With(m.Name, protocol.Quote(string(m.Value)))
-			}
-		}
+		fields = asText(fields)
 	}
 	return fields.Raw(), err
+}
+
+// asText gives a prompt's arguments as they are on the wire, whatever params made of them.
+func asText(arguments protocol.Object) protocol.Object {
+	for _, m := range arguments {
+		if m.Value.Kind() != '"' {
+			arguments = arguments.With(m.Name, protocol.Quote(string(m.Value)))
+		}
+	}
+	return arguments
 }

@@ -96,10 +96,11 @@ func (rt *Route) withSchemas(entry protocol.Object) protocol.Object {
 }
 
 // unpinned takes fixed arguments out of an upstream's tool or prompt.
-func unpinned(entry protocol.Object, pinned []string) protocol.Object {
-	if len(pinned) == 0 {
+func unpinned(entry protocol.Object, fixed *template) protocol.Object {
+	if fixed == nil {
 		return entry
 	}
+	pinned := fixed.Order().Keys
 	drop := func(parent protocol.Object, key string, name func(protocol.Raw) string) protocol.Object {
 		if parent.Get(key) == nil {
 			return parent

@@ -49,14 +49,14 @@ func (b *block) mcp(decl *config.MCPStep, compiled *step) action {
 		s.name = decl.Method
 		b.checkForwardable(decl)
 	}
-	pinned := b.pin(decl, s)
+	b.pin(decl, s)
 	if s.asks {
 		b.stopHere(&s.stop)
 		compiled.resume = s.resume
 	}
 	b.body.targets, b.body.undocumented = append(b.body.targets, s.target), true
 	if s.last && compiled.when == nil && s.params == nil {
-		b.body.forward, b.body.pinned = &s.target, pinned
+		b.body.forward, b.body.fixed = &s.target, s.fixed
 	}
 	return s.run
 }
@@ -73,10 +73,10 @@ func (b *block) checkForwardable(decl *config.MCPStep) {
 	}
 }
 
-// pin compiles a step's fixed arguments, and gives their names.
-func (b *block) pin(decl *config.MCPStep, s *mcpStep) []string {
+// pin compiles a step's fixed arguments.
+func (b *block) pin(decl *config.MCPStep, s *mcpStep) {
 	if len(decl.Fixed) == 0 {
-		return nil
+		return
 	}
 	if s.kind == Resource {
 		b.errorf(decl.KeyAt("fixed"), "a resource has no arguments to pin")
@@ -91,7 +91,6 @@ func (b *block) pin(decl *config.MCPStep, s *mcpStep) []string {
 		}
 	}
 	s.fixed = b.calling(s.service).template(values)
-	return decl.Fixed.Keys()
 }
 
 func (s *mcpStep) run(r *run) (any, error) { return s.proceed(r, nil) }

@@ -88,7 +88,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 		}
 		var inherited protocol.Object
 		if to := live.forward; to != nil && to.kind == route.Kind {
-			inherited = unpinned(t.offered[*to], live.pinned)
+			inherited = unpinned(t.offered[*to], live.fixed)
 		}
 		t.add(served, route.entry(inherited))
 	}

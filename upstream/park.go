@@ -186,10 +186,24 @@ func (t *teller) Notified(method string, params, meta protocol.Object) error {
 	return t.tell(event{message: protocol.Message{Method: method, Params: params, Meta: meta}})
 }
 
+func errCannotAsk() *Error {
+	return badReply(0, "has a question for the client, which is relayed only from the last step of a tool, prompt or resource", nil)
+}
+
+// wantsToAsk reports whether a modern server refused a call because it could not put its questions.
+func wantsToAsk(refusal *protocol.Error) bool {
+	if refusal.Code != protocol.CodeMissingCapability {
+		return false
+	}
+	data, _ := protocol.ParseObject(refusal.Data)
+	required := data.Object("requiredCapabilities")
+	return len(required.Without("sampling", "elicitation", "roots")) < len(required)
+}
+
 // pending reads a modern server's input_required result.
 func (r *request) pending() (*Result, error) {
 	if !r.call.Asks {
-		return nil, badReply(0, "asked the client a question, which is relayed only from the last step of a tool, prompt or resource", nil)
+		return nil, errCannotAsk()
 	}
 	pending := &protocol.Pending{Questions: r.reply.Result.Object("inputRequests"), State: statePassed + r.reply.Result.Text(protocol.ParamState)}
 	for _, m := range pending.Questions {

@@ -79,6 +79,8 @@ func (r *request) run(ctx context.Context) (*Result, error) {
 			r.session.cancelRequest(r.message.ID)
 		}
 		return nil, err
+	case r.reply.Error != nil && !r.call.Asks && wantsToAsk(r.reply.Error):
+		return nil, errCannotAsk() // the capability was withheld here, so declaring it would not help the client
 	case r.reply.Error != nil:
 		return nil, r.reply.Error
 	}
