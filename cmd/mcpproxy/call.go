@@ -23,10 +23,10 @@ import (
 func callCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "call NAME [JSON]",
-		Short: "Make one call, with no server running",
+		Short: "Make one call, to a config or to any MCP server",
 		Long: "Calls the method, tool, prompt or resource URI of that NAME. JSON is its params; - reads them from standard input.\n" +
 			"The result goes to standard output, and notifications and questions to standard error. An error exits with 1.",
-		Example: `  mcpproxy call acme/search '{"query": "mcp"}'` + "\n  mcpproxy call tools/list",
+		Example: `  mcpproxy call acme/search '{"query": "mcp"}'` + "\n  mcpproxy call --url http://127.0.0.1:8080/mcp tools/list",
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	source := configFlag(cmd)
@@ -35,6 +35,8 @@ func callCommand() *cobra.Command {
 	scopes := cmd.Flags().StringSlice("scopes", nil, "the caller's scopes")
 	prompt := cmd.Flags().Bool("prompt", false, "NAME is a prompt, though a tool has that name too")
 	dry := cmd.Flags().Bool("dry-run", false, "print the first upstream request, with secrets masked, and send nothing")
+	notify := cmd.Flags().Bool("notify", false, "send NAME as a notification, though no config declares it")
+	far := remoteFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		params, err := readParams(cmd, args[1:])
 		if err != nil {
@@ -46,6 +48,10 @@ func callCommand() *cobra.Command {
 		if *dry {
 			opts.Upstreams = rehearsal.upstreams
 		}
+		if err := far.redirect(ctx, cmd, &opts); err != nil {
+			return err
+		}
+		defer far.close()
 		proxy, err := app.Start(ctx, opts)
 		if err != nil {
 			return err
@@ -57,9 +63,14 @@ func callCommand() *cobra.Command {
 		kind := table.Find(args[0])
 		if *prompt {
 			kind = routes.Prompt
+		} else if *notify {
+			kind = routes.Notification
 		}
 		req := table.Request(kind, args[0], params)
 		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
+		if req.Method == protocol.MethodDiscover && far.service != nil {
+			return far.discover(ctx, cmd, req)
+		}
 		if req.Method == protocol.MethodDiscover {
 			return printResult(cmd, req, server.Discover(&table.Identity))
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/mcpservers"
 	"mcpproxy/internal/openapi"
 )
 
@@ -14,7 +15,7 @@ func importCommand() *cobra.Command {
 		Use: "import", Short: "Print a config made from another format", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(importOpenAPICommand())
+	cmd.AddCommand(importOpenAPICommand(), importServersCommand())
 	return cmd
 }
 
@@ -29,11 +30,29 @@ func importOpenAPICommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		sources := &config.Sources{}
 		text, problems := openapi.Import(args[0], *address, sources)
-		if _, err := fmt.Fprint(cmd.ErrOrStderr(), problems.Render(sources)); err != nil || problems.HasErrors() {
-			return errReported
-		}
-		_, err := cmd.OutOrStdout().Write(text)
-		return err
+		return printImport(cmd, text, problems, sources)
 	}
 	return cmd
+}
+
+func importServersCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "mcp-servers FILE",
+		Short:   "Print a config with an upstream for each server in a desktop client's JSON",
+		Long:    "Reads \"mcpServers\", or the \"servers\" of VS Code. Credentials become secrets to fill in, and are not printed.",
+		Example: "  mcpproxy import mcp-servers .vscode/mcp.json > mcpproxy.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			text, problems := mcpservers.Import(args[0])
+			return printImport(cmd, text, problems, &config.Sources{}) // no line of the file is shown, since it may hold a credential
+		},
+	}
+}
+
+func printImport(cmd *cobra.Command, text []byte, problems config.Problems, sources *config.Sources) error {
+	if _, err := fmt.Fprint(cmd.ErrOrStderr(), problems.Render(sources)); err != nil || problems.HasErrors() {
+		return errReported
+	}
+	_, err := cmd.OutOrStdout().Write(text)
+	return err
 }

@@ -1,0 +1,187 @@
+// Package mcpservers turns the server list of a desktop client into a config.
+package mcpservers
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+)
+
+// importer builds one config. No problem that it reports quotes a value from the file.
+type importer struct {
+	secrets  protocol.Object
+	problems config.Problems
+	// name is that of the upstream at hand.
+	name string
+}
+
+// Import gives a config, as YAML, with an upstream for each enabled server. It is nil if a problem is an error.
+func Import(path string) ([]byte, config.Problems) {
+	im := &importer{}
+	text, err := im.convert(path)
+	if err != nil {
+		im.problems.Addf(config.Pos{}, "%v", err)
+	}
+	return text, im.problems
+}
+
+var position = regexp.MustCompile(`line \d+, column \d+`)
+
+// read gives the servers by name. VS Code allows comments and trailing commas.
+func read(path string) (protocol.Object, error) {
+	data, err := new(config.Sources).Read(path)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = hujson.Standardize(bytes.TrimPrefix(data, []byte("\uFEFF"))); err != nil {
+		// The rest of the error quotes the text, which may be a credential.
+		return nil, fmt.Errorf("%s is not JSON, at %s", path, position.FindString(err.Error()))
+	}
+	root, err := protocol.ParseObject(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a JSON object in UTF-8 with each key once", path)
+	}
+	servers := slices.Concat(root.Object("mcpServers"), root.Object("servers"), root.Object("mcp").Object("servers"))
+	if len(servers) == 0 {
+		return nil, fmt.Errorf(`%s has no server under "mcpServers" or "servers"`, path)
+	}
+	return servers, nil
+}
+
+func (im *importer) convert(path string) ([]byte, error) {
+	servers, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	servers = slices.DeleteFunc(servers, func(m protocol.Member) bool {
+		entry, _ := protocol.ParseObject(m.Value)
+		reason := unusable(entry)
+		if reason != "" {
+			im.warn("", "server %q is left out: %s", m.Name, reason)
+		}
+		return reason != ""
+	})
+	if len(servers) == 0 {
+		return nil, fmt.Errorf("%s has no server that can be used", path)
+	}
+	var upstreams, root protocol.Object
+	for _, m := range servers {
+		entry, _ := protocol.ParseObject(m.Value)
+		im.name = unique(upstreams, cmp.Or(cleanName(m.Name), "server"))
+		upstreams = upstreams.With(im.name, im.upstream(entry).With("expose", im.expose(entry, len(servers) == 1)).Raw())
+	}
+	if len(servers) > 1 {
+		im.warn(`name each server's own, as in expose: {methods: ["acme/*"]}`, "custom methods are not exposed, since each can go to only one upstream")
+	}
+	if im.secrets != nil {
+		root = root.With("secrets", im.secrets.Raw())
+	}
+	node, problems := config.Parse("config.json", root.With("upstreams", upstreams.Raw()).Raw())
+	if problems.HasErrors() {
+		return nil, problems[0]
+	}
+	return config.Write(node)
+}
+
+func (im *importer) warn(hint, format string, args ...any) {
+	im.problems = append(im.problems, config.Problem{Warning: true, Message: fmt.Sprintf(format, args...), Hint: hint})
+}
+
+func address(entry protocol.Object) string {
+	return cmp.Or(entry.Text("url"), entry.Text("serverUrl"), entry.Text("httpUrl"))
+}
+
+func unusable(entry protocol.Object) string {
+	switch link := address(entry); {
+	case entry.True("disabled") || string(entry.Get("enabled")) == "false":
+		return "it is disabled"
+	case strings.TrimSpace(entry.Text("command")) != "":
+	case link == "":
+		return "it has neither a command nor a url"
+	case !strings.HasPrefix(link, "http://") && !strings.HasPrefix(link, "https://") && !strings.HasPrefix(link, "${"):
+		return "its url is neither http nor https"
+	}
+	return ""
+}
+
+var word = regexp.MustCompile(`"([^"]*)"|'([^']*)'|(\S+)`)
+
+// commandLine splits a command that has its arguments in it, as some clients allow. A path may have spaces, though.
+func commandLine(entry protocol.Object) (command string, args []string) {
+	command = strings.TrimSpace(entry.Text("command"))
+	if words := word.FindAllStringSubmatch(command, -1); len(words) > 1 && !strings.ContainsAny(words[0][3], `/\`) {
+		for _, w := range words {
+			args = append(args, w[1]+w[2]+w[3])
+		}
+		command, args = args[0], args[1:]
+	}
+	for _, raw := range entry.List("args") {
+		args = append(args, scalar(raw))
+	}
+	return command, args
+}
+
+func (im *importer) upstream(entry protocol.Object) protocol.Object {
+	out := protocol.Object{}.WithText("type", "mcp")
+	entry = entry.Without("disabled", "enabled", "disabledTools", "description")
+	if command, args := commandLine(entry); command != "" {
+		out = out.WithText("command", im.value("command", command)).With("args", im.arguments(args)).
+			With("env", im.values(entry.Object("env"))).WithText("cwd", im.value("cwd", entry.Text("cwd")))
+		entry = entry.Without("command", "args", "env", "cwd")
+	} else {
+		link, auth := im.link(address(entry))
+		out = out.WithText("url", link).With("auth", auth).With("headers", im.values(entry.Object("headers")))
+		if cmp.Or(entry.Text("type"), entry.Text("transport")) == "sse" {
+			out = out.WithText("protocol", "sse")
+		}
+		entry = entry.Without("url", "serverUrl", "httpUrl", "headers")
+	}
+	if rest := entry.Without("type", "transport"); len(rest) > 0 {
+		im.warn("", "upstream %q: these keys are not carried over: %q", im.name, rest.Order().Keys)
+	}
+	return out
+}
+
+// expose keeps the tools of several servers apart, as a client does.
+func (im *importer) expose(entry protocol.Object, alone bool) protocol.Raw {
+	hidden := entry.List("disabledTools")
+	if alone && len(hidden) == 0 {
+		return protocol.Quote("all")
+	}
+	all := protocol.Raw(`["*"]`)
+	expose := protocol.Object{}.With("tools", all).With("prompts", all).With("resources", all).With("extensions", all)
+	if alone {
+		expose = expose.With("methods", all)
+	} else {
+		expose = expose.WithText("prefix", im.name+"_")
+	}
+	for i, name := range hidden {
+		hidden[i] = protocol.Quote(literal(scalar(name)))
+	}
+	if len(hidden) > 0 {
+		expose = expose.With("exclude", protocol.List(hidden))
+	}
+	return expose.Raw()
+}
+
+var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9]+`)
+
+func cleanName(name string) string {
+	return strings.Trim(unfitForName.ReplaceAllString(name, "_"), "_")
+}
+
+func unique(taken protocol.Object, wanted string) string {
+	name := wanted
+	for n := 2; taken.Get(name) != nil; n++ {
+		name = fmt.Sprint(wanted, "_", n)
+	}
+	return name
+}
