@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -27,10 +28,13 @@ func TestConformance(t *testing.T) {
 	checkConformance(t, startProxy(t, setup{Config: example(t, "conformance.yaml")}).URL)
 }
 
-// checkConformance runs the official suite in both eras against a loopback URL that serves the routes of
+// checkConformance runs the official suite in both eras, or only some, against a loopback URL that serves the routes of
 // conformance.yaml. A warning counts as a failure. It returns when both runs have ended.
-func checkConformance(t *testing.T, url string) {
+func checkConformance(t *testing.T, url string, only ...era) {
 	for _, run := range conformanceRuns {
+		if len(only) > 0 && !slices.Contains(only, run.revision) {
+			continue
+		}
 		t.Run(run.revision.String(), func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 6*patience)
 			defer cancel()
