@@ -5,6 +5,7 @@ type HTTPStep struct {
 	Origin
 	Upstream   string     `key:"upstream" required:"true" doc:"The upstream's name."`
 	Method     string     `key:"method" doc:"Default: GET, or POST when there is a body."`
+	BasePath   string     `key:"base_path" doc:"Takes the place of the path of the upstream's url, for this step."`
 	Path       *Node      `key:"path" is:"template" doc:"Added to the upstream's url. Each value is one escaped segment."`
 	URL        *Node      `key:"url" is:"template" doc:"In place of path: a link that the upstream gave, which must lie under its url."`
 	Query      *Node      `key:"query" is:"template" doc:"Query parameters. A list repeats its key and null is left out."`
@@ -19,7 +20,7 @@ type HTTPStep struct {
 	Params     *Node      `key:"params" is:"template" doc:"With operation: its params. Default: the route's own."`
 	Fixed      Map[*Node] `key:"fixed" is:"template" doc:"With operation: params that are pinned, and taken out of the published schema."`
 	OKStatus   []int      `key:"ok_status" doc:"Statuses beside 2xx that are no failure."`
-	Idempotent bool       `key:"idempotent" doc:"The request is safe to repeat, whatever its method."`
+	Idempotent bool       `key:"idempotent" doc:"Whether the request is safe to repeat. Default: as its method says."`
 	Parse      string     `key:"parse" enum:"json,xml,text,bytes" doc:"How to read the reply. Default: as its Content-Type says."`
 	AsList     []string   `key:"as_list" doc:"XML elements that are lists even when there is only one."`
 }
@@ -27,6 +28,7 @@ type HTTPStep struct {
 func (s *HTTPStep) check(c *checker) {
 	c.atMostOne("a request goes to one place", "path", "url", "operation")
 	c.atMostOne("a request has one body, and an operation brings its own", "json", "form", "multipart", "xml", "body", "operation")
+	c.atMostOne("base_path goes only with path", "base_path", "url", "operation")
 	c.atMostOne("an operation brings its own method", "method", "operation")
 	for _, key := range []string{"params", "fixed"} {
 		if c.given(key) && s.Operation == "" {

@@ -23,6 +23,11 @@ type body struct {
 	needs []protocol.Question
 	// asks and writes say that running it again is not the same as remembering its answer.
 	asks, writes bool
+	// links means that a step follows a link, and operations has the converted OpenAPI operations that steps call.
+	links      bool
+	operations []byte
+	// pins are the targets that it calls with fixed arguments.
+	pins []target
 	// undocumented means that it makes a call that no OpenAPI document describes.
 	undocumented bool
 	// Of a mock: rehearsed means that documents answer its calls, and sampled that it only answers with an example.

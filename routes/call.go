@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
 )
 
 // onErrorTimeout is how long on_error steps may run, after the route's own time may be spent.
@@ -26,7 +27,8 @@ type call struct {
 	// recovered means that the body failed, and on_error had the last word.
 	recovered bool
 	// loginJar is set while the steps are those of a login.
-	loginJar http.CookieJar
+	loginJar *upstream.Jar
+	private  private
 	// collected is the size of the replies that loops have kept.
 	collected atomic.Int64
 	progress  progress
@@ -39,6 +41,8 @@ type run struct {
 	scope *expr.Scope
 	// last is the latest reply of an upstream, or nil.
 	last *reply
+	// pages has the address of each HTTP upstream's latest reply, if the route follows links. It is replaced, never changed.
+	pages map[string]*url.URL
 	// random is nil until it is needed, and without a seed.
 	random *rand.Rand
 	// refusing is true while a retry's state and answers are being checked, when a failure must run no step at all.
@@ -47,7 +51,7 @@ type run struct {
 
 // fork gives a run for concurrent steps, which sees the names bound so far.
 func (r *run) fork(ctx context.Context) *run {
-	fork := &run{call: r.call, ctx: ctx, scope: r.scope.Fork(ctx), last: r.last}
+	fork := &run{call: r.call, ctx: ctx, scope: r.scope.Fork(ctx), last: r.last, pages: r.pages}
 	fork.scope.SetChance(fork)
 	return fork
 }

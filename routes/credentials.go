@@ -1,24 +1,17 @@
 package routes
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
-	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
-
-// shortestGuess is the length from which a value that may not be a secret at all, such as a cookie, is masked.
-const shortestGuess = 8
 
 // authorization is an Authorization header that is written in the config.
 type authorization struct {
@@ -85,16 +78,8 @@ func (a *authorization) authorize(r *run, out http.Header) error {
 	if err != nil {
 		return r.unsendable(err)
 	}
-	for _, secret := range secrets {
-		r.maskGuess(secret)
-	}
+	r.private.add(long(secrets...)...)
 	return nil
-}
-
-func (r *run) maskGuess(value string) {
-	if len(value) >= shortestGuess {
-		r.table.deps.Masker.Use(value)
-	}
 }
 
 func optionalText(v any) (string, error) {
@@ -129,7 +114,7 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 	if g.exchanges = decl.Exchange; g.exchanges {
 		g.reads.note([][]string{{"request", "headers", "authorization"}})
 	}
-	g.version = n.version(g.reads.files, s)
+	s.reads.files = append(s.reads.files, g.reads.files...)
 	g.obtain = func(r *run) (*upstream.Grant, error) {
 		request := upstream.TokenRequest{Config: decl}
 		for part, t := range map[*string]*template{&request.ClientID: id, &request.ClientSecret: secret} {
@@ -146,10 +131,11 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 				return nil, failf(http.StatusForbidden, "%s needs the caller's bearer token, to exchange it for one that upstream %s takes", r.params.name, s.name)
 			}
 		}
-		r.maskGuess(request.Subject)
-		r.maskGuess(request.ClientSecret)
-		r.maskGuess(basicToken(url.QueryEscape(request.ClientID), url.QueryEscape(request.ClientSecret)))
+		r.private.add(long(request.Subject, request.ClientSecret, basicToken(url.QueryEscape(request.ClientID), url.QueryEscape(request.ClientSecret)))...)
 		grant, err := request.Send(r.ctx, r.table.deps.Upstreams.HTTP[TokenEndpoint(s.name)], r.table.deps.Clock.Now())
+		if failed, ok := errors.AsType[*upstream.Error](err); ok && failed.Cause != nil {
+			failed.Cause = r.masked(failed.Cause) // other calls will share it
+		}
 		if err != nil {
 			return nil, &upstreamError{name: s.name, err: err}
 		}
@@ -168,26 +154,4 @@ func (c *call) subjectToken() string {
 		return strings.TrimSpace(token)
 	}
 	return ""
-}
-
-// version changes when a grant from these services might: with what was written, and the secrets, data and files that it names.
-func (c *compiler) version(files []string, services ...*service) string {
-	var parts [][]byte
-	for _, s := range services {
-		written := s.decl.Node.JSON()
-		parts = append(parts, []byte(s.hash))
-		for _, name := range slices.Sorted(maps.Keys(c.cfg.Constants.Secrets)) {
-			if bytes.Contains(written, []byte(name)) {
-				parts = append(parts, protocol.Quote(c.cfg.Constants.Secrets[name]))
-			}
-		}
-		if bytes.Contains(written, []byte("data")) {
-			parts = append(parts, c.dataDigest())
-		}
-		files = append(files, s.reads.files...)
-	}
-	for _, path := range files {
-		parts = append(parts, []byte(c.cfg.Constants.Sources.Digest(path)))
-	}
-	return digest(parts...)
 }

@@ -37,6 +37,7 @@ func (c *compiler) exposeOperations() {
 			c.exposeOperation(s, op, len(chosen))
 		}
 	}
+	c.checkBypasses(covered, declared)
 }
 
 // chooses reports whether a pattern fits an operation's name, its operationId or, as tag:NAME, one of its tags.

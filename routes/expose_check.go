@@ -17,13 +17,16 @@ func (c *compiler) checkExpose(s *service) {
 	if expose.Prefix != "" && protocol.CheckToolName(expose.Prefix) != nil {
 		c.errorf(expose.At("prefix"), `prefix %q may have only letters, digits, "_", "-" and "."`, expose.Prefix)
 	}
+	if s.decl.Type == "http" {
+		return // it has no methods, whatever "all" stands for
+	}
 	for _, pattern := range expose.Methods {
 		if protocol.Reserved(pattern) {
 			c.hint(expose.At("methods"), fmt.Sprintf("the pattern %q can never match: that namespace is the protocol's", pattern),
 				"expose tools, prompts and resources with the keys of those names")
 		}
 		for _, other := range c.plan.services {
-			if clash := overlapping(pattern, expose, other.decl.Expose); clash != "" {
+			if clash := overlapping(pattern, expose, other.decl.Expose); clash != "" && other.decl.Type != "http" {
 				c.hint(expose.At("methods"), fmt.Sprintf("the method pattern %q overlaps %q of upstream %q", pattern, clash, other.name),
 					`a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
 			}

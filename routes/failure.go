@@ -65,12 +65,12 @@ func (c *call) explain(ctx context.Context, err error) *failure {
 		known = c.unsendable(unsafe)
 	default:
 		id := strings.ToLower(rand.Text()[:10])
-		c.table.deps.Logger.Error("route failed", c.logName(), zap.String("error_id", id), zap.Error(err))
+		c.table.deps.Logger.Error("route failed", c.logName(), zap.String("error_id", id), zap.Error(c.masked(err)))
 		known = failf(protocol.CodeInternal, "Internal error in %s; the server's log has the details under id %s", c.params.name, id)
 		known.public = known.public.WithData(map[string]any{"id": id})
 	}
 	masked := *known
-	masked.public = c.table.deps.Masker.Error(known.public)
+	masked.public = c.masker().Error(known.public)
 	return &masked
 }
 
@@ -91,7 +91,7 @@ func (c *call) explainUpstream(e *upstreamError) *failure {
 		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "failed", Cause: e.err}
 	}
 	if failed.Cause != nil {
-		c.table.deps.Logger.Warn("upstream failed", c.logName(), zap.String("upstream", e.name), zap.Error(failed))
+		c.table.deps.Logger.Warn("upstream failed", c.logName(), zap.String("upstream", e.name), zap.Error(c.masked(failed)))
 	}
 	data := map[string]any{"upstream": e.name}
 	if failed.Status != 0 {

@@ -2,10 +2,15 @@ package routes
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"mcpproxy/expr"
+	"mcpproxy/upstream"
 )
 
 // pairs gives nothing for a template that was not written.
@@ -33,4 +38,39 @@ func encodeForm(r *run, form *template) (string, error) {
 		out.WriteString(p.Value)
 	}
 	return out.String(), err
+}
+
+func asIs(text string) string { return text }
+
+// keys gives the names that a map has, even those whose value is nil or absent.
+func (t *template) keys(r *run) ([]string, error) {
+	if t == nil {
+		return nil, nil
+	}
+	v, err := t.eval(r)
+	fields, _ := v.(map[string]any)
+	keys := slices.Collect(maps.Keys(fields))
+	if order := t.Order(); order != nil {
+		keys = append(keys, order.Keys...)
+	}
+	return keys, err
+}
+
+// setCookies adds cookies in place of any with their names.
+func (r *run) setCookies(header http.Header, cookies []expr.Pair) error {
+	var pairs []string
+	for _, m := range cookies {
+		cookie := &http.Cookie{Name: m.Name, Value: m.Value}
+		if cookie.Valid() != nil {
+			return r.unsendable(fmt.Errorf(`the cookie %s can hold only printable ASCII, and no quote, ";" or backslash`, m.Name))
+		}
+		// net/http would quote a value with a comma too, and a server that splits a list would keep the quotes.
+		pair := m.Name + "=" + m.Value
+		if strings.Contains(m.Value, " ") {
+			pair = cookie.String()
+		}
+		pairs = append(pairs, pair)
+	}
+	upstream.SetCookies(header, pairs)
+	return nil
 }

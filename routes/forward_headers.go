@@ -33,11 +33,13 @@ func belongsToHop(name string) bool {
 }
 
 // forward copies the caller's headers that the upstream is to get.
-func (s *service) forward(out http.Header, req *Request) {
+func (s *service) forward(out http.Header, c *call) {
+	req := c.req
 	for _, name := range s.forwarded {
 		values := req.Header[name]
 		if len(values) > 0 && !req.Caller.tokenIn(values) && !httpguts.HeaderValuesContainsToken(req.Header["Connection"], name) {
 			out[name] = slices.Clip(values)
+			c.private.addHeader(out, name)
 		}
 	}
 }

@@ -20,8 +20,7 @@ type grantor struct {
 	obtain  func(*run) (*upstream.Grant, error)
 	// expired is nil when a 401 is the only sign.
 	expired *template
-	// A grant is kept under version, the values that reads names, and, if it exchanges, the caller's token.
-	version   string
+	// A grant is kept under its service's hash, the values that reads names, and, if it exchanges, the caller's token.
 	reads     reads
 	exchanges bool
 }
@@ -31,39 +30,46 @@ func (g *grantor) personal() bool { return g.reads.request || g.reads.client || 
 
 func (g *grantor) key(r *run) (string, error) {
 	if !g.personal() {
-		return g.version, nil
+		return g.service.hash, nil
 	}
 	seen := r.seen(&g.reads)
 	if g.exchanges {
 		seen = append(seen, r.subjectToken())
 	}
 	values, err := protocol.Marshal(seen)
-	return digest([]byte(g.version), values), err
+	return digest([]byte(g.service.hash), values), err
 }
 
-// get gives the grant for this call, and the function that forgets it.
-func (g *grantor) get(r *run) (grant *upstream.Grant, drop func(), err error) {
-	key, err := g.key(r)
-	if err != nil {
-		return nil, nil, err
+// get gives the grant for this call, and its key in the keyring.
+func (g *grantor) get(r *run) (grant *upstream.Grant, key string, err error) {
+	if key, err = g.key(r); err != nil {
+		return nil, "", err
 	}
-	ring := r.table.deps.Upstreams.Keyring(g.service.name)
-	grant, err = ring.Get(r.ctx, key, r.table.deps.Clock.Now(), func() (*upstream.Grant, error) { return g.obtain(r) })
+	grant, err = g.ring(r).Get(r.ctx, key, r.table.deps.Clock.Now(), func() (*upstream.Grant, error) { return g.obtain(r) })
 	if err != nil {
-		return nil, nil, err
+		return nil, "", err
 	}
-	r.table.deps.Masker.Use(grant.Secrets...)
+	if g.personal() {
+		r.private.add(grant.Secrets...)
+	} else {
+		r.table.deps.Masker.Use(grant.Secrets...)
+	}
 	if grant.Jar != nil {
+		r.private.addJar(grant.Jar)
 		r.scope.Set("login", grant.Value)
 	}
-	return grant, func() { ring.Drop(key, grant) }, nil
+	return grant, key, nil
+}
+
+func (g *grantor) ring(r *run) *upstream.Keyring {
+	return r.table.deps.Upstreams.Keyring(g.service.name)
 }
 
 // try sends a request with a grant, and once more with a new one if the upstream says that it has expired.
 // Send may give a reply beside its error.
 func (g *grantor) try(r *run, send func(*upstream.Grant) (*reply, error)) (*reply, error) {
 	for first := true; ; first = false {
-		grant, drop, err := g.get(r)
+		grant, key, err := g.get(r)
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +77,11 @@ func (g *grantor) try(r *run, send func(*upstream.Grant) (*reply, error)) (*repl
 		if !g.refused(r, got, err) {
 			return got, err
 		}
-		if drop(); !first {
+		now := r.table.deps.Clock.Now()
+		if !first {
+			g.ring(r).Hold(key, grant, now)
+		}
+		if !first || !g.ring(r).Drop(key, grant, now) {
 			return got, err
 		}
 	}
@@ -104,7 +114,7 @@ func (s *service) present(grant *upstream.Grant, out http.Header) {
 		out["Authorization"] = []string{"Bearer " + grant.Value.(string)}
 	} else if s.decl.Type == "mcp" {
 		address, _ := url.Parse(s.decl.URL) // checked at load
-		upstream.AddCookies(out, grant.Jar, address)
+		grant.Jar.AddTo(out, address)
 	}
 }
 
@@ -136,7 +146,7 @@ func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed 
 	defer cancel()
 	s, r := o.service, o.run(bounded)
 	defer r.scope.Release()
-	grant, drop, err := s.grantor.get(r)
+	grant, key, err := s.grantor.get(r)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -150,7 +160,7 @@ func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed 
 		r := o.run(ctx)
 		defer r.scope.Release()
 		if s.grantor.refused(r, nil, err) {
-			drop()
+			s.grantor.ring(r).Drop(key, grant, r.table.deps.Clock.Now())
 		}
 	}, err
 }

@@ -2,41 +2,51 @@ package routes
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"slices"
+	"regexp"
+	"strconv"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
 
-// hash names one version of a route: what was written, and what that reads from elsewhere in the config.
+// hash names one version of a route.
 func (c *compiler) hash(route *Route) string {
-	written := route.Decl.Node.JSON()
-	live, mock := cmp.Or(route.body, &body{}), cmp.Or(route.mock, &body{})
-	files := slices.Concat(live.reads.files, mock.reads.files)
-	for _, s := range live.services {
-		written, files = append(append(written, s.hash...), s.decl.Node.JSON()...), append(files, s.reads.files...)
-	}
-	parts := [][]byte{written}
-	// A word that only looks like a use costs no more than a hash that changes too often.
-	if bytes.Contains(written, []byte("data")) {
-		parts = append(parts, c.dataDigest())
-	}
+	parts := [][]byte{[]byte(c.version(route.Decl.Node.JSON(), route.body.reads.files, route.body.services...)), route.body.operations}
 	for _, rules := range []*schema.Schema{route.Params, route.Result} {
 		if rules != nil {
 			parts = append(parts, rules.Published())
 		}
 	}
-	for _, path := range files {
-		parts = append(parts, []byte(c.cfg.Constants.Sources.Digest(path)))
+	return digest(parts...)
+}
+
+// literalName matches, in JSON text, what follows env or secrets. Each is read by one literal name.
+const literalName = `(?:[\s?.]|\\[nt])*(?:(\w+)|\[\s*\\?["'` + "`" + `]([^"'\\` + "`" + `]+))`
+
+var envUse, secretUse = regexp.MustCompile("env" + literalName), regexp.MustCompile("secrets" + literalName)
+
+// version changes with a part of the config, and with the variables, secrets, data, files and upstreams that it uses.
+// A word that only looks like a use costs no more than a version that changes too often.
+func (c *compiler) version(written []byte, files []string, services ...*service) string {
+	parts, constants := [][]byte{written}, c.cfg.Constants
+	for _, use := range envUse.FindAllSubmatch(written, -1) {
+		value, set := constants.Getenv(string(use[1]) + string(use[2]))
+		parts = append(parts, strconv.AppendBool([]byte(value), set))
 	}
-	for _, path := range live.reads.paths {
-		if path[0] == "secrets" {
-			parts = append(parts, []byte(c.cfg.Constants.Secrets[path[1]]))
-		}
+	for _, use := range secretUse.FindAllSubmatch(written, -1) {
+		parts = append(parts, []byte(constants.Secrets[string(use[1])+string(use[2])]))
+	}
+	if bytes.Contains(written, []byte("data")) {
+		parts = append(parts, c.dataDigest())
+	}
+	for _, path := range files {
+		parts = append(parts, []byte(constants.Sources.Digest(path)))
+	}
+	for _, s := range services {
+		parts = append(parts, []byte(s.hash))
 	}
 	return digest(parts...)
 }

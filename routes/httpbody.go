@@ -1,21 +1,14 @@
 package routes
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"mime"
-	"mime/multipart"
-	"net/http"
-	"net/textproto"
 	"strings"
-	"unicode"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
-	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
 )
 
 // bodyWriter gives a request's body and its media type, or nil for no body.
@@ -33,7 +26,8 @@ func (n *names) requestBody(decl *config.HTTPStep) bodyWriter {
 			return []byte(text), "application/x-www-form-urlencoded", err
 		}
 	case decl.Multipart != nil:
-		return n.template(decl.Multipart).multipartBody
+		form, files := n.template(decl.Multipart), fileFields(decl.Multipart)
+		return func(r *run) ([]byte, string, error) { return form.multipartBody(r, files) }
 	case decl.XML != nil:
 		before := len(n.problems)
 		document := n.template(decl.XML)
@@ -45,6 +39,21 @@ func (n *names) requestBody(decl *config.HTTPStep) bodyWriter {
 		raw := n.template(decl.Body)
 		n.checkRawBody(raw, decl)
 		return raw.rawBody
+	}
+	return nil
+}
+
+// labelBody gives a body its media type, or puts its text into the charset of the Content-Type that the config gives it.
+func (r *run) labelBody(req *upstream.HTTPRequest, mediaType string) (err error) {
+	switch configured := req.Header["Content-Type"]; {
+	case mediaType == "":
+	// A multipart body's type holds its boundary, so no header of the config can stand in for it.
+	case configured == nil || strings.HasPrefix(mediaType, "multipart/"):
+		req.Header["Content-Type"] = []string{mediaType}
+	case mediaType != "application/octet-stream":
+		if req.Body, err = upstream.Transcode(req.Body, configured[0], mediaType == "application/x-www-form-urlencoded"); err != nil {
+			return r.unsendable(err)
+		}
 	}
 	return nil
 }
@@ -110,109 +119,4 @@ func (r *run) fromBase64(what, text string) ([]byte, error) {
 		return nil, r.unsendable(fmt.Errorf("%s is not valid base64", what))
 	}
 	return data, nil
-}
-
-func (t *template) multipartBody(r *run) ([]byte, string, error) {
-	v, err := t.eval(r)
-	if err != nil || v == nil {
-		return nil, "", err
-	}
-	fields, ok := v.(map[string]any)
-	if !ok {
-		return nil, "", t.at(fmt.Errorf("expected a map, got %s", protocol.TypeName(v)))
-	}
-	var body bytes.Buffer
-	form := multipart.NewWriter(&body)
-	err = t.Order().Each(fields, func(name string, v any, _ *protocol.Order) error {
-		if pairs, styled, err := t.StyledPairs(r.scope, name); styled {
-			for _, p := range pairs {
-				err = cmp.Or(err, r.writePart(form, p.Name, p.Value))
-			}
-			return err
-		}
-		values, isList := v.([]any)
-		if !isList {
-			values = []any{v}
-		}
-		for _, v := range values {
-			if err := r.writePart(form, name, v); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = form.Close()
-	}
-	return body.Bytes(), form.FormDataContentType(), err
-}
-
-// formPart is one part of a multipart form. A file has a filename.
-type formPart struct {
-	filename, mediaType string
-	data                []byte
-}
-
-func (r *run) writePart(form *multipart.Writer, name string, v any) error {
-	part, err := r.formPart(name, v)
-	if part == nil || err != nil {
-		return err
-	}
-	if strings.ContainsFunc(name+part.filename+part.mediaType, unicode.IsControl) {
-		return r.unsendable(errors.New("a form's field name, filename or content type can't hold a line break or a control character"))
-	}
-	// Quoted UTF-8 is what browsers send, and so what servers read; RFC 7578 forbids the filename* form.
-	header := textproto.MIMEHeader{"Content-Disposition": {multipart.FileContentDisposition(name, part.filename)}}
-	if part.filename == "" {
-		header["Content-Disposition"][0] = strings.TrimSuffix(header["Content-Disposition"][0], `; filename=""`)
-	}
-	if part.mediaType != "" {
-		header.Set("Content-Type", part.mediaType)
-	}
-	w, err := form.CreatePart(header)
-	if err == nil {
-		_, err = w.Write(part.data)
-	}
-	return err
-}
-
-// formPart gives nil for a value that is left out.
-func (r *run) formPart(name string, v any) (_ *formPart, err error) {
-	fields, isMap := v.(map[string]any)
-	data, isBytes := v.([]byte)
-	switch {
-	case v == nil:
-		return nil, nil
-	case isBytes:
-		fields = map[string]any{"content": data}
-	case isMap && !isFile(fields):
-		data, err = protocol.Marshal(v)
-		return &formPart{mediaType: "application/json", data: data}, err
-	case !isMap:
-		text, err := expr.Text(v)
-		return &formPart{data: []byte(text)}, err
-	}
-	text := func(key string) string { s, _ := fields[key].(string); return s }
-	switch {
-	case fields["base64"] != nil:
-		data, err = r.fromBase64("the file "+name, text("base64"))
-	case fields["content"] != nil:
-		var content string
-		content, err = expr.Text(fields["content"])
-		data = []byte(content)
-	default:
-		return nil, nil
-	}
-	sniffed, _, _ := mime.ParseMediaType(http.DetectContentType(data))
-	return &formPart{filename: cmp.Or(text("filename"), name), mediaType: cmp.Or(text("content_type"), sniffed), data: data}, err
-}
-
-// isFile reports whether a map has no keys but those of a file.
-func isFile(fields map[string]any) bool {
-	for key := range fields {
-		if key != "filename" && key != "content_type" && key != "base64" && key != "content" {
-			return false
-		}
-	}
-	return true
 }

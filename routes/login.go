@@ -3,22 +3,13 @@ package routes
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/cookiejar"
-	"net/url"
-	"path"
 	"slices"
-	"sync"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
-	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
-
-// maxCookies bounds the cookies that one login keeps.
-const maxCookies = 256
 
 func (s *service) login() *config.Login {
 	if s == nil || s.decl.Auth == nil {
@@ -56,7 +47,8 @@ func (c *compiler) login(s *service, decl *config.Login) {
 		}
 	}
 
-	g := &grantor{service: s, version: c.version(route.body.reads.files, append(route.body.services, s)...)}
+	s.hash = c.version(route.body.operations, route.body.reads.files, append(route.body.services, s)...)
+	g := &grantor{service: s}
 	g.reads.note(slices.Concat(route.body.reads.paths, s.reads.paths))
 	g.reads.responseBody, g.reads.responseHeaders = false, false // from here on, these say what expired reads
 	n := c.callerNames(&g.reads)
@@ -92,12 +84,12 @@ func (c *compiler) checkLoginSteps(steps []*config.Step) bool {
 // logIn runs the login's steps, in a scope of their own.
 func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	deps := &outer.table.deps
-	cookies, _ := cookiejar.New(nil) // it never fails
-	grant := &upstream.Grant{Jar: &loginJar{jar: cookies, masker: deps.Masker}}
+	grant := &upstream.Grant{Jar: upstream.NewJar()}
 	if ttl := s.login().TTL; ttl > 0 {
 		grant.Expires = deps.Clock.Now().Add(ttl)
 	}
 	c := &call{table: outer.table, route: route, req: outer.req, params: input{name: outer.params.name}, loginJar: grant.Jar}
+	c.private.addJar(grant.Jar)
 	r := &run{call: c, ctx: outer.ctx, scope: expr.NewScope(outer.ctx)}
 	defer r.scope.Release()
 	r.bindRequest(&r.route.body.reads)
@@ -115,15 +107,18 @@ func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	} else {
 		grant.Secrets = longStrings(nil, grant.Value)
 	}
+	grant.Secrets = append(grant.Secrets, long(grant.Jar.Values()...)...)
 	return grant, nil
 }
 
 // loginFailure keeps the reply to a login, which is about the proxy's credentials, for the log.
 func (s *service) loginFailure(r *run, err error) error {
-	if known, ok := errors.AsType[*failure](err); ok && known.deliberate || r.ctx.Err() != nil {
+	if known, ok := errors.AsType[*failure](err); ok && known.deliberate {
+		return r.explain(r.ctx, err)
+	} else if r.ctx.Err() != nil {
 		return err
 	}
-	failed := &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "was not called: the login failed", Cause: errors.New(err.Error())}
+	failed := &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "was not called: the login failed", Cause: r.masked(err)}
 	if cause, ok := errors.AsType[*upstream.Error](err); ok {
 		failed.Code = cause.Code
 	}
@@ -146,43 +141,4 @@ func longStrings(found []string, v any) []string {
 		}
 	}
 	return found
-}
-
-// loginJar is a bounded cookie jar whose cookies are masked.
-type loginJar struct {
-	jar    *cookiejar.Jar
-	masker *mask.Masker
-
-	mu    sync.Mutex
-	names map[[3]string]bool
-}
-
-func (j *loginJar) SetCookies(u *url.URL, cookies []*http.Cookie) {
-	j.mask(cookies)
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.names == nil {
-		j.names = map[[3]string]bool{}
-	}
-	for _, cookie := range cookies {
-		name := [3]string{cookie.Name, cookie.Domain, cookie.Path}
-		if cookie.Path == "" {
-			name[2] = path.Dir(u.Path)
-		}
-		if j.names[name] || len(j.names) < maxCookies {
-			j.names[name] = true
-			j.jar.SetCookies(u, []*http.Cookie{cookie})
-		}
-	}
-}
-
-func (j *loginJar) Cookies(u *url.URL) []*http.Cookie { return j.mask(j.jar.Cookies(u)) }
-
-func (j *loginJar) mask(cookies []*http.Cookie) []*http.Cookie {
-	for _, cookie := range cookies {
-		if len(cookie.Value) >= shortestGuess {
-			j.masker.Use(cookie.Value)
-		}
-	}
-	return cookies
 }

@@ -120,6 +120,13 @@ func (b *block) operation(decl *config.HTTPStep, n *names) *operationCall {
 	inner.bind("params", nil)
 	inner.body = &body{}
 	call.step = inner.httpStep(route.HTTP)
+	call.step.headers = slices.DeleteFunc(call.step.headers, func(h header) bool {
+		return slices.ContainsFunc(decl.Headers.Keys(), func(own string) bool { return strings.EqualFold(own, h.name) })
+	})
+	b.body.operations = append(b.body.operations, route.Node.JSON()...)
+	if len(decl.Fixed) > 0 {
+		b.body.pins = append(b.body.pins, target{decl.Upstream, Tool, op.Name})
+	}
 	b.reads.note([][]string{{"params"}})
 	for _, e := range decl.Fixed {
 		call.fixed = append(call.fixed, config.Entry[*template]{Key: e.Key, Pos: e.Pos, Value: n.template(e.Value)})
@@ -193,39 +200,59 @@ func (c *operationCall) arguments(r *run) (args map[string]any, err error) {
 	return args, nil
 }
 
-// request gives the operation's request, with the query, headers and cookies of the step that calls it on top.
-func (c *operationCall) request(r *run, own *httpStep) (*upstream.HTTPRequest, error) {
+// request gives the operation's request, with the query and headers of the step that calls it on top.
+// A name that the step has is never the caller's, even where the step's own value is nil.
+func (c *operationCall) request(r *run, own *httpStep) (req *upstream.HTTPRequest, mediaType string, err error) {
 	args, err := c.arguments(r)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	inner := r.fork(r.ctx)
 	defer inner.scope.Release()
 	inner.scope.Set("params", args)
-	req, err := c.step.request(inner)
-	if err != nil {
-		return nil, err
+	if req, mediaType, err = c.step.build(inner); err != nil {
+		return nil, "", err
 	}
-	req.Idempotent = own.decl.Idempotent
-	for _, h := range own.headers {
-		v, err := h.value.eval(r)
-		if err != nil {
-			return nil, err
-		}
-		if err := setHeader(req.Header, h.name, v); err != nil {
-			return nil, r.unsendable(err)
-		}
+	if err := r.setHeaders(req.Header, own.headers); err != nil {
+		return nil, "", err
 	}
-	pairs, err := own.query.pairs(r, url.QueryEscape)
-	if err != nil {
-		return nil, err
+	if req.Query, err = own.overQuery(r, req.Query); err != nil || c.step.cookies == nil {
+		return req, mediaType, err
 	}
-	query := slices.DeleteFunc(strings.Split(req.Query, "&"), func(field string) bool {
-		return field == "" || slices.ContainsFunc(pairs, func(p expr.Pair) bool { return strings.HasPrefix(field, p.Name+"=") })
+	cookies, cookiesErr := c.step.cookies.pairs(inner, asIs)
+	taken, err := own.cookies.keys(r)
+	if err := cmp.Or(cookiesErr, err); err != nil {
+		return nil, "", err
+	}
+	// The names in the upstream's Cookie header may be unknown until now.
+	for _, pair := range upstream.Cookies(req.Header) {
+		name, _, _ := strings.Cut(pair, "=")
+		taken = append(taken, name)
+	}
+	return req, mediaType, r.setCookies(req.Header, slices.DeleteFunc(cookies, func(p expr.Pair) bool { return slices.Contains(taken, p.Name) }))
+}
+
+// overQuery gives an operation's query with the step's own on top.
+func (s *httpStep) overQuery(r *run, query string) (string, error) {
+	if s.query == nil {
+		return query, nil
+	}
+	pairs, pairsErr := s.query.pairs(r, url.QueryEscape)
+	keys, err := s.query.keys(r)
+	taken := map[string]bool{}
+	for _, key := range keys {
+		taken[url.QueryEscape(key)] = true
+	}
+	for _, p := range pairs {
+		taken[p.Name] = true
+	}
+	fields := slices.DeleteFunc(strings.Split(query, "&"), func(field string) bool {
+		name, _, _ := strings.Cut(field, "=")
+		stem, _, _ := strings.Cut(name, "%5B") // of name[key]
+		return field == "" || taken[name] || taken[stem]
 	})
 	for _, p := range pairs {
-		query = append(query, p.Name+"="+p.Value)
+		fields = append(fields, p.Name+"="+p.Value)
 	}
-	req.Query = strings.Join(query, "&")
-	return req, own.addCookies(r, req.Header)
+	return strings.Join(fields, "&"), cmp.Or(pairsErr, err)
 }

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"net/http"
+	"net/url"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
@@ -13,6 +14,8 @@ type reply struct {
 	status int
 	header http.Header
 	body   upstream.Body
+	// url is where it came from.
+	url *url.URL
 	// An MCP reply has result, and the kind of thing that was called.
 	result *upstream.Result
 	kind   Kind

@@ -12,6 +12,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/expr"
 	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
 
@@ -38,12 +39,14 @@ type service struct {
 type header struct {
 	name  string
 	value *template
+	// private means that its value may be a credential.
+	private bool
 }
 
 func (c *compiler) services() {
 	for _, e := range c.cfg.Upstreams {
 		c.subject = fmt.Sprintf("upstream %q", e.Key)
-		s := &service{name: e.Key, decl: e.Value, fixed: http.Header{}, hash: digest(e.Value.Node.JSON(), []byte(e.Value.URL), e.Value.OpenAPI.Data)}
+		s := &service{name: e.Key, decl: e.Value, fixed: http.Header{}, hash: digest([]byte(e.Value.URL), e.Value.OpenAPI.Data)}
 		n := c.callerNames(&s.reads)
 		n.secrets = true
 		n.hide("params", "params can't be read here, since an upstream's headers are the same for every route; set this header in the http step")
@@ -62,6 +65,8 @@ func (c *compiler) services() {
 				s.headers = append(s.headers, h)
 			}
 		}
+		s.hash = c.version(s.decl.Node.JSON(), s.reads.files, s)
+		c.guessSecrets(s)
 		c.checkExpose(s)
 		c.plan.services = append(c.plan.services, s)
 	}
@@ -83,7 +88,11 @@ func (n *names) headers(decl config.Map[*config.Node]) []header {
 		if !httpguts.ValidHeaderFieldName(e.Key) {
 			n.errorf(e.Pos, "%q is not a valid header name", e.Key)
 		}
-		headers = append(headers, header{http.CanonicalHeaderKey(e.Key), n.template(e.Value)})
+		h := header{name: http.CanonicalHeaderKey(e.Key), value: n.template(e.Value)}
+		h.private = credentialName.MatchString(h.name) || h.value != nil && slices.ContainsFunc(h.value.Reads(), func(path []string) bool {
+			return path[0] == "request" || path[0] == "caller"
+		})
+		headers = append(headers, h)
 	}
 	return headers
 }
@@ -118,7 +127,7 @@ func (b *block) service(name, kind string, at config.Pos) *service {
 func (s *service) header(r *run, more []header) (http.Header, error) {
 	out := make(http.Header, len(s.fixed)+4)
 	if r.loginJar == nil {
-		s.forward(out, r.req)
+		s.forward(out, r.call)
 	}
 	for name, values := range s.fixed {
 		out[name] = slices.Clip(values)
@@ -148,6 +157,9 @@ func (r *run) setHeaders(out http.Header, headers []header) error {
 		}
 		if err := setHeader(out, h.name, v); err != nil {
 			return r.unsendable(err)
+		}
+		if h.private {
+			r.private.addHeader(out, h.name)
 		}
 	}
 	return nil
@@ -203,30 +215,46 @@ func (p *Plan) Specs(masker *mask.Masker, mocks Mocks) []upstream.Spec {
 // exchange sends a step's request and reads the reply.
 func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
 	if s.grantor == nil || r.loginJar != nil && s.login() != nil {
-		return s.send(r, step, nil)
+		req, err := step.request(r)
+		if err != nil {
+			return nil, err
+		}
+		return s.send(r, step, req)
 	}
-	return s.grantor.try(r, func(grant *upstream.Grant) (*reply, error) { return s.send(r, step, grant) })
-}
-
-// send builds the request anew each time, since it may read login. Grant may be nil.
-func (s *service) send(r *run, step *httpStep, grant *upstream.Grant) (*reply, error) {
-	req, err := step.request(r)
-	if err != nil {
-		return nil, err
-	}
-	if req.Jar = r.loginJar; grant != nil {
+	// spent means that a request which can't be repeated was redirected, and so may have had its effect.
+	spent := false
+	return s.grantor.try(r, func(grant *upstream.Grant) (*reply, error) {
+		if spent {
+			return nil, &upstreamError{name: s.name, err: &upstream.Error{Code: protocol.CodeBadUpstream,
+				Reason: "redirected the request and then refused the proxy's credentials; it may have been carried out, so it was not sent again"}}
+		}
+		req, err := step.request(r) // anew each time, since it may read login
+		if err != nil {
+			return nil, err
+		}
 		s.present(grant, req.Header)
 		req.Jar = cmp.Or(grant.Jar, req.Jar)
-	}
+		req.Follows = func(status int, header http.Header) bool {
+			follows := step.follows(status, header) && !s.grantor.refused(r, &reply{status: status, header: header}, nil)
+			spent = spent || follows && !req.Repeatable()
+			return follows
+		}
+		return s.send(r, step, req)
+	})
+}
+
+// send may give a reply beside its error: a login page in place of the expected reply may be how the upstream
+// says that the login has expired.
+func (s *service) send(r *run, step *httpStep, req *upstream.HTTPRequest) (*reply, error) {
 	resp, err := r.table.deps.Upstreams.HTTP[s.name].Do(r.ctx, req)
 	if err != nil {
 		return nil, &upstreamError{name: s.name, err: err}
 	}
 	got, err := step.read(resp)
-	if err != nil && grant != nil {
-		// A login page in place of the expected reply may be how the upstream says that the login has expired.
+	if err != nil {
 		page, _ := resp.Parse("text")
 		got = &reply{status: resp.Status, header: resp.Header, body: page}
 	}
+	got.url = resp.URL
 	return got, err
 }

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -30,6 +33,8 @@ type httpStep struct {
 	body bodyWriter
 	// operation is set if an OpenAPI operation gives the method, path and body.
 	operation *operationCall
+	// once means that it says "idempotent: false".
+	once bool
 	// documented is nil unless it calls an OpenAPI operation.
 	documented func() *documented
 }
@@ -63,8 +68,9 @@ func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 	if decl.Path != nil {
 		b.checkPath(decl.Path)
 	}
-	reads := decl.Idempotent || slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY"}, s.method)
-	b.body.writes = b.body.writes || !reads
+	s.once = decl.Has("idempotent") && !decl.Idempotent
+	b.body.writes = b.body.writes || s.once || !decl.Idempotent && !upstream.Reads(s.method)
+	b.body.links = b.body.links || decl.URL != nil
 	return s
 }
 
@@ -93,6 +99,11 @@ func (s *httpStep) run(r *run) (_ any, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.route.body.links {
+		pages := make(map[string]*url.URL, len(r.pages)+1)
+		maps.Copy(pages, r.pages)
+		pages[s.service.name], r.pages = got.url, pages
+	}
 	if err := r.received(got); err != nil {
 		return nil, err
 	}
@@ -108,61 +119,65 @@ func (s *httpStep) read(resp *upstream.HTTPResponse) (*reply, error) {
 	if err != nil && resp.Status/100 == 2 {
 		return nil, &upstreamError{name: s.service.name, err: err}
 	}
-	if err != nil {
+	if err != nil || resp.Status/100 == 4 && s.decl.Parse == "" && body.Kind == upstream.Bytes && (body.MediaType == "" || utf8.Valid(body.Data)) {
 		body, _ = resp.Parse("text") // an error page with the wrong label is still worth reading
 	}
 	return &reply{status: resp.Status, header: resp.Header, body: body}, nil
 }
 
+// follows reports whether a redirect is not itself an answer that the step accepts.
+func (s *httpStep) follows(status int, _ http.Header) bool {
+	return !slices.Contains(s.decl.OKStatus, status)
+}
+
 func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
+	var mediaType string
 	if s.operation != nil {
-		return s.operation.request(r, s)
+		req, mediaType, err = s.operation.request(r, s)
+	} else {
+		req, mediaType, err = s.build(r)
 	}
-	req = &upstream.HTTPRequest{Method: s.method, Idempotent: s.decl.Idempotent}
-	if req.Header, err = s.service.header(r, s.headers); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	req.Idempotent, req.Once, req.Jar = s.decl.Idempotent, s.once, r.loginJar
+	if s.decl.OKStatus != nil {
+		req.Follows = s.follows
+	}
+	if err := r.labelBody(req, mediaType); err != nil {
+		return nil, err
+	}
+	cookies, err := s.cookies.pairs(r, asIs)
+	if err != nil {
+		return nil, err
+	}
+	return req, r.setCookies(req.Header, cookies)
+}
+
+// build gives the request less its cookies, and the media type that its body has unless a header names another.
+func (s *httpStep) build(r *run) (req *upstream.HTTPRequest, mediaType string, err error) {
+	req = &upstream.HTTPRequest{Method: s.method, BasePath: s.decl.BasePath}
+	if req.Header, err = s.service.header(r, s.headers); err != nil {
+		return nil, "", err
 	}
 	if s.path != nil {
 		if req.Path, err = s.path.URLPath(r.scope); err != nil {
-			return nil, s.path.at(err)
+			return nil, "", s.path.at(err)
 		}
 	}
 	if req.Query, err = encodeForm(r, s.query); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if s.url != nil {
 		if req.Link, err = s.url.Text(r.scope); err != nil || req.Link == "" {
-			return nil, s.url.at(cmp.Or(err, errors.New("the url is empty")))
+			return nil, "", s.url.at(cmp.Or(err, errors.New("the url is empty")))
 		}
+		req.Page = r.pages[s.service.name]
 	}
 	if s.body != nil {
-		var mediaType string
-		if req.Body, mediaType, err = s.body(r); err != nil {
-			return nil, err
-		}
-		// A multipart body's type holds its boundary, so no header of the config can stand in for it.
-		if mediaType != "" && (req.Header["Content-Type"] == nil || s.decl.Multipart != nil) {
-			req.Header["Content-Type"] = []string{mediaType}
-		}
+		req.Body, mediaType, err = s.body(r)
 	}
-	return req, s.addCookies(r, req.Header)
-}
-
-func (s *httpStep) addCookies(r *run, header http.Header) error {
-	cookies, err := s.cookies.pairs(r, func(text string) string { return text })
-	for _, m := range cookies {
-		cookie := &http.Cookie{Name: m.Name, Value: m.Value}
-		if cookie.Valid() != nil {
-			return r.unsendable(fmt.Errorf(`the cookie %s can hold only printable ASCII, and no quote, ";" or backslash`, m.Name))
-		}
-		// net/http would quote a value with a comma too, and a server that splits a list would keep the quotes.
-		pair := m.Name + "=" + m.Value
-		if strings.Contains(m.Value, " ") {
-			pair = cookie.String()
-		}
-		header.Set("Cookie", strings.TrimPrefix(header.Get("Cookie")+"; "+pair, "; "))
-	}
-	return err
+	return req, mediaType, err
 }
 
 // refusal is the error for a status that the step does not accept. A 4xx body tells the caller what to fix;
@@ -174,7 +189,7 @@ func (s *httpStep) refusal(r *run, got *reply) error {
 		return refused
 	}
 	// Masking comes first, or the cut could leave half a secret.
-	body := r.table.deps.Masker.Bytes(got.body.Data)
+	body := r.masker().Bytes(got.body.Data)
 	text := strings.TrimSpace(strings.ToValidUTF8(string(body[:min(len(body), errorBodyBytes)]), ""))
 	if len(body) > errorBodyBytes {
 		text += "…"

@@ -90,6 +90,7 @@ func (b *block) pin(decl *config.MCPStep, s *mcpStep) {
 			}
 		}
 	}
+	b.body.pins = append(b.body.pins, s.target)
 	s.fixed = b.calling(s.service).template(values)
 }
 
@@ -129,8 +130,9 @@ func (s *mcpStep) proceed(r *run, point *checkpoint) (_ any, err error) {
 	}
 	failed := s.kind == Tool && got.result.Fields.True("isError")
 	if failed {
+		masker := r.masker()
 		for i, m := range got.result.Fields {
-			got.result.Fields[i].Value = r.table.deps.Masker.JSON(m.Value)
+			got.result.Fields[i].Value = masker.JSON(m.Value)
 		}
 	}
 	if err := r.received(got); err != nil {

@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"mime"
 	"slices"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"mcpproxy/internal/protocol"
 )
@@ -55,18 +52,22 @@ func (b Body) Value() (any, error) {
 // XML becomes JSON, in which the elements that asList names are always lists.
 // A body that is not what it should be gives an *Error.
 func (r *HTTPResponse) Parse(as string, asList ...string) (Body, error) {
-	contentType := r.Header.Get("Content-Type")
+	// A server and its gateway may each set the header, and something on the way join the two.
+	contentType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ",")
 	body := Body{MediaType: mediaType(contentType)}
 	if len(r.Body) == 0 {
 		return body, nil
+	}
+	if as == "" && body.MediaType == "" {
+		as = syntaxIn(r.Body)
 	}
 	if as = cmp.Or(as, syntaxOf(body.MediaType)); as == "bytes" {
 		body.Kind, body.Data = Bytes, r.Body
 		return body, nil
 	}
-	data, decoded, err := toUTF8(r.Body, contentType)
+	data, decoded, err := toUTF8(r.Body, contentType, as == "text")
 	if err != nil {
-		return Body{}, badReply(r.Status, "sent text in a charset that is not known; \"parse: bytes\" takes it as it is", err)
+		return Body{}, badReply(r.Status, fmt.Sprintf("sent text in %v; \"parse: bytes\" takes it as it is", err), nil)
 	}
 	if as != "xml" && !utf8.Valid(data) {
 		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
@@ -82,7 +83,7 @@ func (r *HTTPResponse) Parse(as string, asList ...string) (Body, error) {
 		if data, err = xmlToJSON(data, decoded, asList); err != nil {
 			return Body{}, badReply(r.Status, "sent a body that is not valid XML; \"parse: text\" takes it as it is", err)
 		}
-	} else if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	} else if !isJSON(data) {
 		return Body{}, badReply(r.Status, "sent a body that is not valid JSON; \"parse: text\" takes it as it is", nil)
 	}
 	body.Kind, body.Data = JSON, data
@@ -110,24 +111,17 @@ func syntaxOf(mediaType string) string {
 	return "bytes"
 }
 
-// toUTF8 decodes text by its byte order mark or the charset of its Content-Type, and reports whether it had either.
-func toUTF8(data []byte, contentType string) (_ []byte, decoded bool, err error) {
-	var label string
-	if strings.Contains(contentType, ";") {
-		_, params, _ := mime.ParseMediaType(contentType)
-		label = params["charset"]
+// syntaxIn is for a body with no Content-Type.
+func syntaxIn(data []byte) string {
+	switch text := bytes.TrimLeft(data, "\uFEFF \t\r\n"); {
+	case !utf8.Valid(data):
+		return "bytes"
+	case len(text) > 0 && (text[0] == '{' || text[0] == '[') && isJSON(text):
+		return "json"
 	}
-	if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) {
-		_, label, _ = charset.DetermineEncoding(data, "")
-	}
-	if label != "" && !strings.EqualFold(label, "utf-8") {
-		encoding, err := htmlindex.Get(label)
-		if err == nil {
-			data, err = encoding.NewDecoder().Bytes(data)
-		}
-		if err != nil {
-			return nil, false, fmt.Errorf("charset %.40q: %w", label, err)
-		}
-	}
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), label != "", nil
+	return "text"
+}
+
+func isJSON(data []byte) bool {
+	return jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

@@ -1,13 +1,16 @@
 package upstream
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
+	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -74,8 +77,14 @@ func newEndpoint(key settings, version string) (*endpoint, error) {
 
 func (e *endpoint) close() { e.transport.CloseIdleConnections() }
 
-// send makes a request and follows redirects within the origin. It takes over header, which must not be nil.
-func (e *endpoint) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte, jar http.CookieJar) (*http.Response, error) {
+// send is exchange for a request with no options.
+func (e *endpoint) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	return e.exchange(ctx, target, HTTPRequest{Method: method, Header: header, Body: body})
+}
+
+// exchange makes a request and follows redirects within the origin. It takes over the header, which must not be nil.
+func (e *endpoint) exchange(ctx context.Context, target *url.URL, req HTTPRequest) (*http.Response, error) {
+	header := req.Header
 	if !e.allow() {
 		return nil, unavailable("is unreachable; the proxy keeps trying it, so call again shortly", nil)
 	}
@@ -89,11 +98,11 @@ func (e *endpoint) send(ctx context.Context, method string, target *url.URL, hea
 	// The transport inflates a reply only if it was the one to ask for compression.
 	delete(header, "Accept-Encoding")
 	for hops := 0; ; hops++ {
-		resp, err := e.hop(newRequest(ctx, method, target, header, body), jar, hops == 0)
+		resp, err := e.hop(newRequest(ctx, target, &req), req.Jar, hops == 0)
 		if err != nil {
 			return nil, err
 		}
-		if !isRedirect(resp) {
+		if !isRedirect(resp) || req.Follows != nil && !req.Follows(resp.StatusCode, resp.Header) {
 			return resp, nil
 		}
 		_ = resp.Body.Close()
@@ -106,20 +115,34 @@ func (e *endpoint) send(ctx context.Context, method string, target *url.URL, hea
 		case hops == maxRedirects:
 			return nil, badReply(resp.StatusCode, "redirected too many times", nil)
 		}
-		// https://fetch.spec.whatwg.org/#http-redirect-fetch
-		if resp.StatusCode == http.StatusSeeOther && method != http.MethodHead ||
-			resp.StatusCode < http.StatusSeeOther && method == http.MethodPost {
-			method, body, header = http.MethodGet, nil, header.Clone()
-			delete(header, "Content-Type")
+		target.RawQuery = e.withOwnQuery(target.RawQuery)
+		if err := req.redirect(resp.StatusCode); err != nil {
+			return nil, err
 		}
 	}
 }
 
+// redirect makes the request the one that follows a redirect. Browsers turn any POST into a GET after 301 and 302,
+// which here would pass for the success of a write that never happened; only forms are answered so on purpose.
+func (req *HTTPRequest) redirect(status int) error {
+	kind := mediaType(req.Header.Get("Content-Type"))
+	form := req.Method == http.MethodPost && (kind == "application/x-www-form-urlencoded" || kind == "multipart/form-data")
+	switch {
+	case status == http.StatusSeeOther && req.Method != http.MethodHead, status == http.StatusFound && form:
+		req.Method, req.Body, req.Header = http.MethodGet, nil, req.Header.Clone()
+		delete(req.Header, "Content-Type")
+	case status < http.StatusSeeOther && !Reads(req.Method):
+		return badReply(status, fmt.Sprintf("answered a %s with a %d redirect, which was not followed; "+
+			"check its url and the path, such as a slash at the end, or list %[2]d in ok_status if it means success", req.Method, status), nil)
+	}
+	return nil
+}
+
 // hop makes one round trip.
-func (e *endpoint) hop(req *http.Request, jar http.CookieJar, first bool) (*http.Response, error) {
+func (e *endpoint) hop(req *http.Request, jar *Jar, first bool) (*http.Response, error) {
 	if jar != nil {
 		req.Header = req.Header.Clone()
-		AddCookies(req.Header, jar, req.URL)
+		jar.AddTo(req.Header, req.URL)
 	}
 	resp, err := e.sender.RoundTrip(req)
 	if err != nil {
@@ -131,20 +154,14 @@ func (e *endpoint) hop(req *http.Request, jar http.CookieJar, first bool) (*http
 		return nil, failure
 	}
 	if e.succeeded(); jar != nil {
-		jar.SetCookies(req.URL, resp.Cookies())
+		jar.take(req.URL, resp.Header)
 	}
 	return resp, nil
 }
 
-// AddCookies adds a jar's cookies for an address to a request's header.
-func AddCookies(header http.Header, jar http.CookieJar, address *url.URL) {
-	for _, cookie := range jar.Cookies(address) {
-		(&http.Request{Header: header}).AddCookie(cookie)
-	}
-}
-
-func newRequest(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) *http.Request {
-	req := http.Request{Method: method, URL: target, Header: header, ContentLength: int64(len(body))}
+func newRequest(ctx context.Context, target *url.URL, from *HTTPRequest) *http.Request {
+	header, body := from.Header, from.Body
+	req := http.Request{Method: from.Method, URL: target, Header: header, ContentLength: int64(len(body))}
 	if host := header["Host"]; len(host) > 0 {
 		req.Host = host[0]
 	}
@@ -152,6 +169,10 @@ func newRequest(ctx context.Context, method string, target *url.URL, header http
 		// net/http flushes the headers by themselves unless the body has exactly this type.
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		req.Body, _ = req.GetBody()
+	}
+	if from.Once && Reads(from.Method) {
+		// When a reused connection breaks, net/http sends these methods again, unless it can't rewind the body.
+		req.Body, req.GetBody = io.NopCloser(bytes.NewReader(body)), nil
 	}
 	return req.WithContext(ctx)
 }
@@ -196,7 +217,13 @@ func (e *endpoint) inflate(resp *http.Response) (_ []byte, err error) {
 	case "gzip", "x-gzip":
 		body, err = gzip.NewReader(resp.Body)
 	case "deflate":
-		body, err = zlib.NewReader(resp.Body)
+		// Some servers leave out the zlib wrapper, whose first byte names method 8.
+		buffered := bufio.NewReader(resp.Body)
+		if head, _ := buffered.Peek(1); len(head) == 1 && head[0]&0x0F == 8 {
+			body, err = zlib.NewReader(buffered)
+		} else {
+			body = flate.NewReader(buffered)
+		}
 	case "br", "zstd", "compress":
 		return nil, errEncoding
 	default:

@@ -16,16 +16,16 @@ type httpService struct {
 }
 
 func (s *httpService) Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, error) {
-	target, ok := s.resolve(req.Path, req.Query)
+	target, ok := s.resolve(req)
 	if !ok {
 		return nil, badReply(0, "was not called, because the path is not properly escaped", nil)
 	}
 	if req.Link != "" {
-		if target, ok = s.follow(req.Link, req.Query); !ok {
+		if target, ok = s.follow(req); !ok {
 			return nil, badReply(0, "was not called, because the link does not lie under its url", nil)
 		}
 	}
-	for retry := (retrier{left: s.retries, timeout: s.timeout, repeatable: req.repeatable()}); ; {
+	for retry := (retrier{left: s.retries, timeout: s.timeout, repeatable: req.Repeatable()}); ; {
 		if resp, err := s.try(ctx, req, target); !retry.again(ctx, resp, err) {
 			return resp, err
 		}
@@ -33,12 +33,12 @@ func (s *httpService) Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, 
 }
 
 func (s *httpService) try(ctx context.Context, req *HTTPRequest, target *url.URL) (*HTTPResponse, error) {
-	header := req.Header
-	if header == nil {
-		header = http.Header{}
+	sent := *req
+	if sent.Header == nil {
+		sent.Header = http.Header{}
 	}
 	return within(ctx, s.timeout, func(ctx context.Context) (*HTTPResponse, error) {
-		resp, err := s.send(ctx, req.Method, target, header, req.Body, req.Jar)
+		resp, err := s.exchange(ctx, target, sent)
 		if err != nil {
 			return nil, err
 		}
@@ -46,22 +46,20 @@ func (s *httpService) try(ctx context.Context, req *HTTPRequest, target *url.URL
 		if err != nil {
 			return nil, err
 		}
-		return &HTTPResponse{Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
+		return &HTTPResponse{Status: resp.StatusCode, Header: resp.Header, Body: body, URL: resp.Request.URL}, nil
 	})
 }
 
-// resolve adds an escaped path and query to the service's url.
-func (s *httpService) resolve(path, query string) (*url.URL, bool) {
-	target := *s.url
-	if target.RawQuery == "" {
-		target.RawQuery = query
-	} else if query != "" {
-		target.RawQuery += "&" + query
+// resolve adds a request's path and query to the service's url, whose own query wins.
+func (s *httpService) resolve(req *HTTPRequest) (*url.URL, bool) {
+	target, path := *s.url, req.Path
+	if target.RawQuery = s.withOwnQuery(req.Query); req.BasePath != "" {
+		target.Path, target.RawPath = "/"+strings.TrimPrefix(req.BasePath, "/"), ""
 	}
 	if path == "" {
 		return &target, true
 	}
-	path = strings.TrimSuffix(s.url.EscapedPath(), "/") + "/" + strings.TrimPrefix(path, "/")
+	path = strings.TrimSuffix(target.EscapedPath(), "/") + "/" + strings.TrimPrefix(path, "/")
 	if !strings.Contains(path, "%") {
 		target.Path, target.RawPath = path, ""
 		return &target, true

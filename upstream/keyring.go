@@ -7,7 +7,11 @@ import (
 	"time"
 )
 
-const maxGrants = 4096
+const (
+	maxGrants = 4096
+	// loginPause is how long no new grant is sought, after seeking one failed or did not help.
+	loginPause = 3 * time.Second
+)
 
 // Credentials supplies the headers of a service's own requests, where they come from a login or a token endpoint.
 type Credentials interface {
@@ -20,7 +24,7 @@ type Grant struct {
 	// Value is the login's answer, or the access token.
 	Value any
 	// Jar is nil for a token.
-	Jar http.CookieJar
+	Jar *Jar
 	// Secrets are the parts of Value that must be masked.
 	Secrets []string
 	// Expires is zero for a grant that is good until the upstream refuses it.
@@ -29,7 +33,7 @@ type Grant struct {
 
 // Keyring keeps one upstream's grants, and forgets the least recently used when it is full. The zero value works.
 type Keyring struct {
-	// mu guards the map and its slots' grant and used.
+	// mu guards the map and its slots' fields.
 	mu    sync.Mutex
 	slots map[string]*slot
 }
@@ -40,6 +44,8 @@ type slot struct {
 	grant *Grant
 	err   error
 	used  time.Time
+	// held is when err may be forgotten, or the grant dropped.
+	held time.Time
 }
 
 // Keyring gives an upstream's keyring, which lasts as long as its service does.
@@ -51,12 +57,13 @@ func (s *Set) Keyring(name string) *Keyring {
 	return ring.(*Keyring)
 }
 
-// Get gives the grant under key. If there is none, one caller runs obtain, and those who come meanwhile share the outcome.
+// Get gives the grant under key. If there is none, one caller runs obtain, and those who come meanwhile share the outcome,
+// as do those who come just after a failure.
 func (k *Keyring) Get(ctx context.Context, key string, now time.Time, obtain func() (*Grant, error)) (*Grant, error) {
 	for {
 		s, mine := k.claim(key, now)
 		if mine {
-			return k.fill(ctx, key, s, obtain)
+			return k.fill(ctx, key, s, now, obtain)
 		}
 		select {
 		case <-s.ready:
@@ -73,7 +80,7 @@ func (k *Keyring) claim(key string, now time.Time) (s *slot, mine bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	s = k.slots[key]
-	if mine = s == nil || s.grant != nil && !s.grant.Expires.IsZero() && !now.Before(s.grant.Expires); mine {
+	if mine = s == nil || s.err != nil && !now.Before(s.held) || s.grant != nil && !s.grant.Expires.IsZero() && !now.Before(s.grant.Expires); mine {
 		if k.slots == nil {
 			k.slots = map[string]*slot{}
 		}
@@ -98,7 +105,8 @@ func (k *Keyring) evict() {
 	delete(k.slots, oldest)
 }
 
-func (k *Keyring) fill(ctx context.Context, key string, s *slot, obtain func() (*Grant, error)) (grant *Grant, err error) {
+func (k *Keyring) fill(ctx context.Context, key string, s *slot, now time.Time, obtain func() (*Grant, error)) (grant *Grant, err error) {
+	start := time.Now()
 	// Deferred, so that a panic leaves nobody waiting.
 	defer func() {
 		k.mu.Lock()
@@ -106,7 +114,10 @@ func (k *Keyring) fill(ctx context.Context, key string, s *slot, obtain func() (
 		if s.grant = grant; ctx.Err() == nil {
 			s.err = err
 		}
-		if grant == nil && k.slots[key] == s {
+		if s.err != nil {
+			s.held = now.Add(time.Since(start) + loginPause)
+		}
+		if grant == nil && s.err == nil && k.slots[key] == s {
 			delete(k.slots, key)
 		}
 		close(s.ready)
@@ -114,11 +125,24 @@ func (k *Keyring) fill(ctx context.Context, key string, s *slot, obtain func() (
 	return obtain()
 }
 
-// Drop forgets a grant that the upstream refused, unless another has already taken its place.
-func (k *Keyring) Drop(key string, refused *Grant) {
+// Drop forgets a grant that the upstream refused, unless it is held. It reports whether Get will give another.
+func (k *Keyring) Drop(key string, refused *Grant, now time.Time) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if s := k.slots[key]; s != nil && s.grant == refused {
+		if now.Before(s.held) {
+			return false
+		}
 		delete(k.slots, key)
+	}
+	return true
+}
+
+// Hold keeps a grant for a while. It is for one that was refused though it was new, so that its age is not the cause.
+func (k *Keyring) Hold(key string, grant *Grant, now time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if s := k.slots[key]; s != nil && s.grant == grant {
+		s.held = now.Add(loginPause)
 	}
 }

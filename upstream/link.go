@@ -8,13 +8,15 @@ import (
 
 // follow resolves a link, and reports whether it lies under the service's url.
 // The url's own query wins over the link's, and the link's over the step's.
-func (s *httpService) follow(link, query string) (*url.URL, bool) {
-	ref, err := url.Parse(link)
+func (s *httpService) follow(req *HTTPRequest) (*url.URL, bool) {
+	ref, err := url.Parse(req.Link)
 	if err != nil || ref.User != nil || ref.Opaque != "" {
 		return nil, false
 	}
 	base := s.url
-	if ref.Path != "" {
+	if req.Page != nil {
+		base = req.Page
+	} else if ref.Path != "" {
 		base = base.JoinPath("/") // the url is a directory, with or without its last slash
 	}
 	target := base.ResolveReference(ref)
@@ -22,7 +24,7 @@ func (s *httpService) follow(link, query string) (*url.URL, bool) {
 		return nil, false
 	}
 	// A space is the one byte that net/url lets into a query, and that would break the request line.
-	pairs := mergeQueries(s.url.RawQuery, strings.ReplaceAll(ref.RawQuery, " ", "%20"), query)
+	pairs := mergeQueries(s.url.RawQuery, strings.ReplaceAll(ref.RawQuery, " ", "%20"), req.Query)
 	target.RawQuery, target.Fragment, target.RawFragment = pairs, "", ""
 	return target, true
 }
@@ -35,6 +37,14 @@ func under(path, root string) bool {
 		}
 	}
 	return strings.HasPrefix(path+"/", strings.TrimSuffix(root, "/")+"/")
+}
+
+// withOwnQuery puts the url's query before another, less the names that it has.
+func (e *endpoint) withOwnQuery(query string) string {
+	if e.url.RawQuery == "" || query == "" {
+		return e.url.RawQuery + query
+	}
+	return mergeQueries(e.url.RawQuery, query)
 }
 
 // mergeQueries joins escaped queries, leaving out of each the names that an earlier one has.

@@ -69,12 +69,18 @@ func retryAfter(value string) time.Duration {
 	return min(max(time.Until(date), 0), day)
 }
 
-func (req *HTTPRequest) repeatable() bool {
+// Repeatable reports whether the request may be sent twice.
+func (req *HTTPRequest) Repeatable() bool {
 	switch req.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete, "QUERY":
-		return true
+		return !req.Once
 	}
 	return req.Idempotent
+}
+
+// Reads reports whether a method is one that changes nothing.
+func Reads(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == "QUERY"
 }
 
 // preventReplay keeps net/http from sending a request twice on its own, as it does with any that has one of these

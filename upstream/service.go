@@ -4,6 +4,7 @@ package upstream
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -22,13 +23,18 @@ type HTTPRequest struct {
 	Path, Query string
 	// Link, unless empty, takes the place of Path: a URL from one of the upstream's replies, whole or relative.
 	Link string
-	// Idempotent means that it is safe to repeat, whatever its method.
-	Idempotent bool
+	// Page, unless nil, is what a relative Link is relative to, and BasePath, unless empty, takes the place of the url's path.
+	Page     *url.URL
+	BasePath string
+	// Idempotent means that it is safe to repeat, and Once that it is not, whatever its method.
+	Idempotent, Once bool
+	// Follows, unless nil, is asked about each redirect. One that it turns down is the reply.
+	Follows func(status int, header http.Header) bool
 	// Header is handed over to the service, which may change it.
 	Header http.Header
 	Body   []byte
 	// Jar, unless nil, gives and takes cookies, across redirects too.
-	Jar http.CookieJar
+	Jar *Jar
 }
 
 // HTTPResponse is a whole reply, decompressed.
@@ -36,6 +42,8 @@ type HTTPResponse struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// URL is where it came from, after any redirects. It may hold secrets, and may be nil.
+	URL *url.URL
 }
 
 // MCPService is an MCP server of either era. Its callers never learn which.

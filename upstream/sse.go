@@ -32,7 +32,7 @@ func dialSSE(ctx context.Context, client *mcpClient, header http.Header) (*sseCo
 	defer context.AfterFunc(ctx, hangUp)()
 	c := &sseConn{web: client.web, hangUp: hangUp}
 	c.mux = newMux(client, c.post)
-	resp, err := c.web.send(stream, http.MethodGet, c.web.url, c.headers(&exchange{header: header}, eventStream), nil, nil)
+	resp, err := c.web.send(stream, http.MethodGet, c.web.url, c.headers(&exchange{header: header}, eventStream), nil)
 	if err != nil {
 		hangUp()
 		return nil, err
@@ -88,7 +88,7 @@ func (c *sseConn) read(events *protocol.EventReader) {
 }
 
 func (c *sseConn) post(ctx context.Context, x *exchange) error {
-	resp, err := c.web.send(ctx, http.MethodPost, c.address, c.headers(x, ""), x.message.Bytes(), nil)
+	resp, err := c.web.send(ctx, http.MethodPost, c.address, c.headers(x, ""), x.message.Bytes())
 	if err != nil {
 		return err
 	}

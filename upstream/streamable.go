@@ -62,7 +62,7 @@ func (c *streamableConn) headers(x *exchange, accept string) http.Header {
 }
 
 func (c *streamableConn) roundTrip(ctx context.Context, x *exchange) error {
-	resp, err := c.send(ctx, http.MethodPost, c.url, c.headers(x, "application/json, "+eventStream), x.message.Bytes(), nil)
+	resp, err := c.send(ctx, http.MethodPost, c.url, c.headers(x, "application/json, "+eventStream), x.message.Bytes())
 	if err != nil {
 		return err
 	}
@@ -193,7 +193,7 @@ func (t *streamable) finish(body io.ReadCloser) {
 }
 
 func (c *streamableConn) listen(ctx context.Context, x *exchange, opened func()) error {
-	resp, err := c.send(ctx, http.MethodGet, c.url, c.headers(x, eventStream), nil, nil)
+	resp, err := c.send(ctx, http.MethodGet, c.url, c.headers(x, eventStream), nil)
 	if err != nil {
 		return err
 	}
@@ -213,7 +213,7 @@ func (c *streamableConn) close(ctx context.Context, x *exchange) {
 		return
 	}
 	// A server that does not hear this ends the session by itself in time.
-	if resp, err := c.send(ctx, http.MethodDelete, c.url, c.headers(x, ""), nil, nil); err == nil {
+	if resp, err := c.send(ctx, http.MethodDelete, c.url, c.headers(x, ""), nil); err == nil {
 		c.finish(resp.Body)
 	}
 }

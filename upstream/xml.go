@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
-
-	"golang.org/x/net/html/charset"
+	"strings"
 
 	"mcpproxy/internal/protocol"
 )
@@ -17,6 +17,8 @@ const (
 	maxXMLDepth    = 256
 	schemaInstance = "http://www.w3.org/2001/XMLSchema-instance"
 )
+
+var version11 = regexp.MustCompile(`^<\?xml\s+version\s*=\s*["']1\.1["']`)
 
 // element gathers an XML element's content as JSON, with each name where it first came.
 type element struct {
@@ -76,10 +78,22 @@ func startElement(start xml.StartElement) *element {
 // xmlToJSON gives a document's elements by local name, from the root down. Entities that it declares are refused.
 // Decoded means that data is already UTF-8, whatever its declaration says.
 func xmlToJSON(data []byte, decoded bool, asList []string) (protocol.Raw, error) {
-	decoder := xml.NewDecoder(bytes.NewReader(data))
-	decoder.Entity, decoder.CharsetReader = xml.HTMLEntity, charset.NewReaderLabel
-	if decoded {
-		decoder.CharsetReader = func(_ string, in io.Reader) (io.Reader, error) { return in, nil }
+	var source io.Reader = bytes.NewReader(data)
+	// encoding/xml refuses version 1.1, which differs only in the control characters that it allows.
+	if head := version11.Find(data); head != nil {
+		source = io.MultiReader(strings.NewReader(`<?xml version="1.0"`), bytes.NewReader(data[len(head):]))
+	}
+	decoder := xml.NewDecoder(source)
+	decoder.Entity = xml.HTMLEntity
+	decoder.CharsetReader = func(label string, in io.Reader) (io.Reader, error) {
+		if decoded {
+			return in, nil
+		}
+		from, err := encodingOf(label)
+		if err != nil {
+			return nil, err
+		}
+		return from.NewDecoder().Reader(in), nil
 	}
 	open := []*element{{}}
 	for {

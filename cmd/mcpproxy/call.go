@@ -86,7 +86,7 @@ func callCommand() *cobra.Command {
 			return rehearsal.print(cmd, proxy)
 		}
 		if *dry {
-			cmd.PrintErrln("dry run: the call made no upstream request; tools that an MCP upstream exposes are unknown without contacting it")
+			cmd.PrintErrln(rehearsal.note())
 		}
 		if problem != nil || kind == routes.Notification {
 			return reportFailure(cmd, table.Table, args[0], problem)

@@ -28,6 +28,18 @@ type Masker struct {
 	known   map[string]bool
 	current atomic.Pointer[spellings]
 	recent  recent
+	// outer, unless nil, masks first, so that a value from a caller can't break up one of its secrets.
+	outer *Masker
+}
+
+// With gives a masker that knows more secrets, and leaves m as it is.
+func (m *Masker) With(secrets ...string) *Masker {
+	if len(secrets) == 0 {
+		return m
+	}
+	inner := &Masker{outer: m}
+	inner.Use(secrets...)
+	return inner
 }
 
 // spellings is every way in which the known secrets are likely to be written, longest first.
@@ -82,6 +94,9 @@ func spell(secret string) []string {
 
 // Text gives text with every secret replaced.
 func (m *Masker) Text(text string) string {
+	if m.outer != nil {
+		text = m.outer.Text(text)
+	}
 	if s := m.current.Load(); s != nil {
 		text = s.replacer.Replace(text)
 	}
@@ -93,6 +108,9 @@ func (m *Masker) Text(text string) string {
 
 // Bytes is Text for bytes. It gives data itself when there is nothing to replace.
 func (m *Masker) Bytes(data []byte) []byte {
+	if m.outer != nil {
+		data = m.outer.Bytes(data)
+	}
 	s := m.current.Load()
 	if s != nil && slices.ContainsFunc(s.forms, func(form []byte) bool { return bytes.Contains(data, form) }) {
 		data = []byte(s.replacer.Replace(string(data)))

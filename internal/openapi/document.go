@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,9 +19,11 @@ type document struct {
 	root    *config.Node
 	sources *config.Sources
 	swagger bool
-	// upstream is the name that steps call, and supplied the headers that it sends itself, in lower case.
+	// upstream is the name that steps call, and address its url.
 	upstream string
-	supplied []string
+	address  *url.URL
+	// supplied has what the operator gives each request, and so no caller may.
+	supplied map[slot]bool
 
 	operations []*operation
 
@@ -55,15 +56,19 @@ func Attach(cfg *config.Config) (problems config.Problems) {
 			continue
 		}
 		d.upstream, u.API = e.Key, &config.API{}
-		for _, name := range u.Headers.Keys() {
-			d.supplied = append(d.supplied, strings.ToLower(name))
-		}
 		for _, op := range d.operations {
 			u.API.Operations = append(u.API.Operations, op.Operation)
 		}
 		if address, err := url.Parse(u.URL); err == nil && strings.Trim(address.Path, "/") == "" {
 			address.Path = d.server().Path
 			u.URL = address.String()
+		}
+		d.locate(u.URL)
+		for _, h := range u.Headers {
+			d.supplyHeader(h.Key, text(h.Value))
+		}
+		for _, name := range u.ForwardHeaders {
+			d.supplyHeader(name, "")
 		}
 	}
 	return problems
@@ -73,7 +78,7 @@ func Attach(cfg *config.Config) (problems config.Problems) {
 func open(path string, sources *config.Sources) (*document, config.Problems) {
 	d := &document{
 		sources: sources, files: map[string]*config.Node{}, indexes: map[*config.Node]map[string]*config.Node{},
-		flattened: map[*config.Node]*config.Node{}, patterns: map[string]error{},
+		flattened: map[*config.Node]*config.Node{}, patterns: map[string]error{}, supplied: map[slot]bool{},
 	}
 	d.requests, d.responses = newConverter(d, false), newConverter(d, true)
 	root, err := d.file(filepath.Clean(path))
@@ -223,24 +228,4 @@ func (d *document) listOperations() {
 			op.Name = taken.take(identity, cmp.Or(cleanName(op.ID), identity))
 		}
 	}
-}
-
-var placeholder = regexp.MustCompile(`\{([^{}]*)\}`)
-
-// server gives the document's first address. It may have no host, and its path has no slash at the end.
-func (d *document) server() *url.URL {
-	address := &url.URL{Scheme: "https", Host: text(d.root.Get("host")), Path: text(d.root.Get("basePath"))}
-	if schemes := texts(d.root.Get("schemes")); slices.Contains(schemes, "http") && !slices.Contains(schemes, "https") {
-		address.Scheme = "http"
-	}
-	if servers := items(d.root.Get("servers")); len(servers) > 0 {
-		written := placeholder.ReplaceAllStringFunc(text(servers[0].Get("url")), func(name string) string {
-			return text(servers[0].Get("variables").Get(name[1 : len(name)-1]).Get("default"))
-		})
-		if parsed, err := url.Parse(written); err == nil {
-			address.Scheme, address.Host, address.Path = cmp.Or(parsed.Scheme, "https"), parsed.Host, parsed.Path
-		}
-	}
-	address.Path = strings.TrimSuffix("/"+strings.Trim(strings.TrimPrefix(address.Path, "."), "/"), "/")
-	return address
 }

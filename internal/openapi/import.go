@@ -23,6 +23,7 @@ func Import(path, address string, sources *config.Sources) ([]byte, config.Probl
 		problems = append(problems, config.Problem{Warning: true, Message: "the document names no server, so the upstream's url is a guess", Hint: "edit it, or give --url"})
 	}
 	upstream := object(field("type", str("http")), field("url", str(literal(cmp.Or(address, server.String())))))
+	d.locate(cmp.Or(address, server.String()))
 	credentials := d.credentials(upstream)
 	named, tools := object(), object()
 	for _, op := range d.operations {

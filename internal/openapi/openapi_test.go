@@ -64,7 +64,7 @@ func TestUntidyDocument(t *testing.T) {
 	}
 	contains(t, loaded.Report(), `"delete_items_id": $ref "#/components/parameters/gone" leads nowhere; the operation is left out`, `the pattern "(" can't be read`)
 	contains(t, tool["getItem"].Decl.Description, "Reads ${{ env.HOME }} literally")
-	contains(t, string(tool["getItem"].Params.Published()), `"filter_id":{"type":"array","items":{}}`, `"description":"(default: 10)","exclusiveMinimum":0}`)
+	contains(t, string(tool["getItem"].Params.Published()), `"filter_id":{"type":"array","items":{},"description":"(sent as filter[id])"}`, `"description":"(default: 10)","exclusiveMinimum":0}`)
 	contains(t, string(tool[names[1]].Params.Published()), `"body_id":{"type":"integer"}`, `"required":["id","name"]`,
 		`{"type":["string","null"],"enum":["1","big",null]}`, `"$defs":{"Folder":{"type":"object","properties":{"parent":{"$ref":"#/$defs/Folder"}}}}`)
 	if loaded.Sources.Digest(filepath.Join(filepath.Dir(tool["getItem"].Operation.Pos.File), "parts.yaml")) == "" {

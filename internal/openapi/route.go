@@ -109,11 +109,11 @@ func (r *request) step() *config.Node {
 	template := r.path(path)
 	r.addBody(parameters)
 	if _, _, offered := r.success(r.op); len(offered) > 1 || len(offered) == 1 && offered[0].Key != "application/json" {
-		if mediaType := preferred(offered).Key; isJSON(mediaType) && !strings.Contains(mediaType, "*") && !slices.Contains(r.supplied, "accept") {
+		if mediaType := preferred(offered).Key; isJSON(mediaType) && !strings.Contains(mediaType, "*") && !r.supplied[slotOf("header", "accept")] {
 			set(r.headers, "Accept", str(literal(mediaType)))
 		}
 	}
-	step := object(field("upstream", str(literal(r.upstream))), field("method", str(r.op.Method)), field("path", str(template)),
+	step := object(field("upstream", str(literal(r.upstream))), field("method", str(r.op.Method)), field("base_path", r.ownBase()), field("path", str(template)),
 		field("query", filled(r.query)), field("headers", filled(r.headers)), field("cookies", filled(r.cookies)), r.body)
 	if r.op.Method == "GET" && r.body.Value == nil {
 		set(step, "method", nil)
@@ -159,9 +159,16 @@ func pathText(s string) string { return strings.ReplaceAll(s, "{", url.PathEscap
 
 var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 
+// comparisons keeps apart names such as StartTime< and StartTime>.
+var comparisons = strings.NewReplacer("<=", " lte ", ">=", " gte ", "<", " lt ", ">", " gt ")
+
 // param adds a param, and gives the expression that reads it.
 func (r *request) param(name, where string, schema *config.Node, required bool) string {
-	name = r.taken.take(where+" "+name, name, where+"_"+name)
+	if cleanName(name) != name {
+		schema = set(clone(schema), "description", str(strings.TrimSpace(text(schema.Get("description"))+" (sent as "+name+")")))
+	}
+	readable := comparisons.Replace(name)
+	name = r.taken.take(where+" "+name, readable, where+"_"+readable)
 	r.properties.Fields = append(r.properties.Fields, field(name, schema))
 	if required {
 		r.required.Items = append(r.required.Items, str(name))
@@ -180,10 +187,10 @@ var ownHeaders = []string{"accept", "content-type", "authorization", "content-le
 func (r *request) parameter(p *config.Node, path string) {
 	name, where := text(p.Get("name")), text(p.Get("in"))
 	into := map[string]*config.Node{"query": r.query, "header": r.headers, "cookie": r.cookies}[where]
-	switch lower := strings.ToLower(name); {
+	switch {
 	case where == "body", where == "formData", where == "path" && !strings.Contains(path, "{"+name+"}"):
 		return
-	case where == "header" && (slices.Contains(ownHeaders, lower) || slices.Contains(r.supplied, lower)), into.Get(name) != nil:
+	case where == "header" && slices.Contains(ownHeaders, strings.ToLower(name)), r.supplied[slotOf(where, name)], into.Get(name) != nil:
 		return
 	case name == "" || into == nil && where != "path":
 		r.problems.Addf(p.Pos, "a parameter needs a name, and an in of path, query, header or cookie")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
 
@@ -50,7 +51,7 @@ func (c *converter) define(source *config.Node, ref string) *definition {
 func (c *converter) complete(def *definition) {
 	if def.converted == nil {
 		def.converting = true
-		def.converted = c.keywords(c.flatten(def.source), true)
+		def.converted = c.keywords(c.flatten(def.source), true, c.convert)
 		def.converting, def.size, def.uses = false, len(def.converted.JSON()), c.uses(def.converted, nil)
 	}
 }
@@ -61,8 +62,16 @@ func (c *converter) convert(n *config.Node, top bool) *config.Node {
 	flat := c.flatten(n)
 	parts := append([]*config.Node{n}, items(n.Get("allOf"))...)
 	i := slices.IndexFunc(parts, func(part *config.Node) bool { return is(part.Get("$ref"), config.String) })
-	if kind := typeOf(flat); flat == n || kind != "object" && kind != "array" && choices(flat) == nil && flat.Get("properties") == nil && flat.Get("items") == nil {
-		return c.keywords(flat, top)
+	if flat == n {
+		return c.keywords(n, top, c.convert)
+	}
+	// Only a reference can close a cycle, so what one names is written in place only if it has no parts to convert.
+	if kind := typeOf(flat); kind != "object" && kind != "array" {
+		nested := false
+		leaf := c.keywords(flat, top, func(*config.Node, bool) *config.Node { nested = true; return object() })
+		if !nested {
+			return leaf
+		}
 	}
 	source, name := n, ""
 	if i >= 0 {
@@ -92,8 +101,11 @@ func narrows(part, ref *config.Node) bool {
 		is(part.Get("required"), config.List) || choices(part) != nil
 }
 
+// partConverter converts a schema inside another.
+type partConverter func(n *config.Node, top bool) *config.Node
+
 // keywords converts a flattened schema. Whatever is not a map accepts anything.
-func (c *converter) keywords(n *config.Node, top bool) *config.Node {
+func (c *converter) keywords(n *config.Node, top bool, part partConverter) *config.Node {
 	out, kinds := object(), typesOf(n)
 	if kind := typeOf(n); kinds == nil && kind != "" {
 		kinds = []string{kind}
@@ -111,7 +123,7 @@ func (c *converter) keywords(n *config.Node, top bool) *config.Node {
 	}
 	set(out, "description", c.describe(n))
 	for _, f := range fields(n) {
-		c.keyword(out, n, f.Key, f.Value)
+		c.keyword(out, n, f.Key, f.Value, part)
 	}
 	if slices.Contains(kinds, "array") && out.Get("items") == nil {
 		set(out, "items", object())
@@ -120,7 +132,7 @@ func (c *converter) keywords(n *config.Node, top bool) *config.Node {
 	if offered := choices(n); offered != nil {
 		anyOf := list()
 		for _, choice := range offered {
-			anyOf.Items = append(anyOf.Items, c.convert(choice, top))
+			anyOf.Items = append(anyOf.Items, part(choice, top))
 		}
 		if nullable(n) {
 			anyOf.Items = append(anyOf.Items, object(field("type", str("null"))))
@@ -139,7 +151,7 @@ func (c *converter) describe(n *config.Node) *config.Node {
 	return filled(reuse(n.Get("description"), description))
 }
 
-func (c *converter) keyword(out, n *config.Node, key string, v *config.Node) {
+func (c *converter) keyword(out, n *config.Node, key string, v *config.Node, part partConverter) {
 	switch key {
 	case "minimum", "maximum":
 		if exclusive := "exclusiveM" + key[1:]; isTrue(n.Get(exclusive)) {
@@ -181,11 +193,11 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node) {
 		}
 	case "items":
 		if n.Get("prefixItems") == nil {
-			set(out, key, c.convert(v, false))
+			set(out, key, part(v, false))
 		}
 	case "additionalProperties":
 		if v.Kind == config.Object {
-			set(out, key, c.convert(v, false))
+			set(out, key, part(v, false))
 		} else if text(v) == "false" && choices(n) == nil && n.Get("patternProperties") == nil {
 			set(out, key, boolean(false))
 		}
@@ -193,7 +205,7 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node) {
 		properties := object()
 		for _, p := range v.Fields {
 			if !c.hidden(p.Value) {
-				properties.Fields = append(properties.Fields, field(p.Key, c.convert(p.Value, false)))
+				properties.Fields = append(properties.Fields, field(p.Key, part(p.Value, false)))
 			}
 		}
 		set(out, key, filled(properties))
@@ -223,7 +235,7 @@ func (c *converter) hidden(property *config.Node) bool {
 	return isTrue(c.flatten(property).Get("readOnly"))
 }
 
-// enum gives the values, with numbers and booleans that were meant as text made so.
+// enum gives the values, each as the type that the schema has, whether or not its author quoted it.
 func enum(n, values *config.Node) *config.Node {
 	out, seen := list(), map[string]bool{}
 	add := func(v *config.Node) {
@@ -234,6 +246,8 @@ func enum(n, values *config.Node) *config.Node {
 	for _, v := range values.Items {
 		if typeOf(n) == "string" && (v.Kind == config.Number || v.Kind == config.Bool) {
 			v = str(v.Text)
+		} else if v.Kind == config.String {
+			v = unquoted(v, typeOf(n))
 		}
 		add(v)
 	}
@@ -241,6 +255,16 @@ func enum(n, values *config.Node) *config.Node {
 		add(&config.Node{})
 	}
 	return filled(out)
+}
+
+func unquoted(v *config.Node, kind string) *config.Node {
+	switch found := protocol.Raw(v.Text).Kind(); {
+	case kind == "boolean" && (v.Text == "true" || v.Text == "false"):
+		return boolean(isTrue(v))
+	case (kind == "integer" || kind == "number") && found == '0' && protocol.Raw(v.Text).IsValid():
+		return &config.Node{Kind: config.Number, Text: strings.TrimSpace(v.Text)}
+	}
+	return v
 }
 
 func (c *converter) pattern(v *config.Node) *config.Node {

@@ -64,11 +64,13 @@ func (d *document) credentials(upstream *config.Node) credentials {
 		case scheme == nil, kind == "mutualTLS", kind == "apiKey" && name == "":
 		case kind == "apiKey" && where == "query":
 			set(c.query, name, str(c.secret(wanted.Key)))
+			d.supplied[slotOf(where, name)] = true
 		case kind == "apiKey" && where == "cookie":
+			d.supplyHeader("Cookie", name)
 			set(headers, "Cookie", str(literal(name)+"="+c.secret(wanted.Key)))
 		case kind == "apiKey":
 			set(headers, name, str(c.secret(wanted.Key)))
-			d.supplied = append(d.supplied, strings.ToLower(name))
+			d.supplyHeader(name, "")
 		case upstream.Get("auth") != nil:
 		case kind == "basic", strings.EqualFold(text(scheme.Get("scheme")), "basic"):
 			set(upstream, "auth", object(field("basic", object(field("username", str(c.secret("username"))), field("password", str(c.secret("password")))))))

@@ -1,0 +1,48 @@
+package routes
+
+import (
+	"fmt"
+	"slices"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+)
+
+// checkBypasses warns where a route guards or pins a call that a client can also make by itself.
+// Covered has what routes stand in front of, and declared the names of the declared tools.
+func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bool) {
+	seen := map[*body]bool{}
+	for _, route := range c.plan.Routes {
+		if route.ExposedBy != "" || seen[route.body] {
+			continue
+		}
+		seen[route.body] = true
+		c.about(route.Kind, route.Name)
+		for i, t := range route.body.targets {
+			s := c.plan.service(t.upstream)
+			if covered[t] || slices.Index(route.body.targets, t) < i || !c.exposesTool(s, t) || declared[s.decl.Expose.Prefix+t.name] {
+				continue
+			}
+			key := "fixed"
+			if !slices.Contains(route.body.pins, t) {
+				if key = "allow"; route.Decl.Allow == nil || s.decl.Expose.Allow != nil {
+					continue
+				}
+			}
+			c.report(config.Problem{
+				Pos: route.Decl.Pos(), Warning: true, Hint: "add it to the upstream's expose.exclude",
+				Message: fmt.Sprintf("upstream %q also exposes %q, so a caller can get round %s", s.name, t.name, key),
+			})
+		}
+	}
+}
+
+func (c *compiler) exposesTool(s *service, t target) bool {
+	if s == nil || s.decl.Expose == nil || t.kind != Tool {
+		return false
+	}
+	if s.decl.Type == "mcp" {
+		return protocol.MatchAny(s.decl.Expose.Tools, t.name) && !protocol.MatchAny(s.decl.Expose.Exclude, t.name)
+	}
+	return slices.ContainsFunc(c.plan.Routes, func(route *Route) bool { return route.ExposedBy == s.name && route.Operation.Name == t.name })
+}

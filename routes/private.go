@@ -1,0 +1,109 @@
+package routes
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/upstream"
+)
+
+const (
+	// shortestGuess is the length from which a value that may not be a secret at all, such as a cookie, is masked.
+	shortestGuess = 8
+	// shortestKey is the same for a value in a url's query whose name says nothing.
+	shortestKey = 16
+)
+
+// private has the credentials of one call. A caller may have chosen them, so they are masked in that call's
+// errors alone: in everyone's, they would let a caller blank out any text.
+type private struct {
+	mu     sync.Mutex
+	values []string
+	jars   []*upstream.Jar
+}
+
+func (p *private) add(values ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, value := range values {
+		if !slices.Contains(p.values, value) {
+			p.values = append(p.values, value)
+		}
+	}
+}
+
+func (p *private) addJar(jar *upstream.Jar) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.Contains(p.jars, jar) {
+		p.jars = append(p.jars, jar)
+	}
+}
+
+// addHeader notes a header that is about to be sent.
+func (p *private) addHeader(header http.Header, name string) {
+	for _, value := range header[name] {
+		p.add(guesses(name, value)...)
+	}
+}
+
+// masker gives the masker for this call's errors. It is built anew, so keep it off the path of a success.
+func (c *call) masker() *mask.Masker {
+	c.private.mu.Lock()
+	defer c.private.mu.Unlock()
+	values := slices.Clone(c.private.values)
+	for _, jar := range c.private.jars {
+		values = append(values, long(jar.Values()...)...)
+	}
+	return c.table.deps.Masker.With(values...)
+}
+
+// masked gives an error's text as an error that is fit for the log.
+func (c *call) masked(err error) error { return errors.New(c.masker().Text(err.Error())) }
+
+func long(values ...string) []string {
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestGuess })
+}
+
+// guesses gives what to mask of a header: its value, and the token or cookies in it, which may be echoed alone.
+func guesses(name, value string) []string {
+	if name == "Cookie" {
+		values := upstream.Cookies(http.Header{name: {value}})
+		for i, pair := range values {
+			values[i] = strings.Trim(pair[strings.IndexByte(pair, '=')+1:], `"`)
+		}
+		return long(values...)
+	}
+	_, token, _ := strings.Cut(value, " ")
+	if strings.HasSuffix(name, "Authorization") && len(token) >= shortestGuess {
+		return []string{token}
+	}
+	return long(value, token)
+}
+
+var credentialName = regexp.MustCompile(`(?i)key|token|authorization|cookie|secret|password`)
+
+// guessSecrets notes what looks like a credential in an upstream's url and constant headers.
+func (c *compiler) guessSecrets(s *service) {
+	for name, values := range s.fixed {
+		if credentialName.MatchString(name) {
+			c.plan.secrets = append(c.plan.secrets, guesses(name, values[0])...)
+		}
+	}
+	address, err := url.Parse(s.decl.URL)
+	if err != nil {
+		return
+	}
+	for pair := range strings.SplitSeq(address.RawQuery, "&") {
+		name, written, _ := strings.Cut(pair, "=")
+		if plain, _ := url.QueryUnescape(written); len(written) >= shortestKey || credentialName.MatchString(name) {
+			c.plan.secrets = append(c.plan.secrets, long(written, plain)...)
+		}
+	}
+}
