@@ -56,8 +56,8 @@ func (t *template) keys(r *run) ([]string, error) {
 	return keys, err
 }
 
-// setCookies adds cookies in place of any with their names.
-func (r *run) setCookies(header http.Header, cookies []expr.Pair) error {
+// setCookies adds cookies in place of forwarded ones with their names. Those that the upstream's headers set win.
+func (s *service) setCookies(r *run, header http.Header, cookies []expr.Pair) error {
 	var pairs []string
 	for _, m := range cookies {
 		cookie := &http.Cookie{Name: m.Name, Value: m.Value}
@@ -71,6 +71,11 @@ func (r *run) setCookies(header http.Header, cookies []expr.Pair) error {
 		}
 		pairs = append(pairs, pair)
 	}
+	var configured []string
+	if pairs != nil && slices.ContainsFunc(s.decl.Headers.Keys(), func(name string) bool { return strings.EqualFold(name, "Cookie") }) {
+		configured = upstream.Cookies(header)
+	}
 	upstream.SetCookies(header, pairs)
+	upstream.SetCookies(header, configured)
 	return nil
 }

@@ -224,12 +224,7 @@ func (c *operationCall) request(r *run, own *httpStep) (req *upstream.HTTPReques
 	if err := cmp.Or(cookiesErr, err); err != nil {
 		return nil, "", err
 	}
-	// The names in the upstream's Cookie header may be unknown until now.
-	for _, pair := range upstream.Cookies(req.Header) {
-		name, _, _ := strings.Cut(pair, "=")
-		taken = append(taken, name)
-	}
-	return req, mediaType, r.setCookies(req.Header, slices.DeleteFunc(cookies, func(p expr.Pair) bool { return slices.Contains(taken, p.Name) }))
+	return req, mediaType, own.service.setCookies(r, req.Header, slices.DeleteFunc(cookies, func(p expr.Pair) bool { return slices.Contains(taken, p.Name) }))
 }
 
 // overQuery gives an operation's query with the step's own on top.

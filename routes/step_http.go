@@ -151,7 +151,7 @@ func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return req, r.setCookies(req.Header, cookies)
+	return req, s.service.setCookies(r, req.Header, cookies)
 }
 
 // build gives the request less its cookies, and the media type that its body has unless a header names another.

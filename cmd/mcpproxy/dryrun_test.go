@@ -40,3 +40,22 @@ tools:
 		}
 	}
 }
+
+func TestDryRunWithNoRequest(t *testing.T) {
+	for upstream, wantsNote := range map[string]bool{"type: http": false, "type: mcp, expose: all": true} {
+		path := filepath.Join(t.TempDir(), "mcpproxy.yaml")
+		text := "upstreams: {a: {url: 'http://127.0.0.1', " + upstream + "}}\ntools: {hi: {respond: hi}}"
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var out strings.Builder
+		cmd := callCommand()
+		cmd.SetOut(&out)
+		cmd.SetErr(&out)
+		cmd.SetArgs([]string{"-c", path, "--dry-run", "hi"})
+		err := cmd.ExecuteContext(t.Context())
+		if err != nil || !strings.Contains(out.String(), "no upstream request") || strings.Contains(out.String(), "MCP") != wantsNote {
+			t.Errorf("%s: got %q, %v", upstream, out.String(), err)
+		}
+	}
+}

@@ -33,6 +33,7 @@ func TestCallersCannotSetWhatTheOperatorDoes(t *testing.T) {
 	for _, params := range []string{`{"tenant":"x"}`, `{"X-Code":"x"}`, `{"sid":"x"}`} {
 		contains(t, call("items", params), "Invalid params")
 	}
+	contains(t, serve(t, upstream(awkward, url)+"    expose: all\n    forward_headers: [Cookie]\n")("items", `{"sid":"x"}`), "Invalid params")
 	const all = `{"tenant":"x","X-Code":"x","sid":"x"}`
 	call = serve(t, upstream(awkward, url)+"    expose: all\n    headers: {Cookie: \"${{ 'sid' + '=ours' }}\"}\n")
 	contains(t, call("items", all), "?tenant=x x sid=ours>")

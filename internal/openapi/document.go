@@ -24,6 +24,8 @@ type document struct {
 	address  *url.URL
 	// supplied has what the operator gives each request, and so no caller may.
 	supplied map[slot]bool
+	// forwardsCookies means that any cookie may come with the caller's request, so none is a param.
+	forwardsCookies bool
 
 	operations []*operation
 
@@ -69,6 +71,7 @@ func Attach(cfg *config.Config) (problems config.Problems) {
 		}
 		for _, name := range u.ForwardHeaders {
 			d.supplyHeader(name, "")
+			d.forwardsCookies = d.forwardsCookies || strings.EqualFold(name, "cookie")
 		}
 	}
 	return problems

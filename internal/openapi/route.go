@@ -192,6 +192,8 @@ func (r *request) parameter(p *config.Node, path string) {
 		return
 	case where == "header" && slices.Contains(ownHeaders, strings.ToLower(name)), r.supplied[slotOf(where, name)], into.Get(name) != nil:
 		return
+	case where == "cookie" && r.forwardsCookies:
+		return
 	case name == "" || into == nil && where != "path":
 		r.problems.Addf(p.Pos, "a parameter needs a name, and an in of path, query, header or cookie")
 		return
