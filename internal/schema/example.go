@@ -112,10 +112,14 @@ func (p *place) path() string {
 
 func fieldPath(holder, name string) string {
 	step, _ := follow(nil, []string{name})
-	if holder != "" && step[0] != '[' {
-		holder += "."
+	return joinPath(holder, step)
+}
+
+func joinPath(outer, inner string) string {
+	if outer != "" && inner != "" && inner[0] != '[' {
+		outer += "."
 	}
-	return holder + step
+	return outer + inner
 }
 
 // impasse is why no value was found for a place. Firm means that the same choices would meet it again.
@@ -165,7 +169,11 @@ func (m *maker) value(g goal, at *place) (any, *impasse) {
 			stuck = &impasse{at: at, why: why}
 		}
 		if first = cmp.Or(first, stuck); stuck.firm {
-			if firm++; f.ways == 1 && len(g.none) == 0 || firm >= 4*f.ways {
+			// An impasse further down is costly to meet again, so it uses up the tries sooner.
+			if stuck.at != at {
+				firm++
+			}
+			if f.ways == 1 && len(g.none) == 0 || firm >= 4*f.ways {
 				break
 			}
 		}

@@ -14,7 +14,7 @@ func (m *maker) array(f *form, at *place) (any, *impasse) {
 	for _, n := range f.all {
 		_, matching, _ := n.contains()
 		least, positions = max(least, matching), max(positions, len(n.prefix))
-		unique = unique || n.written("uniqueItems").Kind() == 't'
+		unique = unique || n.wantsUnique()
 	}
 	if least > min(most, maxExampleSize) {
 		return nil, impossible(at, `"contains" asks for more items than the list can have`)

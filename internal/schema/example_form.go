@@ -51,7 +51,7 @@ func (m *maker) include(f *form, at *place, nodes ...*node) {
 		}
 		if condition := n.sub("if"); condition != nil {
 			// Many conditions tend to exclude each other, so later tries meet fewer of them.
-			if f.ways += 2; m.IntN(2+f.try%4*len(f.all)/4) == 0 {
+			if f.ways += 2; f.try != 2 && m.IntN(2+f.try%4*len(f.all)/4) == 0 || f.try == 3 {
 				m.include(f, at, condition, n.sub("then"))
 			} else {
 				f.none = append(f.none, condition)
@@ -68,6 +68,10 @@ func (m *maker) chooseBranch(f *form, at *place, choices []*node) *node {
 		return choices[0]
 	}
 	f.ways += len(open) - 1
+	// After the best, each choice has its turn; then chance pairs it with those of other combinators.
+	if 1 < f.try && f.try < 2+len(open) {
+		return open[f.try-2]
+	}
 	shuffle(m.Rand, open)
 	rank := func(n *node) int {
 		switch {
@@ -81,7 +85,7 @@ func (m *maker) chooseBranch(f *form, at *place, choices []*node) *node {
 	if f.try < 2 {
 		return slices.MinFunc(open, func(a, b *node) int { return cmp.Compare(rank(a), rank(b)) })
 	}
-	return open[f.try%len(open)]
+	return open[0]
 }
 
 func (m *maker) chooseType(f *form, at *place) typeSet {
@@ -134,10 +138,8 @@ const maxExampleSize = 1 << 16
 
 // size gives the range that all the schemas leave for a count, such as that of "Items".
 func (f *form) size(at *place, what string, of func(*node) span) (least, most int, stuck *impasse) {
-	s := span{0, math.MaxInt32}
-	for _, n := range f.all {
-		s = span{max(s.min, of(n).min), min(s.max, of(n).max)}
-	}
+	s := countRange(f.all, of)
+	s.max = min(s.max, math.MaxInt32)
 	switch {
 	case s.min > maxExampleSize:
 		stuck = impossible(at, fmt.Sprintf("min%s %.0f is too large for an example", what, s.min))

@@ -1,0 +1,51 @@
+package schema_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"mcpproxy/internal/app"
+	"mcpproxy/internal/schema"
+)
+
+func TestOpenAPIResponsesHaveExamples(t *testing.T) {
+	dir, _ := filepath.Abs("../../../shared/data/openapi")
+	documents, _ := filepath.Glob(filepath.Join(dir, "*.*"))
+	if len(documents) == 0 {
+		t.Skip("no OpenAPI documents in " + dir)
+	}
+	tried := 0
+	for _, document := range documents {
+		path := filepath.Join(t.TempDir(), "mcpproxy.yaml")
+		text := fmt.Sprintf("upstreams:\n  api: {type: http, url: 'http://127.0.0.1', openapi: %q, expose: all}\n", document)
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		loaded := app.Load(app.Source{Files: []string{path}})
+		if err := loaded.Err(); err != nil {
+			t.Fatal(err)
+		}
+		for _, route := range loaded.Plan.Routes {
+			response := route.Operation.Response()
+			if response == nil || response.Schema == nil {
+				continue
+			}
+			s, err := schema.CompileForeign(response.Schema.JSON())
+			if err != nil {
+				t.Fatalf("%s: %v", route.Name, err)
+			}
+			tried++
+			for seed := range uint64(20) {
+				if v, err := s.Example(rand.New(rand.NewPCG(seed, 0))); err != nil || s.Validate(v) != nil {
+					t.Errorf("%s in %s, seed %d: %v, %v", route.Name, document, seed, v, err)
+				}
+			}
+		}
+	}
+	if t.Logf("%d response schemas", tried); tried == 0 {
+		t.Error("no operation has a response schema")
+	}
+}
