@@ -262,7 +262,9 @@ func TestCatalogFollowsTheServer(t *testing.T) {
 		s := spec("mcp", server.URL)
 		s.WantCatalog = true
 		server.down.Store(true)
-		set := acquire(t, newPool(t, Options{OnCatalog: func() { changes.Add(1) }}), s)
+		pool := newPool(t, Options{OnCatalog: func() { changes.Add(1) }})
+		defer pool.Close() // the restarted server's cleanup comes first, and would wait for an open subscription
+		set := acquire(t, pool, s)
 		service := set.MCP["up"]
 		if set.AwaitCatalogs(t.Context()); service.Catalog() != nil {
 			t.Fatal("a catalogue from a server that is down")
