@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 
@@ -105,6 +106,13 @@ func (m *maker) number(f *form, at *place, whole bool) (any, *impasse) {
 	}
 	first := bound{value: big.NewRat(from, 1), sign: 1}.index(step)
 	last := bound{value: big.NewRat(to, 1), sign: -1}.index(step)
+	if f.try > 1 && m.IntN(2) == 0 && len(f.none) > 0 {
+		// What lies just outside a range that is to be avoided may be all that there is.
+		below, above := boundsOf(pick(m.Rand, f.none...).conjuncts())
+		if edge := cmp.Or(pick(m.Rand, below, above).index(step), below.index(step), above.index(step)); edge != nil {
+			first, last = new(big.Int).Sub(edge, big.NewInt(2)), new(big.Int).Add(edge, big.NewInt(2))
+		}
+	}
 	k := m.between(first, last, low.index(step), high.index(step), int64(20+f.try+8*len(f.taken)))
 	return protocol.ParseNumber(decimal(new(big.Rat).Mul(new(big.Rat).SetInt(k), step))), nil
 }
