@@ -13,6 +13,8 @@ type Constants struct {
 	Secrets map[string]string
 	Getenv  func(string) (string, bool)
 	Sources *Sources
+	// StandIn, unless nil, gives the value of a variable that is unset and has no default.
+	StandIn func(name string) string
 }
 
 // Resolve returns path as seen from the file that names it. A path from a variable or a flag is relative to the

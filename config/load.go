@@ -21,14 +21,19 @@ func Load(opts Options) (*Config, *Sources, Problems) {
 			return value, ok
 		},
 	}}
-	cfg := d.load(opts.Files, append(variableOverrides(env), opts.Flags...))
+	view := func(root *Node) *Node { return root }
+	if opts.StandIns {
+		d.constants.StandIn = standIn
+		view = func(root *Node) *Node { return withoutDeployment(root, env) }
+	}
+	cfg := d.load(opts.Files, append(variableOverrides(env), opts.Flags...), view)
 	for i, p := range d.problems {
 		d.problems[i].Message, d.problems[i].Hint = sources.mask(p.Message), sources.mask(p.Hint)
 	}
 	return cfg, sources, d.problems
 }
 
-func (d *decoder) load(files []string, overrides []Override) *Config {
+func (d *decoder) load(files []string, overrides []Override, view func(*Node) *Node) *Config {
 	s := configShape()
 	layers, complete := newStack(s), true
 	push := func(root *Node) {
@@ -53,6 +58,6 @@ func (d *decoder) load(files []string, overrides []Override) *Config {
 			push(overrideNode(o, o.Path, layers.root(), s, &key{}))
 		}
 	}
-	d.decodeConfig(cfg, layers.root(), s)
+	d.decodeConfig(cfg, view(layers.root()), s)
 	return cfg
 }

@@ -6,6 +6,9 @@ type Options struct {
 	// Environ is the environment, as os.Environ gives it.
 	Environ []string
 	Flags   []Override
+	// StandIns loads a config only to see what it offers, and never to serve it: no secret is read, unset variables
+	// get a stand-in, and the settings that only a running server needs are left out.
+	StandIns bool
 	// Eval gives the value of a string that holds ${{ }}. secrets says whether it may read c.Secrets. An error
 	// with a method Offset() int is placed at that byte of source, and one with Hint() string gives the fix.
 	// If Eval is nil, such a string is an error.

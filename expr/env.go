@@ -32,6 +32,8 @@ type Env struct {
 	Hidden map[string]string
 	// Getenv resolves env.NAME. If nil, no variable is set.
 	Getenv func(string) (string, bool)
+	// StandIn gives the value of a variable that is unset and has no default. If nil, that is an error.
+	StandIn func(name string) string
 	// File and RawFile resolve file("path") and rawFile("path"). If nil, files can't be read.
 	File, RawFile func(path string) (any, error)
 	// Nearest picks the choice that a wrong name was meant to be, or "". If nil, errors suggest none.

@@ -146,6 +146,9 @@ func (c *compiler) variable(at ast.Node, name string, optional bool) any {
 			return value
 		}
 	}
+	if !optional && c.env.StandIn != nil {
+		return c.env.StandIn(name)
+	}
 	if !optional {
 		c.fail(at, `environment variable %s is not set; set it, or write env.%[1]s ?? "default"`, name)
 	}

@@ -14,13 +14,15 @@ import (
 type guard struct {
 	rule  *template
 	reads reads
+	// source is the rule as it was written.
+	source string
 }
 
 func (c *compiler) guard(node *config.Node) *guard {
 	if node == nil {
 		return nil
 	}
-	g := &guard{}
+	g := &guard{source: node.Text}
 	n := c.callerNames(&g.reads)
 	n.bind("request", closedShape("headers"))
 	n.hide("params", "allow can't read params, since it also decides what is listed; use a step with if and fail")

@@ -174,7 +174,7 @@ func (n *names) declare(name string, at config.Pos) {
 
 func constantEnv(c *config.Constants, at config.Pos, secrets bool) *expr.Env {
 	return &expr.Env{
-		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, Nearest: config.Nearest,
+		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, StandIn: c.StandIn, Nearest: config.Nearest,
 		File:    func(path string) (any, error) { return c.File(at, path) },
 		RawFile: func(path string) (any, error) { return c.Unparsed(at, path) },
 	}

@@ -33,6 +33,9 @@ func main() {
 	} else if !errors.Is(err, errReported) {
 		fmt.Fprintln(os.Stderr, "mcpproxy:", err)
 	}
+	if errors.As(err, &troubleError{}) {
+		os.Exit(2)
+	}
 	os.Exit(1)
 }
 
@@ -49,6 +52,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(serveCommand(), checkCommand(), callCommand(), importCommand(), initCommand(), schemaCommand(), versionCommand())
+	root.AddCommand(describeCommand(), diffCommand())
 	return root
 }
 

@@ -20,6 +20,8 @@ type Source struct {
 	Flags   []config.Override
 	// Mocks names the routes that it will be served with mocks of.
 	Mocks routes.Mocks
+	// StandIns is as in config.Options.
+	StandIns bool
 }
 
 // Loaded is the outcome of reading and compiling a config.
@@ -36,7 +38,7 @@ type Loaded struct {
 
 // Load is the whole load, short of serving. It contacts nothing.
 func Load(source Source) *Loaded {
-	cfg, sources, problems := config.Load(config.Options{Files: source.Files, Environ: source.Environ, Flags: source.Flags, Eval: routes.EvalSetting})
+	cfg, sources, problems := config.Load(config.Options{Files: source.Files, Environ: source.Environ, Flags: source.Flags, StandIns: source.StandIns, Eval: routes.EvalSetting})
 	loaded := &Loaded{Sources: sources, Problems: problems}
 	if cfg == nil {
 		return loaded

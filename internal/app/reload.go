@@ -8,6 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/contract"
+	"mcpproxy/routes"
 )
 
 // reloadWait is catalogWait for a reload, which must be live quickly.
@@ -49,7 +51,7 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 
 // reload is all or nothing. It gives the files to watch, which are those of this attempt even if it failed.
 func (a *App) reload(ctx context.Context) *config.Sources {
-	start := time.Now()
+	start, before := time.Now(), a.live.Plan
 	loaded := a.load()
 	err := loaded.Err()
 	if err == nil {
@@ -63,7 +65,19 @@ func (a *App) reload(ctx context.Context) *config.Sources {
 		a.logs.Warn("some changes need a restart", zap.Strings("settings", names))
 	}
 	a.logs.Info("reloaded", append(a.served(), zap.Duration("took", time.Since(start)))...)
+	a.logContract(before, loaded.Plan)
 	return loaded.Sources
+}
+
+// logContract says what a reload changed for clients. It runs after the swap, so that it delays nothing.
+func (a *App) logContract(before, after *routes.Plan) {
+	changes, level := contract.Diff(contract.Of(before), contract.Of(after)), zap.InfoLevel
+	if changes.Breaks() {
+		level = zap.WarnLevel
+	}
+	if len(changes) > 0 {
+		a.logs.Log(level, "the contract changed", zap.String("summary", changes.Counts()), zap.Strings("changes", changes.Brief()))
+	}
 }
 
 func (a *App) needRestart(now *config.Config) []string {

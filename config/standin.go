@@ -1,0 +1,62 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// standIn gives the text that takes the place of a variable or a secret. It passes for a URL, a header or a key.
+func standIn(name string) string {
+	return "https://" + strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(name)) + ".stand-in-for-unset-value.invalid"
+}
+
+// withoutDeployment gives a config less what differs between the machines that run it and means nothing to a
+// client. Each secret becomes a variable, which it adds to env.
+func withoutDeployment(root *Node, env map[string]string) *Node {
+	return rewrite(root, func(f Field) *Node {
+		switch f.Key {
+		case "auth", "store", "admin", "log", "tracing", "tests":
+			return nil
+		case "server":
+			return without(f.Value, "listen", "public_url", "tls", "secret_key", "allowed_hosts", "allowed_origins")
+		case "upstreams":
+			return rewrite(f.Value, func(upstream Field) *Node { return without(upstream.Value, "tls") })
+		case "secrets":
+			return rewrite(f.Value, func(secret Field) *Node {
+				name := "secrets." + secret.Key
+				env[name] = standIn(name)
+				return NodeOf(map[string]any{"env": name}, secret.Value.Pos)
+			})
+		}
+		return f.Value
+	})
+}
+
+func without(n *Node, keys ...string) *Node {
+	return rewrite(n, func(f Field) *Node {
+		if slices.Contains(keys, f.Key) {
+			return nil
+		}
+		return f.Value
+	})
+}
+
+// rewrite copies a map with the values that change gives, and leaves out those that are nil.
+func rewrite(n *Node, change func(Field) *Node) *Node {
+	if n == nil {
+		return nil
+	}
+	out := *n
+	out.Fields = nil
+	for _, f := range n.Fields {
+		if f.Value = change(f); f.Value != nil {
+			out.Fields = append(out.Fields, f)
+		}
+	}
+	return &out
+}

@@ -1,0 +1,103 @@
+// Package contract says what a config promises to clients, without contacting any upstream. It writes that as
+// Markdown and as OpenRPC, and compares two versions of it.
+package contract
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// Contract is all that clients can rely on. Making one reads no schema, so that it is cheap enough for each reload.
+type Contract struct {
+	// Version is "" if the config gives none.
+	Name, Version, Instructions string
+	// Extensions has the settings of each.
+	Extensions protocol.Object
+	// Routes has the declared notifications too, and leaves out what exists only as a mock.
+	Routes    []*routes.Route
+	Exposures []Exposure
+
+	index map[key]*routes.Route
+}
+
+type key struct {
+	kind routes.Kind
+	name string
+}
+
+// extensionKind is the kind of an Exposure of extensions.
+const extensionKind routes.Kind = "extension"
+
+// Exposure is one pattern of names that an MCP upstream serves. Which names fit it is unknown offline.
+type Exposure struct {
+	Kind routes.Kind
+	// Pattern and Except are in the names that clients see, with the prefix.
+	Pattern string
+	Except  []string
+	// Allow is the rule that guards them, or "".
+	Allow string
+}
+
+// Of gives the contract of a compiled config.
+func Of(plan *routes.Plan) *Contract {
+	server := &plan.Config.Server
+	c := &Contract{
+		Name: cmp.Or(server.Name, "mcpproxy"), Version: server.Version, Instructions: server.Instructions,
+		Extensions: plan.Extensions(), index: make(map[key]*routes.Route, len(plan.Routes)),
+	}
+	fronted := map[string][]key{}
+	for _, route := range plan.Routes {
+		if !route.Live() || c.find(route.Kind, route.Name) != nil {
+			continue
+		}
+		c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
+		if upstream, kind, name := route.Front(); upstream != "" {
+			fronted[upstream] = append(fronted[upstream], key{kind, name})
+		}
+	}
+	for _, e := range plan.Config.Upstreams {
+		if e.Value.Type == "mcp" && e.Value.Expose != nil {
+			c.expose(e.Value.Expose, fronted[e.Key])
+		}
+	}
+	return c
+}
+
+// expose adds an upstream's patterns. Fronted is what declared routes hide of it.
+func (c *Contract) expose(decl *config.Expose, fronted []key) {
+	allow := ""
+	if decl.Allow != nil {
+		allow = decl.Allow.Text
+	}
+	for _, group := range []struct {
+		kind     routes.Kind
+		prefix   string
+		patterns []string
+	}{
+		{extensionKind, "", decl.Extensions}, {routes.Method, "", decl.Methods}, {routes.Tool, decl.Prefix, decl.Tools},
+		{routes.Prompt, decl.Prefix, decl.Prompts}, {routes.Resource, "", decl.Resources},
+	} {
+		hidden := slices.Clone(decl.Exclude)
+		for _, k := range fronted {
+			if k.kind == group.kind && c.find(k.kind, group.prefix+k.name) == nil {
+				hidden = append(hidden, k.name)
+			}
+		}
+		for _, pattern := range group.patterns {
+			exposure := Exposure{Kind: group.kind, Pattern: group.prefix + pattern, Allow: allow}
+			for _, name := range hidden {
+				if protocol.Match(pattern, name) || strings.Contains(name, "*") {
+					exposure.Except = append(exposure.Except, group.prefix+name)
+				}
+			}
+			c.Exposures = append(c.Exposures, exposure)
+		}
+	}
+}
+
+func (c *Contract) find(kind routes.Kind, name string) *routes.Route { return c.index[key{kind, name}] }

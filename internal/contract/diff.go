@@ -1,0 +1,239 @@
+package contract
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/routes"
+)
+
+// Diff gives what changes for clients. A route that is written as before costs one look-up.
+func Diff(before, after *Contract) Changes {
+	d := &differ{before: before, after: after, sent: sync.OnceValue(after.sent)}
+	d.server()
+	d.extensions()
+	for _, old := range before.Routes {
+		if now := after.find(old.Kind, old.Name); now == nil {
+			d.about(old.Kind, old.Name).note(true, Breaking, "removed")
+		} else if !old.Same(now) {
+			d.about(old.Kind, old.Name).route(old, now)
+		}
+	}
+	for _, now := range after.Routes {
+		if before.find(now.Kind, now.Name) == nil {
+			d.about(now.Kind, now.Name).added(now)
+		}
+	}
+	d.exposures()
+	slices.SortStableFunc(d.changes, func(a, b Change) int { return cmp.Compare(a.Effect, b.Effect) })
+	return d.changes
+}
+
+type differ struct {
+	before, after *Contract
+	sent          func() map[string]bool
+	subject       string
+	changes       Changes
+}
+
+// sent gives the notifications that some route sends.
+func (c *Contract) sent() map[string]bool {
+	names := map[string]bool{}
+	for _, route := range c.Routes {
+		for _, name := range route.Sends() {
+			names[name] = true
+		}
+	}
+	return names
+}
+
+func (d *differ) about(kind routes.Kind, name string) *differ {
+	d.subject = fmt.Sprintf("%s %q", kind, name)
+	return d
+}
+
+func (d *differ) note(holds bool, effect Effect, format string, args ...any) {
+	if holds {
+		d.changes = append(d.changes, Change{effect, d.subject, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (d *differ) server() {
+	d.subject = "server"
+	old, now := d.before, d.after
+	d.note(old.Name != now.Name, Harmless, "name %q is now %q", old.Name, now.Name)
+	d.note(old.Version != now.Version, Harmless, "version %q is now %q", old.Version, now.Version)
+	d.note(old.Instructions != now.Instructions, Harmless, "instructions changed")
+}
+
+func (d *differ) extensions() {
+	for _, old := range d.before.Extensions {
+		now := d.after.Extensions.Get(old.Name)
+		d.about(extensionKind, old.Name).note(now == nil, Breaking, "removed")
+		d.note(now != nil && !sameJSON(old.Value, now), Harmless, "settings changed")
+	}
+	for _, now := range d.after.Extensions {
+		d.about(extensionKind, now.Name).note(d.before.Extensions.Get(now.Name) == nil, Added, "")
+	}
+}
+
+// sameJSON ignores the order of keys. Nil is the same as null.
+func sameJSON(a, b protocol.Raw) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	x, _ := protocol.Decode(a)
+	y, _ := protocol.Decode(b)
+	return reflect.DeepEqual(x, y)
+}
+
+// added also reports a new route that guards a name which was passed through to an upstream.
+func (d *differ) added(route *routes.Route) {
+	d.note(true, Added, "")
+	for _, e := range d.before.Exposures {
+		if e.Kind == route.Kind && protocol.Match(e.Pattern, route.Name) && !protocol.MatchAny(e.Except, route.Name) {
+			d.note(route.Allow() != "" && route.Allow() != e.Allow, Breaking, "has a new allow rule, and takes a name that the pattern %q exposed", e.Pattern)
+			return
+		}
+	}
+}
+
+func (d *differ) route(old, now *routes.Route) {
+	if old.Kind == routes.Notification {
+		d.notification(old, now)
+	} else {
+		d.schema("params", old.Params, now.Params, schema.Narrowings)
+		d.result(old.Result, now.Result)
+	}
+	d.names(old.Requires(), now.Requires(), Breaking, "now requires %s", "no longer requires %s")
+	d.allow(old.Allow(), now.Allow())
+	d.names(old.Sends(), now.Sends(), Added, "can send %s", "no longer sends %s")
+	d.names(errorCodes(old), errorCodes(now), Harmless, "can fail with %s", "no longer fails with %s")
+	d.note(old.Decl.Extension != now.Decl.Extension, Harmless, "extension %q is now %q", old.Decl.Extension, now.Decl.Extension)
+	if was, is := old.Decl.MimeType, now.Decl.MimeType; was != is {
+		d.note(was != "", Breaking, "media type %q is now %q", was, is)
+		d.note(was == "", Harmless, "now has the media type %q", is)
+	}
+	was, is := old.Entry(), now.Entry()
+	for _, name := range []string{"name", "title", "description", "annotations", "icons", "_meta"} {
+		d.note(!sameJSON(was.Get(name), is.Get(name)), Harmless, "%s changed", name)
+	}
+}
+
+// errorCodes leaves out the codes that come with a change that has a line of its own.
+func errorCodes(route *routes.Route) (codes []string) {
+	for _, f := range route.Failures() {
+		implied := []int{0, protocol.CodeInvalidParams, protocol.CodeMissingCapability, protocol.CodeForbidden}
+		if text := strconv.Itoa(f.Code); !slices.Contains(implied, f.Code) && !slices.Contains(codes, text) {
+			codes = append(codes, text)
+		}
+	}
+	return codes
+}
+
+// names reports what joined a set, with this effect, and what left it.
+func (d *differ) names(old, now []string, effect Effect, gained, lost string) {
+	for _, name := range now {
+		d.note(!slices.Contains(old, name), effect, gained, name)
+	}
+	for _, name := range old {
+		d.note(!slices.Contains(now, name), Harmless, lost, name)
+	}
+}
+
+// allow takes any other rule to be stricter, since there is no telling whom it admits.
+func (d *differ) allow(old, now string) {
+	d.note(old == "" && now != "", Breaking, "has a new allow rule")
+	d.note(old != "" && now != "" && old != now, Breaking, "has another allow rule, which may refuse callers")
+	d.note(old != "" && now == "", Harmless, "no longer has an allow rule")
+}
+
+// comparison gives the ways in which a schema changed for the worse.
+type comparison = func(before, after protocol.Raw) []schema.Violation
+
+// published takes no schema to mean any object, as it does for params.
+func published(s *schema.Schema) protocol.Raw {
+	if s == nil {
+		return protocol.Raw(`{"type":"object"}`)
+	}
+	return s.Published()
+}
+
+func (d *differ) schema(what string, before, after *schema.Schema, comparisons ...comparison) {
+	old, now := published(before), published(after)
+	if sameJSON(old, now) {
+		return
+	}
+	count := len(d.changes)
+	for _, compare := range comparisons {
+		for _, v := range compare(old, now) {
+			d.note(true, Breaking, "%s: %s", what, schema.Summary([]schema.Violation{v}))
+		}
+	}
+	d.note(len(d.changes) == count, Harmless, "%s changed compatibly", what)
+}
+
+func (d *differ) result(old, now *schema.Schema) {
+	d.note(old == nil && now != nil, Harmless, "now has a result schema")
+	d.note(old != nil && now == nil, Breaking, "no longer has a result schema")
+	if old != nil && now != nil {
+		d.schema("result", old, now, schema.Weakenings)
+	}
+}
+
+// notification compares params in each direction in which they travel.
+func (d *differ) notification(old, now *routes.Route) {
+	var comparisons []comparison
+	if old.Acts() {
+		comparisons = append(comparisons, schema.Narrowings)
+	}
+	if !old.Acts() || d.sent()[old.Name] {
+		comparisons = append(comparisons, schema.Weakenings)
+	}
+	d.schema("params", old.Params, now.Params, comparisons...)
+	d.note(old.Acts() && !now.Acts(), Breaking, "is no longer handled when a client sends it")
+	d.note(!old.Acts() && now.Acts(), Added, "is handled when a client sends it")
+}
+
+// exposures goes by the names that clients see, so that an upstream may be renamed.
+func (d *differ) exposures() {
+	for _, old := range d.before.Exposures {
+		now, found := covering(d.after.Exposures, old)
+		if d.about("exposed "+old.Kind+"s", old.Pattern).note(!found, Breaking, "withdrawn"); !found {
+			continue
+		}
+		for _, name := range now.Except {
+			fits := protocol.Match(old.Pattern, name) || strings.Contains(name, "*")
+			d.note(fits && !protocol.MatchAny(old.Except, name) && d.after.find(old.Kind, name) == nil, Breaking, "%q is now left out", name)
+		}
+		for _, name := range old.Except {
+			d.note(!protocol.MatchAny(now.Except, name), Added, "%q is no longer left out", name)
+		}
+		d.allow(old.Allow, now.Allow)
+	}
+	for _, now := range d.after.Exposures {
+		_, found := covering(d.before.Exposures, now)
+		d.about("exposed "+now.Kind+"s", now.Pattern).note(!found, Added, "")
+	}
+}
+
+// covering finds an exposure whose pattern fits every name that e's does, and prefers one that is most like e.
+func covering(among []Exposure, e Exposure) (best Exposure, found bool) {
+	for _, other := range among {
+		if reflect.DeepEqual(other, e) {
+			return other, true
+		}
+		if other.Kind == e.Kind && protocol.Match(other.Pattern, e.Pattern) && (!found || other.Pattern == e.Pattern) {
+			best, found = other, true
+		}
+	}
+	return best, found
+}

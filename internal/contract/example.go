@@ -1,0 +1,105 @@
+package contract
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/routes"
+)
+
+// example gives the same value for a schema each time, or nil if none can be made. No schema gives {}.
+func example(s *schema.Schema) protocol.Raw {
+	if s == nil {
+		return protocol.Raw("{}")
+	}
+	v, err := s.Example(rand.New(rand.NewPCG(1, 1)))
+	if err != nil {
+		return nil
+	}
+	raw, _ := protocol.Append(nil, v, s.Order(v)) // an example is made of JSON values
+	return raw
+}
+
+// wraps reports whether the route's value reaches clients as {"result": value}.
+func wraps(route *routes.Route) bool {
+	return route.Result != nil && route.Kind != routes.Resource && !route.Result.IsObject()
+}
+
+// resultSchema gives the schema of the route's value as clients get it. The route must have one.
+func resultSchema(route *routes.Route) protocol.Object {
+	bundled := route.Result.Bundled()
+	if !wraps(route) {
+		return bundled
+	}
+	return protocol.Object{}.WithText("type", "object").
+		With("properties", protocol.Object{}.With("result", bundled.Without("$defs").Raw()).Raw()).
+		With("required", protocol.Raw(`["result"]`)).With("$defs", bundled.Get("$defs"))
+}
+
+// exampleResult gives a value that fits resultSchema, or nil.
+func exampleResult(route *routes.Route) protocol.Raw {
+	if route.Result == nil {
+		return nil
+	}
+	value := example(route.Result)
+	if value != nil && wraps(route) {
+		return protocol.Object{}.With("result", value).Raw()
+	}
+	return value
+}
+
+// exampleMessage gives the method and params of a message that uses the route, or nil.
+func exampleMessage(route *routes.Route) protocol.Raw {
+	method, params := route.Name, example(route.Params)
+	if params == nil || route.Params == nil && route.Forwards() {
+		return nil
+	}
+	named := protocol.Object{}.WithText("name", route.Name)
+	switch route.Kind {
+	case routes.Tool:
+		method, params = protocol.MethodCallTool, named.With("arguments", params).Raw()
+	case routes.Prompt:
+		method, params = protocol.MethodGetPrompt, named.With("arguments", asText(params).Raw()).Raw()
+	case routes.Resource:
+		if len(route.Variables()) > 0 {
+			return nil
+		}
+		method, params = protocol.MethodReadResource, protocol.Object{}.WithText("uri", route.Name).Raw()
+	}
+	return protocol.Object{}.WithText("method", method).With("params", params).Raw()
+}
+
+// asText gives arguments as a prompt takes them: each is a string.
+func asText(arguments protocol.Raw) protocol.Object {
+	fields := object(arguments)
+	for i, m := range fields {
+		if m.Value.Kind() != '"' {
+			fields[i].Value = protocol.Quote(string(m.Value))
+		}
+	}
+	return fields
+}
+
+// object gives the members of an object, and none for any other value, such as the schema true.
+func object(raw protocol.Raw) protocol.Object {
+	members, _ := protocol.ParseObject(raw)
+	return members
+}
+
+func indented(raw protocol.Raw) string {
+	value := jsontext.Value(slices.Clone(raw))
+	_ = value.Indent(jsontext.WithIndent("  ")) // it is valid JSON
+	return string(value)
+}
+
+func list[T any](items []T, write func(T) protocol.Raw) protocol.Raw {
+	raws := make([]protocol.Raw, len(items))
+	for i, item := range items {
+		raws[i] = write(item)
+	}
+	return protocol.List(raws)
+}

@@ -1,0 +1,172 @@
+package contract
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpproxy/internal/protocol"
+)
+
+// The functions in this file read schemas in the form that Schema.Bundled gives.
+
+const defsPrefix = "#/$defs/"
+
+type field struct {
+	name     string
+	schema   protocol.Raw
+	required bool
+}
+
+// conjuncts gives a schema and all that it joins with allOf. It follows a $ref only into defs, which may be nil.
+func conjuncts(s, defs protocol.Object) []protocol.Object {
+	parts, followed := []protocol.Object{s}, map[string]bool{}
+	for i := 0; i < len(parts); i++ {
+		for _, raw := range parts[i].List("allOf") {
+			parts = append(parts, object(raw))
+		}
+		if name := refName(parts[i]); name != "" && !followed[name] {
+			followed[name], parts = true, append(parts, defs.Object(name))
+		}
+	}
+	return parts
+}
+
+func refName(s protocol.Object) string { return strings.TrimPrefix(s.Text("$ref"), defsPrefix) }
+
+// fieldsOf gives the properties that a schema names or requires, in the author's order.
+func fieldsOf(s, defs protocol.Object) (fields []field) {
+	parts, place := conjuncts(s, defs), map[string]int{}
+	for _, part := range parts {
+		for _, m := range part.Object("properties") {
+			if i, seen := place[m.Name]; seen {
+				fields[i].schema = protocol.Object{}.With("allOf", protocol.List([]protocol.Raw{fields[i].schema, m.Value})).Raw()
+			} else {
+				place[m.Name], fields = len(fields), append(fields, field{name: m.Name, schema: m.Value})
+			}
+		}
+	}
+	for _, part := range parts {
+		for _, raw := range part.List("required") {
+			name, _ := protocol.Unquote(raw)
+			if _, seen := place[name]; !seen {
+				place[name], fields = len(fields), append(fields, field{name: name, schema: protocol.Raw("{}")})
+			}
+			fields[place[name]].required = true
+		}
+	}
+	return fields
+}
+
+// merged gives the keywords of a schema and its allOf as one, for a reader's overview.
+func merged(s protocol.Object) (all protocol.Object) {
+	for _, part := range slices.Backward(conjuncts(s, nil)) {
+		for _, m := range part {
+			all = all.With(m.Name, m.Value)
+		}
+	}
+	return all
+}
+
+func options(s protocol.Object) []protocol.Raw { return append(s.List("oneOf"), s.List("anyOf")...) }
+
+// typeName gives a schema's type in words, such as "array of string".
+func typeName(raw protocol.Raw) string {
+	s := merged(object(raw))
+	if string(raw) == "false" || string(s.Get("not")) == "{}" {
+		return "not allowed"
+	}
+	var names []string
+	for _, quoted := range append(s.List("type"), s.Get("type")) {
+		name, ok := protocol.Unquote(quoted)
+		if name == "array" && s.Get("items") != nil && s.Get("prefixItems") == nil {
+			name += " of " + typeName(s.Get("items"))
+		}
+		if ok {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		for _, option := range options(s) {
+			if name := typeName(option); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	if names == nil && s.Get("properties") != nil {
+		names = []string{"object"}
+	}
+	return cmp.Or(refName(s), strings.Join(names, " or "), "any")
+}
+
+// remarks gives a schema's description and its limits, as Markdown for a cell.
+func remarks(raw protocol.Raw) string {
+	s := merged(object(raw))
+	var limits []string
+	if s.True("deprecated") {
+		limits = append(limits, "deprecated")
+	}
+	if values := s.List("enum"); values != nil {
+		limits = append(limits, "one of "+joined(values, func(v protocol.Raw) string { return code(string(v)) }))
+	}
+	for _, limit := range [][2]string{
+		{"const", "always"}, {"format", "format"}, {"pattern", "matches"}, {"minimum", "at least"}, {"exclusiveMinimum", "above"},
+		{"maximum", "at most"}, {"exclusiveMaximum", "below"}, {"multipleOf", "a multiple of"}, {"minLength", "length at least"},
+		{"maxLength", "length at most"}, {"minItems", "items at least"}, {"maxItems", "items at most"}, {"default", "default"},
+	} {
+		value := string(s.Get(limit[0]))
+		if limit[0] == "format" || limit[0] == "pattern" {
+			value = s.Text(limit[0])
+		}
+		if value != "" {
+			limits = append(limits, limit[1]+" "+code(value))
+		}
+	}
+	if s.True("uniqueItems") {
+		limits = append(limits, "no duplicates")
+	}
+	description, rest := inline(cmp.Or(s.Text("description"), s.Text("title"))), strings.Join(limits, "; ")
+	if description != "" && rest != "" {
+		return description + " (" + rest + ")"
+	}
+	return description + rest
+}
+
+// fieldRows gives a row for each value inside a schema, at any depth. When says which option they belong to, if any.
+func fieldRows(path, when string, s protocol.Object) (rows [][]string) {
+	add := func(path, required string, raw protocol.Raw) {
+		rows = append(rows, []string{code(path), inline(typeName(raw)), required + when, remarks(raw)})
+		rows = append(rows, fieldRows(path, when, object(raw))...)
+	}
+	prefix := path
+	if path != "" {
+		prefix += "."
+	}
+	for _, f := range fieldsOf(s, nil) {
+		required := "no"
+		if f.required {
+			required = "yes"
+		}
+		add(prefix+f.name, required, f.schema)
+	}
+	s = merged(s)
+	for _, m := range s.Object("patternProperties") {
+		add(prefix+"/"+m.Name+"/", "no", m.Value)
+	}
+	if len(s.Object("additionalProperties")) > 0 {
+		add(prefix+"*", "no", s.Get("additionalProperties"))
+	}
+	for i, item := range s.List("prefixItems") {
+		add(fmt.Sprintf("%s[%d]", path, i), "no", item)
+	}
+	if items := s.Get("items"); remarks(items) != "" {
+		add(path+"[]", "no", items)
+	} else if items != nil {
+		rows = append(rows, fieldRows(path+"[]", when, object(items))...)
+	}
+	for i, option := range options(s) {
+		rows = append(rows, fieldRows(path, fmt.Sprintf("%s, in option %d", when, i+1), object(option))...)
+	}
+	return rows
+}
