@@ -2,9 +2,11 @@ package routes
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"mcpproxy/config"
@@ -14,7 +16,8 @@ import (
 
 // hash names one version of a route.
 func (c *compiler) hash(route *Route) string {
-	parts := [][]byte{[]byte(c.version(route.Decl.Node.JSON(), route.body.reads.files, route.body.services...)), route.body.operations}
+	live, mock := cmp.Or(route.body, &body{}), cmp.Or(route.mock, &body{})
+	parts := [][]byte{[]byte(c.version(route.Decl.Node.JSON(), slices.Concat(live.reads.files, mock.reads.files), live.services...)), live.operations}
 	for _, rules := range []*schema.Schema{route.Params, route.Result} {
 		if rules != nil {
 			parts = append(parts, rules.Published())
