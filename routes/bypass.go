@@ -13,7 +13,7 @@ import (
 func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bool) {
 	seen := map[*body]bool{}
 	for _, route := range c.plan.Routes {
-		if route.ExposedBy != "" || seen[route.body] {
+		if route.ExposedBy != "" || route.body == nil || seen[route.body] {
 			continue
 		}
 		seen[route.body] = true
