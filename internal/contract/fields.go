@@ -94,10 +94,15 @@ func typeName(raw protocol.Raw) string {
 			}
 		}
 	}
+	if names == nil {
+		for _, value := range s.List("enum") {
+			names = append(names, string(value))
+		}
+	}
 	if names == nil && s.Get("properties") != nil {
 		names = []string{"object"}
 	}
-	return cmp.Or(refName(s), strings.Join(names, " or "), "any")
+	return cmp.Or(refName(s), strings.Join(names, " or "), string(s.Get("const")), "any")
 }
 
 // remarks gives a schema's description and its limits, as Markdown for a cell.
@@ -107,13 +112,13 @@ func remarks(raw protocol.Raw) string {
 	if s.True("deprecated") {
 		limits = append(limits, "deprecated")
 	}
-	if values := s.List("enum"); values != nil {
+	if values := s.List("enum"); values != nil && s.Get("type") != nil { // without one, the values stand for the type
 		limits = append(limits, "one of "+joined(values, func(v protocol.Raw) string { return code(string(v)) }))
 	}
 	for _, limit := range [][2]string{
 		{"const", "always"}, {"format", "format"}, {"pattern", "matches"}, {"minimum", "at least"}, {"exclusiveMinimum", "above"},
 		{"maximum", "at most"}, {"exclusiveMaximum", "below"}, {"multipleOf", "a multiple of"}, {"minLength", "length at least"},
-		{"maxLength", "length at most"}, {"minItems", "items at least"}, {"maxItems", "items at most"}, {"default", "default"},
+		{"maxLength", "length at most"}, {"minItems", "count at least"}, {"maxItems", "count at most"}, {"default", "default"},
 	} {
 		value := string(s.Get(limit[0]))
 		if limit[0] == "format" || limit[0] == "pattern" {
