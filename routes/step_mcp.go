@@ -83,7 +83,7 @@ func (b *block) pin(decl *config.MCPStep, s *mcpStep) {
 	}
 	values := &config.Node{Kind: config.Object, Pos: decl.At("fixed")}
 	for _, e := range decl.Fixed {
-		values.Fields = append(values.Fields, config.Field{Key: e.Key, Pos: e.Pos, Value: e.Value})
+		values.Fields = append(values.Fields, config.Field(e))
 		if shape := b.bound["params"]; shape != nil && s.params == nil {
 			if _, declared := shape.Fields[e.Key]; declared {
 				b.hint(e.Pos, "params asks the caller for "+e.Key+", which is fixed", "take it out of one of them")
