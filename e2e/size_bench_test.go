@@ -120,8 +120,7 @@ func BenchmarkLargeDocument(b *testing.B) {
 				b.StopTimer()
 				peak, cpu, listed = max(peak, p.peakMemory(b)), cpu+p.cpuTime(b), float64(size)
 				p.terminate()
-				// An operation on another host needs an upstream of its own.
-				if got+strings.Count(p.log.String(), "has a server of its own") != want {
+				if got != want {
 					b.Fatalf("%d tools for %d operations", got, want)
 				}
 				b.StartTimer()

@@ -14,7 +14,7 @@ func TestAwkwardDocument(t *testing.T) {
 	text := upstream(awkward, url+"/gate/v1") + "    expose: all\n"
 	loaded := load(t, text)
 	_, tool := tools(t, loaded)
-	contains(t, loaded.Report(), `"far": it has a server of its own, "https://files.example.com/v1"`)
+	contains(t, loaded.Report(), `"far" has a server of its own, "https://files.example.com/v1"`)
 	contains(t, string(tool["items"].Params.Published()), `"Time_lt":{"type":"integer","enum":[1,2],"description":"(sent as Time<)"}`, "(sent as größe)")
 	imported, _ := openapi.Import(awkward, url+"/gate/v1", &config.Sources{})
 	for _, call := range []func(string, string) string{serve(t, text), serve(t, string(imported))} {

@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -60,7 +61,8 @@ func (r *request) ownBase() *config.Node {
 		}
 	}
 	if found == nil {
-		r.problems.Addf(servers.Pos, "it has a server of its own, %q, and needs an upstream with that url", text(servers.Items[0].Get("url")))
+		r.problems = append(r.problems, config.Problem{Pos: servers.Pos, Warning: true, Hint: "exclude it here, and give it an upstream with that url",
+			Message: fmt.Sprintf("%q has a server of its own, %q, but is sent to the upstream's url", r.op.Name, text(servers.Items[0].Get("url")))})
 	}
 	return found
 }
