@@ -35,7 +35,17 @@ func TestOpenRPCFitsItsMetaSchema(t *testing.T) {
 		"methods":[{"name":"a","params":[{"name":"p","schema":{"type":"text"}}]}]}`))) == nil {
 		t.Fatal("the meta-schema does not check embedded schemas")
 	}
-	for _, path := range append(glob(t, "examples/configs/*.yaml"), glob(t, "internal/contract/testdata/*.yaml")...) {
+	paths := append(glob(t, "examples/configs/*.yaml"), glob(t, "internal/contract/testdata/*.yaml")...)
+	documents, _ := filepath.Glob(filepath.Join(repoRoot, "../shared/data/openapi/*.*")) // these are optional
+	dir := folder(t.TempDir())
+	for _, document := range documents {
+		document, err := filepath.Abs(document)
+		must(t, err)
+		name := filepath.Base(document) + ".yaml"
+		dir.write(t, name, fmt.Sprintf("upstreams: {api: {type: http, url: 'http://127.0.0.1:1', openapi: %q, expose: all}}", document))
+		paths = append(paths, dir.path(name))
+	}
+	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			doc := decode([]byte(runCLI(t, setup{}, "describe", "-c", path, "--format", "openrpc").wantExit(t, 0).Stdout)).(map[string]any)
 			must(t, meta.Validate(doc))
