@@ -30,6 +30,7 @@ type Config struct {
 	Secrets       Map[*Secret]   `key:"secrets" doc:"Name to where a secret is read from."`
 	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
 	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
+	Tests         []*Test        `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`
 	Include       []Path         `key:"include" doc:"More files to load: paths or globs, relative to this file."`
 
 	// Constants is what load-time expressions could see: data, secrets, the environment and files.

@@ -84,6 +84,9 @@ func (c *compiler) checkLoginSteps(steps []*config.Step) bool {
 // logIn runs the login's steps, in a scope of their own.
 func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	deps := &outer.table.deps
+	if scheduler, ok := deps.Clock.(Scheduler); ok {
+		defer scheduler.Alone()()
+	}
 	grant := &upstream.Grant{Jar: upstream.NewJar()}
 	if ttl := s.login().TTL; ttl > 0 {
 		grant.Expires = deps.Clock.Now().Add(ttl)

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -202,6 +203,9 @@ func (b *block) parallel(decls []*config.Step) action {
 
 // sideBySide runs n jobs, limit at a time, each on a run of its own. The first to fail or answer cancels the rest.
 func (r *run) sideBySide(n, limit int, job func(r *run, i int) error) error {
+	if scheduler, ok := r.table.deps.Clock.(Scheduler); ok {
+		return cmp.Or(scheduler.SideBySide(r.ctx, n, limit, func(ctx context.Context, i int) error { return r.branch(ctx, i, r.offshoot(), job) }), r.ctx.Err())
+	}
 	group, ctx := errgroup.WithContext(r.ctx)
 	group.SetLimit(max(limit, 1))
 	for i := 0; i < n && ctx.Err() == nil; i++ {

@@ -44,7 +44,7 @@ func callCommand() *cobra.Command {
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
-		opts, rehearsal := app.Options{Source: *source, Local: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}, &dryRun{stop: stop}
+		opts, rehearsal := app.Options{Source: *source, Local: true, Untested: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}, &dryRun{stop: stop}
 		if *dry {
 			opts.Upstreams = rehearsal.upstreams
 		}

@@ -11,7 +11,7 @@ import (
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Load a config without serving it, and report every problem",
+		Short: "Load a config without serving it, run its tests, and report every problem",
 		Args:  noArgs,
 	}
 	source := configFlag(cmd)
@@ -19,6 +19,10 @@ func checkCommand() *cobra.Command {
 	noAuth := noAuthFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		loaded, err := load(cmd, *source)
+		if err == nil {
+			loaded.Test(cmd.Context())
+			err = loaded.Err()
+		}
 		if err == nil && !*noAuth {
 			loaded.CheckExposure(loaded.Plan.Config.Server.Listen)
 			err = loaded.Err()

@@ -51,7 +51,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), checkCommand(), callCommand(), importCommand(), initCommand(), schemaCommand(), versionCommand())
+	root.AddCommand(serveCommand(), checkCommand(), testCommand(), callCommand(), importCommand(), initCommand(), schemaCommand(), versionCommand())
 	root.AddCommand(describeCommand(), diffCommand())
 	return root
 }

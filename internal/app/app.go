@@ -27,6 +27,8 @@ type Options struct {
 	Local bool
 	// NoAuth allows listening beyond loopback with no auth key.
 	NoAuth bool
+	// Untested leaves out the config's tests, so that one that fails can be looked into.
+	Untested bool
 	// Quiet leaves out log lines below warn.
 	Quiet   bool
 	Version string
@@ -69,7 +71,7 @@ type generation struct {
 // Start loads a config and makes it ready to serve. An error about the config is a ConfigError.
 func Start(ctx context.Context, opts Options) (*App, error) {
 	a := &App{opts: opts, catalogChanged: make(chan struct{}, 1), reloadAsked: make(chan struct{}, 1)}
-	a.started = a.load()
+	a.started = a.load(ctx)
 	if err := a.started.Err(); err != nil {
 		return nil, err
 	}
@@ -100,9 +102,12 @@ func wake(signal chan struct{}) {
 }
 
 // load is Load, and the checks that depend on how this process runs.
-func (a *App) load() *Loaded {
+func (a *App) load(ctx context.Context) *Loaded {
 	loaded := Load(a.opts.Source)
 	a.masker.Add(loaded.secrets...)
+	if !a.opts.Untested {
+		loaded.Test(ctx)
+	}
 	if loaded.Plan == nil || a.opts.Local {
 		return loaded
 	}

@@ -2,10 +2,12 @@
 package app
 
 import (
+	"context"
 	"crypto/tls"
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/configtest"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/openapi"
 	"mcpproxy/internal/server"
@@ -30,6 +32,8 @@ type Loaded struct {
 	Plan     *routes.Plan
 	Sources  *config.Sources
 	Problems config.Problems
+	// Tests is set whenever Plan is. Load checks them, and Test runs them.
+	Tests *configtest.Suite
 
 	secrets []string
 	// certificate is nil without server.tls.
@@ -57,11 +61,25 @@ func Load(source Source) *Loaded {
 	loaded.secrets = append(loaded.secrets, plan.Secrets()...)
 	if loaded.Problems = append(loaded.Problems, more...); !loaded.Problems.HasErrors() {
 		loaded.Problems = append(loaded.Problems, plan.CheckMocks(source.Mocks)...)
+		loaded.Tests, more = configtest.Compile(plan)
+		loaded.Problems = append(loaded.Problems, more...)
 	}
 	if !loaded.Problems.HasErrors() {
 		loaded.Plan = plan
 	}
 	return loaded
+}
+
+// Test runs the config's tests, and refuses it if any fails.
+func (l *Loaded) Test(ctx context.Context) {
+	if l.Plan == nil {
+		return
+	}
+	for _, outcome := range l.Tests.Run(ctx, configtest.Options{}) {
+		if len(outcome.Failures) > 0 {
+			l.Plan, l.Problems = nil, append(l.Problems, outcome.Failures...)
+		}
+	}
 }
 
 // Report gives the problems as people read them, or "".

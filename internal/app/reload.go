@@ -52,7 +52,7 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 // reload is all or nothing. It gives the files to watch, which are those of this attempt even if it failed.
 func (a *App) reload(ctx context.Context) *config.Sources {
 	start, before := time.Now(), a.live.Plan
-	loaded := a.load()
+	loaded := a.load(ctx)
 	err := loaded.Err()
 	if err == nil {
 		err = a.adopt(ctx, loaded, reloadWait)

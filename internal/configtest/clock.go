@@ -1,0 +1,138 @@
+package configtest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// epoch is when every test begins: 2030-01-01T00:00:00Z.
+const epoch = 1_893_456_000
+
+// clock is a routes.Scheduler in which time moves only when every step is waiting.
+//
+// Steps take turns: one goroutine runs at a time, and hands over when it sleeps or ends. So the order of concurrent
+// steps, and which canned reply each gets, is the same in every run. Having the turn guards sleepers and deadlines.
+type clock struct {
+	// elapsed is also read by the store's sweeper.
+	elapsed   atomic.Int64
+	sleepers  []*sleeper
+	deadlines []*deadline
+}
+
+type sleeper struct {
+	ctx  context.Context
+	due  time.Duration
+	turn chan struct{}
+}
+
+type deadline struct {
+	due    time.Duration
+	cancel context.CancelCauseFunc
+}
+
+func (c *clock) since() time.Duration { return time.Duration(c.elapsed.Load()) }
+
+// after gives the time that lies d from now, or the last that there is.
+func (c *clock) after(d time.Duration) time.Duration {
+	return c.since() + min(max(d, 0), 1<<63-1-c.since())
+}
+
+func (c *clock) Now() time.Time { return time.Unix(epoch, 0).UTC().Add(c.since()) }
+
+func (c *clock) Sleep(ctx context.Context, d time.Duration) error {
+	s := c.enqueue(ctx, d)
+	c.handOver()
+	<-s.turn
+	return ctx.Err()
+}
+
+func (c *clock) enqueue(ctx context.Context, d time.Duration) *sleeper {
+	s := &sleeper{ctx: ctx, due: c.after(d), turn: make(chan struct{})}
+	c.sleepers = append(c.sleepers, s)
+	return s
+}
+
+// handOver gives the turn to the first sleeper that is due or cancelled, moving time on until there is one.
+func (c *clock) handOver() {
+	for {
+		next := c.sleepers[0].due
+		for i, s := range c.sleepers {
+			if s.due <= c.since() || s.ctx.Err() != nil {
+				c.sleepers = slices.Delete(c.sleepers, i, i+1)
+				close(s.turn)
+				return
+			}
+			next = min(next, s.due)
+		}
+		for _, d := range c.deadlines {
+			next = min(next, d.due)
+		}
+		c.elapsed.Store(int64(next))
+		c.deadlines = slices.DeleteFunc(c.deadlines, func(d *deadline) bool {
+			if d.due <= next {
+				d.cancel(context.DeadlineExceeded)
+			}
+			return d.due <= next
+		})
+	}
+}
+
+func (c *clock) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	own := &deadline{c.after(d), cancel}
+	c.deadlines = append(c.deadlines, own)
+	return timed{ctx}, func() {
+		cancel(nil)
+		c.deadlines = slices.DeleteFunc(c.deadlines, func(d *deadline) bool { return d == own })
+	}
+}
+
+func (c *clock) SideBySide(ctx context.Context, n, limit int, job func(context.Context, int) error) (first error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	next, workers, joined := 0, min(n, limit), make(chan struct{})
+	if workers == 0 {
+		return nil
+	}
+	for range workers {
+		start := c.enqueue(ctx, 0)
+		go func() {
+			<-start.turn
+			for next < n && ctx.Err() == nil {
+				next++
+				if err := job(timed{ctx}, next-1); err != nil && first == nil {
+					first = err
+					cancel()
+				}
+			}
+			if workers--; workers > 0 {
+				c.handOver()
+			} else {
+				close(joined)
+			}
+		}()
+	}
+	c.handOver()
+	<-joined
+	return first
+}
+
+func (c *clock) Alone() (done func()) {
+	held := c.sleepers
+	c.sleepers = nil
+	return func() { c.sleepers = held }
+}
+
+// timed is a context that a virtual deadline ends with the error that a real one gives.
+type timed struct{ context.Context }
+
+func (t timed) Err() error {
+	err := t.Context.Err()
+	if err != nil && errors.Is(context.Cause(t.Context), context.DeadlineExceeded) {
+		return context.DeadlineExceeded
+	}
+	return err
+}

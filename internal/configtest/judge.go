@@ -1,0 +1,168 @@
+package configtest
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+)
+
+// These bound what one failure shows.
+const (
+	maxLines     = 10
+	maxValueSize = 600
+)
+
+// judge holds what came of a call to what the test expects.
+func (tr *trial) judge(ctx context.Context, c *call, got map[string]any) {
+	want := c.Expect
+	if want == nil {
+		want = &config.Expect{}
+	}
+	switch failed := got["error"] != nil; {
+	case failed && want.Error == nil && (want.Result != nil || !slices.Contains(namesRead(c.that), "error")):
+		tr.failf(c.At(c.key), "", "%s gave an error that the test does not expect\nerror: %s", c.name, tr.show(got["error"]))
+		return
+	case !failed && want.Error != nil:
+		tr.failf(want.KeyAt("error"), "", "%s gave no error\nresult: %s", c.name, tr.show(got["result"]))
+		return
+	}
+	tr.match("result", want.Result, got)
+	tr.match("error", want.Error, got)
+	tr.match("notifications", want.Notifications, got)
+	tr.match("requests", want.Requests, got)
+	if c.that != nil {
+		tr.evaluate(ctx, c, got)
+	}
+}
+
+func namesRead(t *expr.Template) (names []string) {
+	if t != nil {
+		for _, path := range t.Reads() {
+			names = append(names, path[0])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (tr *trial) evaluate(ctx context.Context, c *call, got map[string]any) {
+	scope := expr.NewScope(ctx)
+	defer scope.Release()
+	for name, v := range got {
+		scope.Set(name, v)
+	}
+	holds, err := c.that.Test(scope)
+	if holds && err == nil {
+		return
+	}
+	text := "the condition is false"
+	if err != nil {
+		text = "the condition can't be evaluated: " + err.Error()
+	}
+	for _, name := range namesRead(c.that) {
+		text += "\n" + name + ": " + tr.show(got[name])
+	}
+	tr.failf(c.Expect.That.Pos, "", "%s", text)
+}
+
+// difference is one place where a value is not what was expected.
+type difference struct {
+	at              config.Pos
+	path, want, got string
+}
+
+// match reports all the differences under one name together, at the position of the first.
+func (tr *trial) match(name string, want *config.Node, got map[string]any) {
+	if want == nil {
+		return
+	}
+	found := tr.compare(name, want, got[name])
+	if len(found) == 0 {
+		return
+	}
+	text := fmt.Sprintf("expect.%s does not match", name)
+	for _, d := range found[:min(len(found), maxLines)] {
+		text += fmt.Sprintf("\n%s\n  - want %s\n  + got  %s", d.path, d.want, d.got)
+	}
+	if len(found) > maxLines {
+		text += fmt.Sprintf("\nand %d more", len(found)-maxLines)
+	}
+	tr.failf(found[0].at, "", "%s", text)
+}
+
+func (tr *trial) compare(path string, want *config.Node, got any) (found []difference) {
+	differs := func(note string) []difference {
+		return []difference{{want.Pos, path + note, tr.show(want.Value()), tr.show(got)}}
+	}
+	fields, isMap := got.(map[string]any)
+	items, isList := got.([]any)
+	switch {
+	case want.Kind == config.Object && isMap:
+		for _, f := range want.Fields {
+			if v, ok := fields[f.Key]; ok {
+				found = append(found, tr.compare(path+"."+f.Key, f.Value, v)...)
+			} else {
+				found = append(found, difference{f.Pos, path + "." + f.Key, tr.show(f.Value.Value()), "no such key in " + tr.show(got)})
+			}
+		}
+	case want.Kind == config.List && isList:
+		if len(items) != len(want.Items) {
+			return differs(fmt.Sprintf(" has a length of %d, not %d", len(items), len(want.Items)))
+		}
+		for i, item := range want.Items {
+			found = append(found, tr.compare(fmt.Sprintf("%s[%d]", path, i), item, items[i])...)
+		}
+	case isMap || isList || !sameScalar(want, got):
+		return differs("")
+	}
+	return found
+}
+
+// sameScalar compares numbers by their exact value, so that 1.50 is 1.5 and no digit of a long id is lost.
+func sameScalar(want *config.Node, got any) bool {
+	have := config.NodeOf(got, config.Pos{})
+	if have.Kind != want.Kind || want.Kind == config.Null || have.Text == want.Text {
+		return have.Kind == want.Kind
+	}
+	if want.Kind != config.Number {
+		return false
+	}
+	x, okX := new(big.Rat).SetString(want.Text)
+	y, okY := new(big.Rat).SetString(have.Text)
+	return okX && okY && x.Cmp(y) == 0
+}
+
+// show gives a value as JSON. It is masked before it is cut, since half a secret would not be recognised.
+func (tr *trial) show(v any) string {
+	raw, _ := protocol.Marshal(v) // it was decoded from JSON
+	text := tr.masker.Text(string(raw))
+	if len(text) > maxValueSize {
+		return strings.ToValidUTF8(text[:maxValueSize], "") + "..."
+	}
+	return text
+}
+
+// explain empties the log into the call's first failure, if it has one. The log has what a client is not told.
+func (tr *trial) explain() {
+	entries := tr.log.TakeAll()
+	if len(tr.failures) == 0 {
+		return
+	}
+	for _, entry := range entries[:min(len(entries), maxLines)] {
+		line, fields := "\nlog: "+entry.Message, entry.ContextMap()
+		for _, key := range []string{"upstream", "notification", "problem", "error"} {
+			if v, ok := fields[key]; ok {
+				line += fmt.Sprint(": ", v)
+			}
+		}
+		if !strings.HasSuffix(line, errNoReply.Error()) {
+			tr.failures[0].Message += tr.masker.Text(line)
+		}
+	}
+}

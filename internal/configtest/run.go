@@ -1,0 +1,238 @@
+package configtest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes"
+)
+
+// Options says how to run a suite. The zero value runs every test.
+type Options struct {
+	// Only, unless nil, picks tests by name.
+	Only *regexp.Regexp
+	// Patience is the real time that one test may take. Default: 10 s.
+	Patience time.Duration
+}
+
+// Outcome is how one test went. It passed if it has no failures.
+type Outcome struct {
+	Name string
+	Pos  config.Pos
+	Took time.Duration
+	// Failures have their secrets masked.
+	Failures config.Problems
+}
+
+// version is the proxy's own, as tests see it, so that an upgrade breaks none.
+const version = "test"
+
+// Run runs tests in the order written. One that runs out of real time, or that ctx ends, fails and is the last.
+func (s *Suite) Run(ctx context.Context, opts Options) (outcomes []Outcome) {
+	patience := cmp.Or(opts.Patience, 10*time.Second)
+	for _, t := range s.tests {
+		if opts.Only != nil && !opts.Only.MatchString(t.Name) {
+			continue
+		}
+		start, tr := time.Now(), s.newTrial(t)
+		bounded, cancel := context.WithTimeout(ctx, patience)
+		tr.run(bounded)
+		stopped := bounded.Err() != nil
+		if cancel(); stopped {
+			tr.failures = nil
+			if ctx.Err() != nil {
+				tr.failf(t.Pos(), "", "it was interrupted")
+			} else {
+				tr.failf(t.Pos(), "look for an expression or a loop that does too much", "it was stopped after %s of real time, and no later test was run", patience)
+			}
+		}
+		outcomes = append(outcomes, Outcome{Name: t.Name, Pos: t.Pos(), Took: time.Since(start), Failures: tr.failures})
+		if stopped {
+			break
+		}
+	}
+	return outcomes
+}
+
+// trial is one run of one test. The clock lets one goroutine run at a time, so it needs no lock.
+type trial struct {
+	*test
+	deps   routes.Deps
+	clock  clock
+	masker mask.Masker
+	log    *observer.ObservedLogs
+	// replies has each upstream's that are still to be used, and asked the answers that were.
+	replies map[string][]*config.TestReply
+	asked   map[*config.Node]bool
+	// values has the route's value behind each result so far, since one from the cache comes without it.
+	values   map[string]any
+	failures config.Problems
+
+	// These are about the call that is being made.
+	current                 *call
+	notifications, requests []any
+}
+
+func (s *Suite) newTrial(t *test) *trial {
+	tr := &trial{test: t, replies: map[string][]*config.TestReply{}, asked: map[*config.Node]bool{}, values: map[string]any{}}
+	tr.masker.Add(s.secrets...)
+	core, log := observer.New(zap.WarnLevel)
+	tr.log, tr.deps = log, routes.Deps{
+		Upstreams: s.upstreams(tr), Store: store.NewMemory(tr.clock.Now), Clock: &tr.clock, Logger: zap.New(core),
+		Masker: &tr.masker, Announce: tr.announce, Seed: &routes.Seed{Value: 1}, Version: version,
+	}
+	return tr
+}
+
+func (tr *trial) failf(at config.Pos, hint, format string, args ...any) {
+	tr.failures.Hintf(at, hint, "%s", tr.masker.Text(fmt.Sprintf("test %q failed: ", tr.Name)+fmt.Sprintf(format, args...)))
+}
+
+// run ends at the first call that fails, since those after it build on it.
+func (tr *trial) run(ctx context.Context) {
+	defer func() { _ = tr.deps.Store.Close() }() // memory closes without fail
+	table := tr.table.With(tr.deps)
+	if len(tr.State) > 0 {
+		table = table.Starting(object(tr.State))
+	}
+	if tr.Calls != nil {
+		tr.stock(tr.Upstreams)
+	}
+	for _, c := range tr.calls {
+		if tr.clock.Sleep(ctx, c.Advance) != nil || c.key == "" {
+			continue
+		}
+		tr.current, tr.notifications, tr.requests = c, []any{}, []any{}
+		tr.stock(c.Upstreams)
+		got := tr.send(ctx, table, c)
+		if tr.failures == nil {
+			tr.judge(ctx, c, got)
+		}
+		if tr.explain(); tr.failures == nil {
+			tr.checkUsed(&c.TestCall)
+		}
+		if tr.failures != nil {
+			return
+		}
+	}
+	tr.checkUsed(&tr.TestCall)
+}
+
+// send makes a call, and gives the names that expectations are about.
+func (tr *trial) send(ctx context.Context, table *routes.Table, c *call) map[string]any {
+	var (
+		result  routes.Result
+		problem *protocol.Error
+		start   = tr.clock.since()
+	)
+	if req := tr.request(table, c); c.kind == routes.Notification {
+		problem = table.Notify(ctx, req)
+	} else {
+		result, problem = table.Converse(ctx, req, tr.answer)
+	}
+	got := map[string]any{"notifications": tr.notifications, "requests": tr.requests, "elapsed_ms": int((tr.clock.since() - start).Milliseconds())}
+	switch problem = cmp.Or(problem, result.Failure); {
+	case problem != nil:
+		got["error"] = decoded(problem.Object().Raw())
+	case c.kind == routes.Tool && result.Fields.True("isError"):
+		got["error"] = map[string]any{"message": result.ErrorText()}
+	default:
+		got["result"] = tr.value(c, result)
+	}
+	return got
+}
+
+func (tr *trial) value(c *call, result routes.Result) any {
+	fields := result.Fields.Raw()
+	key := c.name + string(fields)
+	if result.HasValue {
+		raw, _ := protocol.Marshal(result.Value) // it was written once already, into the fields
+		tr.values[key] = decoded(raw)
+	}
+	if v, ok := tr.values[key]; ok {
+		return v
+	}
+	return decoded(fields)
+}
+
+func (tr *trial) request(table *routes.Table, c *call) *routes.Request {
+	req := table.Request(c.kind, c.name, object(c.Params))
+	req.Peer, req.Header = tr, header(tr.Headers, c.Headers)
+	if who := cmp.Or(c.Caller, tr.Caller); who != nil {
+		claims, _ := object(who.Claims).Map() // a node's JSON is valid
+		req.Caller = routes.Caller{ID: who.ID, Scopes: who.Scopes, Claims: claims, Token: who.Token}
+	}
+	if client := cmp.Or(c.Client, tr.Client); client != nil {
+		req.Client.Info = protocol.Object{}.WithText("name", client.Name).WithText("version", client.Version).Raw()
+		if client.Has("capabilities") {
+			req.Client.Capabilities = object(client.Capabilities).Raw()
+		}
+	}
+	return req
+}
+
+// answer is a routes.Asker.
+func (tr *trial) answer(_ context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
+	for _, answers := range []config.Map[*config.Node]{tr.current.Answers, tr.Answers} {
+		if reply, ok := answers.Get(key); ok {
+			tr.asked[reply] = true
+			return reply.JSON(), nil
+		}
+	}
+	tr.failf(tr.current.At("answers"), "add it under answers", "the question %q has no answer\nasked: %s", key, tr.show(decoded(q.Raw())))
+	return nil, protocol.Errorf(protocol.CodeCancelled, "The test has no answer")
+}
+
+// Send implements routes.Peer.
+func (tr *trial) Send(m *protocol.Message) error {
+	tr.notified(m.Method, m.Params.Without(protocol.MetaProgressToken))
+	return nil
+}
+
+func (tr *trial) announce(_ context.Context, change routes.Change) {
+	var params protocol.Object
+	if change.URI != "" {
+		params = params.WithText("uri", change.URI)
+	}
+	tr.notified(change.Method, params)
+}
+
+func (tr *trial) notified(method string, params protocol.Object) {
+	tr.notifications = append(tr.notifications, map[string]any{"method": method, "params": decoded(params.Raw())})
+}
+
+func object(values config.Map[*config.Node]) protocol.Object {
+	fields := make(protocol.Object, len(values))
+	for i, e := range values {
+		fields[i] = protocol.Member{Name: e.Key, Value: e.Value.JSON()}
+	}
+	return fields
+}
+
+// header joins sets of headers, of which the last wins.
+func header(sets ...config.Map[string]) http.Header {
+	out := http.Header{}
+	for _, set := range sets {
+		for _, e := range set {
+			out.Set(e.Key, e.Value)
+		}
+	}
+	return out
+}
+
+// decoded gives nil for what is not JSON.
+func decoded(raw protocol.Raw) any {
+	v, _ := protocol.Decode(raw)
+	return v
+}

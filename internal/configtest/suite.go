@@ -1,0 +1,199 @@
+// Package configtest runs the tests of a config on the real engine, with canned upstreams, virtual time and fresh state.
+package configtest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+	"mcpproxy/upstream"
+)
+
+// Suite is the tests of one config, ready to run.
+type Suite struct {
+	plan    *routes.Plan
+	secrets []string
+	specs   []upstream.Spec
+	// catalogs stand in for what MCP upstreams would list.
+	catalogs map[string]*upstream.Catalog
+	tests    []*test
+	reached  map[*config.Route]bool
+}
+
+type test struct {
+	*config.Test
+	table *routes.Table
+	calls []*call
+}
+
+// call is an item of a test. Its name is empty if it only moves the clock.
+type call struct {
+	*config.TestStep
+	kind routes.Kind
+	// key is the one that name was written under.
+	key, name string
+	that      *expr.Template
+}
+
+// Compile checks a plan's tests against its routes and upstreams.
+func Compile(plan *routes.Plan) (*Suite, config.Problems) {
+	s := &Suite{plan: plan, reached: map[*config.Route]bool{}, catalogs: map[string]*upstream.Catalog{}}
+	if len(plan.Config.Tests) == 0 {
+		return s, nil
+	}
+	s.secrets = slices.AppendSeq(slices.Clone(plan.Secrets()), maps.Values(plan.Config.Constants.Secrets))
+	s.specs = plan.Specs(nil, nil) // the masker is for requests on behalf of no caller, and tests make none
+	for _, decl := range plan.Config.Tests {
+		s.tests = append(s.tests, newTest(decl))
+	}
+	s.offer()
+	var problems config.Problems
+	tables := map[bool]*routes.Table{}
+	for _, t := range s.tests {
+		if tables[t.Mock] == nil {
+			tables[t.Mock] = s.bind(t)
+		}
+		t.table = tables[t.Mock]
+		if t.Calls != nil {
+			s.checkReplies(t, t.Upstreams, &problems)
+		}
+		for _, c := range t.calls {
+			if s.checkReplies(t, c.Upstreams, &problems); c.key != "" {
+				s.resolve(t, c, &problems)
+			}
+			if c.Expect != nil && c.Expect.That != nil {
+				names := map[string]*expr.Shape{"result": nil, "error": nil, "notifications": nil, "requests": nil, "elapsed_ms": nil}
+				c.that = plan.Condition(c.Expect.That, names, &problems)
+			}
+		}
+	}
+	return s, problems
+}
+
+func newTest(decl *config.Test) *test {
+	t, steps := &test{Test: decl}, decl.Calls
+	if steps == nil {
+		steps = []*config.TestStep{{TestCall: decl.TestCall}}
+	}
+	for _, step := range steps {
+		c := &call{TestStep: step, name: cmp.Or(step.Call, step.Prompt, step.Resource)}
+		switch {
+		case step.Prompt != "":
+			c.kind, c.key = routes.Prompt, "prompt"
+		case step.Resource != "":
+			c.kind, c.key = routes.Resource, "resource"
+		case strings.Contains(step.Call, "/"):
+			c.kind, c.key = routes.Method, "call"
+		case step.Call != "" || step.Advance == 0:
+			c.kind, c.key = routes.Tool, "call"
+		}
+		t.calls = append(t.calls, c)
+	}
+	return t
+}
+
+func (s *Suite) bind(t *test) *routes.Table {
+	deps := s.newTrial(t).deps
+	defer func() { _ = deps.Store.Close() }() // memory closes without fail
+	if t.Mock {
+		deps.Mocks, deps.Upstreams = routes.Mocks{"*"}, &upstream.Set{}
+	}
+	return s.plan.Bind(deps)
+}
+
+// offer has each exposing MCP upstream list the names that tests call, so that expose decides on them as it would live.
+// Where a test has replies for some of those upstreams, only they list its names.
+func (s *Suite) offer() {
+	var exposing config.Map[*config.Upstream]
+	for _, e := range s.plan.Config.Upstreams {
+		if e.Value.Type == "mcp" && e.Value.Expose != nil {
+			exposing, s.catalogs[e.Key] = append(exposing, e), &upstream.Catalog{HasResources: true}
+		}
+	}
+	for _, t := range s.tests {
+		for _, c := range t.calls {
+			named := slices.Concat(t.Upstreams.Keys(), c.Upstreams.Keys())
+			chosen := slices.ContainsFunc(named, func(name string) bool { return s.catalogs[name] != nil })
+			for _, e := range exposing {
+				name, prefixed := strings.CutPrefix(c.name, e.Value.Expose.Prefix)
+				switch catalog, entry := s.catalogs[e.Key], (protocol.Object{}).WithText("name", name); {
+				case chosen && !slices.Contains(named, e.Key):
+				case c.kind == routes.Resource:
+					catalog.Resources = append(catalog.Resources, entry.WithText("uri", c.name))
+				case c.kind == routes.Tool && prefixed:
+					catalog.Tools = append(catalog.Tools, entry)
+				case c.kind == routes.Prompt && prefixed:
+					catalog.Prompts = append(catalog.Prompts, entry)
+				}
+			}
+		}
+	}
+}
+
+// resolve finds the route that a call names.
+func (s *Suite) resolve(t *test, c *call, problems *config.Problems) {
+	switch c.Call {
+	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates, protocol.MethodComplete:
+		return
+	}
+	route := t.table.Lookup(c.kind, c.name)
+	if route == nil && c.kind == routes.Method {
+		if route = t.table.Lookup(routes.Notification, c.name); route != nil {
+			c.kind = routes.Notification
+		}
+	}
+	if route != nil {
+		s.reached[route.Decl] = true
+		return
+	}
+	hint := didYouMean(c.name, t.table.Names(c.kind))
+	for _, other := range s.plan.Callable() {
+		switch {
+		case other.Name != c.name:
+		case other.Kind == c.kind:
+			hint = "it has only a mock body, so add mock: true to the test"
+		default:
+			hint = fmt.Sprintf("there is a %s of that name; a test has the keys call, prompt and resource", other.Kind)
+		}
+	}
+	problems.Hintf(c.At(c.key), hint, "test %q: unknown %s %q", t.Name, c.kind, c.name)
+}
+
+func (s *Suite) checkReplies(t *test, upstreams config.Map[[]*config.TestReply], problems *config.Problems) {
+	declared := s.plan.Config.Upstreams
+	for _, e := range upstreams {
+		service, ok := declared.Get(e.Key)
+		if !ok {
+			problems.Hintf(e.Pos, didYouMean(e.Key, declared.Keys()), "test %q: unknown upstream %q", t.Name, e.Key)
+			continue
+		}
+		own, foreign := []string{"status", "headers", "json", "text", "xml"}, []string{"result", "error", "notifications"}
+		if service.Type == "mcp" {
+			own, foreign = foreign, own
+		}
+		for _, reply := range e.Value {
+			if i := slices.IndexFunc(foreign, reply.Has); i >= 0 {
+				problems.Hintf(reply.KeyAt(foreign[i]), "its replies have "+strings.Join(own, ", "),
+					"test %q: upstream %q has type %s, so a reply can't have %s", t.Name, e.Key, service.Type, foreign[i])
+			}
+		}
+	}
+}
+
+func didYouMean(name string, choices []string) string {
+	if near := config.Nearest(name, choices); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return ""
+}
+
+// Unreached gives the declared routes that no test calls.
+func (s *Suite) Unreached() []*routes.Route {
+	return slices.DeleteFunc(s.plan.Callable(), func(route *routes.Route) bool { return s.reached[route.Decl] })
+}

@@ -1,0 +1,71 @@
+package routes
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+)
+
+// Scheduler is a Clock that also runs concurrent steps, so that it knows when all of them are waiting.
+type Scheduler interface {
+	Clock
+	// SideBySide runs n jobs, limit at a time. The first error cancels the rest, and is returned.
+	SideBySide(ctx context.Context, n, limit int, job func(ctx context.Context, i int) error) error
+	// Alone holds back all other steps until done is called, for work that they would wait on without the clock.
+	Alone() (done func())
+}
+
+// Lookup gives the route that would answer for a name, or nil.
+func (t *Table) Lookup(kind Kind, name string) *Route {
+	if kind == Resource {
+		route, _ := t.resource(name)
+		return route
+	}
+	route := t.routes[routeKey{kind, name}]
+	if route == nil && !kind.asks() {
+		return t.passage(kind, name)
+	}
+	return route
+}
+
+// Callable gives the declared routes that do something. A method stands for the tool that is made from it.
+func (p *Plan) Callable() (callable []*Route) {
+	for _, route := range p.Routes {
+		if route.ExposedBy == "" && route.method == "" && (route.Kind != Notification || hasBody(&route.Decl.Body)) {
+			callable = append(callable, route)
+		}
+	}
+	return callable
+}
+
+// Starting gives the same table with more starting values for its state.
+func (t *Table) Starting(values protocol.Object) *Table {
+	twin, plan := *t, *t.Plan
+	twin.Plan, plan.start = &plan, maps.Clone(t.start)
+	for _, m := range values {
+		plan.start[m.Name] = m.Value
+	}
+	return &twin
+}
+
+// Condition compiles an expression that belongs to no route, and may read these names. It gives nil after adding a problem.
+func (p *Plan) Condition(node *config.Node, names map[string]*expr.Shape, problems *config.Problems) *expr.Template {
+	env := constantEnv(p.Config.Constants, node.Pos, false)
+	env.Names = names
+	t, err := expr.Condition(node.Text, env)
+	if located, ok := errors.AsType[*expr.Error](err); ok {
+		problems.Addf(node.PosAt(located.Offset()), "%v", err)
+	}
+	return t
+}
+
+// ErrorText gives the text of a tool's isError result.
+func (r Result) ErrorText() string { return contentText(r.Fields) }
+
+// HeaderValue gives headers as expressions see them.
+func HeaderValue(header http.Header) map[string]any { return headerValue(header) }
