@@ -110,6 +110,7 @@ func (c *compiler) builtin(n *ast.BuiltinNode) ast.Node {
 	switch n.Name {
 	case "now":
 		c.varies, c.dated = true, true
+		node = invoke(onClock, node, scopeNode())
 	case "date", "duration", "timezone":
 		c.dated = true
 	case "first", "last", "take", "len", "trim", "trimPrefix", "trimSuffix":

@@ -30,6 +30,14 @@ func (s *Scope) seeded() *rand.Rand {
 	return s.chance.Rand()
 }
 
+// onClock swaps the real time for that of a Chance that keeps its own, in the same zone.
+func onClock(now, scope any) any {
+	if clock, ok := scope.(*Scope).chance.(interface{ Now() time.Time }); ok {
+		return clock.Now().In(now.(time.Time).Location())
+	}
+	return now
+}
+
 func newUUID(s *Scope, _ []any) any {
 	r := s.seeded()
 	if r == nil {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Seed makes faults, fake, uuid and example repeat: the nth call of a route gets the same values in every run,
@@ -32,6 +33,9 @@ func (r *run) Rand() *rand.Rand {
 	}
 	return r.random
 }
+
+// Now is what now() gives.
+func (r *run) Now() time.Time { return r.table.deps.Clock.Now() }
 
 // dice gives the seeded generator, or else one that need not repeat.
 func (r *run) dice() *rand.Rand {

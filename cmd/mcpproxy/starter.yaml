@@ -17,3 +17,11 @@ methods:
       greeting: {type: string, default: Hello}
     respond:
       message: ${{ params.greeting }}, ${{ params.name }}!
+
+# These run before each save goes live, and with `mcpproxy test`.
+tests:
+  - name: the greeting has the name in it
+    call: example/greet
+    params: {name: world}
+    expect:
+      that: result.message contains "world"

@@ -34,3 +34,20 @@ tools:
               requestedSchema: {type: object, properties: {}}
       - state: {delete: "note/${{ params.id }}"}
     respond: Deleted "${{ note }}".
+
+tests:
+  - name: a note is deleted once the user agrees
+    calls:
+      - call: delete_note
+        params: {id: ideas}
+        answers: {confirm: {action: accept, content: {}}}
+        expect: {result: Deleted "A kite that folds flat".}
+      - {call: list_notes, expect: {result: {ids: [groceries]}}}
+  - name: a note stays if the user declines
+    calls:
+      - {call: delete_note, params: {id: ideas}, answers: {confirm: {action: decline}}, expect: {error: {}}}
+      - {call: list_notes, expect: {result: {ids: [groceries, ideas]}}}
+  - name: nobody is asked about a note that does not exist
+    call: delete_note
+    params: {id: diary}
+    expect: {error: {code: 404}}

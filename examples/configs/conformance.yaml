@@ -285,3 +285,30 @@ prompts:
               message: What is this about?
               requestedSchema: {type: object, properties: {context: {type: string}}, required: [context]}
     respond: Write about ${{ user_context.content.context }}.
+
+tests:
+  - name: progress is reported as the work goes on
+    call: test_tool_with_progress
+    expect:
+      notifications: [{params: {progress: 0}}, {params: {progress: 50}}, {params: {progress: 100}}]
+      that: elapsed_ms == 150
+  - name: a change to the tools is announced
+    call: test_trigger_tool_change
+    expect: {notifications: [{method: notifications/tools/list_changed}]}
+  - name: a client that can't sample is refused
+    call: test_missing_capability
+    client: {capabilities: {}}
+    expect: {error: {code: -32021}}
+  - name: the second question builds on the first
+    call: test_input_required_result_multi_round
+    answers:
+      step1: {action: accept, content: {name: The caller}}
+      step2: {action: accept, content: {color: teal}}
+    expect: {result: The caller likes teal.}
+  - name: a template's variable reaches the route
+    resource: test://template/7/data
+    expect: {result: {id: "7"}}
+  - name: a prompt takes its arguments
+    prompt: test_prompt_with_arguments
+    params: {arg1: tea, arg2: coffee}
+    expect: {result: Compare tea with coffee.}

@@ -30,3 +30,30 @@ methods:
       - let: {title: "${{ response.body.content[0].text }}"}
       - mcp: {upstream: catalogue, method: acme/search, params: {query: "${{ title }}", limit: 2}}
     respond: {title: "${{ title }}", items: "${{ response.body.items }}"}
+
+tests:
+  - name: a file's first line is looked up in the catalogue
+    call: acme/related
+    params: {path: notes.md}
+    upstreams:
+      files: [{result: {content: [{type: text, text: Kites}]}}]
+      catalogue: [{result: {items: [Kites-0]}}]
+    expect:
+      result: {title: Kites, items: [Kites-0]}
+      requests:
+        - {upstream: files, tool: read_text_file, params: {path: notes.md, head: 1}}
+        - {upstream: catalogue, params: {query: Kites}}
+  - name: a caller can't raise the pinned limit
+    call: search
+    params: {query: mcp, limit: 100}
+    upstreams:
+      catalogue: [{result: {content: []}}]
+    expect:
+      requests: [{params: {query: mcp, limit: 3}}]
+  - name: an exposed tool loses its prefix on the way
+    call: files_list_directory
+    params: {path: .}
+    upstreams:
+      files: [{result: {content: []}}]
+    expect:
+      requests: [{upstream: files, tool: list_directory}]

@@ -28,3 +28,30 @@ tools:
         fail: "The export failed: ${{ response.body.reason }}"
     respond:
       file: ${{ response.body.file }}
+
+tests:
+  - name: the job is polled until it is done, and each advance is reported once
+    call: export_report
+    params: {report: sales}
+    upstreams:
+      jobs:
+        - &accepted
+          status: 202
+          headers:
+            Location: ${{ trimSuffix(env.JOBS_URL ?? "http://127.0.0.1:8084", "/") }}/jobs/7
+        - json: {state: running, percent: 40}
+        - json: {state: running, percent: 40}
+        - json: {state: done, percent: 100, file: sales.csv}
+    expect:
+      result: {file: sales.csv}
+      notifications: [{params: {progress: 40}}, {params: {progress: 100}}]
+      requests: [{method: POST, json: {report: sales}}, {path: /jobs/7}, {path: /jobs/7}, {path: /jobs/7}]
+  - name: a failed job gives its reason
+    call: export_report
+    params: {report: sales}
+    upstreams:
+      jobs:
+        - *accepted
+        - json: {state: failed, percent: 0, reason: the disk is full}
+    expect:
+      error: {message: "The export failed: the disk is full"}

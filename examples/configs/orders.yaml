@@ -36,3 +36,28 @@ tools:
       json:
         text: ${{ params.text }}
         author: ${{ params.author }} # the key is dropped when there is no author
+
+tests:
+  - name: an order's total is given in whole units
+    call: shop/getOrder
+    params: {id: "17"}
+    upstreams:
+      shop: [{json: {order_id: "17", total_cents: 1250}}]
+    expect:
+      result: {id: "17", total: 12.5}
+      requests: [{method: GET, path: /orders/17}]
+  - name: a missing order is put into words
+    call: get_order
+    params: {id: "18"}
+    upstreams:
+      shop: [{status: 404}]
+    expect:
+      error: {code: 404, message: No order 18}
+  - name: a note with no author has no such key
+    call: add_note
+    params: {id: "17", text: Leave it at the door}
+    upstreams:
+      shop: [{status: 201, json: {}}]
+    expect:
+      requests: [{method: POST, path: /orders/17/notes}]
+      that: keys(requests[0].json) == ["text"]

@@ -30,3 +30,16 @@ methods:
       - notify: {method: acme/searchProgress, params: {stage: done, pct: 1}}
     respond:
       items: ${{ items }}
+
+tests:
+  - name: a search reports its progress and answers
+    call: acme/search
+    params: {query: mcp, limit: 2}
+    expect:
+      result: {items: [mcp-0, mcp-1]}
+      notifications:
+        - {method: acme/searchProgress, params: {stage: start}}
+        - {method: acme/searchProgress, params: {stage: done}}
+  - name: a search needs a query
+    call: search
+    expect: {error: {code: -32602}, notifications: []}

@@ -48,3 +48,32 @@ tools:
         fail: {code: 502, message: The stock service failed}
     respond:
       levels: "${{ map(reply.GetStockResponse.level ?? [], ({warehouse: #['@warehouse'], count: int(#['#text'])})) }}"
+
+x-replies:
+  login: &login
+    xml: <Envelope><Body><LoginResponse><session>session-1</session></LoginResponse></Body></Envelope>
+
+tests:
+  - name: an expired session is renewed, and one level is still a list
+    call: get_stock
+    params: {sku: A&B}
+    upstreams:
+      stock:
+        - *login
+        - status: 500
+          xml: <Envelope><Body><Fault><faultcode>s:Client.SessionExpired</faultcode></Fault></Body></Envelope>
+        - xml: <Envelope><Body><LoginResponse><session>session-2</session></LoginResponse></Body></Envelope>
+        - xml: <Envelope><Body><GetStockResponse><level warehouse="north">4</level></GetStockResponse></Body></Envelope>
+    expect:
+      result: {levels: [{warehouse: north, count: 4}]}
+      that: requests[3].body contains "session-2" && requests[3].body contains "<sku>A&amp;B</sku>"
+  - name: the text of a server's fault is kept from the caller
+    call: get_stock
+    params: {sku: A1}
+    upstreams:
+      stock:
+        - *login
+        - status: 500
+          xml: <Envelope><Body><Fault><faultcode>s:Server</faultcode><faultstring>Table locked</faultstring></Fault></Body></Envelope>
+    expect:
+      error: {code: 502, message: The stock service failed}

@@ -45,3 +45,26 @@ tools:
         respond: {id: "${{ params.id }}", status: closed}
       - if: error.data.status == 422
         fail: ${{ join(map(response.body.errors, .message), "; ") }}
+
+tests:
+  - name: pages are joined, and remembered for ten seconds
+    calls:
+      - call: list_tickets
+        upstreams:
+          desk:
+            - json: {items: [{id: 1}], next_cursor: b}
+            - json: {items: [{id: 2}]}
+        expect:
+          result: {tickets: [{id: 1}, {id: 2}]}
+          requests: [{query: {status: open}}, {query: {cursor: b}}]
+      - advance: 9s
+      - {call: list_tickets, expect: {result: {tickets: [{id: 1}, {id: 2}]}, requests: []}}
+      - advance: 2s
+      - {call: list_tickets, upstreams: {desk: [{json: {items: []}}]}, expect: {result: {tickets: []}}}
+  - name: a ticket that is closed already is no failure
+    call: close_ticket
+    params: {id: 3, reason: solved}
+    upstreams:
+      desk: [{status: 409}]
+    expect:
+      result: {id: 3, status: closed}
