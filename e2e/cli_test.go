@@ -67,7 +67,7 @@ func TestLayers(t *testing.T) {
 	t.Parallel()
 	p := startProxy(t, setup{
 		Config: example(t, "search.yaml"),
-		Files:  map[string]string{"staging.yaml": "server: {name: staging, version: 1.10}\nmethods: {acme/search: {respond: {items: [canned]}}}"},
+		Files:  map[string]string{"staging.yaml": "tests: []\nserver: {name: staging, version: 1.10}\nmethods: {acme/search: {respond: {items: [canned]}}}"},
 		Env:    []string{"MCPPROXY_SERVER__NAME=from-env", "MCPPROXY_PORT=unrelated"},
 		Args:   []string{"-c", configName, "-c", "staging.yaml"},
 	})
