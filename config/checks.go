@@ -162,7 +162,7 @@ func (u *Upstream) check(c *checker) {
 
 func (*Body) check(c *checker) {
 	c.atMostOne("to make several calls, list them under steps", "http", "mcp")
-	c.atMostOne("a route has one answer; to choose between them, use steps with if", "respond", "respond_raw", "fail")
+	c.atMostOne("a route has one answer; to choose between them, use steps with if", "respond", "respond_raw", "fail", "replay")
 }
 
 func (*Step) check(c *checker) {

@@ -2,7 +2,7 @@
 //
 // The struct tags here are the one description of the language: the loader and JSONSchema both read them.
 // "key" is the name in the file, "doc" its help text, "default" its value when unset, "enum" its choices and
-// "is" what a *Node field holds (template, condition, schema or value). "required" and "positive" constrain a
+// "is" what a *Node field holds (template, condition, schema, value or literal). "required" and "positive" constrain a
 // value, "short" marks the field that a bare scalar stands for, and "empty" lets a Map's names stand with nothing
 // after them. A layer that gives one field of a "group" replaces them all. "for" names the upstream type that a key
 // belongs to. What tags cannot say is in checks.go.
@@ -31,6 +31,7 @@ type Config struct {
 	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
 	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
 	Tests         []*Test        `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`
+	Recording     int            `key:"recording" positive:"true" doc:"Marks a file that serve --record wrote, with its format: 1. Its names need not follow the naming rules."`
 	Include       []Path         `key:"include" doc:"More files to load: paths or globs, relative to this file."`
 
 	// Constants is what load-time expressions could see: data, secrets, the environment and files.

@@ -21,6 +21,7 @@ type Route struct {
 	Timeout     time.Duration `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
 	Allow       *Node         `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
 	Cache       time.Duration `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
+	Listed      *Node         `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list."`
 	Mock        *Mock         `key:"mock" doc:"A second body, for --mock."`
 	Body        `group:"body"`
 
@@ -30,13 +31,14 @@ type Route struct {
 
 // Body is what a route does, in the order of its fields. A layer that gives any part of it replaces all of it.
 type Body struct {
-	Steps      []*Step   `key:"steps" doc:"Steps that run first, in order."`
-	HTTP       *HTTPStep `key:"http" doc:"Call an HTTP upstream."`
-	MCP        *MCPStep  `key:"mcp" doc:"Call an MCP upstream."`
-	Respond    *Node     `key:"respond" is:"template" doc:"The answer, which the proxy dresses for the protocol."`
-	RespondRaw *Node     `key:"respond_raw" is:"template" doc:"The protocol's result, written out in full."`
-	Fail       *FailStep `key:"fail" doc:"Answer with an error."`
-	OnError    []*Step   `key:"on_error" doc:"Steps that run when the body fails or times out."`
+	Steps      []*Step     `key:"steps" doc:"Steps that run first, in order."`
+	HTTP       *HTTPStep   `key:"http" doc:"Call an HTTP upstream."`
+	MCP        *MCPStep    `key:"mcp" doc:"Call an MCP upstream."`
+	Respond    *Node       `key:"respond" is:"template" doc:"The answer, which the proxy dresses for the protocol."`
+	RespondRaw *Node       `key:"respond_raw" is:"template" doc:"The protocol's result, written out in full."`
+	Fail       *FailStep   `key:"fail" doc:"Answer with an error."`
+	Replay     []*Recorded `key:"replay" doc:"Answer as the recorded call with the same params did."`
+	OnError    []*Step     `key:"on_error" doc:"Steps that run when the body fails or times out."`
 }
 
 // Step has exactly one action, which is any field after As.
@@ -55,6 +57,7 @@ type Step struct {
 	Each       *EachStep      `key:"each" doc:"Run steps for each item of a list."`
 	Repeat     *RepeatStep    `key:"repeat" doc:"Run steps until a condition holds."`
 	Parallel   []*Step        `key:"parallel" doc:"Run steps side by side."`
+	Replay     []*Recorded    `key:"replay" doc:"End the route as the recorded call with the same params ended."`
 	State      *StateStep     `key:"state" doc:"Read or change stored values."`
 	Ask        Map[*Question] `key:"ask" doc:"Put questions to the client. Each reply is bound to its key."`
 }

@@ -90,6 +90,18 @@ func (s *Sources) Digest(path string) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// Holds reports whether a file is one of those that were read, by whatever path.
+func (s *Sources) Holds(file os.FileInfo) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for path := range s.files {
+		if source, err := os.Stat(path); err == nil && os.SameFile(source, file) {
+			return true
+		}
+	}
+	return false
+}
+
 // Changed reports whether any file's content, or any glob's matches, differ from what was recorded.
 func (s *Sources) Changed() bool {
 	then := s.snapshot()

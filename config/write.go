@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -16,12 +17,18 @@ func Write(root *Node) ([]byte, error) {
 		if out.Len() > 0 {
 			out.WriteByte('\n')
 		}
-		data, err := yaml.Dump(toYAML(&Node{Kind: Object, Fields: []Field{section}}, 0), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+		data, err := (&Node{Kind: Object, Fields: []Field{section}}).YAML(0)
 		if out.Write(data); err != nil {
 			return nil, fmt.Errorf("writing YAML: %w", err)
 		}
 	}
 	return out.Bytes(), nil
+}
+
+// YAML gives text that Parse reads back as the same value. Depth is how far below a file's top level the text will
+// stand: below the level of a route, what is short enough goes on one line. The text may be indented as a whole.
+func (n *Node) YAML(depth int) ([]byte, error) {
+	return yaml.Dump(toYAML(n, depth), yaml.WithIndent(2), yaml.WithLineWidth(-1))
 }
 
 func isMap(f Field) bool { return f.Value.Kind == Object }
@@ -33,9 +40,7 @@ func toYAML(n *Node, depth int) *yaml.Node {
 	case Null:
 		out.Value = "null"
 	case String:
-		// A literal block keeps neither every control character nor every kind of leading space.
-		lines, odd := strings.Contains(n.Text, "\n"), strings.ContainsFunc(n.Text, func(r rune) bool { return r < ' ' && r != '\n' })
-		if out.Tag = "!!str"; odd || n.Text == "<<" || lines && n.Text != strings.TrimSpace(n.Text) {
+		if out.Tag = "!!str"; needsQuotes(n.Text) {
 			out.Style = yaml.DoubleQuotedStyle
 		}
 	case List:
@@ -56,4 +61,14 @@ func toYAML(n *Node, depth int) *yaml.Node {
 		}
 	}
 	return out
+}
+
+// needsQuotes finds the text that the library would write in a form that reads back as something else.
+func needsQuotes(text string) bool {
+	// The library takes 1e999 for text, since no float holds it.
+	plain := Node{Kind: String, Text: text}
+	resolvePlain(&plain)
+	// A literal block keeps neither every control character nor every kind of leading space.
+	odd := strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
+	return odd || plain.Kind != String || text == "<<" || strings.Contains(text, "\n") && text != strings.TrimSpace(text)
 }

@@ -94,13 +94,15 @@ func flatten(decl *config.Body) []*config.Step {
 	if decl.HTTP != nil || decl.MCP != nil {
 		steps = append(steps, &config.Step{HTTP: decl.HTTP, MCP: decl.MCP})
 	}
-	if ending := (&config.Step{Respond: decl.Respond, RespondRaw: decl.RespondRaw, Fail: decl.Fail}); answers(ending) {
+	if ending := (&config.Step{Respond: decl.Respond, RespondRaw: decl.RespondRaw, Fail: decl.Fail, Replay: decl.Replay}); answers(ending) {
 		steps = append(steps, ending)
 	}
 	return steps
 }
 
-func answers(s *config.Step) bool { return s.Respond != nil || s.RespondRaw != nil || s.Fail != nil }
+func answers(s *config.Step) bool {
+	return s.Respond != nil || s.RespondRaw != nil || s.Fail != nil || s.Replay != nil
+}
 
 func alwaysAnswers(s *config.Step) bool { return answers(s) && s.If == nil }
 
@@ -169,6 +171,8 @@ func (b *block) action(s *config.Step, compiled *step) action {
 		return b.respondRaw(s.RespondRaw)
 	case s.Fail != nil:
 		return b.fail(s.Fail)
+	case s.Replay != nil:
+		return b.replay(s.Replay)
 	case s.State != nil:
 		return b.state(s.State)
 	case s.Ask != nil:

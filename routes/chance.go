@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mcpproxy/internal/protocol"
 )
 
 // Seed makes faults, fake, uuid and example repeat: the nth call of a route gets the same values in every run,
@@ -29,7 +31,7 @@ func (s *Seed) next(route string) *rand.Rand {
 // Rand implements expr.Chance.
 func (r *run) Rand() *rand.Rand {
 	if seed := r.table.deps.Seed; r.random == nil && seed != nil {
-		r.random = seed.next(r.route.Name)
+		r.random = seed.next(string(r.route.Kind) + " " + r.route.Name)
 	}
 	return r.random
 }
@@ -58,5 +60,9 @@ func (r *run) Example() (any, error) {
 	if r.route.sample == nil {
 		return nil, errors.New("example() needs the route to have a result schema")
 	}
-	return r.route.sample(r.dice())
+	raw, err := r.route.sample(r.dice())
+	if err != nil {
+		return nil, err
+	}
+	return protocol.Decode(raw)
 }

@@ -50,6 +50,7 @@ func Compile(cfg *config.Config) (*Plan, config.Problems) {
 	for _, m := range mapJSON(cfg.State) {
 		c.plan.start[m.Name] = m.Value
 	}
+	c.checkRecording()
 	c.namedSchemas()
 	c.extensions()
 	c.services()
@@ -125,11 +126,13 @@ func (c *compiler) unknown(at config.Pos, what, name string, choices []string, o
 func (c *compiler) extensions() {
 	c.subject = ""
 	for _, e := range c.cfg.Extensions {
-		c.check(e.Pos, protocol.CheckExtensionID(e.Key))
+		if c.cfg.Recording == 0 {
+			c.check(e.Pos, protocol.CheckExtensionID(e.Key))
+		}
 		settings := protocol.Raw("{}")
 		switch {
 		case e.Value == nil || e.Value.Kind == config.Null:
-		case e.Value.Kind == config.Object:
+		case e.Value.Kind == config.Object || c.cfg.Recording > 0:
 			settings = e.Value.JSON()
 		default:
 			c.hint(e.Value.Pos, fmt.Sprintf("the settings of extension %q must be a map", e.Key), "write {} for no settings")
@@ -196,7 +199,7 @@ func (c *compiler) add(route *Route) *Route {
 func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 	decl := c.inherit(kind, e.Value)
 	c.subject = ""
-	c.check(e.Pos, kind.checkName(e.Key, decl.Extension))
+	c.checkName(kind, e)
 	c.about(kind, e.Key)
 	route := &Route{Kind: kind, Name: e.Key, Decl: decl, requires: decl.Requires, timeout: decl.Timeout, cache: decl.Cache}
 	c.checkKeys(route)
@@ -206,7 +209,7 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 	} else {
 		route.Params, route.Result = c.params(decl.Params), c.schema(decl.Result)
 	}
-	if kind == Resource {
+	if kind == Resource && !route.listedAsURI() {
 		route.pattern, _ = parseURI(e.Key) // checkName has reported it
 		c.checkVariables(route, e.Pos)
 	}
@@ -253,6 +256,7 @@ func (c *compiler) checkKeys(route *Route) {
 		{"complete", []Kind{Prompt, Resource}},
 		{"cache", []Kind{Method, Tool, Prompt, Resource}},
 		{"name", []Kind{Resource}},
+		{"listed", []Kind{Tool, Prompt, Resource}},
 		{"mime_type", []Kind{Method, Tool, Prompt, Resource}},
 		{"annotations", []Kind{Method, Tool, Resource}},
 	} {

@@ -21,6 +21,8 @@ type answer struct {
 	given bool
 	// raw means that value is the protocol's result in full.
 	raw bool
+	// whole is a recorded result, which has its form already.
+	whole *Result
 	// implied means that the steps ran out, so that an MCP upstream's result is passed on as it is.
 	implied bool
 }
@@ -32,6 +34,8 @@ func (rt *Route) dress(a *answer, name string) (_ Result, err error) {
 	switch {
 	case rt.Kind == Notification:
 		return Result{}, nil
+	case a.whole != nil:
+		return rt.checkPassed(*a.whole)
 	case a.raw:
 		return rt.dressRaw(a)
 	case a.implied && a.reply != nil && a.reply.result != nil && (a.reply.kind == rt.Kind || rt.Kind == Method):
@@ -64,6 +68,9 @@ func (rt *Route) dressValue(a *answer, name string) (_ Result, err error) {
 
 // checkResult gives the value less what a field list does not name. Raw JSON stays raw where nothing is dropped.
 func (rt *Route) checkResult(v any) (any, error) {
+	if raw, ok := v.(fitting); ok {
+		return protocol.Raw(raw), nil
+	}
 	if rt.Result == nil {
 		return v, nil
 	}

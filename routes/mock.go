@@ -71,12 +71,18 @@ func (c *compiler) exampleBody(route *Route, faults *config.Faults) *body {
 	return b.body
 }
 
+// fitting is JSON that was made from the route's result schema. Checking it again would lose the order of its keys.
+type fitting protocol.Raw
+
 func answerWithExample(r *run) (any, error) {
-	v, err := r.Example()
+	raw, err := r.route.sample(r.dice())
 	if err != nil {
 		return nil, err
 	}
-	return nil, &answer{value: v, given: true}
+	if text, ok := protocol.Unquote(raw); ok {
+		return nil, &answer{value: text, given: true}
+	}
+	return nil, &answer{value: fitting(raw), given: true}
 }
 
 // faults gives the step that starts a mock's body.

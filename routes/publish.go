@@ -31,6 +31,9 @@ func (c *compiler) checkPublished(route *Route) {
 	}
 	c.checkValue("annotations", route.Decl.Annotations, annotations)
 	c.checkValue("icons", route.Decl.Icons, icons)
+	if !route.unlisted() {
+		c.checkValue("listed", route.Decl.Listed, `{"type":"object"}`)
+	}
 	c.checkValue("meta", route.Decl.Meta, `{"type":"object"}`)
 }
 
@@ -48,6 +51,9 @@ func (c *compiler) checkValue(key string, node *config.Node, rules string) {
 func (rt *Route) entry(inherited protocol.Object) protocol.Object {
 	decl := rt.Decl
 	entry := inherited
+	if decl.Listed != nil {
+		entry = rt.listed()
+	}
 	if rt.Kind != Resource {
 		entry = entry.WithText("name", rt.Name)
 	} else {

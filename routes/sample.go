@@ -16,7 +16,18 @@ import (
 )
 
 // sampler makes up a value.
-type sampler func(*rand.Rand) (any, error)
+type sampler func(*rand.Rand) (protocol.Raw, error)
+
+// examplesOf writes each example's keys in the order in which the schema has them.
+func examplesOf(rules *schema.Schema) sampler {
+	return func(dice *rand.Rand) (protocol.Raw, error) {
+		v, err := rules.Example(dice)
+		if err != nil {
+			return nil, err
+		}
+		return protocol.Append(nil, v, rules.Order(v))
+	}
+}
 
 // documented is an operation's first success, read from its document when a mock first needs it.
 type documented struct {
@@ -51,11 +62,7 @@ func (d *documented) json(dice *rand.Rand) (protocol.Raw, error) {
 	case d.schema == nil:
 		return nil, nil
 	}
-	v, err := d.schema.Example(dice)
-	if err != nil {
-		return nil, err
-	}
-	return protocol.Marshal(v)
+	return examplesOf(d.schema)(dice)
 }
 
 // reply stands in for the upstream's.
@@ -76,7 +83,7 @@ func (d *documented) reply(dice *rand.Rand) (*reply, error) {
 // sampler gives what example() means in a route, or nil if nothing describes its result.
 func (c *compiler) sampler(route *Route) sampler {
 	if route.Result != nil {
-		return route.Result.Example
+		return examplesOf(route.Result)
 	}
 	call := route.Decl.HTTP
 	if call == nil || route.Decl.Respond != nil {
@@ -87,12 +94,12 @@ func (c *compiler) sampler(route *Route) sampler {
 		return nil
 	}
 	response := document(op)
-	return func(dice *rand.Rand) (any, error) {
+	return func(dice *rand.Rand) (protocol.Raw, error) {
 		raw, err := response().json(dice)
 		if raw == nil {
-			return map[string]any{}, err
+			raw = protocol.Raw("{}")
 		}
-		return protocol.Decode(raw)
+		return raw, err
 	}
 }
 
@@ -125,7 +132,7 @@ func mockExposed(route *Route, entry protocol.Object) *Route {
 	mocked.Mocked, mocked.body = true, &body{steps: []*step{{do: unmockable}}}
 	if output := entry.Get("outputSchema"); output != nil {
 		if rules, err := schema.CompileForeign(output); err == nil {
-			mocked.sample, mocked.body.steps[0].do = rules.Example, answerWithExample
+			mocked.sample, mocked.body.steps[0].do = examplesOf(rules), answerWithExample
 		}
 	}
 	return &mocked

@@ -3,6 +3,7 @@ package routes
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"mcpproxy/config"
@@ -70,6 +71,9 @@ func (b *block) respond(node *config.Node) action {
 		*b.reads = before
 		b.keepReply()
 		return func(r *run) (any, error) { return nil, &answer{reply: r.last} }
+	}
+	if b.route.sample != nil && strings.ReplaceAll(node.Text, " ", "") == "${{example()}}" {
+		return answerWithExample
 	}
 	return answerWith(value, false)
 }

@@ -35,10 +35,7 @@ func (b *block) state(decl *config.StateStep) action {
 	key, value := b.template(cmp.Or(decl.Get, decl.Set, decl.Delete, decl.Incr, decl.List)), b.template(decl.Value)
 	b.body.writes = b.body.writes || decl.Get == nil && decl.List == nil
 	return func(r *run) (outcome any, err error) {
-		s, name := state{r.table.state, "caller:" + r.req.Caller.ID, r.table.start}, ""
-		if r.route.Mocked {
-			s.space = r.table.mockState
-		}
+		s, name := r.state(), ""
 		if decl.Shared {
 			s.group = "shared"
 		}
@@ -73,6 +70,15 @@ func (b *block) state(decl *config.StateStep) action {
 		}
 		return outcome, r.stateFailed(name, err)
 	}
+}
+
+// state gives the caller's own values.
+func (r *run) state() state {
+	s := state{r.table.state, "caller:" + r.req.Caller.ID, r.table.start}
+	if r.route.Mocked {
+		s.space = r.table.mockState
+	}
+	return s
 }
 
 func (r *run) stateFailed(name string, err error) error {

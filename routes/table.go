@@ -138,7 +138,7 @@ func (t *Table) noteOffers(name string, catalog *upstream.Catalog) {
 func (t *Table) add(route *Route, entry protocol.Object) {
 	t.routes[routeKey{route.Kind, route.Name}] = route
 	t.all = append(t.all, route)
-	if l := t.lists[route.listMethod()]; l != nil {
+	if l := t.lists[route.listMethod()]; l != nil && !route.unlisted() {
 		l.add(route, entry)
 	}
 	if mirrors, _ := protocol.FindMirrors(entry.Get("inputSchema")); mirrors != nil && route.Kind == Tool {

@@ -25,6 +25,7 @@ func serveCommand() *cobra.Command {
 	noAuth := noAuthFlag(cmd)
 	mockFlag(cmd, source)
 	seed := seedFlag(cmd)
+	recording := recordFlags(cmd)
 	scopes := flags.StringSlice("scopes", nil, "with --stdio: the caller's scopes")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -51,13 +52,15 @@ func serveCommand() *cobra.Command {
 		}()
 		tuneCollector()
 		if *stdio {
-			return proxy.ServeStdio(cmd.Context(), os.Stdin, os.Stdout, routes.Caller{Scopes: *scopes})
+			return recording(proxy, func() error {
+				return proxy.ServeStdio(cmd.Context(), os.Stdin, os.Stdout, routes.Caller{Scopes: *scopes})
+			})
 		}
 		listener, err := proxy.Listen()
 		if err != nil {
 			return err
 		}
-		return proxy.Serve(cmd.Context(), listener)
+		return recording(proxy, func() error { return proxy.Serve(cmd.Context(), listener) })
 	}
 	return cmd
 }

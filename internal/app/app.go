@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/internal/mask"
+	"mcpproxy/internal/record"
 	"mcpproxy/internal/server"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
@@ -43,13 +44,16 @@ type Options struct {
 
 // App is a running proxy. Two can share a process.
 type App struct {
-	opts   Options
-	logs   *logs
-	masker mask.Masker
-	store  store.Store
-	pool   *upstream.Pool
-	tables routes.Current
-	server *server.Server
+	opts      Options
+	logs      *logs
+	masker    mask.Masker
+	store     store.Store
+	pool      *upstream.Pool
+	tables    routes.Current
+	server    *server.Server
+	observers []routes.Observer
+	// recorder is nil unless Record has started one.
+	recorder *record.Recorder
 	// certificate is nil without TLS.
 	certificate atomic.Pointer[tls.Certificate]
 
@@ -154,8 +158,11 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 func (a *App) rebuild(g *generation) (listsChanged bool) {
 	table := g.Plan.Bind(routes.Deps{
 		Upstreams: g.upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
-		Announce: a.server.Announce, Version: a.opts.Version, Mocks: a.opts.Mocks, Seed: a.opts.Seed,
+		Announce: a.server.Announce, Version: a.opts.Version, Mocks: a.opts.Mocks, Seed: a.opts.Seed, Observers: a.observers,
 	})
+	if a.recorder != nil {
+		a.recorder.Show(table)
+	}
 	old := table
 	if a.live != nil {
 		old = a.tables.Peek()

@@ -1,0 +1,159 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// callIndent is how far in the keys of a recorded call stand.
+const callIndent = 8
+
+// snapshot is the recording at one moment.
+type snapshot struct {
+	identity routes.Identity
+	routes   []recordedRoute
+	omitted  []string
+}
+
+type recordedRoute struct {
+	routeKey
+	entry protocol.Raw
+	takes []take
+}
+
+// snapshot has what is listed now, in its order, and then whatever else was called.
+func (r *Recorder) snapshot() *snapshot {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &snapshot{identity: r.table.Identity, omitted: slices.Clone(r.omitted)}
+	add := func(key routeKey, entry protocol.Raw) {
+		route := recordedRoute{routeKey: key, entry: entry}
+		if t := r.tracks[key]; t != nil {
+			for _, take := range t.takes {
+				route.takes = append(route.takes, *take)
+			}
+		}
+		s.routes = append(s.routes, route)
+	}
+	for _, l := range r.table.Listings() {
+		add(routeKey{l.Kind, l.Name}, l.Entry)
+	}
+	for _, key := range r.called {
+		if r.listed[key] == nil {
+			add(key, r.tracks[key].entry)
+		}
+	}
+	return s
+}
+
+// document is a recording's text as it is put together. Calls are YAML already, so writing again costs little.
+type document struct {
+	bytes.Buffer
+	*scribe
+	err error
+}
+
+func (s *snapshot) render(scribe *scribe) ([]byte, error) {
+	d := &document{scribe: scribe}
+	d.WriteString("# Written by mcpproxy serve --record. To replay it: mcpproxy serve -c FILE\n")
+	for _, what := range s.omitted {
+		fmt.Fprintf(d, "# Left out: %q\n", what)
+	}
+	fmt.Fprintf(d, "recording: %d\n", config.RecordingFormat)
+	d.identity(s.identity)
+	for _, kind := range routes.Kinds() {
+		seen := map[string]bool{}
+		for _, route := range s.routes {
+			if route.name = d.text(route.name); route.kind != kind || seen[route.name] {
+				continue
+			}
+			if len(seen) == 0 {
+				fmt.Fprintf(d, "\n%ss:\n", kind)
+			}
+			seen[route.name] = true
+			d.route(route)
+		}
+	}
+	return d.Bytes(), d.err
+}
+
+func (d *document) identity(identity routes.Identity) {
+	info, _ := protocol.ParseObject(identity.Info) // the table made it
+	server := protocol.Object{}.WithText("name", info.Text("name")).WithText("version", info.Text("version")).WithText("instructions", identity.Instructions)
+	d.WriteString("\nserver:\n")
+	for _, m := range server {
+		d.setting(m)
+	}
+	if len(identity.Extensions) > 0 {
+		d.WriteString("\nextensions:\n")
+	}
+	for _, m := range identity.Extensions {
+		d.setting(m)
+	}
+}
+
+func (d *document) setting(m protocol.Member) {
+	if n, err := d.value(m.Value); err != nil {
+		fmt.Fprintf(d, "  # Left out of %q: %v\n", d.text(m.Name), err)
+	} else {
+		d.field(m.Name, escape(n))
+	}
+}
+
+func (d *document) route(route recordedRoute) {
+	decl := &config.Node{Kind: config.Object}
+	if route.kind != routes.Method {
+		decl.Fields = append(decl.Fields, config.Field{Key: "listed", Value: d.listed(route)})
+	}
+	decl.Fields = append(decl.Fields, config.Field{Key: "replay", Value: &config.Node{Kind: config.List}})
+	if d.field(route.name, decl); len(route.takes) == 0 || d.err != nil {
+		return
+	}
+	d.Truncate(d.Len() - len(" []\n"))
+	d.WriteByte('\n')
+	for _, take := range route.takes {
+		d.indent("      - ", "        ", take.text)
+		if take.superseded && take.times > 1 {
+			fmt.Fprintf(d, "        times: %d\n", take.times)
+		}
+	}
+}
+
+func (d *document) listed(route recordedRoute) *config.Node {
+	if route.entry == nil {
+		return config.NodeOf(false, config.Pos{})
+	}
+	entry, _ := protocol.ParseObject(route.entry) // the table made it
+	if route.kind != routes.Resource {
+		entry = entry.Without("name")
+	}
+	n, err := d.value(entry.Raw())
+	if err != nil {
+		fmt.Fprintf(d, "  # Left out of what is listed: %v\n", err)
+		return &config.Node{Kind: config.Object}
+	}
+	return n
+}
+
+// field writes one key of a top-level section.
+func (d *document) field(key string, value *config.Node) {
+	text, err := (&config.Node{Kind: config.Object, Fields: []config.Field{{Key: key, Value: value}}}).YAML(0)
+	d.err = errors.Join(d.err, err)
+	d.indent("  ", "  ", text)
+}
+
+func (d *document) indent(first, rest string, text []byte) {
+	for line := range bytes.Lines(text) {
+		if len(line) > 1 {
+			d.WriteString(first)
+		}
+		d.Write(line)
+		first = rest
+	}
+}

@@ -1,0 +1,119 @@
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/routes"
+)
+
+// After each write the recorder rests, and the longer for a larger file, so that the work done for a second of
+// recording does not grow with it.
+const (
+	shortestRest = 100 * time.Millisecond
+	restPerByte  = time.Second / (4 << 20)
+)
+
+// Open writes a recording of a table that has had no calls yet, and keeps it up to date until Close.
+func Open(opts Options, table *routes.Table) (*Recorder, error) {
+	opts.MaxBytes = cmp.Or(opts.MaxBytes, defaultMaxBytes)
+	if err := claim(opts.Path, opts.Force); err != nil {
+		return nil, err
+	}
+	r := &Recorder{
+		opts: opts, tracks: map[routeKey]*track{}, asking: map[string]*witness{},
+		changed: make(chan struct{}, 1), stop: make(chan struct{}), ended: make(chan struct{}),
+	}
+	r.Show(table)
+	if _, err := r.write(); err != nil {
+		return nil, err
+	}
+	go r.follow()
+	return r, nil
+}
+
+func claim(path string, force bool) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		return file.Close()
+	}
+	if info, statErr := os.Lstat(path); statErr == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("can't record to %s, which is not a regular file", path)
+	}
+	switch {
+	case !errors.Is(err, fs.ErrExist):
+		return fmt.Errorf("creating the recording: %w", err)
+	case !force:
+		return fmt.Errorf("%s already exists; choose another name, or add --force to overwrite it", path)
+	}
+	return nil
+}
+
+func (r *Recorder) touch() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Recorder) follow() {
+	defer close(r.ended)
+	for {
+		select {
+		case <-r.stop:
+			return
+		case <-r.changed:
+		}
+		size, err := r.write()
+		if err != nil {
+			r.opts.Logger.Warn("the recording is behind, until a write succeeds", zap.Error(err))
+		}
+		select {
+		case <-r.stop:
+			return
+		case <-time.After(shortestRest + time.Duration(size)*restPerByte):
+		}
+	}
+}
+
+// Close writes the file for the last time.
+func (r *Recorder) Close() error {
+	close(r.stop)
+	<-r.ended
+	_, err := r.write()
+	return err
+}
+
+func (r *Recorder) write() (size int, err error) {
+	text, err := r.snapshot().render(&scribe{known: r.opts.Masker})
+	if err == nil {
+		err = replace(r.opts.Path, text)
+	}
+	if err != nil {
+		return len(text), fmt.Errorf("writing the recording: %w", err)
+	}
+	return len(text), nil
+}
+
+// replace leaves a whole file whenever the process dies. A temporary file has mode 0600.
+func replace(path string, text []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return nil
+}

@@ -1,0 +1,266 @@
+package record_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"mcpproxy/internal/app"
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/record"
+	"mcpproxy/routes"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func serve(t testing.TB, path string) *routes.Table {
+	t.Helper()
+	proxy, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{path}}, Local: true, Quiet: true, Log: io.Discard})
+	must(t, err)
+	lease := proxy.Table()
+	t.Cleanup(func() { lease.Release(); proxy.Close() })
+	return lease.Table
+}
+
+type transcript struct{ lines []string }
+
+func (tr *transcript) Send(m *protocol.Message) error {
+	tr.lines = append(tr.lines, m.Method+string(m.Params.Raw()))
+	return nil
+}
+
+// call gives the notifications and the answer on one line. A quiet client wants neither progress nor logs.
+func call(t testing.TB, table *routes.Table, method, params string, quiet bool) string {
+	fields, err := protocol.ParseObject([]byte(params))
+	must(t, err)
+	var tr transcript
+	req := table.Request(routes.Method, method, fields)
+	if req.Peer = &tr; quiet {
+		req.Meta, req.LogLevel = nil, "error"
+	}
+	result, problem := table.Serve(t.Context(), req)
+	if problem != nil {
+		result.Fields = problem.Object()
+	}
+	return strings.Join(append(tr.lines, string(result.Fields.Raw())), " ")
+}
+
+// Recordings are kept for years: the fixture never changes, and a new format gets a fixture of its own.
+func TestFormat1(t *testing.T) {
+	table := serve(t, "testdata/format1.yaml")
+	if got := fmt.Sprintf("%s %s %s", table.Identity.Info, table.Identity.Instructions, table.Identity.Extensions.Raw()); got != `{"name":"jobs","version":"1.10"} Write ${NAME} or ${{ name }} {"oddly-named":{}}` {
+		t.Errorf("the identity is %s", got)
+	}
+	const done = `{"state":"${{ done }}","n":12345678901234567890123}`
+	for i, c := range [][3]string{
+		{"status", `{"id":"01234"}`, `notifications/progress{"progress":1,"progressToken":1} notifications/message{"level":"debug","data":"no"} {"state":"running"}`},
+		{"status", `{"id":"01234"}`, `{"state":"running"}`},
+		{"status", `{"id":"01234"}`, done},
+		{"status", `{"id":"01234"}`, done},
+		{"status", `{"token":"Bearer abc","id":"gone"}`, `{"code":-32001,"message":"no such job","data":[1.10]}`},
+		{"status", `{"id":"gone","token":"x"}`, `{"code":-32602,"message":"No recorded call of status has these params. The nearest, on line 25, has {\"id\":\"gone\",\"token\":\"Bearer ***\"}: token is \"x\", but was \"Bearer ***\"","data":{"nearest":{"id":"gone","token":"Bearer ***"}}}`},
+		{"tools/list", `{}`, `{"tools":[{"inputSchema":{"type":"object","minimun":1,"$ref":"#/nowhere"},"vendorField":true,"name":"never called"}]}`},
+		{"tools/call", `{"name":"never called"}`, `{"content":[{"type":"text","text":"No call of never called was recorded"}],"isError":true}`},
+		{"resources/list", `{}`, `{"resources":[]}`},
+		{"resources/read", `{"uri":"hidden"}`, `{"contents":[]}`},
+		{"resources/read", `{"uri":"jobs://7"}`, `{"contents":[{"uri":"jobs://7","blob":"/wAB"}]}`},
+	} {
+		if got := call(t, table, c[0], c[1], i > 0); got != c[2] {
+			t.Errorf("%s %s\n got %s\nwant %s", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+// tape records answers that a test makes up.
+type tape struct {
+	*record.Recorder
+	t    testing.TB
+	path string
+}
+
+func open(t testing.TB, opts record.Options, secrets ...string) tape {
+	opts.Path, opts.Masker = filepath.Join(t.TempDir(), "out.yaml"), new(mask.Masker)
+	if opts.Masker.Add(secrets...); opts.Logger == nil {
+		opts.Logger = zap.NewNop()
+	}
+	r, err := record.Open(opts, serve(t, "testdata/format1.yaml"))
+	must(t, err)
+	return tape{r, t, opts.Path}
+}
+
+func (tp tape) add(method, params, notice, result string) {
+	object := func(text string) protocol.Object { o, _ := protocol.ParseObject([]byte(text)); return o }
+	req := &routes.Request{Method: method, Params: object(params), Caller: routes.Caller{Token: "caller-token"}}
+	_, end := tp.Begin(tp.t.Context(), &routes.Route{Kind: routes.Method, Name: "*"}, method, req)
+	if notice != "" {
+		_ = req.Peer.Send(&protocol.Message{Method: "acme/note", Params: object(notice)}) // with no client it can't fail
+	}
+	end(routes.Result{Fields: object(result)}, nil)
+}
+
+func (tp tape) replay() (*routes.Table, string) {
+	must(tp.t, tp.Close())
+	text, err := os.ReadFile(tp.path)
+	must(tp.t, err)
+	return serve(tp.t, tp.path), string(text)
+}
+
+var fragments = append(strings.Fields(`no on ~ null True 01234 0x1F 0o7 1e999 1_000 .5 1. -0 .inf 2026-07-28 12:30 ${{ }} ${X} << = ! !!str & * # : - ? | > % @ , [ ] { } ' " \ --- ... é 😀 a`),
+	"", " ", "  ", "\n", "\n\n", "\r", "\t", "\x00", "\x1b", "\x7f", "\u0085", "\u00a0", "\u2028", "\ufeff", "\ufffd", "\uffff", "`", strings.Repeat("long ", 250), strings.Repeat("9", 400))
+
+func randomText(r *rand.Rand) (text string) {
+	for range 1 + r.IntN(2)*r.IntN(6) {
+		text += fragments[r.IntN(len(fragments))]
+	}
+	return text
+}
+
+func randomValue(r *rand.Rand, depth int) protocol.Raw {
+	switch kind := r.IntN(6); {
+	case kind == 0:
+		scalars := strings.Fields("null true false 0 -0 1.10 1e3 1E+400 -2.5e-7 0.0 123456789012345678901234567890")
+		return protocol.Raw(scalars[r.IntN(len(scalars))])
+	case kind < 3 || depth == 0:
+		return protocol.Quote(randomText(r))
+	case kind == 3:
+		var items []protocol.Raw
+		for range r.IntN(4) {
+			items = append(items, randomValue(r, depth-1))
+		}
+		return protocol.List(items)
+	}
+	var object protocol.Object
+	for range r.IntN(4) {
+		object = object.With(randomText(r), randomValue(r, depth-1))
+	}
+	return object.Raw()
+}
+
+func TestAnyValueSurvives(t *testing.T) {
+	r, tp := rand.New(rand.NewPCG(1, 2)), open(t, record.Options{})
+	calls := make([][3]string, 3000)
+	for i := range calls {
+		value := string(randomValue(r, 4))
+		calls[i] = [3]string{"m" + randomText(r), fmt.Sprintf(`{"i":%d,"v":%s}`, i, value), `{"v":` + value + `}`}
+		tp.add(calls[i][0], calls[i][1], calls[i][2], calls[i][2])
+	}
+	table, _ := tp.replay()
+	for _, c := range calls {
+		if got := call(t, table, c[0], c[1], false); got != "acme/note"+c[2]+" "+c[2] {
+			t.Fatalf("%q recorded %s\nreplayed %s", c[0], c[2], got)
+		}
+	}
+}
+
+func TestSequences(t *testing.T) {
+	tp, answers := open(t, record.Options{}), strings.Fields("1 1 1 2 1 3 3 3")
+	for _, n := range answers {
+		tp.add("a/poll", `{"a":1,"b":2}`, "", `{"n":`+n+`}`)
+		tp.add("a/poll", `{}`, "", `{"other":true}`)
+	}
+	table, text := tp.replay()
+	if got := strings.Count(text, "result:"); got != 5 {
+		t.Errorf("%d entries in\n%s", got, text)
+	}
+	for _, n := range append(answers, "3") {
+		if got := call(t, table, "a/poll", `{"b":2,"a":1}`, false); got != `{"n":`+n+`}` {
+			t.Errorf("got %s, want %s", got, n)
+		}
+	}
+}
+
+func TestSecretsAreLeftOut(t *testing.T) {
+	tp := open(t, record.Options{}, "s3cret", "424242", "result", "other-s3")
+	tp.add("a/s3cret", `{"key":"s3cret"}`, `{"t":"caller-token"}`, `{"s3cret":"x s\u0033cret","other-s3":424242}`)
+	table, text := tp.replay()
+	for _, secret := range []string{"s3cret", "424242", "caller-token"} {
+		if strings.Contains(text, secret) {
+			t.Errorf("%s is in\n%s", secret, text)
+		}
+	}
+	if got := call(t, table, "a/***", `{"key":"s3cret"}`, false); got != `acme/note{"t":"***"} {"***":"x ***","****":"***"}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestWhatAConfigCannotHold(t *testing.T) {
+	tp := open(t, record.Options{})
+	tp.add("a/sloppy", `{}`, "", "{\"v\":{\"a\":1,\"a\":\"\xff\"}}")
+	tp.add("a/deep", `{}`, "", `{"v":`+strings.Repeat("[", 2000)+strings.Repeat("]", 2000)+`}`)
+	table, text := tp.replay()
+	if got := call(t, table, "a/sloppy", `{}`, false); got != "{\"v\":{\"a\":\"\ufffd\"}}" || !strings.Contains(text, `# Left out: "a value that is nested too deeply"`) {
+		t.Errorf("got %s from\n%s", got, text)
+	}
+}
+
+func TestItIsBounded(t *testing.T) {
+	core, logs := observer.New(zap.WarnLevel)
+	tp := open(t, record.Options{MaxBytes: 2000, Logger: zap.New(core)})
+	var callers sync.WaitGroup
+	for i := range 200 {
+		callers.Go(func() { tp.add("a/b", fmt.Sprintf(`{"i":%d}`, i), "", `{}`) })
+	}
+	callers.Wait()
+	if _, text := tp.replay(); len(text) > 3000 || logs.Len() != 1 || !strings.Contains(text, "reached 2000 bytes") || !strings.Contains(text, "{i: ") {
+		t.Errorf("%d warnings, and\n%s", logs.Len(), text)
+	}
+	if files, _ := os.ReadDir(filepath.Dir(tp.path)); len(files) != 1 {
+		t.Errorf("it left %v", files)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	for text, want := range map[string]string{
+		"recording: 2":                                        "1:12: this recording has format 2",
+		"tools: {a: {replay: [{params: {}}]}}":                "1:22: tools.a.replay[0] needs an answer",
+		"tools: {a: {replay: [null]}}":                        "needs an answer",
+		"tools: {a: {replay: [{result: 1}]}}":                 "1:31: tools.a.replay[0].result must be a map",
+		"tools: {a: {replay: [{result: {}, notify: [{}]}]}}":  "needs method",
+		"tools: {a: {mock: {replay: [{error: {code: 1}}]}}}":  "needs message",
+		"tools: {a: {respond: 1, replay: []}}":                "has both respond and replay",
+		"tools: {a: {listed: 3, replay: []}}":                 `1:21: tool "a": listed`,
+		"{recording: 1, methods: {tools/call: {replay: []}}}": "belongs to the protocol",
+	} {
+		path := filepath.Join(t.TempDir(), "bad.yaml")
+		must(t, os.WriteFile(path, []byte(text), 0o600))
+		if got := app.Load(app.Source{Files: []string{path}}).Report(); !strings.Contains(got, want) {
+			t.Errorf("%s gave\n%s", text, got)
+		}
+	}
+}
+
+func BenchmarkReplay(b *testing.B) {
+	tp := open(b, record.Options{})
+	for i := range 10_000 {
+		tp.add("a/get", fmt.Sprintf(`{"id":%d}`, i), "", `{"text":"`+string(bytes.Repeat([]byte("x"), 200))+`"}`)
+	}
+	table, _ := tp.replay()
+	for name, id := range map[string]int{"hit": 9999, "miss": -1} {
+		req := &routes.Request{Method: "a/get", Params: protocol.Object{}.With("id", protocol.Int(id))}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, problem := table.Serve(b.Context(), req); (problem == nil) != (id > 0) {
+					b.Fatal(problem)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,173 @@
+package routes
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+)
+
+// tape is what a replay answers to one set of params.
+type tape struct {
+	params map[string]any
+	key    string
+	at     config.Pos
+	takes  []take
+}
+
+// take is one recorded answer. Until is the number of the last call that gets it.
+type take struct {
+	notices []protocol.Message
+	result  Result
+	problem *protocol.Error
+	until   int
+}
+
+// ParamsKey is equal for params that a replay takes to be the same.
+func ParamsKey(params any) string {
+	key, _ := protocol.Marshal(params) // they were JSON, and come back with their keys sorted
+	return string(key)
+}
+
+func (b *block) replay(decls []*config.Recorded) action {
+	var tapes []*tape
+	index := map[string]*tape{}
+	for _, decl := range decls {
+		if b.route.Decl.Broken {
+			break
+		}
+		params, _ := decl.Params.Value().(map[string]any)
+		if params == nil {
+			params = map[string]any{}
+		}
+		key, next := ParamsKey(params), takeOf(decl)
+		if t := index[key]; t != nil {
+			next.until += t.takes[len(t.takes)-1].until
+			t.takes, b.body.writes = append(t.takes, next), true
+		} else {
+			index[key] = &tape{params: params, key: digest([]byte(key)), at: decl.Pos(), takes: []take{next}}
+			tapes = append(tapes, index[key])
+		}
+	}
+	return func(r *run) (any, error) {
+		params, err := r.replayParams()
+		if err != nil {
+			return nil, err
+		}
+		found := index[ParamsKey(params)]
+		if found == nil {
+			if found, err = nearest(r.params.name, tapes, params); err != nil {
+				return nil, err
+			}
+		}
+		return nil, found.play(r)
+	}
+}
+
+func takeOf(decl *config.Recorded) take {
+	t := take{until: decl.Times}
+	for _, notice := range decl.Notify {
+		params, meta := splitMeta(notice.Params)
+		t.notices = append(t.notices, protocol.Message{Method: notice.Method.Text, Params: params, Meta: meta})
+	}
+	if e := decl.Error; e != nil {
+		t.problem = &protocol.Error{Code: e.Code, Message: e.Message.Text, Data: e.Data.JSON()}
+	} else {
+		t.result.Fields, t.result.Meta = splitMeta(decl.Result)
+		t.result.Fields = t.result.Fields.Without("resultType")
+	}
+	return t
+}
+
+func splitMeta(n *config.Node) (fields, meta protocol.Object) {
+	fields, _ = protocol.ParseObject(n.JSON()) // the loader has made sure of a map, or of nothing
+	return fields.Without("_meta"), protocol.EndToEnd(fields.Object("_meta"))
+}
+
+// replayParams gives what the client sent, with no defaults filled in.
+func (r *run) replayParams() (map[string]any, error) {
+	sent := input{fields: r.params.fields, raw: r.params.raw}
+	if r.route.pattern != nil {
+		sent.value = map[string]any{"uri": r.params.name}
+	}
+	err := sent.decode()
+	if sent.value == nil {
+		sent.value = map[string]any{}
+	}
+	return sent.value, err
+}
+
+// play ends the route with the answer whose turn it is.
+func (t *tape) play(r *run) error {
+	turn := 0
+	if len(t.takes) > 1 {
+		// An edit changes the route's hash, and so starts its sequences again.
+		name := "replay/" + digest([]byte(r.route.Kind), []byte(r.route.Name), []byte(r.route.hash), []byte(t.key))
+		count, err := r.state().incr(r.ctx, name, 0)
+		if err != nil {
+			return r.stateFailed(name, err)
+		}
+		turn, _ = slices.BinarySearchFunc(t.takes[:len(t.takes)-1], count, func(t take, count int) int { return cmp.Compare(t.until, count) })
+	}
+	now := &t.takes[turn]
+	for _, notice := range now.notices {
+		if err := r.notify(notice.Method, notice.Params, notice.Meta); err != nil {
+			return err
+		}
+	}
+	if now.problem != nil {
+		return &failure{public: now.problem, deliberate: true}
+	}
+	return &answer{whole: &now.result}
+}
+
+// checkRecording refuses a file from a later release, whose keys may mean something else.
+func (c *compiler) checkRecording() {
+	if format := c.cfg.Recording; format > config.RecordingFormat {
+		c.hint(c.cfg.At("recording"), fmt.Sprintf("this recording has format %d, and this release reads up to %d", format, config.RecordingFormat), "upgrade mcpproxy")
+	}
+}
+
+// checkName lets a recording keep the odd names that a real server used, short of the protocol's own.
+func (c *compiler) checkName(kind Kind, e config.Entry[*config.Route]) {
+	if c.cfg.Recording == 0 || kind == Notification || kind == Method && protocol.Reserved(e.Key) {
+		c.check(e.Pos, kind.checkName(e.Key, e.Value.Extension))
+	}
+}
+
+// listed gives the entry that a route's listed key holds, or nil.
+func (rt *Route) listed() protocol.Object {
+	entry, _ := protocol.ParseObject(rt.Decl.Listed.JSON())
+	return entry
+}
+
+// unlisted reports whether a route says "listed: false".
+func (rt *Route) unlisted() bool {
+	return rt.Decl != nil && rt.Decl.Listed != nil && rt.Decl.Listed.Text == "false"
+}
+
+// listedAsURI reports whether a resource's listed key shows it to be no template, whatever braces its name has.
+func (rt *Route) listedAsURI() bool {
+	return rt.unlisted() || rt.Decl.Listed.Get("uri") != nil && rt.Decl.Listed.Get("uriTemplate") == nil
+}
+
+// Listing is a route and its entry in one of the protocol's lists.
+type Listing struct {
+	*Route
+	Entry protocol.Raw
+}
+
+// Listings gives every tool, prompt, resource and template that is listed to any caller.
+func (t *Table) Listings() (all []Listing) {
+	for _, method := range []string{protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates} {
+		for i, route := range t.lists[method].routes {
+			all = append(all, Listing{route, t.lists[method].entries[i]})
+		}
+	}
+	return all
+}
+
+// IsTemplate reports whether a route is a resource with variables.
+func (rt *Route) IsTemplate() bool { return rt.pattern != nil }

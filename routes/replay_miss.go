@@ -1,0 +1,131 @@
+package routes
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+)
+
+// shownDifferences and shownBytes keep the error of a miss short.
+const shownDifferences, shownBytes = 5, 200
+
+// nearest finds the tape that differs from params only where a secret was masked, or else says what came closest.
+func nearest(name string, tapes []*tape, params map[string]any) (*tape, error) {
+	if len(tapes) == 0 {
+		return nil, failf(protocol.CodeInvalidParams, "No call of %.200s was recorded", name)
+	}
+	var (
+		best     *tape
+		shortest float64
+	)
+	for _, t := range tapes {
+		var c comparison
+		if c.compare("", t.params, params); best == nil || c.distance < shortest {
+			best, shortest = t, c.distance
+		}
+	}
+	if shortest == 0 {
+		return best, nil
+	}
+	c := comparison{explain: true}
+	c.compare("", best.params, params)
+	miss := failf(protocol.CodeInvalidParams, "No recorded call of %.200s has these params. The nearest, on line %d, has %s: %s",
+		name, best.at.Line, brief(best.params), strings.Join(c.differences, "; "))
+	miss.public = miss.public.WithData(map[string]any{"nearest": best.params})
+	return nil, miss
+}
+
+// comparison measures how far a call is from a recorded one: up to 1 for each value that differs.
+type comparison struct {
+	distance    float64
+	explain     bool
+	differences []string
+}
+
+// absent stands for the value of a key that one side lacks.
+type absent struct{}
+
+func (c *comparison) compare(path string, recorded, sent any) {
+	switch want := recorded.(type) {
+	case map[string]any:
+		if got, ok := sent.(map[string]any); ok {
+			c.compareMaps(path, want, got)
+			return
+		}
+	case []any:
+		if got, ok := sent.([]any); ok && len(got) == len(want) {
+			for i := range want {
+				c.compare(fmt.Sprintf("%s[%d]", path, i), want[i], got[i])
+			}
+			return
+		}
+	case string:
+		if got, ok := sent.(string); ok {
+			if got != want && (!strings.Contains(want, mask.Stars) || !protocol.Match(want, got)) {
+				c.note(path, want, got, 1/(1+sharedEnds(want, got)))
+			}
+			return
+		}
+	default:
+		if recorded == sent {
+			return
+		}
+	}
+	c.note(path, recorded, sent, 1)
+}
+
+func (c *comparison) compareMaps(path string, recorded, sent map[string]any) {
+	if path != "" {
+		path += "."
+	}
+	extra := len(sent)
+	for _, key := range slices.Sorted(maps.Keys(recorded)) {
+		if value, ok := sent[key]; ok {
+			extra--
+			c.compare(path+key, recorded[key], value)
+		} else {
+			c.note(path+key, recorded[key], absent{}, 1)
+		}
+	}
+	// Counting is enough until the nearest is known, so a huge call is not read once for each recording.
+	if c.distance += float64(extra); c.explain {
+		for _, key := range slices.Sorted(maps.Keys(sent)) {
+			if _, ok := recorded[key]; !ok {
+				c.note(path+key, absent{}, sent[key], 0)
+			}
+		}
+	}
+}
+
+func (c *comparison) note(path string, recorded, sent any, distance float64) {
+	if c.distance += distance; c.explain && len(c.differences) < shownDifferences {
+		c.differences = append(c.differences, fmt.Sprintf("%.200s is %s, but was %s", path, brief(sent), brief(recorded)))
+	}
+}
+
+// sharedEnds counts the bytes with which two texts both start or both end.
+func sharedEnds(a, b string) float64 {
+	head, tail, limit := 0, 0, min(len(a), len(b))
+	for head < limit && a[head] == b[head] {
+		head++
+	}
+	for head+tail < limit && a[len(a)-1-tail] == b[len(b)-1-tail] {
+		tail++
+	}
+	return float64(head + tail)
+}
+
+func brief(v any) string {
+	if v == (absent{}) {
+		return "absent"
+	}
+	text := ParamsKey(v)
+	if len(text) > shownBytes {
+		return strings.ToValidUTF8(text[:shownBytes], "") + "…"
+	}
+	return text
+}
