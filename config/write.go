@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -63,6 +64,9 @@ func toYAML(n *Node, depth int) *yaml.Node {
 	return out
 }
 
+// oldSyntax matches the merge key, and what an editor or script that follows YAML 1.1 takes for a boolean or a number.
+var oldSyntax = regexp.MustCompile(`^(?i:<<|yes|no|on|off|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])*)$`)
+
 // needsQuotes finds the text that the library would write in a form that reads back as something else.
 func needsQuotes(text string) bool {
 	// The library takes 1e999 for text, since no float holds it.
@@ -70,5 +74,5 @@ func needsQuotes(text string) bool {
 	resolvePlain(&plain)
 	// A literal block keeps neither every control character nor every kind of leading space.
 	odd := strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
-	return odd || plain.Kind != String || text == "<<" || strings.Contains(text, "\n") && text != strings.TrimSpace(text)
+	return odd || plain.Kind != String || oldSyntax.MatchString(text) || strings.Contains(text, "\n") && text != strings.TrimSpace(text)
 }

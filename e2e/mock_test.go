@@ -196,7 +196,7 @@ func TestSharedDocumentsUnderMock(t *testing.T) {
 			mock := startProxy(t, setup{Config: exposing(path, untouched(t)), Args: []string{"--mock", "--seed", "1"}}).connect(t, modern)
 			var list struct{ Tools []listedTool }
 			must(t, json.Unmarshal(mock.call("tools/list", "").Result, &list))
-			unmet, judged := operationsOf(document), 0
+			unmet := operationsOf(document)
 			for _, tool := range list.Tools {
 				arguments := string(toJSON((&sampler{root: tool.InputSchema}).sample(tool.InputSchema, 0)))
 				live.tool(tool.Name, arguments)
@@ -214,12 +214,16 @@ func TestSharedDocumentsUnderMock(t *testing.T) {
 					if rules == nil {
 						break
 					}
-					if judged++; rules.VisitJSON(toolValue(t, answer), openapi3.VisitAsResponse(), openapi3.EnableFormatValidation()) != nil {
+					if rules.VisitJSON(toolValue(t, answer), openapi3.VisitAsResponse(), openapi3.EnableFormatValidation()) != nil {
 						t.Errorf("%s gave %s, which its response schema refuses", tool.Name, answer)
 					}
 				}
 			}
-			t.Logf("%d operations, %d with a response schema, %d not identified", len(list.Tools), judged/10, len(unmet))
+			for _, route := range unmet {
+				if successSchema(route.Operation) != nil {
+					t.Errorf("no answer was judged for %s %s", route.Method, route.Path)
+				}
+			}
 			wantEqual(t, "the number of tools", len(list.Tools), len(operationsOf(document)))
 		})
 	}

@@ -187,6 +187,14 @@ func TestSequences(t *testing.T) {
 	}
 }
 
+func TestOtherYAMLReadersSeeText(t *testing.T) {
+	tp := open(t, record.Options{})
+	tp.add("a/b", `{}`, "", `{"v":["no","On","01234","12:30","2026-07-28"]}`)
+	if _, text := tp.replay(); !strings.Contains(strings.ReplaceAll(text, "'", `"`), `["no", "On", "01234", "12:30", "2026-07-28"]`) {
+		t.Error(text)
+	}
+}
+
 func TestSecretsAreLeftOut(t *testing.T) {
 	tp := open(t, record.Options{}, "s3cret", "424242", "result", "other-s3")
 	tp.add("a/s3cret", `{"key":"s3cret"}`, `{"t":"caller-token"}`, `{"s3cret":"x s\u0033cret","other-s3":424242}`)
