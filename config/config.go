@@ -29,6 +29,7 @@ type Config struct {
 	State         Map[*Node]     `key:"state" is:"value" doc:"The values that each caller's state starts with."`
 	Secrets       Map[*Secret]   `key:"secrets" doc:"Name to where a secret is read from."`
 	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
+	Admin         Admin          `key:"admin" doc:"The listener for metrics, the admin API and the console."`
 	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
 	Tests         []*Test        `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`
 	Recording     int            `key:"recording" positive:"true" doc:"Marks a file that serve --record wrote, with its format: 1. Its names need not follow the naming rules."`

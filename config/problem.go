@@ -50,23 +50,28 @@ func (ps Problems) HasErrors() bool {
 	return slices.ContainsFunc(ps, func(p Problem) bool { return !p.Warning })
 }
 
-// Render returns the problems in order of position, each once, as FILE:LINE:COL: message followed by the
-// offending line, a caret and the hint. Secrets are masked. With nil sources the lines are left out.
-func (ps Problems) Render(sources *Sources) string {
-	ps = slices.Clone(ps)
+// Sorted returns the problems in order of position, each once.
+func (ps Problems) Sorted() Problems {
+	seen := map[Problem]bool{}
+	ps = slices.DeleteFunc(slices.Clone(ps), func(p Problem) bool {
+		again := seen[p]
+		seen[p] = true
+		return again
+	})
 	slices.SortStableFunc(ps, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), a.Pos.Line-b.Pos.Line, a.Pos.Col-b.Pos.Col)
 	})
+	return ps
+}
+
+// Render returns the problems in order of position, each once, as FILE:LINE:COL: message followed by the
+// offending line, a caret and the hint. Secrets are masked. With nil sources the lines are left out.
+func (ps Problems) Render(sources *Sources) string {
 	var out strings.Builder
-	seen := map[Problem]bool{}
 	files := map[string][]string{}
 	var line []rune // Kept between problems, since minified JSON has them all on one long line.
 	var lineAt Pos
-	for _, p := range ps {
-		if seen[p] {
-			continue
-		}
-		seen[p] = true
+	for _, p := range ps.Sorted() {
 		out.WriteString(printable(strings.ReplaceAll(sources.mask(p.headline()), "\n", "\n    ")) + "\n")
 		lines, ok := files[p.Pos.File]
 		if !ok {

@@ -21,6 +21,7 @@ func serveCommand() *cobra.Command {
 	}
 	source, flags := configFlag(cmd), cmd.Flags()
 	listen := flags.String("listen", "", "`ADDR` to listen on, HOST:PORT or unix:PATH (default 127.0.0.1:8080)")
+	admin := flags.String("admin", "", "`ADDR` for metrics, the admin API and the console (default off)")
 	stdio := flags.Bool("stdio", false, "serve one client on standard input and output")
 	noAuth := noAuthFlag(cmd)
 	mockFlag(cmd, source)
@@ -34,6 +35,9 @@ func serveCommand() *cobra.Command {
 		}
 		if *listen != "" {
 			source.Flags = append(source.Flags, config.Override{Flag: "--listen", Path: []string{"server", "listen"}, Value: *listen})
+		}
+		if *admin != "" {
+			source.Flags = append(source.Flags, config.Override{Flag: "--admin", Path: []string{"admin", "listen"}, Value: *admin})
 		}
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)

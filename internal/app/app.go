@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/admin"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/record"
 	"mcpproxy/internal/server"
@@ -54,6 +56,9 @@ type App struct {
 	observers []routes.Observer
 	// recorder is nil unless Record has started one.
 	recorder *record.Recorder
+	// metrics, unless nil, is served at /metrics on the admin listener.
+	metrics      http.Handler
+	reloadStatus atomic.Pointer[admin.ReloadStatus]
 	// certificate is nil without TLS.
 	certificate atomic.Pointer[tls.Certificate]
 
@@ -87,6 +92,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		a.Close()
 		return nil, err
 	}
+	a.noteLoad(a.started, nil)
 	return a, nil
 }
 

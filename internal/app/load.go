@@ -50,6 +50,7 @@ func Load(source Source) *Loaded {
 	for _, secret := range cfg.Constants.Secrets {
 		loaded.secrets = append(loaded.secrets, secret)
 	}
+	loaded.secrets = append(loaded.secrets, cfg.Admin.Token)
 	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
 		certificate, err := tls.X509KeyPair(pem.Cert.Data, pem.Key.Data)
 		if loaded.certificate = &certificate; err != nil {

@@ -57,7 +57,7 @@ func (a *App) reload(ctx context.Context) *config.Sources {
 	if err == nil {
 		err = a.adopt(ctx, loaded, reloadWait)
 	}
-	if err != nil {
+	if a.noteLoad(loaded, err); err != nil {
 		a.logs.Error("reload failed", zap.String("serving", "the last good config"), zap.String("problems", err.Error()))
 		return loaded.Sources
 	}
@@ -89,6 +89,7 @@ func (a *App) needRestart(now *config.Config) []string {
 	}{
 		{"server.listen", !a.opts.Local && now.Server.Listen != first.Server.Listen},
 		{"server.tls", !a.opts.Local && (now.Server.TLS == nil) != (first.Server.TLS == nil)},
+		{"admin.listen", now.Admin.Listen != first.Admin.Listen},
 		{"log.format", now.Log.Format != first.Log.Format},
 	} {
 		if setting.changed {

@@ -64,6 +64,11 @@ func listen(address string) (net.Listener, error) {
 
 // Serve answers HTTP and reloads until ctx ends, and then lets the calls in flight finish.
 func (a *App) Serve(ctx context.Context, l *Listener) error {
+	stopAdmin, err := a.serveAdmin()
+	if err != nil {
+		return errors.Join(err, l.Close())
+	}
+	defer stopAdmin()
 	stop, err := a.watch(ctx)
 	if err != nil {
 		return errors.Join(err, l.Close())
@@ -105,6 +110,11 @@ func (a *App) announce(url string) {
 
 // ServeStdio answers one client and reloads until its input or ctx ends, and then lets the calls in flight finish.
 func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
+	stopAdmin, err := a.serveAdmin()
+	if err != nil {
+		return err
+	}
+	defer stopAdmin()
 	stop, err := a.watch(ctx)
 	if err != nil {
 		return err

@@ -1,0 +1,76 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/admin"
+)
+
+// adminGrace is how long a shutdown waits for the admin listener's requests, after the calls of clients have ended.
+const adminGrace = 2 * time.Second
+
+// serveAdmin starts the admin listener, if the config has one. Stop it last, so that metrics cover the shutdown.
+func (a *App) serveAdmin() (stop func(), err error) {
+	address := a.started.Plan.Config.Admin.Listen
+	if address == "" {
+		return func() {}, nil
+	}
+	l, err := listen(address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --admin or admin.listen", err)
+	}
+	errorLog, _ := zap.NewStdLogAt(a.logs.Logger, zap.DebugLevel) // fails only for an unknown level
+	handler := admin.New(admin.Options{Metrics: a.metrics})
+	httpServer := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := httpServer.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			a.logs.Error("the admin listener failed", zap.Error(err))
+		}
+	}()
+	if l.Addr().Network() != "unix" {
+		address = "http://" + l.Addr().String()
+	}
+	a.logs.Info("admin", zap.String("url", address))
+	return func() {
+		patience, cancel := context.WithTimeout(context.Background(), adminGrace)
+		defer cancel()
+		if httpServer.Shutdown(patience) != nil {
+			_ = httpServer.Close() // its listener is closed already
+		}
+		<-done
+	}, nil
+}
+
+// ReloadStatus says how the last load of the config went.
+func (a *App) ReloadStatus() admin.ReloadStatus { return *a.reloadStatus.Load() }
+
+// noteLoad records an attempt to serve a config, which failed if err is not nil.
+func (a *App) noteLoad(loaded *Loaded, err error) {
+	var status admin.ReloadStatus
+	if before := a.reloadStatus.Load(); before != nil {
+		status = *before
+	}
+	status.OK, status.LastAttempt, status.Problems = err == nil, time.Now(), nil
+	if status.Attempts++; status.OK {
+		status.LastSuccess, status.NeedRestart = status.LastAttempt, a.needRestart(loaded.Plan.Config)
+	} else {
+		status.Failures++
+	}
+	for _, p := range loaded.Problems.Sorted() {
+		status.Problems = append(status.Problems, admin.Problem{
+			File: p.Pos.File, Line: p.Pos.Line, Column: p.Pos.Col, Warning: p.Warning, Message: a.Mask(p.Message), Hint: a.Mask(p.Hint),
+		})
+	}
+	if err != nil && loaded.Plan != nil {
+		status.Problems = append(status.Problems, admin.Problem{Message: a.Mask(err.Error())})
+	}
+	a.reloadStatus.Store(&status)
+}
