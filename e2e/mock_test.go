@@ -160,7 +160,7 @@ methods:
 	first := run("--seed", "7")
 	wantText(t, first, "A fault was injected", "@example.com")
 	wantEqual(t, "a run with another route called first", run("--seed", "7", "--no-auth"), first)
-	if run("--seed", "8") == first || run() == run() {
+	if unseeded := run(); run("--seed", "8") == first || run() == unseeded {
 		t.Error("runs with no common seed gave the same")
 	}
 }

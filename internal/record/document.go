@@ -63,9 +63,9 @@ func (s *snapshot) render(scribe *scribe) ([]byte, error) {
 	d := &document{scribe: scribe}
 	d.WriteString("# Written by mcpproxy serve --record. To replay it: mcpproxy serve -c FILE\n")
 	for _, what := range s.omitted {
-		fmt.Fprintf(d, "# Left out: %q\n", what)
+		fmt.Fprintf(&d.Buffer, "# Left out: %q\n", what)
 	}
-	fmt.Fprintf(d, "recording: %d\n", config.RecordingFormat)
+	fmt.Fprintf(&d.Buffer, "recording: %d\n", config.RecordingFormat)
 	d.identity(s.identity)
 	for _, kind := range routes.Kinds() {
 		seen := map[string]bool{}
@@ -74,7 +74,7 @@ func (s *snapshot) render(scribe *scribe) ([]byte, error) {
 				continue
 			}
 			if len(seen) == 0 {
-				fmt.Fprintf(d, "\n%ss:\n", kind)
+				fmt.Fprintf(&d.Buffer, "\n%ss:\n", kind)
 			}
 			seen[route.name] = true
 			d.route(route)
@@ -100,7 +100,7 @@ func (d *document) identity(identity routes.Identity) {
 
 func (d *document) setting(m protocol.Member) {
 	if n, err := d.value(m.Value); err != nil {
-		fmt.Fprintf(d, "  # Left out of %q: %v\n", d.text(m.Name), err)
+		fmt.Fprintf(&d.Buffer, "  # Left out of %q: %v\n", d.text(m.Name), err)
 	} else {
 		d.field(m.Name, escape(n))
 	}
@@ -120,7 +120,7 @@ func (d *document) route(route recordedRoute) {
 	for _, take := range route.takes {
 		d.indent("      - ", "        ", take.text)
 		if take.superseded && take.times > 1 {
-			fmt.Fprintf(d, "        times: %d\n", take.times)
+			fmt.Fprintf(&d.Buffer, "        times: %d\n", take.times)
 		}
 	}
 }
@@ -135,7 +135,7 @@ func (d *document) listed(route recordedRoute) *config.Node {
 	}
 	n, err := d.value(entry.Raw())
 	if err != nil {
-		fmt.Fprintf(d, "  # Left out of what is listed: %v\n", err)
+		fmt.Fprintf(&d.Buffer, "  # Left out of what is listed: %v\n", err)
 		return &config.Node{Kind: config.Object}
 	}
 	return n

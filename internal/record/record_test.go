@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -166,6 +167,19 @@ func TestAnyValueSurvives(t *testing.T) {
 	for _, c := range calls {
 		if got := call(t, table, c[0], c[1], false); got != "acme/note"+c[2]+" "+c[2] {
 			t.Fatalf("%q recorded %s\nreplayed %s", c[0], c[2], got)
+		}
+	}
+}
+
+func TestOddListsAndIdentitySurvive(t *testing.T) {
+	before := serve(t, "testdata/format1.yaml")
+	after, _ := open(t, record.Options{}).replay()
+	if !reflect.DeepEqual(after.Identity, before.Identity) {
+		t.Errorf("the identity became %s", after.Identity)
+	}
+	for _, method := range []string{protocol.MethodListTools, protocol.MethodListResources, protocol.MethodListTemplates} {
+		if got, want := call(t, after, method, `{}`, true), call(t, before, method, `{}`, true); got != want {
+			t.Errorf("got %s\nwant %s", got, want)
 		}
 	}
 }
