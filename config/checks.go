@@ -100,16 +100,6 @@ func (s *Server) check(c *checker) {
 	}
 }
 
-func (*Auth) word() string { return "none" }
-func (a *Auth) setWord()   { a.None = true }
-
-// check keeps an auth key with nothing under it from passing for protection.
-func (*Auth) check(c *checker) {
-	if len(c.Node.Fields) == 0 {
-		c.missing("a value", `write "auth: none" to let anyone call`)
-	}
-}
-
 func (*Expose) word() string { return "all" }
 
 func (e *Expose) setWord() {

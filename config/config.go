@@ -75,13 +75,6 @@ type Limits struct {
 	CacheBytes    Size          `key:"cache_bytes" positive:"true" default:"256MiB" doc:"The size of all cached results together; more evicts some."`
 }
 
-// Auth says who may call.
-type Auth struct {
-	Origin
-	// None is set by "auth: none".
-	None bool
-}
-
 // Log configures the log.
 type Log struct {
 	Origin

@@ -22,11 +22,19 @@ type Route struct {
 	Allow       *Node         `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
 	Cache       time.Duration `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
 	Listed      *Node         `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list."`
+	RateLimit   *RateLimit    `key:"rate_limit" doc:"How often each caller may call it."`
 	Mock        *Mock         `key:"mock" doc:"A second body, for --mock."`
 	Body        `group:"body"`
 
 	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.
 	Broken bool
+}
+
+// RateLimit is an allowance of calls.
+type RateLimit struct {
+	Origin
+	Requests int           `key:"requests" required:"true" positive:"true" doc:"How many calls are let in."`
+	Per      time.Duration `key:"per" required:"true" positive:"true" doc:"In how long, counted from the first of them."`
 }
 
 // Body is what a route does, in the order of its fields. A layer that gives any part of it replaces all of it.

@@ -2,6 +2,9 @@ package routes
 
 import (
 	"context"
+	"regexp"
+	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -16,7 +19,14 @@ type guard struct {
 	reads reads
 	// source is the rule as it was written.
 	source string
+	// scopes are those that the rule looks for by name.
+	scopes []string
 }
+
+// ScopesKey is where a refusal has the scopes that would lift it.
+const ScopesKey = "requiredScopes"
+
+var scopeTest = regexp.MustCompile(`["']([^"'\\\s]+)["']\s+in\s+caller\.scopes`)
 
 func (c *compiler) guard(node *config.Node) *guard {
 	if node == nil {
@@ -28,6 +38,11 @@ func (c *compiler) guard(node *config.Node) *guard {
 	n.hide("params", "allow can't read params, since it also decides what is listed; use a step with if and fail")
 	n.hide("client", "allow can't read client, which is only what a client says of itself; use caller")
 	g.rule = n.condition(node)
+	for _, found := range scopeTest.FindAllStringSubmatch(node.Text, -1) {
+		if g.scopes = append(g.scopes, found[1]); !slices.Contains(c.plan.Scopes, found[1]) {
+			c.plan.Scopes = append(c.plan.Scopes, found[1])
+		}
+	}
 	return g
 }
 
@@ -53,5 +68,33 @@ func (t *Table) checkAllowed(ctx context.Context, route *Route, req *Request, na
 	if t.allows(ctx, route.guard, req) {
 		return nil
 	}
-	return protocol.Errorf(protocol.CodeForbidden, "The caller %s is not allowed to use %.200s", req.Caller.Name(), name)
+	refusal := protocol.Errorf(protocol.CodeForbidden, "The caller %s is not allowed to use %.200s", req.Caller.Name(), name)
+	if scopes := t.sufficient(ctx, route.guard, req); scopes != nil {
+		refusal.Message += "; that needs the scope " + strings.Join(scopes, " and ")
+		names := make([]any, len(scopes))
+		for i, scope := range scopes {
+			names[i] = scope
+		}
+		return refusal.WithData(map[string]any{ScopesKey: names})
+	}
+	return refusal
+}
+
+// sufficient gives few scopes with which a refused caller would be allowed, or nil if scopes are not what it lacks.
+func (t *Table) sufficient(ctx context.Context, g *guard, req *Request) []string {
+	passes := func(more []string) bool {
+		trial := *req
+		trial.Caller.Scopes = slices.Concat(req.Caller.Scopes, more)
+		return t.allows(ctx, g, &trial)
+	}
+	if len(g.scopes) == 0 || !passes(g.scopes) {
+		return nil
+	}
+	needed := g.scopes
+	for i := len(needed) - 1; i >= 0; i-- {
+		if fewer := slices.Delete(slices.Clone(needed), i, i+1); passes(fewer) {
+			needed = fewer
+		}
+	}
+	return needed
 }

@@ -64,12 +64,21 @@ func (c *call) answer(ctx context.Context) (result Result, err error) {
 	if err := c.route.checkRequires(c.params.name, c.req.Client); err != nil {
 		return Result{}, err
 	}
+	// A retry with answers is not a new call. Its state is checked before anything runs.
+	if !c.resuming() {
+		if err := c.checkRate(ctx); err != nil {
+			return Result{}, err
+		}
+	}
 	if err := c.checkParams(); err != nil {
 		return Result{}, err
 	}
 	point, err := c.unseal(ctx)
 	if err != nil {
 		return Result{}, err
+	}
+	if point != nil && point.Owner != "" && point.Owner != c.table.deps.Replica {
+		return Result{Elsewhere: point.Owner}, nil
 	}
 	if c.route.body.constant != nil {
 		return c.route.body.constant[c.route.Kind], nil

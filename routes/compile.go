@@ -20,6 +20,9 @@ type Plan struct {
 	// Routes are the declared routes, in the author's order within each kind, and then the exposed OpenAPI operations.
 	Routes []*Route
 
+	// Scopes are those that its allow rules name.
+	Scopes []string
+
 	extensions protocol.Object
 	// notices has the schema of each declared notification, or nil for one that takes anything.
 	notices  map[string]*schema.Schema

@@ -44,6 +44,8 @@ type Caller struct {
 	ID     string
 	Scopes []string
 	Claims map[string]any
+	// Expires is when its credential does; zero for never.
+	Expires time.Time
 	// Token is the bearer token with which the caller authenticated. Only an OAuth exchange may send it on.
 	Token string
 }
@@ -61,6 +63,8 @@ type Result struct {
 	Dropped bool
 	// Pending is set, in place of Fields, when the route needs answers from the client.
 	Pending *protocol.Pending
+	// Elsewhere is set, in place of Fields, to the replica that has to serve this retry.
+	Elsewhere string
 	// TTL is how long a client may cache it.
 	TTL time.Duration
 	// Memo is set on a result that is sent many times.

@@ -34,6 +34,8 @@ type checkpoint struct {
 	Reply *sealedReply `json:"reply,omitzero"`
 	// Upstream is the state of an upstream that asked.
 	Upstream string `json:"upstream,omitzero"`
+	// Owner is the replica on which that call is parked, if it is.
+	Owner string `json:"owner,omitzero"`
 	// Sent has the params that went to it, where they are not simply the route's own.
 	Sent protocol.Raw `json:"sent,omitzero"`
 }
@@ -116,10 +118,14 @@ func (c *call) seal(ctx context.Context, point checkpoint) (string, error) {
 	return base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, identity)), err
 }
 
+func (c *call) resuming() bool {
+	raw := c.req.Params.Get(protocol.ParamState)
+	return raw != nil && raw.Kind() != 'n' && c.route.Kind.asks()
+}
+
 // unseal gives the checkpoint that a request carries, or nil if it has none.
 func (c *call) unseal(ctx context.Context) (*checkpoint, error) {
-	raw := c.req.Params.Get(protocol.ParamState)
-	if raw == nil || raw.Kind() == 'n' || !c.route.Kind.asks() {
+	if !c.resuming() {
 		return nil, nil
 	}
 	aead, err := c.sealer(ctx)

@@ -148,6 +148,9 @@ func (s *mcpStep) proceed(r *run, point *checkpoint) (_ any, err error) {
 
 func (s *mcpStep) suspend(r *run, call *upstream.Call, pending *protocol.Pending) error {
 	point := checkpoint{Step: s.index, Upstream: pending.State}
+	if pending.Abandon != nil {
+		point.Owner = r.table.deps.Replica
+	}
 	if s.params != nil || s.fixed != nil {
 		point.Sent = call.Params.Raw() // an expression might not give the same again
 	}

@@ -28,6 +28,8 @@ type Deps struct {
 	Mocks     Mocks
 	Seed      *Seed
 	Observers []Observer
+	// Replica names this process among those that share the store.
+	Replica string
 	// Version is the proxy's own, for a server that declares none.
 	Version string
 }
@@ -47,7 +49,7 @@ type Table struct {
 	shelves    []*shelf
 	mirrors    map[string][]protocol.Mirror
 	// These are its parts of the store.
-	state, mockState, cache, spent, keys store.Space
+	state, mockState, cache, rates, spent, keys store.Space
 	// flights maps a cache key to the *flight that is filling it.
 	flights *sync.Map
 	// covered is what declared routes stand in front of.
@@ -119,6 +121,7 @@ func (t *Table) use(deps Deps) {
 	t.state = deps.Store.Space("state", store.Bounds{Keys: maxStateKeys, Bytes: int64(limits.StateBytes)})
 	t.mockState = deps.Store.Space("mock-state", store.Bounds{Keys: maxStateKeys, Bytes: int64(limits.StateBytes)})
 	t.cache = deps.Store.Space("cache", store.Bounds{Keys: maxCacheKeys, Bytes: int64(limits.CacheBytes), Evict: true})
+	t.rates = deps.Store.Space("rates", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
 	t.spent = deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
 	t.keys = deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096})
 }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"io"
 	"net/http"
@@ -54,6 +55,8 @@ type App struct {
 	tables    routes.Current
 	server    *server.Server
 	observers []routes.Observer
+	// replica names this process among those that share the store.
+	replica string
 	// recorder is nil unless Record has started one.
 	recorder *record.Recorder
 	// metrics, unless nil, is served at /metrics on the admin listener.
@@ -79,7 +82,7 @@ type generation struct {
 
 // Start loads a config and makes it ready to serve. An error about the config is a ConfigError.
 func Start(ctx context.Context, opts Options) (*App, error) {
-	a := &App{opts: opts, catalogChanged: make(chan struct{}, 1), reloadAsked: make(chan struct{}, 1)}
+	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloadAsked: make(chan struct{}, 1)}
 	a.started = a.load(ctx)
 	if err := a.started.Err(); err != nil {
 		return nil, err
@@ -87,7 +90,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
 	a.store = store.NewMemory(time.Now)
 	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
-	a.server = server.New(server.Options{Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
+	a.server = server.New(server.Options{Replica: a.replica, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
 	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
 		a.Close()
 		return nil, err
@@ -164,7 +167,7 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 func (a *App) rebuild(g *generation) (listsChanged bool) {
 	table := g.Plan.Bind(routes.Deps{
 		Upstreams: g.upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
-		Announce: a.server.Announce, Version: a.opts.Version, Mocks: a.opts.Mocks, Seed: a.opts.Seed, Observers: a.observers,
+		Announce: a.server.Announce, Version: a.opts.Version, Replica: a.replica, Mocks: a.opts.Mocks, Seed: a.opts.Seed, Observers: a.observers,
 	})
 	if a.recorder != nil {
 		a.recorder.Show(table)

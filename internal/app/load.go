@@ -51,6 +51,12 @@ func Load(source Source) *Loaded {
 		loaded.secrets = append(loaded.secrets, secret)
 	}
 	loaded.secrets = append(loaded.secrets, cfg.Admin.Token)
+	if cfg.Auth != nil {
+		for _, e := range cfg.Auth.APIKeys {
+			loaded.secrets = append(loaded.secrets, e.Value.Key)
+		}
+	}
+	loaded.secrets = append(loaded.secrets, cfg.Server.SecretKey)
 	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
 		certificate, err := tls.X509KeyPair(pem.Cert.Data, pem.Key.Data)
 		if loaded.certificate = &certificate; err != nil {
@@ -112,6 +118,6 @@ func (l *Loaded) refuse(at config.Pos, message, hint string) {
 func (l *Loaded) CheckExposure(listen string) {
 	if cfg := l.Plan.Config; cfg.Auth == nil && !server.Loopback(listen) {
 		l.refuse(cfg.Server.At("listen"), "listening on "+listen+" would let anyone on the network call every route",
-			`listen on 127.0.0.1, or say that this is meant with "auth: none" or --no-auth`)
+			`add auth, listen on 127.0.0.1, or say that this is meant with "auth: none" or --no-auth`)
 	}
 }

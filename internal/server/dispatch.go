@@ -34,7 +34,11 @@ func (s *Server) dispatch(ctx context.Context, x *exchange, table *routes.Table)
 				return routes.Result{}, problem
 			}
 		}
-		return table.Serve(ctx, &x.req)
+		result, problem := table.Serve(ctx, &x.req)
+		if result.Elsewhere != "" {
+			return s.handOver(ctx, x, result.Elsewhere)
+		}
+		return result, problem
 	}
 	switch x.msg.Method {
 	case protocol.MethodInitialize:

@@ -166,9 +166,9 @@ func (p oldPeer) Send(m *protocol.Message) error {
 	return p.Peer.Send(&own)
 }
 
-// status is the HTTP status of a response to a request that was well formed.
+// status is the HTTP status of an error in answer to a request that was well formed.
 func (x *exchange) status(problem *protocol.Error) int {
-	if problem == nil || !x.revision.Modern() {
+	if !x.revision.Modern() {
 		return http.StatusOK
 	}
 	switch problem.Code {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -33,6 +34,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "ok\n")
 		return
 	default:
+		if strings.HasPrefix(r.URL.Path, metadataPath) {
+			s.serveMetadata(w, r)
+			return
+		}
 		http.Error(w, "not found: the MCP endpoint is "+Endpoint, http.StatusNotFound)
 		return
 	}
@@ -45,6 +50,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	allowCORS(w, r)
 	x := &exchange{}
 	x.req.Header = r.Header
+	if r.Method != http.MethodOptions && !s.authenticate(out, r, x) {
+		return
+	}
 	switch r.Method {
 	case http.MethodPost:
 		s.post(out, r, x)
@@ -98,6 +106,7 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 		return
 	}
 	if problem := s.admit(x); problem != nil {
+		out.setHeader("Retry-After", "1")
 		status := http.StatusOK
 		if !x.msg.IsRequest() {
 			status = refusalStatus(problem)
@@ -114,7 +123,7 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 		defer s.running.remove(x.scope, call)
 	}
 	if x.msg.IsRequest() {
-		s.postRequest(ctx, out, x)
+		s.postRequest(ctx, out, r, x)
 	} else {
 		s.postNotice(ctx, out, x)
 	}
@@ -138,7 +147,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit, excess int64) ([]by
 	return body, err
 }
 
-func (s *Server) postRequest(ctx context.Context, out *responder, x *exchange) {
+func (s *Server) postRequest(ctx context.Context, out *responder, r *http.Request, x *exchange) {
 	out.attach(x)
 	response := s.answer(ctx, x)
 	if x.dropped {
@@ -151,7 +160,11 @@ func (s *Server) postRequest(ctx context.Context, out *responder, x *exchange) {
 		out.end() // a cancelled request gets no response
 		return
 	}
-	out.finish(x.status(response.Error), &response)
+	status := http.StatusOK
+	if response.Error != nil {
+		status = s.advise(out, r, x, response.Error)
+	}
+	out.finish(status, &response)
 }
 
 func (s *Server) postBatch(out *responder, r *http.Request, base *exchange, body []byte) {
@@ -240,7 +253,7 @@ func (s *Server) sessionRequest(out *responder, r *http.Request, x *exchange) {
 		}
 		defer s.unlisten(l)
 		out.open()
-		s.relay(r.Context(), l, out, nil, x.session)
+		s.relay(r.Context(), l, out, nil, x.session, &x.req.Caller)
 		out.end()
 	}
 }

@@ -137,3 +137,9 @@ func (h *hub) take(l *listener) []routes.Change {
 	l.pending = nil
 	return pending
 }
+
+func (h *hub) count() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.all)
+}

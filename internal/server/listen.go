@@ -27,19 +27,36 @@ func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *proto
 		return routes.Result{}, tooManyStreams()
 	}
 	defer s.unlisten(l)
+	var caller *routes.Caller
+	if x.req.Header != nil {
+		caller = &x.req.Caller
+	}
 	// The stream may last for days, so it lets go of the bytes of its request.
 	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller}
 	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
 	ack := protocol.Message{Method: protocol.NoteAcknowledged, Params: protocol.Object{{Name: "notifications", Value: agreed.Raw()}}, Meta: meta}
 	if x.req.Peer.Send(&ack) == nil {
-		s.relay(ctx, l, x.req.Peer, meta, nil)
+		s.relay(ctx, l, x.req.Peer, meta, nil, caller)
 	}
 	return routes.Result{Meta: meta}, nil
 }
 
 // relay sends a listener's changes until its stream ends. A legacy session is kept alive meanwhile.
-func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta protocol.Object, held *session) {
-	var touch <-chan time.Time
+// Caller, unless nil, ends the stream when its credential no longer holds.
+func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta protocol.Object, held *session, caller *routes.Caller) {
+	var (
+		touch, expiry <-chan time.Time
+		reloaded      chan struct{}
+	)
+	if caller != nil {
+		// A reload may have come since the caller was let in.
+		if reloaded = s.settings.Load().replaced; !s.stillValid(ctx, *caller) {
+			return
+		}
+		if !caller.Expires.IsZero() {
+			expiry = time.After(time.Until(caller.Expires))
+		}
+	}
 	if held != nil && held.ttl > 0 {
 		ticker := time.NewTicker(max(held.ttl/3, time.Millisecond))
 		defer ticker.Stop()
@@ -51,6 +68,12 @@ func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta 
 			return
 		case <-s.closing:
 			return
+		case <-expiry:
+			return
+		case <-reloaded:
+			if reloaded = s.settings.Load().replaced; !s.stillValid(ctx, *caller) {
+				return
+			}
 		case <-touch:
 			// A failure here shows on the session's next request.
 			_, _ = s.loadSession(ctx, held.id, held.caller, held.ttl)

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/auth"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
@@ -20,6 +22,8 @@ type Options struct {
 	Tables *routes.Current
 	Store  store.Store
 	Logger *zap.Logger
+	// Replica names this process among those that share the store.
+	Replica string
 	// KeepAlive is how long a stream may be silent before it gets a comment line. Default: 15 s.
 	KeepAlive time.Duration
 }
@@ -35,12 +39,16 @@ type Server struct {
 	running   registry
 	listeners hub
 	questions questions
-	follower  follower
+	// handovers maps the id of a call that was handed over, to or from this replica, to its *correspondent.
+	handovers sync.Map
+	// shed and unauthorized count the requests that were refused for load and for their credentials.
+	shed, unauthorized atomic.Int64
+	follower           follower
 
 	// closing is closed when the server starts to shut down.
 	closing     chan struct{}
 	closeOnce   sync.Once
-	unsubscribe func()
+	unsubscribe []func()
 }
 
 // settings is the part of the config that the edge obeys. A reload replaces it whole.
@@ -48,6 +56,12 @@ type settings struct {
 	limits   config.Limits
 	guard    guard
 	sessions store.Space
+	// auth is nil if anyone may call, and oidc if no tokens are accepted.
+	auth      *auth.Authenticator
+	oidc      *config.OIDC
+	publicURL string
+	// replaced is closed when other settings take their place.
+	replaced chan struct{}
 }
 
 // New makes a server.
@@ -57,18 +71,25 @@ func New(opts Options) *Server {
 	}
 	s := &Server{Options: opts, closing: make(chan struct{})}
 	s.follower.turn = make(chan struct{}, 1)
-	s.unsubscribe = opts.Store.Subscribe(signalTopic, s.receiveSignal)
+	s.unsubscribe = []func(){opts.Store.Subscribe(signalTopic, s.receiveSignal), opts.Store.Subscribe(replicaTopic(opts.Replica), s.receiveLetter)}
 	return s
 }
 
-// Configure applies a config's limits and allowed hosts to the requests that come after it.
+// Configure applies a config's limits, allowed hosts and credentials to the requests that come after it.
 // Listen is the address in force, which a reload does not change.
 func (s *Server) Configure(cfg *config.Config, listen string) {
-	s.settings.Store(&settings{
+	old := cmp.Or(s.settings.Load(), &settings{replaced: make(chan struct{})})
+	next := &settings{
+		auth: auth.New(cfg.Auth, old.auth), publicURL: cfg.Server.PublicURL, replaced: make(chan struct{}),
 		limits:   cfg.Server.Limits,
 		guard:    newGuard(&cfg.Server, listen),
 		sessions: s.Store.Space("sessions", store.Bounds{Keys: cfg.Server.Limits.Sessions, Bytes: int64(cfg.Server.Limits.Sessions)*2048 + maxSessionBytes*2}),
-	})
+	}
+	if cfg.Auth != nil {
+		next.oidc = cfg.Auth.OIDC
+	}
+	s.settings.Store(next)
+	close(old.replaced)
 }
 
 // Drain ends the listening streams, which would otherwise keep a shutdown waiting. Calls go on.
@@ -77,7 +98,9 @@ func (s *Server) Drain() { s.closeOnce.Do(func() { close(s.closing) }) }
 // Close cancels the legacy calls that still run, since closing their connections does not.
 func (s *Server) Close() {
 	s.Drain()
-	s.unsubscribe()
+	for _, stop := range s.unsubscribe {
+		stop()
+	}
 	s.running.cancelAll()
 }
 
@@ -88,6 +111,21 @@ func (s *Server) draining() bool {
 	default:
 		return false
 	}
+}
+
+// Stats is what a server holds now, and has refused so far.
+type Stats struct {
+	InFlight, Streams, Shed, Unauthorized int
+}
+
+// Stats counts for this replica.
+func (s *Server) Stats() Stats {
+	return Stats{InFlight: int(s.busy.Load()), Streams: s.listeners.count(), Shed: int(s.shed.Load()), Unauthorized: int(s.unauthorized.Load())}
+}
+
+// Sessions counts the legacy sessions of all replicas.
+func (s *Server) Sessions(ctx context.Context) (int, error) {
+	return s.settings.Load().sessions.Len(ctx)
 }
 
 // exchange is one message from a client, and what the edge has learnt about it.
@@ -119,6 +157,7 @@ func (s *Server) admit(x *exchange) *protocol.Error {
 	limit := s.settings.Load().limits.InFlight
 	if x.admitted = true; s.busy.Add(1) > int64(limit) {
 		s.leave(x)
+		s.shed.Add(1)
 		return protocol.Errorf(protocol.CodeUnavailable, "The server is busy with %d calls (server.limits.in_flight); try again shortly", limit)
 	}
 	return nil

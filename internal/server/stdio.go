@@ -154,7 +154,7 @@ func (c *connection) changeSession(x *exchange) {
 	if l := c.sessionListener(x.opened); l != nil {
 		c.tasks.Go(func() {
 			defer c.unlisten(l)
-			c.relay(c.open, l, c, nil, nil)
+			c.relay(c.open, l, c, nil, nil, nil)
 		})
 	}
 }

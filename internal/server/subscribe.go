@@ -52,13 +52,15 @@ func (s *Server) subscribe(ctx context.Context, x *exchange, table *routes.Table
 	return problem
 }
 
-func (s *session) uris() []string {
-	list, _ := protocol.ParseList(s.subscribed)
-	uris := make([]string, len(list))
+func (s *session) uris() []string { return unquoteAll(s.subscribed) }
+
+func unquoteAll(texts protocol.Raw) []string {
+	list, _ := protocol.ParseList(texts)
+	plain := make([]string, len(list))
 	for i, raw := range list {
-		uris[i], _ = protocol.Unquote(raw)
+		plain[i], _ = protocol.Unquote(raw)
 	}
-	return uris
+	return plain
 }
 
 func quoteAll(texts []string) protocol.Raw {

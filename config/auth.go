@@ -1,0 +1,72 @@
+package config
+
+import (
+	"net"
+	"net/url"
+	"strings"
+)
+
+// Auth says who may call.
+type Auth struct {
+	Origin
+	APIKeys Map[*APIKey] `key:"api_keys" doc:"A caller's id to its key, which is sent as a Bearer token or X-API-Key."`
+	OIDC    *OIDC        `key:"oidc" doc:"Accept the bearer tokens of an OpenID Connect issuer."`
+
+	// None is set by "auth: none".
+	None bool
+}
+
+// APIKey is one caller's key. A bare string is the key.
+type APIKey struct {
+	Origin
+	Key    string   `key:"key" required:"true" short:"true" doc:"The key, best from secrets."`
+	Scopes []string `key:"scopes" doc:"What expressions see as caller.scopes."`
+}
+
+// OIDC names the issuer whose tokens are accepted.
+type OIDC struct {
+	Origin
+	Issuer   string   `key:"issuer" required:"true" doc:"The issuer's URL, exactly as its tokens have it."`
+	Audience string   `key:"audience" required:"true" doc:"What a token's aud must include: normally the endpoint's public URL."`
+	JWKSURL  string   `key:"jwks_url" doc:"Where its keys are. Default: as its discovery document says."`
+	Scopes   []string `key:"scopes" doc:"The scopes that clients are told to ask for. Default: those that allow rules name."`
+}
+
+func (*Auth) word() string { return "none" }
+func (a *Auth) setWord()   { a.None = true }
+
+// check keeps an auth key with nothing under it from passing for protection.
+func (a *Auth) check(c *checker) {
+	if len(c.Node.Fields) == 0 {
+		c.missing("api_keys or oidc", `or write "auth: none" to let anyone call`)
+	}
+	owners := map[string]string{}
+	for _, e := range a.APIKeys {
+		if owner, taken := owners[e.Value.Key]; taken && e.Value.Key != "" {
+			c.d.failf(e.Pos, "give each caller its own", "auth.api_keys.%s has the same key as %s", e.Key, owner)
+		}
+		owners[e.Value.Key] = e.Key
+	}
+}
+
+func (k *APIKey) check(c *checker) {
+	if c.given("key") && (k.Key == "" || strings.ContainsFunc(k.Key, func(r rune) bool { return r <= ' ' || r > '~' })) {
+		c.invalid("key", "a header must be able to carry it", "must be printable ASCII with no spaces, and not empty")
+	}
+}
+
+func (o *OIDC) check(c *checker) {
+	for _, field := range [][2]string{{"issuer", o.Issuer}, {"jwks_url", o.JWKSURL}} {
+		if !c.given(field[0]) {
+			continue
+		}
+		c.httpURL(field[0], field[1])
+		if u, err := url.Parse(field[1]); err == nil && u.Scheme == "http" && strings.Contains(u.Hostname(), ".") && !net.ParseIP(u.Hostname()).IsLoopback() {
+			c.d.problems = append(c.d.problems, Problem{Pos: c.At(field[0]), Warning: true, Hint: "use https",
+				Message: "auth.oidc." + field[0] + " is plain http, so whoever is on the way to it can forge tokens"})
+		}
+	}
+	if c.given("audience") && o.Audience == "" {
+		c.invalid("audience", "", "is empty")
+	}
+}

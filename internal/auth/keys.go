@@ -1,0 +1,107 @@
+package auth
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
+
+	"mcpproxy/internal/protocol"
+)
+
+const (
+	// keyAge is how long a key that the issuer has withdrawn may still be trusted, while the issuer can be reached.
+	keyAge = 5 * time.Minute
+	// fetchGap keeps made-up tokens from flooding the issuer.
+	fetchGap     = time.Second
+	fetchTimeout = 10 * time.Second
+)
+
+// current gives the keys, or nil if there are none yet. Old ones are fetched again in the background, and serve meanwhile.
+func (i *issuer) current() *keySet {
+	keys := i.keys.Load()
+	if keys != nil && time.Since(keys.fetched) > keyAge {
+		select {
+		case i.fetching <- struct{}{}:
+			go i.fetch()
+		default:
+		}
+	}
+	return keys
+}
+
+// refresh gives keys that were fetched after it was called. Callers that wait together share one fetch.
+func (i *issuer) refresh(ctx context.Context) (*keySet, error) {
+	for asked := time.Now(); ; {
+		select {
+		case i.fetching <- struct{}{}:
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
+		}
+		if i.tried.Before(asked) {
+			go i.fetch() // on no caller's goroutine, so that one who leaves fails nobody
+			continue
+		}
+		failure := i.failure
+		<-i.fetching
+		if failure != nil {
+			return nil, fmt.Errorf("%w: %w", ErrUnavailable, failure)
+		}
+		return i.keys.Load(), nil
+	}
+}
+
+// fetch takes over the lock from its caller.
+func (i *issuer) fetch() {
+	defer func() { <-i.fetching }()
+	time.Sleep(time.Until(i.tried.Add(fetchGap)))
+	i.tried = time.Now()
+	keys := &keySet{fetched: i.tried}
+	if keys.Keys, i.failure = i.download(); i.failure == nil {
+		i.keys.Store(keys)
+	}
+}
+
+func (i *issuer) download() ([]jose.JSONWebKey, error) {
+	ctx, cancel := context.WithTimeout(oidc.ClientContext(context.Background(), i.client), fetchTimeout)
+	defer cancel()
+	found := struct {
+		URL string `json:"jwks_uri"`
+	}{i.jwksURL}
+	if found.URL == "" {
+		provider, err := oidc.NewProvider(ctx, i.url)
+		if err == nil {
+			err = provider.Claims(&found)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading its discovery document: %.300s", err)
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, found.URL, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := i.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	var set struct {
+		Keys []protocol.Raw `json:"keys"`
+	}
+	if err := json.UnmarshalRead(http.MaxBytesReader(nil, resp.Body, 1<<20), &set); err != nil || resp.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %d, and no key set", found.URL, resp.StatusCode)
+	}
+	var keys []jose.JSONWebKey
+	for _, raw := range set.Keys {
+		// A key of a kind that is not known costs none of the others.
+		if key := (jose.JSONWebKey{}); key.UnmarshalJSON(raw) == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}

@@ -1,0 +1,156 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+
+	"mcpproxy/internal/protocol"
+)
+
+const (
+	maxTokenBytes = 16 << 10
+	// maxVerified is how many tokens are remembered with one set of keys, to spare checking a signature on each call.
+	maxVerified = 10_000
+)
+
+type issuerSettings struct{ url, audience, jwksURL string }
+
+// issuer verifies one issuer's tokens.
+type issuer struct {
+	issuerSettings
+	client *http.Client
+	keys   atomic.Pointer[keySet]
+
+	// fetching is a lock, which can be waited for under a context, on the rest.
+	fetching chan struct{}
+	// tried is when the latest fetch began, and failure how it ended.
+	tried   time.Time
+	failure error
+}
+
+// keySet is the issuer's keys at one time, and the tokens that have passed with them.
+type keySet struct {
+	jose.JSONWebKeySet
+	fetched time.Time
+	// verified maps a fingerprint to its *Identity.
+	verified sync.Map
+	count    atomic.Int64
+}
+
+func newIssuer(settings issuerSettings) *issuer {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+	return &issuer{issuerSettings: settings, client: &http.Client{Transport: transport, Timeout: fetchTimeout}, fetching: make(chan struct{}, 1)}
+}
+
+// Only signatures by public key count: with a shared secret, or none, anyone who can verify a token could make one.
+func algorithms() []jose.SignatureAlgorithm {
+	return []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA}
+}
+
+var errExpired = errors.New("the token has expired")
+
+func (i *issuer) verify(ctx context.Context, token string, mark fingerprint) (*Identity, error) {
+	keys := i.current()
+	if keys != nil {
+		if known, ok := keys.verified.Load(mark); ok {
+			if identity := known.(*Identity); time.Now().Before(identity.Expires) {
+				return identity, nil
+			}
+			return nil, errExpired
+		}
+	}
+	signed, err := jose.ParseSignedCompact(token[:min(len(token), maxTokenBytes)], algorithms())
+	if err != nil {
+		return nil, errors.New("the credential is neither a known API key nor a signed token")
+	}
+	payload := keys.open(signed)
+	if id := signed.Signatures[0].Header.KeyID; payload == nil && (keys == nil || id == "" || len(keys.Key(id)) == 0) {
+		// The issuer may have a new key.
+		if keys, err = i.refresh(ctx); err != nil {
+			return nil, err
+		}
+		payload = keys.open(signed)
+	}
+	if payload == nil {
+		return nil, errors.New("the token's signature is not the issuer's")
+	}
+	identity, err := i.identify(ctx, token, payload)
+	if err == nil {
+		if keys.count.Add(1)%maxVerified == 0 {
+			keys.verified.Clear()
+		}
+		keys.verified.Store(mark, identity)
+	}
+	return identity, err
+}
+
+// open gives a token's payload if one of the keys signed it, and otherwise nil.
+func (k *keySet) open(signed *jose.JSONWebSignature) []byte {
+	if k == nil {
+		return nil
+	}
+	for _, key := range k.Keys {
+		if id := signed.Signatures[0].Header.KeyID; (id == "" || id == key.KeyID) && key.IsPublic() && key.Use != "enc" {
+			if payload, err := signed.Verify(key); err == nil {
+				return payload
+			}
+		}
+	}
+	return nil
+}
+
+// opened is the oidc.KeySet of a token whose signature has been checked.
+type opened []byte
+
+func (o opened) VerifySignature(context.Context, string) ([]byte, error) { return o, nil }
+
+func (i *issuer) identify(ctx context.Context, token string, payload []byte) (*Identity, error) {
+	rules := &oidc.Config{SkipClientIDCheck: true, SkipIssuerCheck: true}
+	for _, algorithm := range algorithms() {
+		rules.SupportedSigningAlgs = append(rules.SupportedSigningAlgs, string(algorithm))
+	}
+	// Issuer and audience are compared here, to say which of them is wrong.
+	parsed, err := oidc.NewVerifier(i.url, opened(payload), rules).Verify(ctx, token)
+	_, expired := errors.AsType[*oidc.TokenExpiredError](err)
+	switch {
+	case expired:
+		return nil, errExpired
+	case err != nil:
+		return nil, errors.New("the token is not valid yet, or its claims are malformed")
+	case parsed.Issuer != i.url:
+		return nil, errors.New("the token is from another issuer")
+	case !slices.Contains(parsed.Audience, i.audience):
+		return nil, errors.New("the token is for another audience")
+	}
+	v, _ := protocol.Decode(payload) // it has just been read as claims
+	claims, _ := v.(map[string]any)
+	client, _ := claims["client_id"].(string)
+	identity := &Identity{ID: cmp.Or(parsed.Subject, client), Claims: claims, Expires: parsed.Expiry, Scopes: append(scopes(claims["scope"]), scopes(claims["scp"])...)}
+	if identity.ID == "" {
+		return nil, errors.New("the token names no subject")
+	}
+	return identity, nil
+}
+
+// scopes reads a claim that issuers write either as one string or as a list.
+func scopes(claim any) (names []string) {
+	switch claim := claim.(type) {
+	case string:
+		return strings.Fields(claim)
+	case []any:
+		for _, item := range claim {
+			names = append(names, scopes(item)...)
+		}
+	}
+	return names
+}
