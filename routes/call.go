@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +41,7 @@ type run struct {
 	// last is the latest reply of an upstream, or nil.
 	last *reply
 	// pages has the address of each HTTP upstream's latest reply, if the route follows links. It is replaced, never changed.
-	pages map[string]*url.URL
+	pages map[string]page
 	// random is nil until it is needed, and without a seed.
 	random *rand.Rand
 	// refusing is true while a retry's state and answers are being checked, when a failure must run no step at all.

@@ -14,11 +14,25 @@ type reply struct {
 	status int
 	header http.Header
 	body   upstream.Body
-	// url is where it came from.
-	url *url.URL
+	page   page
 	// An MCP reply has result, and the kind of thing that was called.
 	result *upstream.Result
 	kind   Kind
+}
+
+// page is where an HTTP reply came from, and the link that led there with the address that it started from, if any did.
+type page struct {
+	url, base *url.URL
+	link      string
+}
+
+// baseOf gives the address from which a relative link starts. Polling asks for one link again and again, and it
+// must lead to the same place each time.
+func (p page) baseOf(link string) *url.URL {
+	if link == p.link {
+		return p.base
+	}
+	return p.url
 }
 
 // value gives the reply as expressions see it.

@@ -252,9 +252,9 @@ func (s *service) send(r *run, step *httpStep, req *upstream.HTTPRequest) (*repl
 	}
 	got, err := step.read(resp)
 	if err != nil {
-		page, _ := resp.Parse("text")
-		got = &reply{status: resp.Status, header: resp.Header, body: page}
+		text, _ := resp.Parse("text")
+		got = &reply{status: resp.Status, header: resp.Header, body: text}
 	}
-	got.url = resp.URL
+	got.page = page{url: resp.URL, base: req.Page, link: req.Link}
 	return got, err
 }

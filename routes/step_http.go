@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -100,9 +99,9 @@ func (s *httpStep) run(r *run) (_ any, err error) {
 		return nil, err
 	}
 	if r.route.body.links {
-		pages := make(map[string]*url.URL, len(r.pages)+1)
+		pages := make(map[string]page, len(r.pages)+1)
 		maps.Copy(pages, r.pages)
-		pages[s.service.name], r.pages = got.url, pages
+		pages[s.service.name], r.pages = got.page, pages
 	}
 	if err := r.received(got); err != nil {
 		return nil, err
@@ -172,7 +171,7 @@ func (s *httpStep) build(r *run) (req *upstream.HTTPRequest, mediaType string, e
 		if req.Link, err = s.url.Text(r.scope); err != nil || req.Link == "" {
 			return nil, "", s.url.at(cmp.Or(err, errors.New("the url is empty")))
 		}
-		req.Page = r.pages[s.service.name]
+		req.Page = r.pages[s.service.name].baseOf(req.Link)
 	}
 	if s.body != nil {
 		req.Body, mediaType, err = s.body(r)

@@ -37,8 +37,7 @@ tests:
       jobs:
         - &accepted
           status: 202
-          headers:
-            Location: ${{ trimSuffix(env.JOBS_URL ?? "http://127.0.0.1:8084", "/") }}/jobs/7
+          headers: {Location: jobs/7}
         - json: {state: running, percent: 40}
         - json: {state: running, percent: 40}
         - json: {state: done, percent: 100, file: sales.csv}
