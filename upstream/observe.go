@@ -13,6 +13,10 @@ type Observer interface {
 // Observed gives the same services, each followed by an observer. Only s itself is to be released or asked for health.
 func (s *Set) Observed(o Observer) *Set {
 	observed := &Set{HTTP: make(map[string]HTTPService, len(s.HTTP)), MCP: make(map[string]MCPService, len(s.MCP))}
+	// Tokens and logins belong to the service, however it is wrapped.
+	for name, ring := range s.keyrings.Range {
+		observed.keyrings.Store(name, ring)
+	}
 	for name, service := range s.HTTP {
 		observed.HTTP[name] = observedHTTP{service, name, o}
 	}

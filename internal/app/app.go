@@ -55,6 +55,8 @@ type App struct {
 	tables    routes.Current
 	server    *server.Server
 	observers []routes.Observer
+	// upstreamObservers follow what routes send to upstreams.
+	upstreamObservers []upstream.Observer
 	// replica names this process among those that share the store.
 	replica string
 	// recorder is nil unless Record has started one.
@@ -165,8 +167,12 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 
 // rebuild makes a table from a config and its upstreams' present catalogues, swaps it in, and tells subscribers.
 func (a *App) rebuild(g *generation) (listsChanged bool) {
+	upstreams := g.upstreams
+	for _, observer := range a.upstreamObservers {
+		upstreams = upstreams.Observed(observer)
+	}
 	table := g.Plan.Bind(routes.Deps{
-		Upstreams: g.upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
+		Upstreams: upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
 		Announce: a.server.Announce, Version: a.opts.Version, Replica: a.replica, Mocks: a.opts.Mocks, Seed: a.opts.Seed, Observers: a.observers,
 	})
 	if a.recorder != nil {
