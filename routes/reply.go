@@ -3,6 +3,7 @@ package routes
 import (
 	"net/http"
 	"net/url"
+	"slices"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
@@ -68,9 +69,23 @@ func (r *run) received(p *reply) error {
 	if !reads.response {
 		return nil
 	}
+	if !reads.wholeBody && reads.responseBody && p.body.Kind == upstream.JSON {
+		p = p.narrowed(reads.bodyKeys)
+	}
 	v, err := p.value(reads.responseBody, reads.responseHeaders)
 	r.scope.Set("response", v)
 	return err
+}
+
+// narrowed gives a reply with only some fields of its JSON body, since skipping the rest costs far less than decoding it.
+func (p *reply) narrowed(keys []string) *reply {
+	fields, err := protocol.ParseObject(p.body.Data)
+	if err != nil {
+		return p
+	}
+	narrow := *p
+	narrow.body.Data = fields.Filter(func(name string) bool { return slices.Contains(keys, name) }).Raw()
+	return &narrow
 }
 
 // undecoded gives the reply's body as an answer's value, leaving JSON as it came.

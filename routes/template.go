@@ -76,6 +76,9 @@ type reads struct {
 	params, request, client, caller bool
 	response, responseBody          bool
 	responseHeaders                 bool
+	// bodyKeys are the fields of response.body that are read by name, and wholeBody means that more may be.
+	bodyKeys  []string
+	wholeBody bool
 	// paths has each name with as much of its path as was written literally.
 	paths [][]string
 	files []string
@@ -96,6 +99,11 @@ func (rs *reads) note(paths [][]string) {
 		case "response":
 			rs.response = true
 			rs.responseBody = rs.responseBody || len(path) == 1 || path[1] == "body"
+			if len(path) > 2 && path[1] == "body" {
+				rs.bodyKeys = append(rs.bodyKeys, path[2])
+			} else if len(path) == 1 || path[1] == "body" {
+				rs.wholeBody = true
+			}
 			rs.responseHeaders = rs.responseHeaders || len(path) == 1 || path[1] == "headers"
 		}
 	}

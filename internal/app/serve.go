@@ -75,7 +75,7 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 	}
 	defer stop()
 	errorLog, _ := zap.NewStdLogAt(a.logs.Logger, zap.DebugLevel) // fails only for an unknown level
-	httpServer := &http.Server{Handler: a.server, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
+	httpServer := &http.Server{Handler: a.server, ReadTimeout: server.ReadTimeout, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
 	failed := make(chan error, 1)
 	go func() {
 		if a.started.certificate == nil {

@@ -14,10 +14,12 @@ import (
 // Endpoint is the path at which MCP is served.
 const Endpoint = "/mcp"
 
+// ReadTimeout is how long a client may take to send a request, for http.Server. It ends no stream: net/http lifts
+// the deadline once a request has been read.
+const ReadTimeout = time.Minute
+
 const (
 	allowedMethods = "GET, POST, DELETE, OPTIONS"
-	// bodyTimeout is how long a client may take to send a message.
-	bodyTimeout = time.Minute
 	// Bodies over largeBody may together take the room of largeBodies messages of the greatest size.
 	largeBody, largeBodies = 256 << 10, 32
 )
@@ -131,18 +133,13 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 
 // readBody reads a body of at most limit bytes. Of a longer one it skips up to excess, and gives the start and the end.
 func readBody(w http.ResponseWriter, r *http.Request, limit, excess int64) ([]byte, error) {
-	// Errors mean that this connection has no deadlines, which changes nothing else.
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := protocol.ReadAll(r.Body, r.ContentLength, limit)
 	if errors.Is(err, protocol.ErrTooLarge) {
 		// Many clients read no response until they have sent everything, so give them the chance.
-		_ = control.SetReadDeadline(time.Now().Add(time.Second))
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // or else ReadTimeout ends it
 		var end protocol.Tail
 		_, _ = io.CopyN(&end, r.Body, excess)
 		body = append(body, end...)
-	} else if err == nil {
-		_ = control.SetReadDeadline(time.Time{})
 	}
 	return body, err
 }

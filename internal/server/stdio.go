@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -25,6 +26,9 @@ type connection struct {
 	// open ends when the client has no more to say.
 	open  context.Context
 	tasks sync.WaitGroup
+	// work hands a task to one of the idle goroutines, of which there are idle.
+	work chan func()
+	idle atomic.Int32
 
 	// These belong to the reading goroutine.
 	session *session
@@ -37,7 +41,7 @@ type connection struct {
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
 	open, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	c := &connection{Server: s, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open}
+	c := &connection{Server: s, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open, work: make(chan func())}
 	defer context.AfterFunc(ctx, func() {
 		s.running.cancelScope(c.scope)
 		c.out.Abort(errors.New("the client did not read its answers in time"))
@@ -183,7 +187,7 @@ func (c *connection) start(x *exchange) {
 		handled = make(chan struct{})
 		c.handled = handled
 	}
-	c.tasks.Go(func() {
+	c.spawn(func() {
 		defer c.leave(x)
 		defer c.running.remove(c.scope, call)
 		if after != nil {
@@ -195,6 +199,28 @@ func (c *connection) start(x *exchange) {
 			return
 		}
 		c.call(ctx, x)
+	})
+}
+
+// spawn runs a task on a goroutine that has run one before, if it can: growing a new stack costs a third of a call.
+func (c *connection) spawn(task func()) {
+	const maxIdle = 64
+	select {
+	case c.work <- task:
+		return
+	default:
+	}
+	c.tasks.Go(func() {
+		for task != nil {
+			task()
+			if task = nil; c.idle.Add(1) <= maxIdle {
+				select {
+				case task = <-c.work:
+				case <-c.open.Done():
+				}
+			}
+			c.idle.Add(-1)
+		}
 	})
 }
 
