@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -69,7 +70,10 @@ func (i *issuer) verify(ctx context.Context, token string, mark fingerprint) (*I
 			return nil, errExpired
 		}
 	}
-	signed, err := jose.ParseSignedCompact(token[:min(len(token), maxTokenBytes)], algorithms())
+	if len(token) > maxTokenBytes {
+		return nil, fmt.Errorf("the token is longer than %d bytes", maxTokenBytes)
+	}
+	signed, err := jose.ParseSignedCompact(token, algorithms())
 	if err != nil {
 		return nil, errors.New("the credential is neither a known API key nor a signed token")
 	}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +47,7 @@ func (s *Server) authenticate(out *responder, r *http.Request, x *exchange) bool
 		return true
 	case errors.Is(err, auth.ErrUnavailable):
 		s.Logger.Warn("a token could not be checked", zap.Error(err))
+		out.setHeader("Retry-After", "1")
 		out.refuse(http.StatusServiceUnavailable, nil, protocol.Errorf(protocol.CodeUnavailable, "The token can't be checked now; try again shortly"))
 		return false
 	case errors.Is(err, auth.ErrMissing):
@@ -117,16 +117,19 @@ func (s *Server) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(metadata.Raw())
 }
 
-// advise sets the headers that tell a client how to get past an error, and gives the status if they need another.
-func (s *Server) advise(out *responder, r *http.Request, x *exchange, problem *protocol.Error) (status int) {
+// advise sets the headers that tell a client how to get past an error, and gives the status that goes with them.
+func (s *Server) advise(out *responder, r *http.Request, x *exchange, problem *protocol.Error) int {
 	switch data, _ := protocol.ParseObject(problem.Data); {
 	case problem.Code == protocol.CodeRateLimited && data.Get(routes.RetryAfterKey).Kind() == '0':
 		out.setHeader("Retry-After", string(data.Get(routes.RetryAfterKey)))
 	case problem.Code == protocol.CodeForbidden && data.Get(routes.ScopesKey) != nil && x.req.Caller.Claims != nil:
-		s.challenge(out, r, "insufficient_scope", unquoteAll(data.Get(routes.ScopesKey)))
-		status = http.StatusForbidden
+		// Some clients ask for just these, and would lose the scopes that they have.
+		known := slices.Concat(s.advertisedScopes(), s.Tables.Peek().Scopes)
+		held := slices.DeleteFunc(slices.Clone(x.req.Caller.Scopes), func(scope string) bool { return !slices.Contains(known, scope) })
+		s.challenge(out, r, "insufficient_scope", append(held, unquoteAll(data.Get(routes.ScopesKey))...))
+		return http.StatusForbidden
 	}
-	return cmp.Or(status, x.status(problem))
+	return x.status(problem)
 }
 
 // stillValid reports whether a stream's caller is still who it was, after a reload.

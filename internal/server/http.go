@@ -127,7 +127,7 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 	if x.msg.IsRequest() {
 		s.postRequest(ctx, out, r, x)
 	} else {
-		s.postNotice(ctx, out, x)
+		s.postNotice(ctx, out, r, x)
 	}
 }
 
@@ -192,8 +192,9 @@ func (s *Server) postBatch(out *responder, r *http.Request, base *exchange, body
 	})
 }
 
-func (s *Server) postNotice(ctx context.Context, out *responder, x *exchange) {
+func (s *Server) postNotice(ctx context.Context, out *responder, r *http.Request, x *exchange) {
 	if problem := s.accept(ctx, x); problem != nil {
+		s.advise(out, r, x, problem)
 		out.refuse(refusalStatus(problem), nil, problem)
 		return
 	}

@@ -78,7 +78,8 @@ func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta 
 			// A failure here shows on the session's next request.
 			_, _ = s.loadSession(ctx, held.id, held.caller, held.ttl)
 		case _, open := <-l.wake:
-			if !open {
+			// A reload that took the caller's key away may also be what this notice is about.
+			if !open || caller != nil && reloaded != s.settings.Load().replaced && !s.stillValid(ctx, *caller) {
 				return
 			}
 			for _, change := range s.listeners.take(l) {
