@@ -98,11 +98,11 @@ func TestWrongAnswerAfterRightOnes(t *testing.T) {
 
 func TestRatioIsQuietProxyAgainstFastestPeer(t *testing.T) {
 	var row []series
-	for i, micros := range []time.Duration{40, 50, 200, 120} {
+	for i, micros := range []time.Duration{40, 50, 46, 200, 120} {
 		row = append(row, series{server: servers()[i], samples: []sample{{perCall: micros * time.Microsecond}}})
 	}
 	for goal, want := range map[float64]string{3: "3× met", 4: "4× missed"} {
-		if got := reportRow(workload{goal: goal}, row); !strings.Contains(got, "3.00× go-sdk") || !strings.Contains(got, want) {
+		if got := reportRow(workload{goal: goal}, row); !strings.Contains(got, "3.00× go-sdk") || !strings.Contains(got, "46.0 (+15%)") || !strings.Contains(got, want) {
 			t.Errorf("goal %v gives %s", goal, got)
 		}
 	}

@@ -17,19 +17,22 @@ import (
 type httpTransport struct {
 	conn net.Conn
 	in   *bufio.Reader
-	// headers are the MCP header lines of every request.
+	// headers are the credential and the MCP header lines of every request.
 	headers string
 	out     []byte
 	events  bytes.Buffer
 	addr    string
 }
 
-func newHTTPTransport(conn net.Conn, w workload) (*httpTransport, error) {
+func newHTTPTransport(conn net.Conn, key string, w workload) (*httpTransport, error) {
 	t := &httpTransport{conn: conn, in: bufio.NewReaderSize(conn, 16<<10), addr: conn.RemoteAddr().String()}
+	if key != "" {
+		t.headers = "Authorization: Bearer " + key + "\r\n"
+	}
 	if w.legacy {
 		return t, t.openSession()
 	}
-	t.headers = "MCP-Protocol-Version: " + modernVersion + "\r\nMcp-Method: " + w.rpcMethod() + "\r\n"
+	t.headers += "MCP-Protocol-Version: " + modernVersion + "\r\nMcp-Method: " + w.rpcMethod() + "\r\n"
 	if w.tool != "" {
 		t.headers += "Mcp-Name: " + w.tool + "\r\n"
 	}
@@ -47,7 +50,7 @@ func (t *httpTransport) openSession() error {
 	if session == "" {
 		return errors.New("initialize opened no session")
 	}
-	t.headers = "MCP-Protocol-Version: " + legacyVersion + "\r\nMcp-Session-Id: " + session + "\r\n"
+	t.headers += "MCP-Protocol-Version: " + legacyVersion + "\r\nMcp-Session-Id: " + session + "\r\n"
 	return t.exchange([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`), &answer)
 }
 

@@ -74,7 +74,7 @@ func (r rig) start(ctx context.Context, s server, w workload) (_ *process, err e
 		for i := range callers {
 			p.callers = append(p.callers, newCaller(w, stdioTransport{shared, i}, i))
 		}
-	} else if err := p.connect(addr, w); err != nil {
+	} else if err := p.connect(addr, s.key, w); err != nil {
 		defer p.stop()
 		return nil, p.withLog(err)
 	}
@@ -89,7 +89,7 @@ func freeAddress() (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
-func (p *process) connect(addr string, w workload) error {
+func (p *process) connect(addr, key string, w workload) error {
 	if err := p.awaitHealth(addr); err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (p *process) connect(addr string, w workload) error {
 			return err
 		}
 		p.conns = append(p.conns, conn)
-		via, err := newHTTPTransport(conn, w)
+		via, err := newHTTPTransport(conn, key, w)
 		if err != nil {
 			return err
 		}

@@ -16,12 +16,17 @@ import (
 //go:embed configs/*.yaml
 var configs embed.FS
 
+// production names the proxy with API keys, metrics and the log on.
+const production, apiKey = "proxy-prod", "a-key-for-the-benchmark-0123456789"
+
 // A server is one column of the report.
 type server struct {
 	name string
 	// pkg is the main package of a peer; empty for the proxy.
 	pkg string
 	env []string
+	// key, unless empty, is the API key that it demands over HTTP.
+	key string
 	// binary is empty until it is built.
 	binary string
 }
@@ -31,6 +36,7 @@ func servers() []server {
 	return []server{
 		{name: "proxy", env: []string{"MCPPROXY_LOG__LEVEL=warn"}},
 		{name: "proxy-logging"},
+		{name: production, key: apiKey, env: []string{"MCPPROXY_AUTH__API_KEYS__BENCH=" + apiKey, "MCPPROXY_ADMIN__LISTEN=127.0.0.1:0"}},
 		{name: "mcp-go", pkg: "./peers/mcpgo"},
 		{name: "go-sdk", pkg: "./peers/gosdk"},
 	}
