@@ -31,6 +31,7 @@ type Config struct {
 	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
 	Admin         Admin          `key:"admin" doc:"The listener for metrics, the admin API and the console."`
 	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
+	Tracing       *Tracing       `key:"tracing" doc:"Send OpenTelemetry traces to a collector."`
 	Tests         []*Test        `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`
 	Recording     int            `key:"recording" positive:"true" doc:"Marks a file that serve --record wrote, with its format: 1. Its names need not follow the naming rules."`
 	Include       []Path         `key:"include" doc:"More files to load: paths or globs, relative to this file."`

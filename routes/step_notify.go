@@ -148,6 +148,9 @@ func (r *run) Notified(method string, params, meta protocol.Object) error {
 		if err != nil || len(violations) > 0 {
 			r.table.deps.Logger.Warn("dropped an upstream's notification that breaks its schema", r.logName(),
 				zap.String("notification", method), zap.String("problem", schema.Summary(violations)))
+			if count := r.table.deps.OnInvalidNotice; count != nil {
+				count()
+			}
 			return nil
 		}
 		if kept, _ := checked.(map[string]any); rules.Drops() {

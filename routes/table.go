@@ -24,6 +24,8 @@ type Deps struct {
 	Masker    *mask.Masker
 	// Announce tells subscribers of a change that a route made.
 	Announce func(context.Context, Change)
+	// OnInvalidNotice, unless nil, hears that an upstream's notification was dropped for breaking its schema.
+	OnInvalidNotice func()
 	// Mocks names the routes to mock. Seed, unless nil, makes chance repeat.
 	Mocks     Mocks
 	Seed      *Seed

@@ -38,6 +38,8 @@ type Health struct {
 	Sessions int
 	// Processes is how many are running, and Restarts how many were started in place of one that failed.
 	Processes, Restarts int
+	// Dropped counts an MCP server's messages that could be traced to no call.
+	Dropped int
 }
 
 // Health never waits for the network. A service that is not a real one is Unused.

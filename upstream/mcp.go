@@ -128,7 +128,7 @@ func (c *mcpClient) Notify(ctx context.Context, call *Call) error {
 // Health gives what is known of the server.
 func (c *mcpClient) Health() Health {
 	health := c.transport.Health()
-	health.Sessions = c.sessions.count()
+	health.Sessions, health.Dropped = c.sessions.count(), int(c.dropped.Load())
 	return health
 }
 

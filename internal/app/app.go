@@ -57,6 +57,7 @@ type App struct {
 	observers []routes.Observer
 	// upstreamObservers follow what routes send to upstreams.
 	upstreamObservers []upstream.Observer
+	instruments
 	// replica names this process among those that share the store.
 	replica string
 	// recorder is nil unless Record has started one.
@@ -93,6 +94,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.store = store.NewMemory(time.Now)
 	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
 	a.server = server.New(server.Options{Replica: a.replica, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
+	a.startTelemetry()
 	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
 		a.Close()
 		return nil, err
@@ -172,7 +174,8 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 		upstreams = upstreams.Observed(observer)
 	}
 	table := g.Plan.Bind(routes.Deps{
-		Upstreams: upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
+		OnInvalidNotice: a.countInvalid,
+		Upstreams:       upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
 		Announce: a.server.Announce, Version: a.opts.Version, Replica: a.replica, Mocks: a.opts.Mocks, Seed: a.opts.Seed, Observers: a.observers,
 	})
 	if a.recorder != nil {
@@ -190,6 +193,9 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 		}
 	})
 	a.server.Replaced(old, table)
+	if a.meter != nil {
+		a.meter.Keep(table, g.upstreams)
+	}
 	return slices.ContainsFunc(routes.ListChanges(), func(change routes.Change) bool { return table.Differs(old, change) })
 }
 
@@ -200,6 +206,7 @@ func (a *App) Mask(text string) string { return a.masker.Text(text) }
 func (a *App) Close() {
 	a.server.Close()
 	a.pool.Close()
+	a.flushSpans()
 	if err := a.store.Close(); err != nil {
 		a.logs.Warn("closing the store", zap.Error(err))
 	}

@@ -90,6 +90,7 @@ func (a *App) needRestart(now *config.Config) []string {
 		{"server.listen", !a.opts.Local && now.Server.Listen != first.Server.Listen},
 		{"server.tls", !a.opts.Local && (now.Server.TLS == nil) != (first.Server.TLS == nil)},
 		{"admin.listen", now.Admin.Listen != first.Admin.Listen},
+		{"tracing", !sameTracing(now.Tracing, first.Tracing)},
 		{"log.format", now.Log.Format != first.Log.Format},
 	} {
 		if setting.changed {

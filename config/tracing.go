@@ -1,0 +1,25 @@
+package config
+
+import "golang.org/x/net/http/httpguts"
+
+// Tracing says where OpenTelemetry spans go.
+type Tracing struct {
+	Origin
+	OTLP    string      `key:"otlp" required:"true" doc:"The URL of a collector that takes OTLP over HTTP. /v1/traces is added unless it ends in that."`
+	Headers Map[string] `key:"headers" doc:"Sent to the collector, such as its key."`
+	Sample  float64     `key:"sample" default:"1" doc:"The share of new traces, from 0 to 1, that are recorded. A trace that a caller began keeps the caller's choice."`
+}
+
+func (t *Tracing) check(c *checker) {
+	if c.given("otlp") {
+		c.httpURL("otlp", t.OTLP)
+	}
+	if t.Sample < 0 || t.Sample > 1 {
+		c.invalid("sample", "write one in ten as 0.1", "must be from 0 to 1")
+	}
+	for _, e := range t.Headers {
+		if !httpguts.ValidHeaderFieldName(e.Key) || !httpguts.ValidHeaderFieldValue(e.Value) {
+			c.d.failf(e.Pos, "look for a space in the name, or a line break in the value", "tracing.headers: %q can't be sent as a header", e.Key)
+		}
+	}
+}

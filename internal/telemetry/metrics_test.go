@@ -1,0 +1,17 @@
+package telemetry
+
+import (
+	"testing"
+
+	"mcpproxy/routes"
+)
+
+func BenchmarkCall(b *testing.B) {
+	var observer routes.Observer = NewMetrics()
+	route, ctx := &routes.Route{Kind: routes.Tool, Name: "search"}, b.Context()
+	b.ReportAllocs()
+	for b.Loop() {
+		_, end := observer.Begin(ctx, route, route.Name, nil)
+		end(routes.Result{}, nil)
+	}
+}

@@ -1,0 +1,157 @@
+package telemetry
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+	"mcpproxy/upstream"
+)
+
+const (
+	// maxQueuedSpans is how many wait for the collector. More are dropped, so that no call ever waits for it.
+	maxQueuedSpans = 8192
+	// flushWait is how long a shutdown waits for the collector.
+	flushWait = 3 * time.Second
+
+	traceparent, tracestate = "traceparent", "tracestate"
+)
+
+// TraceOptions is what a Tracer is made from.
+type TraceOptions struct {
+	Config *config.Tracing
+	// Service, Version and Instance say where the spans come from.
+	Service, Version, Instance string
+	Logger                     *zap.Logger
+	// Mask takes secrets out of text that the proxy did not choose.
+	Mask func(string) string
+}
+
+// Tracer is a routes.Observer and an upstream.Observer that makes a span of each call and each upstream request.
+// https://opentelemetry.io/docs/specs/semconv/gen-ai/mcp/
+type Tracer struct {
+	TraceOptions
+	provider *sdk.TracerProvider
+	spans    trace.Tracer
+	w3c      propagation.TraceContext
+}
+
+// NewTracer contacts nothing until there are spans to send.
+func NewTracer(opts TraceOptions) *Tracer {
+	provider := sdk.NewTracerProvider(
+		sdk.WithBatcher(otlptrace.NewUnstarted(newUploader(opts.Config, opts.Logger)), sdk.WithMaxQueueSize(maxQueuedSpans), sdk.WithBatchTimeout(time.Second)),
+		sdk.WithSampler(sdk.ParentBased(sdk.TraceIDRatioBased(opts.Config.Sample))),
+		sdk.WithResource(resource.NewSchemaless(attribute.String("service.name", opts.Mask(opts.Service)),
+			attribute.String("service.version", opts.Version), attribute.String("service.instance.id", opts.Instance))),
+	)
+	return &Tracer{TraceOptions: opts, provider: provider, spans: provider.Tracer("mcpproxy")}
+}
+
+// Close sends the spans that are left.
+func (t *Tracer) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), flushWait)
+	defer cancel()
+	if err := t.provider.Shutdown(ctx); err != nil {
+		t.Logger.Warn("the last spans could not be sent", zap.Error(err))
+	}
+}
+
+// text makes a name fit for a span. One bad byte would cost a whole batch, since protobuf refuses it.
+func (t *Tracer) text(name string) string {
+	name = t.Mask(name)
+	return strings.ToValidUTF8(name[:min(len(name), 200)], "?")
+}
+
+// Begin implements routes.Observer.
+func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
+	// A sound _meta wins: it is about this message, where a header may be about the connection.
+	ctx = t.w3c.Extract(ctx, propagation.HeaderCarrier(req.Header))
+	if parent := req.Meta.Text(traceparent); parent != "" {
+		ctx = t.w3c.Extract(ctx, propagation.MapCarrier{traceparent: parent, tracestate: req.Meta.Text(tracestate)})
+	}
+	label := labelOf(route)
+	name := label.name
+	switch label.kind {
+	case routes.Method, routes.Notification:
+	case routes.Tool, routes.Prompt, routes.Resource:
+		name = req.Method + " " + name
+	default:
+		name = string(label.kind)
+	}
+	ctx, span := t.spans.Start(ctx, t.text(name), trace.WithSpanKind(trace.SpanKindServer))
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("mcp.method.name", t.text(req.Method)), attribute.String("mcp.protocol.version", t.text(req.Version)),
+			attribute.String("mcpproxy.route", t.text(label.name)), attribute.String("enduser.id", t.text(req.Caller.Name())))
+	}
+	return ctx, func(result routes.Result, problem *protocol.Error) {
+		var failure string
+		if code := routes.Code(result, problem); code != 0 {
+			failure = strconv.Itoa(code)
+		}
+		end(span, failure)
+	}
+}
+
+// BeginHTTP implements upstream.Observer. The span has no path, since params are part of it.
+func (t *Tracer) BeginHTTP(ctx context.Context, name string, req *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
+	span, passed := t.request(ctx, name, "http.request.method", req.Method)
+	req.Header = withTrace(req.Header, passed)
+	return func(resp *upstream.HTTPResponse, err error) {
+		if resp != nil {
+			span.SetAttributes(attribute.Int("http.response.status_code", resp.Status))
+		}
+		end(span, reason(statusOf(resp), err))
+	}
+}
+
+// BeginMCP implements upstream.Observer.
+func (t *Tracer) BeginMCP(ctx context.Context, name string, call *upstream.Call) func(*upstream.Result, error) {
+	span, passed := t.request(ctx, name, "mcp.method.name", call.Method)
+	call.Header = withTrace(call.Header, passed)
+	call.Meta = call.Meta.Without(tracestate).WithText(traceparent, passed[traceparent]).WithText(tracestate, passed[tracestate])
+	return func(_ *upstream.Result, err error) { end(span, reason(0, err)) }
+}
+
+// request starts the span of an upstream request, and gives what carries it there.
+func (t *Tracer) request(ctx context.Context, name, methodKey, method string) (trace.Span, propagation.MapCarrier) {
+	method = t.text(method)
+	ctx, span := t.spans.Start(ctx, method+" "+name, trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithAttributes(attribute.String(methodKey, method), attribute.String("mcpproxy.upstream", name)))
+	passed := propagation.MapCarrier{}
+	t.w3c.Inject(ctx, passed)
+	return span, passed
+}
+
+// withTrace gives a copy of a header, which may be shared, with this trace in place of any other.
+func withTrace(header http.Header, passed propagation.MapCarrier) http.Header {
+	if header = header.Clone(); header == nil {
+		header = http.Header{}
+	}
+	header.Del(tracestate)
+	for name, value := range passed {
+		header.Set(name, value)
+	}
+	return header
+}
+
+func end(span trace.Span, failure string) {
+	if failure != "" {
+		span.SetAttributes(attribute.String("error.type", failure))
+		span.SetStatus(codes.Error, "")
+	}
+	span.End()
+}
