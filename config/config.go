@@ -30,6 +30,7 @@ type Config struct {
 	Secrets       Map[*Secret]   `key:"secrets" doc:"Name to where a secret is read from."`
 	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
 	Admin         Admin          `key:"admin" doc:"The listener for metrics, the admin API and the console."`
+	Store         *Store         `key:"store" doc:"Where replicas share sessions, state, limits and the cache. Default: this process's memory."`
 	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
 	Tracing       *Tracing       `key:"tracing" doc:"Send OpenTelemetry traces to a collector."`
 	Tests         []*Test        `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`

@@ -94,7 +94,7 @@ func (r *run) stateFailed(name string, err error) error {
 }
 
 func (c *call) storeFailed(err error) error {
-	c.table.deps.Logger.Warn("the store failed", c.logName(), zap.Error(err))
+	c.table.deps.Logger.Debug("the store failed", c.logName(), zap.Error(err))
 	return &failure{public: protocol.StoreUnavailable()}
 }
 

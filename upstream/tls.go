@@ -35,3 +35,8 @@ func (t tlsSettings) config() (*tls.Config, error) {
 	}
 	return cfg, nil
 }
+
+// TLSConfig makes a client's settings from PEM text, for a connection that is not to an upstream.
+func TLSConfig(ca, cert, key string) (*tls.Config, error) {
+	return tlsSettings{ca: ca, cert: cert, key: key}.config()
+}

@@ -46,7 +46,7 @@ func callCommand() *cobra.Command {
 		defer stop()
 		opts, rehearsal := app.Options{Source: *source, Local: true, Untested: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}, &dryRun{stop: stop}
 		if *dry {
-			opts.Upstreams = rehearsal.upstreams
+			opts.Upstreams, opts.Unshared = rehearsal.upstreams, true
 		}
 		if err := far.redirect(ctx, cmd, &opts); err != nil {
 			return err

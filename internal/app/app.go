@@ -33,6 +33,8 @@ type Options struct {
 	NoAuth bool
 	// Untested leaves out the config's tests, so that one that fails can be looked into.
 	Untested bool
+	// Unshared keeps everything in memory, whatever store the config names.
+	Unshared bool
 	// Quiet leaves out log lines below warn.
 	Quiet   bool
 	Version string
@@ -91,9 +93,9 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		return nil, err
 	}
 	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
-	a.store = store.NewMemory(time.Now)
+	a.store = a.openStore()
 	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
-	a.server = server.New(server.Options{Replica: a.replica, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
+	a.server = server.New(server.Options{Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
 	a.startTelemetry()
 	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
 		a.Close()

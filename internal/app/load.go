@@ -57,6 +57,9 @@ func Load(source Source) *Loaded {
 		}
 	}
 	loaded.secrets = append(loaded.secrets, cfg.Server.SecretKey)
+	if cfg.Store != nil {
+		loaded.secrets = append(loaded.secrets, cfg.Store.Address.Password, cfg.Store.Address.SentinelPassword)
+	}
 	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
 		certificate, err := tls.X509KeyPair(pem.Cert.Data, pem.Key.Data)
 		if loaded.certificate = &certificate; err != nil {

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"time"
 
 	"go.uber.org/zap"
@@ -91,6 +92,8 @@ func (a *App) needRestart(now *config.Config) []string {
 		{"server.tls", !a.opts.Local && (now.Server.TLS == nil) != (first.Server.TLS == nil)},
 		{"admin.listen", now.Admin.Listen != first.Admin.Listen},
 		{"tracing", !sameTracing(now.Tracing, first.Tracing)},
+		{"store", !reflect.DeepEqual(storeSettings(now), storeSettings(first))},
+		{"server.name", first.Store != nil && now.Server.Name != first.Server.Name},
 		{"log.format", now.Log.Format != first.Log.Format},
 	} {
 		if setting.changed {

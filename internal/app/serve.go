@@ -96,7 +96,7 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 	a.server.Drain()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	if httpServer.Shutdown(patience) != nil {
+	if httpServer.Shutdown(patience) != nil || !a.server.AwaitHandovers(patience) {
 		a.logs.Warn("calls were still running, and are cancelled", zap.Duration("after", grace))
 		return httpServer.Close()
 	}

@@ -112,6 +112,21 @@ func (s *Server) receiveLetter(data []byte) {
 	}
 }
 
+// AwaitHandovers waits for the calls that this replica serves for others, which hold no connection of its own.
+// It reports false if ctx ends first.
+func (s *Server) AwaitHandovers(ctx context.Context) bool {
+	for {
+		idle := true
+		for range s.handovers.Range {
+			idle = false
+		}
+		if idle || ctx.Err() != nil {
+			return idle
+		}
+		time.Sleep(pulse / 50)
+	}
+}
+
 // handOver has another replica serve a request.
 func (s *Server) handOver(ctx context.Context, x *exchange, owner string) (routes.Result, *protocol.Error) {
 	c, end := s.correspond(ctx, rand.Text(), owner)

@@ -250,6 +250,7 @@ func (s *Server) sessionRequest(out *responder, r *http.Request, x *exchange) {
 			return
 		}
 		defer s.unlisten(l)
+		s.signal(r.Context(), signal{Kind: signalStream, Session: x.session.id, Key: s.Replica})
 		out.open()
 		s.relay(r.Context(), l, out, nil, x.session, &x.req.Caller)
 		out.end()

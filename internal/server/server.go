@@ -22,6 +22,8 @@ type Options struct {
 	Tables *routes.Current
 	Store  store.Store
 	Logger *zap.Logger
+	// Local means that its clients reach no other replica, so that none needs to hear about their sessions.
+	Local bool
 	// Replica names this process among those that share the store.
 	Replica string
 	// KeepAlive is how long a stream may be silent before it gets a comment line. Default: 15 s.
@@ -177,7 +179,7 @@ func tooLarge(limit config.Size) *protocol.Error {
 // storeFailed words a store's error for a client.
 func (s *Server) storeFailed(ctx context.Context, err error) *protocol.Error {
 	if ctx.Err() == nil {
-		s.Logger.Warn("the store failed", zap.Error(err))
+		s.Logger.Debug("the store failed", zap.Error(err))
 	}
 	return protocol.StoreUnavailable()
 }

@@ -16,7 +16,7 @@ const signalTopic = "edge"
 type signal struct {
 	Kind    signalKind `json:"kind"`
 	Session string     `json:"session,omitempty"`
-	// Key is a request's id, or a resource's URI.
+	// Key is a request's id, a resource's URI, or the replica that has a session's new stream.
 	Key    string       `json:"key,omitempty"`
 	Method string       `json:"method,omitempty"`
 	Answer protocol.Raw `json:"answer,omitzero"`
@@ -27,6 +27,7 @@ type signalKind string
 const (
 	signalCancel      signalKind = "cancel"
 	signalEnd         signalKind = "end"
+	signalStream      signalKind = "stream"
 	signalChange      signalKind = "change"
 	signalAnswer      signalKind = "answer"
 	signalSubscribe   signalKind = "subscribe"
@@ -34,13 +35,17 @@ const (
 )
 
 func (s *Server) signal(ctx context.Context, news signal) {
+	if s.Local && news.Session != "" {
+		s.obey(news)
+		return
+	}
 	data, err := json.Marshal(news)
 	if err == nil {
 		err = s.Store.Publish(ctx, signalTopic, data)
 	}
 	if err != nil {
-		s.Logger.Warn("other replicas could not be told", zap.String("of", string(news.Kind)), zap.Error(err))
-		s.obey(news)
+		// This replica has heard it all the same, and the store logs its own outage.
+		s.Logger.Debug("other replicas could not be told", zap.String("of", string(news.Kind)), zap.Error(err))
 	}
 }
 
@@ -58,6 +63,11 @@ func (s *Server) obey(news signal) {
 	case signalEnd:
 		s.running.cancelScope(news.Session)
 		s.listeners.end(news.Session)
+	case signalStream:
+		// A message must go to only one of a session's streams.
+		if news.Key != s.Replica {
+			s.listeners.end(news.Session)
+		}
 	case signalAnswer:
 		s.questions.deliver(news.Session, news.Key, news.Answer)
 	case signalSubscribe, signalUnsubscribe:

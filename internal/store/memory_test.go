@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"flag"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,7 +11,11 @@ import (
 	"mcpproxy/internal/store"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The tests on Redis mostly wait for keys to expire. A -parallel flag still wins.
+	_ = flag.Set("test.parallel", "32")
+	goleak.VerifyTestMain(m)
+}
 
 func TestMemory(t *testing.T) {
 	testContract(t, func(*testing.T) subject {

@@ -18,7 +18,7 @@ var (
 type Store interface {
 	// Space gives the keys of one kind. A second call with the same name gives the same keys under the new bounds.
 	Space(name string, bounds Bounds) Space
-	// Publish hands a message to the topic's subscribers on every replica, this one included.
+	// Publish hands a message to the topic's subscribers on every replica. Those on this one get it even if it fails.
 	Publish(ctx context.Context, topic string, message []byte) error
 	// Subscribe calls receive, which must not block, with each message of a topic until stop is called.
 	Subscribe(topic string, receive func(message []byte)) (stop func())

@@ -1,0 +1,64 @@
+package app
+
+import (
+	"errors"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/store"
+	"mcpproxy/upstream"
+)
+
+// redisSettings is a config's store without its positions, so that two can be compared.
+type redisSettings struct {
+	config.RedisAddress
+	ca, cert, key string
+}
+
+func storeSettings(cfg *config.Config) (s redisSettings) {
+	if cfg.Store == nil {
+		return s
+	}
+	if pem := cfg.Store.TLS; pem != nil {
+		s.ca, s.cert, s.key = string(pem.CA.Data), string(pem.Cert.Data), string(pem.Key.Data)
+	}
+	s.RedisAddress = cfg.Store.Address
+	return s
+}
+
+// openStore succeeds whether or not the store can be reached.
+func (a *App) openStore() store.Store {
+	cfg := a.started.Plan.Config
+	if cfg.Store == nil || a.opts.Unshared {
+		return store.NewMemory(time.Now)
+	}
+	s := storeSettings(cfg)
+	opts := store.RedisOptions{
+		Name: cfg.Server.Name, Addrs: s.Hosts, Master: s.Master, Cluster: s.Cluster, DB: s.DB, Logger: a.logs.Logger,
+		Username: s.Username, Password: s.Password, SentinelUsername: s.SentinelUsername, SentinelPassword: s.SentinelPassword,
+	}
+	if s.TLS {
+		opts.TLS, _ = upstream.TLSConfig(s.ca, s.cert, s.key) // the load has checked all three
+	}
+	if a.opts.Local {
+		return localStore{store.NewRedis(opts), store.NewMemory(time.Now)}
+	}
+	return store.NewRedis(opts)
+}
+
+// localStore is for a process with one client of its own. That client's session, and what seals the questions put
+// to it, end with the process, so they are kept in its memory.
+type localStore struct {
+	store.Store
+	own store.Store
+}
+
+func (s localStore) Space(name string, bounds store.Bounds) store.Space {
+	switch name {
+	case "sessions", "keys", "spent":
+		return s.own.Space(name, bounds)
+	}
+	return s.Store.Space(name, bounds)
+}
+
+func (s localStore) Close() error { return errors.Join(s.Store.Close(), s.own.Close()) }
