@@ -109,6 +109,8 @@ type process struct {
 	log        journal
 	exited     chan struct{}
 	terminated bool
+	// killed excuses it from a clean exit.
+	killed bool
 }
 
 // startProcess runs cmd until the test ends, and then requires that stop makes it exit with status 0.
@@ -124,7 +126,7 @@ func startProcess(t testing.TB, cmd *exec.Cmd, stop func(*process)) *process {
 	}()
 	t.Cleanup(func() {
 		stop(p)
-		if code := p.wait(); code != 0 && runtime.GOOS != "windows" {
+		if code := p.wait(); code != 0 && !p.killed && runtime.GOOS != "windows" {
 			t.Errorf("%s: %s, want a clean exit", cmd, cmd.ProcessState)
 		}
 		if t.Failed() {

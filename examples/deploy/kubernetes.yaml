@@ -1,0 +1,106 @@
+# Two replicas on a Redis or Valkey of your own, for Kubernetes 1.30 or later. See docs/replicas.md.
+# Set the image and public_url, and then:
+#   kubectl create secret generic mcpproxy --from-literal=API_KEY=... --from-literal=REDIS_URL=redis://...
+#   kubectl apply -f kubernetes.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: mcpproxy
+data:
+  mcpproxy.yaml: |
+    server:
+      name: example
+      listen: 0.0.0.0:8080
+      # The names that clients may use: the ingress's, and the Service's. Probes need neither.
+      public_url: https://mcp.example.com/mcp
+      allowed_hosts: [mcpproxy, "mcpproxy.*.svc", "mcpproxy.*.svc.cluster.local"]
+
+    secrets:
+      api_key: {env: API_KEY}
+      redis_url: {env: REDIS_URL}
+
+    auth:
+      api_keys:
+        demo: {key: "${{ secrets.api_key }}"}
+
+    store:
+      redis: ${{ secrets.redis_url }}
+
+    methods:
+      example/count:
+        description: Count this caller's calls, whichever replica takes them
+        rate_limit: {requests: 100, per: 1m}
+        steps:
+          - {state: {incr: calls}, as: calls}
+        respond: {calls: "${{ calls }}"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: mcpproxy
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app: mcpproxy}
+  template:
+    metadata:
+      labels: {app: mcpproxy}
+    spec:
+      # The 10 s of preStop, the 35 s that running calls get, and a margin.
+      terminationGracePeriodSeconds: 50
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: mcpproxy
+          # Built from the Dockerfile at the root of this repository.
+          image: registry.example.com/mcpproxy:latest
+          ports:
+            - {name: mcp, containerPort: 8080}
+          envFrom:
+            - secretRef: {name: mcpproxy}
+          volumeMounts:
+            # With no subPath, a change to the ConfigMap reaches the pod and reloads it.
+            - {name: config, mountPath: /etc/mcpproxy, readOnly: true}
+          readinessProbe:
+            httpGet: {path: /readyz, port: mcp}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: mcp}
+            initialDelaySeconds: 10
+            timeoutSeconds: 5
+          lifecycle:
+            # SIGTERM closes the listener at once, so balancers are first given time to drop the pod.
+            preStop:
+              sleep: {seconds: 10}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      volumes:
+        - name: config
+          configMap: {name: mcpproxy}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: mcpproxy
+spec:
+  selector: {app: mcpproxy}
+  ports:
+    - {name: mcp, port: 8080, targetPort: mcp}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: mcpproxy
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: mcpproxy}
