@@ -192,6 +192,8 @@ resources: {"doc://{id}": {respond: "doc ${{ params.id }}"}}
 	want(`{"capabilities":{"extensions":{"com.example/far":{}}}}`, "server/discover")
 	call("--notify", "acme/seen").wantExit(t, 0)
 	want(`{"content":[{"text":"seen=1."}]}`, "trace")
+	wantText(t, call("ping").wantExit(t, 1).Stderr, "ping, which servers from 2026-07-28 lack")
+	runCLI(t, ignored, "call", "--url", startGoServer(t, legacy).url, "ping").wantExit(t, 0)
 	wantText(t, call("ordr").wantExit(t, 1).Stderr, "Unknown tool", `did you mean "order"?`)
 	wantText(t, call("acme/absent").wantExit(t, 1).Stderr, "-32601")
 	wantText(t, call("--header", "no colon", "trace").wantExit(t, 1).Stderr, "--header takes")
@@ -215,8 +217,28 @@ func TestCallURLSaysWhyItFailed(t *testing.T) {
 	t.Cleanup(func() { _ = held.Close() })
 	hung := startGoServer(t, modern)
 	hung.hung.Store(true)
-	for url, reason := range map[string]string{locked.URL: "--header", "http://" + held.LocalAddr().String(): "is unreachable"} {
+	for url, reason := range map[string]string{locked.URL: "--header", "http://" + held.LocalAddr().String(): "is unreachable: dial"} {
 		wantText(t, runCLI(t, setup{}, "call", "--url", url, "tools/list").wantExit(t, 1).Stderr, "the server at 127.0.0.1:", reason)
 	}
 	wantText(t, runCLI(t, setup{}, "call", "--url", hung.url, "--timeout", "50ms", "tools/list").wantExit(t, 1).Stderr, "did not answer within 50ms")
+}
+
+func TestCallURLSendsAnyNotification(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var m struct{ ID json.RawMessage }
+		if _ = json.NewDecoder(r.Body).Decode(&m); m.ID == nil {
+			w.WriteHeader(http.StatusTeapot)
+			return
+		}
+		_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"supportedVersions":["2026-07-28"],"capabilities":{}}}`, m.ID)
+	}))
+	t.Cleanup(server.Close)
+	wantText(t, runCLI(t, setup{}, "call", "--url", server.URL, "--notify", "notifications/acme/x").wantExit(t, 1).Stderr, "sending notifications/acme/x", "418")
+}
+
+func TestCallNamesTheUpstreamThatDidNotStart(t *testing.T) {
+	t.Parallel()
+	broken := setup{Config: `upstreams: {files: {type: mcp, command: no-such-program, expose: all}}`}
+	wantText(t, runCLI(t, broken, "call", "read").wantExit(t, 1).Stderr, `upstream "files"`, "no-such-program")
 }

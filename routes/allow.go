@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -21,6 +22,18 @@ type guard struct {
 	source string
 	// scopes are those that the rule looks for by name.
 	scopes []string
+	// also, unless nil, must allow the caller too.
+	also *guard
+}
+
+// and gives the guard that allows whom both do.
+func (g *guard) and(other *guard) *guard {
+	if g == nil || other == nil {
+		return cmp.Or(g, other)
+	}
+	both := *g
+	both.also = g.also.and(other)
+	return &both
 }
 
 // ScopesKey is where a refusal has the scopes that would lift it.
@@ -60,7 +73,7 @@ func (t *Table) allows(ctx context.Context, g *guard, req *Request) bool {
 	if err != nil {
 		t.deps.Logger.Warn("an allow rule failed, and so refused", zap.String("caller", req.Caller.Name()), zap.Error(err))
 	}
-	return allowed && err == nil
+	return allowed && err == nil && t.allows(ctx, g.also, req)
 }
 
 // checkAllowed gives the error for a caller who may not use a route, or nil.

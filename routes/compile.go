@@ -30,6 +30,8 @@ type Plan struct {
 	secrets  []string
 	// start has the values that state starts with.
 	start map[string]protocol.Raw
+	// warned has what checkOffered has said, since a plan is bound again whenever a catalogue changes.
+	warned *sync.Map
 }
 
 // compiler gathers every problem of a config while it builds the plan.
@@ -48,7 +50,7 @@ type compiler struct {
 
 // Compile checks a config and compiles its schemas and expressions. The plan is usable only if no problem is an error.
 func Compile(cfg *config.Config) (*Plan, config.Problems) {
-	c := &compiler{cfg: cfg, plan: &Plan{Config: cfg, notices: map[string]*schema.Schema{}, start: map[string]protocol.Raw{}}}
+	c := &compiler{cfg: cfg, plan: &Plan{Config: cfg, notices: map[string]*schema.Schema{}, start: map[string]protocol.Raw{}, warned: new(sync.Map)}}
 	c.dataDigest = sync.OnceValue(func() []byte { return []byte(digest(mapJSON(cfg.Data).Raw())) })
 	for _, m := range mapJSON(cfg.State) {
 		c.plan.start[m.Name] = m.Value

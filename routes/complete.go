@@ -110,7 +110,7 @@ func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.E
 func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request) (Result, *protocol.Error) {
 	if to := route.body.forward; to != nil && to.kind == route.Kind && route.body.fixed.lacks(req.Params.Object("argument").Text("name")) {
 		if catalog := t.deps.Upstreams.MCP[to.upstream].Catalog(); catalog != nil && catalog.Completes {
-			params := route.body.pinContext(req.Params)
+			params := route.body.pinContext(checkedCompletion(req.Params, to.kind))
 			if to.kind == Prompt {
 				params = params.With("ref", params.Object("ref").WithText("name", to.name).Raw())
 			}
@@ -123,6 +123,22 @@ func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request
 	}
 	fields, _ := protocol.ObjectOf(completion([]any{}), nil) // it is plain JSON
 	return Result{Fields: fields}, nil
+}
+
+// checkedCompletion leaves a server no way to read a completion's params but the one in which they were checked.
+func checkedCompletion(params protocol.Object, kind Kind) protocol.Object {
+	params = withoutLookalikes(params, "ref", "argument", "context", "_meta")
+	ref := withoutLookalikes(params.Object("ref"), "type", "name", "uri")
+	if kind == Prompt {
+		ref = ref.Without("uri")
+	} else {
+		ref = ref.Without("name")
+	}
+	params = params.With("ref", ref.Raw()).With("argument", withoutLookalikes(params.Object("argument"), "name", "value").Raw())
+	if known := params.Object("context"); known != nil {
+		params = params.With("context", withoutLookalikes(known, "arguments").Raw())
+	}
+	return params
 }
 
 // pinContext puts the fixed arguments in place of the caller's among those that a completion is based on.

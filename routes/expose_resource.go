@@ -1,9 +1,6 @@
 package routes
 
 import (
-	"net/url"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,11 +15,12 @@ type shelf struct {
 	service *service
 	// unlisted serves those.
 	unlisted *Route
-	// schemes are those of the URIs that it does list, and withheld the templates that it has and the proxy does not expose.
-	schemes  map[string]bool
-	withheld []*uriPattern
-	// excluded has the patterns of exclude, as written and as plainURI reads them, in lower case.
-	excluded []string
+	// schemes are those of the URIs that it does list.
+	schemes map[string]bool
+	// withheld is what exclude names, and what a route of another name stands in front of.
+	withheld []uriMatcher
+	// declared has the config's own resources.
+	declared map[*Route]uriMatcher
 }
 
 func scheme(uri string) string {
@@ -35,11 +33,19 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 	if len(patterns) == 0 || !catalog.HasResources {
 		return
 	}
-	sh := &shelf{service: s, unlisted: forwarder(s, Resource, s.name+":*", ""), schemes: map[string]bool{}}
+	sh := &shelf{service: s, unlisted: forwarder(s, Resource, s.name+":*", ""), schemes: map[string]bool{}, declared: map[*Route]uriMatcher{}}
 	t.shelves = append(t.shelves, sh)
 	for _, pattern := range s.decl.Expose.Exclude {
-		if sh.excluded = append(sh.excluded, strings.ToLower(pattern)); !strings.ContainsAny(pattern, "?#") {
-			sh.excluded = append(sh.excluded, strings.ToLower(plainURI(pattern)))
+		sh.withheld = append(sh.withheld, globMatcher(pattern))
+	}
+	for _, route := range t.all {
+		if route.Kind == Resource && route.ExposedBy == "" {
+			sh.declared[route] = templateMatcher(route.Name)
+		}
+	}
+	for to := range t.covered {
+		if to.upstream == s.name && to.kind == Resource && sh.declared[t.routes[routeKey{Resource, to.name}]] == nil {
+			sh.withheld = append(sh.withheld, templateMatcher(to.name))
 		}
 	}
 	for _, entry := range catalog.Templates {
@@ -53,7 +59,7 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 		if sh.schemes[scheme(name)] = true; t.exposes(s, patterns, Resource, name) {
 			t.addExposed(route, entry)
 		} else if protocol.MatchAny(s.decl.Expose.Exclude, name) {
-			sh.withheld = append(sh.withheld, route.pattern)
+			sh.withheld = append(sh.withheld, templateMatcher(name))
 		}
 	}
 	for _, entry := range catalog.Resources {
@@ -64,6 +70,10 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 		route := forwarder(s, Resource, uri, uri)
 		if declared, _ := t.declaredResource(uri); declared != nil {
 			route.guard = declared.guard // which answers for it, too
+		} else {
+			for _, declared := range sh.respelled(uri) {
+				route.guard = route.guard.and(declared.guard)
+			}
 		}
 		t.addExposed(route, entry)
 	}
@@ -71,46 +81,24 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 
 // open reports whether every URI is exposed.
 func (sh *shelf) open() bool {
-	return len(sh.excluded) == 0 && slices.Contains(sh.service.decl.Expose.Resources, "*")
+	return len(sh.withheld) == 0 && slices.Contains(sh.service.decl.Expose.Resources, "*")
 }
 
-// withholds reports whether a URI is excluded, also when it is spelt another way. Many file systems ignore letter case.
+// withholds reports whether a URI is withheld, however it is spelt.
 func (sh *shelf) withholds(uri string) bool {
-	return slices.ContainsFunc([]string{uri, plainURI(uri)}, func(uri string) bool {
-		lower := strings.ToLower(uri)
-		return slices.ContainsFunc(sh.excluded, func(pattern string) bool { return protocol.Match(pattern, lower) }) ||
-			slices.ContainsFunc(sh.withheld, func(p *uriPattern) bool { _, ok := p.match(uri); return ok })
-	})
+	read := readings(uri)
+	return slices.ContainsFunc(sh.withheld, func(fits uriMatcher) bool { return slices.ContainsFunc(read, fits) })
 }
 
-var (
-	escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
-	// unseen is what URL parsers skip.
-	unseen = regexp.MustCompile(`^[\x00- ]+|[\t\r\n]|[\x00- ]+$`)
-	// localFile is each way to start the URI of a local file.
-	localFile = regexp.MustCompile(`^(?i:file:(?://localhost/|/+))`)
-)
-
-// decoded leaves alone a "%" that starts no escape, and takes a backslash for a slash.
-func decoded(uri string) string {
-	uri = escape.ReplaceAllStringFunc(unseen.ReplaceAllString(uri, ""), func(code string) string {
-		char, _ := url.PathUnescape(code) // the pattern has checked it
-		return char
-	})
-	return strings.ReplaceAll(uri, `\`, "/")
-}
-
-// plainURI gives a URI as a lenient server would read it: decoded, with its dots resolved and no query or fragment.
-func plainURI(uri string) string {
-	if i := strings.IndexAny(uri, "?#"); i >= 0 {
-		uri = uri[:i]
+// respelled gives the declared resources that a server might take a URI for.
+func (sh *shelf) respelled(uri string) (routes []*Route) {
+	read := readings(uri)
+	for route, fits := range sh.declared {
+		if slices.ContainsFunc(read, fits) {
+			routes = append(routes, route)
+		}
 	}
-	uri = localFile.ReplaceAllString(decoded(uri), "file:///")
-	name, rest, ok := strings.Cut(uri, "://")
-	if !ok || rest == "" {
-		return uri
-	}
-	return strings.ToLower(name) + "://" + path.Clean(rest)
+	return routes
 }
 
 // exposedResource finds the route for a URI that no declared route answers, or gives nil.
@@ -126,8 +114,8 @@ func (t *Table) shelved(uri string) *Route {
 	if route := t.routes[routeKey{Resource, uri}]; route != nil && route.pattern == nil {
 		return route
 	}
-	// Another spelling of a declared resource must be no way round its route.
-	if declared, _ := t.declaredResource(plainURI(uri)); declared != nil {
+	// Neither another spelling of a declared resource, nor one too long for its template, may be a way round its route.
+	if len(uri) > maxURIBytes || t.shelves[0].respelled(uri) != nil {
 		return nil
 	}
 	var candidates []*shelf

@@ -1,6 +1,8 @@
 package routes
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"mcpproxy/internal/protocol"
@@ -22,6 +24,17 @@ func (t *Table) Find(name string) Kind {
 		return Method
 	}
 	return Tool
+}
+
+// Unreached gives a sentence for each MCP upstream whose exposed things are missing, since its lists were never read.
+func (t *Table) Unreached() (reasons []string) {
+	for _, s := range t.services {
+		if service := t.deps.Upstreams.MCP[s.name]; service != nil && s.decl.Expose != nil && service.Catalog() == nil {
+			cause := cmp.Or(t.deps.Upstreams.Health(s.name).LastError, "it has not given its lists")
+			reasons = append(reasons, t.deps.Masker.Text(fmt.Sprintf("what upstream %q exposes is missing: %s", s.name, cause)))
+		}
+	}
+	return reasons
 }
 
 // Request makes the request of a client in this process. That client has every capability that the config could

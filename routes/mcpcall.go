@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *
 			return nil, err
 		}
 		if grant != nil {
+			if call.Identity, err = s.service.grantor.identity(r, call.Header); err != nil {
+				return nil, err
+			}
 			s.service.present(grant, call.Header)
 		}
 	}
@@ -39,7 +43,8 @@ func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *
 	}
 	if r.route.Kind == s.kind && s.params == nil {
 		// Fields beside the name and arguments are passed on too, but a task would outlive this hop.
-		call.Params = r.req.Params.Without("task", protocol.ParamAnswers, protocol.ParamState)
+		call.Params = withoutLookalikes(r.req.Params, "name", "arguments", "uri", "_meta", "task", protocol.ParamAnswers, protocol.ParamState).
+			Without("task", protocol.ParamAnswers, protocol.ParamState)
 	}
 	if s.kind == Resource {
 		call.Params = call.Params.WithText("uri", r.params.name)
@@ -48,6 +53,30 @@ func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *
 	arguments, err := s.arguments(r)
 	call.Params = call.Params.WithText("name", s.name).With("arguments", arguments)
 	return call, err
+}
+
+// withoutLookalikes drops the keys that are one of these names in another letter case. A server that matches keys
+// that way would read them in place of the ones that were checked.
+func withoutLookalikes(fields protocol.Object, names ...string) protocol.Object {
+	return fields.Filter(func(key string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return key != name && strings.EqualFold(key, name) })
+	})
+}
+
+// identity gives what stays the same in a call's headers when its grant is renewed. The header lacks the grant so far.
+func (g *grantor) identity(r *run, header http.Header) (_ http.Header, err error) {
+	lasting := header.Clone()
+	for _, h := range g.service.loginHeaders {
+		lasting.Del(h.name)
+	}
+	var owner string
+	if g.personal() {
+		if owner = r.req.Caller.ID; owner == "" || g.reads.request || g.reads.client {
+			owner, err = g.key(r)
+		}
+	}
+	lasting[":owner"] = []string{owner} // no real header has such a name
+	return lasting, err
 }
 
 func (s *mcpStep) fields(r *run) (fields protocol.Object, err error) {

@@ -63,6 +63,9 @@ func (t *Table) declaredResource(uri string) (*Route, map[string]any) {
 }
 
 func resourceNotFound(uri string) *protocol.Error {
+	if len(uri) > maxURIBytes {
+		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: uri: must be at most %d bytes", maxURIBytes)
+	}
 	return protocol.Errorf(protocol.CodeResourceNotFound, "Resource not found: %.200s", uri).WithData(map[string]any{"uri": uri})
 }
 

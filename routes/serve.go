@@ -1,7 +1,6 @@
 package routes
 
 import (
-	"cmp"
 	"context"
 
 	"mcpproxy/internal/protocol"
@@ -56,7 +55,7 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 		// A declaration with no body only checks what is passed on.
 		if passage := t.passage(Notification, req.Method); passage != nil && route != nil {
 			checked := *route
-			checked.body, checked.guard = passage.body, cmp.Or(route.guard, passage.guard)
+			checked.body, checked.guard = passage.body, route.guard.and(passage.guard)
 			route = &checked
 		} else if passage != nil {
 			route = passage

@@ -3,6 +3,7 @@ package routes
 import (
 	"cmp"
 	"errors"
+	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -50,15 +51,42 @@ func (b *block) mcp(decl *config.MCPStep, compiled *step) action {
 		b.checkForwardable(decl)
 	}
 	b.pin(decl, s)
+	reached := s.reached(decl)
+	if s.fixed != nil {
+		b.body.pins = append(b.body.pins, reached)
+	}
 	if s.asks {
 		b.stopHere(&s.stop)
 		compiled.resume = s.resume
 	}
-	b.body.targets, b.body.undocumented = append(b.body.targets, s.target), true
+	b.body.targets, b.body.undocumented = append(b.body.targets, reached), true
 	if s.last && compiled.when == nil && s.params == nil {
 		b.body.forward, b.body.fixed = &s.target, s.fixed
 	}
 	return s.run
+}
+
+// reached gives what a step calls in the end: the tool, prompt or resource, if it spells out the protocol's request for one.
+func (s *mcpStep) reached(decl *config.MCPStep) target {
+	for _, kind := range []Kind{Tool, Prompt, Resource} {
+		if decl.Method != kind.method() {
+			continue
+		}
+		field := protocol.NameField(decl.Method)
+		var name *config.Node
+		if decl.Params != nil {
+			name = decl.Params.Get(field)
+		}
+		for _, e := range decl.Fixed {
+			if e.Key == field {
+				name = e.Value
+			}
+		}
+		if name != nil && name.Text != "" && !strings.Contains(name.Text, "${{") {
+			return target{s.upstream, kind, name.Text}
+		}
+	}
+	return s.target
 }
 
 // checkForwardable refuses the protocol's methods that belong to one hop.
@@ -90,7 +118,6 @@ func (b *block) pin(decl *config.MCPStep, s *mcpStep) {
 			}
 		}
 	}
-	b.body.pins = append(b.body.pins, s.target)
 	s.fixed = b.calling(s.service).template(values)
 }
 

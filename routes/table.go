@@ -90,6 +90,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 		if live.front != nil {
 			t.covered[*live.front] = true
 		}
+		t.checkOffered(route, live, catalogs)
 		var inherited protocol.Object
 		if to := live.forward; to != nil && to.kind == route.Kind {
 			inherited = unpinned(t.offered[*to], live.fixed)

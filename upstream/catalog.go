@@ -75,7 +75,7 @@ func (w *watcher) follow(ctx context.Context) (err error) {
 	}
 	defer func() { failed(err) }()
 	w.header = header
-	s, err := within(ctx, c.timeout, func(ctx context.Context) (*session, error) {
+	s, err := within(ctx, c.timeout(), func(ctx context.Context) (*session, error) {
 		return c.acquire(ctx, &Call{Header: w.header, Client: ableClient()})
 	})
 	if err != nil {
@@ -130,6 +130,8 @@ func (w *watcher) await(ctx context.Context, sub *subscriptions, capabilities pr
 		sub.sync(ctx, capabilities)
 		select {
 		case <-w.client.following.changed:
+			continue
+		case <-sub.retry:
 			continue
 		case <-w.client.stale:
 		case <-opened:
@@ -208,7 +210,7 @@ func (w *watcher) capabilities(ctx context.Context, s *session) (protocol.Object
 	if !s.revision.Modern() {
 		return s.capabilities, nil
 	}
-	result, err := within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return s.discover(ctx, w.header) })
+	result, err := within(ctx, c.timeout(), func(ctx context.Context) (*Result, error) { return s.discover(ctx, w.header) })
 	if era, _ := judgeProbe(result, err); era == eraLegacy && c.era.forget(eraModern) {
 		return nil, badReply(0, "no longer speaks "+string(protocol.Latest), nil)
 	}

@@ -116,6 +116,18 @@ func runScripted(mode string) {
 					note("late")
 				}
 			}
+		case "haunt":
+			note("started")
+			onCancel = func() {
+				say(`"id":"late","method":"elicitation/create","params":{"message":"late"}`)
+				note("late")
+			}
+		case "poke":
+			note("poked")
+		case "question":
+			say(`"id":"q","method":"elicitation/create","params":{"message":"mine"}`)
+		case "null":
+			say(`"id":%s,"result":null`, m.ID)
 		case "hold":
 			note("started")
 		case "ask":

@@ -51,7 +51,6 @@ func dryClient(t transport, key settings, opts Options) *mcpClient {
 	if c.era.init("modern"); key.protocol == "legacy" || key.protocol == "sse" {
 		c.stateless.revision = protocol.LatestLegacy
 	}
-	c.retries = 0
 	c.cancel()
 	return c
 }

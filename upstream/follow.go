@@ -2,14 +2,17 @@ package upstream
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
-
-	"go.uber.org/zap"
+	"time"
 
 	"mcpproxy/internal/protocol"
 )
+
+// subscribeTimeout bounds one pass over the subscriptions, during which the catalogue is not refreshed.
+const subscribeTimeout = 5 * time.Second
 
 // following is the resources whose updates the proxy wants from a server.
 type following struct {
@@ -62,7 +65,11 @@ type subscriptions struct {
 	session *session
 	header  http.Header
 	lost    signal
-	uris    []string
+	// uris are in force, and sorted.
+	uris []string
+	// retry fires when a failed resources/subscribe is worth another try; pause is how long it was set for.
+	retry <-chan time.Time
+	pause time.Duration
 	// stop ends a modern server's stream for uris.
 	stop context.CancelFunc
 }
@@ -77,23 +84,41 @@ func (sub *subscriptions) sync(ctx context.Context, capabilities protocol.Object
 	}
 	if sub.session.revision.Modern() {
 		sub.listen(ctx, uris)
-	} else {
-		sub.send(ctx, protocol.MethodSubscribe, uris, sub.uris)
-		sub.send(ctx, protocol.MethodUnsubscribe, sub.uris, uris)
+		sub.uris = uris
+		return
 	}
-	sub.uris = uris
+	ctx, cancel := context.WithTimeout(ctx, subscribeTimeout)
+	defer cancel()
+	failed := sub.send(ctx, protocol.MethodSubscribe, without(uris, sub.uris))
+	sub.send(ctx, protocol.MethodUnsubscribe, without(sub.uris, uris))
+	if sub.uris = without(uris, failed); len(failed) == 0 {
+		sub.retry, sub.pause = nil, 0
+		return
+	}
+	sub.pause = min(max(2*sub.pause, time.Second), pollInterval)
+	sub.retry = time.After(sub.pause)
 }
 
-func (sub *subscriptions) send(ctx context.Context, method string, uris, except []string) {
+// without gives a copy of uris, less those in a sorted list.
+func without(uris, sorted []string) []string {
+	return slices.DeleteFunc(slices.Clone(uris), func(uri string) bool { _, found := slices.BinarySearch(sorted, uri); return found })
+}
+
+// send gives the URIs for which it failed, sorted. It shuffles uris, so that one which hangs does not always hold up the same others.
+func (sub *subscriptions) send(ctx context.Context, method string, uris []string) (failed []string) {
+	rand.Shuffle(len(uris), func(i, j int) { uris[i], uris[j] = uris[j], uris[i] })
 	for _, uri := range uris {
-		if _, skip := slices.BinarySearch(except, uri); skip {
-			continue
+		err := ctx.Err()
+		if err == nil {
+			_, err = sub.session.prepare(&Call{Method: method, Params: protocol.Object{}.WithText("uri", uri), Header: sub.header}, true).run(ctx)
 		}
-		request := sub.session.prepare(&Call{Method: method, Params: protocol.Object{}.WithText("uri", uri), Header: sub.header}, true)
-		if _, err := within(ctx, setupTimeout, request.run); err != nil {
-			sub.session.client.log.Debug("could not change a subscription", zap.String("method", method), zap.Error(err))
+		if err != nil {
+			failed = append(failed, uri)
+			sub.session.client.warn("could not change a subscription at the upstream", method, err)
 		}
 	}
+	slices.Sort(failed)
+	return failed
 }
 
 // listen opens a stream for the URIs before it ends the one for the old ones, so that no update falls between them.
@@ -109,7 +134,7 @@ func (sub *subscriptions) listen(ctx context.Context, uris []string) {
 		list[i] = protocol.Quote(uri)
 	}
 	opened := sub.open(ctx, protocol.Object{{Name: "resourceSubscriptions", Value: protocol.List(list)}})
-	_, _ = within(ctx, setupTimeout, func(ctx context.Context) (any, error) { // a stream that is late still counts
+	_, _ = within(ctx, subscribeTimeout, func(ctx context.Context) (any, error) { // a stream that is late still counts
 		select {
 		case <-opened:
 		case <-ctx.Done():
@@ -123,12 +148,20 @@ func (sub *subscriptions) open(ctx context.Context, filter protocol.Object) sign
 	opened := newSignal()
 	call := &Call{Method: protocol.MethodListen, Params: protocol.Object{{Name: "notifications", Value: filter.Raw()}}, Header: sub.header, opened: opened}
 	sub.session.client.spawn(func() {
-		defer opened.raise()
-		_, err := sub.session.prepare(call, true).run(ctx)
-		// If the server has no such method, polling has to do.
-		if code, _ := codeOf(err); code != protocol.CodeMethodNotFound && ctx.Err() == nil {
-			sub.lost.raise()
+		request := sub.session.prepare(call, true)
+		_, err := request.run(ctx)
+		opened.raise()
+		code, answered := codeOf(err)
+		if code == protocol.CodeMethodNotFound || ctx.Err() != nil {
+			return // if the server has no such method, polling has to do
 		}
+		if !request.acknowledged && (answered || statusOf(err) >= http.StatusBadRequest) {
+			sub.session.client.warn("the upstream refused to announce changes; asking again in a minute", call.Method, err)
+			if !sleep(ctx, pollInterval) {
+				return
+			}
+		}
+		sub.lost.raise()
 	})
 	return opened
 }

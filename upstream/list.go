@@ -28,7 +28,7 @@ func (c *mcpClient) list(ctx context.Context, s *session, header http.Header, l 
 	var params protocol.Object
 	size := 0
 	for range maxPages {
-		page, err := within(ctx, c.timeout, s.prepare(&Call{Method: l.method, Params: params, Header: header}, true).run)
+		page, err := within(ctx, c.timeout(), s.prepare(&Call{Method: l.method, Params: params, Header: header}, true).run)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"mcpproxy/internal/protocol"
 )
@@ -33,8 +34,8 @@ type mcpClient struct {
 	header http.Header
 	// credentials, unless nil, takes the place of header. It is from the latest config.
 	credentials atomic.Pointer[Credentials]
-	retries     int
-	timeout     time.Duration
+	// patience is from the latest config too, so that changing it costs no process or session.
+	patience    atomic.Pointer[patience]
 	maxResponse int64
 
 	lastID atomic.Int64
@@ -56,7 +57,8 @@ type mcpClient struct {
 	onNotice  func(method, uri string)
 	lot       lot
 	// dropped counts the messages that could be traced to no call.
-	dropped atomic.Int64
+	dropped  atomic.Int64
+	warnings *rate.Limiter
 
 	// ctx ends when the client closes. spawning keeps that apart from the start of a task.
 	ctx      context.Context
@@ -65,17 +67,26 @@ type mcpClient struct {
 	tasks    sync.WaitGroup
 }
 
+// patience is how long one request may take, or 0, and how often one that never left is tried again.
+type patience struct {
+	timeout time.Duration
+	retries int
+}
+
+func (c *mcpClient) timeout() time.Duration { return c.patience.Load().timeout }
+
 func newMCPClient(t transport, key settings, header http.Header, opts Options) *mcpClient {
 	c := &mcpClient{
 		transport: t, log: opts.Logger.With(zap.String("upstream", key.name)),
 		info:    protocol.Object{}.WithText("name", "mcpproxy").WithText("version", opts.Version).Raw(),
 		version: protocol.Quote(string(protocol.Latest)),
-		header:  header, retries: key.retries, timeout: key.timeout, maxResponse: key.maxResponse,
+		header:  header, maxResponse: key.maxResponse,
 		sessions: sessionTable{limit: maxSessions, idle: sessionIdle, byKey: map[sessionKey]*session{}},
 		turns:    turns{lanes: max(key.processes, 1), byOwner: map[sessionKey]*line{}}, shared: key.shared,
-		stale: newSignal(),
+		stale: newSignal(), warnings: rate.NewLimiter(rate.Every(10*time.Second), 5),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.patience.Store(&patience{})
 	c.following.changed = newSignal()
 	c.onNotice = func(method, uri string) { opts.OnNotice(key.name, method, uri) }
 	c.era.init(key.protocol)
@@ -134,11 +145,11 @@ func (c *mcpClient) Health() Health {
 
 // persist tries a call again only if it never left: nothing says that an MCP request is safe to repeat.
 func (c *mcpClient) persist(ctx context.Context, call *Call, isRequest bool) (*Result, error) {
-	timeout := c.timeout
+	timeout := c.timeout()
 	if call.relay != nil {
 		timeout = 0 // whoever attends it keeps the time, which stands still while it is parked
 	}
-	for retry := (retrier{left: c.retries}); ; {
+	for retry := (retrier{left: c.patience.Load().retries}); ; {
 		result, err := within(ctx, timeout, func(ctx context.Context) (*Result, error) { return c.deliver(ctx, call, isRequest) })
 		if !retry.again(ctx, nil, err) {
 			return result, err
@@ -162,11 +173,17 @@ func (c *mcpClient) deliver(ctx context.Context, call *Call, isRequest bool) (*R
 		if err != nil {
 			return nil, err
 		}
+		if call.Identity != nil && s != c.stateless {
+			s.header.Store(new(call.Header))
+		}
 		r := s.prepare(call, isRequest)
 		if r.turn = turn; call.LogLevel != "" {
 			s.wantLogs(ctx, call.LogLevel)
 		}
 		result, err := r.run(ctx)
+		if err == nil && !isRequest && turn != nil {
+			s.barrier(ctx, quietPeriod)
+		}
 		turn.end()
 		again := err != nil && r.rejected && c.repair(ctx, s, call, err)
 		c.release(s)
@@ -176,18 +193,22 @@ func (c *mcpClient) deliver(ctx context.Context, call *Call, isRequest bool) (*R
 	}
 }
 
-// admit is acquire for a caller. Where all requests share one stream, it also waits for the request's turn.
+// admit is acquire for a caller. Where all messages share one stream, it also waits for the call's turn.
 func (c *mcpClient) admit(ctx context.Context, call *Call, isRequest bool) (*session, *turn, error) {
-	if !isRequest || c.children == nil {
+	if c.children == nil {
 		s, err := c.acquire(ctx, call)
-		if err != nil || !isRequest || s.mux == nil {
+		if err != nil || s.mux == nil {
 			return s, nil, err
 		}
 		c.release(s)
 	}
 	key := c.keyOf(call)
 	// A custom notification names no request, so only a call that runs alone can be sure of its own.
-	turn, err := c.turns.await(ctx, key, !protocol.Reserved(call.Method))
+	// A client's notification may make the server send some too.
+	turn, err := c.turns.await(ctx, key, call.Caller, !isRequest || !protocol.Reserved(call.Method))
+	if errors.Is(err, errStalled) {
+		err = unavailable(c.busy("which waits for a client's answer"), nil)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -197,12 +218,12 @@ func (c *mcpClient) admit(ctx context.Context, call *Call, isRequest bool) (*ses
 			turn.end()
 			return nil, nil, err
 		}
-		if s.mux == nil || s.mux.settle(ctx) || !turn.exclusive && !c.shared {
+		usable := s.mux == nil || s.mux.settle(ctx, call.Caller)
+		if usable && ctx.Err() == nil {
 			return s, turn, nil
 		}
-		// Only a new connection is sure to be free of what the cancelled call still sends.
-		if ctx.Err() == nil {
-			c.log.Info("replacing a process or session that never answered a cancelled custom method")
+		if !usable {
+			c.log.Info("replacing a shared process or session that may still be working on another caller's cancelled call")
 			c.sessions.drop(s)
 		}
 		if c.release(s); ctx.Err() != nil {

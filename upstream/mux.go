@@ -1,11 +1,11 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"mcpproxy/internal/protocol"
 )
@@ -13,8 +13,6 @@ import (
 const (
 	// maxQueued is about how many bytes may wait for one reader. A message counts as its size and queueOverhead.
 	maxQueued, queueOverhead = 32 << 20, 512
-	// A server needs a moment to hear of a cancellation, and many never confirm one.
-	cancelGrace, exclusiveCancelGrace = 250 * time.Millisecond, time.Second
 )
 
 // mux runs many exchanges over one pair of streams. Its reader only fills mailboxes, and so waits for no caller.
@@ -32,12 +30,7 @@ type mux struct {
 	calls   int
 	// own takes what belongs to no request.
 	own mailbox
-	// abandoned has the ids of cancelled calls that the server may still be working on. Suspect is the exclusive one
-	// among them, which stays until it is answered. They are waited for until graceEnd; calm is closed when none is left.
-	abandoned map[string]struct{}
-	suspect   string
-	graceEnd  time.Time
-	calm      chan struct{}
+	aftermath
 }
 
 // mailbox holds what has come for one exchange.
@@ -54,7 +47,7 @@ type mailbox struct {
 func newMux(c *mcpClient, send func(context.Context, *exchange) error) *mux {
 	return &mux{
 		client: c, send: send, ended: make(chan struct{}),
-		pending: map[string]*mailbox{}, own: mailbox{wake: newSignal()}, abandoned: map[string]struct{}{},
+		pending: map[string]*mailbox{}, own: mailbox{wake: newSignal()},
 	}
 }
 
@@ -64,8 +57,8 @@ func (m *mux) roundTrip(ctx context.Context, x *exchange) error {
 	}
 	b := &mailbox{x: x, wake: newSignal()}
 	m.mu.Lock()
-	if m.err != nil {
-		m.mu.Unlock()
+	if m.err != nil || m.retired {
+		defer m.mu.Unlock()
 		return m.refuse(x)
 	}
 	if m.pending[string(x.message.ID)] = b; x.turn != nil {
@@ -93,7 +86,8 @@ func (m *mux) roundTrip(ctx context.Context, x *exchange) error {
 // refuse turns a message away from a connection that has ended, so that it is sent on a new one.
 func (m *mux) refuse(x *exchange) error {
 	x.rejected = true
-	return &Error{Code: m.err.Code, Reason: m.err.Reason, Cause: errSessionGone, unsent: true}
+	reason := cmp.Or(m.err, errClosed())
+	return &Error{Code: reason.Code, Reason: reason.Reason, Cause: errSessionGone, unsent: true}
 }
 
 // drain gives a mailbox's messages to an inbox, until the last or the end of ctx.
@@ -134,8 +128,9 @@ func (m *mux) post(b *mailbox, message *protocol.Message, size int) {
 		b.queue, b.size = append(b.queue, *message), b.size+size+queueOverhead
 		b.wake.raise()
 	case b == &m.own:
-		m.client.dropped.Add(1)
+		m.client.drop("dropped an upstream's message, since too many wait to be handled", message.Method)
 	default:
+		m.client.drop("failed a call whose client reads its notifications too slowly", message.Method)
 		b.queue = nil
 		m.abandon(b)
 		m.finish(b, unavailable(fmt.Sprintf("sent over %d MiB of notifications more than the client has read", maxQueued>>20), nil))
@@ -153,61 +148,6 @@ func (m *mux) finish(b *mailbox, err error) {
 		b.x.turn.end()
 	}
 	b.wake.raise()
-}
-
-// abandon notes that a call is about to be finished without its answer.
-func (m *mux) abandon(b *mailbox) {
-	if b.done || b.x.turn == nil {
-		return
-	}
-	if len(m.abandoned) == 0 {
-		m.calm = make(chan struct{})
-	}
-	id := string(b.x.message.ID)
-	m.abandoned[id] = struct{}{}
-	if b.x.turn.exclusive {
-		m.suspect, m.graceEnd = id, time.Now().Add(exclusiveCancelGrace)
-		return
-	}
-	// The timer below comes first.
-	m.graceEnd = time.Now().Add(2 * cancelGrace)
-	time.AfterFunc(cancelGrace, func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.forget(id)
-	})
-}
-
-func (m *mux) forget(id string) {
-	if m.suspect == id {
-		m.suspect = ""
-	}
-	if _, ok := m.abandoned[id]; ok {
-		if delete(m.abandoned, id); len(m.abandoned) == 0 {
-			close(m.calm)
-		}
-	}
-}
-
-// settle gives cancelled calls their grace before a new call starts. It reports false if an exclusive one is still
-// unanswered after that.
-func (m *mux) settle(ctx context.Context) bool {
-	m.mu.Lock()
-	// Beside another call, a new one has nothing traced to it anyway.
-	clean, calm, until := len(m.abandoned) == 0 || m.calls > 0, m.calm, m.graceEnd
-	m.mu.Unlock()
-	if clean {
-		return true
-	}
-	select {
-	case <-calm:
-	case <-m.ended:
-	case <-ctx.Done():
-	case <-time.After(time.Until(until)):
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.suspect == ""
 }
 
 // fail ends the connection and all that is in flight. Only the first reason counts.

@@ -44,7 +44,7 @@ func (s *session) openHTTP(ctx context.Context) (*Result, error) {
 }
 
 func (s *session) openSSE(ctx context.Context) (*Result, error) {
-	conn, err := dialSSE(ctx, s.client, s.header)
+	conn, err := dialSSE(ctx, s.client, s.ownHeader())
 	if err != nil {
 		return nil, err
 	}
@@ -156,9 +156,12 @@ func (s *session) probe(ctx context.Context) (*Result, error) {
 	return nil, nil
 }
 
-// outwaitStartup gives a legacy server the time of one ping to send what it does by itself after a handshake,
+// barrier gives a server the time of one round trip to send what it does by itself after a handshake or a notification,
 // while there is no call that it could be traced to.
-func (s *session) outwaitStartup() {
-	ping := s.own(protocol.MethodPing, nil)
-	_, _ = within(s.ctx, probePatience, ping.run) // any outcome will do
+func (s *session) barrier(ctx context.Context, limit time.Duration) {
+	method := protocol.MethodPing
+	if s.revision.Modern() {
+		method = protocol.MethodDiscover
+	}
+	_, _ = within(ctx, limit, s.own(method, nil).run) // any outcome will do
 }

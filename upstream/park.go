@@ -42,9 +42,11 @@ type event struct {
 	message protocol.Message
 	// session is set for a question, and takes the answer.
 	session *session
-	ended   bool
-	result  *Result
-	err     error
+	// turn is the asking call's, if it has one.
+	turn   *turn
+	ended  bool
+	result *Result
+	err    error
 }
 
 // lot has the conversations that wait for a retry.
@@ -91,7 +93,7 @@ func (c *mcpClient) relay(ctx context.Context, call *Call) (*Result, error) {
 		if v == nil {
 			return nil, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: requestState: the call that asked has ended; make it again without it")
 		}
-		return within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.resume(ctx, v, call) })
+		return within(ctx, c.timeout(), func(ctx context.Context) (*Result, error) { return c.resume(ctx, v, call) })
 	}
 	if err := call.refusal(); err != nil {
 		return nil, err
@@ -111,7 +113,7 @@ func (c *mcpClient) relay(ctx context.Context, call *Call) (*Result, error) {
 		cancel()
 		return nil, errClosed()
 	}
-	return within(ctx, c.timeout, func(ctx context.Context) (*Result, error) { return c.attend(ctx, v, call) })
+	return within(ctx, c.timeout(), func(ctx context.Context) (*Result, error) { return c.attend(ctx, v, call) })
 }
 
 // attend passes a conversation's notifications to the present caller, until it ends or asks.
@@ -141,6 +143,7 @@ func (c *mcpClient) attend(ctx context.Context, v *conversation, call *Call) (*R
 }
 
 func (c *mcpClient) suspend(v *conversation, call *Call) (*Result, error) {
+	v.asked.turn.park(true)
 	pending := c.lot.park(v, call.Patience)
 	if pending == nil {
 		v.cancel()
@@ -155,6 +158,7 @@ func (c *mcpClient) resume(ctx context.Context, v *conversation, call *Call) (*R
 	if answers.Get(v.key) == nil || err != nil {
 		return c.suspend(v, call)
 	}
+	v.asked.turn.park(false)
 	x := v.asked.session.exchange()
 	x.message = protocol.Message{ID: v.asked.message.ID, Result: result, Error: protocol.RefusalOf(answers.Get(v.key))}
 	if call.Header != nil {

@@ -65,6 +65,9 @@ func (s *Spec) settings() settings {
 		header: headerKey(s.Header), timeout: s.Config.Timeout, maxResponse: s.MaxResponse, retries: s.Config.Retries,
 		program: newProgram(s.Config).key(), shared: s.Config.Shared, processes: s.Config.Processes,
 	}
+	if key.kind == "mcp" {
+		key.timeout, key.retries = 0, 0 // a running client takes new ones
+	}
 	if t := s.Config.TLS; t != nil {
 		key.tls = tlsSettings{string(t.CA.Data), string(t.Cert.Data), string(t.Key.Data), s.TokenEndpoint}
 	}
@@ -179,6 +182,7 @@ func (p *Pool) Acquire(specs []Spec) (*Set, error) {
 			credentials = new(specs[i].Credentials(set))
 		}
 		e.mcp.credentials.Store(credentials)
+		e.mcp.patience.Store(&patience{specs[i].Config.Timeout, specs[i].Config.Retries})
 		if specs[i].WantCatalog {
 			if e.catalogRefs++; e.catalogRefs == 1 {
 				e.watcher = e.mcp.watch(p.opts.OnCatalog)

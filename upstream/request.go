@@ -16,6 +16,8 @@ type request struct {
 	exchange
 	session *session
 	call    *Call
+	// acknowledged means that the server has accepted it as a subscription.
+	acknowledged bool
 }
 
 // prepare dresses a call for the session's era. A request's id doubles as its progress token.
@@ -102,7 +104,7 @@ func (r *request) run(ctx context.Context) (*Result, error) {
 func (r *request) receive(ctx context.Context, m *protocol.Message) error {
 	if question := (protocol.Question{Method: m.Method, Params: m.Params}); m.IsRequest() && r.call.relay != nil && !r.revision.Modern() &&
 		question.Capability() != "" && r.call.Client.Lacks(question) == "" {
-		return r.call.relay.tell(event{message: *m, session: r.session})
+		return r.call.relay.tell(event{message: *m, session: r.session, turn: r.turn})
 	}
 	if m.IsRequest() || m.IsResponse() {
 		return r.session.receive(ctx, m)
@@ -120,7 +122,7 @@ func (r *request) receive(ctx context.Context, m *protocol.Message) error {
 			return nil
 		}
 	case protocol.NoteAcknowledged:
-		if r.call.opened != nil {
+		if r.acknowledged = true; r.call.opened != nil {
 			r.call.opened.raise()
 		}
 		return nil
@@ -144,9 +146,10 @@ func (s *session) receive(ctx context.Context, m *protocol.Message) error {
 		s.client.stale.raise()
 	case m.Method == protocol.NoteResourceUpdated:
 		s.client.onNotice(m.Method, m.Params.Text("uri"))
+	case m.IsResponse(), m.Method == protocol.NoteProgress, m.Method == protocol.NoteCancelled:
+		s.client.dropped.Add(1) // these are usual after a cancellation
 	default:
-		s.client.dropped.Add(1)
-		s.client.log.Debug("dropped an upstream's message that belongs to no call", zap.String("method", fmt.Sprintf("%.100s", m.Method)))
+		s.client.drop("dropped an upstream's message that can't be traced to one call", m.Method)
 	}
 	return nil
 }
@@ -155,10 +158,35 @@ func (s *session) receive(ctx context.Context, m *protocol.Message) error {
 func (s *session) answer(ctx context.Context, question *protocol.Message) {
 	x := s.exchange()
 	if x.message.ID = question.ID; question.Method != protocol.MethodPing {
-		s.client.dropped.Add(1)
-		x.message.Error = protocol.Errorf(protocol.CodeMethodNotFound, "Method not found: no client can be asked %.100s here", question.Method)
+		reason := "it came outside any call whose client can answer it"
+		if s.mux != nil && question.Method != protocol.MethodListRoots && s.mux.crowded() {
+			reason = "the server " + s.client.busy("so the proxy can't tell whose question this is")
+		}
+		s.client.drop("refused an upstream's question: "+reason, question.Method)
+		x.message.Error = protocol.Errorf(protocol.CodeMethodNotFound, "The proxy can't relay %.100s: %s", question.Method, reason)
 	}
 	if _, err := within(ctx, setupTimeout, func(ctx context.Context) (any, error) { return nil, s.conn.roundTrip(ctx, x) }); err != nil {
 		s.client.log.Debug("could not answer an upstream's request", zap.Error(err))
+	}
+}
+
+// busy completes the sentence "the upstream …" for a call that suffers from another on the same stream.
+func (c *mcpClient) busy(detail string) string {
+	if c.children == nil {
+		return "is busy with another call on the same stream, " + detail
+	}
+	return "is busy with another call in the same process, " + detail + "; see the upstream's processes setting"
+}
+
+// drop counts a message that reaches nobody, and warns of it.
+func (c *mcpClient) drop(what, method string) {
+	c.dropped.Add(1)
+	c.warn(what, method, nil)
+}
+
+// warn logs something that a server can cause at any rate, but only now and then. Err may be nil.
+func (c *mcpClient) warn(what, method string, err error) {
+	if c.warnings.Allow() {
+		c.log.Warn(what, zap.String("method", fmt.Sprintf("%.100s", method)), zap.Error(err))
 	}
 }

@@ -66,6 +66,8 @@ type Call struct {
 	Params, Meta protocol.Object
 	// Header has the upstream's configured headers, evaluated for this caller.
 	Header http.Header
+	// Identity, unless nil, stands for Header in choosing a legacy session. It leaves out credentials that get renewed.
+	Identity http.Header
 	// Caller identifies who authenticated; empty for the anonymous caller.
 	Caller string
 	Client protocol.Client

@@ -24,8 +24,9 @@ type session struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	key    sessionKey
-	header http.Header
+	key sessionKey
+	// header goes with its own requests. It has the latest of the credentials that get renewed.
+	header atomic.Pointer[http.Header]
 	// ready is closed when the handshake is over. After that conn, err, revision and capabilities do not change.
 	ready        chan struct{}
 	err          error
@@ -44,22 +45,30 @@ type session struct {
 
 func newSession(c *mcpClient, key sessionKey, header http.Header) *session {
 	s := &session{
-		client: c, key: key, header: header.Clone(),
+		client: c, key: key,
 		ready: make(chan struct{}), reopened: newSignal(), settingLevel: make(chan struct{}, 1),
 	}
 	s.ctx, s.cancel = context.WithCancel(c.ctx)
 	s.level.Store(new(protocol.LogLevel))
+	s.header.Store(new(header.Clone()))
 	return s
+}
+
+func (s *session) ownHeader() http.Header {
+	if header := s.header.Load(); header != nil {
+		return *header
+	}
+	return nil
 }
 
 // exchange starts a message of the session's own.
 func (s *session) exchange() *exchange {
-	return &exchange{revision: s.revision, header: s.header, inbox: s}
+	return &exchange{revision: s.revision, header: s.ownHeader(), inbox: s}
 }
 
 // own prepares a request of the session's own.
 func (s *session) own(method string, params protocol.Object) *request {
-	return s.prepare(&Call{Method: method, Params: params, Header: s.header}, true)
+	return s.prepare(&Call{Method: method, Params: params, Header: s.ownHeader()}, true)
 }
 
 // live is a session from start to end. It is no caller's goroutine, so no caller's leaving fails the handshake.
@@ -89,7 +98,7 @@ func (s *session) serve(err error) {
 	}
 	s.client.spawn(s.listen)
 	if s.mux != nil && !s.revision.Modern() {
-		s.outwaitStartup()
+		s.barrier(s.ctx, probePatience)
 	}
 	close(s.ready)
 	for wait := table.idle; sleep(s.ctx, wait); {
@@ -118,7 +127,7 @@ func (s *session) handshake(ctx context.Context) (*Result, error) {
 		return nil, errNoCommonVersion()
 	}
 	s.revision, s.capabilities = revision, result.Fields.Object("capabilities")
-	return s.prepare(&Call{Method: protocol.NoteInitialized, Header: s.header}, false).run(ctx)
+	return s.prepare(&Call{Method: protocol.NoteInitialized, Header: s.ownHeader()}, false).run(ctx)
 }
 
 // listen keeps the server's own stream open, which is where its pings and list changes come.
@@ -179,7 +188,7 @@ func (s *session) cancelRequest(id protocol.Raw) {
 	if s == s.client.stateless {
 		return
 	}
-	note := s.prepare(&Call{Method: protocol.NoteCancelled, Params: protocol.Object{}.With("requestId", id), Header: s.header}, false)
+	note := s.prepare(&Call{Method: protocol.NoteCancelled, Params: protocol.Object{}.With("requestId", id), Header: s.ownHeader()}, false)
 	s.client.spawn(func() {
 		if _, err := within(context.Background(), farewellTimeout, note.run); err != nil {
 			s.client.log.Debug("could not cancel an upstream's request", zap.Error(err))

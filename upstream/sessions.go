@@ -6,11 +6,15 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"mcpproxy/internal/protocol"
 )
 
 const (
 	maxSessions = 1024
 	sessionIdle = 10 * time.Minute
+	// maxCapabilityBytes bounds what a legacy session keeps of a client's capabilities.
+	maxCapabilityBytes = 2 << 10
 )
 
 // sessionKey is all that a server could tell two callers apart by. Calls share a session only if theirs are equal.
@@ -26,11 +30,30 @@ func (c *mcpClient) keyOf(call *Call) sessionKey {
 		key.caller = ""
 	}
 	if c.children == nil {
+		header := call.Header
+		if call.Identity != nil {
+			header = call.Identity
+		}
 		// Headers that differ on every call, and say nothing of who calls, must not cost a session each.
-		key.header = headerKey(call.Header, "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage")
-		key.capabilities = string(declared(call.Client.Capabilities))
+		key.header = headerKey(header, "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage")
+		key.capabilities = sessionCapabilities(call.Client)
 	}
 	return key
+}
+
+// sessionCapabilities spells a client's capabilities in one way. Of too many, it keeps the questions that the client takes.
+func sessionCapabilities(client protocol.Client) string {
+	capabilities := declared(client.Capabilities)
+	if len(capabilities) > maxCapabilityBytes {
+		all, _ := protocol.ParseObject(capabilities)
+		capabilities = all.Filter(func(name string) bool {
+			return (name == "sampling" || name == "elicitation" || name == "roots") && len(all.Get(name)) < maxCapabilityBytes/4
+		}).Raw()
+	}
+	if len(capabilities) > len("{}") {
+		_ = capabilities.Canonicalize() // a failure leaves it as it was
+	}
+	return string(capabilities)
 }
 
 // sessionTable holds the legacy sessions, or the processes, of one upstream.
@@ -68,7 +91,7 @@ func (t *sessionTable) join(c *mcpClient, key sessionKey, header http.Header) (*
 	defer t.mu.Unlock()
 	s := t.byKey[key]
 	if s == nil {
-		if len(t.byKey) >= t.limit && !t.evict() {
+		if len(t.byKey) >= t.limit && !t.evict(key.caller) {
 			return nil, unavailable(fmt.Sprintf("has %d sessions or processes in use, which is the limit", t.limit), nil)
 		}
 		if s = newSession(c, key, header); !c.spawn(s.live) {
@@ -94,11 +117,15 @@ func (t *sessionTable) release(s *session) {
 	s.lastUsed = now
 }
 
-// evict ends the session that has been unused for longest, and reports false if all are in use.
-func (t *sessionTable) evict() bool {
+// evict ends the session that has been unused for longest, of the caller's own if it has any. It reports false if all are in use.
+func (t *sessionTable) evict(caller string) bool {
 	var oldest *session
 	for _, s := range t.byKey {
-		if s.users == 0 && (oldest == nil || s.lastUsed.Before(oldest.lastUsed)) {
+		switch own := s.key.caller == caller; {
+		case s.users > 0:
+		case oldest == nil, own && oldest.key.caller != caller:
+			oldest = s
+		case own == (oldest.key.caller == caller) && s.lastUsed.Before(oldest.lastUsed):
 			oldest = s
 		}
 	}

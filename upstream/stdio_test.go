@@ -181,26 +181,6 @@ func TestCustomCallsGetAllOfTheirOwnNotifications(t *testing.T) {
 	}
 }
 
-func TestCancelledCustomCallReachesNobodyElse(t *testing.T) {
-	t.Parallel()
-	service := openMCP(t, childSpec("scripted"))
-	first := pidOf(t, service, custom("pid", "{}"))
-	end := begin(t, service, custom("linger", "{}"))
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	if _, err := service.Call(ctx, toolCall("pid", "{}")); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("a call beside the custom one got %v", err)
-	}
-	end()
-	for _, call := range []*Call{toolCall("noise", "{}"), custom("noise", "{}")} {
-		keepsProcess := call.Method == protocol.MethodCallTool
-		call.Listener = listener(func(string, protocol.Object, protocol.Object) error { return errors.New("heard a late notification") })
-		if pid := pidOf(t, service, call); (pid == first) != keepsProcess {
-			t.Errorf("%s ran in process %s, after %s", call.Method, pid, first)
-		}
-	}
-}
-
 func TestNothingIsTracedToOneOfTwoCalls(t *testing.T) {
 	service := openMCP(t, childSpec("scripted"))
 	defer begin(t, service, toolCall("hold", "{}"))()
@@ -253,7 +233,7 @@ func TestBadOutputFailsOnlyItsCall(t *testing.T) {
 	if _, err := service.Call(t.Context(), custom("big", `{"count":5000000}`)); err != nil {
 		t.Error(err)
 	}
-	for _, call := range []*Call{custom("garble", "{}"), custom("big", `{"count":7000000}`)} {
+	for _, call := range []*Call{custom("garble", "{}"), custom("null", "{}"), custom("big", `{"count":7000000}`)} {
 		_, err := service.Call(t.Context(), call)
 		_ = wantFailure(t, err, protocol.CodeBadUpstream)
 	}

@@ -77,7 +77,7 @@ func (c *streamableConn) roundTrip(ctx context.Context, x *exchange) error {
 		c.finish(resp.Body)
 		return nil
 	case isEventStream(resp):
-		return c.readEvents(ctx, resp, x)
+		return c.readAnswer(ctx, resp, x)
 	}
 	body, err := c.read(resp)
 	if err != nil {
@@ -127,13 +127,17 @@ func (c *streamableConn) refusal(resp *http.Response, x *exchange) error {
 	return failure
 }
 
-// readEvents reads a stream up to the answer of x, if x is a request.
-func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x *exchange) error {
+// readEvents reads a stream up to the answer of x, if x is a request. If the stream ends or breaks first, at says where.
+func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x *exchange, at *bookmark) error {
 	body := &watchedBody{ReadCloser: resp.Body}
 	defer func() { _ = body.Close() }()
 	events := protocol.NewEventReader(body, int(c.limit))
+	events.LastID, events.Retry, at.cut = at.id, at.retry, false
 	for {
 		event, err := events.Next()
+		if err != nil {
+			*at = bookmark{id: events.LastID, retry: events.Retry, cut: !errors.Is(err, protocol.ErrTooLarge)}
+		}
 		if errors.Is(err, io.EOF) {
 			return badReply(resp.StatusCode, "ended its stream without an answer", nil)
 		}
@@ -200,7 +204,7 @@ func (c *streamableConn) listen(ctx context.Context, x *exchange, opened func())
 	switch status := resp.StatusCode; {
 	case status == http.StatusOK && isEventStream(resp):
 		opened()
-		return c.readEvents(ctx, resp, x)
+		return c.readEvents(ctx, resp, x, &bookmark{})
 	case status < http.StatusMultipleChoices || status == http.StatusMethodNotAllowed:
 		_ = resp.Body.Close()
 		return errNoStream

@@ -67,12 +67,15 @@ func (m *mux) trace(message *protocol.Message) *mailbox {
 		// folders that the operator allowed. A call that happens to be in flight must not get to give it.
 		return nil
 	}
-	// A cancelled call may go on reporting for long, but is not taken to ask anything after its grace.
-	if m.calls != 1 || len(m.abandoned) > 0 && (!message.IsRequest() || time.Now().Before(m.graceEnd)) {
+	if m.quiet() {
+		m.quietUntil = time.Now().Add(quietPeriod)
+		return nil
+	}
+	if m.calls != 1 {
 		return nil
 	}
 	for _, b := range m.pending {
-		if b.x.turn != nil {
+		if b.x.turn != nil && !m.foreign(b.x.turn.caller) {
 			return b
 		}
 	}

@@ -3,12 +3,14 @@ package upstream
 import (
 	"container/list"
 	"context"
+	"errors"
 	"slices"
 	"sync"
+	"time"
 )
 
 // turns decides when, and on which of its owner's connections, a call may run. Connections are numbered as lanes.
-// Calls start in the order in which they came, so neither kind starves the other.
+// Calls start in the order in which they came, so neither kind starves the other, unless the line is stalled.
 type turns struct {
 	lanes int
 
@@ -20,7 +22,9 @@ type turns struct {
 type line struct {
 	owner sessionKey
 	// load is how many calls run in each lane, or taken.
-	load    []int
+	load []int
+	// parked is how many of them wait for a client's answer.
+	parked  []int
 	waiting list.List
 	turns   int
 }
@@ -34,40 +38,69 @@ type turn struct {
 	line      *line
 	exclusive bool
 	lane      int
+	// caller is who authenticated, also where callers share a line.
+	caller string
+	parked bool
 	// place is set while it waits, and granted is closed when that is over.
 	place   *list.Element
 	granted chan struct{}
 	ended   bool
 }
 
+// errStalled means that a call gave up waiting behind calls that wait for people.
+var errStalled = errors.New("the line is stalled")
+
+// stallCheck is how often a waiting call looks whether its line is stalled. It gives up on the second time in a row.
+const stallCheck = time.Second
+
 // await gives a turn, which the caller must end.
-func (t *turns) await(ctx context.Context, owner sessionKey, exclusive bool) (*turn, error) {
+func (t *turns) await(ctx context.Context, owner sessionKey, caller string, exclusive bool) (*turn, error) {
 	t.mu.Lock()
 	l := t.byOwner[owner]
 	if l == nil {
-		l = &line{owner: owner, load: make([]int, t.lanes)}
+		l = &line{owner: owner, load: make([]int, t.lanes), parked: make([]int, t.lanes)}
 		t.byOwner[owner] = l
 	}
 	l.turns++
-	u := &turn{table: t, line: l, exclusive: exclusive}
-	if l.waiting.Len() == 0 && l.admit(u) {
+	u := &turn{table: t, line: l, caller: caller, exclusive: exclusive}
+	if (l.waiting.Len() == 0 || l.stalled()) && l.admit(u) {
 		t.mu.Unlock()
 		return u, nil
 	}
 	u.granted, u.place = make(chan struct{}), l.waiting.PushBack(u)
 	t.mu.Unlock()
-	select {
-	case <-u.granted:
-		return u, nil
-	case <-ctx.Done():
-		u.end()
-		return nil, ctx.Err()
+	for before := false; ; {
+		select {
+		case <-u.granted:
+			return u, nil
+		case <-ctx.Done():
+			u.end()
+			return nil, ctx.Err()
+		case <-time.After(stallCheck):
+		}
+		t.mu.Lock()
+		stalled := u.place != nil && l.stalled()
+		t.mu.Unlock()
+		if stalled && before {
+			u.end()
+			return nil, errStalled
+		}
+		before = stalled
 	}
 }
 
+// stalled reports whether every lane has a call that waits for an answer, which may take minutes.
+func (l *line) stalled() bool { return !slices.Contains(l.parked, 0) }
+
 // admit takes the first lane that will do, so that a further process starts only when it is needed.
+// A lane with a parked call is the last resort, since nothing can be traced to a call beside it.
 func (l *line) admit(u *turn) bool {
-	u.lane = slices.IndexFunc(l.load, func(load int) bool { return load == 0 || load != taken && !u.exclusive })
+	u.lane = -1
+	for lane, load := range l.load {
+		if (load == 0 || load != taken && !u.exclusive) && (u.lane < 0 || l.parked[u.lane] > 0 && l.parked[lane] == 0) {
+			u.lane = lane
+		}
+	}
 	switch {
 	case u.lane < 0:
 		return false
@@ -77,6 +110,42 @@ func (l *line) admit(u *turn) bool {
 		l.load[u.lane]++
 	}
 	return true
+}
+
+// advance starts the waiting calls whose turn it is.
+func (l *line) advance() {
+	for place := l.waiting.Front(); place != nil; {
+		u := place.Value.(*turn)
+		if place = place.Next(); l.admit(u) {
+			l.waiting.Remove(u.place)
+			u.place = nil
+			close(u.granted)
+		} else if !l.stalled() {
+			return
+		}
+	}
+}
+
+// park says whether the call waits for a client's answer. It does nothing to a turn that is nil or has ended.
+func (u *turn) park(parked bool) {
+	if u == nil {
+		return
+	}
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	if !u.ended {
+		u.setParked(parked)
+		u.line.advance()
+	}
+}
+
+func (u *turn) setParked(parked bool) {
+	if parked && !u.parked {
+		u.line.parked[u.lane]++
+	} else if !parked && u.parked {
+		u.line.parked[u.lane]--
+	}
+	u.parked = parked
 }
 
 // end lets the next calls run. It does nothing to a turn that is nil or has ended.
@@ -98,11 +167,8 @@ func (u *turn) end() {
 		l.load[u.lane]--
 	}
 	u.ended = true
-	for l.waiting.Len() > 0 && l.admit(l.waiting.Front().Value.(*turn)) {
-		next := l.waiting.Remove(l.waiting.Front()).(*turn)
-		next.place = nil
-		close(next.granted)
-	}
+	u.setParked(false)
+	l.advance()
 	if l.turns--; l.turns == 0 {
 		delete(u.table.byOwner, l.owner)
 	}

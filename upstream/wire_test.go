@@ -82,6 +82,7 @@ func TestBadReplies(t *testing.T) {
 		"html":           {200, "text/html", "<html>"},
 		"no body":        {202, "", ""},
 		"wrong id":       {200, "", `{"jsonrpc":"2.0","id":"x","result":{}}`},
+		"null result":    {200, "", `{"jsonrpc":"2.0","id":1,"result":null}`},
 		"question":       {200, "", `{"jsonrpc":"2.0","id":1,"result":{"resultType":"input_required"}}`},
 		"unknown result": {200, "", `{"jsonrpc":"2.0","id":1,"result":{"resultType":"task"}}`},
 		"too large":      {200, "", `{"jsonrpc":"2.0","id":1,"result":{}}` + strings.Repeat(" ", 1000)},

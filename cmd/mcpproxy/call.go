@@ -68,8 +68,14 @@ func callCommand() *cobra.Command {
 		}
 		req := table.Request(kind, args[0], params)
 		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
-		if req.Method == protocol.MethodDiscover && far.service != nil {
-			return far.discover(ctx, cmd, req)
+		switch {
+		case far.service == nil:
+		case kind == routes.Notification:
+			return far.notify(ctx, req)
+		case req.Method == protocol.MethodDiscover:
+			return far.direct(ctx, cmd, req.Method, "before")
+		case args[0] == protocol.MethodPing && kind == routes.Tool && !slices.Contains(table.Names(kind), args[0]):
+			return far.direct(ctx, cmd, args[0], "from")
 		}
 		if req.Method == protocol.MethodDiscover {
 			return printResult(cmd, req, server.Discover(&table.Identity))
@@ -161,6 +167,11 @@ func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem
 	var names []string
 	for _, kind := range routes.Kinds() {
 		names = append(names, table.Names(kind)...)
+	}
+	if !slices.Contains(names, name) {
+		for _, reason := range table.Unreached() {
+			cmd.PrintErrln(reason)
+		}
 	}
 	if near := config.Nearest(name, names); near != "" && !slices.Contains(names, name) {
 		cmd.PrintErrf("did you mean %q?\n", near)

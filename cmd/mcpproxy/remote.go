@@ -91,7 +91,9 @@ func (r *remote) reach(ctx context.Context, specs []upstream.Spec) (*upstream.Se
 	_, err = r.service.Call(ctx, &upstream.Call{Method: protocol.MethodListTools, Header: r.header})
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		address, _ := url.Parse(r.url) // the load has checked it
-		if failure.Status == http.StatusUnauthorized {
+		if health := set.Health(specs[0].Name); health.State == upstream.Down {
+			err = fmt.Errorf("is unreachable: %s", strings.TrimPrefix(health.LastError, "is unreachable: "))
+		} else if failure.Status == http.StatusUnauthorized {
 			err = fmt.Errorf("%w; give credentials with --header", err)
 		}
 		return nil, fmt.Errorf("the server at %s %w", address.Host, err)
@@ -99,13 +101,22 @@ func (r *remote) reach(ctx context.Context, specs []upstream.Spec) (*upstream.Se
 	return set, ctx.Err()
 }
 
-// discover prints what the server says of itself, where a table would describe the proxy.
-func (r *remote) discover(ctx context.Context, cmd *cobra.Command, req *routes.Request) error {
-	result, err := r.service.Call(ctx, &upstream.Call{Method: req.Method, Header: r.header})
+// direct calls a method that belongs to one hop, where a table would answer for the proxy. Lacking says which servers
+// have no such method: those "before" the modern revision, or those "from" it on.
+func (r *remote) direct(ctx context.Context, cmd *cobra.Command, method, lacking string) error {
+	result, err := r.service.Call(ctx, &upstream.Call{Method: method, Header: r.header})
 	if err != nil {
-		return fmt.Errorf("%s, which servers before %s lack, failed: %w", req.Method, protocol.Latest, err)
+		return fmt.Errorf("%s, which servers %s %s lack, failed: %w", method, lacking, protocol.Latest, err)
 	}
-	return printResult(cmd, req, routes.Result{Fields: result.Fields, Meta: result.Meta})
+	return printResult(cmd, &routes.Request{Method: method}, routes.Result{Fields: result.Fields, Meta: result.Meta})
+}
+
+// notify sends a notification of any name, where a table would pass on none in the protocol's namespaces.
+func (r *remote) notify(ctx context.Context, req *routes.Request) error {
+	if err := r.service.Notify(ctx, &upstream.Call{Method: req.Method, Params: req.Params, Meta: protocol.EndToEnd(req.Meta), Header: r.header}); err != nil {
+		return fmt.Errorf("sending %s: the server %w", req.Method, err)
+	}
+	return nil
 }
 
 func (r *remote) close() {

@@ -129,12 +129,15 @@ func commandLine(entry protocol.Object) (command string, args []string) {
 	return command, args
 }
 
+// home is the start of a path in the user's folder, which nothing expands in a config.
+var home = regexp.MustCompile(`^~([/\\]|$)`)
+
 func (im *importer) upstream(entry protocol.Object) protocol.Object {
 	out := protocol.Object{}.WithText("type", "mcp")
 	entry = entry.Without("disabled", "enabled", "disabledTools", "description")
 	if command, args := commandLine(entry); command != "" {
 		out = out.WithText("command", im.value("command", command)).With("args", im.arguments(args)).
-			With("env", im.values(entry.Object("env"))).WithText("cwd", im.value("cwd", entry.Text("cwd")))
+			With("env", im.values(entry.Object("env"))).WithText("cwd", im.value("cwd", home.ReplaceAllString(entry.Text("cwd"), "$${userHome}$1")))
 		entry = entry.Without("command", "args", "env", "cwd")
 	} else {
 		link, auth := im.link(address(entry))

@@ -54,7 +54,7 @@ func (im *importer) value(name, text string) string {
 	rest := text[len(kind):]
 	own := reference.ReplaceAllString(rest, "$3") // what is written there, and not only referred to
 	if own != "" && (kind != "" || sensitiveName.MatchString(name) || holdsCredential(own)) {
-		return kind + im.ownSecret(name)
+		return kind + im.ownSecret(name, kind)
 	}
 	return kind + im.expand(rest)
 }
@@ -97,14 +97,18 @@ func identifier(name string) string {
 	return name
 }
 
-// ownSecret declares a secret in place of a value of this server's.
-func (im *importer) ownSecret(setting string) string {
+// ownSecret declares a secret in place of a value of this server's. Kind, such as "Bearer ", stays in the config.
+func (im *importer) ownSecret(setting, kind string) string {
 	name := identifier(setting)
 	if owner := identifier(im.name) + "_"; !strings.HasPrefix(name, owner) {
 		name = owner + name
 	}
 	name = unique(im.secrets, name)
-	return im.secret(name, strings.ToUpper(name), "the value of "+setting)
+	what := "the value of " + setting
+	if kind != "" {
+		what += ", without " + strconv.Quote(kind)
+	}
+	return im.secret(name, strings.ToUpper(name), what)
 }
 
 // secret declares a secret that a variable is to supply, and gives the expression that reads it.
@@ -163,7 +167,7 @@ func (im *importer) link(text string) (link string, auth protocol.Raw) {
 		return link, nil
 	}
 	if parts[2] != "" {
-		basic := protocol.Object{}.WithText("username", im.ownSecret("username")).WithText("password", im.ownSecret("password"))
+		basic := protocol.Object{}.WithText("username", im.ownSecret("username", "")).WithText("password", im.ownSecret("password", ""))
 		auth = protocol.Object{}.With("basic", basic.Raw()).Raw()
 	}
 	segments := strings.Split(parts[4], "/")

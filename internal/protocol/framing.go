@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
+	"time"
 )
 
 // ErrTooLarge means that a message or body is past its size limit.
@@ -122,6 +124,9 @@ type EventReader struct {
 	in      *bufio.Reader
 	limit   int
 	started bool
+	// LastID is the id of the latest whole event that had one, and Retry the pause that the server wants before a reconnection.
+	LastID string
+	Retry  time.Duration
 }
 
 // NewEventReader reads events whose data has at most limit bytes.
@@ -133,7 +138,7 @@ func NewEventReader(r io.Reader, limit int) *EventReader {
 // Next gives the next event that has data, in bytes that the caller may keep. Any error ends the stream.
 func (e *EventReader) Next() (Event, error) {
 	var event Event
-	for {
+	for id := e.LastID; ; {
 		// The allowance ends a line that never does.
 		e.body.N = int64(e.limit) + 8<<10
 		line, err := readLine(e.in, nil, e.limit+len("data: "), nil)
@@ -144,7 +149,7 @@ func (e *EventReader) Next() (Event, error) {
 			line, e.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
 		}
 		if len(line) == 0 {
-			if len(event.Data) > 0 {
+			if e.LastID = id; len(event.Data) > 0 {
 				return event, nil
 			}
 			event = Event{}
@@ -155,6 +160,12 @@ func (e *EventReader) Next() (Event, error) {
 		switch string(field) {
 		case "event":
 			event.Name = string(value)
+		case "id":
+			id = string(value)
+		case "retry":
+			if ms, err := strconv.ParseUint(string(value), 10, 32); err == nil {
+				e.Retry = time.Duration(ms) * time.Millisecond
+			}
 		case "data":
 			if event.Data != nil {
 				value = append(append(event.Data, '\n'), value...)

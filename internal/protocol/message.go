@@ -76,7 +76,10 @@ func parseMessage(m *Message, data []byte, opts []jsontext.Options) *Error {
 		case "params":
 			m.Params, err = r.payload(m, &e, name)
 		case "result":
-			e.hasResult = true
+			// A client's null may pass for an empty answer, but a server's would pass for success.
+			if e.hasResult = true; opts != nil && r.PeekKind() == 'n' {
+				e.notObject = "result"
+			}
 			m.Result, err = r.payload(m, &e, name)
 		case "error":
 			e.failure, err = r.raw()

@@ -1,0 +1,93 @@
+package upstream
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// A server needs a moment to hear of a cancellation, and need never confirm one. So a cancelled call is taken to be
+// over once the server has sent nothing untraceable for quietPeriod, and after longestQuiet at the latest.
+const quietPeriod, longestQuiet = 500 * time.Millisecond, 3 * time.Second
+
+// aftermath is what a mux knows of the calls that ended without their answer. The mux's lock guards it.
+type aftermath struct {
+	// abandoned maps the ids of recent ones to their callers, and calm is closed when it becomes empty.
+	abandoned map[string]string
+	calm      chan struct{}
+	// quietUntil is when the quiet period ends, unless a message prolongs it.
+	quietUntil time.Time
+	// unanswered has the callers of older ones. Two are enough, since then everyone differs from one of them.
+	unanswered []string
+	// retired means that the connection takes no more requests.
+	retired bool
+}
+
+// abandon notes that a call is about to be finished without its answer.
+func (m *mux) abandon(b *mailbox) {
+	if b.done || b.x.turn == nil {
+		return
+	}
+	if len(m.abandoned) == 0 {
+		m.abandoned, m.calm = map[string]string{}, make(chan struct{})
+	}
+	id, caller := string(b.x.message.ID), b.x.turn.caller
+	m.abandoned[id], m.quietUntil = caller, time.Now().Add(quietPeriod)
+	time.AfterFunc(longestQuiet, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.forget(id) && len(m.unanswered) < 2 && !slices.Contains(m.unanswered, caller) {
+			m.unanswered = append(m.unanswered, caller)
+		}
+	})
+}
+
+// forget reports whether the id was an abandoned call's.
+func (a *aftermath) forget(id string) bool {
+	_, was := a.abandoned[id]
+	if delete(a.abandoned, id); was && len(a.abandoned) == 0 {
+		close(a.calm)
+	}
+	return was
+}
+
+// quiet reports whether a quiet period is on.
+func (a *aftermath) quiet() bool { return len(a.abandoned) > 0 && time.Now().Before(a.quietUntil) }
+
+// foreign reports whether the server may still be working for someone other than this caller.
+func (a *aftermath) foreign(caller string) bool {
+	for _, other := range a.abandoned {
+		if other != caller {
+			return true
+		}
+	}
+	return slices.ContainsFunc(a.unanswered, func(other string) bool { return other != caller })
+}
+
+// settle sits out a quiet period before a call starts. It reports false if it has retired the connection, since only
+// a new one is sure to be free of what another caller's call still sends.
+func (m *mux) settle(ctx context.Context, caller string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// Beside another call, a new one has nothing traced to it anyway.
+	for m.calls == 0 && m.quiet() && m.err == nil && ctx.Err() == nil {
+		calm, until := m.calm, m.quietUntil
+		m.mu.Unlock()
+		select {
+		case <-calm:
+		case <-m.ended:
+		case <-ctx.Done():
+		case <-time.After(time.Until(until)):
+		}
+		m.mu.Lock()
+	}
+	m.retired = m.retired || m.calls == 0 && ctx.Err() == nil && m.foreign(caller)
+	return !m.retired
+}
+
+// crowded reports whether a message without an id could be from any of several calls.
+func (m *mux) crowded() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.calls > 1 || m.calls == 1 && len(m.abandoned)+len(m.unanswered) > 0
+}
