@@ -91,6 +91,15 @@ func (ps Problems) Render(sources *Sources) string {
 	return out.String()
 }
 
+// Show gives a problem with its secrets masked, and its line with a caret under it, or "".
+func (s *Sources) Show(p Problem) (Problem, string) {
+	p.Message, p.Hint = s.mask(p.Message), s.mask(p.Hint)
+	if lines := s.lines(p.Pos.File); p.Pos.Line > 0 && p.Pos.Line <= len(lines) {
+		return p, excerpt([]rune(strings.TrimRight(lines[p.Pos.Line-1], " \r")), p.Pos.Col)
+	}
+	return p, ""
+}
+
 // excerpt shows the part of a line around col, with a caret under it.
 func excerpt(line []rune, col int) string {
 	if len(line) == 0 {

@@ -18,6 +18,8 @@ type block struct {
 	shared map[string]*expr.Shape
 	// collected means that a step around this block has a name for its outcome.
 	collected bool
+	// depth counts the steps around it.
+	depth int
 	// top is true while compiling the body's own steps, and last for the one that ends it.
 	top, last bool
 	// effects means that a step other than let has come.
@@ -108,7 +110,7 @@ func alwaysAnswers(s *config.Step) bool { return answers(s) && s.If == nil }
 
 // inner gives a block for the steps inside a step.
 func (b *block) inner(n *names, concurrent bool) *block {
-	inner := &block{names: n, route: b.route, body: b.body, shared: b.shared, collected: b.collected, asked: b.asked}
+	inner := &block{names: n, depth: b.depth + 1, route: b.route, body: b.body, shared: b.shared, collected: b.collected, asked: b.asked}
 	if concurrent {
 		inner.shared = b.bound
 	}
@@ -126,7 +128,7 @@ func (b *block) steps(decls []*config.Step) []*step {
 }
 
 func (b *block) step(decl *config.Step) *step {
-	s, waits := &step{when: b.condition(decl.If), as: decl.As}, b.waits
+	s, waits := &step{when: b.condition(decl.If), as: decl.As, info: describeStep(decl, b.depth)}, b.waits
 	collected := b.collected
 	b.collected = collected || decl.As != ""
 	s.do = b.action(decl, s)

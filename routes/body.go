@@ -39,6 +39,8 @@ type step struct {
 	when *template
 	as   string
 	do   action
+	// info is nil for a step that is not reported. A Watcher may keep it, so it is no part of the step.
+	info *StepInfo
 	// resume is set on a step that can stop the route to ask, and takes the place of do when the answers come.
 	resume func(*run, *checkpoint) (any, error)
 }
@@ -55,7 +57,7 @@ func (b *body) run(r *run, point *checkpoint) error {
 			return err
 		}
 		asked := steps[point.Step]
-		resumed := &step{as: asked.as, do: func(r *run) (any, error) { return asked.resume(r, point) }}
+		resumed := &step{as: asked.as, info: asked.info, do: func(r *run) (any, error) { return asked.resume(r, point) }}
 		steps = append([]*step{resumed}, steps[point.Step+1:]...)
 	}
 	if _, ending := r.steps(steps); ending != nil {
@@ -79,6 +81,13 @@ func (r *run) steps(steps []*step) (last any, err error) {
 }
 
 func (r *run) step(s *step) (outcome any, ran bool, err error) {
+	if r.watcher != nil && s.info != nil {
+		return r.watchedStep(s)
+	}
+	return r.plainStep(s)
+}
+
+func (r *run) plainStep(s *step) (outcome any, ran bool, err error) {
 	if err := r.ctx.Err(); err != nil {
 		return nil, false, err
 	}

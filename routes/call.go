@@ -23,6 +23,8 @@ type call struct {
 	route  *Route
 	req    *Request
 	params input
+	// watcher is nil unless an observer asked to hear of steps.
+	watcher Watcher
 	// recovered means that the body failed, and on_error had the last word.
 	recovered bool
 	// loginJar is set while the steps are those of a login.

@@ -132,7 +132,7 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 			}
 		}
 		r.private.add(long(request.Subject, request.ClientSecret, basicToken(url.QueryEscape(request.ClientID), url.QueryEscape(request.ClientSecret)))...)
-		grant, err := request.Send(r.ctx, r.table.deps.Upstreams.HTTP[TokenEndpoint(s.name)], r.table.deps.Clock.Now())
+		grant, err := request.Send(loggingIn(r.ctx), r.table.deps.Upstreams.HTTP[TokenEndpoint(s.name)], r.table.deps.Clock.Now())
 		if failed, ok := errors.AsType[*upstream.Error](err); ok && failed.Cause != nil {
 			failed.Cause = r.masked(failed.Cause) // other calls will share it
 		}

@@ -39,7 +39,7 @@ func forwarder(s *service, kind Kind, name, upstreamName string) *Route {
 	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true, asks: true, stop: stop{open: true}}
 	return &Route{
 		Kind: kind, Name: name, ExposedBy: s.name, guard: s.guard, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
-		body: &body{steps: []*step{{do: call.run, resume: call.resume}}, reads: s.reads, forward: &call.target, front: &call.target},
+		body: &body{steps: []*step{{do: call.run, resume: call.resume, info: &StepInfo{Action: "mcp"}}}, reads: s.reads, forward: &call.target, front: &call.target},
 	}
 }
 

@@ -93,7 +93,7 @@ func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	}
 	c := &call{table: outer.table, route: route, req: outer.req, params: input{name: outer.params.name}, loginJar: grant.Jar}
 	c.private.addJar(grant.Jar)
-	r := &run{call: c, ctx: outer.ctx, scope: expr.NewScope(outer.ctx)}
+	r := &run{call: c, ctx: loggingIn(outer.ctx), scope: expr.NewScope(outer.ctx)}
 	defer r.scope.Release()
 	r.bindRequest(&r.route.body.reads)
 	err := route.body.run(r, nil)

@@ -94,7 +94,7 @@ func (b *block) faults(decl *config.Faults) *step {
 		fail = b.fail(decl.Error)
 	}
 	b.waits += decl.Shortest
-	return &step{do: func(r *run) (any, error) {
+	return &step{info: &StepInfo{Action: "faults"}, do: func(r *run) (any, error) {
 		dice := r.dice()
 		delay := decl.Shortest + time.Duration(dice.Int64N(int64(decl.Longest-decl.Shortest)+1))
 		dropped, failed := dice.Float64() < decl.DropRate, dice.Float64() < decl.ErrorRate

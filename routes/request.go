@@ -28,7 +28,11 @@ type Request struct {
 	LogLevel protocol.LogLevel
 	// Peer is nil when the client can't hear notifications.
 	Peer Peer
+	// Watcher, unless nil, hears of each step.
+	Watcher Watcher
 
+	// watched is the call that Watcher follows.
+	watched *call
 	// conversing means that its requestState has never left this process, and so can be neither late nor reused.
 	conversing bool
 }

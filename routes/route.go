@@ -86,6 +86,9 @@ func (rt *Route) as(kind Kind, name string) *Route {
 // serve takes one call from its raw params to its result.
 func (t *Table) serve(ctx context.Context, route *Route, req *Request, params input) (Result, *protocol.Error) {
 	call := &call{table: t, route: route, req: req, params: params}
+	if req.Watcher != nil {
+		call.watcher, req.watched = req.Watcher, call
+	}
 	result, err := call.answer(ctx)
 	if err == nil {
 		return result, nil

@@ -44,6 +44,9 @@ type Health struct {
 
 // Health never waits for the network. A service that is not a real one is Unused.
 func (s *Set) Health(name string) Health {
+	if s.origin != nil {
+		return s.origin.Health(name)
+	}
 	var service any = s.MCP[name]
 	if service == nil {
 		service = s.HTTP[name]

@@ -10,9 +10,9 @@ type Observer interface {
 	BeginMCP(ctx context.Context, upstream string, call *Call) func(*Result, error)
 }
 
-// Observed gives the same services, each followed by an observer. Only s itself is to be released or asked for health.
+// Observed gives the same services, each followed by an observer. Only s itself is to be released.
 func (s *Set) Observed(o Observer) *Set {
-	observed := &Set{HTTP: make(map[string]HTTPService, len(s.HTTP)), MCP: make(map[string]MCPService, len(s.MCP))}
+	observed := &Set{origin: s, HTTP: make(map[string]HTTPService, len(s.HTTP)), MCP: make(map[string]MCPService, len(s.MCP))}
 	// Tokens and logins belong to the service, however it is wrapped.
 	for name, ring := range s.keyrings.Range {
 		observed.keyrings.Store(name, ring)

@@ -139,6 +139,8 @@ type Set struct {
 	HTTP map[string]HTTPService
 	MCP  map[string]MCPService
 
+	// origin is the set that Observed made this one from, or nil.
+	origin *Set
 	// keyrings maps a name to its *Keyring.
 	keyrings sync.Map
 	pool     *Pool

@@ -1,19 +1,94 @@
 // Package admin serves the operator's listener: metrics, the admin API and the console.
 package admin
 
-import "net/http"
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"time"
 
-// Options is what a Handler is made from.
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/routes"
+)
+
+//go:embed console
+var consoleFiles embed.FS
+
+// Options is what the handler is made from. Only Metrics may be unset.
 type Options struct {
+	// Listen is the address in force, which a reload does not change.
+	Listen  string
+	Version string
 	// Metrics, unless nil, is served at /metrics.
 	Metrics http.Handler
+	Tables  *routes.Current
+	Journal *Journal
+	Masker  *mask.Masker
+	Logger  *zap.Logger
+	// Identify authenticates a try as the MCP endpoint would.
+	Identify func(context.Context, http.Header) (routes.Caller, error)
+	// Reload reads the config again, and returns when ReloadStatus has the outcome.
+	Reload       func(context.Context) error
+	ReloadStatus func() ReloadStatus
 }
 
-// New makes the listener's handler.
+type handler struct {
+	Options
+	started time.Time
+	tries   tries
+}
+
+// New makes the listener's handler. The settings that it obeys are those of the table being served.
 func New(opts Options) http.Handler {
+	h := &handler{Options: opts, started: time.Now()}
+	api := http.NewServeMux()
+	api.HandleFunc("GET /api/status", h.status)
+	api.HandleFunc("GET /api/routes", h.routes)
+	api.HandleFunc("GET /api/upstreams", h.upstreams)
+	api.HandleFunc("GET /api/reload", h.reloadStatus)
+	api.HandleFunc("POST /api/reload", h.reload)
+	api.HandleFunc("DELETE /api/state", h.resetState)
+	api.HandleFunc("GET /api/calls", h.calls)
+	api.HandleFunc("GET /api/calls/{id}", h.call)
+	api.HandleFunc("DELETE /api/calls", h.clearCalls)
+	api.HandleFunc("POST /api/try", h.try)
+	api.HandleFunc("POST /api/answers/{id}", h.answer)
+
+	console, _ := fs.Sub(consoleFiles, "console") // the name is a valid path
 	mux := http.NewServeMux()
+	mux.Handle("/api/", h.guarded(h.authorized(api)))
+	mux.Handle("/", h.guarded(http.FileServerFS(console)))
 	if opts.Metrics != nil {
-		mux.Handle("GET /metrics", opts.Metrics)
+		mux.Handle("GET /metrics", h.scrapable(opts.Metrics))
 	}
 	return mux
+}
+
+// encode gives a value as one line of JSON. Text from outside may hold bytes that are not UTF-8.
+func encode(v any) []byte {
+	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
+	if err != nil {
+		return encode(refusal{"encoding the reply: " + err.Error()})
+	}
+	return append(data, '\n')
+}
+
+func reply(w http.ResponseWriter, status int, v any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(encode(v)) // the client has left
+}
+
+type refusal struct {
+	Error string `json:"error"`
+}
+
+func (h *handler) refuse(w http.ResponseWriter, status int, format string, args ...any) {
+	reply(w, status, refusal{h.Masker.Text(fmt.Sprintf(format, args...))})
 }

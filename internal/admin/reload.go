@@ -1,6 +1,9 @@
 package admin
 
-import "time"
+import (
+	"net/http"
+	"time"
+)
 
 // ReloadStatus is how loading the config has gone. The load at start counts as the first attempt.
 type ReloadStatus struct {
@@ -26,4 +29,19 @@ type Problem struct {
 	Warning bool   `json:"warning,omitzero"`
 	// Excerpt is the line as it was written, and under it a caret.
 	Excerpt string `json:"excerpt,omitzero"`
+}
+
+func (h *handler) reloadStatus(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusOK, h.ReloadStatus())
+}
+
+func (h *handler) reload(w http.ResponseWriter, r *http.Request) {
+	if h.Reload(r.Context()) != nil {
+		return // the client has left
+	}
+	if status := h.ReloadStatus(); status.OK {
+		reply(w, http.StatusOK, status)
+	} else {
+		reply(w, http.StatusUnprocessableEntity, status)
+	}
 }

@@ -10,10 +10,34 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/internal/admin"
+	"mcpproxy/internal/server"
 )
 
 // adminGrace is how long a shutdown waits for the admin listener's requests, after the calls of clients have ended.
 const adminGrace = 2 * time.Second
+
+// maxShownProblems bounds the problems in a reload's status. The log has them all.
+const maxShownProblems = 100
+
+// keepJournal has calls noted for the admin listener, if there is to be one. It must come before the first table.
+func (a *App) keepJournal() {
+	if a.started.Plan.Config.Admin.Listen != "" {
+		a.journal = admin.NewJournal(&a.tables, &a.masker)
+		a.observers, a.upstreamObservers = append(a.observers, a.journal), append(a.upstreamObservers, a.journal)
+	}
+}
+
+// reloadAndWait reads the config again, and returns once that attempt has ended.
+func (a *App) reloadAndWait(ctx context.Context) error {
+	done := make(chan struct{})
+	select {
+	case a.reloadAwaited <- done:
+		<-done
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 // serveAdmin starts the admin listener, if the config has one. Stop it last, so that metrics cover the shutdown.
 func (a *App) serveAdmin() (stop func(), err error) {
@@ -26,7 +50,10 @@ func (a *App) serveAdmin() (stop func(), err error) {
 		return nil, fmt.Errorf("%w; choose another address with --admin or admin.listen", err)
 	}
 	errorLog, _ := zap.NewStdLogAt(a.logs.Logger, zap.DebugLevel) // fails only for an unknown level
-	handler := admin.New(admin.Options{Metrics: a.metrics})
+	handler := admin.New(admin.Options{
+		Listen: address, Version: a.opts.Version, Metrics: a.metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
+		Identify: a.server.Identify, Reload: a.reloadAndWait, ReloadStatus: a.ReloadStatus,
+	})
 	httpServer := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
 	done := make(chan struct{})
 	go func() {
@@ -39,6 +66,9 @@ func (a *App) serveAdmin() (stop func(), err error) {
 		address = "http://" + l.Addr().String()
 	}
 	a.logs.Info("admin", zap.String("url", address))
+	if settings := a.started.Plan.Config.Admin; settings.Token == "" && !server.Loopback(settings.Listen) {
+		a.logs.Warn("the admin listener serves only /metrics, since it is beyond loopback and has no admin.token")
+	}
 	return func() {
 		patience, cancel := context.WithTimeout(context.Background(), adminGrace)
 		defer cancel()
@@ -64,9 +94,12 @@ func (a *App) noteLoad(loaded *Loaded, err error) {
 	} else {
 		status.Failures++
 	}
-	for _, p := range loaded.Problems.Sorted() {
+	problems := loaded.Problems.Sorted()
+	for _, p := range problems[:min(len(problems), maxShownProblems)] {
+		p, excerpt := loaded.Sources.Show(p)
 		status.Problems = append(status.Problems, admin.Problem{
-			File: p.Pos.File, Line: p.Pos.Line, Column: p.Pos.Col, Warning: p.Warning, Message: a.Mask(p.Message), Hint: a.Mask(p.Hint),
+			File: p.Pos.File, Line: p.Pos.Line, Column: p.Pos.Col, Warning: p.Warning,
+			Message: a.Mask(p.Message), Hint: a.Mask(p.Hint), Excerpt: a.Mask(excerpt),
 		})
 	}
 	if err != nil && loaded.Plan != nil {

@@ -64,6 +64,8 @@ type App struct {
 	replica string
 	// recorder is nil unless Record has started one.
 	recorder *record.Recorder
+	// journal is nil without an admin listener.
+	journal *admin.Journal
 	// metrics, unless nil, is served at /metrics on the admin listener.
 	metrics      http.Handler
 	reloadStatus atomic.Pointer[admin.ReloadStatus]
@@ -72,6 +74,8 @@ type App struct {
 
 	// catalogChanged and reloadAsked wake the goroutine that rebuilds the table.
 	catalogChanged, reloadAsked chan struct{}
+	// reloadAwaited takes a channel to close once the reload that it asks for has ended.
+	reloadAwaited chan chan struct{}
 	// started is the config of the first load, whose listener and log format are in force.
 	started *Loaded
 	// live belongs to the goroutine that rebuilds the table.
@@ -87,7 +91,7 @@ type generation struct {
 
 // Start loads a config and makes it ready to serve. An error about the config is a ConfigError.
 func Start(ctx context.Context, opts Options) (*App, error) {
-	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloadAsked: make(chan struct{}, 1)}
+	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloadAsked: make(chan struct{}, 1), reloadAwaited: make(chan chan struct{})}
 	a.started = a.load(ctx)
 	if err := a.started.Err(); err != nil {
 		return nil, err
@@ -97,6 +101,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
 	a.server = server.New(server.Options{Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
 	a.startTelemetry()
+	a.keepJournal()
 	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
 		a.Close()
 		return nil, err

@@ -39,6 +39,9 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 				watcher.Watch(a.reload(ctx))
 			case <-a.reloadAsked:
 				watcher.Watch(a.reload(ctx))
+			case awaited := <-a.reloadAwaited:
+				watcher.Watch(a.reload(ctx))
+				close(awaited)
 			case <-a.catalogChanged:
 				if a.rebuild(a.live) {
 					a.logs.Info("an upstream changed what it offers", a.served()...)

@@ -37,6 +37,12 @@ func newGuard(cfg *config.Server, listen string) guard {
 	return g
 }
 
+// CheckSite applies the endpoint's Host and Origin rules to a request on another listener. It gives the reason to refuse, or nil.
+func CheckSite(cfg *config.Server, listen string, r *http.Request) *protocol.Error {
+	g := newGuard(cfg, listen)
+	return g.check(r)
+}
+
 // Loopback reports whether only this machine can reach a listen address.
 func Loopback(listen string) bool {
 	return strings.HasPrefix(listen, "unix:") || loopbackName(hostname(listen))

@@ -1,0 +1,133 @@
+package admin
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+	"mcpproxy/upstream"
+)
+
+func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
+	table := h.Tables.Peek()
+	cfg := table.Config
+	reply(w, http.StatusOK, map[string]any{
+		"name": h.Masker.Text(cfg.Server.Name), "version": h.Version, "started": h.started,
+		"auth": cfg.Auth != nil && !cfg.Auth.None, "mock": table.Mocking(), "capture": cfg.Admin.Capture,
+	})
+}
+
+type routeView struct {
+	Kind        routes.Kind  `json:"kind"`
+	Name        string       `json:"name"`
+	Title       string       `json:"title,omitzero"`
+	Description string       `json:"description,omitzero"`
+	Params      protocol.Raw `json:"params,omitzero"`
+	Result      protocol.Raw `json:"result,omitzero"`
+	Allow       string       `json:"allow,omitzero"`
+	Upstreams   []string     `json:"upstreams,omitempty"`
+	Mocked      bool         `json:"mocked,omitzero"`
+	Source      string       `json:"source,omitzero"`
+}
+
+func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
+	var views []protocol.Raw
+	for route, entry := range h.Tables.Peek().Served() {
+		view := routeView{
+			Kind: route.Kind, Name: route.Name, Title: entry.Text("title"), Description: entry.Text("description"),
+			Params: entry.Get("inputSchema"), Result: entry.Get("outputSchema"), Allow: route.Allow(), Mocked: route.Mocked,
+			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams()))),
+		}
+		if route.Params != nil {
+			view.Params = route.Params.Published()
+		} else if route.Kind == routes.Prompt {
+			view.Params = argumentsSchema(entry.List("arguments"))
+		}
+		if route.Result != nil {
+			view.Result = route.Result.Published()
+		}
+		if route.Decl != nil && route.ExposedBy == "" {
+			view.Source = source(route.Decl.Pos())
+		}
+		views = append(views, h.Masker.JSON(encode(view)))
+	}
+	reply(w, http.StatusOK, map[string]any{"routes": views})
+}
+
+// argumentsSchema describes the arguments of an upstream's prompt, which are all text.
+func argumentsSchema(arguments []protocol.Raw) protocol.Raw {
+	var properties protocol.Object
+	var required []protocol.Raw
+	for _, raw := range arguments {
+		argument, _ := protocol.ParseObject(raw)
+		name := argument.Text("name")
+		properties = properties.With(name, protocol.Object{}.WithText("type", "string").WithText("description", argument.Text("description")).Raw())
+		if argument.True("required") {
+			required = append(required, protocol.Quote(name))
+		}
+	}
+	return protocol.Object{}.WithText("type", "object").With("properties", properties.Raw()).With("required", protocol.List(required)).Raw()
+}
+
+func source(at config.Pos) string {
+	if at.Line == 0 {
+		return ""
+	}
+	return at.String()
+}
+
+type upstreamView struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Address is a URL without its user and query, or a command without its arguments.
+	Address   string         `json:"address"`
+	State     upstream.State `json:"state"`
+	Since     time.Time      `json:"since,omitzero"`
+	LastError string         `json:"last_error,omitzero"`
+	Sessions  int            `json:"sessions"`
+	Processes int            `json:"processes"`
+	Restarts  int            `json:"restarts"`
+}
+
+func (h *handler) upstreams(w http.ResponseWriter, _ *http.Request) {
+	table := h.Tables.Acquire()
+	defer table.Release()
+	var views []upstreamView
+	for _, e := range table.Config.Upstreams {
+		health, address := table.Health(e.Key), e.Value.Command
+		// Masking comes first, since a secret may be the whole URL.
+		if u, err := url.Parse(h.Masker.Text(e.Value.URL)); err == nil && address == "" {
+			if address = u.Path; u.Host != "" {
+				address = u.Scheme + "://" + u.Host + u.Path
+			}
+		}
+		views = append(views, upstreamView{
+			Name: e.Key, Type: e.Value.Type, Address: h.Masker.Text(address), State: cmp.Or(health.State, upstream.Unused), Since: health.Since,
+			LastError: h.Masker.Text(health.LastError), Sessions: health.Sessions, Processes: health.Processes, Restarts: health.Restarts,
+		})
+	}
+	reply(w, http.StatusOK, map[string]any{"upstreams": views})
+}
+
+func (h *handler) resetState(w http.ResponseWriter, r *http.Request) {
+	kinds, known := map[string][]string{"": {"live", "mock"}, "only=live": {"live"}, "only=mock": {"mock"}}[r.URL.RawQuery]
+	if !known {
+		h.refuse(w, http.StatusBadRequest, "The query must be only=live or only=mock, or be left out to reset both")
+		return
+	}
+	for _, kind := range kinds {
+		if err := h.Tables.Peek().ResetState(r.Context(), kind == "mock"); err != nil {
+			h.refuse(w, http.StatusServiceUnavailable, "Resetting the %s state: %v", kind, err)
+			return
+		}
+	}
+	h.Logger.Info("reset the state", zap.Strings("state", kinds))
+	w.WriteHeader(http.StatusNoContent)
+}

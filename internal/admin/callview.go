@@ -1,0 +1,121 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// callView is an entry as the API gives it.
+type callView struct {
+	ID        uint64         `json:"id"`
+	Time      time.Time      `json:"time"`
+	Kind      routes.Kind    `json:"kind,omitzero"`
+	Route     string         `json:"route"`
+	Caller    string         `json:"caller"`
+	Outcome   string         `json:"outcome"`
+	Code      int            `json:"code,omitzero"`
+	Took      float64        `json:"took_ms"`
+	Mocked    bool           `json:"mocked,omitzero"`
+	Captured  bool           `json:"captured"`
+	Params    protocol.Raw   `json:"params,omitzero"`
+	Result    protocol.Raw   `json:"result,omitzero"`
+	Error     protocol.Raw   `json:"error,omitzero"`
+	Steps     []stepView     `json:"steps,omitempty"`
+	Exchanges []exchangeView `json:"exchanges,omitempty"`
+	// Omitted counts the steps and exchanges that were not kept.
+	Omitted int32 `json:"omitted,omitzero"`
+}
+
+type stepView struct {
+	Action  string             `json:"action"`
+	As      string             `json:"as,omitzero"`
+	Source  string             `json:"source,omitzero"`
+	Depth   int                `json:"depth"`
+	At      float64            `json:"at_ms"`
+	Took    float64            `json:"took_ms"`
+	Outcome routes.StepOutcome `json:"outcome"`
+}
+
+type exchangeView struct {
+	Upstream string       `json:"upstream"`
+	Method   string       `json:"method"`
+	Login    bool         `json:"login,omitzero"`
+	Status   int          `json:"status,omitzero"`
+	Code     int          `json:"code,omitzero"`
+	Error    string       `json:"error,omitzero"`
+	At       float64      `json:"at_ms"`
+	Took     float64      `json:"took_ms"`
+	Request  *messageView `json:"request,omitzero"`
+	Response *messageView `json:"response,omitzero"`
+}
+
+type messageView struct {
+	Target  string            `json:"target,omitzero"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Body    protocol.Raw      `json:"body,omitzero"`
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func (e *entry) summary(masker *mask.Masker) callView {
+	return callView{
+		ID: e.id, Time: e.start, Kind: e.kind, Route: masker.Text(e.route), Caller: masker.Text(e.caller), Outcome: e.outcome, Code: e.code,
+		Took: milliseconds(e.took), Mocked: e.mocked, Captured: e.captured != nil,
+	}
+}
+
+// view masks again, for the secrets that have become known since the call.
+func (e *entry) view(masker *mask.Masker) callView {
+	view := e.summary(masker)
+	view.Omitted = e.omitted
+	if c := e.captured; c != nil {
+		view.Params, view.Result, view.Error = c.params.view(masker), c.result.view(masker), c.problem.view(masker)
+	}
+	byStart := func(a, b stepRun) int { return cmp.Or(cmp.Compare(a.at, b.at), a.info.Depth-b.info.Depth) }
+	for _, s := range slices.SortedStableFunc(slices.Values(e.steps), byStart) {
+		view.Steps = append(view.Steps, stepView{s.info.Action, s.info.As, source(s.info.Pos), s.info.Depth, milliseconds(s.at), milliseconds(s.took), s.outcome})
+	}
+	for _, x := range slices.SortedStableFunc(slices.Values(e.exchanges), func(a, b *exchange) int { return cmp.Compare(a.at, b.at) }) {
+		view.Exchanges = append(view.Exchanges, exchangeView{
+			Upstream: x.upstream, Method: masker.Text(x.method), Login: x.login, Status: x.status, Code: x.code, Error: masker.Text(x.reason),
+			At: milliseconds(x.at), Took: milliseconds(x.took), Request: x.request.view(masker), Response: x.response.view(masker),
+		})
+	}
+	return view
+}
+
+func (m *message) view(masker *mask.Masker) *messageView {
+	if m == nil {
+		return nil
+	}
+	view := &messageView{Target: masker.Text(string(m.target.data)), Headers: map[string]string{}, Body: m.body.view(masker)}
+	for line := range strings.Lines(masker.Text(string(m.header.data))) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
+		view.Headers[strings.ToLower(name)] = value
+	}
+	return view
+}
+
+// view gives JSON as it is and other text as a string. What was cut or is not text becomes {"$bytes": N, "$start": TEXT}.
+func (b *body) view(masker *mask.Masker) protocol.Raw {
+	data := protocol.Raw(masker.Bytes(b.data))
+	size := protocol.Object{}.With("$bytes", protocol.Int(b.size))
+	switch {
+	case b.size == 0:
+		return nil
+	case b.cut:
+		return size.WithText("$start", strings.ToValidUTF8(string(data), "\uFFFD")).Raw()
+	case data.IsValid():
+		return data
+	case utf8.Valid(data):
+		return protocol.Quote(string(data))
+	}
+	return size.Raw()
+}

@@ -1,0 +1,127 @@
+package admin
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+const (
+	// maxBody bounds each value that is kept, and maxExchanged all that is kept of one call's exchanges.
+	maxBody, maxExchanged = 16 << 10, 64 << 10
+	// margin is read beyond a cut and dropped after masking, so that no part of a secret is left at the cut.
+	margin = 4 << 10
+	// maxCredentials bounds the header values that are masked in one call, where each round of a loop may bring more.
+	maxCredentials = 256
+)
+
+// captured has the bodies of one call. They are masked when it ends, since only then are all its credentials known.
+type captured struct {
+	params, result, problem body
+
+	mu          sync.Mutex // guards all below
+	spent       int
+	credentials []string
+}
+
+// body is the start of some text, or all of it.
+type body struct {
+	data []byte
+	// size is that of the whole, and cut says that data is less.
+	size int
+	cut  bool
+}
+
+// message is a request to an upstream, or its response.
+type message struct {
+	// header has a line for each, as in HTTP.
+	target, header, body body
+}
+
+func keep(data []byte, limit int) body {
+	if len(data) <= limit {
+		return body{data: bytes.Clone(data), size: len(data)}
+	}
+	return body{data: bytes.Clone(data[:min(len(data), limit+margin)]), size: len(data), cut: true}
+}
+
+func (b *body) mask(masker *mask.Masker) {
+	if b.data = masker.Bytes(b.data); b.cut {
+		b.data = bytes.Clone(b.data[:max(len(b.data)-margin, 0)])
+	}
+}
+
+func newCaptured(req *routes.Request) *captured {
+	params := req.Params.Raw()
+	switch req.Method {
+	case protocol.MethodCallTool, protocol.MethodGetPrompt:
+		params = req.Params.Object("arguments").Raw()
+	case protocol.MethodReadResource:
+		params = protocol.Object{}.With("uri", req.Params.Get("uri")).Raw()
+	}
+	return &captured{params: keep(params, maxBody), credentials: append(routes.Credentials(req.Header), req.Caller.Token)}
+}
+
+func (c *captured) message(target string, header http.Header, data []byte) *message {
+	var lines []byte
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		value := mask.Stars
+		if !routes.IsCredential(name) {
+			value = strings.Join(header[name], ", ")
+		}
+		lines = append(lines, name+": "+value+"\n"...)
+	}
+	credentials := routes.Credentials(header)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, value := range credentials {
+		if len(c.credentials) >= maxCredentials {
+			c.spent = maxExchanged // what can't be masked is not kept
+		} else if !slices.Contains(c.credentials, value) {
+			c.credentials = append(c.credentials, value)
+		}
+	}
+	take := func(data []byte) body {
+		if c.spent >= maxExchanged {
+			return body{size: len(data), cut: len(data) > 0}
+		}
+		limit := min(maxBody, maxExchanged-c.spent)
+		c.spent += min(len(data), limit)
+		return keep(data, limit)
+	}
+	return &message{take([]byte(target)), take(lines), take(data)}
+}
+
+func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *routes.Result, problem *protocol.Error, exchanges []*exchange) {
+	if problem = cmp.Or(problem, result.Failure); problem != nil {
+		c.problem = keep(problem.Object().Raw(), maxBody)
+	} else if result.Pending != nil {
+		c.result = keep(protocol.Object{}.With("inputRequests", result.Pending.Questions.Raw()).Raw(), maxBody)
+	} else {
+		c.result = keep(result.Fields.Raw(), maxBody)
+	}
+	c.mu.Lock()
+	masker = cmp.Or(req.Masker(), masker).With(c.credentials...)
+	c.credentials = nil
+	c.mu.Unlock()
+	bodies := []*body{&c.params, &c.result, &c.problem}
+	for _, x := range exchanges {
+		for _, m := range []*message{x.request, x.response} {
+			if m != nil {
+				bodies = append(bodies, &m.target, &m.header, &m.body)
+			}
+		}
+	}
+	for _, b := range bodies {
+		b.mask(masker)
+	}
+}

@@ -1,0 +1,146 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"mcpproxy/internal/protocol"
+)
+
+// query picks entries from the journal. Its zero fields pick all.
+type query struct {
+	route, caller, outcome string
+	// params is a JSON object that must be part of a call's params.
+	params map[string]any
+	after  uint64
+	limit  uint64
+	brief  bool
+}
+
+// parseQuery refuses what it does not know, since a misspelt filter would make a test pass.
+func parseQuery(raw string) (query, error) {
+	q := query{limit: 100}
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return q, err
+	}
+	for name, given := range values {
+		switch value := given[0]; name {
+		case "route":
+			q.route = value
+		case "caller":
+			q.caller = value
+		case "outcome":
+			if q.outcome = value; !slices.Contains([]string{outcomeOK, outcomeError, outcomeAsked}, value) {
+				err = errors.New("expected ok, error or input_required")
+			}
+		case "params":
+			v, _ := protocol.Decode([]byte(value))
+			if q.params, _ = v.(map[string]any); q.params == nil {
+				err = errors.New(`expected a JSON object, such as {"id":17}`)
+			}
+		case "after":
+			q.after, err = strconv.ParseUint(value, 10, 64)
+		case "limit":
+			q.limit, err = strconv.ParseUint(value, 10, 64)
+		case "brief":
+			q.brief, err = strconv.ParseBool(value)
+		default:
+			err = errors.New("no such filter; there are route, caller, outcome, params, after, limit and brief")
+		}
+		if err == nil && (len(given) > 1 || given[0] == "") {
+			err = errors.New("expected one value")
+		}
+		if err != nil {
+			return q, fmt.Errorf("%.100s: %w", name, err)
+		}
+	}
+	return q, nil
+}
+
+// contains reports whether want is a part of got. Objects may have more keys, and all else must be equal.
+func contains(got, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		object, ok := got.(map[string]any)
+		for key, value := range want {
+			if member, present := object[key]; !present || !contains(member, value) {
+				return false
+			}
+		}
+		return ok
+	case []any:
+		list, ok := got.([]any)
+		return ok && slices.EqualFunc(list, want, contains)
+	}
+	return got == want
+}
+
+type callList struct {
+	// Count is how many match, of which Calls has the newest.
+	Count int        `json:"count"`
+	Calls []callView `json:"calls"`
+	// Unchecked counts the calls that might match, but whose params were not kept whole.
+	Unchecked int `json:"unchecked,omitzero"`
+	// Dropped counts the calls since the last clear that newer ones have pushed out.
+	Dropped uint64 `json:"dropped,omitzero"`
+}
+
+func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
+	q, err := parseQuery(r.URL.RawQuery)
+	if err != nil {
+		h.refuse(w, http.StatusBadRequest, "Invalid query: %v", err)
+		return
+	}
+	if table := h.Tables.Peek(); q.params != nil && !table.Config.Admin.Capture && !table.Mocking() {
+		h.refuse(w, http.StatusConflict, "Params are not kept, so they can't be searched; serve with --mock, or set admin.capture")
+		return
+	}
+	cleared := h.Journal.cleared.Load()
+	list := callList{Dropped: max(h.Journal.last.Load()-cleared, maxCalls) - maxCalls}
+	for e := range h.Journal.newestFirst(q.after) {
+		view := e.summary(h.Masker)
+		if q.route != "" && !protocol.Match(q.route, view.Route) || q.caller != "" && q.caller != view.Caller || q.outcome != "" && q.outcome != view.Outcome {
+			continue
+		}
+		if q.params != nil {
+			if e.captured == nil || e.captured.params.cut {
+				list.Unchecked++
+				continue
+			}
+			if params, _ := protocol.Decode(e.captured.params.view(h.Masker)); !contains(params, q.params) {
+				continue
+			}
+		}
+		if list.Count++; uint64(list.Count) > q.limit {
+			continue
+		}
+		if !q.brief {
+			view = e.view(h.Masker)
+		}
+		list.Calls = append(list.Calls, view)
+	}
+	reply(w, http.StatusOK, list)
+}
+
+func (h *handler) call(w http.ResponseWriter, r *http.Request) {
+	id, _ := strconv.ParseUint(r.PathValue("id"), 10, 64) // no call has the id 0
+	if e := h.Journal.find(id); e != nil {
+		reply(w, http.StatusOK, e.view(h.Masker))
+		return
+	}
+	h.refuse(w, http.StatusNotFound, "The journal has no such call; it keeps the latest %d", maxCalls)
+}
+
+func (h *handler) clearCalls(w http.ResponseWriter, r *http.Request) {
+	if r.URL.RawQuery != "" {
+		h.refuse(w, http.StatusBadRequest, "Clearing takes no filter: it forgets every call")
+		return
+	}
+	h.Journal.Clear()
+	w.WriteHeader(http.StatusNoContent)
+}

@@ -1,0 +1,195 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"mcpproxy/internal/auth"
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+const (
+	maxTries = 16
+	// writePatience is how long a client that has stopped reading may hold up its try.
+	writePatience = 30 * time.Second
+)
+
+// tries is what the running tries share.
+type tries struct {
+	running atomic.Int32
+	// waiting maps the id of each open question to the chan protocol.Raw that takes its answer.
+	waiting sync.Map
+}
+
+// attempt is the request for a try. Nothing of the HTTP request that carries it reaches the route, least of all its token.
+type attempt struct {
+	// Kind is guessed from Name if it is empty.
+	Kind       routes.Kind       `json:"kind"`
+	Name       string            `json:"name"`
+	Params     protocol.Raw      `json:"params"`
+	Credential string            `json:"credential"`
+	Headers    map[string]string `json:"headers"`
+}
+
+// readBody gives a request's body if it is within the limits of a client's message. Otherwise it has refused it.
+func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte, ok bool) {
+	limits := &h.Tables.Peek().Config.Server.Limits
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limits.MessageBytes)))
+	if err != nil {
+		h.refuse(w, http.StatusRequestEntityTooLarge, "Reading the body, of %d bytes at most (server.limits.message_bytes): %v", int64(limits.MessageBytes), err)
+		return nil, false
+	}
+	object, err := protocol.ParseObject(data)
+	if err != nil {
+		h.refuse(w, http.StatusBadRequest, "The body must be a JSON object: %v", err)
+		return nil, false
+	}
+	if problem := protocol.ParseMessage(new(protocol.Message), (&protocol.Message{Method: "try", Params: object}).Bytes(), limits.Depth); problem != nil {
+		h.refuse(w, http.StatusBadRequest, "%s", problem.Message)
+		return nil, false
+	}
+	return data, true
+}
+
+func parseAttempt(data []byte) (a attempt, params protocol.Object, err error) {
+	switch err = json.Unmarshal(data, &a, json.RejectUnknownMembers(true)); {
+	case err != nil:
+	case a.Name == "":
+		err = errors.New("name is missing")
+	case a.Kind != "" && !slices.Contains(routes.Kinds(), a.Kind):
+		err = errors.New("kind must be method, tool, prompt, resource or notification")
+	case a.Params != nil && a.Params.Kind() != '{':
+		err = errors.New("params must be an object")
+	case a.Params != nil:
+		params, err = protocol.ParseObject(a.Params)
+	}
+	return a, params, err
+}
+
+// try makes one call as a client would, and streams what comes of it as lines of JSON.
+func (h *handler) try(w http.ResponseWriter, r *http.Request) {
+	defer h.tries.running.Add(-1)
+	if h.tries.running.Add(1) > maxTries {
+		h.refuse(w, http.StatusTooManyRequests, "%d tries are running already", maxTries)
+		return
+	}
+	data, ok := h.readBody(w, r)
+	if !ok {
+		return
+	}
+	a, params, err := parseAttempt(data)
+	if err != nil {
+		h.refuse(w, http.StatusBadRequest, "Invalid try: %v", err)
+		return
+	}
+	header := http.Header{}
+	for name, value := range a.Headers {
+		header.Set(name, value)
+	}
+	if a.Credential != "" {
+		header.Set("Authorization", "Bearer "+a.Credential)
+	}
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	out := &tryStream{w: w, masker: h.Masker.With(a.Credential), tries: &h.tries}
+	caller, err := h.Identify(r.Context(), header)
+	if errors.Is(err, auth.ErrUnavailable) {
+		out.end(routes.Result{}, protocol.Errorf(protocol.CodeUnavailable, "The token can't be checked now; try again shortly"))
+		return
+	} else if err != nil {
+		out.end(routes.Result{}, protocol.Errorf(protocol.CodeUnauthorized, "Unauthorized: %v", err))
+		return
+	}
+
+	table := h.Tables.Acquire()
+	defer table.Release()
+	kind := cmp.Or(a.Kind, table.Find(a.Name))
+	req := table.Request(kind, a.Name, params)
+	req.Header, req.Caller, req.Peer, out.patience = header, caller, out, table.Config.Server.Limits.AskWait
+	if kind == routes.Notification {
+		out.end(routes.Result{}, table.Notify(r.Context(), req))
+	} else {
+		out.end(table.Converse(r.Context(), req, out.ask))
+	}
+}
+
+// tryStream is the client's side of a try.
+type tryStream struct {
+	masker   *mask.Masker
+	tries    *tries
+	patience time.Duration
+
+	mu sync.Mutex // guards w, which is nil once the try has ended
+	w  http.ResponseWriter
+}
+
+func (s *tryStream) write(event string, value protocol.Object) error {
+	line := encode(map[string]protocol.Raw{event: s.masker.JSON(value.Raw())})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.w == nil {
+		return io.ErrClosedPipe
+	}
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(time.Now().Add(writePatience)) // a connection that has failed shows in the write
+	_, err := s.w.Write(line)
+	return errors.Join(err, control.Flush(), control.SetWriteDeadline(time.Time{}))
+}
+
+// Send implements routes.Peer.
+func (s *tryStream) Send(m *protocol.Message) error {
+	return s.write("notification", protocol.Object{}.WithText("method", m.Method).With("params", m.Params.Raw()))
+}
+
+func (s *tryStream) ask(ctx context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
+	id, answered := rand.Text(), make(chan protocol.Raw, 1)
+	s.tries.waiting.Store(id, answered)
+	defer s.tries.waiting.Delete(id)
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	if s.write("question", protocol.Object{}.WithText("id", id).WithText("key", key).WithText("method", q.Method).With("params", q.Params.Raw())) == nil {
+		select {
+		case answer := <-answered:
+			return answer, nil
+		case <-ctx.Done():
+		}
+	}
+	return nil, protocol.Errorf(protocol.CodeTimeout, "The question %s was not answered in time (server.limits.ask_wait)", key)
+}
+
+// end writes the last line. If that fails, the client has left.
+func (s *tryStream) end(result routes.Result, problem *protocol.Error) {
+	if problem != nil {
+		_ = s.write("error", problem.Object())
+	} else {
+		_ = s.write("result", result.Fields)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.w = nil
+}
+
+func (h *handler) answer(w http.ResponseWriter, r *http.Request) {
+	data, ok := h.readBody(w, r)
+	if !ok {
+		return
+	}
+	answered, open := h.tries.waiting.LoadAndDelete(r.PathValue("id"))
+	if !open {
+		h.refuse(w, http.StatusNotFound, "No such question is waiting for an answer")
+		return
+	}
+	answered.(chan protocol.Raw) <- data
+	w.WriteHeader(http.StatusNoContent)
+}

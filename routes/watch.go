@@ -1,0 +1,129 @@
+package routes
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/mask"
+)
+
+// Watcher hears of the steps of one call. An Observer sets it on the request.
+type Watcher interface {
+	// Stepped is told of a step that has ended, after the steps inside it. It may be called from several goroutines.
+	Stepped(step *StepInfo, start time.Time, outcome StepOutcome)
+}
+
+// StepInfo says which step of a config ran.
+type StepInfo struct {
+	// Action is its key, such as http, and As the name of its outcome.
+	Action, As string
+	// Depth counts the steps around it.
+	Depth int
+	// Pos is zero for a step that nobody wrote.
+	Pos config.Pos
+}
+
+// StepOutcome is how a step ended.
+type StepOutcome string
+
+// The outcomes of a step.
+const (
+	StepDone    StepOutcome = "ok"
+	StepSkipped StepOutcome = "skipped"
+	StepAsked   StepOutcome = "input_required"
+	StepFailed  StepOutcome = "error"
+)
+
+func describeStep(s *config.Step, depth int) *StepInfo {
+	info := &StepInfo{Action: "parallel", As: s.As, Depth: depth, Pos: s.Pos()}
+	// The call and the answer of a body are not written as steps, and so only their values have a position.
+	is := func(action string, at config.Pos) {
+		if info.Action = action; info.Pos.File == "" {
+			info.Pos = at
+		}
+	}
+	switch {
+	case s.Let != nil:
+		info.Action = "let"
+	case s.Notify != nil:
+		info.Action = "notify"
+	case s.Sleep != nil:
+		info.Action = "sleep"
+	case s.HTTP != nil:
+		is("http", s.HTTP.Pos())
+	case s.MCP != nil:
+		is("mcp", s.MCP.Pos())
+	case s.Respond != nil:
+		is("respond", s.Respond.Pos)
+	case s.RespondRaw != nil:
+		is("respond_raw", s.RespondRaw.Pos)
+	case s.Fail != nil:
+		is("fail", s.Fail.Pos())
+	case s.Replay != nil:
+		info.Action = "replay"
+	case s.State != nil:
+		info.Action = "state"
+	case s.Ask != nil:
+		info.Action = "ask"
+	case s.Each != nil:
+		info.Action = "each"
+	case s.Repeat != nil:
+		info.Action = "repeat"
+	}
+	return info
+}
+
+// watchedStep is step for a call that has a Watcher.
+func (r *run) watchedStep(s *step) (outcome any, ran bool, err error) {
+	start, ended := time.Now(), StepFailed
+	outcome, ran, err = r.plainStep(s)
+	switch err.(type) { //nolint:errorlint // neither is ever wrapped
+	case nil:
+		if ended = StepDone; !ran {
+			ended = StepSkipped
+		}
+	case *answer:
+		ended = StepDone
+	case *suspension:
+		ended = StepAsked
+	}
+	r.watcher.Stepped(s.info, start, ended)
+	return outcome, ran, err
+}
+
+// Masker gives the masker for what a watched call has sent and received, which also knows that call's own credentials.
+// It is nil if no route ran, and is built anew each time.
+func (req *Request) Masker() *mask.Masker {
+	if req.watched == nil {
+		return nil
+	}
+	return req.watched.masker()
+}
+
+// IsCredential reports whether a header's name suggests that its value is a credential.
+func IsCredential(name string) bool { return credentialName.MatchString(name) }
+
+// Credentials gives the values in a set of headers that look like credentials.
+func Credentials(header http.Header) (found []string) {
+	for name, values := range header {
+		for _, value := range values {
+			if name == "Set-Cookie" {
+				if cookie, err := http.ParseSetCookie(value); err == nil {
+					found = append(found, long(cookie.Value)...)
+				}
+			} else if IsCredential(name) {
+				found = append(found, guesses(name, value)...)
+			}
+		}
+	}
+	return found
+}
+
+type loginKey struct{}
+
+// LoggingIn reports whether a request to an upstream is one for a token or a login, all of which is secret.
+func LoggingIn(ctx context.Context) bool { return ctx.Value(loginKey{}) != nil }
+
+func loggingIn(ctx context.Context) context.Context { return context.WithValue(ctx, loginKey{}, true) }
