@@ -32,6 +32,11 @@ func get(t *testing.T, url string) head {
 	t.Helper()
 	request, err := http.NewRequestWithContext(patient(t), http.MethodGet, url, nil)
 	must(t, err)
+	return fetch(t, request)
+}
+
+func fetch(t *testing.T, request *http.Request) head {
+	t.Helper()
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	must(t, err)
