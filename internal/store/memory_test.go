@@ -14,7 +14,8 @@ import (
 func TestMain(m *testing.M) {
 	// The tests on Redis mostly wait for keys to expire. A -parallel flag still wins.
 	_ = flag.Set("test.parallel", "32")
-	goleak.VerifyTestMain(m)
+	// This loop of go-redis sleeps for a second before it sees that its pool is closed.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"))
 }
 
 func TestMemory(t *testing.T) {

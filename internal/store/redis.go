@@ -22,6 +22,8 @@ const (
 	format = 1
 	// redisTimeout bounds one operation, with its wait for a connection.
 	redisTimeout = 2 * time.Second
+	// poolSize is how many connections to one server may carry operations.
+	poolSize = 32
 	// retryEvery is how often a Redis that is out of reach is tried again.
 	retryEvery = 250 * time.Millisecond
 )
@@ -90,6 +92,7 @@ func newClient(opts RedisOptions) redis.UniversalClient {
 		Addrs: opts.Addrs, MasterName: opts.Master, DB: opts.DB, TLSConfig: opts.TLS,
 		Username: opts.Username, Password: opts.Password, SentinelUsername: opts.SentinelUsername, SentinelPassword: opts.SentinelPassword,
 		DialTimeout: redisTimeout, ReadTimeout: redisTimeout, WriteTimeout: redisTimeout, ContextTimeoutEnabled: true,
+		PoolSize: poolSize, ConnMaxIdleTime: time.Minute,
 		MaxRetries: -1, DialerRetries: 1, Protocol: 2, DisableIdentity: true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}

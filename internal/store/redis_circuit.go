@@ -30,8 +30,9 @@ func (r *Redis) newCircuit(probe func(context.Context) error) *circuit {
 			case <-c.tripped:
 			case <-time.After(sweepEvery):
 			}
-			for c.try(probe) != nil {
-				if !pause(r.open) {
+			// Over TLS, only using a pooled connection shows that it is dead, so a pool's worth of attempts come at once.
+			for attempt := 0; c.try(probe) != nil; attempt++ {
+				if attempt >= poolSize && !pause(r.open) {
 					return
 				}
 			}

@@ -197,3 +197,30 @@ func TestRedisFollowsASentinelsFailover(t *testing.T) {
 	one.lists("g", "", "[{a kept} {b new}]")
 	one.reaches(heard, "again")
 }
+
+func TestRedisFollowsAClustersFailover(t *testing.T) {
+	t.Parallel()
+	nodes, ctx := redistest.StartCluster(t), t.Context()
+	opts := store.RedisOptions{Addrs: []string{nodes[0].Addr, nodes[1].Addr}, Cluster: true}
+	one, two := redisTrial(t, opts, "s"), redisTrial(t, opts, "s")
+	heard := two.hearing()
+	one.set(a, "kept", 0)
+	master := nodes[0]
+	if master.Client.DBSize(ctx).Val() == 0 {
+		master = nodes[1]
+	}
+	standby := redistest.StartNode(t, master)
+	id := master.Client.ClusterMyID(ctx).Val()
+	redistest.Await(t, "the standby to learn every slot", func() bool { return strings.Contains(standby.Client.ClusterInfo(ctx).Val(), "cluster_slots_ok:16384") })
+	one.is(standby.Client.ClusterReplicate(ctx, id).Err(), nil)
+	redistest.Await(t, "the copy", func() bool { return standby.Client.DBSize(ctx).Val() == 3 })
+	for _, node := range nodes {
+		redistest.Await(t, "word of the standby", func() bool { return strings.Contains(node.Client.ClusterNodes(ctx).Val(), standby.Addr) })
+	}
+	master.Stop()
+	one.is(standby.Client.Do(ctx, "cluster", "failover", "takeover").Err(), nil)
+
+	redistest.Await(t, "a write", func() bool { return one.Set(ctx, b, []byte("new"), 0) == nil })
+	one.lists("g", "", "[{a kept} {b new}]")
+	one.reaches(heard, "again")
+}

@@ -127,16 +127,25 @@ func StartSentinel(t testing.TB, master *Server, lines ...string) *Server {
 // StartCluster runs two masters with half the slots each.
 func StartCluster(t testing.TB) (nodes [2]*Server) {
 	t.Helper()
-	ctx, bus := context.Background(), ""
+	ctx := context.Background()
 	for i := range nodes {
-		bus = FreePort(t)
-		nodes[i] = Start(t, "cluster-enabled yes", "cluster-port "+bus)
+		nodes[i] = StartNode(t, nodes[0])
 		must(t, nodes[i].Client.ClusterAddSlotsRange(ctx, i*8192, i*8192+8191).Err())
 	}
-	host, port, _ := strings.Cut(nodes[1].Addr, ":")
-	must(t, nodes[0].Client.Do(ctx, "cluster", "meet", host, port, bus).Err())
 	for _, node := range nodes {
 		Await(t, "the cluster to form", func() bool { return strings.Contains(node.Client.ClusterInfo(ctx).Val(), "cluster_state:ok") })
 	}
 	return nodes
+}
+
+// StartNode runs a cluster node with no slots, and introduces it to peer unless that is nil.
+func StartNode(t testing.TB, peer *Server) *Server {
+	t.Helper()
+	bus := FreePort(t)
+	node := Start(t, "cluster-enabled yes", "cluster-port "+bus)
+	if peer != nil {
+		host, port, _ := strings.Cut(node.Addr, ":")
+		must(t, peer.Client.Do(context.Background(), "cluster", "meet", host, port, bus).Err())
+	}
+	return node
 }
