@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -30,13 +31,16 @@ type Server struct {
 	exited chan struct{}
 }
 
-// FreePort gives a loopback port that nothing listened on a moment ago.
-func FreePort(t testing.TB) string {
+// FreePort gives a loopback port that nothing listened on a moment ago. It is below the range from which the system
+// hands ports out, so that it stays free until its server starts, and while that is stopped.
+func FreePort(t testing.TB) (port string) {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, l.Close())
-	return fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
+	Await(t, "a free port", func() bool {
+		port = fmt.Sprint(12000 + rand.IntN(20000))
+		l, err := net.Listen("tcp", "127.0.0.1:"+port)
+		return err == nil && l.Close() == nil
+	})
+	return port
 }
 
 func must(t testing.TB, err error) {
