@@ -50,8 +50,8 @@ func (rt *Route) CallsUpstream() bool {
 // Health says what is known of an upstream.
 func (t *Table) Health(name string) upstream.Health { return t.deps.Upstreams.Health(name) }
 
-// Mocking reports whether any route is mocked.
-func (t *Table) Mocking() bool { return len(t.deps.Mocks) > 0 }
+// Mocks names the routes that are mocked.
+func (t *Table) Mocks() Mocks { return t.deps.Mocks }
 
 // ResetState takes the state of every caller, and the shared state, back to the starting values.
 func (t *Table) ResetState(ctx context.Context, mock bool) error {

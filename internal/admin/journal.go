@@ -90,7 +90,7 @@ func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, r
 		masked := j.masker.Text(e.route)
 		e.route = strings.Clone(masked[:min(len(masked), maxName)])
 	}
-	if table := j.tables.Peek(); e.mocked || table.Config.Admin.Capture || route == nil && table.Mocking() {
+	if table := j.tables.Peek(); e.mocked || table.Config.Admin.Capture || route == nil && table.Mocks().All() {
 		e.captured = newCaptured(req)
 	}
 	if route != nil && route.CallsUpstream() {

@@ -96,7 +96,7 @@ func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, http.StatusBadRequest, "Invalid query: %v", err)
 		return
 	}
-	if table := h.Tables.Peek(); q.params != nil && !table.Config.Admin.Capture && !table.Mocking() {
+	if table := h.Tables.Peek(); q.params != nil && !table.Config.Admin.Capture && len(table.Mocks()) == 0 {
 		h.refuse(w, http.StatusConflict, "Params are not kept, so they can't be searched; serve with --mock, or set admin.capture")
 		return
 	}

@@ -29,7 +29,7 @@ function timeline(call) {
   }), call.omitted && h('p.muted.small', `${call.omitted} more were not kept.`));
 }
 
-const message = (title, part) => part && h('.stack.tight', h('span.muted.small', title), body(part.body),
+const message = (title, part) => part && h('.stack.tight', h('span.muted.small', title), body(part.body) || h('pre.muted', 'No body'),
   part.headers && h('pre.muted', Object.entries(part.headers).map(([name, value]) => `${name}: ${value}`).join('\n')));
 
 function exchangeCard(exchange) {
