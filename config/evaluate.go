@@ -74,6 +74,9 @@ func (d *decoder) define(name string, value any, ok bool) {
 	switch d.section() {
 	case "secrets":
 		d.constants.Secrets[name] = value.(*Secret).value(d.constants)
+		if !ok {
+			d.constants.Secrets[name] = standIn(name) // empty text would be a mistake of its own in a header
+		}
 		d.constants.Sources.hide(d.constants.Secrets[name])
 	case "data":
 		d.constants.Data[name] = value.(*Node).Value()

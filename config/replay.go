@@ -7,6 +7,7 @@ const RecordingFormat = 1
 type Recorded struct {
 	Origin
 	Params *Node             `key:"params" is:"literal" doc:"The params or arguments that it answers, with keys in any order; for a resource template, {uri: URI}. Default: none."`
+	Masked bool              `key:"masked" doc:"A secret was taken out of params, so *** in them matches any text."`
 	Notify []*RecordedNotice `key:"notify" doc:"The notifications that come before the answer."`
 	Result *Node             `key:"result" is:"literal" doc:"The protocol's result, written out in full."`
 	Error  *RecordedError    `key:"error" doc:"A JSON-RPC error, in place of result."`

@@ -20,7 +20,13 @@ func standIn(name string) string {
 func withoutDeployment(root *Node, env map[string]string) *Node {
 	return rewrite(root, func(f Field) *Node {
 		switch f.Key {
-		case "auth", "store", "admin", "log", "tracing", "tests":
+		case "auth":
+			// Clients need to know only that there is some.
+			if f.Value.Kind != Object {
+				return nil
+			}
+			return NodeOf(map[string]any{"api_keys": map[string]any{"caller": standIn("key")}}, f.Value.Pos)
+		case "store", "admin", "log", "tracing", "tests":
 			return nil
 		case "server":
 			return without(f.Value, "listen", "public_url", "tls", "secret_key", "allowed_hosts", "allowed_origins")

@@ -16,7 +16,7 @@ type Test struct {
 
 // TestStep is an item of a test's calls.
 type TestStep struct {
-	Advance time.Duration `key:"advance" positive:"true" doc:"Move the clock on, before this item's call if it has one."`
+	Advance time.Duration `key:"advance" doc:"Move the clock on, before this item's call if it has one."`
 	TestCall
 }
 
@@ -110,6 +110,9 @@ func (t *Test) check(c *checker) {
 }
 
 func (s *TestStep) check(c *checker) {
+	if c.given("advance") && s.Advance == 0 {
+		c.invalid("advance", "say how far the clock moves on, as in advance: 1h", "must be more than zero")
+	}
 	if !c.given("advance") || len(c.Node.Fields) > 1 {
 		s.checkCall(c)
 	}

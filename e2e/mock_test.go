@@ -165,15 +165,59 @@ methods:
 	}
 }
 
+func TestMockPatterns(t *testing.T) {
+	t.Parallel()
+	config := func(expose string) string {
+		return fmt.Sprintf("upstreams: {u: {type: mcp, url: %q, expose: %s}}\ntools: {a: {respond: x}}", answering(t, `{}`), expose)
+	}
+	prefixed := config(`{tools: ["*"], prefix: u_}`)
+	for _, c := range [][3]string{
+		{prefixed, "--mock=", "give a pattern"}, {prefixed, "--mock=b*", `"b*" matches no route`}, {config("all"), "--mock=a, b", "no space"},
+	} {
+		wantText(t, runCLI(t, setup{Config: c[0]}, "serve", "--stdio", c[1]).wantExit(t, 1).Stderr, c[2])
+	}
+	wantText(t, startProxy(t, setup{Config: prefixed, Args: []string{"--mock=a,u_typo"}}).waitLog(t, "a --mock pattern matches nothing that is listed, so what it was meant for may be live", 1), "u_typo")
+	startProxy(t, setup{Config: prefixed, Args: []string{"--mock"}}).connect(t, modern).tool("u_find", `{}`).wantError(t, -32602, "--record")
+}
+
+func TestWhichOnErrorAMockHas(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, setup{Args: []string{"--mock"}, Config: fmt.Sprintf(`
+upstreams: {api: {type: http, url: %q}}
+x-own: &own {faults: {error_rate: 1}, on_error: [{respond: {by: mock}}]}
+x-none: &none {faults: {error_rate: 1}}
+x-rescue: &rescue [{respond: {by: "${{ params.who }}${{ response?.status ?? '' }}"}}]
+methods:
+  own/local: {respond: {}, on_error: [{respond: {by: route}}], mock: *own}
+  own/example: {http: {upstream: api}, result: {by: string}, mock: *own}
+  own/blank: {http: {upstream: api}, mock: *own}
+  kept/local: {respond: {}, on_error: [{respond: {by: route}}], mock: *none}
+  kept/example: {http: {upstream: api}, result: {by: string}, on_error: *rescue, mock: *none}
+  kept/blank: {http: {upstream: api}, on_error: *rescue, mock: *none}
+  lost/calls: {http: {upstream: api}, on_error: [{http: {upstream: api}}, {respond: {}}], mock: *none}
+  lost/body: {http: {upstream: api}, on_error: *rescue, mock: {faults: {error_rate: 1}, respond: {}}}
+prompts:
+  p: {http: {upstream: api}}`, untouched(t))})
+	c := p.connect(t, modern)
+	for _, body := range []string{"local", "example", "blank"} {
+		c.call("own/"+body, "").wantResult(t, `{"by":"mock"}`)
+		c.call("kept/"+body, `{"who":"route"}`).wantResult(t, `{"by":"route"}`)
+	}
+	c.call("lost/calls", "").wantError(t, 503)
+	c.call("lost/body", "").wantError(t, 503)
+	wantText(t, p.waitLog(t, "the config has warnings", 1), `kept/blank\" has no result schema`, "add respond under mock")
+}
+
 func TestMockMistakes(t *testing.T) {
 	t.Parallel()
 	for route, want := range map[string]string{
-		`{mock: {http: {upstream: api}}}`:                                               `:3:7: tool "a": a mock can't call an upstream`,
-		`{mock: {faults: {delay: 3..1s}}}`:                                              ":3:30: tools.a.mock.faults.delay must be a duration",
-		`{mock: {faults: {drop_rate: 2}}}`:                                              ":3:34: tools.a.mock.faults.drop_rate must be from 0 to 1",
-		`{mock: {faults: {delay: 1m}}}`:                                                 "its timeout is 30s",
-		`{mock: {respond: '${{ fake("emale") }}'}}`:                                     `fake can't make "emale"`,
-		`{mock: {respond: "${{ example() }}"}}`:                                         "example() needs the route to have a result schema",
+		`{mock: {http: {upstream: api}}}`:           `:3:7: tool "a": a mock can't call an upstream`,
+		`{mock: {}}`:                                `:3:3: tool "a": nothing answers it`,
+		`{mock: {faults: {delay: 3..1s}}}`:          ":3:30: tools.a.mock.faults.delay must be a duration",
+		`{mock: {faults: {drop_rate: 2}}}`:          ":3:34: tools.a.mock.faults.drop_rate must be from 0 to 1",
+		`{mock: {faults: {delay: 1m}}}`:             "its timeout is 30s",
+		`{mock: {respond: '${{ fake("emale") }}'}}`: `fake can't make "emale"`,
+		`{mock: {respond: "${{ example() }}"}}`:     "example() needs the route to have a result schema",
 		`{result: {n: {type: integer, minimum: 2, maximum: 1}}, http: {upstream: api}}`: `:3:15: tool "a": `,
 	} {
 		config := fmt.Sprintf("upstreams: {api: {type: http, url: %q}}\ntools:\n  a: %s", untouched(t), route)

@@ -17,6 +17,8 @@ type Shape struct {
 	Fields map[string]*Shape
 	// Closed makes reading a field outside Fields a compile error.
 	Closed bool
+	// Items is the shape of what a number as an index gives.
+	Items *Shape
 }
 
 // Env is what a template may refer to. It is read only while compiling, and its zero value offers nothing.

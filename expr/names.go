@@ -1,9 +1,9 @@
 package expr
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/expr-lang/expr/ast"
 )
@@ -83,7 +83,7 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 	if shape, ok := c.env.Names[name]; ok {
 		ref := &reference{name: name, steps: steps}
 		path := ref.literalPath()
-		c.checkFields(shape, path, members)
+		c.checkFields(shape, name, steps, members)
 		c.varies, c.t.reads = true, append(c.t.reads, path)
 		return ref, true
 	}
@@ -126,17 +126,21 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 	return &reference{value: value}, true
 }
 
-func (c *compiler) checkFields(shape *Shape, path []string, members []ast.Node) {
-	for i, field := range path[1:] {
+func (c *compiler) checkFields(shape *Shape, path string, steps []any, members []ast.Node) {
+	for i, step := range steps {
 		if shape == nil {
 			return
 		}
+		field, named := step.(string)
+		if !named {
+			shape, path = shape.Items, fmt.Sprintf("%s[%v]", path, step)
+			continue
+		}
 		next, ok := shape.Fields[field]
 		if !ok && shape.Closed {
-			c.fail(members[i], "%s has no field %q%s",
-				strings.Join(path[:i+1], "."), field, c.env.hint(field, slices.Collect(maps.Keys(shape.Fields))))
+			c.fail(members[i], "%s has no field %q%s", path, field, c.env.hint(field, slices.Collect(maps.Keys(shape.Fields))))
 		}
-		shape = next
+		shape, path = next, path+"."+field
 	}
 }
 

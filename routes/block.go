@@ -76,18 +76,22 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos, faults *
 	if len(steps) == 1 && faults == nil && route.pattern == nil && steps[0].If == nil && len(c.problems) == before {
 		compiled.constant = b.constantResults(steps[0])
 	}
+	compiled.front = front(compiled.targets, decl)
+	return b.end(decl.OnError)
+}
 
-	b.bind("error", closedShape("code", "message", "data"))
+// end compiles on_error, and gives the finished body.
+func (b *block) end(onError []*config.Step) *body {
+	b.bind("error", ErrorShape())
 	if b.calls {
 		b.bind("response", responseShape())
 	}
-	compiled.front = front(compiled.targets, decl)
-	compiled.onError = b.steps(decl.OnError)
+	b.body.onError = b.steps(onError)
 	b.checkExample()
 	for _, finish := range b.finally {
 		finish()
 	}
-	return compiled
+	return b.body
 }
 
 // flatten gives a body as one list of steps.

@@ -31,7 +31,8 @@ type body struct {
 	// undocumented means that it makes a call that no OpenAPI document describes.
 	undocumented bool
 	// Of a mock: rehearsed means that documents answer its calls, and sampled that it only answers with an example.
-	rehearsed, sampled bool
+	// Blank means that it has nothing to answer from.
+	rehearsed, sampled, blank bool
 }
 
 // step is an action with its condition and the name for its outcome.

@@ -27,6 +27,8 @@ type call struct {
 	watcher Watcher
 	// recovered means that the body failed, and on_error had the last word.
 	recovered bool
+	// refused means that the proxy turned it away, for who made it or when, before the route could answer.
+	refused bool
 	// loginJar is set while the steps are those of a login.
 	loginJar *upstream.Jar
 	private  private
@@ -59,6 +61,7 @@ func (r *run) fork(ctx context.Context) *run {
 
 func (c *call) answer(ctx context.Context) (result Result, err error) {
 	defer recovered(&err)
+	c.refused = true
 	if problem := c.table.checkAllowed(ctx, c.route, c.req, c.params.name); problem != nil {
 		return Result{}, &failure{public: problem}
 	}
@@ -72,6 +75,7 @@ func (c *call) answer(ctx context.Context) (result Result, err error) {
 		}
 	}
 	if err := c.checkParams(); err != nil {
+		c.refused = false // anyone would get this answer to these params
 		return Result{}, err
 	}
 	point, err := c.unseal(ctx)
@@ -81,7 +85,7 @@ func (c *call) answer(ctx context.Context) (result Result, err error) {
 	if point != nil && point.Owner != "" && point.Owner != c.table.deps.Replica {
 		return Result{Elsewhere: point.Owner}, nil
 	}
-	if c.route.body.constant != nil {
+	if c.refused = false; c.route.body.constant != nil {
 		return c.route.body.constant[c.route.Kind], nil
 	}
 	if c.route.cache > 0 && point == nil {
@@ -99,6 +103,9 @@ func (c *call) run(ctx context.Context, point *checkpoint) (Result, error) {
 	r.scope.SetChance(r)
 	r.bindRequest(&c.route.body.reads)
 	result, err := r.finish(r.route.body.run(r, point))
+	if err != nil && r.refusing {
+		c.refused = true
+	}
 	if err != nil && ctx.Err() == nil && !r.refusing && !errors.Is(err, errDropped) && len(c.route.body.onError) > 0 {
 		c.recovered = true
 		return r.recoverFrom(ctx, err)

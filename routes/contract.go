@@ -8,6 +8,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 )
 
 // The methods in this file tell what the routes of a Plan promise to clients, with no upstream at hand.
@@ -28,6 +29,64 @@ func (rt *Route) Forwards() bool { return rt.body.forward != nil && rt.body.forw
 func (rt *Route) Front() (upstream string, kind Kind, name string) {
 	to := cmp.Or(rt.body.front, &target{})
 	return to.upstream, to.kind, to.name
+}
+
+// Fixed gives the names of the arguments that the route pins when it forwards.
+func (rt *Route) Fixed() []string {
+	if rt.body.fixed == nil {
+		return nil
+	}
+	return rt.body.fixed.Order().Keys
+}
+
+// Target names what the route forwards to. The upstream is "" unless it Forwards.
+func (rt *Route) Target() (upstream, name string) {
+	if !rt.Forwards() {
+		return "", ""
+	}
+	return rt.body.forward.upstream, rt.body.forward.name
+}
+
+// Listed reports whether the route does not say "listed: false".
+func (rt *Route) Listed() bool { return !rt.unlisted() }
+
+// Described gives the route with what its listed key tells clients in place of what it does not declare.
+// A schema that can't be read stays nil.
+func (rt *Route) Described() *Route {
+	if rt.Decl.Listed == nil {
+		return rt
+	}
+	twin, decl, entry := *rt, *rt.Decl, rt.Entry()
+	twin.Decl, decl.Title, decl.Description, decl.MimeType = &decl, entry.Text("title"), entry.Text("description"), cmp.Or(decl.MimeType, entry.Text("mimeType"))
+	decl.Annotations = cmp.Or(decl.Annotations, decl.Listed.Get("annotations"))
+	input := decl.Listed.Get("inputSchema").JSON()
+	if arguments := entry.List("arguments"); rt.Kind == Prompt && arguments != nil {
+		input = argumentsSchema(arguments)
+	}
+	if rt.Params == nil && input != nil {
+		twin.Params, _ = schema.CompileForeign(input)
+	}
+	if output := entry.Get("outputSchema"); rt.Result == nil && output != nil {
+		twin.Result, _ = schema.CompileForeign(output)
+	}
+	return &twin
+}
+
+// argumentsSchema is the reverse of promptArguments.
+func argumentsSchema(arguments []protocol.Raw) protocol.Raw {
+	var (
+		properties protocol.Object
+		required   []protocol.Raw
+	)
+	for _, raw := range arguments {
+		argument, _ := protocol.ParseObject(raw) // what is no map has no name
+		name := argument.Text("name")
+		properties = properties.With(name, protocol.Object{}.WithText("type", "string").WithText("description", argument.Text("description")).Raw())
+		if argument.True("required") {
+			required = append(required, protocol.Quote(name))
+		}
+	}
+	return protocol.Object{}.WithText("type", "object").With("properties", properties.Raw()).With("required", protocol.List(required)).Raw()
 }
 
 // Variables gives the names in a resource template.
@@ -79,7 +138,7 @@ func (rt *Route) Failures() (all []Failure) {
 			all = append(all, f)
 		}
 	}
-	add(rt.Params != nil, protocol.CodeInvalidParams, "The params do not fit their schema")
+	add(rt.Params != nil && (rt.Decl.Listed == nil || rt.Decl.Params != nil), protocol.CodeInvalidParams, "The params do not fit their schema")
 	add(len(rt.Requires()) > 0, protocol.CodeMissingCapability, "The client did not declare a required capability")
 	add(rt.guard != nil, protocol.CodeForbidden, "The caller is not allowed to use it")
 	add(rt.Decl.Has("rate_limit"), protocol.CodeRateLimited, "The caller is over its rate limit")
@@ -116,24 +175,24 @@ func outline(text string) string {
 }
 
 func (rt *Route) eachStep(visit func(*config.Step)) {
-	var walk func([]*config.Step)
-	walk = func(steps []*config.Step) {
-		for _, s := range steps {
-			if s == nil {
-				continue
-			}
-			visit(s)
-			walk(s.Parallel)
-			if s.Each != nil {
-				walk(s.Each.Steps)
-			}
-			if s.Repeat != nil {
-				walk(s.Repeat.Steps)
-			}
+	walk(append(flatten(&rt.Decl.Body), rt.Decl.OnError...), visit)
+}
+
+// walk visits steps, and the steps inside them.
+func walk(steps []*config.Step, visit func(*config.Step)) {
+	for _, s := range steps {
+		if s == nil {
+			continue
+		}
+		visit(s)
+		walk(s.Parallel, visit)
+		if s.Each != nil {
+			walk(s.Each.Steps, visit)
+		}
+		if s.Repeat != nil {
+			walk(s.Repeat.Steps, visit)
 		}
 	}
-	walk(flatten(&rt.Decl.Body))
-	walk(rt.Decl.OnError)
 }
 
 // Extensions gives the settings of each declared extension.

@@ -3,8 +3,6 @@ package routes
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -39,36 +37,59 @@ func (c *compiler) mock(route *Route, at config.Pos) *body {
 	if route.Decl.Mock == nil && !calls {
 		return nil
 	}
-	written := &decl.Body
-	switch {
-	case hasBody(written):
-		at = route.Decl.KeyAt("mock")
-	case route.body != nil && (!calls || route.Result == nil && !route.body.undocumented):
-		// Its own steps run, and each operation's documented response stands in for the reply.
-		if decl.Faults == nil {
-			rehearsal := *route.body
-			rehearsal.rehearsed = true
-			return &rehearsal
-		}
-		compiled := c.body(route, &route.Decl.Body, at, decl.Faults) // a problem that this finds again is shown once
-		compiled.rehearsed = true
-		return compiled
-	case route.sample == nil:
-		written = &config.Body{Respond: config.NodeOf(map[string]any{}, at)}
-	default:
-		return c.exampleBody(route, decl.Faults)
+	if callsUpstream(append(flatten(&decl.Body), decl.OnError...)) {
+		c.hint(route.Decl.KeyAt("mock"), "a mock can't call an upstream", "under --mock none is contacted; answer with respond, state or example()")
 	}
-	compiled := c.body(route, written, at, decl.Faults)
-	if len(compiled.services) > 0 {
-		c.hint(at, "a mock can't call an upstream", "under --mock none is contacted; answer with respond, state or example()")
+	if hasBody(&decl.Body) {
+		return c.body(route, &decl.Body, route.Decl.KeyAt("mock"), decl.Faults)
+	}
+	compiled := c.standIn(route, decl, calls, at)
+	if decl.OnError == nil && route.body != nil && !callsUpstream(route.Decl.OnError) {
+		// A name that only the live steps bind is nil, as it is when the first of them fails.
+		compiled.onError = route.body.onError
+		compiled.reads.note(route.body.reads.paths)
 	}
 	return compiled
 }
 
-func (c *compiler) exampleBody(route *Route, faults *config.Faults) *body {
-	b := c.newBlock(route, faults)
-	b.body.steps, b.body.sampled = append(b.body.steps, &step{do: answerWithExample}), true
-	return b.body
+// standIn compiles a mock that has no body of its own.
+func (c *compiler) standIn(route *Route, decl *config.Mock, calls bool, at config.Pos) *body {
+	switch {
+	case route.body != nil && (!calls || route.Result == nil && !route.body.undocumented):
+		// Its own steps run, and each operation's documented response stands in for the reply.
+		if decl.Faults == nil && decl.OnError == nil {
+			rehearsal := *route.body
+			rehearsal.rehearsed, rehearsal.onError = true, nil
+			return &rehearsal
+		}
+		own := route.Decl.Body
+		own.OnError = decl.OnError
+		compiled := c.body(route, &own, at, decl.Faults) // a problem that this finds again is shown once
+		compiled.rehearsed = true
+		return compiled
+	case route.sample != nil:
+		b := c.newBlock(route, decl.Faults)
+		b.body.steps, b.body.sampled = append(b.body.steps, &step{do: answerWithExample}), true
+		return b.end(decl.OnError)
+	case route.body == nil && route.Decl.Result == nil && !route.Decl.Broken:
+		c.hint(at, "nothing answers it", route.mockHint())
+	}
+	compiled := c.body(route, &config.Body{Respond: config.NodeOf(map[string]any{}, at), OnError: decl.OnError}, at, decl.Faults)
+	compiled.blank = true
+	return compiled
+}
+
+// mockHint says how to give a mock something to answer with.
+func (rt *Route) mockHint() string {
+	if rt.Kind == Prompt {
+		return "add respond under mock"
+	}
+	return "add result, or respond under mock"
+}
+
+func callsUpstream(steps []*config.Step) (calls bool) {
+	walk(steps, func(s *config.Step) { calls = calls || s.HTTP != nil || s.MCP != nil })
+	return calls
 }
 
 // fitting is JSON that was made from the route's result schema. Checking it again would lose the order of its keys.
@@ -125,38 +146,6 @@ func (rt *Route) under(mocks Mocks) *Route {
 		mocked.body = rt.mock
 	}
 	return &mocked
-}
-
-// CheckMocks reports what stands in the way of serving with these mocks.
-func (p *Plan) CheckMocks(mocks Mocks) (problems config.Problems) {
-	warn := func(at config.Pos, message, hint string) {
-		problems = append(problems, config.Problem{Pos: at, Warning: true, Message: message, Hint: hint})
-	}
-	for _, route := range p.Routes {
-		switch {
-		case route.mock == nil || !mocks.covers(route):
-		case route.mock.sampled:
-			if _, err := route.sample(rand.New(rand.NewPCG(1, 1))); err != nil {
-				problems.Hintf(route.Decl.At("result"), "add examples to the schema, or give the route a mock body", "%s %q: %v", route.Kind, route.Name, err)
-			}
-		case route.Decl.Mock == nil && !route.mock.rehearsed && route.Kind != Notification:
-			warn(route.Decl.Pos(), fmt.Sprintf("%s %q has no result schema, so its mock answers {}", route.Kind, route.Name), "add result, or a mock body")
-		}
-	}
-	exposes := false
-	for _, s := range p.services {
-		if s.decl.Type == "mcp" && s.decl.Expose != nil {
-			if exposes = true; mocks.All() {
-				warn(s.decl.KeyAt("expose"), fmt.Sprintf("upstream %q has no schemas offline, so under --mock nothing of it is exposed", s.name), recordHint)
-			}
-		}
-	}
-	for _, pattern := range mocks {
-		if pattern != "*" && !exposes && !slices.ContainsFunc(p.Routes, Mocks{pattern}.covers) {
-			problems.Hintf(config.Pos{File: "--mock"}, "patterns match the names of routes, and * stands for any text", "%q matches no route", pattern)
-		}
-	}
-	return problems
 }
 
 const recordHint = "run serve --record FILE against the real server, and serve that file"

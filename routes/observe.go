@@ -57,3 +57,7 @@ func Code(result Result, problem *protocol.Error) int {
 	}
 	return 0
 }
+
+// Refused tells an observer that the call ended with no answer of the route's: allow, requires or a rate limit
+// stopped it, its requestState was bad, or another replica has to serve it.
+func (req *Request) Refused() bool { return req.call != nil && req.call.refused }

@@ -21,7 +21,7 @@ const (
 )
 
 // private has the credentials of one call. A caller may have chosen them, so they are masked in that call's
-// errors alone: in everyone's, they would let a caller blank out any text.
+// errors and recording alone: in everyone's, they would let a caller blank out any text.
 type private struct {
 	mu     sync.Mutex
 	values []string
@@ -54,14 +54,36 @@ func (p *private) addHeader(header http.Header, name string) {
 }
 
 // masker gives the masker for this call's errors. It is built anew, so keep it off the path of a success.
-func (c *call) masker() *mask.Masker {
-	c.private.mu.Lock()
-	defer c.private.mu.Unlock()
-	values := slices.Clone(c.private.values)
-	for _, jar := range c.private.jars {
+func (c *call) masker() *mask.Masker { return c.table.deps.Masker.With(c.private.all()...) }
+
+func (p *private) all() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	values := slices.Clone(p.values)
+	for _, jar := range p.jars {
 		values = append(values, long(jar.Values()...)...)
 	}
-	return c.table.deps.Masker.With(values...)
+	return values
+}
+
+// Credentials gives an observer what to mask of a call that has ended: the caller's own, and those sent upstream for it.
+func (req *Request) Credentials() []string {
+	p, names := &private{}, []string{"Authorization", "X-Api-Key", "Cookie"}
+	if c := req.call; c != nil {
+		p.add(c.private.all()...)
+		// An answer from the cache may hold a header that only an earlier call sent.
+		for _, s := range c.route.body.services {
+			for _, path := range s.reads.paths {
+				if len(path) > 2 && path[0] == "request" && path[1] == "headers" {
+					names = append(names, http.CanonicalHeaderKey(path[2]))
+				}
+			}
+		}
+	}
+	for _, name := range names {
+		p.addHeader(req.Header, name)
+	}
+	return append(p.values, long(req.Caller.Token)...)
 }
 
 // masked gives an error's text as an error that is fit for the log.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -12,6 +14,8 @@ import (
 // tape is what a replay answers to one set of params.
 type tape struct {
 	params map[string]any
+	// masked means that the stars in params stand for a secret.
+	masked bool
 	key    string
 	at     config.Pos
 	takes  []take
@@ -27,8 +31,44 @@ type take struct {
 
 // ParamsKey is equal for params that a replay takes to be the same.
 func ParamsKey(params any) string {
-	key, _ := protocol.Marshal(params) // they were JSON, and come back with their keys sorted
+	key, _ := protocol.Marshal(byValue(params)) // they were JSON, and come back with their keys sorted
 	return string(key)
+}
+
+// byValue copies a JSON value with one spelling for equal numbers.
+func byValue(v any) any {
+	switch v := v.(type) {
+	case nil, bool, string:
+		return v
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for key, field := range v {
+			fields[key] = byValue(field)
+		}
+		return fields
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = byValue(item)
+		}
+		return items
+	}
+	// It works on the digits, since a float would lose some and a fraction can be as large as its exponent says.
+	text, _ := protocol.Marshal(v)
+	mantissa, power, _ := strings.Cut(strings.ToLower(string(text)), "e")
+	exponent, err := strconv.ParseInt(cmp.Or(power, "0"), 10, 32)
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits := strings.TrimLeft(whole+fraction, "-0")
+	significant := strings.TrimRight(digits, "0")
+	switch exponent += int64(len(digits) - len(significant) - len(fraction)); {
+	case digits == "":
+		return 0
+	case err != nil:
+		return v
+	case whole[0] == '-':
+		significant = "-" + significant
+	}
+	return protocol.Number(significant + "e" + strconv.FormatInt(exponent, 10))
 }
 
 func (b *block) replay(decls []*config.Recorded) action {
@@ -43,11 +83,14 @@ func (b *block) replay(decls []*config.Recorded) action {
 			params = map[string]any{}
 		}
 		key, next := ParamsKey(params), takeOf(decl)
+		if b.checkTake(decl, next); decl.Masked {
+			key += " masked"
+		}
 		if t := index[key]; t != nil {
 			next.until += t.takes[len(t.takes)-1].until
 			t.takes, b.body.writes = append(t.takes, next), true
 		} else {
-			index[key] = &tape{params: params, key: digest([]byte(key)), at: decl.Pos(), takes: []take{next}}
+			index[key] = &tape{params: params, masked: decl.Masked, key: digest([]byte(key)), at: decl.Pos(), takes: []take{next}}
 			tapes = append(tapes, index[key])
 		}
 	}
@@ -63,6 +106,20 @@ func (b *block) replay(decls []*config.Recorded) action {
 			}
 		}
 		return nil, found.play(r)
+	}
+}
+
+// checkTake reports a result that a client, or the route's own schema, would refuse.
+func (b *block) checkTake(decl *config.Recorded, t take) {
+	if decl.Result == nil {
+		return
+	}
+	if err := protocol.CheckResult(b.route.Kind.method(), t.result.Fields); err != nil {
+		// A real server may have answered so, and its recording has to load.
+		b.report(config.Problem{Pos: decl.Result.Pos, Warning: b.cfg.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
+	}
+	if _, err := b.route.checkPassed(t.result); err != nil {
+		b.errorf(decl.Result.Pos, "%s", bareMessage(err, decl.Result.Pos))
 	}
 }
 

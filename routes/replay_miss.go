@@ -23,7 +23,7 @@ func nearest(name string, tapes []*tape, params map[string]any) (*tape, error) {
 		shortest float64
 	)
 	for _, t := range tapes {
-		var c comparison
+		c := comparison{masked: t.masked}
 		if c.compare("", t.params, params); best == nil || c.distance < shortest {
 			best, shortest = t, c.distance
 		}
@@ -31,7 +31,7 @@ func nearest(name string, tapes []*tape, params map[string]any) (*tape, error) {
 	if shortest == 0 {
 		return best, nil
 	}
-	c := comparison{explain: true}
+	c := comparison{masked: best.masked, explain: true}
 	c.compare("", best.params, params)
 	miss := failf(protocol.CodeInvalidParams, "No recorded call of %.200s has these params. The nearest, on line %d, has %s: %s",
 		name, best.at.Line, brief(best.params), strings.Join(c.differences, "; "))
@@ -41,9 +41,9 @@ func nearest(name string, tapes []*tape, params map[string]any) (*tape, error) {
 
 // comparison measures how far a call is from a recorded one: up to 1 for each value that differs.
 type comparison struct {
-	distance    float64
-	explain     bool
-	differences []string
+	distance        float64
+	masked, explain bool
+	differences     []string
 }
 
 // absent stands for the value of a key that one side lacks.
@@ -65,17 +65,31 @@ func (c *comparison) compare(path string, recorded, sent any) {
 		}
 	case string:
 		if got, ok := sent.(string); ok {
-			if got != want && (!strings.Contains(want, mask.Stars) || !protocol.Match(want, got)) {
+			if got != want && (!c.masked || !fitsMasked(want, got)) {
 				c.note(path, want, got, 1/(1+sharedEnds(want, got)))
 			}
 			return
 		}
 	default:
-		if recorded == sent {
+		if sameScalar(recorded, sent) {
 			return
 		}
 	}
 	c.note(path, recorded, sent, 1)
+}
+
+func sameScalar(recorded, sent any) bool {
+	switch sent.(type) {
+	case map[string]any, []any:
+		return false
+	}
+	return byValue(recorded) == byValue(sent)
+}
+
+// fitsMasked lets only the stars of a mask match any text. A lone star is text, so it is hidden from Match.
+func fitsMasked(recorded, sent string) bool {
+	pattern := strings.NewReplacer(mask.Stars, "*", "*", "\xff").Replace(recorded)
+	return protocol.Match(pattern, strings.ReplaceAll(sent, "*", "\xff"))
 }
 
 func (c *comparison) compareMaps(path string, recorded, sent map[string]any) {
@@ -123,7 +137,8 @@ func brief(v any) string {
 	if v == (absent{}) {
 		return "absent"
 	}
-	text := ParamsKey(v)
+	raw, _ := protocol.Marshal(v) // it was JSON
+	text := string(raw)
 	if len(text) > shownBytes {
 		return strings.ToValidUTF8(text[:shownBytes], "") + "…"
 	}

@@ -35,6 +35,8 @@ type Request struct {
 	watched *call
 	// conversing means that its requestState has never left this process, and so can be neither late nor reused.
 	conversing bool
+	// call is its latest round, kept for observers. It is nil before a route is reached.
+	call *call
 }
 
 // Peer is the way back to the client while its call runs.

@@ -89,6 +89,9 @@ func (t *Table) serve(ctx context.Context, route *Route, req *Request, params in
 	if req.Watcher != nil {
 		call.watcher, req.watched = req.Watcher, call
 	}
+	if len(t.deps.Observers) > 0 {
+		req.call = call
+	}
 	result, err := call.answer(ctx)
 	if err == nil {
 		return result, nil

@@ -39,7 +39,7 @@ func (t *Table) serveNamed(ctx context.Context, kind Kind, req *Request) (Result
 	case name == "":
 		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: name: expected the name of a %s", req.Method, kind)
 	case route == nil:
-		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", kind, name)
+		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s%s", kind, name, t.whyUnknown(kind, name))
 	case arguments.Kind() == 'n':
 		arguments = nil
 	case arguments != nil && arguments.Kind() != '{':

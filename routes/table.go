@@ -106,6 +106,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 	for _, l := range t.lists {
 		l.seal()
 	}
+	t.warnOfIdleMocks()
 	t.Identity = t.identify()
 	return t
 }

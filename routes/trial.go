@@ -27,6 +27,9 @@ func (t *Table) Lookup(kind Kind, name string) *Route {
 		return route
 	}
 	route := t.routes[routeKey{kind, name}]
+	if route != nil && len(route.body.steps) == 0 && route.Decl.Mock != nil {
+		route = nil // a notification that only its mock handles
+	}
 	if route == nil && !kind.asks() {
 		return t.passage(kind, name)
 	}
@@ -36,7 +39,7 @@ func (t *Table) Lookup(kind Kind, name string) *Route {
 // Callable gives the declared routes that do something. A method stands for the tool that is made from it.
 func (p *Plan) Callable() (callable []*Route) {
 	for _, route := range p.Routes {
-		if route.ExposedBy == "" && route.method == "" && (route.Kind != Notification || hasBody(&route.Decl.Body)) {
+		if route.ExposedBy == "" && route.method == "" && (route.Kind != Notification || hasBody(&route.Decl.Body) || route.Decl.Mock != nil) {
 			callable = append(callable, route)
 		}
 	}
@@ -62,6 +65,34 @@ func (p *Plan) Condition(node *config.Node, names map[string]*expr.Shape, proble
 		problems.Addf(node.PosAt(located.Offset()), "%v", err)
 	}
 	return t
+}
+
+// ErrorShape is an error as expressions see it.
+func ErrorShape() *expr.Shape { return closedShape("code", "message", "data") }
+
+// ListShape is a list of maps with these fields and no others.
+func ListShape(fields ...string) *expr.Shape { return &expr.Shape{Items: closedShape(fields...)} }
+
+// ValueShape is what is known of Result.Value. It is nil if the route may end with a protocol result in its place.
+func (rt *Route) ValueShape() *expr.Shape {
+	if rt.Result == nil {
+		return nil
+	}
+	bodies, whole := []*config.Body{&rt.Decl.Body}, false
+	if rt.Mocked && rt.Decl.Mock != nil {
+		bodies = append(bodies, &rt.Decl.Mock.Body)
+	}
+	for _, decl := range bodies {
+		steps := flatten(decl)
+		passesOn := len(steps) > 0 && !alwaysAnswers(steps[len(steps)-1])
+		walk(append(steps, decl.OnError...), func(s *config.Step) {
+			whole = whole || s.RespondRaw != nil || s.Replay != nil || s.MCP != nil && passesOn
+		})
+	}
+	if whole {
+		return nil
+	}
+	return fieldsShape(rt.Result.Fields())
 }
 
 // ErrorText gives the text of a tool's isError result.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,8 +13,28 @@ import (
 // mockFlag adds --mock, which sets the source's Mocks.
 func mockFlag(cmd *cobra.Command, source *app.Source) {
 	cmd.Flags().StringSliceVar((*[]string)(&source.Mocks), "mock", nil, "use mocks in place of upstreams; with --mock=`PATTERN`, only for the routes that match")
-	cmd.Flags().Lookup("mock").NoOptDefVal = "*"
+	flag := cmd.Flags().Lookup("mock")
+	flag.NoOptDefVal, flag.Value = "*", patterns{flag.Value}
 }
+
+type flagValue interface {
+	Set(string) error
+	String() string
+	Type() string
+}
+
+// patterns refuses an empty list, which an unset shell variable gives, and which would serve every route live.
+type patterns struct{ flagValue }
+
+func (p patterns) Set(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("give a pattern, or write --mock alone to mock every route")
+	}
+	return p.flagValue.Set(text)
+}
+
+// String is empty so that the help shows no default.
+func (patterns) String() string { return "" }
 
 // seedFlag adds --seed, and gives the function that reads it: nil if it was not given.
 func seedFlag(cmd *cobra.Command) func() *routes.Seed {

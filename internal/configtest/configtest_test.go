@@ -110,6 +110,13 @@ func TestLoadErrors(t *testing.T) {
 		{`call: t/echo, calls: [{call: t/echo, expect: {result: 1}}]`, "both call and calls"},
 		{`call: t/echo, expect: {error: 404}`, "must be a map"},
 		{`call: t/echo, expect: {that: reslt == 1}`, "reslt"},
+		{`call: t/typed, expect: {that: result.typo == nil}`, `result has no field "typo"`},
+		{`call: t/echo, expect: {that: "error?.cod != 1"}`, `error has no field "cod"`},
+		{`call: t/echo, expect: {that: "requests[0].pth != 1"}`, `requests[0] has no field "pth"`},
+		{`call: t/echo, expect: {that: "notifications[0].name != 1"}`, `notifications[0] has no field "name"`},
+		{`call: t/drafted, expect: {requests: []}`, "add mock: true"},
+		{`calls: [{advance: -1h}, {call: t/echo, expect: {result: {}}}]`, "must not be negative"},
+		{`calls: [{advance: 0s}, {call: t/echo, expect: {result: {}}}]`, "as in advance: 1h"},
 	} {
 		t.Run(c[1], func(t *testing.T) { wantRefusal(t, load(t, c[0]), c[1]) })
 	}

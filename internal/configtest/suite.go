@@ -64,12 +64,17 @@ func Compile(plan *routes.Plan) (*Suite, config.Problems) {
 			s.checkReplies(t, t.Upstreams, &problems)
 		}
 		for _, c := range t.calls {
+			var result *expr.Shape
 			if s.checkReplies(t, c.Upstreams, &problems); c.key != "" {
-				s.resolve(t, c, &problems)
+				if route := s.resolve(t, c, &problems); route != nil {
+					result = route.ValueShape()
+				}
 			}
 			if c.Expect != nil && c.Expect.That != nil {
-				names := map[string]*expr.Shape{"result": nil, "error": nil, "notifications": nil, "requests": nil, "elapsed_ms": nil}
-				c.that = plan.Condition(c.Expect.That, names, &problems)
+				c.that = plan.Condition(c.Expect.That, map[string]*expr.Shape{
+					"result": result, "error": routes.ErrorShape(), "notifications": routes.ListShape("method", "params"), "elapsed_ms": nil,
+					"requests": routes.ListShape("upstream", "method", "headers", "path", "query", "body", "json", "form", "params", "tool", "prompt"),
+				}, &problems)
 			}
 		}
 	}
@@ -136,11 +141,11 @@ func (s *Suite) offer() {
 	}
 }
 
-// resolve finds the route that a call names.
-func (s *Suite) resolve(t *test, c *call, problems *config.Problems) {
+// resolve finds the route that a call names. It gives nil for a list, and after adding a problem.
+func (s *Suite) resolve(t *test, c *call, problems *config.Problems) *routes.Route {
 	switch c.Call {
 	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates, protocol.MethodComplete:
-		return
+		return nil
 	}
 	route := t.table.Lookup(c.kind, c.name)
 	if route == nil && c.kind == routes.Method {
@@ -150,19 +155,20 @@ func (s *Suite) resolve(t *test, c *call, problems *config.Problems) {
 	}
 	if route != nil {
 		s.reached[route.Decl] = true
-		return
+		return route
 	}
 	hint := didYouMean(c.name, t.table.Names(c.kind))
 	for _, other := range s.plan.Callable() {
 		switch {
 		case other.Name != c.name:
-		case other.Kind == c.kind:
+		case other.Kind == c.kind || other.Kind == routes.Notification && c.kind == routes.Method:
 			hint = "it has only a mock body, so add mock: true to the test"
 		default:
 			hint = fmt.Sprintf("there is a %s of that name; a test has the keys call, prompt and resource", other.Kind)
 		}
 	}
 	problems.Hintf(c.At(c.key), hint, "test %q: unknown %s %q", t.Name, c.kind, c.name)
+	return nil
 }
 
 func (s *Suite) checkReplies(t *test, upstreams config.Map[[]*config.TestReply], problems *config.Problems) {

@@ -22,7 +22,11 @@ type Contract struct {
 	Routes    []*routes.Route
 	Exposures []Exposure
 
-	index map[key]*routes.Route
+	// Authenticates means that callers need credentials.
+	Authenticates bool
+
+	index     map[key]*routes.Route
+	upstreams config.Map[*config.Upstream]
 }
 
 type key struct {
@@ -41,6 +45,8 @@ type Exposure struct {
 	Except  []string
 	// Allow is the rule that guards them, or "".
 	Allow string
+
+	upstream, prefix string
 }
 
 // Of gives the contract of a compiled config.
@@ -49,6 +55,7 @@ func Of(plan *routes.Plan) *Contract {
 	c := &Contract{
 		Name: cmp.Or(server.Name, "mcpproxy"), Version: server.Version, Instructions: server.Instructions,
 		Extensions: plan.Extensions(), index: make(map[key]*routes.Route, len(plan.Routes)),
+		Authenticates: plan.Config.Auth != nil && !plan.Config.Auth.None, upstreams: plan.Config.Upstreams,
 	}
 	fronted := map[string][]key{}
 	for _, route := range plan.Routes {
@@ -62,14 +69,14 @@ func Of(plan *routes.Plan) *Contract {
 	}
 	for _, e := range plan.Config.Upstreams {
 		if e.Value.Type == "mcp" && e.Value.Expose != nil {
-			c.expose(e.Value.Expose, fronted[e.Key])
+			c.expose(e.Key, e.Value.Expose, fronted[e.Key])
 		}
 	}
 	return c
 }
 
 // expose adds an upstream's patterns. Fronted is what declared routes hide of it.
-func (c *Contract) expose(decl *config.Expose, fronted []key) {
+func (c *Contract) expose(upstream string, decl *config.Expose, fronted []key) {
 	allow := ""
 	if decl.Allow != nil {
 		allow = decl.Allow.Text
@@ -89,7 +96,7 @@ func (c *Contract) expose(decl *config.Expose, fronted []key) {
 			}
 		}
 		for _, pattern := range group.patterns {
-			exposure := Exposure{Kind: group.kind, Pattern: group.prefix + pattern, Allow: allow}
+			exposure := Exposure{Kind: group.kind, Pattern: group.prefix + pattern, Allow: allow, upstream: upstream, prefix: group.prefix}
 			for _, name := range hidden {
 				if protocol.Match(pattern, name) || strings.Contains(name, "*") {
 					exposure.Except = append(exposure.Except, group.prefix+name)

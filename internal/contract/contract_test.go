@@ -96,3 +96,46 @@ func BenchmarkDiffOfUnchangedRoutes(b *testing.B) {
 		}
 	}
 }
+
+func TestWhatBreaksBehindUpstreamsAndListed(t *testing.T) {
+	const (
+		exposing   = `upstreams: {u: {type: mcp, command: x, expose: {tools: ["*"]%s}}%s}`
+		forwarding = `{upstreams: {u: {type: mcp, command: x, expose: {tools: ["*"]}}}, tools: {%s}}`
+		listing    = `tools: {t: {replay: [], listed: %s}}`
+		prompting  = `prompts: {p: {replay: [], listed: {arguments: [%s]}}}`
+	)
+	f := fmt.Sprintf
+	for _, c := range [][3]string{
+		{f(exposing, ", prefix: e_", ""), f(exposing, "", ""), "withdrawn"},
+		{f(exposing, ", prefix: e_x", ""), f(exposing, ", prefix: e_", ""), "withdrawn"},
+		{f(exposing, "", `, v: {type: mcp, command: z, expose: {tools: ["*"]}}`), f(exposing, "", ""), "withdrawn"},
+		{f(forwarding, "t: {mcp: {upstream: u, fixed: {a: 1}}}"), f(forwarding, "t: {mcp: u}"), "a is no longer fixed"},
+		{f(forwarding, "t: {mcp: u}"), f(forwarding, "t: {mcp: {upstream: u, fixed: {a: 1}}}"), "a is now fixed"},
+		{f(forwarding, "t: {mcp: u}"), f(forwarding, "t: {mcp: {upstream: u, tool: other}}"), `forwards to "other"`},
+		{f(forwarding, "t: {mcp: u, params: {a: string}}"), f(forwarding, "t: {mcp: u}"), "takes the params of upstream"},
+		{f(forwarding, "t: {mcp: u}"), f(forwarding, "t: {mcp: u, respond: x}"), "no longer has the result schema"},
+		{f(forwarding, ""), f(forwarding, "t: {mcp: u, params: {a: string}}"), "has params of its own"},
+		{f(forwarding, ""), f(forwarding, "t: {mcp: u, requires: [roots]}"), "requires roots"},
+		{f(forwarding, ""), f(forwarding, "t: {mcp: {upstream: u, fixed: {a: 1}}}"), "fixes a"},
+		{f(forwarding, ""), f(forwarding, "t: {mcp: u, description: x}, own: {params: {a: string}, respond: x}"), ""},
+		{f(listing, "{}"), f(listing, "{inputSchema: {type: object, required: [a]}}"), "params: "},
+		{f(listing, "{outputSchema: {type: object}}"), f(listing, "{}"), "no longer has a result schema"},
+		{f(listing, "{}"), f(listing, "false"), "no longer listed"},
+		{f(listing, "{}"), f(listing, "{description: x}"), ""},
+		{f(prompting, "{name: a}"), f(prompting, "{name: a, required: true}"), "params: "},
+		{f(prompting, "{name: a, required: true}"), f(prompting, "{name: a}"), ""},
+		{"auth: none", `auth: {api_keys: {a: "${{ env.UNSET }}"}}`, "need credentials"},
+	} {
+		changes := contract.Diff(contract.Of(loadText(t, c[0])), contract.Of(loadText(t, c[1])))
+		if changes.Breaks() != (c[2] != "") || !strings.Contains(changes.Report(), c[2]) {
+			t.Errorf("%s\n%s\nwant %q, got %s", c[0], c[1], c[2], changes.Report())
+		}
+	}
+}
+
+func TestDescribeReadsListed(t *testing.T) {
+	c := contract.Of(loadText(t, `tools: {t: {replay: [], listed: {description: Finds it, inputSchema: {type: object, required: [a], properties: {a: {const: 7}}}}}}`))
+	if page, doc := c.Markdown(), c.OpenRPC(); !strings.Contains(page, "Finds it") || !strings.Contains(page, `"a": 7`) || !strings.Contains(doc, `"value": 7`) {
+		t.Error(page, doc)
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"mcpproxy/internal/protocol"
@@ -24,7 +23,7 @@ func Diff(before, after *Contract) Changes {
 		if now := after.find(old.Kind, old.Name); now == nil {
 			d.about(old.Kind, old.Name).note(true, Breaking, "removed")
 		} else if !old.Same(now) {
-			d.about(old.Kind, old.Name).route(old, now)
+			d.about(old.Kind, old.Name).route(old.Described(), now.Described())
 		}
 	}
 	for _, now := range after.Routes {
@@ -72,6 +71,8 @@ func (d *differ) server() {
 	d.note(old.Name != now.Name, Harmless, "name %q is now %q", old.Name, now.Name)
 	d.note(old.Version != now.Version, Harmless, "version %q is now %q", old.Version, now.Version)
 	d.note(old.Instructions != now.Instructions, Harmless, "instructions changed")
+	d.note(!old.Authenticates && now.Authenticates, Breaking, "callers now need credentials")
+	d.note(old.Authenticates && !now.Authenticates, Harmless, "callers no longer need credentials")
 }
 
 func (d *differ) extensions() {
@@ -95,17 +96,6 @@ func sameJSON(a, b protocol.Raw) bool {
 	return reflect.DeepEqual(x, y)
 }
 
-// added also reports a new route that guards a name which was passed through to an upstream.
-func (d *differ) added(route *routes.Route) {
-	d.note(true, Added, "")
-	for _, e := range d.before.Exposures {
-		if e.Kind == route.Kind && protocol.Match(e.Pattern, route.Name) && !protocol.MatchAny(e.Except, route.Name) {
-			d.note(route.Allow() != "" && route.Allow() != e.Allow, Breaking, "has a new allow rule, and takes a name that the pattern %q exposed", e.Pattern)
-			return
-		}
-	}
-}
-
 func (d *differ) route(old, now *routes.Route) {
 	if old.Kind == routes.Notification {
 		d.notification(old, now)
@@ -113,6 +103,9 @@ func (d *differ) route(old, now *routes.Route) {
 		d.schema("params", old.Params, now.Params, schema.Narrowings)
 		d.result(old.Result, now.Result)
 	}
+	d.forwarding(old, now)
+	d.note(old.Listed() && !now.Listed(), Breaking, "is no longer listed")
+	d.note(!old.Listed() && now.Listed(), Added, "is now listed")
 	d.names(old.Requires(), now.Requires(), Breaking, "now requires %s", "no longer requires %s")
 	d.allow(old.Allow(), now.Allow())
 	d.names(old.Sends(), now.Sends(), Added, "can send %s", "no longer sends %s")
@@ -123,6 +116,11 @@ func (d *differ) route(old, now *routes.Route) {
 		d.note(was == "", Harmless, "now has the media type %q", is)
 	}
 	was, is := old.Entry(), now.Entry()
+	unreadable := func(key string, compiled *schema.Schema) {
+		d.note(compiled == nil && now.Decl.Listed.Get(key) != nil && !sameJSON(was.Get(key), is.Get(key)), Breaking, "%s changed, and can't be read", key)
+	}
+	unreadable("inputSchema", now.Params)
+	unreadable("outputSchema", now.Result)
 	for _, name := range []string{"name", "title", "description", "annotations", "icons", "_meta"} {
 		d.note(!sameJSON(was.Get(name), is.Get(name)), Harmless, "%s changed", name)
 	}
@@ -201,39 +199,4 @@ func (d *differ) notification(old, now *routes.Route) {
 	d.schema("params", old.Params, now.Params, comparisons...)
 	d.note(old.Acts() && !now.Acts(), Breaking, "is no longer handled when a client sends it")
 	d.note(!old.Acts() && now.Acts(), Added, "is handled when a client sends it")
-}
-
-// exposures goes by the names that clients see, so that an upstream may be renamed.
-func (d *differ) exposures() {
-	for _, old := range d.before.Exposures {
-		now, found := covering(d.after.Exposures, old)
-		if d.about("exposed "+old.Kind+"s", old.Pattern).note(!found, Breaking, "withdrawn"); !found {
-			continue
-		}
-		for _, name := range now.Except {
-			fits := protocol.Match(old.Pattern, name) || strings.Contains(name, "*")
-			d.note(fits && !protocol.MatchAny(old.Except, name) && d.after.find(old.Kind, name) == nil, Breaking, "%q is now left out", name)
-		}
-		for _, name := range old.Except {
-			d.note(!protocol.MatchAny(now.Except, name), Added, "%q is no longer left out", name)
-		}
-		d.allow(old.Allow, now.Allow)
-	}
-	for _, now := range d.after.Exposures {
-		_, found := covering(d.before.Exposures, now)
-		d.about("exposed "+now.Kind+"s", now.Pattern).note(!found, Added, "")
-	}
-}
-
-// covering finds an exposure whose pattern fits every name that e's does, and prefers one that is most like e.
-func covering(among []Exposure, e Exposure) (best Exposure, found bool) {
-	for _, other := range among {
-		if reflect.DeepEqual(other, e) {
-			return other, true
-		}
-		if other.Kind == e.Kind && protocol.Match(other.Pattern, e.Pattern) && (!found || other.Pattern == e.Pattern) {
-			best, found = other, true
-		}
-	}
-	return best, found
 }

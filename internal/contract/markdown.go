@@ -23,6 +23,7 @@ func (c *Contract) Markdown() string {
 	groups := map[key][]*routes.Route{}
 	var overview [][]string
 	for _, route := range c.Routes {
+		route = route.Described()
 		group := key{kind: route.Kind}
 		if id := route.Decl.Extension; id != "" {
 			group = key{extensionKind, id}
@@ -106,6 +107,7 @@ func facts(route *routes.Route) (items []string) {
 	add(len(variables) > 0 && route.Params == nil, "Its variables are "+joined(variables, code))
 	add(decl.MimeType != "", "Its media type is "+code(decl.MimeType))
 	add(len(requires) > 0, "The client must declare "+joined(requires, code))
+	add(!route.Listed(), "It is left off its list")
 	add(route.Allow() != "", "Only some callers may use it")
 	add(len(sends) > 0, "It can send "+joined(sends, code))
 	add(decl.Annotations != nil && route.Kind != routes.Method, "Its annotations are "+code(string(decl.Annotations.JSON())))

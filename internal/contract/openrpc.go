@@ -16,7 +16,7 @@ func (c *Contract) OpenRPC() string {
 	var methods []protocol.Raw
 	others := map[routes.Kind][]protocol.Raw{}
 	for _, route := range c.Routes {
-		described := shared.method(route).Raw()
+		described := shared.method(route.Described()).Raw()
 		if route.Kind == routes.Method || route.Kind == routes.Notification && route.Acts() {
 			methods = append(methods, described)
 		}

@@ -65,15 +65,18 @@ func (r *Recorder) touch() {
 
 func (r *Recorder) follow() {
 	defer close(r.ended)
-	for {
+	for behind := false; ; {
 		select {
 		case <-r.stop:
 			return
 		case <-r.changed:
 		}
 		size, err := r.write()
-		if err != nil {
+		if err != nil && !behind {
 			r.opts.Logger.Warn("the recording is behind, until a write succeeds", zap.Error(err))
+		}
+		if behind = err != nil; behind {
+			r.touch()
 		}
 		select {
 		case <-r.stop:
@@ -92,7 +95,7 @@ func (r *Recorder) Close() error {
 }
 
 func (r *Recorder) write() (size int, err error) {
-	text, err := r.snapshot().render(&scribe{known: r.opts.Masker})
+	text, err := r.snapshot().render(&scribe{masker: r.opts.Masker})
 	if err == nil {
 		err = replace(r.opts.Path, text)
 	}

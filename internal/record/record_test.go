@@ -2,15 +2,19 @@ package record_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
@@ -223,6 +227,91 @@ func TestSecretsAreLeftOut(t *testing.T) {
 	}
 }
 
+func TestOnlyMaskedParamsMatchLoosely(t *testing.T) {
+	tp := open(t, record.Options{}, "s3cret")
+	tp.add("a/b", `{"q":"a***b"}`, "", `{"n":1}`)
+	tp.add("a/b", `{"q":"x*y s3cret","n":1.0}`, "", `{"n":2}`)
+	tp.add("a/b", `{"n":[1.0,-250,0.0,9007199254740993]}`, "", `{"n":3}`)
+	table, _ := tp.replay()
+	for params, want := range map[string]string{
+		`{"q":"a***b"}`: `{"n":1}`, `{"q":"a-b"}`: `{"code"`, `{"q":"x*y other","n":1}`: `{"n":2}`, `{"q":"x-y other","n":1}`: `{"code"`,
+		`{"n":[1,-2.50E+2,-0,9007199254740993]}`: `{"n":3}`, `{"n":[1,250,0,9007199254740993]}`: `{"code"`, `{"n":[1,-250,0,9007199254740992]}`: `{"code"`,
+	} {
+		if got := call(t, table, "a/b", params, false); !strings.HasPrefix(got, want) {
+			t.Errorf("%s gave %s", params, got)
+		}
+	}
+}
+
+func TestSecretsInBytesAreLeftOut(t *testing.T) {
+	content := func(text string) string {
+		return fmt.Sprintf(`{"v":[{"blob":%[1]q},{"type":"image","data":%[1]q}]}`, base64.StdEncoding.EncodeToString([]byte(text)))
+	}
+	tp := open(t, record.Options{}, "s3cret")
+	tp.add("a/b", `{}`, "", content("\xffs3cret;"))
+	if table, text := tp.replay(); call(t, table, "a/b", `{}`, false) != content("\xff***;") {
+		t.Error(text)
+	}
+}
+
+func TestAFailedWriteIsTriedAgain(t *testing.T) {
+	core, logs := observer.New(zap.WarnLevel)
+	tp := open(t, record.Options{Logger: zap.New(core)})
+	defer func() { must(t, tp.Close()) }()
+	until := func(done func() bool) {
+		for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("it never happened")
+			}
+		}
+	}
+	until(func() bool { return os.RemoveAll(filepath.Dir(tp.path)) == nil })
+	tp.add("a/b", `{}`, "", `{}`)
+	until(func() bool { return logs.Len() > 0 })
+	must(t, os.Mkdir(filepath.Dir(tp.path), 0o700))
+	until(func() bool { text, _ := os.ReadFile(tp.path); return bytes.Contains(text, []byte("a/b")) })
+}
+
+func TestCredentialsAndRefusalsOfCallers(t *testing.T) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "test text "+r.Header.Get("X-Shop"))
+	}))
+	defer echo.Close()
+	path, out := filepath.Join(t.TempDir(), "live.yaml"), filepath.Join(t.TempDir(), "out.yaml")
+	must(t, os.WriteFile(path, fmt.Appendf(nil, `
+upstreams: {u: {type: http, url: %q, forward_headers: [X-Shop]}}
+tools:
+  echo: {http: {upstream: u}, cache: 1m}
+  guarded: {allow: 'caller.id == "root"', respond: x}
+  needy: {requires: [roots], respond: x}
+  limited: {rate_limit: {requests: 1, per: 1h}, respond: x}
+  asking: {steps: [{ask: {where: {method: roots/list}}}], respond: x}
+`, echo.URL), 0o600))
+	proxy, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{path}}, Local: true, Log: io.Discard})
+	must(t, err)
+	defer proxy.Close()
+	finish, err := proxy.Record(out, false)
+	must(t, err)
+	lease := proxy.Table()
+	defer lease.Release()
+	for _, name := range strings.Fields("echo echo guarded needy limited limited asking") {
+		req := lease.Table.Request(routes.Tool, name, nil)
+		req.Header = http.Header{"X-Shop": {"shop-credential"}, "Authorization": {"Bearer test"}, "X-Api-Key": {"text"}}
+		if name == "asking" {
+			req.Params = req.Params.WithText(protocol.ParamState, "altered")
+		} else {
+			req.Client.Capabilities = nil
+		}
+		_, _ = lease.Table.Serve(t.Context(), req) // the recording has the outcome
+	}
+	must(t, finish())
+	text, err := os.ReadFile(out)
+	must(t, err)
+	if got := string(text); !strings.Contains(got, "test text ***") || strings.Contains(got, "shop-credential") || strings.Contains(got, "error") || strings.Count(got, "- result:") != 2 {
+		t.Error(got)
+	}
+}
+
 func TestWhatAConfigCannotHold(t *testing.T) {
 	tp := open(t, record.Options{})
 	tp.add("a/sloppy", `{}`, "", "{\"v\":{\"a\":1,\"a\":\"\xff\"}}")
@@ -251,15 +340,18 @@ func TestItIsBounded(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
-		"recording: 2":                                        "1:12: this recording has format 2",
-		"tools: {a: {replay: [{params: {}}]}}":                "1:22: tools.a.replay[0] needs an answer",
-		"tools: {a: {replay: [null]}}":                        "needs an answer",
-		"tools: {a: {replay: [{result: 1}]}}":                 "1:31: tools.a.replay[0].result must be a map",
-		"tools: {a: {replay: [{result: {}, notify: [{}]}]}}":  "needs method",
-		"tools: {a: {mock: {replay: [{error: {code: 1}}]}}}":  "needs message",
-		"tools: {a: {respond: 1, replay: []}}":                "has both respond and replay",
-		"tools: {a: {listed: 3, replay: []}}":                 `1:21: tool "a": listed`,
-		"{recording: 1, methods: {tools/call: {replay: []}}}": "belongs to the protocol",
+		"recording: 2":                                                       "1:12: this recording has format 2",
+		"tools: {a: {replay: [{params: {}}]}}":                               "1:22: tools.a.replay[0] needs an answer",
+		"tools: {a: {replay: [null]}}":                                       "needs an answer",
+		"tools: {a: {replay: [{result: 1}]}}":                                "1:31: tools.a.replay[0].result must be a map",
+		"tools: {a: {replay: [{result: {}, notify: [{}]}]}}":                 "needs method",
+		"tools: {a: {mock: {replay: [{error: {code: 1}}]}}}":                 "needs message",
+		"tools: {a: {respond: 1, replay: []}}":                               "has both respond and replay",
+		"tools: {a: {replay: [{result: {content: oops}}]}}":                  `1:31: tool "a": the result of tools/call needs a list`,
+		"{recording: 1, prompts: {a: {replay: [{result: {}}]}}}":             "1:48: warning: ",
+		"methods: {a/b: {result: {n: integer}, replay: [{result: {n: x}}]}}": `1:57: method "a/b": the result breaks its schema`,
+		"tools: {a: {listed: 3, replay: []}}":                                `1:21: tool "a": listed`,
+		"{recording: 1, methods: {tools/call: {replay: []}}}":                "belongs to the protocol",
 	} {
 		path := filepath.Join(t.TempDir(), "bad.yaml")
 		must(t, os.WriteFile(path, []byte(text), 0o600))

@@ -96,6 +96,7 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 		switch {
 		case result.Pending != nil:
 			r.suspend(result.Pending.State, w)
+		case req.Refused() || routes.Code(result, problem) == protocol.CodeMissingCapability: // another caller would get past it
 		case !result.Dropped && ctx.Err() == nil && routes.Code(result, problem) != protocol.CodeCancelled:
 			r.record(route, name, req, w, result, problem)
 		}
@@ -121,7 +122,7 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 			return // the engine refuses that by itself
 		}
 	}
-	s := newScribe(r.opts.Masker, req)
+	s := &scribe{masker: r.opts.Masker.With(req.Credentials()...)}
 	match, text, err := s.call(params, w.notices, result, problem)
 	key.name = s.text(key.name)
 

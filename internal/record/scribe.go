@@ -1,7 +1,10 @@
 package record
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 
 	"mcpproxy/config"
@@ -17,19 +20,28 @@ var errTooDeep = errors.New("a value that is nested too deeply")
 
 // scribe turns JSON into config values with no secret in them.
 type scribe struct {
-	// known has the proxy's secrets, and caller the credentials of one request, which an upstream may echo.
-	known  *mask.Masker
-	caller mask.Masker
+	masker *mask.Masker
+	// masked counts the texts that it has changed.
+	masked int
 }
 
-func newScribe(known *mask.Masker, req *routes.Request) *scribe {
-	s := &scribe{known: known}
-	_, credential, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	s.caller.Add(req.Caller.Token, credential, req.Header.Get("X-API-Key"), req.Header.Get("Cookie"))
-	return s
+func (s *scribe) text(text string) string {
+	masked := s.masker.Text(text)
+	if masked != text {
+		s.masked++
+	}
+	return masked
 }
 
-func (s *scribe) text(text string) string { return s.caller.Text(s.known.Text(text)) }
+// binary masks the bytes in base64 text.
+func (s *scribe) binary(text string) string {
+	data, err := base64.StdEncoding.DecodeString(text)
+	if masked := s.masker.Bytes(data); err == nil && !bytes.Equal(masked, data) {
+		s.masked++
+		return base64.StdEncoding.EncodeToString(masked)
+	}
+	return text
+}
 
 // call gives one entry of a replay as YAML, and the key of its params.
 func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes.Result, problem *protocol.Error) (match string, text []byte, err error) {
@@ -51,7 +63,14 @@ func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes
 		return "", nil, err
 	}
 	// A secret that happens to be a word of the config language must not garble the file.
-	values := []*config.Node{n.Get("params"), n.Get("result"), n.Get("error").Get("message"), n.Get("error").Get("data")}
+	if err := s.scrub(n.Get("params"), 0); err != nil {
+		return "", nil, err
+	}
+	if match = routes.ParamsKey(n.Get("params").Value()); s.masked > 0 {
+		match += " masked"
+		n.Fields = slices.Insert(n.Fields, 1, config.Field{Key: "masked", Value: config.NodeOf(true, config.Pos{})})
+	}
+	values := []*config.Node{n.Get("result"), n.Get("error").Get("message"), n.Get("error").Get("data")}
 	if notify := n.Get("notify"); notify != nil {
 		for _, notice := range notify.Items {
 			values = append(values, notice.Get("method"), notice.Get("params"))
@@ -63,7 +82,7 @@ func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes
 		}
 	}
 	text, err = n.YAML(2)
-	return routes.ParamsKey(n.Get("params").Value()), text, err
+	return match, text, err
 }
 
 func (s *scribe) value(raw protocol.Raw) (*config.Node, error) {
@@ -104,6 +123,10 @@ func (s *scribe) scrub(n *config.Node, depth int) error {
 		}
 	}
 	for i, f := range n.Fields {
+		// These are where the protocol has the bytes of a resource, an image or a sound.
+		if (f.Key == "blob" || f.Key == "data") && f.Value.Kind == config.String {
+			f.Value.Text = s.binary(f.Value.Text)
+		}
 		if key := s.text(f.Key); key != f.Key {
 			for n.Get(key) != nil {
 				key += "*"

@@ -49,3 +49,7 @@ tests:
       - {resource: "peer://a", upstreams: {peer: [{result: {contents: []}}]}, expect: {requests: [{params: {uri: "peer://a"}}]}}
   - {name: lists, call: tools/list, expect: {that: '"sure" in map(result.tools, .name)'}}
   - {name: mocks, mock: true, calls: [{call: t/get, expect: {result: {mocked: true}}}, {call: draft, expect: {result: soon}}]}
+  - {name: a field of the result schema, call: t/typed, expect: {that: result.n == 1}}
+  - name: a notification that only a mock handles
+    mock: true
+    calls: [{call: t/drafted}, {call: t/count, expect: {result: 2}}]

@@ -18,9 +18,11 @@ upstreams:
     timeout: 5s
     expose: {tools: ["*"], prompts: ["*"], resources: ["peer://*"], methods: ["peer/*"], exclude: [hidden], prefix: p_}
 notifications:
+  t/drafted: {mock: {steps: [{state: {incr: n}}]}}
   t/bump:
     steps: [{state: {incr: n}}]
 methods:
+  t/typed: {result: {n: integer}, respond: {n: 1}}
   t/echo: {respond: "${{ params }}"}
   t/get: {http: {upstream: api, path: /thing}, mock: {respond: {mocked: true}}}
   t/oauth: {http: {upstream: oauth, path: /}}

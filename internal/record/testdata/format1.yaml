@@ -23,6 +23,7 @@ methods:
       - params: {id: "01234"}
         result: {state: "${{ done }}", n: 12345678901234567890123}
       - params: {id: gone, token: "Bearer ***"}
+        masked: true
         error: {code: -32001, message: no such job, data: [1.10]}
 
 tools:

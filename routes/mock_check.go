@@ -1,0 +1,85 @@
+package routes
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+)
+
+// CheckMocks reports what stands in the way of serving with these mocks.
+func (p *Plan) CheckMocks(mocks Mocks) (problems config.Problems) {
+	warn := func(at config.Pos, message, hint string) {
+		problems = append(problems, config.Problem{Pos: at, Warning: true, Message: message, Hint: hint})
+	}
+	for _, route := range p.Routes {
+		switch {
+		case route.mock == nil || !mocks.covers(route):
+		case route.mock.sampled:
+			if _, err := route.sample(rand.New(rand.NewPCG(1, 1))); err != nil {
+				problems.Hintf(route.Decl.At("result"), "add examples to the schema, or give the route a mock body", "%s %q: %v", route.Kind, route.Name, err)
+			}
+		case route.mock.blank && route.Kind != Notification:
+			warn(route.Decl.Pos(), fmt.Sprintf("%s %q has no result schema, so its mock answers {}", route.Kind, route.Name), route.mockHint())
+		}
+	}
+	for _, s := range p.services {
+		if s.decl.Type == "mcp" && s.decl.Expose != nil && mocks.All() {
+			warn(s.decl.KeyAt("expose"), fmt.Sprintf("upstream %q has no schemas offline, so under --mock nothing of it is exposed", s.name), recordHint)
+		}
+	}
+	for _, pattern := range mocks {
+		switch at := (config.Pos{File: "--mock"}); {
+		case pattern == "*" || slices.ContainsFunc(p.Routes, Mocks{pattern}.covers):
+		case pattern == "" || pattern != strings.TrimSpace(pattern):
+			problems.Hintf(at, "separate patterns with one comma and no space", "%q matches no route", pattern)
+		case p.mayExpose(pattern, Method, Tool, Prompt, Resource) == "":
+			problems.Hintf(at, "patterns match the names of routes, and * stands for any text", "%q matches no route", pattern)
+		}
+	}
+	return problems
+}
+
+// mayExpose names the first MCP upstream that could expose a name of these kinds which fits a pattern, or gives "".
+func (p *Plan) mayExpose(pattern string, kinds ...Kind) string {
+	for _, s := range p.services {
+		e := s.decl.Expose
+		if s.decl.Type != "mcp" || e == nil {
+			continue
+		}
+		for _, kind := range kinds {
+			prefix := map[Kind]string{Tool: e.Prefix, Prompt: e.Prefix}[kind]
+			exposed := map[Kind][]string{Method: e.Methods, Tool: e.Tools, Prompt: e.Prompts, Resource: e.Resources}[kind]
+			if slices.ContainsFunc(exposed, func(other string) bool { return overlap(pattern, prefix+other) }) {
+				return s.name
+			}
+		}
+	}
+	return ""
+}
+
+// warnOfIdleMocks names the patterns that fit nothing, now that the upstreams' lists are known.
+func (t *Table) warnOfIdleMocks() {
+	for _, pattern := range t.deps.Mocks {
+		// Methods, and the URIs of a template, are on no list.
+		unlisted := strings.ContainsAny(pattern, "/:") && t.mayExpose(pattern, Method, Resource) != ""
+		if pattern != "*" && !unlisted && !slices.ContainsFunc(t.all, Mocks{pattern}.covers) {
+			t.deps.Logger.Warn("a --mock pattern matches nothing that is listed, so what it was meant for may be live", zap.String("pattern", pattern))
+		}
+	}
+}
+
+// whyUnknown gives what to add to the error for an unknown name that a live upstream might have had, or "".
+func (t *Table) whyUnknown(kind Kind, name string) string {
+	if !t.deps.Mocks.All() {
+		return ""
+	}
+	if from := t.mayExpose(name, kind); from != "" {
+		return fmt.Sprintf(". Under --mock nothing of upstream %s is exposed; %s", from, recordHint)
+	}
+	return ""
+}
