@@ -295,14 +295,14 @@ tools:
 	lease := proxy.Table()
 	defer lease.Release()
 	for _, name := range strings.Fields("echo echo guarded needy limited limited asking") {
-		req := lease.Table.Request(routes.Tool, name, nil)
+		req := lease.Request(routes.Tool, name, nil)
 		req.Header = http.Header{"X-Shop": {"shop-credential"}, "Authorization": {"Bearer test"}, "X-Api-Key": {"text"}}
 		if name == "asking" {
 			req.Params = req.Params.WithText(protocol.ParamState, "altered")
 		} else {
 			req.Client.Capabilities = nil
 		}
-		_, _ = lease.Table.Serve(t.Context(), req) // the recording has the outcome
+		_, _ = lease.Serve(t.Context(), req) // the recording has the outcome
 	}
 	must(t, finish())
 	text, err := os.ReadFile(out)
