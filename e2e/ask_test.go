@@ -71,7 +71,7 @@ type pendingCall struct {
 	RequestState  string
 }
 
-func (r reply) wantPending(t *testing.T) (pending pendingCall) {
+func (r reply) wantPending(t testing.TB) (pending pendingCall) {
 	t.Helper()
 	must(t, json.Unmarshal(r.wantResult(t, `{"resultType":"input_required"}`).Result, &pending))
 	return pending
@@ -102,7 +102,7 @@ func (c *client) converse(name, answer string) reply {
 	return call.reply(c.t)
 }
 
-func (r reply) wantSaid(t *testing.T, text string) {
+func (r reply) wantSaid(t testing.TB, text string) {
 	t.Helper()
 	r.wantResult(t, fmt.Sprintf(`{"content":[{"text":%q}]}`, text))
 }

@@ -61,7 +61,7 @@ func needProgram(t *testing.T, name string) string {
 	return path
 }
 
-func needUnix(t *testing.T) {
+func needUnix(t testing.TB) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("this test needs Unix signals, links or sockets")
@@ -79,7 +79,7 @@ func sharedData(t *testing.T, name string) string {
 	return path
 }
 
-func readFile(t *testing.T, path string) string {
+func readFile(t testing.TB, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	must(t, err)
@@ -87,12 +87,12 @@ func readFile(t *testing.T, path string) string {
 }
 
 // example gives the text of a file in examples/configs.
-func example(t *testing.T, name string) string {
+func example(t testing.TB, name string) string {
 	t.Helper()
 	return readFile(t, filepath.Join(repoRoot, "examples", "configs", name))
 }
 
-func wantEqual[T comparable](t *testing.T, what string, got, want T) {
+func wantEqual[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s is %v, want %v", what, got, want)
@@ -100,7 +100,7 @@ func wantEqual[T comparable](t *testing.T, what string, got, want T) {
 }
 
 // wantText checks that got contains every part.
-func wantText(t *testing.T, got string, parts ...string) {
+func wantText(t testing.TB, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(got, part) {
@@ -110,7 +110,7 @@ func wantText(t *testing.T, got string, parts ...string) {
 }
 
 // wantNoText checks that got contains none of the parts.
-func wantNoText(t *testing.T, got string, parts ...string) {
+func wantNoText(t testing.TB, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if strings.Contains(got, part) {
@@ -120,7 +120,7 @@ func wantNoText(t *testing.T, got string, parts ...string) {
 }
 
 // wantJSON checks that got holds want: objects in got may have more keys, and all else must be equal.
-func wantJSON(t *testing.T, got []byte, want string) {
+func wantJSON(t testing.TB, got []byte, want string) {
 	t.Helper()
 	if !holds(decode(got), decode([]byte(want))) {
 		t.Errorf("got  %s\nwant %s", got, want)

@@ -89,7 +89,7 @@ type reply struct {
 	head
 }
 
-func (r reply) wantResult(t *testing.T, want string) reply {
+func (r reply) wantResult(t testing.TB, want string) reply {
 	t.Helper()
 	if r.Result == nil {
 		t.Fatalf("no result in %s", toJSON(r))
@@ -99,7 +99,7 @@ func (r reply) wantResult(t *testing.T, want string) reply {
 }
 
 // wantError checks the code, and that the message contains every part.
-func (r reply) wantError(t *testing.T, code int, parts ...string) reply {
+func (r reply) wantError(t testing.TB, code int, parts ...string) reply {
 	t.Helper()
 	if r.Error == nil || r.Error.Code != code {
 		t.Fatalf("got %s, want error %d", toJSON(r), code)
@@ -152,7 +152,7 @@ func (in *inbox) receive() (message, error) {
 	}
 }
 
-func (in *inbox) next(t *testing.T) message {
+func (in *inbox) next(t testing.TB) message {
 	t.Helper()
 	m, err := in.receive()
 	must(t, err)
@@ -182,7 +182,7 @@ func (in *inbox) tryReply() (r reply, err error) {
 	}
 }
 
-func (in *inbox) reply(t *testing.T) reply {
+func (in *inbox) reply(t testing.TB) reply {
 	t.Helper()
 	r, err := in.tryReply()
 	must(t, err)
@@ -191,7 +191,7 @@ func (in *inbox) reply(t *testing.T) reply {
 
 // client writes JSON-RPC by hand, so that a test decides every byte. Params are JSON text; "" leaves them out.
 type client struct {
-	t   *testing.T
+	t   testing.TB
 	era era
 	// Header goes with each HTTP request, and wins over what the era implies. A nil value removes a header.
 	Header http.Header

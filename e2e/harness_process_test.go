@@ -47,7 +47,7 @@ func (f folder) write(t testing.TB, name, text string) {
 }
 
 // replace saves a file as most editors do, by renaming a finished copy over it.
-func (f folder) replace(t *testing.T, name, text string) {
+func (f folder) replace(t testing.TB, name, text string) {
 	t.Helper()
 	f.write(t, name+".tmp", text)
 	must(t, os.Rename(f.path(name+".tmp"), f.path(name)))

@@ -28,12 +28,12 @@ type head struct {
 }
 
 // dial makes an HTTP client that has sent nothing yet.
-func (p *proxy) dial(t *testing.T, e era) *client {
+func (p *proxy) dial(t testing.TB, e era) *client {
 	return &client{t: t, era: e, http: p, Header: http.Header{}}
 }
 
 // connect makes an HTTP client that is ready to call: in the legacy era it has a session.
-func (p *proxy) connect(t *testing.T, e era) *client {
+func (p *proxy) connect(t testing.TB, e era) *client {
 	t.Helper()
 	c := p.dial(t, e)
 	if e != modern {
