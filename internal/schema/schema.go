@@ -22,6 +22,8 @@ type Schema struct {
 	// These serve Example: see measureHeights and judge.
 	heights func() map[*node]int
 	parts   sync.Map
+	// pieces has the *Schema of each *node that sift has needed a library for.
+	pieces sync.Map
 }
 
 func newSchema(root *node, nearest func(string, []string) string) *Schema {
@@ -79,12 +81,15 @@ func (s *Schema) askLibrary(v any) []Violation {
 		return []Violation{{Message: "the schema can't be used: " + err.Error()}}
 	}
 	size := 0
-	v = plainValue(v, &size)
+	plain := plainValue(v, &size)
 	w := walker{steps: librarySteps + libraryStepsPerValue*size}
-	if w.survey(s.root, v, make([]string, 0, 16)); w.refusal != "" {
-		return s.word(v, []finding{{path: w.refusedAt, text: w.refusal}})
+	if w.survey(s.root, plain, make([]string, 0, 16)); w.refusal != "" {
+		return s.word(plain, []finding{{path: w.refusedAt, text: w.refusal}})
 	}
-	return s.word(v, library(v))
+	if found := s.sift(v); found != nil {
+		return s.word(plain, found)
+	}
+	return s.word(plain, library(plain))
 }
 
 // HasDefaults reports whether CheckParams can change a value.

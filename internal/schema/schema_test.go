@@ -179,6 +179,29 @@ func TestWorkIsBounded(t *testing.T) {
 	}
 }
 
+func TestALargeValueIsRefusedByItsFirstFaults(t *testing.T) {
+	const choice = `{"oneOf":[{"type":"object","required":["a"]},{"type":"object","required":["b"]}]}`
+	for _, c := range []struct{ schema, good, bad string }{
+		{`{"type":"integer"}`, `1`, `""`},
+		{choice, `{"a":1}`, `{"c":1}`},
+		{`{"type":"object","properties":{"name":{}},"additionalProperties":false}`, `{"name":1}`, `{"nane":1}`},
+	} {
+		s := compile(t, `{"l":{"type":"array","items":`+c.schema+`}}`)
+		list := func(item string, n int) any {
+			return decode(t, `{"l":[`+c.good+strings.Repeat(","+item, n)+`]}`)
+		}
+		if violations := s.Validate(list(c.good, siftAbove)); violations != nil {
+			t.Errorf("%s: got %v", c.good, violations)
+		}
+		large, got := list(c.bad, siftAbove), ""
+		if want := Summary(s.Validate(list(c.bad, 20))); len(s.sift(large)) != maxViolations {
+			t.Errorf("%s: the search did not stop at %s", c.bad, want)
+		} else if got = Summary(s.Validate(large)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestProblems(t *testing.T) {
 	for _, c := range []struct{ schema, path, want string }{
 		{`"text"`, ``, `the types are`},
