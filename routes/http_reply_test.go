@@ -66,6 +66,7 @@ func TestReplies(t *testing.T) {
 		{"XML declaration", "text/xml", "", "<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?><a>caf\xe9</a>", "t/get", `{"a":"café"}`},
 		{"charset and declaration", "text/xml; charset=latin1", "", "<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?><a>caf\xe9</a>", "t/get", `{"a":"café"}`},
 		{"UTF-16 XML", "application/xml", "", "\xff\xfe<\x00a\x00>\x00\xe9\x00<\x00/\x00a\x00>\x00", "t/get", `{"a":"é"}`},
+		{"XML too deep", "text/xml", "", strings.Repeat("<a>", 9000), "t/get", `nested more than 256 levels`},
 		{"gzip", "application/json", "gzip", gzipped(`{"a":1}`), "t/get", `{"a":1}`},
 		{"gzip past the limit", "text/plain", "gzip", gzipped(strings.Repeat("a", 1<<20)), "t/get", `response_bytes`},
 		{"resultType", "application/json", "", `{"resultType":"input_required"}`, "t/get", `nest the value`},

@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,7 +81,9 @@ func (r *HTTPResponse) Parse(as string, asList ...string) (Body, error) {
 		return body, nil
 	}
 	if as == "xml" {
-		if data, err = xmlToJSON(data, decoded, asList); err != nil {
+		if data, err = xmlToJSON(data, decoded, asList); errors.Is(err, errXMLDepth) {
+			return Body{}, badReply(r.Status, fmt.Sprintf("sent %v; \"parse: text\" takes it as it is", err), nil)
+		} else if err != nil {
 			return Body{}, badReply(r.Status, "sent a body that is not valid XML; \"parse: text\" takes it as it is", err)
 		}
 	} else if !isJSON(data) {

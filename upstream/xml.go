@@ -15,61 +15,73 @@ import (
 
 const (
 	maxXMLDepth    = 256
+	smallElement   = 1 << 10
 	schemaInstance = "http://www.w3.org/2001/XMLSchema-instance"
 )
 
+var errXMLDepth = fmt.Errorf("XML that is nested more than %d levels deep", maxXMLDepth)
+
 var version11 = regexp.MustCompile(`^<\?xml\s+version\s*=\s*["']1\.1["']`)
 
-// element gathers an XML element's content as JSON, with each name where it first came.
+// element is an XML element or attribute, with each name inside it where it first came.
 type element struct {
 	names    []string
-	children map[string][]protocol.Raw
+	children map[string][]*element
 	text     []byte
-	null     bool
+	// json, once set, stands for all of the above.
+	json protocol.Raw
+	// start is its offset in the document.
+	start int64
 }
 
-func (e *element) add(name string, value protocol.Raw) {
+func (e *element) add(name string, child *element) {
 	if e.children == nil {
-		e.children = map[string][]protocol.Raw{}
+		e.children = map[string][]*element{}
 	}
 	if e.children[name] == nil {
 		e.names = append(e.names, name)
 	}
-	e.children[name] = append(e.children[name], value)
+	e.children[name] = append(e.children[name], child)
 }
 
-func (e *element) json(asList []string) protocol.Raw {
+func (e *element) appendJSON(dst []byte, asList []string) []byte {
 	switch {
-	case e.null:
-		return protocol.Raw("null")
+	case e.json != nil:
+		return append(dst, e.json...)
 	case e.names == nil:
-		return protocol.AppendString(nil, e.text)
+		return protocol.AppendString(dst, e.text)
 	}
-	object := make(protocol.Object, 0, len(e.names)+1)
+	dst = append(dst, '{')
 	for _, name := range e.names {
-		values := e.children[name]
-		member := protocol.Member{Name: name, Value: values[0]}
-		if len(values) > 1 || slices.Contains(asList, name) {
-			member.Value = protocol.List(values)
+		children := e.children[name]
+		if dst = protocol.AppendKey(dst, name); len(children) == 1 && !slices.Contains(asList, name) {
+			dst = children[0].appendJSON(dst, asList)
+			continue
 		}
-		object = append(object, member)
+		dst = append(dst, '[')
+		for _, child := range children {
+			dst = append(child.appendJSON(dst, asList), ',')
+		}
+		dst[len(dst)-1] = ']'
 	}
 	if text := bytes.TrimSpace(e.text); len(text) > 0 {
-		object = append(object, protocol.Member{Name: "#text", Value: protocol.AppendString(nil, text)})
+		dst = protocol.AppendString(protocol.AppendKey(dst, "#text"), text)
 	}
-	return object.Raw()
+	return append(dst, '}')
 }
 
-func startElement(start xml.StartElement) *element {
-	e := &element{}
+func startElement(start xml.StartElement, offset int64) *element {
+	e := &element{start: offset}
 	for _, attr := range start.Attr {
 		switch {
 		case attr.Name.Space == "xmlns" || attr.Name == xml.Name{Local: "xmlns"}:
 		case attr.Name.Space == schemaInstance:
 			// xsi:type and its like describe the encoding, and would turn each plain value into a map.
-			e.null = e.null || attr.Name.Local == "nil" && (attr.Value == "true" || attr.Value == "1")
+			if attr.Name.Local == "nil" && (attr.Value == "true" || attr.Value == "1") {
+				e.json = protocol.Raw("null")
+			}
 		default:
-			e.add("@"+attr.Name.Local, protocol.Quote(attr.Value))
+			e.add("@"+attr.Name.Local, &element{text: []byte(attr.Value)})
 		}
 	}
 	return e
@@ -100,21 +112,25 @@ func xmlToJSON(data []byte, decoded bool, asList []string) (protocol.Raw, error)
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) && open[0].names != nil {
 			open[0].text = nil
-			return open[0].json(nil), nil
+			return open[0].appendJSON(make([]byte, 0, len(data)), asList), nil
 		}
 		if err != nil {
 			return nil, err
 		}
 		switch current := open[len(open)-1]; token := token.(type) {
 		case xml.StartElement:
-			if open = append(open, startElement(token)); len(open) > maxXMLDepth {
-				return nil, fmt.Errorf("nested more than %d levels deep", maxXMLDepth)
+			if open = append(open, startElement(token, decoder.InputOffset())); len(open) > 1+maxXMLDepth {
+				return nil, errXMLDepth
 			}
 		case xml.CharData:
 			current.text = append(current.text, token...)
 		case xml.EndElement:
+			// A small element takes far less memory as JSON; a large one would be copied again at each level.
+			if size := decoder.InputOffset() - current.start; size < smallElement && current.names != nil {
+				*current = element{json: current.appendJSON(make([]byte, 0, size+16), asList)}
+			}
 			open = open[:len(open)-1]
-			open[len(open)-1].add(token.Name.Local, current.json(asList))
+			open[len(open)-1].add(token.Name.Local, current)
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package upstream
 
 import (
+	"encoding/json"
+	"encoding/xml"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -31,6 +34,17 @@ func TestXMLToJSON(t *testing.T) {
 	}
 }
 
+func TestDeepXMLIsCopiedOnce(t *testing.T) {
+	document := []byte(strings.Repeat("<a>", maxXMLDepth) + strings.Repeat("x", 1<<20) + strings.Repeat("</a>", maxXMLDepth))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := xmlToJSON(document, false, nil)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; err != nil || used > 32<<20 {
+		t.Errorf("1 MiB took %d MiB: %v", used>>20, err)
+	}
+}
+
 func FuzzXMLToJSON(f *testing.F) {
 	for document := range xmlCases {
 		f.Add([]byte(document), false)
@@ -40,6 +54,26 @@ func FuzzXMLToJSON(f *testing.F) {
 		got, err := xmlToJSON(document, decoded, []string{"item"})
 		if err == nil && (got.Kind() != '{' || !got.IsValid() || len(got) > 16*len(document)) {
 			t.Fatalf("%q gave %s", document, got)
+		}
+	})
+}
+
+// FuzzXMLKeepsText compares what is read from a document with what encoding/xml unmarshals.
+func FuzzXMLKeepsText(f *testing.F) {
+	f.Add("a &amp; &#233;", " <![CDATA[<]]>x<!-- c -->\r\n")
+	f.Fuzz(func(t *testing.T, attribute, text string) {
+		document := []byte(`<a k="` + strings.ReplaceAll(attribute, `"`, "") + `"><b>` + text + `</b></a>`)
+		var want struct {
+			K string `xml:"k,attr"`
+			B string `xml:"b"`
+		}
+		if strings.Count(text, "<") != strings.Count(text, "<![CDATA[")+strings.Count(text, "<!--") || xml.Unmarshal(document, &want) != nil {
+			t.Skip()
+		}
+		var got map[string]map[string]string
+		raw, err := xmlToJSON(document, false, nil)
+		if err != nil || json.Unmarshal(raw, &got) != nil || got["a"]["@k"] != want.K || got["a"]["b"] != want.B {
+			t.Fatalf("%q gave %s, %v; want %q", document, raw, err, want)
 		}
 	})
 }
