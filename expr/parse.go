@@ -84,15 +84,17 @@ func parse(text string, env *Env, condition bool) (*Template, error) {
 		}
 	}
 	if t.adopt(values) {
-		// Each part has just been seen to give text.
-		v, _ := t.mix(nil)
+		v, err := t.mix(nil)
+		if err != nil {
+			return nil, errorAt(strings.Index(text, opener), "%v", err)
+		}
 		t.fix(v)
 	}
 	return t, nil
 }
 
 func (t *Template) mix(s *Scope) (any, error) {
-	out := make([]byte, 0, 128)
+	out, longest := make([]byte, 0, 128), 0
 	for _, p := range t.parts {
 		if p.value == nil {
 			out = append(out, p.literal...)
@@ -101,6 +103,10 @@ func (t *Template) mix(s *Scope) (any, error) {
 		text, err := p.value.Text(s)
 		if err != nil {
 			return nil, err
+		}
+		// Text may grow as much as with +. Without a bound, a loop could double it until memory ran out.
+		if longest = max(longest, len(text)); len(out)+len(text) > min(longest+vmBudget, maxSpent) {
+			return nil, p.value.blame(errMemory)
 		}
 		out = append(out, text...)
 	}
