@@ -32,7 +32,7 @@ type call struct {
 	// loginJar is set while the steps are those of a login.
 	loginJar *upstream.Jar
 	private  private
-	// collected is the size of the replies that loops have kept.
+	// collected is the size of the outcomes that loops have kept.
 	collected atomic.Int64
 	progress  progress
 }

@@ -80,10 +80,33 @@ func (r *run) round(steps []*step, collected bool) (any, error) {
 		return nil, err
 	}
 	limit := int64(r.table.Config.Server.Limits.ResponseBytes)
-	if got, ok := outcome.(*reply); ok && r.collected.Add(got.size()) > limit {
-		return nil, failf(protocol.CodeBadUpstream, "The replies that %s collects take more than %d bytes (server.limits.response_bytes)", r.params.name, limit)
+	if r.collected.Add(limit-roomAfter(outcome, limit)) > limit {
+		return nil, failf(protocol.CodeBadUpstream, "The outcomes that %s collects take more than %d bytes (server.limits.response_bytes)", r.params.name, limit)
 	}
 	return outcome, nil
+}
+
+// roomAfter takes about an outcome's size from room, and stops counting below zero. An inner loop has counted its own.
+func roomAfter(outcome any, room int64) int64 {
+	switch v := outcome.(type) {
+	case *reply:
+		room -= v.size()
+	case string:
+		room -= int64(len(v))
+	case []byte:
+		room -= int64(len(v))
+	case []any:
+		for i := 0; i < len(v) && room >= 0; i++ {
+			room = roomAfter(v[i], room-8)
+		}
+	case map[string]any:
+		for key, field := range v {
+			if room = roomAfter(field, room-8-int64(len(key))); room < 0 {
+				break
+			}
+		}
+	}
+	return room
 }
 
 func eachItems(v any) ([]any, error) {
