@@ -132,7 +132,30 @@ type EventReader struct {
 // NewEventReader reads events whose data has at most limit bytes.
 func NewEventReader(r io.Reader, limit int) *EventReader {
 	body := &io.LimitedReader{R: r}
-	return &EventReader{body: body, in: bufio.NewReader(body), limit: limit}
+	return &EventReader{body: body, in: bufio.NewReader(&newlines{r: body}), limit: limit}
+}
+
+// newlines turns the other line ends of an event stream, CR and CRLF, into LF.
+type newlines struct {
+	r       io.Reader
+	afterCR bool
+}
+
+func (n *newlines) Read(p []byte) (int, error) {
+	size, err := n.r.Read(p)
+	if !n.afterCR && bytes.IndexByte(p[:size], '\r') < 0 {
+		return size, err
+	}
+	out := p[:0]
+	for _, c := range p[:size] {
+		if c == '\r' {
+			out = append(out, '\n')
+		} else if c != '\n' || !n.afterCR {
+			out = append(out, c)
+		}
+		n.afterCR = c == '\r'
+	}
+	return len(out), err
 }
 
 // Next gives the next event that has data, in bytes that the caller may keep. Any error ends the stream.

@@ -89,3 +89,22 @@ func TestAnOversizedLineKeepsAnIDThatComesLast(t *testing.T) {
 		}
 	}
 }
+
+// FuzzEventsKeepTheirData writes text as a server may, with each kind of line end, and wants it back.
+func FuzzEventsKeepTheirData(f *testing.F) {
+	for style := range uint8(3) {
+		f.Add(" a\n\ndata: b\n: c", style)
+	}
+	f.Fuzz(func(t *testing.T, data string, style uint8) {
+		if data == "" || strings.Contains(data, "\r") {
+			t.Skip()
+		}
+		event := ": note\nevent: e\ndata: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n"
+		stream := strings.ReplaceAll(event+event, "\n", []string{"\n", "\r\n", "\r"}[style%3])
+		for _, r := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
+			if got, err := readEvents(r, len(data)+8); !slices.Equal(got, []string{"e|" + data, "e|" + data}) || !errors.Is(err, io.EOF) {
+				t.Fatalf("%q gave %q, %v", stream, got, err)
+			}
+		}
+	})
+}
