@@ -33,7 +33,8 @@ func (m *Message) IsResponse() bool { return m.Method == "" }
 // what an upstream will read, and nesting beyond maxDepth. With an error, m.ID is set if the bytes hold one.
 func ParseMessage(m *Message, data []byte, maxDepth int) *Error {
 	problem := parseMessage(m, data, nil)
-	if problem == nil && tooDeep(data, maxDepth) {
+	// Far past the limit, the decoder gives up first.
+	if (problem == nil || problem.Code == CodeParse) && tooDeep(data, maxDepth) {
 		problem = Errorf(CodeInvalidRequest, "Invalid request: nested more than %d levels deep (server.limits.depth)", maxDepth)
 	}
 	if problem != nil {
