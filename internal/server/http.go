@@ -78,12 +78,12 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 	if size := r.ContentLength; size > largeBody && size <= int64(limits.MessageBytes) {
 		defer s.held.Add(-size)
 		if s.held.Add(size) > largeBodies*int64(limits.MessageBytes) {
-			head, _ := readBody(out.w, r, 1024, size)
+			head, _ := readBody(out.w, r, 1024)
 			out.refuse(http.StatusOK, protocol.FindID(head), protocol.Errorf(protocol.CodeUnavailable, "The server is busy with other large messages; try again shortly"))
 			return
 		}
 	}
-	body, err := readBody(out.w, r, int64(limits.MessageBytes), 4*int64(limits.MessageBytes))
+	body, err := readBody(out.w, r, int64(limits.MessageBytes))
 	if errors.Is(err, protocol.ErrTooLarge) {
 		out.refuse(http.StatusRequestEntityTooLarge, protocol.FindID(body), tooLarge(limits.MessageBytes))
 		return
@@ -131,14 +131,14 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 	}
 }
 
-// readBody reads a body of at most limit bytes. Of a longer one it skips up to excess, and gives the start and the end.
-func readBody(w http.ResponseWriter, r *http.Request, limit, excess int64) ([]byte, error) {
+// readBody reads a body of at most limit bytes. Of a longer one it skips what comes within a second, and gives the start and the end.
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	body, err := protocol.ReadAll(r.Body, r.ContentLength, limit)
 	if errors.Is(err, protocol.ErrTooLarge) {
 		// Many clients read no response until they have sent everything, so give them the chance.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // or else ReadTimeout ends it
 		var end protocol.Tail
-		_, _ = io.CopyN(&end, r.Body, excess)
+		_, _ = io.Copy(&end, r.Body)
 		body = append(body, end...)
 	}
 	return body, err
