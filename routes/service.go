@@ -115,7 +115,7 @@ func (b *block) service(name, kind string, at config.Pos) *service {
 		}
 		return nil
 	}
-	if s.decl.Type != kind && s.decl.Type != "" {
+	if s.decl.Type != kind && (s.decl.Type == "http" || s.decl.Type == "mcp") { // any other type has its own error
 		b.hint(at, fmt.Sprintf("upstream %q has type %s", name, s.decl.Type), fmt.Sprintf("call it with an %s step", s.decl.Type))
 	}
 	b.reads.note(s.reads.paths)
