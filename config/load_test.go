@@ -187,12 +187,13 @@ func TestDecoderNeedsOnlyTags(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add("methods:\n  a/b: &a\n    steps: [{fail: x}, {each: {in: [], steps: []}}]\n  a/c: {<<: *a}\n", "methods: {a/b: null}")
 	f.Add(`{"server": {"name": "\u00e9 ${{ env.A }}", "limits": {"depth": 1}}}`, "auth: none\ndata:\n  a: ! x # ${{\n")
+	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, base, layer string) {
 		// Generated text must not name files on this machine.
 		if both := base + layer; strings.Contains(both, "file") || strings.Contains(both, "include") || strings.Contains(both, "tls") {
 			t.Skip()
 		}
-		files := []string{filepath.Join(t.TempDir(), "a.yaml"), filepath.Join(t.TempDir(), "b.yaml")}
+		files := []string{filepath.Join(dir, "a.yaml"), filepath.Join(dir, "b.yaml")}
 		write(t, files[0], base)
 		write(t, files[1], layer)
 		cfg, sources, problems := Load(Options{Files: files, Eval: evalLookup})

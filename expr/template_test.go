@@ -7,9 +7,11 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"mcpproxy/internal/protocol"
 )
@@ -285,6 +287,21 @@ func FuzzParse(f *testing.F) {
 			if _, err := protocol.Marshal(v); err != nil {
 				t.Fatal(err)
 			}
+		}
+	})
+}
+
+// FuzzTextStaysText checks that text comes out unchanged around an expression, as a literal in one, and as a value.
+func FuzzTextStaysText(f *testing.F) {
+	f.Add("a }} $ { é", "${{ 1 }} \"}}\\ /*")
+	f.Fuzz(func(t *testing.T, around, value string) {
+		if strings.Contains(around, "${{") || !utf8.ValidString(around+" "+value) {
+			t.Skip()
+		}
+		template := mustParse(t, around+"${{ params.v }}|${{ "+strconv.Quote(value)+" }}"+around)
+		got, err := template.Eval(testScope(t, `{"v":`+string(protocol.Quote(value))+`}`))
+		if want := around + value + "|" + value + around; err != nil || got != want {
+			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}
 	})
 }

@@ -84,6 +84,12 @@ func FuzzParseMessage(f *testing.F) {
 			}
 			return
 		}
+		var fields map[string]json.RawMessage
+		var method string
+		err := json.Unmarshal(data, &fields)
+		if _ = json.Unmarshal(fields["method"], &method); err != nil || method != m.Method || m.ID != nil && !bytes.Equal(fields["id"], m.ID) {
+			t.Fatalf("read as %s, but encoding/json gives %s, %v", m.Bytes(), fields, err)
+		}
 		line := m.Bytes()
 		if problem := ParseMessage(&again, line, 64); problem != nil || bytes.ContainsAny(line, "\r\n") || !bytes.Equal(again.Bytes(), line) {
 			t.Fatalf("written as %q: %v", line, problem)
