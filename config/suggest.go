@@ -140,3 +140,11 @@ func levelBelow(name string, s *shape, depth int) []string {
 	}
 	return near[:min(len(near), 3)]
 }
+
+// DidYouMean gives the hint for a name that is near one of the choices, or "".
+func DidYouMean(name string, choices []string) string {
+	if near := Nearest(name, choices); near != "" {
+		return didYouMean(near)
+	}
+	return ""
+}

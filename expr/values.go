@@ -85,9 +85,9 @@ func plain(v any) any {
 	case float64:
 		finite(v)
 	case []int:
-		return convert(v, func(i int) any { return i })
+		return protocol.Items(v)
 	case []string:
-		return convert(v, func(text string) any { return text })
+		return protocol.Items(v)
 	case map[any]any:
 		object := make(map[string]any, len(v))
 		for key, value := range v {

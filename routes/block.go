@@ -41,7 +41,7 @@ func (c *compiler) newBlock(route *Route, faults *config.Faults) *block {
 	if route.Params != nil {
 		b.bind("params", fieldsShape(route.Params.Fields()))
 	} else if route.Kind == Resource {
-		b.bind("params", closedShape(route.variables()...))
+		b.bind("params", closedShape(route.Variables()...))
 	}
 	b.hide("response", "there is no response yet: no http or mcp step comes before this")
 	b.hide("error", "error exists only inside on_error")

@@ -121,11 +121,7 @@ func (c *compiler) check(at config.Pos, err error) {
 
 // unknown reports a name that is not among the choices, with the nearest one.
 func (c *compiler) unknown(at config.Pos, what, name string, choices []string, otherwise string) {
-	hint := otherwise
-	if near := config.Nearest(name, choices); near != "" {
-		hint = fmt.Sprintf("did you mean %q?", near)
-	}
-	c.hint(at, fmt.Sprintf("unknown %s %q", what, name), hint)
+	c.hint(at, fmt.Sprintf("unknown %s %q", what, name), cmp.Or(config.DidYouMean(name, choices), otherwise))
 }
 
 func (c *compiler) extensions() {
@@ -272,7 +268,7 @@ func (c *compiler) checkKeys(route *Route) {
 	if id := decl.Extension; id != "" && c.plan.extensions.Get(id) == nil {
 		c.unknown(decl.At("extension"), "extension", id, c.cfg.Extensions.Keys(), "declare it under extensions")
 	}
-	capabilities := []string{"sampling", "elicitation", "roots"}
+	capabilities := protocol.QuestionCapabilities()
 	for _, name := range decl.Requires {
 		if !slices.Contains(capabilities, name) && protocol.CheckExtensionID(name) != nil {
 			c.unknown(decl.At("requires"), "capability", name, capabilities, "name an extension id, sampling, elicitation or roots")

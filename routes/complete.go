@@ -16,7 +16,7 @@ const maxSuggestions = 100
 
 // completions compiles a route's suggestions. Each is a small route of its own, whose params are the arguments so far.
 func (c *compiler) completions(route *Route) map[string]*Route {
-	arguments, closed := route.variables(), route.Kind == Resource
+	arguments, closed := route.Variables(), route.Kind == Resource
 	if route.Params != nil && route.Kind == Prompt {
 		fields, allNamed := route.Params.Fields()
 		for _, f := range fields {
@@ -151,7 +151,7 @@ func (b *body) pinContext(params protocol.Object) protocol.Object {
 	v, _ := b.fixed.constant()
 	if values, ok := v.(map[string]any); ok {
 		pinned, _ := protocol.ObjectOf(values, nil) // it is plain JSON
-		known = append(slices.Clip(known), asText(pinned)...)
+		known = append(slices.Clip(known), protocol.TextArguments(pinned)...)
 	}
 	return params.With("context", params.Object("context").With("arguments", known.Raw()).Raw())
 }

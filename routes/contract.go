@@ -89,9 +89,6 @@ func argumentsSchema(arguments []protocol.Raw) protocol.Raw {
 	return protocol.Object{}.WithText("type", "object").With("properties", properties.Raw()).With("required", protocol.List(required)).Raw()
 }
 
-// Variables gives the names in a resource template.
-func (rt *Route) Variables() []string { return rt.variables() }
-
 // Same cheaply reports whether two routes were compiled from the same text, schemas and guard.
 func (rt *Route) Same(other *Route) bool { return rt.hash == other.hash && rt.Allow() == other.Allow() }
 

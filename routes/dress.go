@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"mcpproxy/internal/protocol"
@@ -198,7 +197,7 @@ func (rt *Route) checkPassed(result Result) (Result, error) {
 	}
 	if structured := dressed.Fields.Get("structuredContent"); rt.Kind == Tool {
 		content := result.Fields.Get("content")
-		if rt.Result.Drops() && !sameValue(structured, result.Fields.Get("structuredContent")) {
+		if rt.Result.Drops() && !protocol.Equal(structured, result.Fields.Get("structuredContent")) {
 			// The text most likely repeats the value, with the fields that were dropped.
 			blocks := slices.DeleteFunc(result.Fields.List("content"), func(raw protocol.Raw) bool {
 				block, _ := protocol.ParseObject(raw)
@@ -210,10 +209,4 @@ func (rt *Route) checkPassed(result Result) (Result, error) {
 	}
 	dressed.Meta = result.Meta
 	return dressed, nil
-}
-
-func sameValue(a, b protocol.Raw) bool {
-	x, errA := protocol.Decode(a)
-	y, errB := protocol.Decode(b)
-	return errA == nil && errB == nil && reflect.DeepEqual(x, y)
 }

@@ -104,17 +104,7 @@ func (s *mcpStep) arguments(r *run) (protocol.Raw, error) {
 	}
 	fields, err := s.fields(r)
 	if s.kind == Prompt {
-		fields = asText(fields)
+		fields = protocol.TextArguments(fields)
 	}
 	return fields.Raw(), err
-}
-
-// asText gives a prompt's arguments as they are on the wire, whatever params made of them.
-func asText(arguments protocol.Object) protocol.Object {
-	for _, m := range arguments {
-		if m.Value.Kind() != '"' {
-			arguments = arguments.With(m.Name, protocol.Quote(string(m.Value)))
-		}
-	}
-	return arguments
 }

@@ -31,27 +31,15 @@ type take struct {
 
 // ParamsKey is equal for params that a replay takes to be the same.
 func ParamsKey(params any) string {
-	key, _ := protocol.Marshal(byValue(params)) // they were JSON, and come back with their keys sorted
+	key, _ := protocol.Marshal(protocol.MapLeaves(params, byValue)) // they were JSON, and come back with their keys sorted
 	return string(key)
 }
 
-// byValue copies a JSON value with one spelling for equal numbers.
+// byValue gives one spelling for equal numbers, and any other scalar as it is.
 func byValue(v any) any {
-	switch v := v.(type) {
+	switch v.(type) {
 	case nil, bool, string:
 		return v
-	case map[string]any:
-		fields := make(map[string]any, len(v))
-		for key, field := range v {
-			fields[key] = byValue(field)
-		}
-		return fields
-	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = byValue(item)
-		}
-		return items
 	}
 	// It works on the digits, since a float would lose some and a fraction can be as large as its exponent says.
 	text, _ := protocol.Marshal(v)

@@ -14,7 +14,7 @@ func (c *compiler) checkVariables(route *Route, at config.Pos) {
 	if route.Params == nil {
 		return
 	}
-	variables := route.variables()
+	variables := route.Variables()
 	fields, closed := route.Params.Fields()
 	for _, f := range fields {
 		if f.Required && !slices.Contains(variables, f.Name) {
@@ -28,7 +28,8 @@ func (c *compiler) checkVariables(route *Route, at config.Pos) {
 	}
 }
 
-func (rt *Route) variables() []string {
+// Variables gives the names in a resource template.
+func (rt *Route) Variables() []string {
 	if rt.pattern == nil {
 		return nil
 	}

@@ -207,39 +207,29 @@ func (r *run) restore(point *checkpoint) error {
 
 // tagBytes wraps bytes in an object, since JSON would bring them back as text. No value can know the random tag.
 func tagBytes(v any, tag string) any {
-	return rewrite(v, func(v any) (any, bool) {
-		data, ok := v.([]byte)
-		return map[string]any{tag: data}, ok
+	return protocol.MapLeaves(v, func(leaf any) any {
+		if data, ok := leaf.([]byte); ok {
+			return map[string]any{tag: data}
+		}
+		return leaf
 	})
 }
 
+// untagBytes undoes tagBytes, in place.
 func untagBytes(v any, tag string) any {
-	return rewrite(v, func(v any) (any, bool) {
-		wrapper, _ := v.(map[string]any)
-		text, ok := wrapper[tag].(string)
-		data, _ := base64.StdEncoding.DecodeString(text) // it was sealed as written
-		return data, ok
-	})
-}
-
-// rewrite copies a value, replacing the parts for which replace says so.
-func rewrite(v any, replace func(any) (any, bool)) any {
-	if replaced, ok := replace(v); ok {
-		return replaced
-	}
 	switch v := v.(type) {
 	case []any:
-		items := make([]any, len(v))
 		for i, item := range v {
-			items[i] = rewrite(item, replace)
+			v[i] = untagBytes(item, tag)
 		}
-		return items
 	case map[string]any:
-		fields := make(map[string]any, len(v))
-		for key, item := range v {
-			fields[key] = rewrite(item, replace)
+		if text, ok := v[tag].(string); ok {
+			data, _ := base64.StdEncoding.DecodeString(text) // it was sealed as written
+			return data
 		}
-		return fields
+		for key, item := range v {
+			v[key] = untagBytes(item, tag)
+		}
 	}
 	return v
 }

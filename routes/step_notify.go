@@ -67,9 +67,8 @@ func (b *block) noticeSchema(method string, at config.Pos) *schema.Schema {
 		return nil
 	}
 	b.check(at, protocol.CheckCustomName(method, ""))
-	if near := config.Nearest(method, b.cfg.Notifications.Keys()); near != "" {
-		b.report(config.Problem{Pos: at, Warning: true, Message: fmt.Sprintf("notification %q is not declared, so nothing checks its params", method),
-			Hint: fmt.Sprintf("did you mean %q?", near)})
+	if hint := config.DidYouMean(method, b.cfg.Notifications.Keys()); hint != "" {
+		b.report(config.Problem{Pos: at, Warning: true, Message: fmt.Sprintf("notification %q is not declared, so nothing checks its params", method), Hint: hint})
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/yosida95/uritemplate/v3"
+
+	"mcpproxy/internal/protocol"
 )
 
 // maxURIBytes bounds the work of matching a URI against templates.
@@ -57,11 +59,7 @@ func (p *uriPattern) match(uri string) (map[string]any, bool) {
 			return nil, false
 		}
 		if variables[name] = text; strings.Contains(p.Raw(), name+"*") {
-			items := make([]any, len(value.V))
-			for i, item := range value.V {
-				items[i] = item
-			}
-			variables[name] = items
+			variables[name] = protocol.Items(value.V)
 		}
 	}
 	return variables, values != nil

@@ -24,6 +24,3 @@ func (c Canned) Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, error)
 	end.sender = c.Sender
 	return (&httpService{endpoint: end}).Do(ctx, req)
 }
-
-// NetworkError words an error of the network as a real service would.
-func NetworkError(err error) *Error { return networkError(err) }

@@ -146,7 +146,7 @@ func (e *endpoint) hop(req *http.Request, jar *Jar, first bool) (*http.Response,
 	}
 	resp, err := e.sender.RoundTrip(req)
 	if err != nil {
-		failure := networkError(err)
+		failure := NetworkError(err)
 		failure.unsent = failure.unsent && first
 		if !errors.Is(req.Context().Err(), context.Canceled) {
 			e.failed(failure)

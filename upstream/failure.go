@@ -19,8 +19,8 @@ func unavailable(reason string, cause error) *Error {
 	return &Error{Code: protocol.CodeUnavailable, Reason: reason, Cause: cause}
 }
 
-// networkError classes an error of Transport.RoundTrip, which, unlike those of http.Client, never holds the URL.
-func networkError(err error) *Error {
+// NetworkError classes an error of Transport.RoundTrip, which, unlike those of http.Client, never holds the URL.
+func NetworkError(err error) *Error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 		failure := passing(unavailable("is unreachable", err))
 		failure.unsent = true

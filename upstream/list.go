@@ -18,10 +18,6 @@ func toolListing() listing {
 	return listing{protocol.MethodListTools, "tools", "name", protocol.NoteToolsChanged}
 }
 
-func (c *mcpClient) listTools(ctx context.Context, s *session, header http.Header) ([]protocol.Object, error) {
-	return c.list(ctx, s, header, toolListing())
-}
-
 // list reads every page, up to the size limit of one reply. Of tools it notes which arguments go in headers.
 func (c *mcpClient) list(ctx context.Context, s *session, header http.Header, l listing) ([]protocol.Object, error) {
 	var entries []protocol.Object

@@ -275,7 +275,7 @@ func (c *mcpClient) repair(ctx context.Context, s *session, call *Call, err erro
 	}
 	code, answered := codeOf(err)
 	if code == protocol.CodeHeaderMismatch && call.Method == protocol.MethodCallTool {
-		_, err := c.listTools(ctx, s, call.Header)
+		_, err := c.list(ctx, s, call.Header, toolListing())
 		return err == nil
 	}
 	if answered && code != protocol.CodeUnsupportedVersion && code != protocol.CodeInvalidRequest && code != codeServerError {

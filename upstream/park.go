@@ -201,7 +201,7 @@ func wantsToAsk(refusal *protocol.Error) bool {
 	}
 	data, _ := protocol.ParseObject(refusal.Data)
 	required := data.Object("requiredCapabilities")
-	return len(required.Without("sampling", "elicitation", "roots")) < len(required)
+	return len(required.Without(protocol.QuestionCapabilities()...)) < len(required)
 }
 
 // pending reads a modern server's input_required result.

@@ -34,7 +34,7 @@ func (s *session) prepare(call *Call, isRequest bool) *request {
 		capabilities := declared(call.Client.Capabilities)
 		if !call.Asks && len(capabilities) > len("{}") {
 			all, _ := protocol.ParseObject(capabilities)
-			capabilities = all.Without("sampling", "elicitation", "roots").Raw()
+			capabilities = all.Without(protocol.QuestionCapabilities()...).Raw()
 		}
 		add(protocol.MetaCapabilities, capabilities)
 		params = call.withAnswers()

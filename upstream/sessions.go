@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,7 +48,7 @@ func sessionCapabilities(client protocol.Client) string {
 	if len(capabilities) > maxCapabilityBytes {
 		all, _ := protocol.ParseObject(capabilities)
 		capabilities = all.Filter(func(name string) bool {
-			return (name == "sampling" || name == "elicitation" || name == "roots") && len(all.Get(name)) < maxCapabilityBytes/4
+			return slices.Contains(protocol.QuestionCapabilities(), name) && len(all.Get(name)) < maxCapabilityBytes/4
 		}).Raw()
 	}
 	if len(capabilities) > len("{}") {

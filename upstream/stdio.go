@@ -142,7 +142,7 @@ func (p *child) read() {
 		var understood bool
 		switch {
 		case errors.Is(err, protocol.ErrTooLarge):
-			understood = p.spoil(line, lines.Tail(), tooLarge(0, p.client.maxResponse))
+			understood = p.spoil(line, tooLarge(0, p.client.maxResponse))
 		case err != nil:
 			return
 		default:

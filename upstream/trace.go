@@ -12,7 +12,7 @@ import (
 func (m *mux) dispatch(data []byte) bool {
 	var message protocol.Message
 	if err := protocol.ParseUpstreamMessage(&message, data); err != nil {
-		return m.spoil(data, data, badReply(0, "sent an answer that is not valid JSON-RPC", err))
+		return m.spoil(data, badReply(0, "sent an answer that is not valid JSON-RPC", err))
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -89,19 +89,20 @@ var (
 	idAtEnd = regexp.MustCompile(`"jsonrpc"\s*:\s*"2\.0"\s*,\s*"id"\s*:\s*(\d+)\s*\}\s*$|"id"\s*:\s*(\d+)\s*,\s*"jsonrpc"\s*:\s*"2\.0"\s*\}\s*$`)
 )
 
-// spoil fails the request that an unreadable answer was for, given its start and its end. It reports whether it found one.
-func (m *mux) spoil(start, end []byte, failure *Error) bool {
+// spoil fails the request that an unreadable answer was for. Data may lack its middle.
+// It reports whether it found one.
+func (m *mux) spoil(data []byte, failure *Error) bool {
 	const margin = 128
-	head := start[:min(len(start), margin)]
+	head := data[:min(len(data), margin)]
 	if !bytes.HasPrefix(head, []byte("{")) || callStart.Match(head) {
 		return false
 	}
 	var id protocol.Raw
-	if found := idAtEnd.FindSubmatch(end[max(len(end)-margin, 0):]); found != nil {
+	if found := idAtEnd.FindSubmatch(data[max(len(data)-margin, 0):]); found != nil {
 		id = bytes.Join(found[1:], nil)
 	} else if bytes.Contains(head, []byte(`"jsonrpc"`)) || bytes.Contains(head, []byte(`"result"`)) {
 		// Without either key it is more likely a line of the server's own log.
-		id = protocol.FindID(start)
+		id = protocol.FindID(data)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -45,7 +45,7 @@ func (t *terminal) ask(ctx context.Context, _ string, q protocol.Question) (prot
 	case protocol.MethodElicit:
 		reply = t.elicit(ctx, q.Params)
 	case protocol.MethodSample:
-		t.cmd.PrintErrln("The server asks a model:", indented(q.Params.Get("messages").Clone()))
+		t.cmd.PrintErrln("The server asks a model:", protocol.Indented(q.Params.Get("messages")))
 		text, ok := t.line(ctx, "Answer in its place: ")
 		if !ok {
 			return protocol.Refusal(protocol.Errorf(-1, "no answer was typed")), nil

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"mcpproxy/config"
@@ -142,7 +141,7 @@ func printResult(cmd *cobra.Command, req *routes.Request, result routes.Result) 
 	if len(result.Meta) > 0 {
 		fields = fields.With("_meta", result.Meta.Raw())
 	}
-	if err := say(cmd, indented(fields.Raw())); err != nil {
+	if err := say(cmd, protocol.Indented(fields.Raw())); err != nil {
 		return err
 	}
 	if req.Method == protocol.MethodCallTool && fields.True("isError") {
@@ -151,18 +150,13 @@ func printResult(cmd *cobra.Command, req *routes.Request, result routes.Result) 
 	return nil
 }
 
-func indented(raw protocol.Raw) string {
-	_ = raw.Indent(jsontext.WithIndent("  ")) // what can't be indented is shown as it is
-	return string(raw)
-}
-
 func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem *protocol.Error) error {
 	if problem == nil {
 		return nil
 	}
 	cmd.PrintErrf("error %d: %s\n", problem.Code, problem.Message)
 	if problem.Data != nil {
-		cmd.PrintErrln(indented(problem.Data.Clone()))
+		cmd.PrintErrln(protocol.Indented(problem.Data))
 	}
 	var names []string
 	for _, kind := range routes.Kinds() {
@@ -172,9 +166,9 @@ func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem
 		for _, reason := range table.Unreached() {
 			cmd.PrintErrln(reason)
 		}
-	}
-	if near := config.Nearest(name, names); near != "" && !slices.Contains(names, name) {
-		cmd.PrintErrf("did you mean %q?\n", near)
+		if hint := config.DidYouMean(name, names); hint != "" {
+			cmd.PrintErrln(hint)
+		}
 	}
 	return errReported
 }

@@ -143,12 +143,8 @@ func pairs(encoded string) map[string]any {
 	parsed, _ := url.ParseQuery(encoded) // a pair that can't be read is left out
 	fields := make(map[string]any, len(parsed))
 	for name, values := range parsed {
-		list := make([]any, len(values))
-		for i, v := range values {
-			list[i] = v
-		}
-		if fields[name] = list; len(list) == 1 {
-			fields[name] = list[0]
+		if fields[name] = protocol.Items(values); len(values) == 1 {
+			fields[name] = values[0]
 		}
 	}
 	return fields

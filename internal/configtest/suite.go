@@ -157,7 +157,7 @@ func (s *Suite) resolve(t *test, c *call, problems *config.Problems) *routes.Rou
 		s.reached[route.Decl] = true
 		return route
 	}
-	hint := didYouMean(c.name, t.table.Names(c.kind))
+	hint := config.DidYouMean(c.name, t.table.Names(c.kind))
 	for _, other := range s.plan.Callable() {
 		switch {
 		case other.Name != c.name:
@@ -176,7 +176,7 @@ func (s *Suite) checkReplies(t *test, upstreams config.Map[[]*config.TestReply],
 	for _, e := range upstreams {
 		service, ok := declared.Get(e.Key)
 		if !ok {
-			problems.Hintf(e.Pos, didYouMean(e.Key, declared.Keys()), "test %q: unknown upstream %q", t.Name, e.Key)
+			problems.Hintf(e.Pos, config.DidYouMean(e.Key, declared.Keys()), "test %q: unknown upstream %q", t.Name, e.Key)
 			continue
 		}
 		own, foreign := []string{"status", "headers", "json", "text", "xml"}, []string{"result", "error", "notifications"}
@@ -190,13 +190,6 @@ func (s *Suite) checkReplies(t *test, upstreams config.Map[[]*config.TestReply],
 			}
 		}
 	}
-}
-
-func didYouMean(name string, choices []string) string {
-	if near := config.Nearest(name, choices); near != "" {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
-	return ""
 }
 
 // Unreached gives the declared routes that no test calls.

@@ -1,10 +1,8 @@
 package contract
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -79,21 +77,11 @@ func (d *differ) extensions() {
 	for _, old := range d.before.Extensions {
 		now := d.after.Extensions.Get(old.Name)
 		d.about(extensionKind, old.Name).note(now == nil, Breaking, "removed")
-		d.note(now != nil && !sameJSON(old.Value, now), Harmless, "settings changed")
+		d.note(now != nil && !protocol.Equal(old.Value, now), Harmless, "settings changed")
 	}
 	for _, now := range d.after.Extensions {
 		d.about(extensionKind, now.Name).note(d.before.Extensions.Get(now.Name) == nil, Added, "")
 	}
-}
-
-// sameJSON ignores the order of keys. Nil is the same as null.
-func sameJSON(a, b protocol.Raw) bool {
-	if bytes.Equal(a, b) {
-		return true
-	}
-	x, _ := protocol.Decode(a)
-	y, _ := protocol.Decode(b)
-	return reflect.DeepEqual(x, y)
 }
 
 func (d *differ) route(old, now *routes.Route) {
@@ -117,12 +105,12 @@ func (d *differ) route(old, now *routes.Route) {
 	}
 	was, is := old.Entry(), now.Entry()
 	unreadable := func(key string, compiled *schema.Schema) {
-		d.note(compiled == nil && now.Decl.Listed.Get(key) != nil && !sameJSON(was.Get(key), is.Get(key)), Breaking, "%s changed, and can't be read", key)
+		d.note(compiled == nil && now.Decl.Listed.Get(key) != nil && !protocol.Equal(was.Get(key), is.Get(key)), Breaking, "%s changed, and can't be read", key)
 	}
 	unreadable("inputSchema", now.Params)
 	unreadable("outputSchema", now.Result)
 	for _, name := range []string{"name", "title", "description", "annotations", "icons", "_meta"} {
-		d.note(!sameJSON(was.Get(name), is.Get(name)), Harmless, "%s changed", name)
+		d.note(!protocol.Equal(was.Get(name), is.Get(name)), Harmless, "%s changed", name)
 	}
 }
 
@@ -167,7 +155,7 @@ func published(s *schema.Schema) protocol.Raw {
 
 func (d *differ) schema(what string, before, after *schema.Schema, comparisons ...comparison) {
 	old, now := published(before), published(after)
-	if sameJSON(old, now) {
+	if protocol.Equal(old, now) {
 		return
 	}
 	count := len(d.changes)

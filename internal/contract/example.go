@@ -2,9 +2,6 @@ package contract
 
 import (
 	"math/rand/v2"
-	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
@@ -63,7 +60,7 @@ func exampleMessage(route *routes.Route) protocol.Raw {
 	case routes.Tool:
 		method, params = protocol.MethodCallTool, named.With("arguments", params).Raw()
 	case routes.Prompt:
-		method, params = protocol.MethodGetPrompt, named.With("arguments", asText(params).Raw()).Raw()
+		method, params = protocol.MethodGetPrompt, named.With("arguments", protocol.TextArguments(object(params)).Raw()).Raw()
 	case routes.Resource:
 		if len(route.Variables()) > 0 {
 			return nil
@@ -73,27 +70,10 @@ func exampleMessage(route *routes.Route) protocol.Raw {
 	return protocol.Object{}.WithText("method", method).With("params", params).Raw()
 }
 
-// asText gives arguments as a prompt takes them: each is a string.
-func asText(arguments protocol.Raw) protocol.Object {
-	fields := object(arguments)
-	for i, m := range fields {
-		if m.Value.Kind() != '"' {
-			fields[i].Value = protocol.Quote(string(m.Value))
-		}
-	}
-	return fields
-}
-
 // object gives the members of an object, and none for any other value, such as the schema true.
 func object(raw protocol.Raw) protocol.Object {
 	members, _ := protocol.ParseObject(raw)
 	return members
-}
-
-func indented(raw protocol.Raw) string {
-	value := jsontext.Value(slices.Clone(raw))
-	_ = value.Indent(jsontext.WithIndent("  ")) // it is valid JSON
-	return string(value)
 }
 
 func list[T any](items []T, write func(T) protocol.Raw) protocol.Raw {

@@ -35,7 +35,7 @@ func (c *Contract) OpenRPC() string {
 	if len(shared.schemas) > 0 {
 		doc = doc.With("components", protocol.Object{}.With("schemas", shared.schemas.Raw()).Raw())
 	}
-	return indented(doc.Raw()) + "\n"
+	return protocol.Indented(doc.Raw()) + "\n"
 }
 
 // method gives a route of any kind as a Method Object.

@@ -30,7 +30,7 @@ func (p *page) heading(level int, markdown string) {
 func (p *page) json(label string, value protocol.Raw) {
 	if value != nil {
 		p.block(label)
-		p.block("```json\n" + indented(value) + "\n```")
+		p.block("```json\n" + protocol.Indented(value) + "\n```")
 	}
 }
 

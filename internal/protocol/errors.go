@@ -25,7 +25,6 @@ const (
 	CodeFailed       = 400
 	CodeUnauthorized = 401
 	CodeForbidden    = 403
-	CodeTooLarge     = 413
 	CodeRateLimited  = 429
 	CodeCancelled    = 499
 	CodeBadUpstream  = 502

@@ -55,7 +55,6 @@ type LineReader struct {
 	in *bufio.Reader
 	// Limit is the longest line, in bytes.
 	Limit int
-	tail  []byte
 }
 
 // NewLineReader reads lines of at most limit bytes.
@@ -64,10 +63,10 @@ func NewLineReader(r io.Reader, limit int) *LineReader {
 }
 
 // Next gives the next line that is not blank, in bytes that the caller may keep. For a line that is too long it
-// gives the start, the Tail and ErrTooLarge, and the reader stays usable.
+// gives the start and the Tail joined, with ErrTooLarge, and the reader stays usable.
 func (l *LineReader) Next() ([]byte, error) {
 	for {
-		line, err := readLine(l.in, nil, l.Limit, &l.tail)
+		line, err := readLine(l.in, l.Limit)
 		if line = bytes.TrimSpace(line); len(line) > 0 && errors.Is(err, io.EOF) {
 			return line, nil
 		}
@@ -77,21 +76,11 @@ func (l *LineReader) Next() ([]byte, error) {
 	}
 }
 
-// Tail gives the last bytes of the line that Next has just found too long, where its id may be.
-func (l *LineReader) Tail() []byte { return l.tail }
-
-// readLine adds a line to dst, without its end. What would take dst past limit is read and dropped, all but its Tail.
-// Tail, unless nil, gets the last bytes read.
-func readLine(in *bufio.Reader, dst []byte, limit int, tail *[]byte) ([]byte, error) {
+// readLine gives a line without its end. What goes past limit is read and dropped, all but its Tail.
+func readLine(in *bufio.Reader, limit int) (dst []byte, _ error) {
 	var dropped Tail
-	start := len(dst)
 	for {
 		part, err := in.ReadSlice('\n')
-		if tail != nil {
-			const keep = 128
-			old := (*tail)[max(len(*tail)-keep, 0):]
-			*tail = append(append((*tail)[:0], old...), part[max(len(part)-keep, 0):]...)
-		}
 		if room := limit + len("\r\n") - len(dst); len(part) > room {
 			_, _ = dropped.Write(part[max(room, 0):])
 			part = part[:max(room, 0)]
@@ -103,7 +92,7 @@ func readLine(in *bufio.Reader, dst []byte, limit int, tail *[]byte) ([]byte, er
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		dst = dst[:start+len(bytes.TrimRight(dst[start:], "\r\n"))]
+		dst = dst[:len(bytes.TrimRight(dst, "\r\n"))]
 		if dropped != nil || len(dst) > limit {
 			return append(dst, dropped...), ErrTooLarge
 		}
@@ -164,7 +153,7 @@ func (e *EventReader) Next() (Event, error) {
 	for id := e.LastID; ; {
 		// The allowance ends a line that never does.
 		e.body.N = int64(e.limit) + 8<<10
-		line, err := readLine(e.in, nil, e.limit+len("data: "), nil)
+		line, err := readLine(e.in, e.limit+len("data: "))
 		if err != nil {
 			return Event{}, err
 		}

@@ -54,10 +54,13 @@ func (q Question) Capability() string {
 	return ""
 }
 
+// QuestionCapabilities lists the capabilities with which a client takes questions.
+func QuestionCapabilities() []string { return []string{"sampling", "elicitation", "roots"} }
+
 // Askable reports whether the client can be asked any question.
 func (c Client) Askable() bool {
 	declared, _ := ParseObject(c.Capabilities)
-	return len(declared.Without("elicitation", "sampling", "roots")) < len(declared)
+	return len(declared.Without(QuestionCapabilities()...)) < len(declared)
 }
 
 // Lacks gives the capability that the client would need to be asked a question, or "" if it has it.

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"reflect"
 	"slices"
 
 	"mcpproxy/internal/protocol"
@@ -56,7 +55,7 @@ func (l likeness) members(a, b *member) bool {
 	case a.shape == names:
 		return slices.Equal(slices.Sorted(slices.Values(texts(a.raw))), slices.Sorted(slices.Values(texts(b.raw))))
 	case len(a.subs) == 0:
-		return sameJSON(a.raw, b.raw)
+		return protocol.Equal(a.raw, b.raw)
 	}
 	theirs := make(map[string]*node, len(b.subs))
 	for _, p := range b.subs {
@@ -68,10 +67,6 @@ func (l likeness) members(a, b *member) bool {
 		}
 		mine, _ := protocol.ParseObject(a.raw)
 		other, _ := protocol.ParseObject(b.raw)
-		return !sameJSON(mine.Get(p.name), other.Get(p.name))
+		return !protocol.Equal(mine.Get(p.name), other.Get(p.name))
 	})
-}
-
-func sameJSON(a, b protocol.Raw) bool {
-	return reflect.DeepEqual(decodeChoices(string(a)), decodeChoices(string(b)))
 }

@@ -68,7 +68,7 @@ func TestNoNarrowingIsMissed(t *testing.T) {
 		maps.Copy(doc, g.schema(2))
 		after, _ := protocol.Marshal(doc)
 		// New optional fields are let through on purpose.
-		if fields := `"properties"`; strings.Contains(string(after), fields) && !sameJSON(old.root.written("properties"), foreign(t, string(after)).root.written("properties")) ||
+		if fields := `"properties"`; strings.Contains(string(after), fields) && !protocol.Equal(old.root.written("properties"), foreign(t, string(after)).root.written("properties")) ||
 			strings.Count(string(after), fields) > 1 {
 			continue
 		}

@@ -25,29 +25,10 @@ func checkable(number string) bool {
 	return err == nil && len(number) <= maxDigits
 }
 
-// mapLeaves copies a value, with change applied to all that is not a list or an object.
-func mapLeaves(v any, change func(leaf any) any) any {
-	switch v := v.(type) {
-	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = mapLeaves(item, change)
-		}
-		return items
-	case map[string]any:
-		object := make(map[string]any, len(v))
-		for name, field := range v {
-			object[name] = mapLeaves(field, change)
-		}
-		return object
-	}
-	return change(v)
-}
-
 // plainValue copies a value into the forms that both libraries take, and adds its count of leaves to size.
 // Every number becomes a Number, since gojsonschema lets a Go int pass for any type.
 func plainValue(v any, size *int) any {
-	return mapLeaves(v, func(leaf any) any {
+	return protocol.MapLeaves(v, func(leaf any) any {
 		*size++
 		switch leaf := leaf.(type) {
 		case int, float64:

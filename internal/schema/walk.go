@@ -116,7 +116,7 @@ func (w *walker) defaultOf(n *node, depth int) any {
 	if depth > maxDefaultDepth {
 		w.refuse("has defaults that contain themselves without end", nil)
 	}
-	v := mapLeaves(n.fallback, func(leaf any) any { return leaf })
+	v := protocol.MapLeaves(n.fallback, func(leaf any) any { return leaf })
 	w.fill(n, v, depth+1)
 	return v
 }

@@ -1,0 +1,63 @@
+package protocol
+
+import (
+	"bytes"
+	"reflect"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Equal compares JSON texts, whatever their spacing and order of keys. Numbers must be spelt alike, and nil is null.
+func Equal(a, b Raw) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	x, _ := Decode(a)
+	y, _ := Decode(b)
+	return reflect.DeepEqual(x, y)
+}
+
+// Indented gives JSON for people to read.
+func Indented(raw Raw) string {
+	raw = raw.Clone()
+	_ = raw.Indent(jsontext.WithIndent("  ")) // what can't be indented is shown as it is
+	return string(raw)
+}
+
+// Items gives strings or integers as a JSON list.
+func Items[T string | int](list []T) []any {
+	items := make([]any, len(list))
+	for i, item := range list {
+		items[i] = item
+	}
+	return items
+}
+
+// MapLeaves copies a value, with change applied to all that is not a list or an object.
+func MapLeaves(v any, change func(leaf any) any) any {
+	switch v := v.(type) {
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = MapLeaves(item, change)
+		}
+		return items
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for name, field := range v {
+			object[name] = MapLeaves(field, change)
+		}
+		return object
+	}
+	return change(v)
+}
+
+// TextArguments gives a prompt's arguments as they are on the wire, where each is a string.
+func TextArguments(arguments Object) Object {
+	for _, m := range arguments {
+		if m.Value.Kind() != '"' {
+			arguments = arguments.With(m.Name, Quote(string(m.Value)))
+		}
+	}
+	return arguments
+}
