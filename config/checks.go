@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"net"
 	"net/url"
@@ -91,74 +90,4 @@ func (c *checker) listenAddress(key, value string) string {
 		c.invalid(key, hint, "must be HOST:PORT or unix:PATH")
 	}
 	return value
-}
-
-func (s *Server) check(c *checker) {
-	s.Listen = c.listenAddress("listen", s.Listen)
-	if s.PublicURL != "" {
-		c.httpURL("public_url", s.PublicURL)
-	}
-}
-
-func (*Expose) word() string { return "all" }
-
-func (e *Expose) setWord() {
-	all := []string{"*"}
-	e.Tools, e.Prompts, e.Resources, e.Methods, e.Extensions = all, all, all, all, all
-}
-
-func (s *Secret) check(c *checker) {
-	const hint = "write {env: NAME} or {file: PATH}"
-	switch count := c.atMostOne(hint, "env", "file"); {
-	case count == 0 && !c.hasUnknown:
-		c.missing("env or file", hint)
-	case count == 1 && s.Env != "" && s.Placeholder != "" && s.value(c.d.constants) == s.Placeholder:
-		c.d.problems = append(c.d.problems, Problem{Pos: c.At("env"), Warning: true, Hint: "set it, and remove the placeholder",
-			Message: fmt.Sprintf("%s has only its placeholder, since the variable %s is not set", c.d.path(), s.Env)})
-	case count != 1 || s.value(c.d.constants) != "":
-	case c.given("file"):
-		c.invalid("file", "", "is empty")
-	case strings.HasPrefix(s.Env, "$"):
-		c.invalid("env", "leave out the $", "must be a variable's name")
-	default:
-		c.invalid("env", "set it in the environment of mcpproxy", "names the variable %s, which is unset or empty", c.Node.Get("env").Text)
-	}
-}
-
-func (s *Secret) value(c *Constants) string {
-	if s.Env != "" {
-		value, _ := c.Getenv(s.Env)
-		return cmp.Or(value, s.Placeholder)
-	}
-	text := strings.TrimPrefix(string(s.File.Data), "\uFEFF")
-	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
-}
-
-func (u *Upstream) check(c *checker) {
-	if u.Retries < 0 || u.Retries > 10 {
-		c.invalid("retries", "", "must be from 0 to 10")
-	}
-	if c.given("tls") && strings.HasPrefix(strings.ToLower(u.URL), "http://") {
-		c.invalid("tls", "start the url with https://", "has no effect on a url that starts with http://")
-	}
-	u.checkAddress(c)
-	for _, k := range c.shape.keys {
-		if k.owner != "" && k.owner != u.Type && c.given(k.name) && !c.failed["type"] {
-			c.d.failf(c.KeyAt(k.name), "remove it, or change the type", "%s is for upstreams of type %s, and %s has type %s",
-				k.name, k.owner, c.d.path(), u.Type)
-		}
-	}
-}
-
-func (*Body) check(c *checker) {
-	c.atMostOne("to make several calls, list them under steps", "http", "mcp")
-	c.atMostOne("a route has one answer; to choose between them, use steps with if", "respond", "respond_raw", "fail", "replay")
-}
-
-func (*Step) check(c *checker) {
-	actions := c.shape.keyNames()
-	actions = actions[slices.Index(actions, "as")+1:]
-	if c.atMostOne(`a step has one action: start the next step with "- "`, actions...) == 0 && !c.hasUnknown {
-		c.missing("an action", "add one of "+orList(actions)+`; if and as go in the same "- " item as their action`)
-	}
 }

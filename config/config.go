@@ -5,13 +5,18 @@
 // "is" what a *Node field holds (template, condition, schema, value or literal). "required" and "positive" constrain a
 // value, "short" marks the field that a bare scalar stands for, and "empty" lets a Map's names stand with nothing
 // after them. A layer that gives one field of a "group" replaces them all. "for" names the upstream type that a key
-// belongs to. What tags cannot say is in checks.go.
+// belongs to. What tags cannot say is in each struct's check method.
 //
 // Fields of plain types are settings, whose ${{ }} expressions are evaluated at load. A *Node is kept as
 // written, for package routes to compile.
 package config
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+)
 
 // Config is everything that an operator declared, with all layers merged.
 type Config struct {
@@ -90,4 +95,38 @@ type Secret struct {
 	Env         string `key:"env" group:"source" doc:"The environment variable that holds it."`
 	File        File   `key:"file" group:"source" doc:"The file that holds it; a final newline is dropped."`
 	Placeholder string `key:"placeholder" doc:"With env: stands in, with a warning, while the variable is unset. Default: that is an error."`
+}
+
+func (s *Server) check(c *checker) {
+	s.Listen = c.listenAddress("listen", s.Listen)
+	if s.PublicURL != "" {
+		c.httpURL("public_url", s.PublicURL)
+	}
+}
+
+func (s *Secret) check(c *checker) {
+	const hint = "write {env: NAME} or {file: PATH}"
+	switch count := c.atMostOne(hint, "env", "file"); {
+	case count == 0 && !c.hasUnknown:
+		c.missing("env or file", hint)
+	case count == 1 && s.Env != "" && s.Placeholder != "" && s.value(c.d.constants) == s.Placeholder:
+		c.d.problems = append(c.d.problems, Problem{Pos: c.At("env"), Warning: true, Hint: "set it, and remove the placeholder",
+			Message: fmt.Sprintf("%s has only its placeholder, since the variable %s is not set", c.d.path(), s.Env)})
+	case count != 1 || s.value(c.d.constants) != "":
+	case c.given("file"):
+		c.invalid("file", "", "is empty")
+	case strings.HasPrefix(s.Env, "$"):
+		c.invalid("env", "leave out the $", "must be a variable's name")
+	default:
+		c.invalid("env", "set it in the environment of mcpproxy", "names the variable %s, which is unset or empty", c.Node.Get("env").Text)
+	}
+}
+
+func (s *Secret) value(c *Constants) string {
+	if s.Env != "" {
+		value, _ := c.Getenv(s.Env)
+		return cmp.Or(value, s.Placeholder)
+	}
+	text := strings.TrimPrefix(string(s.File.Data), "\uFEFF")
+	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
 }

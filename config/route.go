@@ -49,66 +49,7 @@ type Body struct {
 	OnError    []*Step     `key:"on_error" doc:"Steps that run when the body fails or times out."`
 }
 
-// Step has exactly one action, which is any field after As.
-type Step struct {
-	Origin
-	If         *Node          `key:"if" is:"condition" doc:"Run the step only when this is true."`
-	As         string         `key:"as" doc:"A name for the step's outcome."`
-	Let        Map[*Node]     `key:"let" is:"template" doc:"Give names to values."`
-	Notify     *NotifyStep    `key:"notify" doc:"Send a notification to the caller."`
-	Sleep      *Node          `key:"sleep" is:"template" doc:"Wait, for example 200ms."`
-	HTTP       *HTTPStep      `key:"http" doc:"Call an HTTP upstream."`
-	MCP        *MCPStep       `key:"mcp" doc:"Call an MCP upstream."`
-	Respond    *Node          `key:"respond" is:"template" doc:"End the route with this answer."`
-	RespondRaw *Node          `key:"respond_raw" is:"template" doc:"End the route with this protocol result."`
-	Fail       *FailStep      `key:"fail" doc:"End the route with an error."`
-	Each       *EachStep      `key:"each" doc:"Run steps for each item of a list."`
-	Repeat     *RepeatStep    `key:"repeat" doc:"Run steps until a condition holds."`
-	Parallel   []*Step        `key:"parallel" doc:"Run steps side by side."`
-	Replay     []*Recorded    `key:"replay" doc:"End the route as the recorded call with the same params ended."`
-	State      *StateStep     `key:"state" doc:"Read or change stored values."`
-	Ask        Map[*Question] `key:"ask" doc:"Put questions to the client. Each reply is bound to its key."`
-}
-
-// NotifyStep sends a notification.
-type NotifyStep struct {
-	Origin
-	Method string `key:"method" required:"true" doc:"The notification's name."`
-	Params *Node  `key:"params" is:"template" doc:"Its params."`
-}
-
-// FailStep ends a route with an error. A bare string is its message.
-type FailStep struct {
-	Origin
-	Code    *Node `key:"code" is:"template" doc:"The JSON-RPC error code. Default: 400."`
-	Message *Node `key:"message" is:"template" required:"true" short:"true" doc:"What went wrong."`
-	Data    *Node `key:"data" is:"template" doc:"Details for the caller."`
-}
-
-// EachStep loops over a list.
-type EachStep struct {
-	Origin
-	In          *Node   `key:"in" is:"template" required:"true" doc:"The list."`
-	Name        string  `key:"name" default:"item" doc:"The name of the current item."`
-	Steps       []*Step `key:"steps" required:"true" doc:"The steps of one round."`
-	Concurrency int     `key:"concurrency" positive:"true" default:"1" doc:"How many rounds run side by side."`
-}
-
-// RepeatStep polls or pages.
-type RepeatStep struct {
-	Origin
-	Steps []*Step       `key:"steps" required:"true" doc:"The steps of one round."`
-	Until *Node         `key:"until" is:"condition" required:"true" doc:"Checked after each round."`
-	Max   int           `key:"max" positive:"true" default:"20" doc:"Reaching this many rounds is a failure."`
-	Every time.Duration `key:"every" doc:"The pause between rounds."`
-}
-
-// MCPStep calls an MCP upstream. A bare string is the upstream's name.
-type MCPStep struct {
-	Origin
-	Upstream string     `key:"upstream" required:"true" short:"true" doc:"The upstream's name."`
-	Method   string     `key:"method" doc:"The method to call. Default: the route's own name."`
-	Tool     string     `key:"tool" doc:"The tool to call. Default: the route's own name."`
-	Params   *Node      `key:"params" is:"template" doc:"Default: the route's own."`
-	Fixed    Map[*Node] `key:"fixed" is:"template" doc:"Arguments that are pinned, and taken out of the published schema."`
+func (*Body) check(c *checker) {
+	c.atMostOne("to make several calls, list them under steps", "http", "mcp")
+	c.atMostOne("a route has one answer; to choose between them, use steps with if", "respond", "respond_raw", "fail", "replay")
 }

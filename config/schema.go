@@ -1,11 +1,6 @@
 package config
 
-import (
-	"encoding/json"
-	"fmt"
-	"regexp"
-	"strings"
-)
+import "encoding/json"
 
 type object = map[string]any
 
@@ -109,75 +104,4 @@ func (w schemaWriter) schema(s *shape, k *key, whole bool) object {
 		}
 	}
 	return object{"anyOf": append(choices, reference("expression"), object{"type": "null"})}
-}
-
-// Reference returns Markdown tables of every key, one table for each kind of map.
-func Reference() string {
-	type table struct {
-		title string
-		shape *shape
-	}
-	tables := []table{{"Top level", configShape()}}
-	titles := map[*shape]string{}
-	var b strings.Builder
-	for i := 0; i < len(tables); i++ {
-		t := tables[i]
-		fmt.Fprintf(&b, "## %s\n\n", t.title)
-		if t.shape.short != nil {
-			fmt.Fprintf(&b, "A bare value stands for `%s`.\n\n", t.shape.short.name)
-		}
-		b.WriteString("| Key | Type | Default | Meaning |\n| --- | --- | --- | --- |\n")
-		link := func(s *shape) string {
-			if titles[s] == "" {
-				titles[s] = titleOf(s.name)
-				tables = append(tables, table{titles[s], s})
-			}
-			return fmt.Sprintf("[%s](#%s)", titles[s], strings.ToLower(strings.ReplaceAll(titles[s], " ", "-")))
-		}
-		for _, k := range t.shape.keys {
-			fallback := ""
-			if k.required {
-				fallback = "required"
-			} else if k.fallback != "" {
-				fallback = "`" + k.fallback + "`"
-			}
-			doc := strings.NewReplacer("|", `\|`, "*", `\*`, "<", `\<`).Replace(k.doc)
-			fmt.Fprintf(&b, "| `%s` | %s | %s | %s |\n", k.name, typeName(k.shape, k, link), fallback, doc)
-		}
-		b.WriteByte('\n')
-	}
-	return strings.TrimSuffix(b.String(), "\n")
-}
-
-func typeName(s *shape, k *key, link func(*shape) string) string {
-	switch {
-	case s.form == listForm:
-		return "list of " + typeName(s.elem, k, link)
-	case s.form == mapForm:
-		return "map of " + typeName(s.elem, k, link)
-	case s.form == structForm && len(s.keys) == 0:
-		return "`" + s.word + "`"
-	case s.word != "":
-		return link(s) + " or `" + s.word + "`"
-	case s.form == structForm:
-		return link(s)
-	case len(k.enum) > 0:
-		return "`" + strings.Join(k.enum, "`, `") + "`"
-	case s.form == nodeForm:
-		return k.is
-	}
-	return strings.TrimPrefix(s.wanted(), "a ")
-}
-
-var wordStart = regexp.MustCompile(`([a-z])([A-Z])|([A-Z])([A-Z][a-z])`)
-
-// titleOf puts spaces in a type's name: "HTTP Step".
-func titleOf(name string) string { return wordStart.ReplaceAllString(name, "$1$3 $2$4") }
-
-// describeKey says what to write for a key.
-func describeKey(k *key) string {
-	if len(k.enum) > 0 {
-		return orList(k.enum)
-	}
-	return k.doc
 }

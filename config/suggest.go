@@ -148,3 +148,11 @@ func DidYouMean(name string, choices []string) string {
 	}
 	return ""
 }
+
+// describeKey says what to write for a key.
+func describeKey(k *key) string {
+	if len(k.enum) > 0 {
+		return orList(k.enum)
+	}
+	return k.doc
+}

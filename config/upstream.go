@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Upstream is an HTTP or MCP service that routes may call.
 type Upstream struct {
@@ -41,4 +44,27 @@ type Expose struct {
 	Exclude    []string `key:"exclude" doc:"Names to leave out, matched before prefix."`
 	Prefix     string   `key:"prefix" doc:"Put before the name of each exposed tool and prompt."`
 	Allow      *Node    `key:"allow" is:"condition" doc:"Who may use and see all that is exposed."`
+}
+
+func (u *Upstream) check(c *checker) {
+	if u.Retries < 0 || u.Retries > 10 {
+		c.invalid("retries", "", "must be from 0 to 10")
+	}
+	if c.given("tls") && strings.HasPrefix(strings.ToLower(u.URL), "http://") {
+		c.invalid("tls", "start the url with https://", "has no effect on a url that starts with http://")
+	}
+	u.checkAddress(c)
+	for _, k := range c.shape.keys {
+		if k.owner != "" && k.owner != u.Type && c.given(k.name) && !c.failed["type"] {
+			c.d.failf(c.KeyAt(k.name), "remove it, or change the type", "%s is for upstreams of type %s, and %s has type %s",
+				k.name, k.owner, c.d.path(), u.Type)
+		}
+	}
+}
+
+func (*Expose) word() string { return "all" }
+
+func (e *Expose) setWord() {
+	all := []string{"*"}
+	e.Tools, e.Prompts, e.Resources, e.Methods, e.Extensions = all, all, all, all, all
 }

@@ -199,3 +199,20 @@ func (b *block) called(do action) action {
 }
 
 func responseShape() *expr.Shape { return closedShape("status", "headers", "body") }
+
+// walk visits steps, and the steps inside them.
+func walk(steps []*config.Step, visit func(*config.Step)) {
+	for _, s := range steps {
+		if s == nil {
+			continue
+		}
+		visit(s)
+		walk(s.Parallel, visit)
+		if s.Each != nil {
+			walk(s.Each.Steps, visit)
+		}
+		if s.Repeat != nil {
+			walk(s.Repeat.Steps, visit)
+		}
+	}
+}

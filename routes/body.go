@@ -1,8 +1,6 @@
 package routes
 
-import (
-	"mcpproxy/internal/protocol"
-)
+import "mcpproxy/internal/protocol"
 
 // body is what a route does.
 type body struct {
@@ -10,7 +8,7 @@ type body struct {
 	reads          reads
 	// constant has the result for each kind of route, if it is the same for every call.
 	constant map[Kind]Result
-	// targets are the things on MCP upstreams that it calls.
+	// targets are the things of MCP upstreams, and the OpenAPI operations, that it calls.
 	targets []target
 	// front is the one of them that it stands in front of, if any.
 	front *target

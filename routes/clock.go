@@ -35,3 +35,12 @@ func (RealClock) Sleep(ctx context.Context, d time.Duration) error {
 func (RealClock) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, d)
 }
+
+// Scheduler is a Clock that also runs concurrent steps, so that it knows when all of them are waiting.
+type Scheduler interface {
+	Clock
+	// SideBySide runs n jobs, limit at a time. The first error cancels the rest, and is returned.
+	SideBySide(ctx context.Context, n, limit int, job func(ctx context.Context, i int) error) error
+	// Alone holds back all other steps until done is called, for work that they would wait on without the clock.
+	Alone() (done func())
+}

@@ -175,22 +175,5 @@ func (rt *Route) eachStep(visit func(*config.Step)) {
 	walk(append(flatten(&rt.Decl.Body), rt.Decl.OnError...), visit)
 }
 
-// walk visits steps, and the steps inside them.
-func walk(steps []*config.Step, visit func(*config.Step)) {
-	for _, s := range steps {
-		if s == nil {
-			continue
-		}
-		visit(s)
-		walk(s.Parallel, visit)
-		if s.Each != nil {
-			walk(s.Each.Steps, visit)
-		}
-		if s.Repeat != nil {
-			walk(s.Repeat.Steps, visit)
-		}
-	}
-}
-
 // Extensions gives the settings of each declared extension.
 func (p *Plan) Extensions() protocol.Object { return p.extensions }

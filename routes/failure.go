@@ -127,3 +127,8 @@ func bareMessage(err error, at config.Pos) string {
 func (c *call) unsendable(err error) *failure {
 	return failf(protocol.CodeInvalidParams, "Invalid params for %s: %v", c.params.name, err)
 }
+
+func (c *call) storeFailed(err error) error {
+	c.table.deps.Logger.Debug("the store failed", c.logName(), zap.Error(err))
+	return &failure{public: protocol.StoreUnavailable()}
+}

@@ -164,3 +164,19 @@ func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed 
 		}
 	}, err
 }
+
+// identity gives what stays the same in a call's headers when its grant is renewed. The header lacks the grant so far.
+func (g *grantor) identity(r *run, header http.Header) (_ http.Header, err error) {
+	lasting := header.Clone()
+	for _, h := range g.service.loginHeaders {
+		lasting.Del(h.name)
+	}
+	var owner string
+	if g.personal() {
+		if owner = r.req.Caller.ID; owner == "" || g.reads.request || g.reads.client {
+			owner, err = g.key(r)
+		}
+	}
+	lasting[":owner"] = []string{owner} // no real header has such a name
+	return lasting, err
+}

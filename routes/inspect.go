@@ -60,3 +60,19 @@ func (t *Table) ResetState(ctx context.Context, mock bool) error {
 	}
 	return t.state.ClearAll(ctx)
 }
+
+// Listing is a route and its entry in one of the protocol's lists.
+type Listing struct {
+	*Route
+	Entry protocol.Raw
+}
+
+// Listings gives every tool, prompt, resource and template that is listed to any caller.
+func (t *Table) Listings() (all []Listing) {
+	for _, method := range []string{protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates} {
+		for i, route := range t.lists[method].routes {
+			all = append(all, Listing{route, t.lists[method].entries[i]})
+		}
+	}
+	return all
+}

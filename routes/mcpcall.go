@@ -2,7 +2,6 @@ package routes
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -61,22 +60,6 @@ func withoutLookalikes(fields protocol.Object, names ...string) protocol.Object 
 	return fields.Filter(func(key string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return key != name && strings.EqualFold(key, name) })
 	})
-}
-
-// identity gives what stays the same in a call's headers when its grant is renewed. The header lacks the grant so far.
-func (g *grantor) identity(r *run, header http.Header) (_ http.Header, err error) {
-	lasting := header.Clone()
-	for _, h := range g.service.loginHeaders {
-		lasting.Del(h.name)
-	}
-	var owner string
-	if g.personal() {
-		if owner = r.req.Caller.ID; owner == "" || g.reads.request || g.reads.client {
-			owner, err = g.key(r)
-		}
-	}
-	lasting[":owner"] = []string{owner} // no real header has such a name
-	return lasting, err
 }
 
 func (s *mcpStep) fields(r *run) (fields protocol.Object, err error) {

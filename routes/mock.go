@@ -8,6 +8,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 )
 
 // Mocks has the patterns of the routes to mock. Nil mocks none.
@@ -153,4 +154,16 @@ const recordHint = "run serve --record FILE against the real server, and serve t
 // unmockable answers for what an MCP upstream exposes with no schema to make an example from.
 func unmockable(r *run) (any, error) {
 	return nil, failf(protocol.CodeUnavailable, "%s can't be mocked, since upstream %s gives no schema for it; %s", r.params.name, r.route.ExposedBy, recordHint)
+}
+
+// mockExposed gives the mock of what an MCP upstream exposes: an example of its output schema, if it has one.
+func mockExposed(route *Route, entry protocol.Object) *Route {
+	mocked := *route
+	mocked.Mocked, mocked.body = true, &body{steps: []*step{{do: unmockable}}}
+	if output := entry.Get("outputSchema"); output != nil {
+		if rules, err := schema.CompileForeign(output); err == nil {
+			mocked.sample, mocked.body.steps[0].do = examplesOf(rules), answerWithExample
+		}
+	}
+	return &mocked
 }

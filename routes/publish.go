@@ -133,3 +133,19 @@ func (t *Table) identify() Identity {
 	info := protocol.Object{}.WithText("name", cmp.Or(server.Name, "mcpproxy")).WithText("version", cmp.Or(server.Version, t.deps.Version, "0"))
 	return Identity{Info: info.Raw(), Instructions: server.Instructions, Extensions: t.extensions}
 }
+
+// listed gives the entry that a route's listed key holds, or nil.
+func (rt *Route) listed() protocol.Object {
+	entry, _ := protocol.ParseObject(rt.Decl.Listed.JSON())
+	return entry
+}
+
+// unlisted reports whether a route says "listed: false".
+func (rt *Route) unlisted() bool {
+	return rt.Decl != nil && rt.Decl.Listed != nil && rt.Decl.Listed.Text == "false"
+}
+
+// listedAsURI reports whether a resource's listed key shows it to be no template, whatever braces its name has.
+func (rt *Route) listedAsURI() bool {
+	return rt.unlisted() || rt.Decl.Listed.Get("uri") != nil && rt.Decl.Listed.Get("uriTemplate") == nil
+}

@@ -98,3 +98,6 @@ func (t *Table) Subscribable(ctx context.Context, req *Request, uri string) *pro
 	}
 	return t.checkAllowed(ctx, route, req, uri)
 }
+
+// IsTemplate reports whether a route is a resource with variables.
+func (rt *Route) IsTemplate() bool { return rt.pattern != nil }

@@ -1,8 +1,6 @@
 package routes
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -81,29 +79,6 @@ func (rt *Route) as(kind Kind, name string) *Route {
 	twin := *rt
 	twin.Kind, twin.Name, twin.method = kind, name, rt.Name
 	return &twin
-}
-
-// serve takes one call from its raw params to its result.
-func (t *Table) serve(ctx context.Context, route *Route, req *Request, params input) (Result, *protocol.Error) {
-	call := &call{table: t, route: route, req: req, params: params}
-	if req.Watcher != nil {
-		call.watcher, req.watched = req.Watcher, call
-	}
-	if len(t.deps.Observers) > 0 {
-		req.call = call
-	}
-	result, err := call.answer(ctx)
-	if err == nil {
-		return result, nil
-	}
-	if errors.Is(err, errDropped) {
-		return Result{Dropped: true}, protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the call, so a client would get no answer")
-	}
-	failure := call.explain(ctx, err)
-	if route.Kind == Tool && failure.toolError {
-		return errorResult(failure.public, failure.deliberate), nil
-	}
-	return Result{}, failure.public
 }
 
 // checkRequires refuses a client that did not declare what the route needs.

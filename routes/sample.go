@@ -125,15 +125,3 @@ func (b *block) checkExample() {
 		b.errorf(b.route.Decl.At("result"), "%v", err)
 	}
 }
-
-// mockExposed gives the mock of what an MCP upstream exposes: an example of its output schema, if it has one.
-func mockExposed(route *Route, entry protocol.Object) *Route {
-	mocked := *route
-	mocked.Mocked, mocked.body = true, &body{steps: []*step{{do: unmockable}}}
-	if output := entry.Get("outputSchema"); output != nil {
-		if rules, err := schema.CompileForeign(output); err == nil {
-			mocked.sample, mocked.body.steps[0].do = examplesOf(rules), answerWithExample
-		}
-	}
-	return &mocked
-}

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"context"
+	"errors"
 
 	"mcpproxy/internal/protocol"
 )
@@ -66,4 +67,27 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 	}
 	_, err := t.observed(ctx, route, req, input{name: req.Method, fields: req.Params}, nil)
 	return err
+}
+
+// serve takes one call from its raw params to its result.
+func (t *Table) serve(ctx context.Context, route *Route, req *Request, params input) (Result, *protocol.Error) {
+	call := &call{table: t, route: route, req: req, params: params}
+	if req.Watcher != nil {
+		call.watcher, req.watched = req.Watcher, call
+	}
+	if len(t.deps.Observers) > 0 {
+		req.call = call
+	}
+	result, err := call.answer(ctx)
+	if err == nil {
+		return result, nil
+	}
+	if errors.Is(err, errDropped) {
+		return Result{Dropped: true}, protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the call, so a client would get no answer")
+	}
+	failure := call.explain(ctx, err)
+	if route.Kind == Tool && failure.toolError {
+		return errorResult(failure.public, failure.deliberate), nil
+	}
+	return Result{}, failure.public
 }

@@ -1,18 +1,12 @@
 package routes
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"mcpproxy/config"
-	"mcpproxy/expr"
 	"mcpproxy/internal/mask"
-	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
 
@@ -34,13 +28,6 @@ type service struct {
 	guard *guard
 	// hash changes with its settings.
 	hash string
-}
-
-type header struct {
-	name  string
-	value *template
-	// private means that its value may be a credential.
-	private bool
 }
 
 func (c *compiler) services() {
@@ -82,21 +69,6 @@ func (c *compiler) services() {
 	}
 }
 
-func (n *names) headers(decl config.Map[*config.Node]) []header {
-	var headers []header
-	for _, e := range decl {
-		if !httpguts.ValidHeaderFieldName(e.Key) {
-			n.errorf(e.Pos, "%q is not a valid header name", e.Key)
-		}
-		h := header{name: http.CanonicalHeaderKey(e.Key), value: n.template(e.Value)}
-		h.private = credentialName.MatchString(h.name) || h.value != nil && slices.ContainsFunc(h.value.Reads(), func(path []string) bool {
-			return path[0] == "request" || path[0] == "caller"
-		})
-		headers = append(headers, h)
-	}
-	return headers
-}
-
 func (p *Plan) service(name string) *service {
 	for _, s := range p.services {
 		if s.name == name {
@@ -121,64 +93,6 @@ func (b *block) service(name, kind string, at config.Pos) *service {
 	b.reads.note(s.reads.paths)
 	b.body.services = append(b.body.services, s)
 	return s
-}
-
-// header gives the upstream's headers for this call, with those of a step on top.
-func (s *service) header(r *run, more []header) (http.Header, error) {
-	out := make(http.Header, len(s.fixed)+4)
-	if r.loginJar == nil {
-		s.forward(out, r.call)
-	}
-	for name, values := range s.fixed {
-		out[name] = slices.Clip(values)
-	}
-	err := r.setHeaders(out, s.headers)
-	if err == nil && r.loginJar == nil {
-		err = r.setHeaders(out, s.loginHeaders)
-	}
-	if err == nil && s.authorization != nil {
-		err = s.authorization.authorize(r, out)
-	}
-	if err == nil {
-		err = r.setHeaders(out, more)
-	}
-	return out, err
-}
-
-func (s *service) hasHeaders() bool {
-	return len(s.fixed)+len(s.headers)+len(s.forwarded) > 0 || s.decl.Auth != nil
-}
-
-func (r *run) setHeaders(out http.Header, headers []header) error {
-	for _, h := range headers {
-		v, err := h.value.eval(r)
-		if err != nil {
-			return err
-		}
-		if err := setHeader(out, h.name, v); err != nil {
-			return r.unsendable(err)
-		}
-		if h.private {
-			r.private.addHeader(out, h.name)
-		}
-	}
-	return nil
-}
-
-// setHeader leaves nil out, and refuses a value that would not arrive as it is.
-func setHeader(out http.Header, name string, v any) error {
-	if v == nil {
-		return nil
-	}
-	text, err := expr.Text(v)
-	if err != nil {
-		return err
-	}
-	if !httpguts.ValidHeaderFieldValue(text) || text != strings.Trim(text, " \t") {
-		return fmt.Errorf("the header %s can't hold a line break, a control character or space at either end", name)
-	}
-	out[name] = []string{text}
-	return nil
 }
 
 // Specs describes the upstreams that the plan needs, for upstream.Pool. Masker learns the tokens that they obtain by themselves.
@@ -210,51 +124,4 @@ func (p *Plan) Specs(masker *mask.Masker, mocks Mocks) []upstream.Spec {
 		}
 	}
 	return specs
-}
-
-// exchange sends a step's request and reads the reply.
-func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
-	if s.grantor == nil || r.loginJar != nil && s.login() != nil {
-		req, err := step.request(r)
-		if err != nil {
-			return nil, err
-		}
-		return s.send(r, step, req)
-	}
-	// spent means that a request which can't be repeated was redirected, and so may have had its effect.
-	spent := false
-	return s.grantor.try(r, func(grant *upstream.Grant) (*reply, error) {
-		if spent {
-			return nil, &upstreamError{name: s.name, err: &upstream.Error{Code: protocol.CodeBadUpstream,
-				Reason: "redirected the request and then refused the proxy's credentials; it may have been carried out, so it was not sent again"}}
-		}
-		req, err := step.request(r) // anew each time, since it may read login
-		if err != nil {
-			return nil, err
-		}
-		s.present(grant, req.Header)
-		req.Jar = cmp.Or(grant.Jar, req.Jar)
-		req.Follows = func(status int, header http.Header) bool {
-			follows := step.follows(status, header) && !s.grantor.refused(r, &reply{status: status, header: header}, nil)
-			spent = spent || follows && !req.Repeatable()
-			return follows
-		}
-		return s.send(r, step, req)
-	})
-}
-
-// send may give a reply beside its error: a login page in place of the expected reply may be how the upstream
-// says that the login has expired.
-func (s *service) send(r *run, step *httpStep, req *upstream.HTTPRequest) (*reply, error) {
-	resp, err := r.table.deps.Upstreams.HTTP[s.name].Do(r.ctx, req)
-	if err != nil {
-		return nil, &upstreamError{name: s.name, err: err}
-	}
-	got, err := step.read(resp)
-	if err != nil {
-		text, _ := resp.Parse("text")
-		got = &reply{status: resp.Status, header: resp.Header, body: text}
-	}
-	got.page = page{url: resp.URL, base: req.Page, link: req.Link}
-	return got, err
 }

@@ -203,3 +203,50 @@ func (s *httpStep) refusal(r *run, got *reply) error {
 	}
 	return refused
 }
+
+// exchange sends a step's request and reads the reply.
+func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
+	if s.grantor == nil || r.loginJar != nil && s.login() != nil {
+		req, err := step.request(r)
+		if err != nil {
+			return nil, err
+		}
+		return s.send(r, step, req)
+	}
+	// spent means that a request which can't be repeated was redirected, and so may have had its effect.
+	spent := false
+	return s.grantor.try(r, func(grant *upstream.Grant) (*reply, error) {
+		if spent {
+			return nil, &upstreamError{name: s.name, err: &upstream.Error{Code: protocol.CodeBadUpstream,
+				Reason: "redirected the request and then refused the proxy's credentials; it may have been carried out, so it was not sent again"}}
+		}
+		req, err := step.request(r) // anew each time, since it may read login
+		if err != nil {
+			return nil, err
+		}
+		s.present(grant, req.Header)
+		req.Jar = cmp.Or(grant.Jar, req.Jar)
+		req.Follows = func(status int, header http.Header) bool {
+			follows := step.follows(status, header) && !s.grantor.refused(r, &reply{status: status, header: header}, nil)
+			spent = spent || follows && !req.Repeatable()
+			return follows
+		}
+		return s.send(r, step, req)
+	})
+}
+
+// send may give a reply beside its error: a login page in place of the expected reply may be how the upstream
+// says that the login has expired.
+func (s *service) send(r *run, step *httpStep, req *upstream.HTTPRequest) (*reply, error) {
+	resp, err := r.table.deps.Upstreams.HTTP[s.name].Do(r.ctx, req)
+	if err != nil {
+		return nil, &upstreamError{name: s.name, err: err}
+	}
+	got, err := step.read(resp)
+	if err != nil {
+		text, _ := resp.Parse("text")
+		got = &reply{status: resp.Status, header: resp.Header, body: text}
+	}
+	got.page = page{url: resp.URL, base: req.Page, link: req.Link}
+	return got, err
+}

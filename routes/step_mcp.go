@@ -10,7 +10,7 @@ import (
 	"mcpproxy/upstream"
 )
 
-// target is one thing that an MCP upstream serves.
+// target is one thing that an upstream serves. An OpenAPI operation counts as a tool.
 type target struct {
 	upstream string
 	kind     Kind

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
-
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
@@ -91,11 +89,6 @@ func (r *run) stateFailed(name string, err error) error {
 		return failf(protocol.CodeUnavailable, "The server's state is full (server.limits.state_bytes), so nothing was written")
 	}
 	return r.storeFailed(err)
-}
-
-func (c *call) storeFailed(err error) error {
-	c.table.deps.Logger.Debug("the store failed", c.logName(), zap.Error(err))
-	return &failure{public: protocol.StoreUnavailable()}
 }
 
 func (s state) key(name string) store.Key { return store.Key{Group: s.group, Name: name} }

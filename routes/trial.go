@@ -1,7 +1,6 @@
 package routes
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"net/http"
@@ -10,15 +9,6 @@ import (
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 )
-
-// Scheduler is a Clock that also runs concurrent steps, so that it knows when all of them are waiting.
-type Scheduler interface {
-	Clock
-	// SideBySide runs n jobs, limit at a time. The first error cancels the rest, and is returned.
-	SideBySide(ctx context.Context, n, limit int, job func(ctx context.Context, i int) error) error
-	// Alone holds back all other steps until done is called, for work that they would wait on without the clock.
-	Alone() (done func())
-}
 
 // Lookup gives the route that would answer for a name, or nil.
 func (t *Table) Lookup(kind Kind, name string) *Route {

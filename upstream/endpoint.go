@@ -3,14 +3,12 @@ package upstream
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -20,13 +18,11 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-const maxRedirects = 5
-
 // endpoint sends HTTP requests to one origin, and to no other.
 type endpoint struct {
 	url       *url.URL
 	transport *http.Transport
-	// sender is the transport, except in a dry run.
+	// sender is the transport, except in a dry run and in a Canned service.
 	sender http.RoundTripper
 	breaker
 	limit     int64
@@ -122,22 +118,6 @@ func (e *endpoint) exchange(ctx context.Context, target *url.URL, req HTTPReques
 	}
 }
 
-// redirect makes the request the one that follows a redirect. Browsers turn any POST into a GET after 301 and 302,
-// which here would pass for the success of a write that never happened; only forms are answered so on purpose.
-func (req *HTTPRequest) redirect(status int) error {
-	kind := mediaType(req.Header.Get("Content-Type"))
-	form := req.Method == http.MethodPost && (kind == "application/x-www-form-urlencoded" || kind == "multipart/form-data")
-	switch {
-	case status == http.StatusSeeOther && req.Method != http.MethodHead, status == http.StatusFound && form:
-		req.Method, req.Body, req.Header = http.MethodGet, nil, req.Header.Clone()
-		delete(req.Header, "Content-Type")
-	case status < http.StatusSeeOther && !Reads(req.Method):
-		return badReply(status, fmt.Sprintf("answered a %s with a %d redirect, which was not followed; "+
-			"check its url and the path, such as a slash at the end, or list %[2]d in ok_status if it means success", req.Method, status), nil)
-	}
-	return nil
-}
-
 // hop makes one round trip.
 func (e *endpoint) hop(req *http.Request, jar *Jar, first bool) (*http.Response, error) {
 	if jar != nil {
@@ -175,24 +155,6 @@ func newRequest(ctx context.Context, target *url.URL, from *HTTPRequest) *http.R
 		req.Body, req.GetBody = io.NopCloser(bytes.NewReader(body)), nil
 	}
 	return req.WithContext(ctx)
-}
-
-func isRedirect(resp *http.Response) bool {
-	switch resp.StatusCode {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
-		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return resp.Header.Get("Location") != ""
-	}
-	return false
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	standard := "80"
-	if a.Scheme == "https" {
-		standard = "443"
-	}
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) &&
-		cmp.Or(a.Port(), standard) == cmp.Or(b.Port(), standard)
 }
 
 // read gives a reply's whole body and closes it.

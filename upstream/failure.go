@@ -95,3 +95,5 @@ func codeOf(err error) (int, bool) {
 
 // asCause keeps a server's error for the log, in a form that errors.As can't take for the answer to a call.
 func asCause(answer error) error { return fmt.Errorf("it said: %.500s", answer.Error()) }
+
+func errClosed() *Error { return unavailable("is no longer in use", nil) }

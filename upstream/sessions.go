@@ -66,8 +66,6 @@ type sessionTable struct {
 	byKey map[sessionKey]*session
 }
 
-func errClosed() *Error { return unavailable("is no longer in use", nil) }
-
 // acquire gives a call's session once its handshake is over, and starts it if need be.
 func (t *sessionTable) acquire(ctx context.Context, c *mcpClient, key sessionKey, header http.Header) (*session, error) {
 	s, err := t.join(c, key, header)

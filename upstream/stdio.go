@@ -216,12 +216,3 @@ func (p *child) stop() *Error {
 }
 
 func (p *child) close(context.Context, *exchange) { _ = p.stop() }
-
-func closedWithin(c <-chan struct{}, d time.Duration) bool {
-	select {
-	case <-c:
-		return true
-	case <-time.After(d):
-		return false
-	}
-}

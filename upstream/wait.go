@@ -40,3 +40,12 @@ func (b *backoff) after(lasted time.Duration) time.Duration {
 	b.delay = min(max(2*b.delay, shortest), longest)
 	return b.delay/2 + rand.N(b.delay/2)
 }
+
+func closedWithin(c <-chan struct{}, d time.Duration) bool {
+	select {
+	case <-c:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}

@@ -8,11 +8,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/config"
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server"
@@ -121,54 +119,4 @@ func readParams(cmd *cobra.Command, args []string) (protocol.Object, error) {
 		}
 	}
 	return nil, fmt.Errorf(`params must be a JSON object, such as '{"query": "mcp"}': %s`, strings.TrimPrefix(err.Error(), "jsontext: "))
-}
-
-// printer shows a call's notifications.
-type printer struct {
-	mu  sync.Mutex
-	cmd *cobra.Command
-}
-
-func (p *printer) Send(m *protocol.Message) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.cmd.PrintErrln(m.Method, string(m.Params.Without(protocol.MetaProgressToken).Raw()))
-	return nil
-}
-
-func printResult(cmd *cobra.Command, req *routes.Request, result routes.Result) error {
-	fields := result.Fields
-	if len(result.Meta) > 0 {
-		fields = fields.With("_meta", result.Meta.Raw())
-	}
-	if err := say(cmd, protocol.Indented(fields.Raw())); err != nil {
-		return err
-	}
-	if req.Method == protocol.MethodCallTool && fields.True("isError") {
-		return errReported
-	}
-	return nil
-}
-
-func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem *protocol.Error) error {
-	if problem == nil {
-		return nil
-	}
-	cmd.PrintErrf("error %d: %s\n", problem.Code, problem.Message)
-	if problem.Data != nil {
-		cmd.PrintErrln(protocol.Indented(problem.Data))
-	}
-	var names []string
-	for _, kind := range routes.Kinds() {
-		names = append(names, table.Names(kind)...)
-	}
-	if !slices.Contains(names, name) {
-		for _, reason := range table.Unreached() {
-			cmd.PrintErrln(reason)
-		}
-		if hint := config.DidYouMean(name, names); hint != "" {
-			cmd.PrintErrln(hint)
-		}
-	}
-	return errReported
 }

@@ -148,3 +148,6 @@ func AppendKey(dst []byte, key string) []byte {
 	}
 	return append(AppendString(dst, key), ':')
 }
+
+// Int gives n as JSON.
+func Int(n int) Raw { return strconv.AppendInt(nil, int64(n), 10) }

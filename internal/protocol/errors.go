@@ -58,9 +58,6 @@ func (e *Error) Object() Object {
 	return Object{{"code", Int(e.Code)}, {"message", Quote(e.Message)}}.With("data", e.Data)
 }
 
-// Int gives n as JSON.
-func Int(n int) Raw { return strconv.AppendInt(nil, int64(n), 10) }
-
 func parseError(raw Raw) (*Error, error) {
 	object, err := ParseObject(raw)
 	if err != nil {
