@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -195,12 +196,7 @@ func NodeOf(v any, pos Pos) *Node {
 		}
 	case map[string]any:
 		n.Kind = Object
-		keys := make([]string, 0, len(v))
-		for key := range v {
-			keys = append(keys, key)
-		}
-		slices.Sort(keys)
-		for _, key := range keys {
+		for _, key := range slices.Sorted(maps.Keys(v)) {
 			n.Fields = append(n.Fields, Field{key, pos, NodeOf(v[key], pos)})
 		}
 	case json.Number:

@@ -34,7 +34,7 @@ func (n *Node) YAML(depth int) ([]byte, error) {
 
 func isMap(f Field) bool { return f.Value.Kind == Object }
 
-// toYAML writes on one line what is short enough, below the level of a tool.
+// toYAML writes on one line what is short enough, below the level of a route.
 func toYAML(n *Node, depth int) *yaml.Node {
 	out := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
 	switch n.Kind {

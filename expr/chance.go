@@ -3,6 +3,7 @@ package expr
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -92,11 +93,7 @@ func fakeTime(f *gofakeit.Faker) time.Time {
 }
 
 func unknownFake(kind any) error {
-	kinds := make([]string, 0, len(fakes))
-	for name := range fakes {
-		kinds = append(kinds, name)
-	}
-	slices.Sort(kinds)
+	kinds := slices.Sorted(maps.Keys(fakes))
 	return fmt.Errorf("fake can't make %q; it makes %s", fmt.Sprint(kind), strings.Join(kinds, ", "))
 }
 

@@ -171,5 +171,5 @@ func (t *Template) Path() ([]string, bool) { return t.path, t.path != nil }
 // Reads lists each use of a run-time name or a secret, with the literal fields that follow it.
 func (t *Template) Reads() [][]string { return t.reads }
 
-// Files lists the paths given to file().
+// Files lists the paths given to file() and rawFile().
 func (t *Template) Files() []string { return t.files }

@@ -128,7 +128,7 @@ func (rt *Route) dressMethod(a *answer) (result Result, err error) {
 		if meta.Kind() != '{' {
 			return Result{}, protocolField("_meta")
 		}
-		result.Fields, result.Meta = result.Fields.Without("_meta"), protocol.EndToEnd(result.Fields.Object("_meta"))
+		result.Fields, result.Meta = protocol.SplitMeta(result.Fields)
 	}
 	if result.Fields.Get("resultType") != nil {
 		return Result{}, protocolField("resultType")

@@ -127,8 +127,8 @@ func takeOf(decl *config.Recorded) take {
 }
 
 func splitMeta(n *config.Node) (fields, meta protocol.Object) {
-	fields, _ = protocol.ParseObject(n.JSON()) // the loader has made sure of a map, or of nothing
-	return fields.Without("_meta"), protocol.EndToEnd(fields.Object("_meta"))
+	whole, _ := protocol.ParseObject(n.JSON()) // the loader has made sure of a map, or of nothing
+	return protocol.SplitMeta(whole)
 }
 
 // replayParams gives what the client sent, with no defaults filled in.

@@ -55,11 +55,7 @@ func (p *reply) bodyValue() (any, error) {
 	if p.result == nil {
 		return p.body.Value()
 	}
-	fields := p.result.Fields
-	if len(p.result.Meta) > 0 {
-		fields = fields.With("_meta", p.result.Meta.Raw())
-	}
-	return fields.Map()
+	return protocol.JoinMeta(p.result.Fields, p.result.Meta).Map()
 }
 
 // received makes a reply the latest one.

@@ -1,7 +1,3 @@
-// Package routes compiles a config into an immutable Table, and runs its routes.
-//
-// Compile checks a config and gives a Plan, which needs nothing outside the files. Plan.Bind joins it to upstreams,
-// a store and a clock, so that serving, tests and mocks differ only in what they hand in.
 package routes
 
 import (

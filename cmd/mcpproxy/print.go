@@ -25,10 +25,7 @@ func (p *printer) Send(m *protocol.Message) error {
 }
 
 func printResult(cmd *cobra.Command, req *routes.Request, result routes.Result) error {
-	fields := result.Fields
-	if len(result.Meta) > 0 {
-		fields = fields.With("_meta", result.Meta.Raw())
-	}
+	fields := protocol.JoinMeta(result.Fields, result.Meta)
 	if err := say(cmd, protocol.Indented(fields.Raw())); err != nil {
 		return err
 	}

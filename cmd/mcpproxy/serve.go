@@ -68,3 +68,22 @@ func serveCommand() *cobra.Command {
 	}
 	return cmd
 }
+
+// recordFlags adds --record and --force, and gives the function that serves as they say.
+func recordFlags(cmd *cobra.Command) func(proxy *app.App, serve func() error) error {
+	path := cmd.Flags().String("record", "", "write a config to `FILE` that answers the same calls with no upstream")
+	force := cmd.Flags().Bool("force", false, "with --record: overwrite the file if it exists")
+	return func(proxy *app.App, serve func() error) error {
+		if !cmd.Flags().Changed("record") {
+			if *force {
+				return errors.New("--force applies only with --record")
+			}
+			return serve()
+		}
+		finish, err := proxy.Record(*path, *force)
+		if err != nil {
+			return err
+		}
+		return errors.Join(serve(), finish())
+	}
+}

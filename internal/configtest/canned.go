@@ -174,8 +174,8 @@ func (c *canned) Call(ctx context.Context, call *upstream.Call) (*upstream.Resul
 	if e := reply.Error; e != nil {
 		return nil, &protocol.Error{Code: e.Code, Message: e.Message, Data: e.Data.JSON()}
 	}
-	fields := object(reply.Result)
-	return &upstream.Result{Fields: fields.Without("_meta", "resultType"), Meta: protocol.EndToEnd(fields.Object("_meta"))}, nil
+	fields, meta := protocol.SplitMeta(object(reply.Result))
+	return &upstream.Result{Fields: fields.Without("resultType"), Meta: meta}, nil
 }
 
 // Notify implements upstream.MCPService.

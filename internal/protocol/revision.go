@@ -31,26 +31,8 @@ func (r Revision) Known() bool { return slices.Contains(Revisions(), r) }
 // Modern reports whether r carries its version and capabilities in each request, and so has no handshake.
 func (r Revision) Modern() bool { return r >= Rev20260728 }
 
-// The _meta keys that belong to one hop.
-const (
-	MetaVersion       = "io.modelcontextprotocol/protocolVersion"
-	MetaClientInfo    = "io.modelcontextprotocol/clientInfo"
-	MetaCapabilities  = "io.modelcontextprotocol/clientCapabilities"
-	MetaLogLevel      = "io.modelcontextprotocol/logLevel"
-	MetaServerInfo    = "io.modelcontextprotocol/serverInfo"
-	MetaSubscription  = "io.modelcontextprotocol/subscriptionId"
-	MetaRelatedTask   = "io.modelcontextprotocol/related-task"
-	MetaProgressToken = "progressToken"
-)
-
 // TasksExtension is neither advertised nor passed on.
 const TasksExtension = "io.modelcontextprotocol/tasks"
-
-// EndToEnd gives the part of a _meta that is passed from one hop to the next.
-func EndToEnd(meta Object) Object {
-	return meta.Without(MetaVersion, MetaClientInfo, MetaCapabilities, MetaLogLevel, MetaServerInfo,
-		MetaSubscription, MetaRelatedTask, MetaProgressToken)
-}
 
 // Client is what a client said of itself, in a handshake or in one request. Either part may be nil.
 type Client struct {

@@ -53,8 +53,7 @@ func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes
 		entry = entry.With("notify", protocol.List(notices))
 	}
 	if problem != nil {
-		entry = entry.With("error", protocol.Object{}.With("code", protocol.Int(problem.Code)).
-			With("message", protocol.Quote(problem.Message)).With("data", problem.Data).Raw())
+		entry = entry.With("error", problem.Object().Raw())
 	} else {
 		entry = entry.With("result", withMeta(result.Fields, result.Meta).Raw())
 	}

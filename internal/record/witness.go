@@ -40,10 +40,7 @@ func (w *witness) Send(m *protocol.Message) error {
 }
 
 func withMeta(fields, meta protocol.Object) protocol.Object {
-	if meta = protocol.EndToEnd(meta); len(meta) > 0 {
-		return fields.With("_meta", meta.Raw())
-	}
-	return fields
+	return protocol.JoinMeta(fields, protocol.EndToEnd(meta))
 }
 
 // suspend keeps what a call has sent so far for the retry that brings the answers to its questions.
