@@ -52,15 +52,7 @@ func (t *Table) declaredResource(uri string) (*Route, map[string]any) {
 	if route := t.routes[routeKey{Resource, uri}]; route != nil && route.pattern == nil && route.ExposedBy == "" {
 		return route, map[string]any{}
 	}
-	for _, route := range t.lists[protocol.MethodListTemplates].routes {
-		if route.ExposedBy != "" {
-			break
-		}
-		if variables, ok := route.pattern.match(uri); ok {
-			return route, variables
-		}
-	}
-	return nil, nil
+	return t.templates.match(uri)
 }
 
 func resourceNotFound(uri string) *protocol.Error {

@@ -50,6 +50,8 @@ type Table struct {
 	passages   []passage
 	shelves    []*shelf
 	mirrors    map[string][]protocol.Mirror
+	// templates has the resource templates that the config declares.
+	templates templateIndex
 	// These are its parts of the store.
 	state, mockState, cache, rates, spent, keys store.Space
 	// flights maps a cache key to the *flight that is filling it.
@@ -146,7 +148,9 @@ func (t *Table) add(route *Route, entry protocol.Object) {
 	t.routes[routeKey{route.Kind, route.Name}] = route
 	t.all = append(t.all, route)
 	if l := t.lists[route.listMethod()]; l != nil && !route.unlisted() {
-		l.add(route, entry)
+		if l.add(route, entry); route.pattern != nil && route.ExposedBy == "" {
+			t.templates.add(route)
+		}
 	}
 	if mirrors, _ := protocol.FindMirrors(entry.Get("inputSchema")); mirrors != nil && route.Kind == Tool {
 		t.mirrors[route.Name] = mirrors
