@@ -47,33 +47,37 @@ func reportMilliseconds(b *testing.B) {
 }
 
 // BenchmarkScaleCall gives the proxy's CPU time for a call, with few routes and with many. The two take turns, so
-// that both meet the same machine, and the calls go to every quote tool that each has.
+// that both meet the same machine, and the calls go to every route of one shape that each has.
 func BenchmarkScaleCall(b *testing.B) {
-	const rounds, callers, each = 20, 8, 125
 	sizes := []int{1000, 10000}
 	var proxies []*proxy
 	for _, n := range sizes {
 		proxies = append(proxies, startProxy(b, setup{Config: manyRoutes(n)}))
 	}
-	spent := make([]float64, len(sizes))
-	for b.Loop() {
-		for round := range rounds {
-			for i, p := range proxies {
-				before := p.cpuTime(b)
-				inParallel(callers, func(caller int) {
-					c := p.dial(b, modern)
-					for call := range each {
-						c.quote(((round*callers+caller)*each + call) * len(routeShapes) % sizes[i])
-					}
-				})
-				spent[i] += p.cpuTime(b) - before
+	compare := func(b *testing.B, call func(c *client, first int)) {
+		const rounds, callers, each = 20, 8, 125
+		spent := make([]float64, len(sizes))
+		for b.Loop() {
+			for round := range rounds {
+				for i, p := range proxies {
+					before := p.cpuTime(b)
+					inParallel(callers, func(caller int) {
+						c := p.dial(b, modern)
+						for n := range each {
+							call(c, ((round*callers+caller)*each+n)*len(routeShapes)%sizes[i])
+						}
+					})
+					spent[i] += p.cpuTime(b) - before
+				}
 			}
 		}
+		b.ReportMetric(0, "ns/op")
+		for i, n := range sizes {
+			b.ReportMetric(spent[i]*1e3/float64(b.N*rounds*callers*each), fmt.Sprintf("cpu-µs/call@%d", n))
+		}
 	}
-	b.ReportMetric(0, "ns/op")
-	for i, n := range sizes {
-		b.ReportMetric(spent[i]*1e3/float64(b.N*rounds*callers*each), fmt.Sprintf("cpu-µs/call@%d", n))
-	}
+	b.Run("tool", func(b *testing.B) { compare(b, (*client).quote) })
+	b.Run("template", func(b *testing.B) { compare(b, (*client).readShelf) })
 }
 
 func inParallel(n int, work func(i int)) {
@@ -180,4 +184,11 @@ schemas: {Address: {type: object, properties: {street: {type: string}, zip: {typ
 func (c *client) quote(route int) {
 	c.tool(fmt.Sprint("quote_", route), `{"count":3}`).
 		wantResult(c.t, fmt.Sprintf(`{"structuredContent":{"product":%d,"total":%d,"note":"NONE"}}`, route, 3*route))
+}
+
+// readShelf reads the resource that ends the turn of shapes which starts at first.
+func (c *client) readShelf(first int) {
+	route := first + len(routeShapes) - 1
+	result := c.call("resources/read", fmt.Sprintf(`{"uri":"shop://shelf%d/a"}`, route)).wantResult(c.t, `{}`).Result
+	wantText(c.t, string(result), fmt.Sprintf(`\"a/%d\"`, route))
 }
