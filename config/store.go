@@ -64,9 +64,12 @@ func (s *Store) check(c *checker) {
 		query.Del("sentinel_password")
 		a.Master, db, _ = strings.Cut(db, "/")
 	}
-	a.Hosts = redisHosts(m[4], port)
+	var badPort bool
+	a.Hosts, badPort = redisHosts(m[4], port)
 	number, badNumber := strconv.ParseUint(cmp.Or(db, "0"), 10, 31)
 	switch a.DB = int(number); {
+	case badPort:
+		c.invalid("redis", "Redis usually listens on 6379", "has a port above 65535")
 	case a.Hosts == nil:
 		c.invalid("redis", escape, "needs a host, as HOST or HOST:PORT")
 	case len(a.Hosts) > 1 && m[2] == "":
@@ -87,13 +90,16 @@ func (s *Store) check(c *checker) {
 }
 
 // redisHosts gives nil if any host in the list is malformed.
-func redisHosts(list, defaultPort string) (hosts []string) {
+func redisHosts(list, defaultPort string) (hosts []string, badPort bool) {
 	for host := range strings.SplitSeq(list, ",") {
 		u, err := url.Parse("redis://" + host)
-		if err != nil || u.Hostname() == "" || !isPort(cmp.Or(u.Port(), defaultPort)) {
-			return nil
+		if err != nil || u.Hostname() == "" {
+			return nil, false
+		}
+		if !isPort(cmp.Or(u.Port(), defaultPort)) {
+			return nil, true
 		}
 		hosts = append(hosts, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort)))
 	}
-	return hosts
+	return hosts, false
 }

@@ -75,7 +75,7 @@ func TestStoreURLs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := setup{Config: fleetConfig + "store:\n  " + start(t) + "\n"}
+			s := setup{Config: fleetConfig + "server: {name: fleet}\nstore:\n  " + start(t) + "\n"}
 			for n := 1; n <= 2; n++ {
 				r := runCLI(t, s, "call", "f/count").wantExit(t, 0)
 				wantJSON(t, []byte(r.Stdout), fmt.Sprintf(`{"n":%d}`, n))
@@ -98,7 +98,7 @@ func TestBadStoreURLsAreExplainedWithoutTheirPassword(t *testing.T) {
 		"redis://:hunter2/x@127.0.0.1":                "percent-encode",
 		"redis://:hunter2%@127.0.0.1":                 "percent-encode",
 		"redis://hunter2@127.0.0.1":                   "no password",
-		"redis://:hunter2@127.0.0.1:99999":            "needs a host",
+		"redis://:hunter2@127.0.0.1:99999":            "has a port above 65535",
 		"redis://:hunter2@127.0.0.1:1,[::1]:2":        "several hosts",
 		"redis://:hunter2@127.0.0.1/zero":             "not a number",
 		"redis://127.0.0.1?password=hunter2":          "unknown option",

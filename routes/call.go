@@ -169,3 +169,15 @@ func (r *run) recoverFrom(ctx context.Context, err error) (Result, error) {
 	r.logFailure("on_error failed", r.explain(ctx, err).public)
 	return Result{}, cause
 }
+
+// LongestCall is how long a call may run, with its on_error steps but not its waits for answers.
+func (p *Plan) LongestCall() time.Duration {
+	longest := defaultTimeout
+	for _, route := range p.Routes {
+		longest = max(longest, route.timeout)
+	}
+	for _, s := range p.services {
+		longest = max(longest, s.decl.Timeout)
+	}
+	return longest + onErrorTimeout
+}

@@ -69,16 +69,16 @@ func badState(problem string) *failure {
 	return &failure{public: protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: requestState: %s; make the call again without it", problem)}
 }
 
-// sealer gives the cipher for server.secret_key, or else for a random key that replicas share through the store.
-func (c *call) sealer(ctx context.Context) (cipher.AEAD, error) {
-	secret := []byte(c.table.Config.Server.SecretKey)
+// Sealer gives the cipher for server.secret_key, or else for a random key that replicas share through the store.
+func (t *Table) Sealer(ctx context.Context) (cipher.AEAD, error) {
+	secret := []byte(t.Config.Server.SecretKey)
 	for name := (store.Key{Name: "seal"}); len(secret) == 0; {
 		var err error
-		if secret, err = c.table.keys.Get(ctx, name); err == nil && secret == nil {
-			_, err = c.table.keys.Swap(ctx, name, nil, []byte(rand.Text()+rand.Text()), 0)
+		if secret, err = t.keys.Get(ctx, name); err == nil && secret == nil {
+			_, err = t.keys.Swap(ctx, name, nil, []byte(rand.Text()+rand.Text()), 0)
 		}
 		if err != nil {
-			return nil, c.storeFailed(err)
+			return nil, err
 		}
 	}
 	key := sha256.Sum256(secret)
@@ -110,9 +110,9 @@ func (c *call) seal(ctx context.Context, point checkpoint) (string, error) {
 	if size > maxSealedBytes {
 		return "", fmt.Errorf("the values that are needed after an ask take %d bytes, and may take %d; keep only the parts that matter with let", size, maxSealedBytes)
 	}
-	aead, err := c.sealer(ctx)
+	aead, err := c.table.Sealer(ctx)
 	if err != nil {
-		return "", err
+		return "", c.storeFailed(err)
 	}
 	identity, err := c.identity()
 	return base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, identity)), err
@@ -128,9 +128,9 @@ func (c *call) unseal(ctx context.Context) (*checkpoint, error) {
 	if !c.resuming() {
 		return nil, nil
 	}
-	aead, err := c.sealer(ctx)
+	aead, err := c.table.Sealer(ctx)
 	if err != nil {
-		return nil, err
+		return nil, c.storeFailed(err)
 	}
 	identity, err := c.identity()
 	if err != nil {

@@ -85,6 +85,8 @@ func (r *run) stateFailed(name string, err error) error {
 		return err
 	case errors.Is(err, store.ErrNotInteger):
 		return failf(protocol.CodeFailed, "The state key %q does not hold an integer, or would overflow", name)
+	case errors.Is(err, store.ErrTooMany):
+		return failf(protocol.CodeFailed, "The state under %q is more than a list may give (%d keys, of %d bytes together); list a longer prefix", name, store.MaxListed, store.MaxListedBytes)
 	case errors.Is(err, store.ErrFull):
 		return failf(protocol.CodeUnavailable, "The server's state is full (server.limits.state_bytes), so nothing was written")
 	}

@@ -31,8 +31,8 @@ type Options struct {
 	Journal *Journal
 	Masker  *mask.Masker
 	Logger  *zap.Logger
-	// Identify authenticates a try as the MCP endpoint would.
-	Identify func(context.Context, http.Header) (routes.Caller, error)
+	// Identify authenticates a try as the MCP endpoint would, and holds the table that it may run on.
+	Identify func(context.Context, http.Header) (routes.Caller, *routes.Lease, error)
 	// Reload reads the config again, and returns when ReloadStatus has the outcome.
 	Reload       func(context.Context) error
 	ReloadStatus func() ReloadStatus

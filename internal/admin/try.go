@@ -14,9 +14,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"mcpproxy/internal/auth"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server"
 	"mcpproxy/routes"
 )
 
@@ -103,16 +103,11 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	out := &tryStream{w: w, masker: h.Masker.With(a.Credential), tries: &h.tries}
-	caller, err := h.Identify(r.Context(), header)
-	if errors.Is(err, auth.ErrUnavailable) {
-		out.end(routes.Result{}, protocol.Errorf(protocol.CodeUnavailable, "The token can't be checked now; try again shortly"))
-		return
-	} else if err != nil {
-		out.end(routes.Result{}, protocol.Errorf(protocol.CodeUnauthorized, "Unauthorized: %v", err))
+	caller, table, err := h.Identify(r.Context(), header)
+	if err != nil {
+		out.end(routes.Result{}, server.Unidentified(err))
 		return
 	}
-
-	table := h.Tables.Acquire()
 	defer table.Release()
 	kind := cmp.Or(a.Kind, table.Find(a.Name))
 	req := table.Request(kind, a.Name, params)

@@ -69,6 +69,8 @@ type App struct {
 	// metrics, unless nil, is served at /metrics on the admin listener.
 	metrics      http.Handler
 	reloadStatus atomic.Pointer[admin.ReloadStatus]
+	// grace is how long a shutdown waits for calls. It never falls, since a call may outlive its config.
+	grace atomic.Int64
 	// certificate is nil without TLS.
 	certificate atomic.Pointer[tls.Certificate]
 
@@ -169,7 +171,7 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	if loaded.certificate != nil {
 		a.certificate.Store(loaded.certificate)
 	}
-	a.server.Configure(cfg, a.started.Plan.Config.Server.Listen)
+	a.grace.Store(max(a.grace.Load(), int64(loaded.Plan.LongestCall())))
 	a.rebuild(&generation{Loaded: loaded, upstreams: upstreams})
 	return nil
 }
@@ -194,6 +196,7 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	}
 	a.live = g
 	g.tables.Add(1)
+	a.server.Configure(table.Config, a.started.Plan.Config.Server.Listen)
 	a.tables.Swap(table, func() {
 		if g.tables.Add(-1) == 0 {
 			g.upstreams.Release()

@@ -59,6 +59,7 @@ func Load(source Source) *Loaded {
 	loaded.secrets = append(loaded.secrets, cfg.Server.SecretKey)
 	if cfg.Store != nil {
 		loaded.secrets = append(loaded.secrets, cfg.Store.Address.Password, cfg.Store.Address.SentinelPassword)
+		loaded.Problems = append(loaded.Problems, checkStoreName(cfg)...)
 	}
 	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
 		certificate, err := tls.X509KeyPair(pem.Cert.Data, pem.Key.Data)

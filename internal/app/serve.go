@@ -19,9 +19,6 @@ import (
 	"mcpproxy/routes"
 )
 
-// grace is how long a shutdown waits for calls: the default route timeout, and a little more.
-const grace = 35 * time.Second
-
 // Listener is the bound address of an App.
 type Listener struct {
 	net.Listener
@@ -94,6 +91,7 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 
 	a.logs.Info("shutting down")
 	a.server.Drain()
+	grace := time.Duration(a.grace.Load())
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	if httpServer.Shutdown(patience) != nil || !a.server.AwaitHandovers(patience) {
@@ -125,7 +123,7 @@ func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, calle
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
 		a.server.Drain()
-		time.AfterFunc(grace, cancel)
+		time.AfterFunc(time.Duration(a.grace.Load()), cancel)
 	})()
 	return a.server.ServeStdio(calls, in, out, caller)
 }

@@ -26,6 +26,15 @@ func storeSettings(cfg *config.Config) (s redisSettings) {
 	return s
 }
 
+// checkStoreName warns of the default server.name, which is all that keeps two deployments apart in one Redis.
+func checkStoreName(cfg *config.Config) config.Problems {
+	if cfg.Server.Has("name") {
+		return nil
+	}
+	return config.Problems{{Pos: cfg.Store.Pos(), Warning: true, Hint: "set server.name, the same on each replica",
+		Message: "server.name is not set, so every other unnamed proxy on this Redis shares this one's sessions, state and cache"}}
+}
+
 // openStore succeeds whether or not the store can be reached.
 func (a *App) openStore() store.Store {
 	cfg := a.started.Plan.Config

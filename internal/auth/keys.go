@@ -19,6 +19,8 @@ const (
 	// fetchGap keeps made-up tokens from flooding the issuer.
 	fetchGap     = time.Second
 	fetchTimeout = 10 * time.Second
+	// maxWaiting bounds the requests that wait for keys, which anyone can send and no other limit counts.
+	maxWaiting = 1024
 )
 
 // current gives the keys, or nil if there are none yet. Old ones are fetched again in the background, and serve meanwhile.
@@ -36,6 +38,10 @@ func (i *issuer) current() *keySet {
 
 // refresh gives keys that were fetched after it was called. Callers that wait together share one fetch.
 func (i *issuer) refresh(ctx context.Context) (*keySet, error) {
+	defer i.waiting.Add(-1)
+	if i.waiting.Add(1) > maxWaiting {
+		return nil, fmt.Errorf("%w: %d tokens already wait for them", ErrUnavailable, maxWaiting)
+	}
 	for asked := time.Now(); ; {
 		select {
 		case i.fetching <- struct{}{}:
@@ -102,6 +108,9 @@ func (i *issuer) download() ([]jose.JSONWebKey, error) {
 		if key := (jose.JSONWebKey{}); key.UnmarshalJSON(raw) == nil {
 			keys = append(keys, key)
 		}
+	}
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("%s answered with no key that can be used", found.URL)
 	}
 	return keys, nil
 }

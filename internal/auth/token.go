@@ -31,6 +31,8 @@ type issuer struct {
 	issuerSettings
 	client *http.Client
 	keys   atomic.Pointer[keySet]
+	// waiting counts the tokens that wait for a fetch.
+	waiting atomic.Int64
 
 	// fetching is a lock, which can be waited for under a context, on the rest.
 	fetching chan struct{}

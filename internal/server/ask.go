@@ -3,11 +3,25 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"regexp"
 	"sync"
 	"time"
 
 	"mcpproxy/internal/protocol"
 )
+
+// maxAnswerBytes bounds an answer, which may have to pass through the store.
+const maxAnswerBytes = 1 << 20
+
+// questionID names the replica that asks, since the answer may come to any.
+var questionID = regexp.MustCompile(`^ask-(\w{1,64})-\w{1,64}$`)
+
+// answer is a legacy client's response on its way to the call that asked.
+type answer struct {
+	Session string       `json:"session"`
+	ID      string       `json:"id"`
+	Value   protocol.Raw `json:"value"`
+}
 
 // questions has the requests that this replica has sent to legacy clients, until their answers come.
 type questions struct {
@@ -17,9 +31,9 @@ type questions struct {
 
 type questionKey struct{ session, id string }
 
-func (q *questions) deliver(session, idKey string, answer protocol.Raw) {
-	if reply, ok := q.waiting.LoadAndDelete(questionKey{session, idKey}); ok {
-		reply.(chan protocol.Raw) <- answer
+func (q *questions) deliver(a *answer) {
+	if reply, ok := q.waiting.LoadAndDelete(questionKey{a.Session, a.ID}); ok {
+		reply.(chan protocol.Raw) <- a.Value
 	}
 }
 
@@ -31,9 +45,8 @@ func (s *Server) ask(ctx context.Context, x *exchange, q protocol.Question) (pro
 	if !x.revision.CanAsk(q) {
 		return protocol.Refusal(protocol.Errorf(protocol.CodeFailed, "its revision, %s, has no multiple choice", x.revision)), nil
 	}
-	// The id is random because the answer may come to another replica, which can't know this one's counter.
-	id, reply := protocol.Quote("ask-"+rand.Text()), make(chan protocol.Raw, 1)
-	key := questionKey{x.session.id, protocol.IDKey(id)}
+	key := questionKey{x.session.id, "ask-" + s.Replica + "-" + rand.Text()}
+	id, reply := protocol.Quote(key.id), make(chan protocol.Raw, 1)
 	s.questions.waiting.Store(key, reply)
 	defer s.questions.waiting.Delete(key)
 
@@ -66,13 +79,25 @@ func (s *Server) ask(ctx context.Context, x *exchange, q protocol.Question) (pro
 }
 
 // receiveAnswer passes a client's response to the call that waits for it, on whichever replica.
-func (s *Server) receiveAnswer(ctx context.Context, x *exchange) {
-	if x.session == nil {
-		return
+// A response to anything but a question of the proxy's is dropped.
+func (s *Server) receiveAnswer(ctx context.Context, x *exchange) (problem *protocol.Error) {
+	id, _ := protocol.Unquote(x.msg.ID)
+	asker := questionID.FindStringSubmatch(id)
+	if x.session == nil || asker == nil {
+		return nil
 	}
-	answer := x.msg.Result.Raw()
+	a := &answer{Session: x.session.id, ID: id, Value: x.msg.Result.Raw()}
 	if x.msg.Error != nil {
-		answer = protocol.Refusal(x.msg.Error)
+		a.Value = protocol.Refusal(x.msg.Error)
 	}
-	s.signal(ctx, signal{Kind: signalAnswer, Session: x.session.id, Key: protocol.IDKey(x.msg.ID), Answer: answer})
+	if len(a.Value) > maxAnswerBytes {
+		problem = protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: an answer may take %d bytes at most", maxAnswerBytes)
+		a.Value = protocol.Refusal(problem)
+	}
+	if asker[1] == s.Replica || s.Local {
+		s.questions.deliver(a)
+	} else if err := s.mail(ctx, asker[1], envelope{Answer: a}); err != nil {
+		return s.storeFailed(ctx, err)
+	}
+	return problem
 }

@@ -19,9 +19,29 @@ import (
 // metadataPath is where RFC 9728 has a resource say who issues its tokens.
 const metadataPath = "/.well-known/oauth-protected-resource"
 
-// Identify gives the caller whose credential is in a request's headers: the anonymous one if there is no auth.
-func (s *Server) Identify(ctx context.Context, header http.Header) (routes.Caller, error) {
-	checker := s.settings.Load().auth
+// Identify gives the caller whose credential is in a request's headers, with the table whose config accepted it.
+// Unless there is an error, the table must be released.
+func (s *Server) Identify(ctx context.Context, header http.Header) (routes.Caller, *routes.Lease, error) {
+	table, now := s.acquire()
+	caller, err := now.identify(ctx, header)
+	if err != nil {
+		table.Release()
+		return routes.Caller{}, nil, err
+	}
+	return caller, table, nil
+}
+
+// Unidentified words an error of Identify for the client.
+func Unidentified(err error) *protocol.Error {
+	if errors.Is(err, auth.ErrUnavailable) {
+		return protocol.Errorf(protocol.CodeUnavailable, "The token can't be checked now; try again shortly")
+	}
+	return protocol.Errorf(protocol.CodeUnauthorized, "Unauthorized: %v", err)
+}
+
+// identify gives the anonymous caller if there is no auth.
+func (now *settings) identify(ctx context.Context, header http.Header) (routes.Caller, error) {
+	checker := now.auth
 	if checker == nil {
 		return routes.Caller{}, nil
 	}
@@ -38,17 +58,36 @@ func (s *Server) Identify(ctx context.Context, header http.Header) (routes.Calle
 	return routes.Caller{ID: identity.ID, Scopes: identity.Scopes, Claims: identity.Claims, Token: credential, Expires: identity.Expires}, nil
 }
 
+// hold takes the table for a request whose body has been read. A reload may have come meanwhile, and then the request
+// must pass the new config's checks too. It reports false once it has refused the request.
+func (s *Server) hold(out *responder, r *http.Request, x *exchange) bool {
+	table, now := s.acquire()
+	x.table = table
+	return now == x.admittedBy || s.letIn(out, r, x, now)
+}
+
+// letIn checks a request's site and credential. It reports false once it has refused the request.
+func (s *Server) letIn(out *responder, r *http.Request, x *exchange, now *settings) bool {
+	if problem := now.guard.check(r); problem != nil {
+		out.refuse(http.StatusForbidden, nil, problem)
+		return false
+	}
+	allowCORS(out.w, r)
+	x.admittedBy = now
+	return r.Method == http.MethodOptions || s.authenticate(out, r, x)
+}
+
 // authenticate reports false once it has refused the request.
 // https://modelcontextprotocol.io/specification/2026-07-28/basic/authorization#error-handling
 func (s *Server) authenticate(out *responder, r *http.Request, x *exchange) bool {
 	var err error
-	switch x.req.Caller, err = s.Identify(r.Context(), r.Header); {
+	switch x.req.Caller, err = x.admittedBy.identify(r.Context(), r.Header); {
 	case err == nil:
 		return true
 	case errors.Is(err, auth.ErrUnavailable):
 		s.Logger.Warn("a token could not be checked", zap.Error(err))
 		out.setHeader("Retry-After", "1")
-		out.refuse(http.StatusServiceUnavailable, nil, protocol.Errorf(protocol.CodeUnavailable, "The token can't be checked now; try again shortly"))
+		out.refuse(http.StatusServiceUnavailable, nil, Unidentified(err))
 		return false
 	case errors.Is(err, auth.ErrMissing):
 		s.challenge(out, r, "", s.advertisedScopes())
@@ -57,7 +96,7 @@ func (s *Server) authenticate(out *responder, r *http.Request, x *exchange) bool
 	}
 	s.unauthorized.Add(1)
 	s.Logger.Info("refused a credential", zap.String("from", r.RemoteAddr), zap.Error(err))
-	out.refuse(http.StatusUnauthorized, nil, protocol.Errorf(protocol.CodeUnauthorized, "Unauthorized: %v", err))
+	out.refuse(http.StatusUnauthorized, nil, Unidentified(err))
 	return false
 }
 

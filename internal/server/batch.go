@@ -60,7 +60,10 @@ func (s *Server) runBatch(members []*exchange, send func(protocol.Batch)) {
 		}
 		ctx, call := s.running.add(x.scope, x.msg.ID)
 		if !x.msg.IsRequest() {
-			_ = s.accept(ctx, x) // a notification gets no answer; the call's log line has the code
+			// A notification gets no answer, and the call's log line has its code. A lost response must be sent again.
+			if problem := s.accept(ctx, x); problem != nil && x.msg.IsResponse() {
+				responses[i] = &protocol.Message{Error: problem}
+			}
 			s.running.remove(x.scope, call)
 			continue
 		}

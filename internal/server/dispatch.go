@@ -9,15 +9,17 @@ import (
 
 // answer gives the response to a request that has been prepared and admitted.
 func (s *Server) answer(ctx context.Context, x *exchange) protocol.Message {
+	if x.table == nil {
+		x.table = s.Tables.Acquire()
+		defer x.release()
+	}
 	if x.listens() {
 		result, problem := s.listen(ctx, x)
 		return x.response(&s.Tables.Peek().Identity, result, problem)
 	}
-	table := s.Tables.Acquire()
-	defer table.Release()
-	result, problem := s.dispatch(ctx, x, table.Table)
+	result, problem := s.dispatch(ctx, x, x.table.Table)
 	x.dropped = result.Dropped
-	return x.response(&table.Identity, result, problem)
+	return x.response(&x.table.Identity, result, problem)
 }
 
 func (x *exchange) listens() bool {
@@ -61,8 +63,7 @@ func (s *Server) dispatch(ctx context.Context, x *exchange, table *routes.Table)
 // accept handles a notification or a response that has been prepared. An error means that it was refused.
 func (s *Server) accept(ctx context.Context, x *exchange) *protocol.Error {
 	if x.msg.IsResponse() {
-		s.receiveAnswer(ctx, x)
-		return nil
+		return s.receiveAnswer(ctx, x)
 	}
 	if x.msg.Method == protocol.NoteCancelled && x.scope != "" {
 		s.signal(ctx, signal{Kind: signalCancel, Session: x.scope, Key: protocol.IDKey(x.msg.Params.Get("requestId"))})
@@ -70,9 +71,11 @@ func (s *Server) accept(ctx context.Context, x *exchange) *protocol.Error {
 	if s.ignores(x.msg.Method) {
 		return nil
 	}
-	table := s.Tables.Acquire()
-	defer table.Release()
-	return table.Notify(ctx, &x.req)
+	if x.table == nil {
+		x.table = s.Tables.Acquire()
+		defer x.release()
+	}
+	return x.table.Notify(ctx, &x.req)
 }
 
 // ignores reports whether a notification is one of the protocol's own, which no route sees.

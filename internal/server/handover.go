@@ -1,9 +1,13 @@
 package server
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"crypto/cipher"
 	"crypto/rand"
 	"net/http"
+	"net/textproto"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,8 +23,6 @@ const pulse = time.Second
 
 // letter is one message of a handover. With none of Request, Message and Result, it is a pulse.
 type letter struct {
-	Call    string         `json:"call"`
-	From    string         `json:"from,omitzero"`
 	Request *handedRequest `json:"request,omitzero"`
 	// Message is a notification, or the error that ends the call.
 	Message protocol.Raw  `json:"message,omitzero"`
@@ -29,12 +31,9 @@ type letter struct {
 }
 
 type handedRequest struct {
-	Message  protocol.Raw `json:"message"`
-	Header   http.Header  `json:"header"`
-	CallerID string       `json:"caller"`
-	Scopes   []string     `json:"scopes"`
-	Claims   protocol.Raw `json:"claims,omitzero"`
-	Token    string       `json:"token"`
+	Message protocol.Raw `json:"message"`
+	// Header is as HTTP writes it, since a value need not be UTF-8.
+	Header []byte `json:"header"`
 }
 
 type handedResult struct {
@@ -49,36 +48,46 @@ type correspondent struct {
 	*Server
 	ctx         context.Context
 	call, other string
-	inbox       chan letter
+	seal        cipher.AEAD
+	// inbox has sealed letters.
+	inbox chan []byte
 	// overrun is closed when the inbox has lost a letter.
 	overrun context.CancelFunc
 }
 
-func replicaTopic(id string) string { return "replica:" + id }
-
 func (s *Server) correspond(ctx context.Context, call, other string) (c *correspondent, end func()) {
-	c = &correspondent{Server: s, call: call, other: other, inbox: make(chan letter, 4096)}
+	c = &correspondent{Server: s, call: call, other: other, inbox: make(chan []byte, 4096)}
 	c.ctx, c.overrun = context.WithCancel(ctx)
 	s.handovers.Store(call, c)
 	return c, func() { s.handovers.Delete(call); c.overrun() }
 }
 
 func (c *correspondent) post(l letter) error {
-	l.Call, l.From = c.call, c.Replica
 	data, err := json.Marshal(l)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*pulse)
 	defer cancel()
-	return c.Store.Publish(ctx, replicaTopic(c.other), data)
+	return c.mail(ctx, c.other, envelope{Call: c.call, From: c.Replica, Opens: l.Request != nil, Letter: c.seal.Seal(nil, nil, data, []byte(c.call+c.Replica))})
+}
+
+// open reports false for a letter that the other side did not seal for this call.
+func (c *correspondent) open(sealed []byte) (l letter, ok bool) {
+	data, err := c.seal.Open(nil, nil, sealed, []byte(c.call+c.other))
+	ok = err == nil && json.Unmarshal(data, &l) == nil
+	return l, ok
 }
 
 // next gives the other side's next letter that says something, and false once either side has gone.
 func (c *correspondent) next(beat <-chan time.Time) (letter, bool) {
 	for missed := 0; missed <= 3; {
 		select {
-		case l := <-c.inbox:
+		case sealed := <-c.inbox:
+			l, ok := c.open(sealed)
+			if !ok {
+				continue
+			}
 			if missed = 0; l.Message != nil || l.Result != nil || l.Cancel {
 				return l, true
 			}
@@ -92,20 +101,16 @@ func (c *correspondent) next(beat <-chan time.Time) (letter, bool) {
 	return letter{}, false
 }
 
-func (s *Server) receiveLetter(data []byte) {
-	var l letter
-	if json.Unmarshal(data, &l) != nil {
-		return
-	}
-	if l.Request != nil {
-		c, end := s.correspond(context.Background(), l.Call, l.From)
+func (s *Server) receiveLetter(e envelope) {
+	if e.Opens {
+		c, end := s.correspond(context.Background(), e.Call, e.From)
 		go func() {
 			defer end()
-			c.takeOver(l.Request)
+			c.takeOver(e.Letter)
 		}()
-	} else if found, ok := s.handovers.Load(l.Call); ok {
+	} else if found, ok := s.handovers.Load(e.Call); ok {
 		select {
-		case found.(*correspondent).inbox <- l:
+		case found.(*correspondent).inbox <- e.Letter:
 		default:
 			found.(*correspondent).overrun()
 		}
@@ -131,12 +136,13 @@ func (s *Server) AwaitHandovers(ctx context.Context) bool {
 func (s *Server) handOver(ctx context.Context, x *exchange, owner string) (routes.Result, *protocol.Error) {
 	c, end := s.correspond(ctx, rand.Text(), owner)
 	defer end()
-	caller := x.req.Caller
-	handed := &handedRequest{Message: x.msg.Bytes(), Header: x.req.Header, CallerID: caller.ID, Scopes: caller.Scopes, Token: caller.Token}
-	if caller.Claims != nil {
-		handed.Claims, _ = protocol.Marshal(caller.Claims) // they were decoded from JSON
+	var header bytes.Buffer
+	_ = x.req.Header.Write(&header) // a buffer takes everything
+	var err error
+	if c.seal, err = x.table.Sealer(ctx); err == nil {
+		err = c.post(letter{Request: &handedRequest{Message: x.msg.Bytes(), Header: append(header.Bytes(), "\r\n"...)}})
 	}
-	if err := c.post(letter{Request: handed}); err != nil {
+	if err != nil {
 		return routes.Result{}, s.storeFailed(ctx, err)
 	}
 	beat := time.NewTicker(pulse)
@@ -172,8 +178,20 @@ func (h *handedResult) result() routes.Result {
 // Send implements routes.Peer.
 func (c *correspondent) Send(m *protocol.Message) error { return c.post(letter{Message: m.Bytes()}) }
 
-// takeOver serves a request that another replica has authenticated and admitted.
-func (c *correspondent) takeOver(handed *handedRequest) {
+// takeOver answers the first letter of a handover. The other side takes silence for a failure.
+func (c *correspondent) takeOver(sealed []byte) {
+	var err error
+	table := c.Tables.Peek()
+	if table == nil {
+		return // it has only just started, and so holds no call
+	}
+	if c.seal, err = table.Sealer(c.ctx); err != nil {
+		return
+	}
+	first, ok := c.open(sealed)
+	if !ok || first.Request == nil {
+		return
+	}
 	go func() {
 		beat := time.NewTicker(pulse)
 		defer beat.Stop()
@@ -181,22 +199,9 @@ func (c *correspondent) takeOver(handed *handedRequest) {
 		c.overrun()
 	}()
 	x := &exchange{}
-	claims, _ := protocol.Decode(handed.Claims)
-	x.req.Caller = routes.Caller{ID: handed.CallerID, Scopes: handed.Scopes, Token: handed.Token}
-	x.req.Caller.Claims, _ = claims.(map[string]any)
-	x.req.Header, x.req.Peer = handed.Header, c
-	problem := protocol.ParseMessage(&x.msg, handed.Message, c.settings.Load().limits.Depth)
-	if problem == nil {
-		problem = x.prepare()
-	}
-	var result routes.Result
-	if problem == nil {
-		table := c.Tables.Acquire()
-		defer table.Release()
-		result, problem = table.Serve(c.ctx, &x.req)
-	}
+	result, problem := c.serve(x, first.Request)
 	if problem != nil {
-		_ = c.Send(&protocol.Message{ID: x.msg.ID, Error: problem}) // the other side takes silence for a failure too
+		_ = c.Send(&protocol.Message{ID: x.msg.ID, Error: problem}) // or else the silence says it
 		return
 	}
 	answer := &handedResult{Fields: result.Fields.Raw(), Meta: result.Meta.Raw()}
@@ -204,4 +209,26 @@ func (c *correspondent) takeOver(handed *handedRequest) {
 		answer.Questions, answer.State = result.Pending.Questions.Raw(), result.Pending.State
 	}
 	_ = c.post(letter{Result: answer})
+}
+
+// serve holds a request to this replica's own credentials and limits, as if it had come here, and runs it.
+func (c *correspondent) serve(x *exchange, handed *handedRequest) (_ routes.Result, problem *protocol.Error) {
+	header, _ := textproto.NewReader(bufio.NewReader(bytes.NewReader(handed.Header))).ReadMIMEHeader() // net/http wrote it
+	x.req.Header, x.req.Peer = http.Header(header), c
+	var err error
+	if x.req.Caller, x.table, err = c.Identify(c.ctx, x.req.Header); err != nil {
+		return routes.Result{}, Unidentified(err)
+	}
+	defer x.release()
+	if problem = protocol.ParseMessage(&x.msg, handed.Message, x.table.Config.Server.Limits.Depth); problem == nil {
+		problem = x.prepare()
+	}
+	if problem == nil {
+		problem = c.admit(x)
+	}
+	if problem != nil {
+		return routes.Result{}, problem
+	}
+	defer c.leave(x)
+	return x.table.Serve(c.ctx, &x.req)
 }

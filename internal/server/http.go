@@ -29,10 +29,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case Endpoint, Endpoint + "/":
 	case "/healthz", "/readyz":
-		if s.draining() && r.URL.Path == "/readyz" {
-			http.Error(w, "shutting down", http.StatusServiceUnavailable)
-			return
-		}
 		_, _ = io.WriteString(w, "ok\n")
 		return
 	default:
@@ -45,14 +41,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	out := newResponder(w, r, s.KeepAlive)
 	defer out.release()
-	if problem := s.settings.Load().guard.check(r); problem != nil {
-		out.refuse(http.StatusForbidden, nil, problem)
-		return
-	}
-	allowCORS(w, r)
 	x := &exchange{}
 	x.req.Header = r.Header
-	if r.Method != http.MethodOptions && !s.authenticate(out, r, x) {
+	if !s.letIn(out, r, x, s.settings.Load()) {
 		return
 	}
 	switch r.Method {
@@ -90,6 +81,10 @@ func (s *Server) post(out *responder, r *http.Request, x *exchange) {
 	}
 	if err != nil {
 		out.refuse(http.StatusBadRequest, protocol.FindID(body), protocol.Errorf(protocol.CodeParse, "Parse error: the body could not be read to its end"))
+		return
+	}
+	defer x.release()
+	if !s.hold(out, r, x) {
 		return
 	}
 	if protocol.IsBatch(body) {
@@ -252,7 +247,7 @@ func (s *Server) sessionRequest(out *responder, r *http.Request, x *exchange) {
 		defer s.unlisten(l)
 		s.signal(r.Context(), signal{Kind: signalStream, Session: x.session.id, Key: s.Replica})
 		out.open()
-		s.relay(r.Context(), l, out, nil, x.session, &x.req.Caller)
+		s.relay(r.Context(), l, out, nil, x.session, &x.req)
 		out.end()
 	}
 }

@@ -19,6 +19,7 @@ func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *proto
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: subscriptions/listen needs an Accept header with text/event-stream")
 	}
 	agreed, wants, problem := s.agree(ctx, x)
+	x.release()
 	if problem != nil {
 		return routes.Result{}, problem
 	}
@@ -27,28 +28,25 @@ func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *proto
 		return routes.Result{}, tooManyStreams()
 	}
 	defer s.unlisten(l)
-	var caller *routes.Caller
-	if x.req.Header != nil {
-		caller = &x.req.Caller
-	}
 	// The stream may last for days, so it lets go of the bytes of its request.
-	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller}
+	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller, Header: x.req.Header}
 	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
 	ack := protocol.Message{Method: protocol.NoteAcknowledged, Params: protocol.Object{{Name: "notifications", Value: agreed.Raw()}}, Meta: meta}
 	if x.req.Peer.Send(&ack) == nil {
-		s.relay(ctx, l, x.req.Peer, meta, nil, caller)
+		s.relay(ctx, l, x.req.Peer, meta, nil, &x.req)
 	}
 	return routes.Result{Meta: meta}, nil
 }
 
 // relay sends a listener's changes until its stream ends. A legacy session is kept alive meanwhile.
-// Caller, unless nil, ends the stream when its credential no longer holds.
-func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta protocol.Object, held *session, caller *routes.Caller) {
+// Req is who listens. Over HTTP, the stream ends when its credential no longer holds.
+func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta protocol.Object, held *session, req *routes.Request) {
 	var (
 		touch, expiry <-chan time.Time
 		reloaded      chan struct{}
 	)
-	if caller != nil {
+	caller, overHTTP := &req.Caller, req.Header != nil
+	if overHTTP {
 		// A reload may have come since the caller was let in.
 		if reloaded = s.settings.Load().replaced; !s.stillValid(ctx, *caller) {
 			return
@@ -79,12 +77,12 @@ func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta 
 			_, _ = s.loadSession(ctx, held.id, held.caller, held.ttl)
 		case _, open := <-l.wake:
 			// A reload that took the caller's key away may also be what this notice is about.
-			if !open || caller != nil && reloaded != s.settings.Load().replaced && !s.stillValid(ctx, *caller) {
+			if !open || overHTTP && reloaded != s.settings.Load().replaced && !s.stillValid(ctx, *caller) {
 				return
 			}
 			for _, change := range s.listeners.take(l) {
 				notice := protocol.Message{Method: change.Method, Params: protocol.Object{}.WithText("uri", change.URI), Meta: meta}
-				if peer.Send(&notice) != nil {
+				if s.mayHear(ctx, req, change) && peer.Send(&notice) != nil {
 					return
 				}
 			}

@@ -4,6 +4,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,6 +56,7 @@ type Server struct {
 
 // settings is the part of the config that the edge obeys. A reload replaces it whole.
 type settings struct {
+	config   *config.Config
 	limits   config.Limits
 	guard    guard
 	sessions store.Space
@@ -73,19 +75,24 @@ func New(opts Options) *Server {
 	}
 	s := &Server{Options: opts, closing: make(chan struct{})}
 	s.follower.turn = make(chan struct{}, 1)
-	s.unsubscribe = []func(){opts.Store.Subscribe(signalTopic, s.receiveSignal), opts.Store.Subscribe(replicaTopic(opts.Replica), s.receiveLetter)}
+	s.unsubscribe = []func(){opts.Store.Subscribe(signalTopic, s.receiveSignal), opts.Store.Subscribe(replicaTopic(opts.Replica), s.receiveMail)}
 	return s
 }
 
 // Configure applies a config's limits, allowed hosts and credentials to the requests that come after it.
+// The swap to that config's table must follow at once, since requests wait for the two to agree.
 // Listen is the address in force, which a reload does not change.
 func (s *Server) Configure(cfg *config.Config, listen string) {
 	old := cmp.Or(s.settings.Load(), &settings{replaced: make(chan struct{})})
+	if old.config == cfg {
+		return
+	}
 	next := &settings{
-		auth: auth.New(cfg.Auth, old.auth), publicURL: cfg.Server.PublicURL, replaced: make(chan struct{}),
+		config: cfg,
+		auth:   auth.New(cfg.Auth, old.auth), publicURL: cfg.Server.PublicURL, replaced: make(chan struct{}),
 		limits:   cfg.Server.Limits,
 		guard:    newGuard(&cfg.Server, listen),
-		sessions: s.Store.Space("sessions", store.Bounds{Keys: cfg.Server.Limits.Sessions, Bytes: int64(cfg.Server.Limits.Sessions)*2048 + maxSessionBytes*2}),
+		sessions: s.Store.Space("sessions", store.Bounds{Keys: cfg.Server.Limits.Sessions, Bytes: sessionRoom(cfg.Server.Limits.Sessions)}),
 	}
 	if cfg.Auth != nil {
 		next.oidc = cfg.Auth.OIDC
@@ -106,12 +113,14 @@ func (s *Server) Close() {
 	s.running.cancelAll()
 }
 
-func (s *Server) draining() bool {
-	select {
-	case <-s.closing:
-		return true
-	default:
-		return false
+// acquire holds the table that is being served, and gives the settings of the same config.
+func (s *Server) acquire() (*routes.Lease, *settings) {
+	for ; ; runtime.Gosched() {
+		table, now := s.Tables.Acquire(), s.settings.Load()
+		if table.Config == now.config {
+			return table, now
+		}
+		table.Release()
 	}
 }
 
@@ -135,6 +144,10 @@ type exchange struct {
 	msg      protocol.Message
 	req      routes.Request
 	revision protocol.Revision
+	// table is the one whose config admitted the caller. Over stdio it is nil until the message is served.
+	table *routes.Lease
+	// admittedBy has the credentials that the caller was last checked against; nil over stdio.
+	admittedBy *settings
 	// session is nil for a modern request, and for a legacy one that had no handshake.
 	session *session
 	// opened is the session that an initialize request has made.
@@ -148,6 +161,14 @@ type exchange struct {
 	refusal *protocol.Error
 	// silent is closed when the client can send nothing more; nil over HTTP.
 	silent <-chan struct{}
+}
+
+// release lets go of the exchange's table, if it still holds one.
+func (x *exchange) release() {
+	if x.table != nil {
+		x.table.Release()
+		x.table = nil
+	}
 }
 
 // admit counts a message in until it has been answered, or refuses it. After a nil result the caller must call leave.

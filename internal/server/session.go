@@ -15,8 +15,14 @@ const (
 	// defaultLogLevel is what a legacy client gets until it sets a level.
 	defaultLogLevel protocol.LogLevel = "debug"
 
-	maxSessionBytes = 256 << 10
+	// maxClientBytes bounds what a session keeps of its handshake.
+	maxClientBytes = 4 << 10
+	// sessionBytes is one session's share of the store, which the largest handshake fits in.
+	sessionBytes = maxClientBytes + 1<<10
 )
+
+// sessionRoom is what all sessions may take together. However few they are, one has room for all its subscriptions.
+func sessionRoom(sessions int) int64 { return int64(sessions)*sessionBytes + 8*maxSubscriptionBytes }
 
 // session is what a legacy client said in its handshake and has set since. It lives in the store, so that any
 // replica can serve it; a value of this type is one request's copy.
@@ -74,28 +80,27 @@ func (s *Server) updateSession(ctx context.Context, current *session, change fun
 			done, err = s.storeSession(ctx, current, old)
 		}
 		if err != nil {
-			return s.sessionRefused(ctx, err)
+			return s.sessionRefused(ctx, err, false)
 		}
 	}
 	return nil
 }
 
 func (s *Server) storeSession(ctx context.Context, current *session, old []byte) (bool, error) {
-	data := current.encode()
-	if len(data) > maxSessionBytes {
-		return false, protocol.ErrTooLarge
-	}
-	return s.settings.Load().sessions.Swap(ctx, current.key(), old, data, current.ttl)
+	return s.settings.Load().sessions.Swap(ctx, current.key(), old, current.encode(), current.ttl)
 }
 
-func (s *Server) sessionRefused(ctx context.Context, err error) *protocol.Error {
-	switch {
-	case errors.Is(err, protocol.ErrTooLarge):
-		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: a session's client details and subscriptions may take %d bytes at most", maxSessionBytes)
-	case errors.Is(err, store.ErrFull):
+// sessionRefused words the failure to store a session, which is a new one if opening is set.
+func (s *Server) sessionRefused(ctx context.Context, err error, opening bool) *protocol.Error {
+	if !errors.Is(err, store.ErrFull) {
+		return s.storeFailed(ctx, err)
+	}
+	limit := s.settings.Load().limits.Sessions
+	if held, err := s.Sessions(ctx); opening && (err != nil || held >= limit) {
 		return protocol.Errorf(protocol.CodeUnavailable, "The server holds as many sessions as it may (server.limits.sessions); try again later")
 	}
-	return s.storeFailed(ctx, err)
+	return protocol.Errorf(protocol.CodeUnavailable, "The server's sessions and their subscriptions fill the %d bytes that they may take (%d for each of server.limits.sessions); try again later",
+		sessionRoom(limit), sessionBytes)
 }
 
 func sessionGone() *protocol.Error {
@@ -114,12 +119,18 @@ func (s *Server) initialize(ctx context.Context, x *exchange, identity *routes.I
 	if !opened.revision.Known() || opened.revision.Modern() {
 		opened.revision = protocol.LatestLegacy
 	}
-	opened.client = protocol.Client{Info: params.Get("clientInfo"), Capabilities: opened.revision.ClientCapabilities(params.Object("capabilities")).Raw()}
+	// Routes read no more of clientInfo than this, and its icons can be large.
+	info := params.Object("clientInfo")
+	info = protocol.Object{}.With("name", info.Get("name")).With("version", info.Get("version"))
+	opened.client = protocol.Client{Info: info.Raw(), Capabilities: opened.revision.ClientCapabilities(params.Object("capabilities")).Raw()}
+	if size := len(opened.client.Info) + len(opened.client.Capabilities); size > maxClientBytes {
+		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for initialize: the client's name, version and capabilities take %d bytes, and may take %d", size, maxClientBytes)
+	}
 	if x.req.Header != nil {
 		opened.ttl = s.settings.Load().limits.SessionIdle
 	}
 	if _, err := s.storeSession(ctx, opened, nil); err != nil {
-		return routes.Result{}, s.sessionRefused(ctx, err)
+		return routes.Result{}, s.sessionRefused(ctx, err, true)
 	}
 	x.opened, x.revision = opened, opened.revision
 	return routes.Result{Fields: protocol.Object{}.WithText("protocolVersion", string(opened.revision)).

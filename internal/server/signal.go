@@ -6,20 +6,22 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/zap"
 
-	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
 
-const signalTopic = "edge"
+const (
+	signalTopic = "edge"
+	// maxCancelledID is the longest request id whose cancellation other replicas are told of.
+	maxCancelledID = 1 << 10
+)
 
 // signal is news for whichever replica holds a call or a stream. Each replica hears every signal.
 type signal struct {
 	Kind    signalKind `json:"kind"`
 	Session string     `json:"session,omitempty"`
 	// Key is a request's id, a resource's URI, or the replica that has a session's new stream.
-	Key    string       `json:"key,omitempty"`
-	Method string       `json:"method,omitempty"`
-	Answer protocol.Raw `json:"answer,omitzero"`
+	Key    string `json:"key,omitempty"`
+	Method string `json:"method,omitempty"`
 }
 
 type signalKind string
@@ -29,13 +31,12 @@ const (
 	signalEnd         signalKind = "end"
 	signalStream      signalKind = "stream"
 	signalChange      signalKind = "change"
-	signalAnswer      signalKind = "answer"
 	signalSubscribe   signalKind = "subscribe"
 	signalUnsubscribe signalKind = "unsubscribe"
 )
 
 func (s *Server) signal(ctx context.Context, news signal) {
-	if s.Local && news.Session != "" {
+	if s.Local && news.Session != "" || news.Kind == signalCancel && len(news.Key) > maxCancelledID {
 		s.obey(news)
 		return
 	}
@@ -68,8 +69,6 @@ func (s *Server) obey(news signal) {
 		if news.Key != s.Replica {
 			s.listeners.end(news.Session)
 		}
-	case signalAnswer:
-		s.questions.deliver(news.Session, news.Key, news.Answer)
 	case signalSubscribe, signalUnsubscribe:
 		if s.listeners.want(news.Session, updated(news.Key), news.Kind == signalSubscribe) {
 			go s.follow()

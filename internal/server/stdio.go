@@ -127,7 +127,7 @@ func (c *connection) receive(line []byte) {
 	case problem != nil:
 		c.Logger.Warn("refused a notification", zap.Int("code", problem.Code))
 	case x.msg.IsResponse() || x.msg.Method == protocol.NoteCancelled:
-		_ = c.accept(c.open, x) // neither can fail
+		_ = c.accept(c.open, x) // an answer that is refused fails the call that asked
 	case x.changesSession():
 		c.changeSession(x)
 	default:
@@ -158,7 +158,7 @@ func (c *connection) changeSession(x *exchange) {
 	if l := c.sessionListener(x.opened); l != nil {
 		c.tasks.Go(func() {
 			defer c.unlisten(l)
-			c.relay(c.open, l, c, nil, nil, nil)
+			c.relay(c.open, l, c, nil, nil, &routes.Request{Caller: c.caller})
 		})
 	}
 }

@@ -86,11 +86,9 @@ func (s *Server) agree(ctx context.Context, x *exchange) (agreed protocol.Object
 	if len(resources) > maxSubscriptions || len(asked.Get("resourceSubscriptions"))+len(x.msg.ID) > maxSubscriptionBytes {
 		return nil, nil, tooManySubscriptions(x.msg.Method)
 	}
-	table := s.Tables.Acquire()
-	defer table.Release()
 	var uris []string
 	for _, raw := range resources {
-		if uri, _ := protocol.Unquote(raw); table.Subscribable(ctx, &x.req, uri) == nil {
+		if uri, _ := protocol.Unquote(raw); x.table.Subscribable(ctx, &x.req, uri) == nil {
 			uris, wants = append(uris, uri), append(wants, updated(uri))
 		}
 	}
@@ -98,4 +96,16 @@ func (s *Server) agree(ctx context.Context, x *exchange) (agreed protocol.Object
 		agreed = agreed.With("resourceSubscriptions", quoteAll(uris))
 	}
 	return agreed, wants, nil
+}
+
+// mayHear reports whether a subscriber is allowed a change now. The config and its credential may both have changed
+// since it subscribed.
+func (s *Server) mayHear(ctx context.Context, req *routes.Request, change routes.Change) bool {
+	if change.URI == "" {
+		return true
+	}
+	table := s.Tables.Acquire()
+	defer table.Release()
+	problem := table.Subscribable(ctx, req, change.URI)
+	return problem == nil || problem.Code != protocol.CodeForbidden
 }

@@ -245,3 +245,21 @@ func topics(x trial) {
 	hears(second, "2")
 	x.gave(len(first), nil, "0")
 }
+
+func longLists(x trial) {
+	x = x.in("long", store.Bounds{Keys: 2 * store.MaxListed, Bytes: 4 * store.MaxListedBytes})
+	for i := range store.MaxListed {
+		x.set(store.Key{Group: "g", Name: fmt.Sprint("n", i)}, "1", 0)
+	}
+	x.set(a, "1", 0)
+	entries, err := x.List(x.Context(), "g", "n")
+	x.gave(len(entries), err, strconv.Itoa(store.MaxListed))
+	_, err = x.List(x.Context(), "g", "")
+	x.is(err, store.ErrTooMany)
+
+	for i := range 17 {
+		x.is(x.Set(x.Context(), store.Key{Group: "h", Name: strconv.Itoa(i)}, make([]byte, store.MaxListedBytes/16), 0), nil)
+	}
+	_, err = x.List(x.Context(), "h", "")
+	x.is(err, store.ErrTooMany)
+}

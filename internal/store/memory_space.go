@@ -209,10 +209,15 @@ func (s *memorySpace) Delete(_ context.Context, key Key) error {
 
 func (s *memorySpace) List(_ context.Context, group, prefix string) ([]Entry, error) {
 	var entries []Entry
+	total := 0
 	sh, now := s.lock(group), s.now()
 	for name, it := range sh.groups[group] {
 		if strings.HasPrefix(name, prefix) && !it.expired(now) {
 			entries = append(entries, Entry{name, it.value})
+			if total += len(it.value); len(entries) > MaxListed || total > MaxListedBytes {
+				sh.mu.Unlock()
+				return nil, ErrTooMany
+			}
 		}
 	}
 	sh.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -62,6 +63,9 @@ type Redis struct {
 	local      *Memory
 	publishing *circuit
 
+	// answered counts the operations that have succeeded.
+	answered atomic.Int64
+
 	open  context.Context
 	close context.CancelFunc
 	tasks sync.WaitGroup
@@ -70,6 +74,8 @@ type Redis struct {
 	spaces map[string]*redisSpace
 	// broken counts the circuits and subscriptions that are out of reach.
 	broken int
+	// causes are those that the log has for the present outage.
+	causes []string
 }
 
 // NewRedis makes a store that connects when it is used, and again whenever it must.

@@ -2,7 +2,13 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,28 +22,34 @@ type circuit struct {
 	store *Redis
 	// failure is nil while Redis answers.
 	failure atomic.Pointer[error]
-	tripped chan struct{}
+	// doubted wakes the probe.
+	doubted chan struct{}
+	// answered counts the successes that show its server to be alive.
+	answered *atomic.Int64
 }
 
 // newCircuit runs probe every sweepEvery, and every retryEvery after a failure.
 func (r *Redis) newCircuit(probe func(context.Context) error) *circuit {
-	c := &circuit{store: r, tripped: make(chan struct{}, 1)}
+	c := &circuit{store: r, doubted: make(chan struct{}, 1), answered: &r.answered}
+	if r.sharded {
+		c.answered = new(atomic.Int64)
+	}
 	r.tasks.Go(func() {
 		for {
 			select {
 			case <-r.open.Done():
 				return
-			case <-c.tripped:
+			case <-c.doubted:
 			case <-time.After(sweepEvery):
 			}
 			// Over TLS, only using a pooled connection shows that it is dead, so a pool's worth of attempts come at once.
-			for attempt := 0; c.try(probe) != nil; attempt++ {
+			for attempt := 0; !c.passes(probe); attempt++ {
 				if attempt >= poolSize && !pause(r.open) {
 					return
 				}
 			}
 			if c.failure.Swap(nil) != nil {
-				r.regained()
+				r.regained(true)
 			}
 		}
 	})
@@ -58,7 +70,32 @@ func (c *circuit) do(operation func(context.Context) error) error {
 	if failure := c.failure.Load(); failure != nil {
 		return *failure
 	}
-	return c.try(operation)
+	err := c.try(operation)
+	if err == nil {
+		return nil
+	}
+	// A timeout may be one slow operation, or a wait for a connection, so the probe judges it.
+	if !timedOut(err) {
+		c.trip(err)
+	}
+	if !redis.IsOOMError(err) {
+		select {
+		case c.doubted <- struct{}{}:
+		default:
+		}
+	}
+	return unreached(err)
+}
+
+// passes runs the probe. A Redis that answered others while the probe waited is busy, and is not given up.
+func (c *circuit) passes(probe func(context.Context) error) bool {
+	before := c.answered.Load()
+	err := c.try(probe)
+	if err == nil || timedOut(err) && c.answered.Load() > before && c.failure.Load() == nil {
+		return true
+	}
+	c.trip(err)
+	return false
 }
 
 func (c *circuit) try(operation func(context.Context) error) error {
@@ -66,36 +103,59 @@ func (c *circuit) try(operation func(context.Context) error) error {
 	defer cancel()
 	err := operation(ctx)
 	if err == nil {
-		return nil
+		c.answered.Add(1)
 	}
-	// The cause is not wrapped, or a timeout here would pass for the caller's own.
-	failure := fmt.Errorf("redis: %v", err)
+	return err
+}
+
+func (c *circuit) trip(err error) {
 	if redis.IsOOMError(err) {
 		// Reads and deletes still work.
 		c.store.log.Error("the store is out of memory, and refuses writes", zap.Error(err))
-	} else if c.failure.CompareAndSwap(nil, &failure) {
-		c.store.lost(err)
-		select {
-		case c.tripped <- struct{}{}:
-		default:
-		}
+		return
 	}
-	return failure
+	failure := unreached(err)
+	c.store.lost(err, c.failure.Swap(&failure) == nil)
 }
 
-// lost and regained log the start and the end of an outage, however many parts it touches.
-func (r *Redis) lost(err error) {
+// unreached does not wrap the cause, or a timeout here would pass for the caller's own.
+func unreached(err error) error { return fmt.Errorf("redis: %v", err) }
+
+func timedOut(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, redis.ErrPoolTimeout)
+}
+
+// cause is equal for errors that an operator would mend in the same way.
+func cause(err error) string {
+	if _, network := errors.AsType[net.Error](err); network || timedOut(err) || errors.Is(err, io.EOF) {
+		return "network"
+	}
+	// Redis starts an error with its code.
+	code, _, _ := strings.Cut(err.Error(), " ")
+	return code
+}
+
+// lost logs each cause of an outage once, however many parts it touches. Newly says that this part worked until now.
+func (r *Redis) lost(err error, newly bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.broken++; r.broken == 1 && r.open.Err() == nil {
+	if newly {
+		r.broken++
+	}
+	if why := cause(err); !slices.Contains(r.causes, why) && r.open.Err() == nil {
+		r.causes = append(r.causes, why)
 		r.log.Error("the store is out of reach", zap.Error(err))
 	}
 }
 
-func (r *Redis) regained() {
+// regained counts a part out of an outage, because Redis has answered it or because it is no longer used.
+func (r *Redis) regained(answered bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.broken--; r.broken == 0 {
+	if r.broken--; r.broken != 0 {
+		return
+	}
+	if r.causes = nil; answered {
 		r.log.Info("the store is back")
 	}
 }

@@ -3,6 +3,9 @@
 package store_test
 
 import (
+	"fmt"
+	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -62,4 +65,57 @@ func TestRedisOutOfMemoryStillReads(t *testing.T) {
 	x.holds(a, "1")
 	x.is(x.Delete(t.Context(), a), nil)
 	x.counts("0")
+}
+
+func loggedTrial(t *testing.T, server *redistest.Server) (trial, *observer.ObservedLogs) {
+	core, logs := observer.New(zap.InfoLevel)
+	s := store.NewRedis(store.RedisOptions{Name: "s", Addrs: []string{server.Addr}, Logger: zap.New(core)})
+	return trial{t, subject{s, time.Sleep}, s.Space("test", roomy)}, logs
+}
+
+func TestRedisLogsEachCauseAndNoFalseReturn(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "requirepass open")
+	server.Stop()
+	x, logs := loggedTrial(t, server)
+	stop := x.Subscribe("t", func([]byte) {})
+	redistest.Await(t, "the outage", func() bool { return logs.Len() > 0 })
+	server.Restart()
+	redistest.Await(t, "the new cause", func() bool { return strings.Contains(fmt.Sprint(logs.All()), "NOAUTH") })
+	stop()
+	x.is(x.Close(), nil)
+	x.gave(logs.FilterMessage("the store is back").Len(), nil, "0")
+}
+
+func TestReadOnlyRedisIsNotBack(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	x, logs := loggedTrial(t, server)
+	defer func() { x.is(x.Close(), nil) }()
+	host, port, _ := strings.Cut(redistest.Start(t).Addr, ":")
+	x.is(server.Client.Do(t.Context(), "replicaof", host, port).Err(), nil)
+	if x.Set(t.Context(), a, []byte("1"), 0) == nil {
+		t.Fatal("a write succeeded")
+	}
+	probed := regexp.MustCompile(`errorstat_READONLY:count=\d\d`)
+	redistest.Await(t, "some probes", func() bool { return probed.MatchString(server.Client.Info(t.Context(), "errorstats").Val()) })
+	x.gave(logs.FilterMessage("the store is back").Len(), nil, "0")
+	x.is(server.Client.Do(t.Context(), "replicaof", "no", "one").Err(), nil)
+	redistest.Await(t, "the log", func() bool { return logs.FilterMessage("the store is back").Len() > 0 })
+	x.set(a, "1", 0)
+}
+
+func TestOneSlowOperationFailsNoOther(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	x, logs := loggedTrial(t, server)
+	defer func() { x.is(x.Close(), nil) }()
+	x.set(a, "1", 0)
+	x.is(server.Process.Signal(syscall.SIGSTOP), nil)
+	_, err := x.Get(t.Context(), a)
+	if x.is(server.Process.Signal(syscall.SIGCONT), nil); err == nil {
+		t.Error("a read succeeded")
+	}
+	x.holds(a, "1")
+	x.gave(logs.Len(), nil, "0")
 }

@@ -62,6 +62,8 @@ func (s *redisSpace) run(operation string, args ...any) (reply []string, err err
 		return nil, err
 	case reply[0] == "full":
 		return nil, ErrFull
+	case reply[0] == "too-many":
+		return nil, ErrTooMany
 	case reply[0] == "not-integer":
 		return nil, ErrNotInteger
 	}
@@ -132,7 +134,7 @@ func (s *redisSpace) Delete(_ context.Context, key Key) error {
 
 func (s *redisSpace) List(_ context.Context, group, prefix string) ([]Entry, error) {
 	from, to := span(group, prefix)
-	reply, err := s.run("list", from, to)
+	reply, err := s.run("list", from, to, MaxListed, MaxListedBytes)
 	var entries []Entry
 	for nameAt := len(field(Key{Group: group})); len(reply) > 0; reply = reply[2:] {
 		entries = append(entries, Entry{reply[0][nameAt:], []byte(reply[1])})

@@ -2,7 +2,7 @@
 --   values    a hash of field to value, where the field "bytes" has the size of them all
 --   names     a sorted set of the fields, all with score 0, in which a group or a prefix is a range
 --   expiries  a sorted set of the fields by the Unix millisecond at which each expires, or inf
--- The reply is a list that starts with "ok", "full" or "not-integer".
+-- The reply is a list that starts with "ok", "full", "too-many" or "not-integer".
 local values, names, expiries = KEYS[1], KEYS[2], KEYS[3]
 local operation, max_keys, max_bytes, evicts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
 
@@ -118,15 +118,21 @@ function operations.delete(field)
   return {'ok'}
 end
 
-function operations.list(from, to)
-  local reply = {'ok'}
-  for _, field in ipairs(redis.call('ZRANGEBYLEX', names, from, to)) do
-    local value = read(field)
-    if value then
-      reply[#reply + 1] = field
-      reply[#reply + 1] = value
+function operations.list(from, to, most, most_bytes)
+  local reply, left, room = {'ok'}, tonumber(most), tonumber(most_bytes)
+  repeat
+    local fields = redis.call('ZRANGEBYLEX', names, from, to, 'LIMIT', 0, batch)
+    for _, field in ipairs(fields) do
+      local value = read(field)
+      if value then
+        left, room = left - 1, room - #value
+        if left < 0 or room < 0 then return {'too-many'} end
+        reply[#reply + 1] = field
+        reply[#reply + 1] = value
+      end
+      from = '(' .. field
     end
-  end
+  until #fields < batch
   return reply
 end
 
@@ -145,6 +151,8 @@ function operations.len()
 end
 
 function operations.sweep()
+  -- The sweep is also the probe after a failure, so it must fail on a Redis that is read-only.
+  redis.call('HDEL', values, 'sum')
   return {'ok', reap(batch) == batch and 'more' or ''}
 end
 

@@ -224,3 +224,11 @@ func TestRedisFollowsAClustersFailover(t *testing.T) {
 	one.lists("g", "", "[{a kept} {b new}]")
 	one.reaches(heard, "again")
 }
+
+func TestLongLists(t *testing.T) {
+	t.Parallel()
+	memory := store.NewMemory(time.Now)
+	defer func() { _ = memory.Close() }()
+	longLists(trial{T: t, subject: subject{Store: memory}})
+	longLists(redisTrial(t, addressOf(redistest.Start(t)), "s"))
+}

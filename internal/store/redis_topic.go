@@ -57,19 +57,19 @@ type subscription struct {
 
 func (s *subscription) keep(ctx context.Context) {
 	for again := true; again; again = pause(ctx) {
-		if err := s.listen(ctx); ctx.Err() == nil && !s.broken {
+		if err := s.listen(ctx); ctx.Err() == nil {
+			s.store.lost(err, !s.broken)
 			s.broken = true
-			s.store.lost(err)
 		}
 		s.tried()
 	}
-	s.mend()
+	s.mend(false)
 }
 
-func (s *subscription) mend() {
+func (s *subscription) mend(answered bool) {
 	if s.broken {
 		s.broken = false
-		s.store.regained()
+		s.store.regained(answered)
 	}
 }
 
@@ -95,7 +95,7 @@ func (s *subscription) listen(ctx context.Context) error {
 			if got.Count == 0 {
 				return errors.New("a channel has moved to another node")
 			}
-			s.mend()
+			s.mend(true)
 			s.tried()
 		case *redis.Message:
 			if origin, message, _ := strings.Cut(got.Payload, " "); origin != s.store.origin && ctx.Err() == nil {

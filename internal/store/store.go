@@ -7,7 +7,12 @@ import (
 	"time"
 )
 
+// MaxListed and MaxListedBytes bound the entries that one List gives, and their values together.
+const MaxListed, MaxListedBytes = 10_000, 16 << 20
+
 var (
+	// ErrTooMany means that a List would pass its bounds.
+	ErrTooMany = errors.New("there is too much to list")
 	// ErrFull means that a write would take a space past its bounds.
 	ErrFull = errors.New("the store is full")
 	// ErrNotInteger means that Incr met a value that is no 64-bit integer, or would overflow it.
@@ -56,7 +61,7 @@ type Space interface {
 	// and gets ttl.
 	Incr(ctx context.Context, key Key, start int, ttl time.Duration) (int, time.Duration, error)
 	Delete(ctx context.Context, key Key) error
-	// List gives the entries of a group whose names begin with prefix, sorted by name.
+	// List gives the entries of a group whose names begin with prefix, sorted by name, or ErrTooMany.
 	List(ctx context.Context, group, prefix string) ([]Entry, error)
 	// Clear deletes a group.
 	Clear(ctx context.Context, group string) error
