@@ -120,12 +120,10 @@ func (s *memorySpace) put(sh *shard, key Key, next item) error {
 
 // makeRoom reports whether it freed anything.
 func (s *memorySpace) makeRoom(now time.Time) bool {
-	// A sweep reads every key, so a flood of refused writes must not start one each.
-	if now.UnixNano()-s.swept.Load() > int64(100*time.Millisecond) {
-		s.swept.Store(now.UnixNano())
-		if s.sweep() > 0 {
-			return true
-		}
+	// A sweep reads every key, so a flood of refused writes must not start one each: the pause is many times its cost.
+	pause := 100*time.Millisecond + time.Duration(s.keys.Load())*10*time.Microsecond
+	if last := s.swept.Load(); now.UnixNano()-last > int64(pause) && s.swept.CompareAndSwap(last, now.UnixNano()) && s.sweep() > 0 {
+		return true
 	}
 	seen := 0
 	return s.bounds.Load().Evict && s.drop(func(item) bool { seen++; return seen%8 == 1 }) > 0
