@@ -184,6 +184,7 @@ func TestDecoderNeedsOnlyTags(t *testing.T) {
 		[]any{false, 0, true, 0.5, Path(filepath.Join("etc", "x")), Size(1536)})
 }
 
+// Fuzz with -fuzzminimizetime 1x: by default the first new input is shrunk for a minute, in which nothing else is tried.
 func FuzzLoad(f *testing.F) {
 	f.Add("methods:\n  a/b: &a\n    steps: [{fail: x}, {each: {in: [], steps: []}}]\n  a/c: {<<: *a}\n", "methods: {a/b: null}")
 	f.Add(`{"server": {"name": "\u00e9 ${{ env.A }}", "limits": {"depth": 1}}}`, "auth: none\ndata:\n  a: ! x # ${{\n")

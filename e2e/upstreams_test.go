@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -241,4 +243,32 @@ func TestCallNamesTheUpstreamThatDidNotStart(t *testing.T) {
 	t.Parallel()
 	broken := setup{Config: `upstreams: {files: {type: mcp, command: no-such-program, expose: all}}`}
 	wantText(t, runCLI(t, broken, "call", "read").wantExit(t, 1).Stderr, `upstream "files"`, "no-such-program")
+}
+
+func TestUpstreamThatIsDownJoinsWhenItComesUp(t *testing.T) {
+	t.Parallel()
+	sound := startGoServer(t, modern)
+	target, err := url.Parse(sound.url)
+	must(t, err)
+	var up atomic.Bool
+	relay := httputil.NewSingleHostReverseProxy(target)
+	flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !up.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		relay.ServeHTTP(w, r)
+	}))
+	t.Cleanup(flaky.Close)
+	c := startProxy(t, setup{Config: fmt.Sprintf(`
+upstreams:
+  late: {type: mcp, url: %q, expose: {tools: [count], prefix: late_}}
+  sound: {type: mcp, url: %q, expose: {tools: [count]}}
+`, flaky.URL, sound.url)}).connect(t, modern)
+	c.awaitTool("count")
+	c.tool("count", `{"n":1}`).wantResult(t, `{"structuredContent":{"n":1}}`)
+	c.tool("late_count", `{}`).wantError(t, -32602)
+
+	up.Store(true)
+	c.awaitTool("late_count")
+	c.tool("late_count", `{"n":2}`).wantResult(t, `{"structuredContent":{"n":2}}`)
 }

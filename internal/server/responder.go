@@ -15,6 +15,8 @@ import (
 const (
 	// linger is how long a notification waits for others to share its write.
 	linger = time.Millisecond
+	// defaultKeepAlive is for Options.KeepAlive.
+	defaultKeepAlive = 15 * time.Second
 	// writeTimeout is how long a client may take to read one chunk before it loses its request.
 	writeTimeout = 30 * time.Second
 	chunk        = 256 << 10

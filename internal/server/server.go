@@ -71,7 +71,7 @@ type settings struct {
 // New makes a server.
 func New(opts Options) *Server {
 	if opts.KeepAlive == 0 {
-		opts.KeepAlive = 15 * time.Second
+		opts.KeepAlive = defaultKeepAlive
 	}
 	s := &Server{Options: opts, closing: make(chan struct{})}
 	s.follower.turn = make(chan struct{}, 1)
