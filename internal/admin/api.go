@@ -117,9 +117,16 @@ func (h *handler) upstreams(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (h *handler) resetState(w http.ResponseWriter, r *http.Request) {
-	kinds, known := map[string][]string{"": {"live", "mock"}, "only=live": {"live"}, "only=mock": {"mock"}}[r.URL.RawQuery]
+	// Other processes may keep the other kind in the same store.
+	served := []string{"live"}
+	if mocks := h.Tables.Peek().Mocks(); mocks.All() {
+		served = []string{"mock"}
+	} else if len(mocks) > 0 {
+		served = []string{"live", "mock"}
+	}
+	kinds, known := map[string][]string{"": served, "only=live": {"live"}, "only=mock": {"mock"}}[r.URL.RawQuery]
 	if !known {
-		h.refuse(w, http.StatusBadRequest, "The query must be only=live or only=mock, or be left out to reset both")
+		h.refuse(w, http.StatusBadRequest, "The query must be only=live or only=mock, or be left out to reset the state that this process serves")
 		return
 	}
 	for _, kind := range kinds {

@@ -161,3 +161,11 @@ func TestTryStreamsNotificationsAndTakesAnswers(t *testing.T) {
 	p.api("POST /api/answers/"+id, `{"action":"decline"}`).want(404)
 	p.api("GET /api/calls?outcome=input_required", "").want(200, `"count":1`, `"action":"ask"`, `"outcome":"input_required"`)
 }
+
+func TestResetSparesTheStateThatIsNotServed(t *testing.T) {
+	for want, mocks := range map[string][]string{`"state":["mock"]`: {"*"}, `"state":["live"]`: nil} {
+		p := start(t, "methods: {a/b: {respond: 1}}", mocks...)
+		p.api("DELETE /api/state", "").want(204)
+		p.awaitLog(want)
+	}
+}

@@ -108,14 +108,22 @@ func start(t testing.TB, text string, mocks ...string) *proxy {
 		serving.Wait()
 		p.Close()
 	})
-	announced := regexp.MustCompile(`"msg":"admin","url":"([^"]+)"`)
-	for deadline := time.Now().Add(time.Minute); !announced.MatchString(p.logged()); time.Sleep(time.Millisecond) {
+	p.mcp, p.admin = listener.URL, p.adminURL()
+	return p
+}
+
+func (p *proxy) adminURL() string {
+	p.awaitLog(`"msg":"admin"`)
+	return regexp.MustCompile(`"msg":"admin","url":"([^"]+)"`).FindStringSubmatch(p.logged())[1]
+}
+
+func (p *proxy) awaitLog(text string) {
+	p.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(p.logged(), text); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("the log does not name the admin listener:", p.logged())
+			p.t.Fatalf("the log lacks %s: %s", text, p.logged())
 		}
 	}
-	p.mcp, p.admin = listener.URL, announced.FindStringSubmatch(p.logged())[1]
-	return p
 }
 
 func (p *proxy) save(text string) {
