@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
+	"mcpproxy/internal/auth"
 	"mcpproxy/upstream"
 )
 
@@ -128,7 +129,7 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 		}
 		if decl.Exchange {
 			if request.Subject = r.subjectToken(); request.Subject == "" {
-				return nil, failf(http.StatusForbidden, "%s needs the caller's bearer token, to exchange it for one that upstream %s takes", r.params.name, s.name)
+				return nil, failf(http.StatusForbidden, "%s needs the caller's bearer token, to exchange it for one that upstream %s takes; an API key can't be exchanged", r.params.name, s.name)
 			}
 		}
 		r.private.add(long(request.Subject, request.ClientSecret, basicToken(url.QueryEscape(request.ClientID), url.QueryEscape(request.ClientSecret)))...)
@@ -145,13 +146,14 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 	s.reads.note(g.reads.paths)
 }
 
-// subjectToken gives the token that stands for the caller, or "".
+// subjectToken gives the token that may be traded for the caller, or "". An API key, which has no claims, is for
+// the proxy alone.
 func (c *call) subjectToken() string {
-	if auth := c.table.Config.Auth; c.req.Caller.Token != "" || auth != nil && !auth.None {
-		return c.req.Caller.Token
+	switch settings, caller := c.table.Config.Auth, c.req.Caller; {
+	case caller.Token != "" && caller.Claims != nil:
+		return caller.Token
+	case caller.Token != "" || settings != nil && !settings.None:
+		return ""
 	}
-	if scheme, token, _ := strings.Cut(c.req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
-	}
-	return ""
+	return auth.Bearer(c.req.Header)
 }

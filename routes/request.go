@@ -45,10 +45,11 @@ type Peer interface {
 type Caller struct {
 	ID     string
 	Scopes []string
+	// Claims is nil for an API key.
 	Claims map[string]any
 	// Expires is when its credential does; zero for never.
 	Expires time.Time
-	// Token is the bearer token with which the caller authenticated. Only an OAuth exchange may send it on.
+	// Token is the key or token with which the caller authenticated. Only an OAuth exchange may send it on, and never a key.
 	Token string
 }
 

@@ -144,6 +144,30 @@ methods:
 	p.wantReply("a/wrong", "{}", `its token endpoint refused to give a token"`)
 }
 
+func TestAnAPIKeyIsNotExchanged(t *testing.T) {
+	g := startGuarded(t)
+	p := start(t, g.config(`
+auth: {api_keys: {ci: key-for-the-proxy-alone}}
+upstreams:
+  trade: {type: http, url: URL/echo, auth: {oauth2: {token_url: URL/token, client_id: proxy, client_secret: hunter2, exchange: true}}}
+methods:
+  a/trade: {http: {upstream: trade}}
+`), 0)
+	p.wantReply("a/trade", "{}", `"code":403`, "Authorization", "Bearer key-for-the-proxy-alone")
+	p.wantReply("a/trade", "{}", `"code":403`, "X-Api-Key", "key-for-the-proxy-alone", "Authorization", "Bearer unchecked")
+	if n := g.issued.Load(); n != 0 {
+		t.Errorf("%d tokens were issued", n)
+	}
+
+	table := p.Table()
+	defer table.Release()
+	req := table.Request(routes.Method, "a/trade", protocol.Object{})
+	req.Caller = routes.Caller{ID: "ann", Token: "signed", Claims: map[string]any{"sub": "ann"}}
+	if result, err := table.Serve(t.Context(), req); err != nil || !strings.Contains(result.Fields.Text("result"), "signed.granted-1") {
+		t.Errorf("with a token: got %s, %v", result.Fields.Raw(), err)
+	}
+}
+
 func TestWrittenCredentials(t *testing.T) {
 	p := start(t, startGuarded(t).config(`
 upstreams:
