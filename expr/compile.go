@@ -53,6 +53,9 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	}
 	t := &Template{source: oneLine(source)}
 	c := &compiler{env: env, source: source, offset: offset, t: t}
+	if shape := c.shapeOf(tree.Node); condition && shape != nil && shape.Like != nil {
+		c.fail(tree.Node, notBoolean, typeName(shape.Like))
+	}
 	if !c.direct(tree.Node) {
 		c.program(tree, condition)
 	}

@@ -19,6 +19,10 @@ type Shape struct {
 	Closed bool
 	// Items is the shape of what a number as an index gives.
 	Items *Shape
+	// LowerCase makes reading a field with a capital letter a compile error.
+	LowerCase bool
+	// Like, unless nil, is a value of the type that this one always has.
+	Like any
 }
 
 // Env is what a template may refer to. It is read only while compiling, and its zero value offers nothing.

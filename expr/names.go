@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/expr-lang/expr/ast"
 )
@@ -126,10 +127,11 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 	return &reference{value: value}, true
 }
 
-func (c *compiler) checkFields(shape *Shape, path string, steps []any, members []ast.Node) {
+// checkFields reports the steps that a shape rules out, and gives the shape that they lead to.
+func (c *compiler) checkFields(shape *Shape, path string, steps []any, members []ast.Node) *Shape {
 	for i, step := range steps {
 		if shape == nil {
-			return
+			return nil
 		}
 		field, named := step.(string)
 		if !named {
@@ -140,8 +142,32 @@ func (c *compiler) checkFields(shape *Shape, path string, steps []any, members [
 		if !ok && shape.Closed {
 			c.fail(members[i], "%s has no field %q%s", path, field, c.env.hint(field, slices.Collect(maps.Keys(shape.Fields))))
 		}
+		c.checkCase(shape, field, members[i])
 		shape, path = next, path+"."+field
 	}
+	return shape
+}
+
+func (c *compiler) checkCase(shape *Shape, field string, at ast.Node) {
+	if lower := strings.ToLower(field); shape != nil && shape.LowerCase && lower != field {
+		c.fail(at, "%q never matches, since these names are in lower case; write %q", field, lower)
+	}
+}
+
+// checkKey is checkCase for a key that an operator or a function looks up.
+func (c *compiler) checkKey(in, key ast.Node) {
+	if literal, ok := key.(*ast.StringNode); ok {
+		c.checkCase(c.shapeOf(in), literal.Value, key)
+	}
+}
+
+// shapeOf gives what is known of a node that is a literal path from a name.
+func (c *compiler) shapeOf(node ast.Node) *Shape {
+	root, steps, members := splitPath(node)
+	if name, ok := root.(*ast.IdentifierNode); ok && !slices.Contains(c.locals, name.Value) {
+		return c.checkFields(c.env.Names[name.Value], name.Value, steps, members)
+	}
+	return nil
 }
 
 func (c *compiler) variable(at ast.Node, name string, optional bool) any {

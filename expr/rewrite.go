@@ -35,6 +35,9 @@ func metered(node ast.Node) ast.Node { return invoke(spend, node, scopeNode()) }
 // rewrite gives the tree that is run in place of node. Every value that it handles is a JSON value, a time,
 // a duration or a zone, so the result needs no conversion unless compiler.dated is set.
 func (c *compiler) rewrite(node ast.Node) ast.Node {
+	if call, ok := node.(*ast.BuiltinNode); ok && call.Name == "get" && len(call.Arguments) == 2 {
+		c.checkKey(call.Arguments[0], call.Arguments[1])
+	}
 	if c.nodes++; c.nodes > maxNodes {
 		return c.fail(node, "the expression is too large; split it with let steps")
 	}
@@ -161,6 +164,7 @@ func (c *compiler) binary(n *ast.BinaryNode) ast.Node {
 			Cond: invoke(bothText, a, b), Exp1: metered(native("+", a, b)), Exp2: invoke(add, a, b),
 		}))
 	case "in":
+		c.checkKey(n.Right, n.Left)
 		if r, ok := asRange(n.Right); ok {
 			return invoke(within, c.rewrite(n.Left), invoke(newBounds, c.rewrite(r.Left), c.rewrite(r.Right)))
 		}

@@ -47,7 +47,7 @@ func (c *compiler) guard(node *config.Node) *guard {
 	}
 	g := &guard{source: node.Text}
 	n := c.callerNames(&g.reads)
-	n.bind("request", closedShape("headers"))
+	n.bind("request", messageShape())
 	n.hide("params", "allow can't read params, since it also decides what is listed; use a step with if and fail")
 	n.hide("client", "allow can't read client, which is only what a client says of itself; use caller")
 	g.rule = n.condition(node)

@@ -198,7 +198,7 @@ func (b *block) called(do action) action {
 	return do
 }
 
-func responseShape() *expr.Shape { return closedShape("status", "headers", "body") }
+func responseShape() *expr.Shape { return messageShape("status", "body") }
 
 // walk visits steps, and the steps inside them.
 func walk(steps []*config.Step, visit func(*config.Step)) {

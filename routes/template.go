@@ -127,6 +127,13 @@ func closedShape(fields ...string) *expr.Shape {
 	return shape
 }
 
+// messageShape is a request or a reply, which has headers and these other fields.
+func messageShape(fields ...string) *expr.Shape {
+	shape := closedShape(fields...)
+	shape.Fields["headers"] = &expr.Shape{LowerCase: true}
+	return shape
+}
+
 func fieldsShape(fields []schema.Field, closed bool) *expr.Shape {
 	if len(fields) == 0 && !closed {
 		return nil
@@ -141,9 +148,9 @@ func fieldsShape(fields []schema.Field, closed bool) *expr.Shape {
 // callerNames gives the names that describe who is calling.
 func (c *compiler) callerNames(rs *reads) *names {
 	return &names{compiler: c, reads: rs, hidden: map[string]string{}, bound: map[string]*expr.Shape{
-		"request": closedShape("method", "name", "meta", "headers", "protocol_version"),
+		"request": messageShape("method", "name", "meta", "protocol_version"),
 		"client":  closedShape("name", "version", "capabilities"),
-		"caller":  closedShape("id", "scopes", "claims"),
+		"caller":  {Closed: true, Fields: map[string]*expr.Shape{"id": {Like: ""}, "scopes": {Like: []any{}}, "claims": {Like: map[string]any{}}}},
 	}}
 }
 
