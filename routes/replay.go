@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -31,32 +29,8 @@ type take struct {
 
 // ParamsKey is equal for params that a replay takes to be the same.
 func ParamsKey(params any) string {
-	key, _ := protocol.Marshal(protocol.MapLeaves(params, byValue)) // they were JSON, and come back with their keys sorted
+	key, _ := protocol.Marshal(protocol.ByValue(params)) // they were JSON, and come back with their keys sorted
 	return string(key)
-}
-
-// byValue gives one spelling for equal numbers, and any other scalar as it is.
-func byValue(v any) any {
-	switch v.(type) {
-	case nil, bool, string:
-		return v
-	}
-	// It works on the digits, since a float would lose some and a fraction can be as large as its exponent says.
-	text, _ := protocol.Marshal(v)
-	mantissa, power, _ := strings.Cut(strings.ToLower(string(text)), "e")
-	exponent, err := strconv.ParseInt(cmp.Or(power, "0"), 10, 32)
-	whole, fraction, _ := strings.Cut(mantissa, ".")
-	digits := strings.TrimLeft(whole+fraction, "-0")
-	significant := strings.TrimRight(digits, "0")
-	switch exponent += int64(len(digits) - len(significant) - len(fraction)); {
-	case digits == "":
-		return 0
-	case err != nil:
-		return v
-	case whole[0] == '-':
-		significant = "-" + significant
-	}
-	return protocol.Number(significant + "e" + strconv.FormatInt(exponent, 10))
 }
 
 func (b *block) replay(decls []*config.Recorded) action {

@@ -83,7 +83,7 @@ func sameScalar(recorded, sent any) bool {
 	case map[string]any, []any:
 		return false
 	}
-	return byValue(recorded) == byValue(sent)
+	return protocol.Equal(recorded, sent)
 }
 
 // fitsMasked lets only the stars of a mask match any text. A lone star is text, so it is hidden from Match.

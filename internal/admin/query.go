@@ -77,7 +77,7 @@ func contains(got, want any) bool {
 		list, ok := got.([]any)
 		return ok && slices.EqualFunc(list, want, contains)
 	}
-	return got == want
+	return protocol.Equal(got, want)
 }
 
 type callList struct {

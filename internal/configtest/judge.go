@@ -3,7 +3,6 @@ package configtest
 import (
 	"context"
 	"fmt"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -118,24 +117,10 @@ func (tr *trial) compare(path string, want *config.Node, got any) (found []diffe
 		for i, item := range want.Items {
 			found = append(found, tr.compare(fmt.Sprintf("%s[%d]", path, i), item, items[i])...)
 		}
-	case isMap || isList || !sameScalar(want, got):
+	case isMap || isList || !protocol.Equal(want.Value(), config.NodeOf(got, config.Pos{}).Value()):
 		return differs("")
 	}
 	return found
-}
-
-// sameScalar compares numbers by their exact value, so that 1.50 is 1.5 and no digit of a long id is lost.
-func sameScalar(want *config.Node, got any) bool {
-	have := config.NodeOf(got, config.Pos{})
-	if have.Kind != want.Kind || want.Kind == config.Null || have.Text == want.Text {
-		return have.Kind == want.Kind
-	}
-	if want.Kind != config.Number {
-		return false
-	}
-	x, okX := new(big.Rat).SetString(want.Text)
-	y, okY := new(big.Rat).SetString(have.Text)
-	return okX && okY && x.Cmp(y) == 0
 }
 
 // show gives a value as JSON. It is masked before it is cut, since half a secret would not be recognised.
