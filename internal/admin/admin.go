@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -61,13 +63,38 @@ func New(opts Options) http.Handler {
 	api.HandleFunc("POST /api/answers/{id}", h.answer)
 
 	console, _ := fs.Sub(consoleFiles, "console") // the name is a valid path
+	names, _ := fs.Glob(console, "*")             // and this a valid pattern
+	pages := http.NewServeMux()
+	for _, name := range append(names, "{$}") {
+		pages.Handle("GET /"+name, http.FileServerFS(console))
+	}
 	mux := http.NewServeMux()
-	mux.Handle("/api/", h.guarded(h.authorized(api)))
-	mux.Handle("/", h.guarded(http.FileServerFS(console)))
+	mux.Handle("/api/", h.guarded(h.authorized(h.known(api))))
+	mux.Handle("/", h.guarded(h.known(pages)))
 	if opts.Metrics != nil {
-		mux.Handle("GET /metrics", h.scrapable(opts.Metrics))
+		metrics := http.NewServeMux()
+		metrics.Handle("GET /metrics", opts.Metrics)
+		mux.Handle("/metrics", h.scrapable(h.known(metrics)))
 	}
 	return mux
+}
+
+// known refuses in JSON what mux has no handler for, where mux itself would answer in plain text.
+func (h *handler) known(mux *http.ServeMux) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		lacks := func(method string) bool {
+			_, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
+			return pattern == ""
+		}
+		if !lacks(r.Method) {
+			mux.ServeHTTP(w, r)
+		} else if methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, lacks); len(methods) > 0 {
+			w.Header().Set("Allow", strings.Join(methods, ", "))
+			h.refuse(w, http.StatusMethodNotAllowed, "This path takes %s", strings.Join(methods, " or "))
+		} else {
+			h.refuse(w, http.StatusNotFound, "No such path; the admin listener has /, /metrics and /api/{status,routes,upstreams,reload,state,calls,try}")
+		}
+	})
 }
 
 // encode gives a value as one line of JSON. Text from outside may hold bytes that are not UTF-8.

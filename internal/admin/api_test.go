@@ -2,13 +2,18 @@ package admin_test
 
 import (
 	"bufio"
+	"errors"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"mcpproxy/internal/admin"
+	"mcpproxy/internal/app"
 	"mcpproxy/internal/mask"
 	"mcpproxy/routes"
 )
@@ -168,4 +173,48 @@ func TestResetSparesTheStateThatIsNotServed(t *testing.T) {
 		p.api("DELETE /api/state", "").want(204)
 		p.awaitLog(want)
 	}
+}
+
+func TestRefusalsAreJSONInPlainWords(t *testing.T) {
+	p := start(t, "{}")
+	p.api("GET /api/call", "").want(404, `{"error":"No such path`)
+	p.api("GET /status", "").want(404, `{"error":"No such path`)
+	p.api("PUT /api/calls", "").want(405, `{"error":"This path takes GET or DELETE"}`)
+	p.api("POST /metrics", "").want(405, `{"error":"This path takes GET"}`)
+	p.api("GET /api/calls?limit=-1", "").want(400, "limit: expected a whole number")
+	p.api("GET /api/calls?after=x", "").want(400, "after: expected a whole number")
+	p.api("GET /api/calls?brief=yes", "").want(400, "brief: expected true or false")
+	p.api("POST /api/try", `{"nmae":"a"}`).want(400, `unknown key \"nmae\"; there are name`)
+	p.api("POST /api/try", `{"name":1}`).want(400, "name must be a string")
+	p.api("POST /api/try", `{"name":"a","headers":[]}`).want(400, "headers must be an object")
+}
+
+func TestStalledBodiesHoldNoTry(t *testing.T) {
+	p := start(t, "methods: {a/b: {respond: 1}}")
+	for range 16 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(p.admin, "http://"))
+		must(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		_, err = io.WriteString(conn, "POST /api/try HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n")
+		must(t, err)
+		_, err = conn.Read(make([]byte, 100)) // the handler is now reading the body
+		must(t, err)
+	}
+	p.api("POST /api/try", `{"name":"a/b"}`).want(200, `"result":1`)
+}
+
+func TestTryOverStdioHasTheScopesOfItsClient(t *testing.T) {
+	p := &proxy{t: t, path: filepath.Join(t.TempDir(), "mcpproxy.yaml"), client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	p.save(`{admin: {listen: "127.0.0.1:0"}, methods: {a/b: {allow: '"write" in caller.scopes', respond: 1}}}`)
+	local, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{p.path}}, Local: true, Log: p})
+	must(t, err)
+	defer local.Close()
+	in, client := io.Pipe()
+	ended := make(chan error)
+	go func() {
+		ended <- local.ServeStdio(t.Context(), in, io.Discard, routes.Caller{Scopes: []string{"write"}})
+	}()
+	defer func() { must(t, errors.Join(client.Close(), <-ended)) }()
+	p.admin = p.adminURL()
+	p.api("POST /api/try", `{"name":"a/b"}`).want(200, `"result":1`)
 }

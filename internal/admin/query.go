@@ -44,11 +44,13 @@ func parseQuery(raw string) (query, error) {
 				err = errors.New(`expected a JSON object, such as {"id":17}`)
 			}
 		case "after":
-			q.after, err = strconv.ParseUint(value, 10, 64)
+			q.after, err = wholeNumber(value)
 		case "limit":
-			q.limit, err = strconv.ParseUint(value, 10, 64)
+			q.limit, err = wholeNumber(value)
 		case "brief":
-			q.brief, err = strconv.ParseBool(value)
+			if q.brief, err = strconv.ParseBool(value); err != nil {
+				err = errors.New("expected true or false")
+			}
 		default:
 			err = errors.New("no such filter; there are route, caller, outcome, params, after, limit and brief")
 		}
@@ -60,6 +62,14 @@ func parseQuery(raw string) (query, error) {
 		}
 	}
 	return q, nil
+}
+
+func wholeNumber(text string) (uint64, error) {
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, errors.New("expected a whole number, 0 or more")
+	}
+	return n, nil
 }
 
 // contains reports whether want is a part of got. Objects may have more keys, and all else must be equal.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -47,8 +48,11 @@ type attempt struct {
 func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte, ok bool) {
 	limits := &h.Tables.Peek().Config.Server.Limits
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limits.MessageBytes)))
-	if err != nil {
-		h.refuse(w, http.StatusRequestEntityTooLarge, "Reading the body, of %d bytes at most (server.limits.message_bytes): %v", int64(limits.MessageBytes), err)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		h.refuse(w, http.StatusRequestEntityTooLarge, "The body may have %d bytes at most (server.limits.message_bytes)", int64(limits.MessageBytes))
+		return nil, false
+	} else if err != nil {
+		h.refuse(w, http.StatusBadRequest, "The body was cut short, or took too long to arrive")
 		return nil, false
 	}
 	object, err := protocol.ParseObject(data)
@@ -64,7 +68,14 @@ func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte,
 }
 
 func parseAttempt(data []byte) (a attempt, params protocol.Object, err error) {
-	switch err = json.Unmarshal(data, &a, json.RejectUnknownMembers(true)); {
+	err = json.Unmarshal(data, &a, json.RejectUnknownMembers(true))
+	switch misfit, _ := errors.AsType[*json.SemanticError](err); {
+	case misfit != nil && errors.Is(err, json.ErrUnknownName):
+		err = fmt.Errorf("unknown key %.100q; there are name, kind, params, credential and headers", misfit.JSONPointer.LastToken())
+	case misfit != nil && misfit.JSONPointer == "/headers":
+		err = errors.New("headers must be an object")
+	case misfit != nil:
+		err = fmt.Errorf("%.100s must be a string", misfit.JSONPointer[1:])
 	case err != nil:
 	case a.Name == "":
 		err = errors.New("name is missing")
@@ -80,11 +91,6 @@ func parseAttempt(data []byte) (a attempt, params protocol.Object, err error) {
 
 // try makes one call as a client would, and streams what comes of it as lines of JSON.
 func (h *handler) try(w http.ResponseWriter, r *http.Request) {
-	defer h.tries.running.Add(-1)
-	if h.tries.running.Add(1) > maxTries {
-		h.refuse(w, http.StatusTooManyRequests, "%d tries are running already", maxTries)
-		return
-	}
 	data, ok := h.readBody(w, r)
 	if !ok {
 		return
@@ -92,6 +98,11 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	a, params, err := parseAttempt(data)
 	if err != nil {
 		h.refuse(w, http.StatusBadRequest, "Invalid try: %v", err)
+		return
+	}
+	defer h.tries.running.Add(-1)
+	if h.tries.running.Add(1) > maxTries {
+		h.refuse(w, http.StatusTooManyRequests, "%d tries are running already", maxTries)
 		return
 	}
 	header := http.Header{}

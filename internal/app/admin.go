@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/internal/admin"
 	"mcpproxy/internal/server"
+	"mcpproxy/routes"
 )
 
 // adminGrace is how long a shutdown waits for the admin listener's requests, after the calls of clients have ended.
@@ -40,7 +41,7 @@ func (a *App) reloadAndWait(ctx context.Context) error {
 }
 
 // serveAdmin starts the admin listener, if the config has one. Stop it last, so that metrics cover the shutdown.
-func (a *App) serveAdmin() (stop func(), err error) {
+func (a *App) serveAdmin(identify func(context.Context, http.Header) (routes.Caller, error)) (stop func(), err error) {
 	address := a.started.Plan.Config.Admin.Listen
 	if address == "" {
 		return func() {}, nil
@@ -52,9 +53,9 @@ func (a *App) serveAdmin() (stop func(), err error) {
 	errorLog, _ := zap.NewStdLogAt(a.logs.Logger, zap.DebugLevel) // fails only for an unknown level
 	handler := admin.New(admin.Options{
 		Listen: address, Version: a.opts.Version, Metrics: a.metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
-		Identify: a.server.Identify, Reload: a.reloadAndWait, ReloadStatus: a.ReloadStatus,
+		Identify: identify, Reload: a.reloadAndWait, ReloadStatus: a.ReloadStatus,
 	})
-	httpServer := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
+	httpServer := &http.Server{Handler: handler, ReadTimeout: server.ReadTimeout, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

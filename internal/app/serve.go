@@ -61,7 +61,7 @@ func listen(address string) (net.Listener, error) {
 
 // Serve answers HTTP and reloads until ctx ends, and then lets the calls in flight finish.
 func (a *App) Serve(ctx context.Context, l *Listener) error {
-	stopAdmin, err := a.serveAdmin()
+	stopAdmin, err := a.serveAdmin(a.server.Identify)
 	if err != nil {
 		return errors.Join(err, l.Close())
 	}
@@ -108,7 +108,7 @@ func (a *App) announce(url string) {
 
 // ServeStdio answers one client and reloads until its input or ctx ends, and then lets the calls in flight finish.
 func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
-	stopAdmin, err := a.serveAdmin()
+	stopAdmin, err := a.serveAdmin(func(context.Context, http.Header) (routes.Caller, error) { return caller, nil })
 	if err != nil {
 		return err
 	}
