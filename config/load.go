@@ -50,6 +50,7 @@ func (d *decoder) load(files []string, overrides []Override, view func(*Node) *N
 			cfg.Include = append(cfg.Include, in.included...)
 		}
 	}
+	d.constants.Sources.conceal(d.problems, s.keyNames())
 	if !complete {
 		return nil
 	}

@@ -26,6 +26,8 @@ type Sources struct {
 	files   map[string]content
 	globs   map[string][]string
 	secrets []string // Longest first, so that a secret inside another leaves no remainder.
+	// concealed has the lines that are shown in place of those that did not parse.
+	concealed map[Pos]string
 }
 
 // content is the outcome of reading a file.
@@ -177,7 +179,15 @@ func (s *Sources) lines(path string) []string {
 		return nil
 	}
 	data, _ := s.recorded(path)
-	return strings.Split(s.mask(decodeText(data)), "\n")
+	lines := strings.Split(decodeText(data), "\n")
+	s.mu.Lock()
+	for at, line := range s.concealed {
+		if at.File == path {
+			lines[at.Line-1] = line
+		}
+	}
+	s.mu.Unlock()
+	return strings.Split(s.mask(strings.Join(lines, "\n")), "\n")
 }
 
 // snapshot is the state of a set of files and globs at one time.

@@ -26,7 +26,7 @@ func (n *names) headers(decl config.Map[*config.Node]) []header {
 			n.errorf(e.Pos, "%q is not a valid header name", e.Key)
 		}
 		h := header{name: http.CanonicalHeaderKey(e.Key), value: n.template(e.Value)}
-		h.private = credentialName.MatchString(h.name) || h.value != nil && slices.ContainsFunc(h.value.Reads(), func(path []string) bool {
+		h.private = config.IsCredential(h.name) || h.value != nil && slices.ContainsFunc(h.value.Reads(), func(path []string) bool {
 			return path[0] == "request" || path[0] == "caller"
 		})
 		headers = append(headers, h)

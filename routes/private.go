@@ -4,11 +4,11 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/mask"
 	"mcpproxy/upstream"
 )
@@ -18,6 +18,8 @@ const (
 	shortestGuess = 8
 	// shortestKey is the same for a value in a url's query whose name says nothing.
 	shortestKey = 16
+	// maxExchanged bounds the header values that are noted in one call, where each round of a loop may bring more.
+	maxExchanged = 256
 )
 
 // private has the credentials of one call. A caller may have chosen them, so they are masked in that call's
@@ -26,6 +28,9 @@ type private struct {
 	mu     sync.Mutex
 	values []string
 	jars   []*upstream.Jar
+	// exchanged has what looked like credentials in the headers to and from upstreams, and overflowed means not all.
+	exchanged  []string
+	overflowed bool
 }
 
 func (p *private) add(values ...string) {
@@ -66,24 +71,64 @@ func (p *private) all() []string {
 	return values
 }
 
-// Credentials gives an observer what to mask of a call that has ended: the caller's own, and those sent upstream for it.
-func (req *Request) Credentials() []string {
-	p, names := &private{}, []string{"Authorization", "X-Api-Key", "Cookie"}
-	if c := req.call; c != nil {
-		p.add(c.private.all()...)
-		// An answer from the cache may hold a header that only an earlier call sent.
-		for _, s := range c.route.body.services {
-			for _, path := range s.reads.paths {
-				if len(path) > 2 && path[0] == "request" && path[1] == "headers" {
-					names = append(names, http.CanonicalHeaderKey(path[2]))
+// noteExchanged notes the credentials in the headers of an upstream's request or reply, if the call is kept.
+func (c *call) noteExchanged(header http.Header) {
+	if !c.req.Kept {
+		return
+	}
+	p := &c.private
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, value := range credentialsIn(header) {
+		switch {
+		case slices.Contains(p.exchanged, value):
+		case len(p.exchanged) == maxExchanged:
+			p.overflowed = true
+		default:
+			p.exchanged = append(p.exchanged, value)
+		}
+	}
+}
+
+// Masker gives base with the credentials of a kept call that has ended: the caller's own, and those exchanged with
+// upstreams for it. Complete is false if upstreams' headers held more of them than it knows.
+func (req *Request) Masker(base *mask.Masker) (masker *mask.Masker, complete bool) {
+	values := append(credentialsIn(req.Header), long(req.Caller.Token)...)
+	c := req.call
+	if c == nil {
+		return base.With(values...), true
+	}
+	// An answer from the cache may hold a header that only an earlier call sent.
+	for _, s := range c.route.body.services {
+		for _, path := range s.reads.paths {
+			if len(path) > 2 && path[0] == "request" && path[1] == "headers" {
+				name := http.CanonicalHeaderKey(path[2])
+				for _, value := range req.Header[name] {
+					values = append(values, guesses(name, value)...)
 				}
 			}
 		}
 	}
-	for _, name := range names {
-		p.addHeader(req.Header, name)
+	values = append(values, c.private.all()...)
+	c.private.mu.Lock()
+	defer c.private.mu.Unlock()
+	return base.With(slices.Concat(c.private.exchanged, values)...), !c.private.overflowed
+}
+
+// credentialsIn gives the values in a set of headers that look like credentials.
+func credentialsIn(header http.Header) (found []string) {
+	for name, values := range header {
+		for _, value := range values {
+			if name == "Set-Cookie" {
+				if cookie, err := http.ParseSetCookie(value); err == nil {
+					found = append(found, long(cookie.Value)...)
+				}
+			} else if config.IsCredential(name) {
+				found = append(found, guesses(name, value)...)
+			}
+		}
 	}
-	return append(p.values, long(req.Caller.Token)...)
+	return found
 }
 
 // masked gives an error's text as an error that is fit for the log.
@@ -109,12 +154,10 @@ func guesses(name, value string) []string {
 	return long(value, token)
 }
 
-var credentialName = regexp.MustCompile(`(?i)key|token|authorization|cookie|secret|password`)
-
 // guessSecrets notes what looks like a credential in an upstream's url and constant headers.
 func (c *compiler) guessSecrets(s *service) {
 	for name, values := range s.fixed {
-		if credentialName.MatchString(name) {
+		if config.IsCredential(name) {
 			c.plan.secrets = append(c.plan.secrets, guesses(name, values[0])...)
 		}
 	}
@@ -124,7 +167,7 @@ func (c *compiler) guessSecrets(s *service) {
 	}
 	for pair := range strings.SplitSeq(address.RawQuery, "&") {
 		name, written, _ := strings.Cut(pair, "=")
-		if plain, _ := url.QueryUnescape(written); len(written) >= shortestKey || credentialName.MatchString(name) {
+		if plain, _ := url.QueryUnescape(written); len(written) >= shortestKey || config.IsCredential(name) {
 			c.plan.secrets = append(c.plan.secrets, long(written, plain)...)
 		}
 	}

@@ -26,9 +26,9 @@ type Request struct {
 	Peer Peer
 	// Watcher, unless nil, hears of each step.
 	Watcher Watcher
+	// Kept is set by an observer that keeps what the call sends or receives, and so will need Masker.
+	Kept bool
 
-	// watched is the call that Watcher follows.
-	watched *call
 	// conversing means that its requestState has never left this process, and so can be neither late nor reused.
 	conversing bool
 	// call is its latest round, kept for observers. It is nil before a route is reached.

@@ -71,10 +71,7 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 
 // serve takes one call from its raw params to its result.
 func (t *Table) serve(ctx context.Context, route *Route, req *Request, params input) (Result, *protocol.Error) {
-	call := &call{table: t, route: route, req: req, params: params}
-	if req.Watcher != nil {
-		call.watcher, req.watched = req.Watcher, call
-	}
+	call := &call{table: t, route: route, req: req, params: params, watcher: req.Watcher}
 	if len(t.deps.Observers) > 0 {
 		req.call = call
 	}

@@ -238,7 +238,11 @@ func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
 // send may give a reply beside its error: a login page in place of the expected reply may be how the upstream
 // says that the login has expired.
 func (s *service) send(r *run, step *httpStep, req *upstream.HTTPRequest) (*reply, error) {
+	r.noteExchanged(req.Header)
 	resp, err := r.table.deps.Upstreams.HTTP[s.name].Do(r.ctx, req)
+	if resp != nil {
+		r.noteExchanged(resp.Header)
+	}
 	if err != nil {
 		return nil, &upstreamError{name: s.name, err: err}
 	}

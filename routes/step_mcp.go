@@ -195,6 +195,7 @@ func (s *mcpStep) send(r *run, call *upstream.Call) (_ *reply, err error) {
 	if s.kind == Notification {
 		got.result, err = &upstream.Result{}, service.Notify(r.ctx, call)
 	} else {
+		r.noteExchanged(call.Header)
 		got.result, err = service.Call(r.ctx, call)
 	}
 	if err != nil {

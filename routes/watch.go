@@ -2,11 +2,9 @@ package routes
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"mcpproxy/config"
-	"mcpproxy/internal/mask"
 )
 
 // Watcher hears of the steps of one call. An Observer sets it on the request.
@@ -91,34 +89,6 @@ func (r *run) watchedStep(s *step) (outcome any, ran bool, err error) {
 	}
 	r.watcher.Stepped(s.info, start, ended)
 	return outcome, ran, err
-}
-
-// Masker gives the masker for what a watched call has sent and received, which also knows that call's own credentials.
-// It is nil if no route ran, and is built anew each time.
-func (req *Request) Masker() *mask.Masker {
-	if req.watched == nil {
-		return nil
-	}
-	return req.watched.masker()
-}
-
-// IsCredential reports whether a header's name suggests that its value is a credential.
-func IsCredential(name string) bool { return credentialName.MatchString(name) }
-
-// Credentials gives the values in a set of headers that look like credentials.
-func Credentials(header http.Header) (found []string) {
-	for name, values := range header {
-		for _, value := range values {
-			if name == "Set-Cookie" {
-				if cookie, err := http.ParseSetCookie(value); err == nil {
-					found = append(found, long(cookie.Value)...)
-				}
-			} else if IsCredential(name) {
-				found = append(found, guesses(name, value)...)
-			}
-		}
-	}
-	return found
 }
 
 type loginKey struct{}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
@@ -19,17 +20,14 @@ const (
 	maxBody, maxExchanged = 16 << 10, 64 << 10
 	// margin is read beyond a cut and dropped after masking, so that no part of a secret is left at the cut.
 	margin = 4 << 10
-	// maxCredentials bounds the header values that are masked in one call, where each round of a loop may bring more.
-	maxCredentials = 256
 )
 
 // captured has the bodies of one call. They are masked when it ends, since only then are all its credentials known.
 type captured struct {
 	params, result, problem body
 
-	mu          sync.Mutex // guards all below
-	spent       int
-	credentials []string
+	mu    sync.Mutex // guards spent
+	spent int
 }
 
 // body is the start of some text, or all of it.
@@ -67,29 +65,22 @@ func newCaptured(req *routes.Request) *captured {
 	case protocol.MethodReadResource:
 		params = protocol.Object{}.With("uri", req.Params.Get("uri")).Raw()
 	}
-	return &captured{params: keep(params, maxBody), credentials: append(routes.Credentials(req.Header), req.Caller.Token)}
+	req.Kept = true
+	return &captured{params: keep(params, maxBody)}
 }
 
 func (c *captured) message(target string, header http.Header, data []byte) *message {
 	var lines []byte
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		value := mask.Stars
-		if !routes.IsCredential(name) {
+		if !config.IsCredential(name) {
 			value = strings.Join(header[name], ", ")
 		}
 		lines = append(lines, name+": "+value+"\n"...)
 	}
-	credentials := routes.Credentials(header)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, value := range credentials {
-		if len(c.credentials) >= maxCredentials {
-			c.spent = maxExchanged // what can't be masked is not kept
-		} else if !slices.Contains(c.credentials, value) {
-			c.credentials = append(c.credentials, value)
-		}
-	}
 	take := func(data []byte) body {
 		if c.spent >= maxExchanged {
 			return body{size: len(data), cut: len(data) > 0}
@@ -109,12 +100,12 @@ func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *rout
 	} else {
 		c.result = keep(result.Fields.Raw(), maxBody)
 	}
-	c.mu.Lock()
-	masker = cmp.Or(req.Masker(), masker).With(c.credentials...)
-	c.credentials = nil
-	c.mu.Unlock()
+	masker, complete := req.Masker(masker)
 	bodies := []*body{&c.params, &c.result, &c.problem}
 	for _, x := range exchanges {
+		if !complete {
+			x.request, x.response = nil, nil // what can't be masked is not kept
+		}
 		for _, m := range []*message{x.request, x.response} {
 			if m != nil {
 				bodies = append(bodies, &m.target, &m.header, &m.body)

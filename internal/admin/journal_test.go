@@ -165,6 +165,17 @@ methods:
 	p.api("POST /api/try", `{"name":"a/echo","params":{"a":"`+shopSecret+`"},"credential":"`+key[1]+`"}`, operator...).want(200, `"a":"***"`)
 }
 
+func TestJournalMasksAForwardedHeaderInACachedAnswer(t *testing.T) {
+	p := start(t, capturing+`
+upstreams: {shop: {type: http, url: "${{ env.SHOP }}", forward_headers: [X-Session]}}
+methods: {a/seen: {http: {upstream: shop, path: /echo}, cache: 1m}}
+`)
+	for range 2 {
+		p.call("a/seen", "{}", "X-Session", "session-of-the-caller").want(200, "session-of-the-caller")
+	}
+	p.api("GET /api/calls/2", "").want(200, `"seen"`, "***").without("exchanges", "session-of-the-caller")
+}
+
 // BenchmarkJournal is all that the journal adds to a call of one step, without capture.
 func BenchmarkJournal(b *testing.B) {
 	table := start(b, orders).Table()

@@ -90,7 +90,7 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 		return ctx, func(routes.Result, *protocol.Error) {}
 	}
 	w := r.resume(req.Params.Text("requestState"))
-	w.peer, req.Peer = req.Peer, w
+	w.peer, req.Peer, req.Kept = req.Peer, w, true
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		req.Peer = w.peer
 		switch {
@@ -122,7 +122,8 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 			return // the engine refuses that by itself
 		}
 	}
-	s := &scribe{masker: r.opts.Masker.With(req.Credentials()...)}
+	masker, _ := req.Masker(r.opts.Masker) // no exchange is recorded
+	s := &scribe{masker: masker}
 	match, text, err := s.call(params, w.notices, result, problem)
 	key.name = s.text(key.name)
 

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const credentialWords = `key|token|authorization|cookie|secret|password`
+
+var (
+	credentialName = regexp.MustCompile(`(?i)` + credentialWords)
+	// credentialKey ends where a credential may start. The first key of a line may have lost its colon.
+	credentialKey = regexp.MustCompile(`(?i)^\s*[\w-]*(` + credentialWords + `|bearer)[\w-]*\s|(` + credentialWords + `|bearer)[\w-]*["']?\s*:`)
+	firstKey      = regexp.MustCompile(`^\s*["']?([\w-]*)`)
+	// lineParts finds what is kept, expressions and keys, and in its group any other word.
+	lineParts = regexp.MustCompile(`\$\{\{.*?\}\}|(?:^|[{,])\s*["']?[\w-]+["']?:(?:\s|$)|([^\s"'{}\[\],]+)`)
+)
+
+// IsCredential reports whether a name, such as a header's, suggests that its value is a credential.
+func IsCredential(name string) bool { return credentialName.MatchString(name) }
+
+// conceal blanks what may be credentials in the problems of files that did not parse, and in their lines.
+// It has to guess from the text, since such a file's secrets never become known.
+func (s *Sources) conceal(problems Problems, sections []string) {
+	files, blanks := map[string][]string{}, map[Pos]*strings.Replacer{}
+	starts, concealed := map[string][]int{}, map[Pos]string{}
+	for i, p := range problems {
+		at := Pos{File: p.Pos.File, Line: p.Pos.Line}
+		if files[at.File] == nil {
+			data, _ := s.recorded(at.File)
+			files[at.File] = strings.Split(decodeText(data), "\n")
+			starts[at.File] = credentialStarts(files[at.File], sections)
+		}
+		if at.Line < 1 || at.Line > len(files[at.File]) {
+			continue
+		}
+		if blanks[at] == nil {
+			concealed[at], blanks[at] = blank(files[at.File][at.Line-1], starts[at.File][at.Line-1])
+		}
+		problems[i].Message = blanks[at].Replace(p.Message)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.concealed = concealed
+}
+
+// credentialStarts gives for each line the offset from which it may hold credentials.
+func credentialStarts(lines, sections []string) []int {
+	starts := make([]int, len(lines))
+	keysIndent := -1 // that of api_keys, while under it
+	for i, line := range lines {
+		// Only a known key ends api_keys, since the indentation may be what is wrong.
+		indent, name := len(line)-len(strings.TrimLeft(line, " \t")), firstKey.FindStringSubmatch(line)[1]
+		if indent <= keysIndent && (name == "oidc" || slices.Contains(sections, name)) {
+			keysIndent = -1
+		}
+		if keysIndent >= 0 {
+			continue
+		}
+		starts[i] = len(line)
+		if key := credentialKey.FindStringIndex(line); key != nil {
+			starts[i] = key[1]
+		}
+		if strings.Contains(line[:starts[i]], "api_keys") {
+			keysIndent = indent
+		}
+	}
+	return starts
+}
+
+// blank puts a star for each character of a line's values from an offset on, so that columns still hold.
+// The replacer takes the same values out of a message, which may quote one without its tag or alias mark.
+func blank(line string, from int) (string, *strings.Replacer) {
+	var out strings.Builder
+	var pairs []string
+	done := 0
+	for _, part := range lineParts.FindAllStringSubmatchIndex(line, -1) {
+		if start, end := max(part[2], from), part[3]; start < end {
+			word := line[start:end]
+			out.WriteString(line[done:start] + strings.Repeat("*", utf8.RuneCountInString(word)))
+			if done, word = end, strings.TrimLeft(word, "!&*"); len(word) >= shortestQuoted {
+				pairs = append(pairs, word, "***")
+			}
+		}
+	}
+	return out.String() + line[done:], strings.NewReplacer(pairs...)
+}
+
+// shortestQuoted is the length under which a value is more likely one of a message's own words.
+const shortestQuoted = 8
