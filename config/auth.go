@@ -45,13 +45,18 @@ func (a *Auth) check(c *checker) {
 		if owner, taken := owners[e.Value.Key]; taken && e.Value.Key != "" {
 			c.d.failf(e.Pos, "give each caller its own", "auth.api_keys.%s has the same key as %s", e.Key, owner)
 		}
-		owners[e.Value.Key] = e.Key
+		if owners[e.Value.Key] = e.Key; e.Key == "anonymous" {
+			c.d.failf(e.Pos, "choose another name", "auth.api_keys.anonymous has the id of a caller with no credential")
+		}
 	}
 }
 
-func (k *APIKey) check(c *checker) {
-	if c.given("key") && (k.Key == "" || strings.ContainsFunc(k.Key, func(r rune) bool { return r <= ' ' || r > '~' })) {
-		c.invalid("key", "a header must be able to carry it", "must be printable ASCII with no spaces, and not empty")
+func (k *APIKey) check(c *checker) { c.bearerText("key", k.Key) }
+
+// bearerText checks a credential that clients are to send.
+func (c *checker) bearerText(key, value string) {
+	if c.given(key) && (value == "" || strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' })) {
+		c.invalid(key, "a header must be able to carry it", "must be printable ASCII with no spaces, and not empty")
 	}
 }
 

@@ -78,14 +78,14 @@ func isPort(text string) bool {
 }
 
 // listenAddress checks key's value, and returns it with a socket's path resolved.
-func (c *checker) listenAddress(key, value string) string {
+func (c *checker) listenAddress(key, value, usualPort string) string {
 	if path, ok := strings.CutPrefix(value, "unix:"); ok && path != "" {
 		return "unix:" + c.d.constants.Resolve(c.At(key), path)
 	}
 	if host, port, err := net.SplitHostPort(value); err != nil || !isPort(port) || strings.ContainsAny(host, "/ ") {
-		hint := "for example 127.0.0.1:8080 or \"[::1]:8080\", with no http:// and a port up to 65535"
+		hint := fmt.Sprintf(`for example 127.0.0.1:%s or "[::1]:%[1]s", with no http:// and a port up to 65535`, usualPort)
 		if isPort(value) {
-			hint = "add the host, as in 127.0.0.1:8080"
+			hint = "add the host, as in 127.0.0.1:" + value
 		}
 		c.invalid(key, hint, "must be HOST:PORT or unix:PATH")
 	}

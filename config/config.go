@@ -98,7 +98,7 @@ type Secret struct {
 }
 
 func (s *Server) check(c *checker) {
-	s.Listen = c.listenAddress("listen", s.Listen)
+	s.Listen = c.listenAddress("listen", s.Listen, "8080")
 	if s.PublicURL != "" {
 		c.httpURL("public_url", s.PublicURL)
 	}

@@ -59,7 +59,13 @@ func (d *decoder) decodeScalar(v reflect.Value, n *Node, s *shape, k *key) {
 	case !ok:
 		d.mismatch(n, s)
 	case k.positive && number <= 0:
-		d.failf(n.Pos, "leave it out to get the default", "%s must be more than zero", d.path())
+		hint := ""
+		if k.fallback != "" {
+			hint = "leave it out to get the default, " + k.fallback
+		} else if !k.required {
+			hint = "raise it, or leave it out"
+		}
+		d.failf(n.Pos, hint, "%s must be more than zero", d.path())
 	case s.form == durationForm && number < 0:
 		d.failf(n.Pos, "", "%s must not be negative", d.path())
 	}

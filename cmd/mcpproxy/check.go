@@ -21,6 +21,7 @@ func checkCommand() *cobra.Command {
 		loaded, err := load(cmd, *source)
 		if err == nil {
 			loaded.Test(cmd.Context())
+			loaded.CheckPorts()
 			err = loaded.Err()
 		}
 		if err == nil && !*noAuth {

@@ -218,3 +218,13 @@ func TestTryOverStdioHasTheScopesOfItsClient(t *testing.T) {
 	p.admin = p.adminURL()
 	p.api("POST /api/try", `{"name":"a/b"}`).want(200, `"result":1`)
 }
+
+func TestRemovingAuthIsAWarning(t *testing.T) {
+	p := start(t, "auth: {api_keys: {ci: key-of-the-reader-0123}}")
+	p.save("{}")
+	p.api("POST /api/reload", "").want(200)
+	p.awaitLog(`"msg":"auth was removed`)
+	if !regexp.MustCompile(`"level":"warn".*auth was removed`).MatchString(p.logged()) {
+		t.Error("it is no warning:", p.logged())
+	}
+}

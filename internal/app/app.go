@@ -134,6 +134,9 @@ func (a *App) load(ctx context.Context) *Loaded {
 	if !a.opts.Untested {
 		loaded.Test(ctx)
 	}
+	if loaded.Plan != nil && a.started != nil { // a reload does not move the admin listener
+		loaded.checkAdminToken(loaded.Plan.Config, a.started.Plan.Config.Admin.Listen)
+	}
 	if loaded.Plan == nil || a.opts.Local {
 		return loaded
 	}
@@ -144,6 +147,7 @@ func (a *App) load(ctx context.Context) *Loaded {
 	if !a.opts.NoAuth {
 		loaded.CheckExposure(listen)
 	}
+	loaded.CheckPorts()
 	return loaded
 }
 

@@ -4,6 +4,7 @@ package app
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"strings"
 
 	"mcpproxy/config"
@@ -67,6 +68,7 @@ func Load(source Source) *Loaded {
 			loaded.Problems.Addf(pem.At("cert"), "server.tls: cert and key are not a PEM pair: %v", err)
 		}
 	}
+	loaded.checkStrength(cfg)
 	loaded.Problems = append(loaded.Problems, openapi.Attach(cfg)...)
 	plan, more := routes.Compile(cfg)
 	loaded.secrets = append(loaded.secrets, plan.Secrets()...)
@@ -123,5 +125,46 @@ func (l *Loaded) CheckExposure(listen string) {
 	if cfg := l.Plan.Config; cfg.Auth == nil && !server.Loopback(listen) {
 		l.refuse(cfg.Server.At("listen"), "listening on "+listen+" would let anyone on the network call every route",
 			`add auth, listen on 127.0.0.1, or say that this is meant with "auth: none" or --no-auth`)
+	}
+}
+
+// CheckPorts refuses a config whose two listeners would need one address.
+func (l *Loaded) CheckPorts() {
+	if l.Plan == nil {
+		return
+	}
+	if cfg := l.Plan.Config; cfg.Admin.Listen == cfg.Server.Listen && !strings.HasSuffix(cfg.Admin.Listen, ":0") {
+		l.refuse(cfg.Admin.At("listen"), "admin.listen is the same as server.listen", "give the admin listener an address of its own, such as 127.0.0.1:9090")
+	}
+}
+
+// shortestCredential is long enough to outlast guessing.
+const shortestCredential = 16
+
+// checkStrength reports the credentials that are short enough to guess.
+func (l *Loaded) checkStrength(cfg *config.Config) {
+	l.checkLength(cfg.Server.At("secret_key"), "server.secret_key", cfg.Server.SecretKey, true)
+	l.checkAdminToken(cfg, cfg.Admin.Listen)
+	if cfg.Auth != nil {
+		for _, e := range cfg.Auth.APIKeys {
+			l.checkLength(e.Pos, "auth.api_keys."+e.Key, e.Value.Key, true)
+		}
+	}
+}
+
+// checkAdminToken bears with a short token only if the admin listener, at this address, is out of the network's reach.
+func (l *Loaded) checkAdminToken(cfg *config.Config, listen string) {
+	l.checkLength(cfg.Admin.At("token"), "admin.token", cfg.Admin.Token, listen == "" || server.Loopback(listen))
+}
+
+func (l *Loaded) checkLength(at config.Pos, name, value string, warning bool) {
+	if value == "" || len(value) >= shortestCredential {
+		return
+	}
+	message, hint := fmt.Sprintf("%s has under %d characters, and so may be guessed", name, shortestCredential), "make one with: openssl rand -hex 24"
+	if warning {
+		l.Problems = append(l.Problems, config.Problem{Pos: at, Message: message, Hint: hint, Warning: true})
+	} else {
+		l.refuse(at, message+" from the network", hint)
 	}
 }

@@ -75,7 +75,11 @@ func (a *App) reload(ctx context.Context) *config.Sources {
 
 // logContract says what a reload changed for clients. It runs after the swap, so that it delays nothing.
 func (a *App) logContract(before, after *routes.Plan) {
-	changes, level := contract.Diff(contract.Of(before), contract.Of(after)), zap.InfoLevel
+	old, now := contract.Of(before), contract.Of(after)
+	if old.Authenticates && !now.Authenticates && !a.opts.Local {
+		a.logs.Warn("auth was removed, so anyone who can connect may call")
+	}
+	changes, level := contract.Diff(old, now), zap.InfoLevel
 	if changes.Breaks() {
 		level = zap.WarnLevel
 	}
