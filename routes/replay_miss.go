@@ -83,7 +83,7 @@ func sameScalar(recorded, sent any) bool {
 	case map[string]any, []any:
 		return false
 	}
-	return protocol.Equal(recorded, sent)
+	return protocol.SameValue(recorded, sent)
 }
 
 // fitsMasked lets only the stars of a mask match any text. A lone star is text, so it is hidden from Match.

@@ -87,7 +87,7 @@ func contains(got, want any) bool {
 		list, ok := got.([]any)
 		return ok && slices.EqualFunc(list, want, contains)
 	}
-	return protocol.Equal(got, want)
+	return protocol.SameValue(got, want)
 }
 
 type callList struct {

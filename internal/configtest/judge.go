@@ -117,7 +117,7 @@ func (tr *trial) compare(path string, want *config.Node, got any) (found []diffe
 		for i, item := range want.Items {
 			found = append(found, tr.compare(fmt.Sprintf("%s[%d]", path, i), item, items[i])...)
 		}
-	case isMap || isList || !protocol.Equal(want.Value(), config.NodeOf(got, config.Pos{}).Value()):
+	case isMap || isList || !protocol.SameValue(want.Value(), config.NodeOf(got, config.Pos{}).Value()):
 		return differs("")
 	}
 	return found

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Equal compares JSON values, and numbers by their exact value: 1.50 is 1.5, and no digit of a long id is lost.
-func Equal(a, b any) bool { return reflect.DeepEqual(ByValue(a), ByValue(b)) }
+// SameValue compares JSON values, and numbers by their exact value: 1.50 is 1.5, and no digit of a long id is lost.
+func SameValue(a, b any) bool { return reflect.DeepEqual(ByValue(a), ByValue(b)) }
 
 // ByValue copies a JSON value with one spelling for equal numbers.
 func ByValue(v any) any {
