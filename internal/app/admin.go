@@ -41,7 +41,7 @@ func (a *App) reloadAndWait(ctx context.Context) error {
 }
 
 // serveAdmin starts the admin listener, if the config has one. Stop it last, so that metrics cover the shutdown.
-func (a *App) serveAdmin(identify func(context.Context, http.Header) (routes.Caller, error)) (stop func(), err error) {
+func (a *App) serveAdmin(identify func(context.Context, http.Header) (routes.Caller, *routes.Lease, error)) (stop func(), err error) {
 	address := a.started.Plan.Config.Admin.Listen
 	if address == "" {
 		return func() {}, nil

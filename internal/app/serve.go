@@ -108,7 +108,9 @@ func (a *App) announce(url string) {
 
 // ServeStdio answers one client and reloads until its input or ctx ends, and then lets the calls in flight finish.
 func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
-	stopAdmin, err := a.serveAdmin(func(context.Context, http.Header) (routes.Caller, error) { return caller, nil })
+	stopAdmin, err := a.serveAdmin(func(context.Context, http.Header) (routes.Caller, *routes.Lease, error) {
+		return caller, a.tables.Acquire(), nil
+	})
 	if err != nil {
 		return err
 	}
