@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 func didYouMean(name string) string { return fmt.Sprintf("did you mean %q?", name) }
@@ -155,4 +156,53 @@ func describeKey(k *key) string {
 		return orList(k.enum)
 	}
 	return k.doc
+}
+
+// Nearest returns the choice that name is most likely a misspelling of, or "" if none is near.
+// Letter case, "_" and "-" do not count, so camelCase finds snake_case.
+func Nearest(name string, choices []string) string {
+	want := foldName(name)
+	best, bestDistance := "", min(max(len(want), 3)/3, 3)+1
+	for _, choice := range choices {
+		have := foldName(choice)
+		if max(len(have)-len(want), len(want)-len(have)) >= bestDistance || len(have) > 256 {
+			continue
+		}
+		if d := editDistance(want, have); d < bestDistance && d < len(want) {
+			best, bestDistance = choice, d
+		}
+	}
+	return best
+}
+
+func foldName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+// editDistance counts insertions, deletions, changes and swaps of neighbours.
+func editDistance(a, b string) int {
+	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range last {
+		last[j] = j
+	}
+	for i := range len(a) {
+		row[0] = i + 1
+		for j := range len(b) {
+			change := last[j]
+			if a[i] != b[j] {
+				change++
+			}
+			row[j+1] = min(change, last[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+		older, last, row = last, row, older
+	}
+	return last[len(b)]
 }

@@ -84,11 +84,7 @@ func (t *Table) checkAllowed(ctx context.Context, route *Route, req *Request, na
 	refusal := protocol.Errorf(protocol.CodeForbidden, "The caller %s is not allowed to use %.200s", req.Caller.Name(), name)
 	if scopes := t.sufficient(ctx, route.guard, req); scopes != nil {
 		refusal.Message += "; that needs the scope " + strings.Join(scopes, " and ")
-		names := make([]any, len(scopes))
-		for i, scope := range scopes {
-			names[i] = scope
-		}
-		return refusal.WithData(map[string]any{ScopesKey: names})
+		return refusal.WithData(map[string]any{ScopesKey: protocol.Items(scopes)})
 	}
 	return refusal
 }

@@ -6,7 +6,7 @@
 // A feature's file has both its halves: methods of compiler, block and names run at load, and methods of Table,
 // call and run serve a request. To follow a call, read serve.go, call.go, body.go and dress.go in that order.
 //
-//	at load           compile, compile_route, block, schemas, template, hash
+//	at load           compile, compile_route, block, schemas, template, names, hash
 //	the table         route, table, current, list, publish, change, follow
 //	a call            request, serve, observe, call, allow, ratelimit, params, cache, body, clock, chance
 //	its outcome       dress, content, failure

@@ -51,7 +51,7 @@ func (c Caller) tokenIn(values []string) bool {
 
 // visibleHeaders gives the request's headers as expressions see them.
 func (req *Request) visibleHeaders() map[string]any {
-	fields := headerValue(req.Header)
+	fields := HeaderValue(req.Header)
 	for name, values := range req.Header {
 		if req.Caller.tokenIn(values) {
 			delete(fields, strings.ToLower(name))

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -145,3 +146,10 @@ func longStrings(found []string, v any) []string {
 	}
 	return found
 }
+
+type loginKey struct{}
+
+// LoggingIn reports whether a request to an upstream is one for a token or a login, all of which is secret.
+func LoggingIn(ctx context.Context) bool { return ctx.Value(loginKey{}) != nil }
+
+func loggingIn(ctx context.Context) context.Context { return context.WithValue(ctx, loginKey{}, true) }

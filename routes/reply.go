@@ -43,7 +43,7 @@ func (p *reply) value(body, headers bool) (_ any, err error) {
 		fields["status"] = p.status
 	}
 	if headers {
-		fields["headers"] = headerValue(p.header)
+		fields["headers"] = HeaderValue(p.header)
 	}
 	if body {
 		fields["body"], err = p.bodyValue()

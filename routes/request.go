@@ -86,7 +86,8 @@ func (req *Request) value(name string) map[string]any {
 	}
 }
 
-func headerValue(header http.Header) map[string]any {
+// HeaderValue gives headers as expressions see them.
+func HeaderValue(header http.Header) map[string]any {
 	fields := make(map[string]any, len(header))
 	for name, values := range header {
 		fields[strings.ToLower(name)] = strings.Join(values, ", ")
@@ -104,15 +105,11 @@ func clientValue(client protocol.Client) map[string]any {
 }
 
 func (c Caller) value() map[string]any {
-	scopes := make([]any, len(c.Scopes))
-	for i, scope := range c.Scopes {
-		scopes[i] = scope
-	}
 	claims := c.Claims
 	if claims == nil {
 		claims = map[string]any{}
 	}
-	return map[string]any{"id": c.Name(), "scopes": scopes, "claims": claims}
+	return map[string]any{"id": c.Name(), "scopes": protocol.Items(c.Scopes), "claims": claims}
 }
 
 // Name is the caller's id as people see it.

@@ -3,7 +3,6 @@ package routes
 import (
 	"errors"
 	"maps"
-	"net/http"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
@@ -87,6 +86,3 @@ func (rt *Route) ValueShape() *expr.Shape {
 
 // ErrorText gives the text of a tool's isError result.
 func (r Result) ErrorText() string { return contentText(r.Fields) }
-
-// HeaderValue gives headers as expressions see them.
-func HeaderValue(header http.Header) map[string]any { return headerValue(header) }

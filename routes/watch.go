@@ -1,7 +1,6 @@
 package routes
 
 import (
-	"context"
 	"time"
 
 	"mcpproxy/config"
@@ -90,10 +89,3 @@ func (r *run) watchedStep(s *step) (outcome any, ran bool, err error) {
 	r.watcher.Stepped(s.info, start, ended)
 	return outcome, ran, err
 }
-
-type loginKey struct{}
-
-// LoggingIn reports whether a request to an upstream is one for a token or a login, all of which is secret.
-func LoggingIn(ctx context.Context) bool { return ctx.Value(loginKey{}) != nil }
-
-func loggingIn(ctx context.Context) context.Context { return context.WithValue(ctx, loginKey{}, true) }
