@@ -16,7 +16,7 @@
 //	  over MCP        mcpcall
 //	  credentials     credentials, grant, login, private
 //	asking a client   question, suspend, seal, converse
-//	resources         resource, uripattern, urispelling, complete
+//	resources         resource, templateindex, uripattern, urispelling, complete
 //	exposing          expose*, bypass
 //	mocks, replays    mock*, sample, replay*
 //	other packages    contract (describe, diff), inspect and watch (admin), local (call), trial (tests)
