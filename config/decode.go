@@ -17,6 +17,8 @@ type decoder struct {
 	errors int
 	// unavailable holds constants that failed to load, as "secrets.NAME" or "data.NAME".
 	unavailable map[string]bool
+	// computed counts the parts of the values that expressions have given.
+	computed int
 	// trail leads from the root to the value being decoded.
 	trail []crumb
 }

@@ -43,10 +43,34 @@ func (d *decoder) evaluate(n *Node) *Node {
 		d.failf(pos, hint, "%s: %v", d.path(), err)
 		return nil
 	}
+	if !d.afford(value) {
+		d.failf(n.Pos, "look for entries that each repeat the one before", "%s: the values that expressions give at load have over %d parts", d.path(), maxComputed)
+		return nil
+	}
 	result := NodeOf(value, n.Pos)
 	secret := secrets && strings.Contains(n.Text, "secrets")
 	result.walk(func(part *Node) { part.final, part.loose, part.secret = true, true, secret })
 	return result
+}
+
+// maxComputed stops values that double each other, which cost nothing until they are copied into nodes.
+const maxComputed = 4_000_000
+
+func (d *decoder) afford(v any) bool {
+	if d.computed++; d.computed > maxComputed {
+		return false
+	}
+	switch v := v.(type) {
+	case []any:
+		return !slices.ContainsFunc(v, func(item any) bool { return !d.afford(item) })
+	case map[string]any:
+		for _, item := range v {
+			if !d.afford(item) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // evaluateAll returns a copy of n in which every expression is replaced by its value, or by null if it fails.
