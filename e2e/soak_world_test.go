@@ -165,7 +165,7 @@ func startWebService(t *testing.T) *webService {
 			panic(http.ErrAbortHandler)
 		}
 		address, _ := url.Parse(far.URL) // the process has logged it
-		relay := httputil.ReverseProxy{Transport: transport, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+		relay := httputil.ReverseProxy{Transport: transport, ErrorLog: log.New(t.Output(), "relay: ", log.Lmicroseconds), Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL, r.Out.Host = address, ""
 		}}
 		relay.ServeHTTP(w, r)
