@@ -47,7 +47,7 @@ func (p *parser) start() Pos { return Pos{p.name, 1, 1} }
 
 func decodeText(data []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // These decoders replace what is wrong.
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
 }
 
 func firstNonText(text string) int {

@@ -56,11 +56,13 @@ func readContent(path string) (c content) {
 		return content{err: err}
 	}
 	defer func() { _ = f.Close() }()
+	var data bytes.Buffer
 	if info, err := f.Stat(); err == nil {
 		c.stream = !info.Mode().IsRegular() && !info.IsDir()
+		data.Grow(int(min(info.Size(), int64(maxFileSize))) + bytes.MinRead)
 	}
-	c.data, c.err = io.ReadAll(io.LimitReader(f, int64(maxFileSize)+1))
-	if Size(len(c.data)) > maxFileSize {
+	_, c.err = data.ReadFrom(io.LimitReader(f, int64(maxFileSize)+1))
+	if c.data = data.Bytes(); Size(len(c.data)) > maxFileSize {
 		c.err = fmt.Errorf("it is larger than %s", maxFileSize)
 	}
 	return c
