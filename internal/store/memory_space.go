@@ -66,7 +66,8 @@ func (s *memorySpace) lock(group string) *shard {
 // update is the one place where a key changes. Change gets the zero item for a missing key, and gives it to delete one.
 func (s *memorySpace) update(key Key, change func(old item, now time.Time) (item, error)) error {
 	for {
-		sh, now := s.lock(key.Group), s.now()
+		now := s.now() // before the lock, which every call of one session takes
+		sh := s.lock(key.Group)
 		old := sh.groups[key.Group][key.Name]
 		if old.expired(now) {
 			old = item{}
