@@ -46,6 +46,7 @@ func parseFlags() (o options, err error) {
 	only := flag.String("only", "", "run the workloads whose name matches this `pattern`, a regular expression")
 	columns := flag.String("servers", "", "run the servers whose name matches this `pattern`")
 	binary := flag.String("binary", "", "measure the mcpproxy at this `path`, absolute or from bench/, instead of building one")
+	earlier := flag.String("baseline", "", "also measure the mcpproxy at this `path`, such as a build from before a change")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each server, after one to warm up")
 	flag.DurationVar(&o.duration, "duration", 600*time.Millisecond, "length of a round")
 	flag.Parse()
@@ -67,6 +68,9 @@ func parseFlags() (o options, err error) {
 		if !s.isPeer() {
 			o.servers[i].binary = *binary
 		}
+	}
+	if *earlier != "" {
+		o.servers = append(o.servers, server{name: baseline, env: servers()[0].env, binary: *earlier})
 	}
 	return o, nil
 }

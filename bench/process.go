@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"mcpproxy/bench/peers/work"
 )
 
 // A rig is what all the measurements of a run share.
@@ -47,7 +49,7 @@ func (r rig) start(ctx context.Context, s server, w workload) (_ *process, err e
 	}
 	p := &process{cmd: exec.CommandContext(ctx, s.binary, args...), exited: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MCPPROXY_") })
-	p.cmd.Env = slices.Concat(inherited, s.env, []string{"GOMAXPROCS=1", "UPSTREAM_URL=" + r.upstream})
+	p.cmd.Env = slices.Concat(inherited, s.env, []string{"GOMAXPROCS=1", "UPSTREAM_URL=" + r.upstream, "SHOP_TOKEN=" + work.ShopToken})
 	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(os.Interrupt) } // lets a profiling build write its profile
 	p.cmd.WaitDelay = 5 * time.Second
 	var shared *pipes

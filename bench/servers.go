@@ -19,6 +19,9 @@ var configs embed.FS
 // production names the proxy with API keys, metrics and the log on.
 const production, apiKey = "proxy-prod", "a-key-for-the-benchmark-0123456789"
 
+// baseline names the column of an earlier build of the proxy.
+const baseline = "baseline"
+
 // A server is one column of the report.
 type server struct {
 	name string

@@ -4,7 +4,7 @@ package config
 type Admin struct {
 	Origin
 	Listen  string `key:"listen" doc:"HOST:PORT or unix:PATH for metrics, the admin API and the console. Default: they are off."`
-	Token   string `key:"token" doc:"The bearer token that the admin API and the console then need. Beyond loopback it must have 16 characters or more, and only /metrics is served without one."`
+	Token   string `key:"token" credential:"true" doc:"The bearer token that the admin API and the console then need. Beyond loopback it must have 16 characters or more, and only /metrics is served without one."`
 	Capture bool   `key:"capture" doc:"Keep params, results and upstream bodies in the journal of calls, as --mock does."`
 }
 

@@ -9,7 +9,7 @@ import (
 // Auth says who may call.
 type Auth struct {
 	Origin
-	APIKeys Map[*APIKey] `key:"api_keys" doc:"A caller's id to its key, which is sent as a Bearer token or X-API-Key."`
+	APIKeys Map[*APIKey] `key:"api_keys" credential:"true" doc:"A caller's id to its key, which is sent as a Bearer token or X-API-Key."`
 	OIDC    *OIDC        `key:"oidc" doc:"Accept the bearer tokens of an OpenID Connect issuer."`
 
 	// None is set by "auth: none".
@@ -19,7 +19,7 @@ type Auth struct {
 // APIKey is one caller's key. A bare string is the key.
 type APIKey struct {
 	Origin
-	Key    string   `key:"key" required:"true" short:"true" doc:"The key, best from secrets."`
+	Key    string   `key:"key" credential:"true" required:"true" short:"true" doc:"The key, best from secrets."`
 	Scopes []string `key:"scopes" doc:"What expressions see as caller.scopes."`
 }
 
@@ -29,7 +29,7 @@ type OIDC struct {
 	Issuer   string   `key:"issuer" required:"true" doc:"The issuer's URL, exactly as its tokens have it."`
 	Audience string   `key:"audience" required:"true" doc:"What a token's aud must include: normally the endpoint's public URL."`
 	JWKSURL  string   `key:"jwks_url" doc:"Where its keys are. Default: as its discovery document says."`
-	Scopes   []string `key:"scopes" doc:"The scopes that clients are told to ask for. Default: those that allow rules name."`
+	Scopes   []string `key:"scopes" doc:"The scopes that clients are told to ask for. Default: those with which allow rules grant access."`
 }
 
 func (*Auth) word() string { return "none" }

@@ -5,7 +5,7 @@
 // "is" what a *Node field holds (template, condition, schema, value or literal). "required" and "positive" constrain a
 // value, "short" marks the field that a bare scalar stands for, and "empty" lets a Map's names stand with nothing
 // after them. A layer that gives one field of a "group" replaces them all. "for" names the upstream type that a key
-// belongs to. What tags cannot say is in each struct's check method.
+// belongs to. A scalar under a "credential" key is never shown. What tags cannot say is in each struct's check method.
 //
 // Fields of plain types are settings, whose ${{ }} expressions are evaluated at load. A *Node is kept as
 // written, for package routes to compile.
@@ -32,8 +32,8 @@ type Config struct {
 	Schemas       Map[*Node]     `key:"schemas" is:"schema" doc:"Name to a schema, used as {$ref: \"#/schemas/Name\"}."`
 	Data          Map[*Node]     `key:"data" is:"value" doc:"Constants for expressions."`
 	State         Map[*Node]     `key:"state" is:"value" doc:"The values that each caller's state starts with."`
-	Secrets       Map[*Secret]   `key:"secrets" doc:"Name to where a secret is read from."`
-	Auth          *Auth          `key:"auth" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
+	Secrets       Map[*Secret]   `key:"secrets" credential:"true" doc:"Name to where a secret is read from."`
+	Auth          *Auth          `key:"auth" credential:"true" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
 	Admin         Admin          `key:"admin" doc:"The listener for metrics, the admin API and the console."`
 	Store         *Store         `key:"store" doc:"Where replicas share sessions, state, limits and the cache. Default: this process's memory."`
 	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
@@ -57,7 +57,7 @@ type Server struct {
 	AllowedHosts   []string   `key:"allowed_hosts" doc:"More Host header values to accept, or \"*\"."`
 	AllowedOrigins []string   `key:"allowed_origins" doc:"Browser origins that may call, or \"*\"."`
 	TLS            *ServerTLS `key:"tls" doc:"Serve HTTPS with this certificate."`
-	SecretKey      string     `key:"secret_key" doc:"Seals the state that clients carry. Default: a random key, shared through the store."`
+	SecretKey      string     `key:"secret_key" credential:"true" doc:"Seals the state that clients carry. Default: a random key, shared through the store."`
 	Limits         Limits     `key:"limits" doc:"Bounds on what clients and upstreams may cost."`
 }
 

@@ -9,8 +9,8 @@ import (
 // UpstreamAuth is how the proxy proves itself to an upstream: exactly one of its fields.
 type UpstreamAuth struct {
 	Origin
-	Bearer *Node      `key:"bearer" group:"kind" is:"template" doc:"A token, sent as Authorization: Bearer."`
-	Basic  *BasicAuth `key:"basic" group:"kind" doc:"A user name and password."`
+	Bearer *Node      `key:"bearer" credential:"true" group:"kind" is:"template" doc:"A token, sent as Authorization: Bearer."`
+	Basic  *BasicAuth `key:"basic" credential:"true" group:"kind" doc:"A user name and password."`
 	OAuth2 *OAuth2    `key:"oauth2" group:"kind" doc:"Tokens from an OAuth 2.0 token endpoint."`
 	Login  *Login     `key:"login" group:"kind" doc:"Steps that log in."`
 }
@@ -19,7 +19,7 @@ type UpstreamAuth struct {
 type BasicAuth struct {
 	Origin
 	Username *Node `key:"username" is:"template" required:"true" doc:"The user name."`
-	Password *Node `key:"password" is:"template" doc:"The password. Default: empty."`
+	Password *Node `key:"password" credential:"true" is:"template" doc:"The password. Default: empty."`
 }
 
 // OAuth2 gets tokens by the client credentials grant, or by token exchange.
@@ -27,7 +27,7 @@ type OAuth2 struct {
 	Origin
 	TokenURL     string   `key:"token_url" required:"true" doc:"The token endpoint."`
 	ClientID     *Node    `key:"client_id" is:"template" required:"true" doc:"The proxy's client id."`
-	ClientSecret *Node    `key:"client_secret" is:"template" doc:"Its secret."`
+	ClientSecret *Node    `key:"client_secret" credential:"true" is:"template" doc:"Its secret."`
 	Scopes       []string `key:"scopes" doc:"The scopes to ask for."`
 	Audience     string   `key:"audience" doc:"Sent as the audience parameter, which some providers need."`
 	Exchange     bool     `key:"exchange" doc:"Trade the caller's token for one that the upstream takes (RFC 8693)."`

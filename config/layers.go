@@ -104,7 +104,29 @@ func overlay(base, over *Node, s *shape, k *key) *Node {
 		}
 	}
 	fields := slices.DeleteFunc(set.fields, func(f Field) bool { return f.Value == nil })
-	return &Node{Kind: Object, Pos: base.Pos, Fields: fields, flawed: base.flawed || over.flawed}
+	merged := &Node{Kind: Object, Pos: base.Pos, Fields: fields, flawed: base.flawed || over.flawed}
+	if !replaced["body"] {
+		merged.answerLostAt = base.answerLostAt
+	} else if (base.answerLostAt != Pos{} || alwaysAnswers(base)) && !alwaysAnswers(merged) {
+		merged.answerLostAt = cmp.Or(merged.field("steps").Pos, merged.field("on_error").Pos)
+	}
+	return merged
+}
+
+// alwaysAnswers reports whether a body or a step, as written, is sure to answer or to get a reply to answer with.
+func alwaysAnswers(n *Node) bool {
+	if n == nil || n.Get("if") != nil {
+		return false
+	}
+	return slices.ContainsFunc(n.Fields, func(f Field) bool {
+		switch f.Key {
+		case "respond", "respond_raw", "fail", "replay", "http", "mcp":
+			return true
+		case "steps", "parallel":
+			return slices.ContainsFunc(f.Value.Items, alwaysAnswers)
+		}
+		return (f.Key == "each" || f.Key == "repeat") && alwaysAnswers(f.Value)
+	})
 }
 
 const variablePrefix = "MCPPROXY_"

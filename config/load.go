@@ -45,6 +45,9 @@ func (d *decoder) load(files []string, overrides []Override, view func(*Node) *N
 	for _, file := range files {
 		in := includer{decoder: d, seen: map[string]bool{}}
 		in.read(filepath.Clean(file), Pos{})
+		for _, root := range in.roots {
+			d.constants.Sources.hideLiterals(root, s, false)
+		}
 		if complete = complete && !in.failed; complete {
 			push(in.join(in.roots, s, ""))
 			cfg.Include = append(cfg.Include, in.included...)

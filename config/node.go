@@ -49,6 +49,8 @@ type Node struct {
 	final, secret bool
 	// flawed marks a node in which the parser has reported an error.
 	flawed bool
+	// answerLostAt is where a layer replaced a body that answers with one that may not; zero otherwise.
+	answerLostAt Pos
 }
 
 // Field is one key of an Object. Pos is the key's position.

@@ -50,6 +50,10 @@ type Body struct {
 }
 
 func (*Body) check(c *checker) {
+	if at := c.Node.answerLostAt; (at != Pos{}) && c.d.section() != "notifications" {
+		c.d.failf(at, "a layer that gives part of a body replaces all of it: repeat respond, replay, http or mcp here",
+			"%s: this layer takes its answer away, so a call that gets past these steps would succeed with nothing", c.d.path())
+	}
 	c.atMostOne("to make several calls, list them under steps", "http", "mcp")
 	c.atMostOne("a route has one answer; to choose between them, use steps with if", "respond", "respond_raw", "fail", "replay")
 }

@@ -45,9 +45,9 @@ type key struct {
 	index []int
 	shape *shape
 
-	doc, is, fallback, group, owner string
-	enum                            []string
-	required, positive, empty       bool
+	doc, is, fallback, group, owner       string
+	enum                                  []string
+	required, positive, empty, credential bool
 }
 
 // worded is a struct that one word may stand for, as in "expose: all".
@@ -114,7 +114,7 @@ func (known shapes) addKeys(s *shape, t reflect.Type, index []int, group string)
 			name: tag("key"), index: slices.Concat(index, f.Index),
 			doc: tag("doc"), is: tag("is"), fallback: tag("default"), group: cmp.Or(tag("group"), group), owner: tag("for"),
 			enum:     strings.FieldsFunc(tag("enum"), func(r rune) bool { return r == ',' }),
-			required: tag("required") == "true", positive: tag("positive") == "true", empty: tag("empty") == "true",
+			required: tag("required") == "true", positive: tag("positive") == "true", empty: tag("empty") == "true", credential: tag("credential") == "true",
 		}
 		if k.name != "" {
 			k.shape = known.of(f.Type)
@@ -158,7 +158,7 @@ func (s *shape) child(k *key, name string) (*shape, *key) {
 	if k := s.key(name); k != nil {
 		return k.shape, k
 	}
-	return &shape{form: nodeForm}, &key{}
+	return freeShape, &key{}
 }
 
 // wanted says what belongs in a value of this shape.

@@ -156,6 +156,9 @@ func hiddenPart(pattern, path string) bool {
 func (s *Sources) hide(value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if slices.Contains(s.secrets, value) {
+		return
+	}
 	quoted := fmt.Sprintf("%q", value)
 	s.secrets = append(s.secrets, value, quoted[1:len(quoted)-1])
 	slices.SortFunc(s.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })

@@ -16,8 +16,9 @@ type Upstream struct {
 	OpenAPI  File          `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
 	Expose   *Expose       `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
 
+	EncodedSlashes bool          `key:"encoded_slashes" for:"http" doc:"Send a / or \\ in a path value as %2F or %5C, and not refuse it. Only for a service that routes before it decodes."`
 	ForwardHeaders []string      `key:"forward_headers" doc:"The caller's headers to pass on. No others are."`
-	Auth           *UpstreamAuth `key:"auth" doc:"The proxy's credentials for it."`
+	Auth           *UpstreamAuth `key:"auth" credential:"true" doc:"The proxy's credentials for it."`
 	TLS            *UpstreamTLS  `key:"tls" doc:"A private CA, and a client certificate."`
 	Retries        int           `key:"retries" default:"2" doc:"How many more tries a request gets, if it is safe to repeat."`
 

@@ -50,7 +50,7 @@ func TestFiftyClientsShareOneChild(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, far era) {
 		settings, _ := sdkUpstream(t, wire{far, true})
-		p := startProxy(t, setup{Config: fronting(settings)})
+		p := startProxy(t, setup{Config: fronting(settings + ", shared: true")})
 		p.connect(t, modern).awaitTool("echo")
 		sessions := everySDK(p.URL, 50, func(i int) []sdkOp {
 			return []sdkOp{sdkRequest("acme/search", fmt.Sprintf(`{"query":"client%d","limit":2}`, i))}
@@ -83,7 +83,7 @@ func TestFaultsStayWithTheirUpstream(t *testing.T) {
 	needUnix(t)
 	eachEra(t, func(t *testing.T, far era) {
 		web, gate := startGoServer(t, far), startGate(t)
-		inner := child(binary, "serve", "--stdio", "-c", "child.yaml") + ", protocol: " + far.String()
+		inner := child(binary, "serve", "--stdio", "-c", "child.yaml") + ", shared: true, protocol: " + far.String()
 		config := fmt.Sprintf(`
 upstreams:
   steady: {type: mcp, %s, expose: {tools: [count], prefix: steady_}}

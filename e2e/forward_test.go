@@ -47,7 +47,7 @@ func TestOrders(t *testing.T) {
 
 		c.call("tools/list", "").wantResult(t, `{"tools":[{"name":"get_order"},{"name":"add_note"}]}`)
 		c.call("shop/getOrder", `{"id":"17"}`).wantResult(t, `{"id":"17","total":12.5}`)
-		c.call("shop/getOrder", `{"id":"a/b c?#"}`).wantResult(t, `{"id":"a/b c?#"}`)
+		c.call("shop/getOrder", `{"id":"a%2Fb c?#"}`).wantResult(t, `{"id":"a%2Fb c?#"}`)
 		c.call("shop/getOrder", `{"id":"absent"}`).wantError(t, 404, "No order absent")
 		c.tool("get_order", `{"id":"17"}`).wantResult(t, `{"structuredContent":{"id":"17","total":12.5}}`)
 		c.tool("get_order", `{"id":"absent"}`).wantToolError(t, "No order absent")

@@ -28,6 +28,10 @@ const (
 var binary string
 
 func TestMain(m *testing.M) {
+	if era := os.Getenv(statefulChildVariable); era != "" {
+		serveStatefulChild(era)
+		return
+	}
 	// These tests mostly wait, so more than one for each core can run. A -parallel flag still wins.
 	_ = flag.Set("test.parallel", "6")
 	if err := buildAndRun(m); err != nil {

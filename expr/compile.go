@@ -73,6 +73,9 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	if c.err != nil {
 		return part{}, c.err
 	}
+	if condition {
+		t.memberships = memberships(source, env)
+	}
 	call, ok := tree.Node.(*ast.CallNode)
 	return part{value: t, segments: ok && calleeName(call) == "segments", markup: ok && calleeName(call) == "toXML"}, nil
 }

@@ -96,12 +96,18 @@ func (st style) text(v any, escape func(string) string) (string, error) {
 		pairing = delimiter
 	}
 	fields, isMap := v.(map[string]any)
+	_, isList := v.([]any)
+	// These delimiters are written just as they would be inside an item.
+	ambiguous := (isMap || isList) && strings.ContainsAny(delimiters[st.kind], " |\t.")
 	var items []string
 	add := func(head string, item any) error {
 		if item == nil {
 			return nil
 		}
 		text, err := Text(item)
+		if ambiguous && strings.Contains(text, delimiters[st.kind]) {
+			return &UnsafeValueError{fmt.Sprintf("an item can't hold %q, which separates the items in the style %s", delimiters[st.kind], st.kind)}
+		}
 		items = append(items, head+escape(text))
 		return err
 	}

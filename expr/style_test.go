@@ -31,7 +31,7 @@ func TestStyles(t *testing.T) {
 		call := mustParse(t, `${{ style(params, "`+c.style+`", "p") }}`)
 		s := NewScope(t.Context())
 		s.Set("params", c.value)
-		if got, err := call.URLPath(s); c.path != "" && (got != c.path || err != nil) {
+		if got, err := call.URLPath(s, true); c.path != "" && (got != c.path || err != nil) {
 			t.Errorf("%s in a path: got %q, %v; want %q", c.style, got, err, c.path)
 		}
 		pairs, err := Object([]string{"p"}, []*Template{call}).Pairs(s, url.QueryEscape)
@@ -49,7 +49,7 @@ func TestStyledValuesStayInTheirSegment(t *testing.T) {
 	for style, value := range map[string]any{"label": ".", "simple": []any{".."}, "simple*": []any{}} {
 		s := NewScope(t.Context())
 		s.Set("params", value)
-		if path, err := mustParse(t, `/a/${{ style(params, "`+style+`") }}`).URLPath(s); err == nil {
+		if path, err := mustParse(t, `/a/${{ style(params, "`+style+`") }}`).URLPath(s, true); err == nil {
 			t.Errorf("%s of %v gave %q", style, value, path)
 		}
 	}

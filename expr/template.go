@@ -23,6 +23,8 @@ type Template struct {
 	order *protocol.Order
 	reads [][]string
 	files []string
+	// memberships is set on a condition.
+	memberships []Membership
 	// children are the values given to Object or List.
 	children []*Template
 	styled   *styled

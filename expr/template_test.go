@@ -261,7 +261,7 @@ func TestDocumentedExamples(t *testing.T) {
 		template := mustParse(t, row[1])
 		v, present, err := template.Lookup(s)
 		if strings.HasPrefix(row[1], "/") {
-			v, err = template.URLPath(s)
+			v, err = template.URLPath(s, false)
 		}
 		expect(t, row[1], strings.ReplaceAll(row[2], "`", ""), v, present, err)
 	}

@@ -1,15 +1,20 @@
 package expr
 
 import (
+	"bytes"
 	"net/url"
 	"strings"
 )
 
-// UnsafeValueError is a value that would change which resource a URL path names. Its message holds nothing
+// UnsafeValueError is a value that would not arrive as it is, or would change which resource a URL path names. Its message holds nothing
 // of the config, so it may be shown to the caller.
 type UnsafeValueError struct{ reason string }
 
-func (e *UnsafeValueError) Error() string { return "a value in the URL path " + e.reason }
+func (e *UnsafeValueError) Error() string { return e.reason }
+
+// ErrSlash is the UnsafeValueError for a slash or backslash. Escaping is not enough, since many servers decode a path
+// before they route it.
+var ErrSlash = &UnsafeValueError{"a value in the URL path can't hold a slash or backslash"}
 
 // segments only marks its text for URLPath. A list stands for its items with slashes between.
 func segments(v any) any {
@@ -25,42 +30,53 @@ func segments(v any) any {
 }
 
 // URLPath gives the template as an escaped URL path, in which each value stays inside one segment.
-func (t *Template) URLPath(s *Scope) (string, error) {
+// With encodedSlashes, a value's slashes are escaped where they would otherwise be refused.
+func (t *Template) URLPath(s *Scope, encodedSlashes bool) (string, error) {
 	parts := t.parts
 	if parts == nil {
 		parts = []part{{value: t}}
 	}
-	path := pathWriter{out: make([]byte, 0, 128)}
+	path := pathWriter{out: make([]byte, 0, 128), encodedSlashes: encodedSlashes}
 	for _, p := range parts {
 		if p.value == nil {
 			path.literal(p.literal)
-			continue
+		} else if err := path.part(p, s); err != nil {
+			return "", err
 		}
-		if styled := p.value.styled; styled != nil {
-			if err := path.styled(styled, s); err != nil {
-				return "", err
-			}
-			continue
+	}
+	return path.finish()
+}
+
+// Link gives the template as a URL, whole or relative. A value at its start is a link, and is left as it is, like
+// what is known at load. Any other is escaped for the path or the query, as URLPath would.
+func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
+	if !t.Mixed() {
+		return t.Text(s)
+	}
+	link := pathWriter{encodedSlashes: encodedSlashes}
+	for i, p := range t.parts {
+		text, err := p.literal, error(nil)
+		switch {
+		case p.value == nil:
+		case i == 0 || p.value.constant:
+			text, err = p.value.Text(s)
+		case bytes.ContainsAny(link.out, "?#"):
+			text, err = p.value.Text(s)
+			text = url.QueryEscape(text)
+		default:
+			err = link.part(p, s)
 		}
-		text, err := p.value.Text(s)
 		if err != nil {
 			return "", err
 		}
-		for p.segments {
-			segment, rest, more := strings.Cut(text, "/")
-			if !more {
-				break
+		for _, c := range []byte(text) {
+			if c == '/' || c == '?' || c == '#' {
+				link.endSegment()
 			}
-			path.value(segment)
-			path.literal("/")
-			text = rest
+			link.out = append(link.out, c)
 		}
-		path.value(text)
 	}
-	if path.endSegment(); path.err != nil {
-		return "", path.err
-	}
-	return string(path.out), nil
+	return link.finish()
 }
 
 type pathWriter struct {
@@ -68,10 +84,54 @@ type pathWriter struct {
 	// start is where the open segment begins, and filled is whether a value went into it.
 	start  int
 	filled bool
-	err    *UnsafeValueError
+	// encodedSlashes means that the server tells %2F from a separator.
+	encodedSlashes bool
+	err            *UnsafeValueError
 }
 
-func (w *pathWriter) value(text string) { w.escaped(url.PathEscape(text)) }
+func (w *pathWriter) finish() (string, error) {
+	w.endSegment()
+	if w.err != nil {
+		return "", w.err
+	}
+	return string(w.out), nil
+}
+
+// part writes the value of one expression.
+func (w *pathWriter) part(p part, s *Scope) error {
+	if p.value.styled != nil {
+		return w.styled(p.value.styled, s)
+	}
+	text, err := p.value.Text(s)
+	if err != nil {
+		return err
+	}
+	for p.segments {
+		segment, rest, more := strings.Cut(text, "/")
+		if !more {
+			break
+		}
+		w.value(segment)
+		w.literal("/")
+		text = rest
+	}
+	if p.value.constant {
+		w.escaped(url.PathEscape(text)) // its slashes are the author's
+	} else {
+		w.value(text)
+	}
+	return nil
+}
+
+// escape escapes a value of the call.
+func (w *pathWriter) escape(text string) string {
+	if !w.encodedSlashes && strings.ContainsAny(text, `/\`) {
+		w.err = ErrSlash
+	}
+	return url.PathEscape(text)
+}
+
+func (w *pathWriter) value(text string) { w.escaped(w.escape(text)) }
 
 func (w *pathWriter) styled(call *styled, s *Scope) error {
 	v, err := call.value.Eval(s)
@@ -79,14 +139,14 @@ func (w *pathWriter) styled(call *styled, s *Scope) error {
 		return err
 	}
 	// PathEscape leaves "=" alone, which is a delimiter here.
-	text, err := call.text(v, func(item string) string { return strings.ReplaceAll(url.PathEscape(item), "=", "%3D") })
+	text, err := call.text(v, func(item string) string { return strings.ReplaceAll(w.escape(item), "=", "%3D") })
 	w.escaped(text)
 	return call.value.blame(err)
 }
 
 func (w *pathWriter) escaped(text string) {
 	if text == "" {
-		w.err = &UnsafeValueError{"is empty"}
+		w.err = &UnsafeValueError{"a value in the URL path is empty"}
 	}
 	w.out, w.filled = append(w.out, text...), true
 }
@@ -109,11 +169,15 @@ func (w *pathWriter) literal(text string) {
 	}
 }
 
+// endSegment refuses dots that a value has made. A server may split a segment at its escaped slashes, and may drop
+// what follows a ";".
 func (w *pathWriter) endSegment() {
-	if segment := w.out[w.start:]; w.filled && len(segment) <= len("%2e%2e") {
-		// Everything written is well escaped, so this can't fail.
-		if text, _ := url.PathUnescape(string(segment)); text == "." || text == ".." {
-			w.err = &UnsafeValueError{`can't be "." or ".."`}
+	if w.filled && w.err == nil {
+		segment, _ := url.PathUnescape(string(w.out[w.start:])) // a bad escape of the author's fails later
+		for piece := range strings.FieldsFuncSeq(segment, func(c rune) bool { return c == '/' || c == '\\' }) {
+			if name, _, _ := strings.Cut(piece, ";"); name == "." || name == ".." {
+				w.err = &UnsafeValueError{`a value in the URL path can't be "." or ".."`}
+			}
 		}
 	}
 	w.start, w.filled = len(w.out)+1, false

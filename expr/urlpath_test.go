@@ -22,7 +22,7 @@ func TestURLPath(t *testing.T) {
 		`/${{ segments("/etc/hosts") }}`: `error: is empty`,
 		`/${{ params.no }}`:              `error: null or absent`,
 	} {
-		path, err := mustParse(t, text).URLPath(testScope(t, sample))
+		path, err := mustParse(t, text).URLPath(testScope(t, sample), false)
 		expect(t, text, want, path, true, err)
 	}
 }
@@ -40,9 +40,12 @@ func TestURLPathKeepsValuesInPlace(t *testing.T) {
 		}
 		s.Set("params", value)
 		for template, want := range map[*Template][]string{one: {value}, many: strings.Split(value, "/")} {
-			path, err := template.URLPath(s)
+			path, err := template.URLPath(s, false)
 			_, refused := errors.AsType[*UnsafeValueError](err)
-			if refused != slices.ContainsFunc(want, func(v string) bool { return v == "" || v == "." || v == ".." }) {
+			if refused != slices.ContainsFunc(want, func(v string) bool {
+				name, _, _ := strings.Cut(v, ";")
+				return v == "" || name == "." || name == ".." || strings.ContainsAny(v, `/\`)
+			}) {
 				t.Fatalf("%q gave %q, %v", value, path, err)
 			}
 			if refused {

@@ -3,7 +3,6 @@ package routes
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +19,7 @@ type guard struct {
 	reads reads
 	// source is the rule as it was written.
 	source string
-	// scopes are those that the rule looks for by name.
+	// scopes are those that can make the rule allow a caller.
 	scopes []string
 	// also, unless nil, must allow the caller too.
 	also *guard
@@ -33,13 +32,33 @@ func (g *guard) and(other *guard) *guard {
 	}
 	both := *g
 	both.also = g.also.and(other)
+	both.scopes = slices.Clone(g.scopes)
+	for _, scope := range other.scopes {
+		both.scopes = appendNew(both.scopes, scope)
+	}
 	return &both
 }
 
 // ScopesKey is where a refusal has the scopes that would lift it.
 const ScopesKey = "requiredScopes"
 
-var scopeTest = regexp.MustCompile(`["']([^"'\\\s]+)["']\s+in\s+caller\.scopes`)
+// Scopes are those that allow rules look for by name.
+type Scopes struct {
+	// Granting can make some rule allow a caller, and denying can make some rule refuse one.
+	Granting, denying []string
+}
+
+// Advertised gives the scopes that every client may as well ask for: those that never cost it a route.
+func (s Scopes) Advertised() []string {
+	return slices.DeleteFunc(slices.Clone(s.Granting), func(scope string) bool { return slices.Contains(s.denying, scope) })
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
 
 func (c *compiler) guard(node *config.Node) *guard {
 	if node == nil {
@@ -51,9 +70,16 @@ func (c *compiler) guard(node *config.Node) *guard {
 	n.hide("params", "allow can't read params, since it also decides what is listed; use a step with if and fail")
 	n.hide("client", "allow can't read client, which is only what a client says of itself; use caller")
 	g.rule = n.condition(node)
-	for _, found := range scopeTest.FindAllStringSubmatch(node.Text, -1) {
-		if g.scopes = append(g.scopes, found[1]); !slices.Contains(c.plan.Scopes, found[1]) {
-			c.plan.Scopes = append(c.plan.Scopes, found[1])
+	all := &c.plan.Scopes
+	for _, m := range g.rule.Memberships() {
+		if !slices.Equal(m.List, []string{"caller", "scopes"}) {
+			continue
+		}
+		if m.Helps {
+			g.scopes, all.Granting = appendNew(g.scopes, m.Item), appendNew(all.Granting, m.Item)
+		}
+		if m.Harms {
+			all.denying = appendNew(all.denying, m.Item)
 		}
 	}
 	return g

@@ -10,6 +10,8 @@ type body struct {
 	constant map[Kind]Result
 	// targets are the things of MCP upstreams, and the OpenAPI operations, that it calls.
 	targets []target
+	// spelledOut are the operations that it calls by their method and path.
+	spelledOut []target
 	// front is the one of them that it stands in front of, if any.
 	front *target
 	// forward is set when the last thing that it does is to call one of them and pass on the result.

@@ -11,8 +11,8 @@ import (
 	"mcpproxy/upstream"
 )
 
-// checkBypasses warns where a route guards or pins a call that a client can also make by itself.
-// Covered has what routes stand in front of, and declared the names of the declared tools.
+// checkBypasses warns where a route guards or pins a read-only call that a client can also make by itself.
+// Covered has what routes hide, and declared the names of the declared tools.
 func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bool) {
 	seen := map[*body]bool{}
 	for _, route := range c.plan.Routes {
@@ -21,16 +21,15 @@ func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bo
 		}
 		seen[route.body] = true
 		c.about(route.Kind, route.Name)
-		for i, t := range route.body.targets {
+		called := slices.Concat(route.body.targets, route.body.spelledOut)
+		for i, t := range called {
 			s := c.plan.service(t.upstream)
-			if covered[t] || slices.Index(route.body.targets, t) < i || !c.exposesTool(s, t) || declared[s.decl.Expose.Prefix+t.name] {
+			if covered[t] || slices.Index(called, t) < i || !c.exposesTool(s, t) || declared[s.decl.Expose.Prefix+t.name] {
 				continue
 			}
-			key := "fixed"
-			if !slices.Contains(route.body.pins, t) {
-				if key = "allow"; route.Decl.Allow == nil || s.decl.Expose.Allow != nil {
-					continue
-				}
+			key := route.bypassedKey(t, s)
+			if key == "" {
+				continue
 			}
 			c.report(config.Problem{
 				Pos: route.Decl.Pos(), Warning: true, Hint: "add it to the upstream's expose.exclude",
@@ -40,17 +39,26 @@ func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bo
 	}
 }
 
+// bypassedKey names what a client would get round by calling an exposed thing in place of the route, or gives "".
+func (rt *Route) bypassedKey(t target, s *service) string {
+	switch {
+	case slices.Contains(rt.body.pins, t):
+		return "fixed"
+	case rt.Decl.Allow != nil && s.decl.Expose.Allow == nil:
+		return "allow"
+	}
+	return ""
+}
+
 func (c *compiler) exposesTool(s *service, t target) bool {
 	if s == nil || s.decl.Expose == nil || t.kind != Tool {
 		return false
-	}
-	if s.decl.Type == "mcp" {
-		return protocol.MatchAny(s.decl.Expose.Tools, t.name) && !protocol.MatchAny(s.decl.Expose.Exclude, t.name)
 	}
 	return slices.ContainsFunc(c.plan.Routes, func(route *Route) bool { return route.ExposedBy == s.name && route.Operation.Name == t.name })
 }
 
 // checkOffered warns where a route calls a tool, or pins an argument, that is not in its upstream's catalogue.
+// It is also checkBypasses for MCP upstreams, of whose tools only the catalogue says which are read-only.
 func (t *Table) checkOffered(route *Route, live *body, catalogs map[string]*upstream.Catalog) {
 	for _, to := range live.targets {
 		if to.kind != Tool || catalogs[to.upstream] == nil {
@@ -65,6 +73,9 @@ func (t *Table) checkOffered(route *Route, live *body, catalogs map[string]*upst
 		if tool == nil {
 			warn("a route calls a tool that its upstream does not list", "")
 		}
+		if s := t.service(to.upstream); tool != nil && s.decl.Expose != nil && t.exposes(s, s.decl.Expose.Tools, Tool, to.name) && route.bypassedKey(to, s) != "" {
+			warn("a read-only tool that a route guards is also exposed; add it to the upstream's expose.exclude", "exposed")
+		}
 		arguments := tool.Object("inputSchema").Object("properties")
 		if live.fixed == nil || *live.forward != to || arguments == nil {
 			continue
@@ -75,4 +86,25 @@ func (t *Table) checkOffered(route *Route, live *body, catalogs map[string]*upst
 			}
 		}
 	}
+}
+
+// checkPins gives a route that refuses every call in place of one that pins a misspelt argument, which would leave the
+// real one to the caller. Any other route comes back as it is.
+func (t *Table) checkPins(route *Route) *Route {
+	if route.body.fixed == nil || route.Mocked {
+		return route
+	}
+	listed := t.offered[*route.body.forward].Object("inputSchema").Object("properties")
+	for _, pinned := range route.body.fixed.Order().Keys {
+		meant := config.Nearest(pinned, listed.Filter(route.body.fixed.lacks).Order().Keys)
+		if listed.Get(pinned) != nil || meant == "" {
+			continue
+		}
+		refusing := *route
+		refusing.body = &body{steps: []*step{{do: func(*run) (any, error) {
+			return nil, failf(protocol.CodeInternal, "%s is not served: its fixed has %q, but the upstream's tool takes %q", route.Name, pinned, meant)
+		}}}}
+		return &refusing
+	}
+	return route
 }

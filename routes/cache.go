@@ -2,6 +2,7 @@ package routes
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -69,6 +70,8 @@ func (c *call) fly(ctx context.Context, key store.Key, f *flight) (Result, error
 		f.err, f.shared = known, known.public.Code != protocol.CodeCancelled
 		return Result{}, f.err
 	}
+	// The calls that share the result will not know this one's tokens.
+	f.result = redactResult(c.table.outbound(c.req), f.result)
 	f.shared = f.result.Pending == nil
 	if f.shared && !c.recovered && (c.route.Kind != Tool || !f.result.Fields.True("isError")) {
 		f.result.TTL = c.route.cache
@@ -90,13 +93,17 @@ func (c *call) recall(ctx context.Context, key store.Key) (Result, bool) {
 	return Result{Fields: entry.Object("fields"), Meta: entry.Object("meta"), TTL: left}, err == nil
 }
 
-// cacheKey covers all that can change the answer: the call's identity, and what the body reads or forwards of the request.
+// cacheKey covers all that can change the answer: the call's identity, what the body reads or forwards of the request, and
+// whose upstream session or cookies it uses.
 func (c *call) cacheKey() (store.Key, error) {
 	identity, err := c.identity()
 	if err != nil {
 		return store.Key{}, err
 	}
 	seen := c.seen(&c.route.body.reads)
+	if slices.ContainsFunc(c.route.body.services, (*service).remembers) {
+		seen = append(seen, c.req.Owner().Session)
+	}
 	if len(c.route.body.targets) > 0 {
 		// Trace context differs on every call, and changes no answer.
 		meta := protocol.EndToEnd(c.req.Meta).Without("traceparent", "tracestate", "baggage")
@@ -112,7 +119,9 @@ func (c *call) seen(reads *reads) (seen []any) {
 	if reads.request || reads.client || reads.caller {
 		names := map[string]any{"request": c.req.value(c.params.name), "client": clientValue(c.req.Client), "caller": c.req.Caller.value()}
 		for _, path := range reads.paths {
-			if names[path[0]] != nil {
+			if slices.Equal(path, subjectTokenPath()) {
+				seen = append(seen, c.subjectToken())
+			} else if names[path[0]] != nil {
 				seen = append(seen, valueAt(names, path))
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -16,14 +17,14 @@ type Plan struct {
 	// Routes are the declared routes, in the author's order within each kind, and then the exposed OpenAPI operations.
 	Routes []*Route
 
-	// Scopes are those that its allow rules name.
-	Scopes []string
+	Scopes Scopes
 
 	extensions protocol.Object
 	// notices has the schema of each declared notification, or nil for one that takes anything.
 	notices  map[string]*schema.Schema
 	services []*service
-	secrets  []string
+	// credentials are those that are written outside the secrets section.
+	credentials mask.Credentials
 	// start has the values that state starts with.
 	start map[string]protocol.Raw
 	// warned has what checkOffered has said, since a plan is bound again whenever a catalogue changes.
@@ -40,6 +41,10 @@ type compiler struct {
 	subject string
 	// exposing is the OpenAPI operation that the route being compiled was made from, if any.
 	exposing *config.Operation
+	// withheld has the paths that the values of that operation must not spell.
+	withheld []pathPattern
+	// mockOnly has the tools that have only a mock and the name of an operation, until it is known which are exposed.
+	mockOnly config.Map[*config.Route]
 	// dataDigest is the hash of the data section.
 	dataDigest func() []byte
 }
@@ -77,7 +82,11 @@ func Compile(cfg *config.Config) (*Plan, config.Problems) {
 		}
 	}
 	for _, e := range cfg.Tools {
-		c.route(Tool, e)
+		if c.mocksOperation(e) {
+			c.mockOnly = append(c.mockOnly, e)
+		} else {
+			c.route(Tool, e)
+		}
 	}
 	for _, e := range cfg.Prompts {
 		c.route(Prompt, e)

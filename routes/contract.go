@@ -31,6 +31,21 @@ func (rt *Route) Front() (upstream string, kind Kind, name string) {
 	return to.upstream, to.kind, to.name
 }
 
+// Exposed names one thing of an upstream.
+type Exposed struct {
+	Upstream string
+	Kind     Kind
+	Name     string
+}
+
+// MayHide gives what the route keeps MCP upstreams from exposing, if none of their tools is read-only.
+func (rt *Route) MayHide() (hidden []Exposed) {
+	for _, to := range rt.hides(func(target) bool { return false }) {
+		hidden = append(hidden, Exposed{to.upstream, to.kind, to.name})
+	}
+	return hidden
+}
+
 // Fixed gives the names of the arguments that the route pins when it forwards.
 func (rt *Route) Fixed() []string {
 	if rt.body.fixed == nil {

@@ -4,13 +4,16 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
 	"mcpproxy/internal/auth"
+	"mcpproxy/internal/mask"
 	"mcpproxy/upstream"
 )
 
@@ -20,11 +23,14 @@ type authorization struct {
 	user, secret *template
 }
 
+// fromRequest reports whether the credential is one that the caller sends, and so knows.
+func (a *authorization) fromRequest() bool { return a.secret.readsName("request") }
+
 // auth compiles all of an upstream's auth but its login, which needs the other upstreams.
 func (n *names) auth(s *service) {
 	if address, err := url.Parse(s.decl.URL); err == nil && address.User != nil {
 		password, _ := address.User.Password()
-		n.plan.secrets = append(n.plan.secrets, password, basicToken(address.User.Username(), password))
+		n.plan.addSecrets(password, basicToken(address.User.Username(), password))
 	}
 	decl := s.decl.Auth
 	switch {
@@ -47,7 +53,7 @@ func (n *names) authorization(s *service, a *authorization) {
 	}
 	secrets, err := a.set(s.fixed, user, secret)
 	n.check(s.decl.At("auth"), err)
-	n.plan.secrets = append(n.plan.secrets, secrets...)
+	n.plan.addSecrets(secrets...)
 }
 
 // set adds the header, unless the token or user is nil, and gives what must be masked.
@@ -80,6 +86,9 @@ func (a *authorization) authorize(r *run, out http.Header) error {
 		return r.unsendable(err)
 	}
 	r.private.add(long(secrets...)...)
+	if !a.fromRequest() {
+		r.private.addTokens(mask.NewSet(secrets...))
+	}
 	return nil
 }
 
@@ -94,8 +103,24 @@ func basicToken(user, password string) string {
 	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
 }
 
-// Secrets gives the credentials that the config holds or implies outside its secrets section.
-func (p *Plan) Secrets() []string { return p.secrets }
+// Credentials gives all that must be masked of a config: its secrets, and the credentials that it holds or implies elsewhere.
+func (p *Plan) Credentials() mask.Credentials {
+	cfg := p.Config
+	secrets := slices.Concat(p.credentials.Secrets, slices.Collect(maps.Values(cfg.Constants.Secrets)), []string{cfg.Admin.Token, cfg.Server.SecretKey})
+	if cfg.Auth != nil {
+		for _, e := range cfg.Auth.APIKeys {
+			secrets = append(secrets, e.Value.Key)
+		}
+	}
+	if cfg.Store != nil {
+		secrets = append(secrets, cfg.Store.Address.Password, cfg.Store.Address.SentinelPassword)
+	}
+	return mask.Credentials{Secrets: secrets, Suspected: p.credentials.Suspected}
+}
+
+func (p *Plan) addSecrets(secrets ...string) {
+	p.credentials.Secrets = append(p.credentials.Secrets, secrets...)
+}
 
 // TokenEndpoint is the name, among a plan's Specs, of an upstream's OAuth token endpoint.
 func TokenEndpoint(upstream string) string { return upstream + ":token" }
@@ -107,13 +132,13 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 	id, secret := own.template(decl.ClientID), own.template(decl.ClientSecret)
 	if v, ok := secret.constant(); ok {
 		text, _ := optionalText(v) // a constant is JSON
-		n.plan.secrets = append(n.plan.secrets, text)
+		n.plan.addSecrets(text)
 	}
 	if _, taken := n.cfg.Upstreams.Get(TokenEndpoint(s.name)); taken {
 		n.hint(decl.Pos(), fmt.Sprintf("its token endpoint goes by the name %q, which another upstream has", TokenEndpoint(s.name)), "rename that one")
 	}
-	if g.exchanges = decl.Exchange; g.exchanges {
-		g.reads.note([][]string{{"request", "headers", "authorization"}})
+	if decl.Exchange {
+		g.reads.note([][]string{subjectTokenPath()})
 	}
 	s.reads.files = append(s.reads.files, g.reads.files...)
 	g.obtain = func(r *run) (*upstream.Grant, error) {
@@ -145,6 +170,10 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 	s.grantor = g
 	s.reads.note(g.reads.paths)
 }
+
+// subjectTokenPath stands, among what is read of a request, for subjectToken. No expression can read it, but what
+// is kept for a call depends on it like on any other part.
+func subjectTokenPath() []string { return []string{"request", "subject token"} }
 
 // subjectToken gives the token that may be traded for the caller, or "". An API key, which has no claims, is for
 // the proxy alone.

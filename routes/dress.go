@@ -46,6 +46,9 @@ func (rt *Route) dress(a *answer, name string) (_ Result, err error) {
 	}
 	result, err := rt.dressValue(a, name)
 	result.Value, result.HasValue = a.value, true
+	if a.from == nil && !a.given && a.reply != nil && rt.Kind == Tool {
+		result.passedBody = a.reply.body.Data
+	}
 	return result, err
 }
 

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -39,8 +40,31 @@ func forwarder(s *service, kind Kind, name, upstreamName string) *Route {
 	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true, asks: true, stop: stop{open: true}}
 	return &Route{
 		Kind: kind, Name: name, ExposedBy: s.name, guard: s.guard, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
-		body: &body{steps: []*step{{do: call.run, resume: call.resume, info: &StepInfo{Action: "mcp"}}}, reads: s.reads, forward: &call.target, front: &call.target},
+		body: &body{steps: []*step{{do: call.run, resume: call.resume, info: &StepInfo{Action: "mcp"}}}, reads: s.reads, services: []*service{s}, forward: &call.target, front: &call.target},
 	}
+}
+
+// overExposed gives a route that has only a mock the live body of what an MCP upstream exposes under its name, if
+// anything. The guards of both apply.
+func (t *Table) overExposed(route *Route) *Route {
+	for _, s := range t.services {
+		expose := s.decl.Expose
+		if expose == nil || s.decl.Type != "mcp" {
+			continue
+		}
+		name, patterns, listed := route.Name, expose.Methods, route.Kind == Method
+		if route.Kind == Tool || route.Kind == Prompt {
+			name, listed = strings.CutPrefix(name, expose.Prefix)
+			patterns = map[Kind][]string{Tool: expose.Tools, Prompt: expose.Prompts}[route.Kind]
+			listed = listed && t.offered[target{s.name, route.Kind, name}] != nil
+		}
+		if listed && t.exposes(s, patterns, route.Kind, name) {
+			live, both := forwarder(s, route.Kind, route.Name, name), *route
+			both.body, both.guard, both.timeout = live.body, route.guard.and(s.guard), max(route.timeout, live.timeout)
+			return &both
+		}
+	}
+	return route
 }
 
 // expose adds what an MCP upstream serves through the proxy. Catalog is nil if it has never been reached.

@@ -12,8 +12,8 @@ import (
 func (c *compiler) exposeOperations() {
 	covered, declared := map[target]bool{}, map[string]bool{}
 	for _, route := range c.plan.Routes {
-		if route.body != nil && route.body.front != nil {
-			covered[*route.body.front] = true
+		for _, to := range route.hides(c.plan.readOnlyOperation) {
+			covered[to] = true
 		}
 		declared[route.Name] = declared[route.Name] || route.Kind == Tool
 	}
@@ -30,12 +30,23 @@ func (c *compiler) exposeOperations() {
 			continue
 		}
 		c.checkPatterns(s.decl.API, expose)
-		chosen := slices.DeleteFunc(slices.Clone(s.decl.API.Operations), func(op *config.Operation) bool {
-			return !chooses(expose.Tools, op) || chooses(expose.Exclude, op) || covered[target{s.name, Tool, op.Name}] || declared[expose.Prefix+op.Name]
-		})
+		var chosen []*config.Operation
+		withheld := withheldPaths{}
+		for _, op := range s.decl.API.Operations {
+			if !chooses(expose.Tools, op) || chooses(expose.Exclude, op) || covered[target{s.name, Tool, op.Name}] || declared[expose.Prefix+op.Name] {
+				withheld[op.Method] = append(withheld[op.Method], patternOf(op.Path))
+			} else {
+				chosen = append(chosen, op)
+			}
+		}
 		for _, op := range chosen {
+			c.withheld = withheld.within(op)
 			c.exposeOperation(s, op, len(chosen))
 		}
+		c.withheld = nil
+	}
+	for _, e := range c.mockOnly {
+		c.route(Tool, e)
 	}
 	c.checkBypasses(covered, declared)
 }
@@ -48,7 +59,7 @@ func chooses(patterns []string, op *config.Operation) bool {
 		})
 }
 
-// checkPatterns warns of a pattern that fits nothing: a misspelt exclude would leave an operation open.
+// checkPatterns reports a pattern that fits nothing. In exclude that is an error, since a slip would leave an operation open.
 func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 	for _, key := range []string{"methods", "extensions", "prompts", "resources"} {
 		if expose.Has(key) {
@@ -59,17 +70,23 @@ func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 		if slices.ContainsFunc(api.Operations, func(op *config.Operation) bool { return chooses([]string{pattern}, op) }) {
 			continue
 		}
-		at := expose.At("tools")
+		problem := config.Problem{Pos: expose.At("tools"), Warning: true, Message: fmt.Sprintf("%q matches no operation", pattern),
+			Hint: "patterns match names without the prefix, or tag:NAME"}
 		if i >= len(expose.Tools) {
-			at = expose.At("exclude")
+			problem.Pos, problem.Warning, problem.Hint = expose.At("exclude"), false, "correct it, or take it out of exclude; "+problem.Hint
 		}
-		c.report(config.Problem{Pos: at, Warning: true, Message: fmt.Sprintf("%q matches no operation", pattern), Hint: "patterns match names without the prefix, or tag:NAME"})
+		c.report(problem)
 	}
 }
 
 // exposeOperation turns errors into warnings, so that one bad operation costs none of the others.
 func (c *compiler) exposeOperation(s *service, op *config.Operation, peers int) {
 	name := s.decl.Expose.Prefix + op.Name
+	if i := slices.Index(c.mockOnly.Keys(), name); i >= 0 {
+		c.exposeWithMock(s, op, c.mockOnly[i])
+		c.mockOnly = slices.Delete(c.mockOnly, i, i+1)
+		return
+	}
 	problems, routes := len(c.problems), len(c.plan.Routes)
 	c.about(Tool, name)
 	if decl := c.operationRoute(op, peers); decl != nil {
@@ -87,6 +104,26 @@ func (c *compiler) exposeOperation(s *service, op *config.Operation, peers int) 
 			}
 		}
 	}
+}
+
+// mocksOperation reports whether a tool has only a mock, and the name under which an upstream may expose an operation.
+func (c *compiler) mocksOperation(e config.Entry[*config.Route]) bool {
+	return e.Value.Mock != nil && !hasBody(&e.Value.Body) && slices.ContainsFunc(c.plan.services, func(s *service) bool {
+		return s.decl.Expose != nil && s.decl.API != nil &&
+			slices.ContainsFunc(s.decl.API.Operations, func(op *config.Operation) bool { return s.decl.Expose.Prefix+op.Name == e.Key })
+	})
+}
+
+// exposeWithMock exposes an operation through the tool of its name that has only a mock. The tool's own keys apply too.
+func (c *compiler) exposeWithMock(s *service, op *config.Operation, e config.Entry[*config.Route]) {
+	decl := *e.Value
+	decl.HTTP = &config.HTTPStep{Origin: decl.Mock.Origin, Upstream: s.name, Operation: op.Name}
+	if !decl.Has("timeout") {
+		decl.Timeout = max(defaultTimeout, s.decl.Timeout)
+	}
+	e.Value = &decl
+	route := c.route(Tool, e)
+	route.ExposedBy, route.Operation, route.guard = s.name, op, route.guard.and(s.guard)
 }
 
 // addOperations adds the tools that an http upstream exposes.

@@ -16,14 +16,19 @@ func (t *Table) origin(uri string) string {
 }
 
 // Follow makes each upstream report on exactly those of the URIs that come from it, and waits until that holds.
-func (t *Table) Follow(ctx context.Context, uris []string) {
+func (t *Table) Follow(ctx context.Context, uris map[Owner][]string) {
 	if len(t.deps.Upstreams.MCP) == 0 {
 		return
 	}
-	byOrigin := map[string][]string{}
-	for _, uri := range uris {
-		origin := t.origin(uri)
-		byOrigin[origin] = append(byOrigin[origin], uri)
+	byOrigin := map[string]map[Owner][]string{}
+	for owner, followed := range uris {
+		for _, uri := range followed {
+			origin := t.origin(uri)
+			if byOrigin[origin] == nil {
+				byOrigin[origin] = map[Owner][]string{}
+			}
+			byOrigin[origin][owner] = append(byOrigin[origin][owner], uri)
+		}
 	}
 	var all sync.WaitGroup
 	for name, service := range t.deps.Upstreams.MCP {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -20,9 +21,8 @@ type grantor struct {
 	obtain  func(*run) (*upstream.Grant, error)
 	// expired is nil when a 401 is the only sign.
 	expired *template
-	// A grant is kept under its service's hash, the values that reads names, and, if it exchanges, the caller's token.
-	reads     reads
-	exchanges bool
+	// A grant is kept under its service's hash and the values that reads names.
+	reads reads
 }
 
 // personal reports whether a grant depends on who calls.
@@ -32,11 +32,7 @@ func (g *grantor) key(r *run) (string, error) {
 	if !g.personal() {
 		return g.service.hash, nil
 	}
-	seen := r.seen(&g.reads)
-	if g.exchanges {
-		seen = append(seen, r.subjectToken())
-	}
-	values, err := protocol.Marshal(seen)
+	values, err := protocol.Marshal(r.seen(&g.reads))
 	return digest([]byte(g.service.hash), values), err
 }
 
@@ -45,17 +41,25 @@ func (g *grantor) get(r *run) (grant *upstream.Grant, key string, err error) {
 	if key, err = g.key(r); err != nil {
 		return nil, "", err
 	}
-	grant, err = g.ring(r).Get(r.ctx, key, r.table.deps.Clock.Now(), func() (*upstream.Grant, error) { return g.obtain(r) })
+	grant, err = g.ring(r).Get(r.ctx, key, r.table.deps.Clock.Now(), func() (*upstream.Grant, error) {
+		grant, err := g.obtain(r)
+		switch {
+		case err != nil:
+		case g.personal():
+			grant.Tokens = mask.NewSet(grant.Credentials.Secrets...)
+		default:
+			r.table.deps.Masker.Obtained(key, grant.Credentials)
+		}
+		return grant, err
+	})
 	if err != nil {
 		return nil, "", err
 	}
 	if g.personal() {
-		r.private.add(grant.Secrets...)
-	} else {
-		r.table.deps.Masker.Use(grant.Secrets...)
+		r.private.add(grant.Credentials.All()...)
+		r.private.addTokens(grant.Tokens)
 	}
-	if grant.Jar != nil {
-		r.private.addJar(grant.Jar)
+	if grant.Cookies != nil {
 		r.scope.Set("login", grant.Value)
 	}
 	return grant, key, nil
@@ -108,14 +112,29 @@ func (g *grantor) refused(r *run, got *reply, err error) bool {
 	return expired && err == nil
 }
 
-// present adds a grant to the headers. Cookies for an HTTP upstream are left to the request's jar.
-func (s *service) present(grant *upstream.Grant, out http.Header) {
-	if grant.Jar == nil {
+// present adds a grant to the headers, and gives the cookies that go with an HTTP upstream's request, or nil.
+func (s *service) present(c *call, grant *upstream.Grant, out http.Header) upstream.CookieStore {
+	if grant.Cookies == nil {
 		out["Authorization"] = []string{"Bearer " + grant.Value.(string)}
-	} else if s.decl.Type == "mcp" {
-		address, _ := url.Parse(s.decl.URL) // checked at load
-		grant.Jar.AddTo(out, address)
+		return nil
 	}
+	cookies := grant.Cookies.Of(s.cookieOwner(c))
+	c.private.addCookies(cookies)
+	if s.decl.Type == "mcp" {
+		address, _ := url.Parse(s.decl.URL) // checked at load
+		cookies.AddTo(out, address)
+	}
+	return cookies
+}
+
+// cookieOwner is equal for two calls only if neither the proxy nor the upstream can tell their callers apart.
+func (s *service) cookieOwner(c *call) string {
+	var telling reads
+	telling.note(slices.DeleteFunc(slices.Clone(s.reads.paths), func(path []string) bool {
+		return len(path) > 2 && path[1] == "headers" && upstream.DiffersByRequest(path[2])
+	}))
+	owner, _ := protocol.Marshal(append(c.seen(&telling), c.req.Caller.ID, c.req.Owner().Session)) // all of it came as JSON or text
+	return digest(owner)
 }
 
 // ownCredentials is the upstream.Credentials of the requests that an MCP upstream gets on behalf of no caller.
@@ -152,10 +171,10 @@ func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed 
 	}
 	header = s.fixed.Clone()
 	// With a login, nothing here depends on a caller, or the grant would.
-	if grant.Jar != nil {
+	if grant.Cookies != nil {
 		err = errors.Join(r.setHeaders(header, s.headers), r.setHeaders(header, s.loginHeaders))
 	}
-	s.present(grant, header)
+	s.present(r.call, grant, header)
 	return header, func(err error) {
 		r := o.run(ctx)
 		defer r.scope.Release()

@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
+	"mcpproxy/internal/mask"
 )
 
 type header struct {
@@ -17,6 +18,8 @@ type header struct {
 	value *template
 	// private means that its value may be a credential.
 	private bool
+	// secret means that it is one, and that the caller does not know it.
+	secret bool
 }
 
 func (n *names) headers(decl config.Map[*config.Node]) []header {
@@ -26,9 +29,7 @@ func (n *names) headers(decl config.Map[*config.Node]) []header {
 			n.errorf(e.Pos, "%q is not a valid header name", e.Key)
 		}
 		h := header{name: http.CanonicalHeaderKey(e.Key), value: n.template(e.Value)}
-		h.private = config.IsCredential(h.name) || h.value != nil && slices.ContainsFunc(h.value.Reads(), func(path []string) bool {
-			return path[0] == "request" || path[0] == "caller"
-		})
+		h.private = config.IsCredential(h.name) || h.value.readsName("request") || h.value.readsName("caller")
 		headers = append(headers, h)
 	}
 	return headers
@@ -71,6 +72,9 @@ func (r *run) setHeaders(out http.Header, headers []header) error {
 		}
 		if h.private {
 			r.private.addHeader(out, h.name)
+		}
+		if h.secret {
+			r.private.addTokens(mask.NewSet(guesses(h.name, out.Get(h.name))...))
 		}
 	}
 	return nil

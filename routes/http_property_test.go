@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -43,12 +44,12 @@ var positions = []position{
 		parts := strings.Split(r.RequestURI, "/")
 		value, err := url.PathUnescape(parts[2])
 		return value, err == nil && len(parts) == 4 && parts[3] == "z" && r.URL.RawQuery == ""
-	}, badSegment},
+	}, func(v string) bool { return badSegment(v) || strings.ContainsAny(v, `/\`) }},
 	{"segments", `path: "/a/${{ segments(params.v) }}/z"`, func(r *http.Request, _ []byte) (string, bool) {
 		value, intact := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/a/"), "/z")
 		return value, intact && r.URL.RawQuery == ""
 	}, func(v string) bool {
-		return badSegment(v) || strings.HasPrefix(v, "/") || strings.HasSuffix(v, "/") || strings.Contains(v, "//")
+		return badSegment(v) || strings.Contains(v, `\`) || strings.HasPrefix(v, "/") || strings.HasSuffix(v, "/") || strings.Contains(v, "//")
 	}},
 	{"query", `query: {v: "V", z: 1}`, func(r *http.Request, _ []byte) (string, bool) { return readForm(r.URL.RawQuery) }, never},
 	{"form", `form: {v: "V", z: 1}`, func(_ *http.Request, body []byte) (string, bool) { return readForm(string(body)) }, never},
@@ -85,7 +86,7 @@ func hasControl(v string) bool { return strings.ContainsFunc(v, unicode.IsContro
 func notXML(v string) bool     { return strings.ContainsAny(v, "\x00\x1b\uffff") }
 
 func badSegment(v string) bool {
-	return v == "" || strings.Contains("/"+v+"/", "/./") || strings.Contains("/"+v+"/", "/../")
+	return v == "" || regexp.MustCompile(`/\.\.?[/;]`).MatchString("/"+v+"/")
 }
 
 func readForm(text string) (string, bool) {

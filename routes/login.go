@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -62,14 +64,18 @@ func (c *compiler) login(s *service, decl *config.Login) {
 	}))
 }
 
-// checkLoginSteps refuses the steps that need a caller or a store, which a login may not have.
+// loginActions are the steps that need neither a caller nor a store, which a login does not have.
+func loginActions() []string {
+	return []string{"http", "let", "sleep", "each", "repeat", "parallel", "fail", "respond"}
+}
+
 func (c *compiler) checkLoginSteps(steps []*config.Step) bool {
 	ok := true
 	for _, s := range steps {
 		switch {
 		case s == nil:
-		case s.MCP != nil || s.Ask != nil || s.Notify != nil || s.State != nil || s.RespondRaw != nil:
-			c.hint(s.Pos(), "a login can't have this step", "use http, let, sleep, each, repeat, parallel, fail and respond")
+		case !slices.Contains(loginActions(), describeStep(s, 0).Action):
+			c.hint(s.Pos(), "a login can't have this step", "use one of "+strings.Join(loginActions(), ", "))
 			ok = false
 		case s.Each != nil:
 			ok = c.checkLoginSteps(s.Each.Steps) && ok
@@ -88,12 +94,11 @@ func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	if scheduler, ok := deps.Clock.(Scheduler); ok {
 		defer scheduler.Alone()()
 	}
-	grant := &upstream.Grant{Jar: upstream.NewJar()}
+	grant, jar := &upstream.Grant{}, upstream.NewJar()
 	if ttl := s.login().TTL; ttl > 0 {
 		grant.Expires = deps.Clock.Now().Add(ttl)
 	}
-	c := &call{table: outer.table, route: route, req: outer.req, params: input{name: outer.params.name}, loginJar: grant.Jar}
-	c.private.addJar(grant.Jar)
+	c := &call{table: outer.table, route: route, req: outer.req, params: input{name: outer.params.name}, loginJar: jar}
 	r := &run{call: c, ctx: loggingIn(outer.ctx), scope: expr.NewScope(outer.ctx)}
 	defer r.scope.Release()
 	r.bindRequest(&r.route.body.reads)
@@ -106,12 +111,8 @@ func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	if err != nil {
 		return nil, s.loginFailure(r, err)
 	}
-	if token, ok := grant.Value.(string); ok {
-		grant.Secrets = []string{token}
-	} else {
-		grant.Secrets = longStrings(nil, grant.Value)
-	}
-	grant.Secrets = append(grant.Secrets, long(grant.Jar.Values()...)...)
+	grant.Cookies, grant.Credentials = upstream.NewLoginCookies(jar), jar.Credentials()
+	s.noteLoginValue(&grant.Credentials, "token", grant.Value)
 	return grant, nil
 }
 
@@ -129,22 +130,26 @@ func (s *service) loginFailure(r *run, err error) error {
 	return &upstreamError{name: s.name, err: failed}
 }
 
-func longStrings(found []string, v any) []string {
+// noteLoginValue notes each text in a login's value, under the name of its field. One that the upstream's headers
+// send is a token whatever it looks like, unless it is named as an id.
+func (s *service) noteLoginValue(c *mask.Credentials, name string, v any) {
 	switch v := v.(type) {
 	case string:
-		if len(v) >= shortestGuess {
-			return append(found, v)
+		sent := slices.ContainsFunc(s.reads.paths, func(path []string) bool { return path[0] == "login" && path[len(path)-1] == name })
+		if name == "token" || sent && !mask.NamesIdentifier(name) {
+			c.Secrets = append(c.Secrets, v)
+		} else {
+			c.Note(name, v)
 		}
 	case []any:
 		for _, item := range v {
-			found = longStrings(found, item)
+			s.noteLoginValue(c, name, item)
 		}
 	case map[string]any:
-		for _, item := range v {
-			found = longStrings(found, item)
+		for field, item := range v {
+			s.noteLoginValue(c, field, item)
 		}
 	}
-	return found
 }
 
 type loginKey struct{}

@@ -13,7 +13,8 @@ import (
 func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *upstream.Call, err error) {
 	call = &upstream.Call{
 		Method: cmp.Or(s.kind.method(), s.name, r.params.name), Meta: protocol.EndToEnd(r.req.Meta),
-		Caller: r.req.Caller.ID, Client: r.req.Client, LogLevel: r.req.LogLevel, Listener: r,
+		Owner: r.req.Owner(), Unidentified: r.req.unidentified(),
+		Client: r.req.Client, LogLevel: r.req.LogLevel, Listener: r,
 		Progress: r.req.Meta.Get(protocol.MetaProgressToken) != nil, Asks: s.asks && r.route.Kind.asks(),
 	}
 	if s.service.hasHeaders() {
@@ -24,7 +25,7 @@ func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *
 			if call.Identity, err = s.service.grantor.identity(r, call.Header); err != nil {
 				return nil, err
 			}
-			s.service.present(grant, call.Header)
+			s.service.present(r.call, grant, call.Header)
 		}
 	}
 	if call.Asks && (s.open || point != nil) {

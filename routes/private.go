@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -23,11 +24,13 @@ const (
 )
 
 // private has the credentials of one call. A caller may have chosen them, so they are masked in that call's
-// errors and recording alone: in everyone's, they would let a caller blank out any text.
+// own answers and recording alone: in everyone's, they would let a caller blank out any text.
 type private struct {
-	mu     sync.Mutex
-	values []string
-	jars   []*upstream.Jar
+	mu      sync.Mutex
+	values  []string
+	cookies []upstream.OwnerCookies
+	// tokens are the values that are masked in its results too: those that the proxy obtained or looked up for it.
+	tokens []*mask.Set
 	// exchanged has what looked like credentials in the headers to and from upstreams, and overflowed means not all.
 	exchanged  []string
 	overflowed bool
@@ -43,12 +46,32 @@ func (p *private) add(values ...string) {
 	}
 }
 
-func (p *private) addJar(jar *upstream.Jar) {
+func (p *private) addCookies(cookies upstream.OwnerCookies) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.Contains(p.jars, jar) {
-		p.jars = append(p.jars, jar)
+	if !slices.Contains(p.cookies, cookies) {
+		p.cookies = append(p.cookies, cookies)
 	}
+}
+
+// addTokens takes a set that may be nil.
+func (p *private) addTokens(tokens *mask.Set) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	known := func(other *mask.Set) bool { return slices.Equal(other.Secrets(), tokens.Secrets()) }
+	if tokens != nil && !slices.ContainsFunc(p.tokens, known) {
+		p.tokens = append(p.tokens, tokens)
+	}
+}
+
+func (p *private) appendTokens(filter mask.Filter) mask.Filter {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	filter = append(filter, p.tokens...)
+	for _, cookies := range p.cookies {
+		filter = filter.With(cookies.Tokens())
+	}
+	return filter
 }
 
 // addHeader notes a header that is about to be sent.
@@ -59,14 +82,23 @@ func (p *private) addHeader(header http.Header, name string) {
 }
 
 // masker gives the masker for this call's errors. It is built anew, so keep it off the path of a success.
-func (c *call) masker() *mask.Masker { return c.table.deps.Masker.With(c.private.all()...) }
+func (c *call) masker() *mask.Masker {
+	values := c.private.all()
+	if c.loginJar != nil {
+		values = append(values, c.loginJar.Credentials().All()...)
+	}
+	return c.table.deps.Masker.With(values...)
+}
 
 func (p *private) all() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	values := slices.Clone(p.values)
-	for _, jar := range p.jars {
-		values = append(values, long(jar.Values()...)...)
+	for _, cookies := range p.cookies {
+		values = append(values, cookies.Credentials().All()...)
+	}
+	for _, tokens := range p.tokens {
+		values = append(values, tokens.Secrets()...)
 	}
 	return values
 }
@@ -154,11 +186,14 @@ func guesses(name, value string) []string {
 	return long(value, token)
 }
 
-// guessSecrets notes what looks like a credential in an upstream's url and constant headers.
+// guessSecrets notes what looks like a credential in an upstream's url, constant headers and variables.
 func (c *compiler) guessSecrets(s *service) {
 	for name, values := range s.fixed {
-		if config.IsCredential(name) {
-			c.plan.secrets = append(c.plan.secrets, guesses(name, values[0])...)
+		c.guessHeader(name, values[0])
+	}
+	for _, e := range s.decl.Env {
+		if mask.NamesCredential(e.Key) {
+			c.plan.credentials.Note(e.Key, e.Value)
 		}
 	}
 	address, err := url.Parse(s.decl.URL)
@@ -167,8 +202,43 @@ func (c *compiler) guessSecrets(s *service) {
 	}
 	for pair := range strings.SplitSeq(address.RawQuery, "&") {
 		name, written, _ := strings.Cut(pair, "=")
-		if plain, _ := url.QueryUnescape(written); len(written) >= shortestKey || config.IsCredential(name) {
-			c.plan.secrets = append(c.plan.secrets, long(written, plain)...)
+		if len(written) >= shortestKey || config.IsCredential(name) || mask.NamesCredential(name) {
+			plain, _ := url.QueryUnescape(written) // one that can't be read is sent as it is
+			c.plan.credentials.Note(name, cmp.Or(plain, written))
+		}
+	}
+}
+
+func (c *compiler) guessHeader(name, value string) {
+	if !config.IsCredential(name) && !mask.NamesCredential(name) {
+		return
+	}
+	if name != "Cookie" {
+		for _, guess := range guesses(name, value) {
+			c.plan.credentials.Note(name, guess)
+		}
+		return
+	}
+	for _, pair := range upstream.Cookies(http.Header{name: {value}}) {
+		cookie, content, _ := strings.Cut(pair, "=")
+		c.plan.credentials.Note(cookie, strings.Trim(content, `"`))
+	}
+}
+
+// guessStepSecrets notes the credentials that an http step sends in its headers, query and cookies, and that are known
+// at load. A plain word under a name such as sort_key is none.
+func (n *names) guessStepSecrets(decl *config.HTTPStep) {
+	fields := slices.Concat(cmp.Or(decl.Query, &config.Node{}).Fields, cmp.Or(decl.Cookies, &config.Node{}).Fields)
+	for _, e := range decl.Headers {
+		fields = append(fields, config.Field(e))
+	}
+	for _, f := range fields {
+		if f.Value == nil || !mask.NamesCredential(f.Key) {
+			continue
+		}
+		v, _ := n.template(f.Value).constant() // a problem that this finds again is shown once
+		if text, ok := v.(string); ok && (text != f.Value.Text || strings.ContainsAny(text, "0123456789")) {
+			n.guessHeader(http.CanonicalHeaderKey(f.Key), text)
 		}
 	}
 }

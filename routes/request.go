@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
 )
 
 // Request is a call from a client of any era.
@@ -20,6 +21,8 @@ type Request struct {
 	Version string
 	Client  protocol.Client
 	Caller  Caller
+	// Session is the id of a legacy client's session, or "".
+	Session string
 	// LogLevel is empty when the client wants no log messages.
 	LogLevel protocol.LogLevel
 	// Peer is nil when the client can't hear notifications.
@@ -31,8 +34,24 @@ type Request struct {
 
 	// conversing means that its requestState has never left this process, and so can be neither late nor reused.
 	conversing bool
-	// call is its latest round, kept for observers. It is nil before a route is reached.
+	// call is its latest round. It is nil before a route is reached.
 	call *call
+}
+
+// Owner is whom the things belong to that upstreams remember.
+type Owner = upstream.Owner
+
+// Owner gives the caller, or else the client's session. Over stdio the process has one client, who needs neither.
+func (req *Request) Owner() Owner {
+	if req.Caller.ID != "" || req.Header == nil {
+		return Owner{Caller: req.Caller.ID}
+	}
+	return Owner{Session: req.Session}
+}
+
+// unidentified reports whether nothing tells this client from others.
+func (req *Request) unidentified() bool {
+	return req.Caller.ID == "" && req.Session == "" && req.Header != nil
 }
 
 // Peer is the way back to the client while its call runs.
@@ -72,6 +91,9 @@ type Result struct {
 	TTL time.Duration
 	// Memo is set on a result that is sent many times.
 	Memo *protocol.Memo
+
+	// passedBody, unless nil, is the body of the one reply that Fields was made from.
+	passedBody []byte
 }
 
 // value is the request as expressions see it.

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -9,6 +10,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,6 +21,10 @@ import (
 )
 
 const maxSealedBytes = 64 << 10
+
+// The store has one of these marks for each seal that a client holds. A seal is good only while it is marked open, so
+// a store that loses its data can't bring a used one back.
+const sealOpen, sealUsed = "open", "used"
 
 // checkpoint is where a route stopped to ask. The client carries it, sealed, until it answers.
 type checkpoint struct {
@@ -32,6 +38,13 @@ type checkpoint struct {
 	Answers protocol.Raw `json:"answers,omitzero"`
 	// Reply is the latest upstream reply, if the route may answer with it.
 	Reply *sealedReply `json:"reply,omitzero"`
+	// Pages has where each HTTP upstream's latest reply came from.
+	Pages map[string]sealedPage `json:"pages,omitzero"`
+	// Tokens are those obtained for the call so far, which the names and the reply may hold.
+	Tokens []string `json:"tokens,omitzero"`
+	// Collected is the size of what loops have kept, and Progress the latest value reported, if any was.
+	Collected int64    `json:"collected,omitzero"`
+	Progress  *float64 `json:"progress,omitzero"`
 	// Upstream is the state of an upstream that asked.
 	Upstream string `json:"upstream,omitzero"`
 	// Owner is the replica on which that call is parked, if it is.
@@ -46,6 +59,24 @@ type sealedReply struct {
 	Kind   Kind          `json:"kind,omitzero"`
 	Result protocol.Raw  `json:"result,omitzero"`
 	Meta   protocol.Raw  `json:"meta,omitzero"`
+}
+
+// sealedPage is a page with its addresses as text, which is empty for none.
+type sealedPage struct{ URL, Base, Link string }
+
+func sealPage(p page) sealedPage {
+	text := func(address *url.URL) string { return cmp.Or(address, &url.URL{}).String() }
+	return sealedPage{text(p.url), text(p.base), p.link}
+}
+
+func (s sealedPage) open() page {
+	parse := func(text string) (address *url.URL) {
+		if text != "" {
+			address, _ = url.Parse(text) // it was sealed as written
+		}
+		return address
+	}
+	return page{url: parse(s.URL), base: parse(s.Base), link: s.Link}
 }
 
 func sealReply(p *reply) *sealedReply {
@@ -111,7 +142,12 @@ func (c *call) seal(ctx context.Context, point checkpoint) (string, error) {
 		return "", fmt.Errorf("the values that are needed after an ask take %d bytes, and may take %d; keep only the parts that matter with let", size, maxSealedBytes)
 	}
 	aead, err := c.table.Sealer(ctx)
-	if err != nil {
+	if err == nil && !c.req.conversing {
+		err = c.table.seals.Set(ctx, store.Key{Name: point.ID}, []byte(sealOpen), c.sealLifetime(&point))
+	}
+	if errors.Is(err, store.ErrFull) {
+		return "", &failure{public: protocol.Errorf(protocol.CodeUnavailable, "The server has too many questions to remember; try again shortly")}
+	} else if err != nil {
 		return "", c.storeFailed(err)
 	}
 	identity, err := c.identity()
@@ -150,21 +186,26 @@ func (c *call) unseal(ctx context.Context) (*checkpoint, error) {
 	return &point, nil
 }
 
+// sealLifetime is how long the store keeps a seal's mark, with a margin for replicas whose clocks differ.
+func (c *call) sealLifetime(point *checkpoint) time.Duration {
+	return time.UnixMilli(point.Expires).Sub(c.table.deps.Clock.Now()) + time.Minute
+}
+
 // spend uses a checkpoint up.
 func (r *run) spend(point *checkpoint) error {
 	if point.ID == "" || r.req.conversing {
 		return nil
 	}
-	// The mark outlives the seal by a margin for replicas whose clocks differ.
-	left := time.UnixMilli(point.Expires).Sub(r.table.deps.Clock.Now()) + time.Minute
-	first, err := r.table.spent.Swap(r.ctx, store.Key{Name: point.ID}, nil, []byte("1"), left)
-	switch {
-	case errors.Is(err, store.ErrFull):
-		return &failure{public: protocol.Errorf(protocol.CodeUnavailable, "The server has too many answered questions to remember; try again shortly")}
-	case err != nil:
+	key := store.Key{Name: point.ID}
+	first, err := r.table.seals.Swap(r.ctx, key, []byte(sealOpen), []byte(sealUsed), r.sealLifetime(point))
+	if err != nil {
 		return r.storeFailed(err)
-	case !first:
+	}
+	if first {
+		return nil
+	}
+	if mark, _ := r.table.seals.Get(r.ctx, key); mark != nil { // either way it is refused
 		return badState("it has been used already")
 	}
-	return nil
+	return badState("the server's store has no record of it, as after a restart, or among replicas with no shared store")
 }

@@ -9,6 +9,12 @@ import (
 
 // Serve answers a request for a route or a list.
 func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Error) {
+	result, problem := t.dispatch(ctx, req)
+	filter := t.outbound(req)
+	return redactResult(filter, result), redactError(filter, problem)
+}
+
+func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.Error) {
 	switch req.Method {
 	case protocol.MethodCallTool:
 		return t.serveNamed(ctx, Tool, req)
@@ -66,15 +72,13 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 		return nil
 	}
 	_, err := t.observed(ctx, route, req, input{name: req.Method, fields: req.Params}, nil)
-	return err
+	return redactError(t.outbound(req), err)
 }
 
 // serve takes one call from its raw params to its result.
 func (t *Table) serve(ctx context.Context, route *Route, req *Request, params input) (Result, *protocol.Error) {
 	call := &call{table: t, route: route, req: req, params: params, watcher: req.Watcher}
-	if len(t.deps.Observers) > 0 {
-		req.call = call
-	}
+	req.call = call
 	result, err := call.answer(ctx)
 	if err == nil {
 		return result, nil

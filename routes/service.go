@@ -3,7 +3,6 @@ package routes
 import (
 	"fmt"
 	"net/http"
-	"slices"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/mask"
@@ -46,9 +45,10 @@ func (c *compiler) services() {
 			}
 			if v, ok := h.value.constant(); ok {
 				c.check(h.value.pos, setHeader(s.fixed, h.name, v))
-			} else if slices.ContainsFunc(h.value.Reads(), func(path []string) bool { return path[0] == "login" }) {
+			} else if h.value.readsName("login") {
 				s.loginHeaders = append(s.loginHeaders, h)
 			} else {
+				h.secret = mask.NamesCredential(h.name) && !h.value.readsName("request")
 				s.headers = append(s.headers, h)
 			}
 		}
@@ -68,6 +68,9 @@ func (c *compiler) services() {
 		c.forwardHeaders(s)
 	}
 }
+
+// remembers reports whether the upstream keeps something for each caller between calls: a session, a process or cookies.
+func (s *service) remembers() bool { return s.decl.Type == "mcp" && !s.decl.Shared || s.login() != nil }
 
 func (p *Plan) service(name string) *service {
 	for _, s := range p.services {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"mcpproxy/config"
+	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -36,6 +37,8 @@ type httpStep struct {
 	once bool
 	// documented is nil unless it calls an OpenAPI operation.
 	documented func() *documented
+	// withheld has the paths of other operations, which are not exposed and which its values could spell.
+	withheld []pathPattern
 }
 
 func (b *block) http(decl *config.HTTPStep) action { return b.httpStep(decl).run }
@@ -45,7 +48,7 @@ func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 	n := b.calling(service)
 	n.secrets = true
 	s := &httpStep{
-		decl: decl, service: service, method: http.MethodGet, body: n.requestBody(decl), headers: n.headers(decl.Headers),
+		decl: decl, service: service, withheld: b.withheld, method: http.MethodGet, body: n.requestBody(decl), headers: n.headers(decl.Headers),
 		path: n.template(decl.Path), url: n.template(decl.URL), query: n.template(decl.Query), cookies: n.template(decl.Cookies),
 	}
 	if s.body != nil {
@@ -66,11 +69,23 @@ func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 	}
 	if decl.Path != nil {
 		b.checkPath(decl.Path)
+		b.noteSpelledOut(s)
 	}
+	n.guessStepSecrets(decl)
 	s.once = decl.Has("idempotent") && !decl.Idempotent
 	b.body.writes = b.body.writes || s.once || !decl.Idempotent && !upstream.Reads(s.method)
 	b.body.links = b.body.links || decl.URL != nil
 	return s
+}
+
+// noteSpelledOut notes the operation that a step calls by its method and path, if its upstream exposes any.
+func (b *block) noteSpelledOut(s *httpStep) {
+	if s.service == nil || s.service.decl.API == nil || s.service.decl.Expose == nil || b.exposing != nil {
+		return
+	}
+	if op := spelledOut(s.service.decl.API, s.method, s.decl.Path.Text); op != nil {
+		b.body.spelledOut = append(b.body.spelledOut, target{s.service.name, Tool, op.Name})
+	}
 }
 
 // checkPath reports text that would be escaped into the path, where its author surely meant something else.
@@ -139,7 +154,10 @@ func (s *httpStep) request(r *run) (req *upstream.HTTPRequest, err error) {
 	if err != nil {
 		return nil, err
 	}
-	req.Idempotent, req.Once, req.Jar = s.decl.Idempotent, s.once, r.loginJar
+	req.Idempotent, req.Once = s.decl.Idempotent, s.once
+	if r.loginJar != nil {
+		req.Jar = r.loginJar
+	}
 	if s.decl.OKStatus != nil {
 		req.Follows = s.follows
 	}
@@ -160,16 +178,19 @@ func (s *httpStep) build(r *run) (req *upstream.HTTPRequest, mediaType string, e
 		return nil, "", err
 	}
 	if s.path != nil {
-		if req.Path, err = s.path.URLPath(r.scope); err != nil {
-			return nil, "", s.path.at(err)
+		if req.Path, err = s.path.URLPath(r.scope, s.service.decl.EncodedSlashes); err != nil {
+			return nil, "", s.addressError(r, s.path, err)
+		}
+		if slices.ContainsFunc(s.withheld, func(other pathPattern) bool { return other.fits(req.Path) }) {
+			return nil, "", r.unsendable(errors.New("a value in the URL path would name another operation, which is not exposed"))
 		}
 	}
 	if req.Query, err = encodeForm(r, s.query); err != nil {
 		return nil, "", err
 	}
 	if s.url != nil {
-		if req.Link, err = s.url.Text(r.scope); err != nil || req.Link == "" {
-			return nil, "", s.url.at(cmp.Or(err, errors.New("the url is empty")))
+		if req.Link, err = s.url.Link(r.scope, s.service.decl.EncodedSlashes); err != nil || req.Link == "" {
+			return nil, "", s.addressError(r, s.url, cmp.Or(err, errors.New("the url is empty")))
 		}
 		req.Page = r.pages[s.service.name].baseOf(req.Link)
 	}
@@ -177,6 +198,14 @@ func (s *httpStep) build(r *run) (req *upstream.HTTPRequest, mediaType string, e
 		req.Body, mediaType, err = s.body(r)
 	}
 	return req, mediaType, err
+}
+
+// addressError words an error of the step's path or url.
+func (s *httpStep) addressError(r *run, address *template, err error) error {
+	if errors.Is(err, expr.ErrSlash) {
+		return r.unsendable(fmt.Errorf("%w, unless upstream %s has encoded_slashes: true", expr.ErrSlash, s.service.name))
+	}
+	return address.at(err)
 }
 
 // refusal is the error for a status that the step does not accept. A 4xx body tells the caller what to fix;
@@ -224,8 +253,9 @@ func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.present(grant, req.Header)
-		req.Jar = cmp.Or(grant.Jar, req.Jar)
+		if cookies := s.present(r.call, grant, req.Header); cookies != nil {
+			req.Jar = cookies
+		}
 		req.Follows = func(status int, header http.Header) bool {
 			follows := step.follows(status, header) && !s.grantor.refused(r, &reply{status: status, header: header}, nil)
 			spent = spent || follows && !req.Repeatable()

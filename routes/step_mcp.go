@@ -157,10 +157,7 @@ func (s *mcpStep) proceed(r *run, point *checkpoint) (_ any, err error) {
 	}
 	failed := s.kind == Tool && got.result.Fields.True("isError")
 	if failed {
-		masker := r.masker()
-		for i, m := range got.result.Fields {
-			got.result.Fields[i].Value = masker.JSON(m.Value)
-		}
+		got.result.Fields, _ = r.masker().Filter().Object(got.result.Fields)
 	}
 	if err := r.received(got); err != nil {
 		return nil, err

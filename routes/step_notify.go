@@ -133,7 +133,7 @@ func (r *run) notify(method string, params, meta protocol.Object) error {
 	if r.req.Peer == nil {
 		return nil
 	}
-	if err := r.req.Peer.Send(&protocol.Message{Method: method, Params: params, Meta: meta}); err != nil {
+	if err := r.req.Peer.Send(redactNotification(r.table.outbound(r.req), method, params, meta)); err != nil {
 		return errCallerLeft
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"slices"
 
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 )
 
@@ -52,6 +53,7 @@ func (r *run) suspend(point checkpoint, keep []string, questions protocol.Object
 	if point.Names, err = protocol.Marshal(names); err != nil {
 		return err
 	}
+	r.save(&point)
 	state, err := r.seal(r.ctx, point)
 	if err != nil {
 		return err
@@ -59,10 +61,35 @@ func (r *run) suspend(point checkpoint, keep []string, questions protocol.Object
 	return &suspension{protocol.Pending{Questions: questions, State: state}}
 }
 
+// save puts the state of a run, other than its names and its reply, in a checkpoint.
+func (r *run) save(point *checkpoint) {
+	point.Pages = make(map[string]sealedPage, len(r.pages))
+	for name, p := range r.pages {
+		point.Pages[name] = sealPage(p)
+	}
+	for _, tokens := range r.private.appendTokens(nil) {
+		point.Tokens = append(point.Tokens, tokens.Secrets()...)
+	}
+	point.Collected = r.collected.Load()
+	// A retry is a new request, whose progress starts afresh.
+	if r.req.conversing && r.progress.reported {
+		point.Progress = &r.progress.value
+	}
+}
+
 // restore brings back what suspend kept.
 func (r *run) restore(point *checkpoint) error {
 	if point.Reply != nil {
 		r.last = point.Reply.open()
+	}
+	r.pages = make(map[string]page, len(point.Pages))
+	for name, p := range point.Pages {
+		r.pages[name] = p.open()
+	}
+	r.private.addTokens(mask.NewSet(point.Tokens...))
+	r.collected.Store(point.Collected)
+	if point.Progress != nil {
+		r.progress.reported, r.progress.value = true, *point.Progress
 	}
 	v, err := protocol.Decode(point.Names)
 	names, _ := untagBytes(v, point.ID).(map[string]any)

@@ -53,10 +53,10 @@ type Table struct {
 	// templates has the resource templates that the config declares.
 	templates templateIndex
 	// These are its parts of the store.
-	state, mockState, cache, rates, spent, keys store.Space
+	state, mockState, cache, rates, seals, keys store.Space
 	// flights maps a cache key to the *flight that is filling it.
 	flights *sync.Map
-	// covered is what declared routes stand in front of.
+	// covered is what declared routes hide.
 	covered map[target]bool
 	// offered is each entry of the upstreams' catalogues.
 	offered map[target]protocol.Object
@@ -83,21 +83,26 @@ func (p *Plan) Bind(deps Deps) *Table {
 		}
 	}
 	for _, route := range p.Routes {
+		// A mock hides what its live body does.
+		for _, to := range route.hides(t.readOnlyTool) {
+			t.covered[to] = true
+		}
+	}
+	for _, route := range p.Routes {
+		if route.body == nil {
+			route = t.overExposed(route)
+		}
 		served := route.under(deps.Mocks)
 		if route.ExposedBy != "" || served == nil {
 			continue
 		}
-		// A mock hides and inherits what its live body does.
-		live := cmp.Or(route.body, served.body)
-		if live.front != nil {
-			t.covered[*live.front] = true
-		}
+		live := cmp.Or(route.body, served.body) // from which a mock inherits too
 		t.checkOffered(route, live, catalogs)
 		var inherited protocol.Object
 		if to := live.forward; to != nil && to.kind == route.Kind {
 			inherited = unpinned(t.offered[*to], live.fixed)
 		}
-		t.add(served, route.entry(inherited))
+		t.add(t.checkPins(served), route.entry(inherited))
 	}
 	for _, s := range p.services {
 		if s.decl.Expose != nil && s.decl.Type == "mcp" {
@@ -109,7 +114,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 		l.seal()
 	}
 	t.warnOfIdleMocks()
-	t.Identity = t.identify()
+	t.Identity = redactIdentity(t.outbound(&Request{}), t.identify())
 	return t
 }
 
@@ -128,7 +133,7 @@ func (t *Table) use(deps Deps) {
 	t.mockState = deps.Store.Space("mock-state", store.Bounds{Keys: maxStateKeys, Bytes: int64(limits.StateBytes)})
 	t.cache = deps.Store.Space("cache", store.Bounds{Keys: maxCacheKeys, Bytes: int64(limits.CacheBytes), Evict: true})
 	t.rates = deps.Store.Space("rates", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
-	t.spent = deps.Store.Space("spent", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
+	t.seals = deps.Store.Space("seals", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
 	t.keys = deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
@@ -160,6 +161,11 @@ func (n *names) parse(node *config.Node, parse func(string, *expr.Env) (*expr.Te
 func unknownValue() *expr.Template {
 	t, _ := expr.Parse("${{ unknown }}", &expr.Env{Names: map[string]*expr.Shape{"unknown": nil}})
 	return t
+}
+
+// readsName reports whether a template, which may be nil, reads a run-time name.
+func (t *template) readsName(name string) bool {
+	return t != nil && slices.ContainsFunc(t.Reads(), func(path []string) bool { return path[0] == name })
 }
 
 // constant gives a template's value if it is the same for every call.

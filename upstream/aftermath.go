@@ -13,12 +13,16 @@ const quietPeriod, longestQuiet = 500 * time.Millisecond, 3 * time.Second
 // aftermath is what a mux knows of the calls that ended without their answer. The mux's lock guards it.
 type aftermath struct {
 	// abandoned maps the ids of recent ones to their callers, and calm is closed when it becomes empty.
-	abandoned map[string]string
+	abandoned map[string]Owner
 	calm      chan struct{}
 	// quietUntil is when the quiet period ends, unless a message prolongs it.
 	quietUntil time.Time
 	// unanswered has the callers of older ones. Two are enough, since then everyone differs from one of them.
-	unanswered []string
+	unanswered []Owner
+	// withheld means that a question or custom notification reached nobody, since it may have been an abandoned call's.
+	withheld bool
+	// latest is the owner of the latest call.
+	latest Owner
 	// retired means that the connection takes no more requests.
 	retired bool
 }
@@ -29,9 +33,9 @@ func (m *mux) abandon(b *mailbox) {
 		return
 	}
 	if len(m.abandoned) == 0 {
-		m.abandoned, m.calm = map[string]string{}, make(chan struct{})
+		m.abandoned, m.calm = map[string]Owner{}, make(chan struct{})
 	}
-	id, caller := string(b.x.message.ID), b.x.turn.caller
+	id, caller := string(b.x.message.ID), b.x.turn.caller.owner
 	m.abandoned[id], m.quietUntil = caller, time.Now().Add(quietPeriod)
 	time.AfterFunc(longestQuiet, func() {
 		m.mu.Lock()
@@ -55,18 +59,23 @@ func (a *aftermath) forget(id string) bool {
 func (a *aftermath) quiet() bool { return len(a.abandoned) > 0 && time.Now().Before(a.quietUntil) }
 
 // foreign reports whether the server may still be working for someone other than this caller.
-func (a *aftermath) foreign(caller string) bool {
+func (a *aftermath) foreign(caller Owner) bool {
 	for _, other := range a.abandoned {
 		if other != caller {
 			return true
 		}
 	}
-	return slices.ContainsFunc(a.unanswered, func(other string) bool { return other != caller })
+	return slices.ContainsFunc(a.unanswered, func(other Owner) bool { return other != caller })
+}
+
+// doubtful reports whether the server may still be working for a client that can't be told from this one.
+func (a *aftermath) doubtful(c caller) bool {
+	return c.unidentified && len(a.abandoned)+len(a.unanswered) > 0
 }
 
 // settle sits out a quiet period before a call starts. It reports false if it has retired the connection, since only
 // a new one is sure to be free of what another caller's call still sends.
-func (m *mux) settle(ctx context.Context, caller string) bool {
+func (m *mux) settle(ctx context.Context, next *turn) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// Beside another call, a new one has nothing traced to it anyway.
@@ -81,8 +90,20 @@ func (m *mux) settle(ctx context.Context, caller string) bool {
 		}
 		m.mu.Lock()
 	}
-	m.retired = m.retired || m.calls == 0 && ctx.Err() == nil && m.foreign(caller)
+	// Unidentified clients are often one person, who would lose what the server remembers. So for them it is
+	// replaced only if the call depends on messages that can't be traced, or the one before it did.
+	unsafe := m.foreign(next.caller.owner) || m.doubtful(next.caller) && (next.exclusive || m.withheld)
+	m.retired = m.retired || m.calls == 0 && ctx.Err() == nil && unsafe
 	return !m.retired
+}
+
+// changesHands notes whose call comes next, and reports whether it would run alone after another owner's.
+func (m *mux) changesHands(next Owner) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	changes := m.latest != next && m.calls == 0
+	m.latest = next
+	return changes
 }
 
 // crowded reports whether a message without an id could be from any of several calls.

@@ -96,13 +96,13 @@ func (w *watcher) follow(ctx context.Context) (err error) {
 		if filter := listFilter(capabilities); first && s.revision.Modern() && filter != nil {
 			opened = sub.open(ctx, filter)
 		}
-		if !w.await(ctx, sub, capabilities, opened) {
+		if !w.await(ctx, sub, opened) {
 			return nil
 		}
 		if !sleep(ctx, settleTime) {
 			return nil
 		}
-		if now, _, err := c.ownHeader(ctx); err != nil || headerKey(now) != headerKey(header) {
+		if now, _, err := c.ownHeader(ctx); err != nil || headerKey(now, nil) != headerKey(header, nil) {
 			return err
 		}
 	}
@@ -125,9 +125,11 @@ func listFilter(capabilities protocol.Object) (filter protocol.Object) {
 
 // await keeps the subscriptions in line until the catalogue may have changed, which includes the moment before a
 // stream opened. It reports false once the server is out of touch.
-func (w *watcher) await(ctx context.Context, sub *subscriptions, capabilities protocol.Object, opened signal) bool {
+func (w *watcher) await(ctx context.Context, sub *subscriptions, opened signal) bool {
 	for poll := time.After(pollInterval); ; {
-		sub.sync(ctx, capabilities)
+		uris, applied := w.client.following.wanted()
+		sub.sync(ctx, uris)
+		applied()
 		select {
 		case <-w.client.following.changed:
 			continue
@@ -155,6 +157,7 @@ func (w *watcher) refresh(ctx context.Context, s *session) (protocol.Object, err
 	if err != nil {
 		return nil, err
 	}
+	c.following.offered.Store(capabilities.Object("resources").True("subscribe"))
 	old := cmp.Or(c.catalog.Load(), &Catalog{})
 	catalog := &Catalog{
 		Extensions:   capabilities.Object("extensions").Without(protocol.TasksExtension),
@@ -192,7 +195,7 @@ func (w *watcher) refresh(ctx context.Context, s *session) (protocol.Object, err
 		}
 	}
 	for method := range unseen {
-		c.onNotice(method, "")
+		c.onNotice(Notice{Method: method})
 	}
 	if w.failing {
 		w.failing = false

@@ -75,7 +75,11 @@ func (m *mux) trace(message *protocol.Message) *mailbox {
 		return nil
 	}
 	for _, b := range m.pending {
-		if b.x.turn != nil && !m.foreign(b.x.turn.caller) {
+		switch turn := b.x.turn; {
+		case turn == nil || m.foreign(turn.caller.owner):
+		case m.doubtful(turn.caller):
+			m.withheld = m.withheld || message.Method != protocol.NoteMessage
+		default:
 			return b
 		}
 	}

@@ -119,7 +119,7 @@ func (e *endpoint) exchange(ctx context.Context, target *url.URL, req HTTPReques
 }
 
 // hop makes one round trip.
-func (e *endpoint) hop(req *http.Request, jar *Jar, first bool) (*http.Response, error) {
+func (e *endpoint) hop(req *http.Request, jar CookieStore, first bool) (*http.Response, error) {
 	if jar != nil {
 		req.Header = req.Header.Clone()
 		jar.AddTo(req.Header, req.URL)
@@ -134,7 +134,7 @@ func (e *endpoint) hop(req *http.Request, jar *Jar, first bool) (*http.Response,
 		return nil, failure
 	}
 	if e.succeeded(); jar != nil {
-		jar.take(req.URL, resp.Header)
+		jar.Take(req.URL, resp.Header)
 	}
 	return resp, nil
 }

@@ -2,10 +2,12 @@ package upstream
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -14,21 +16,28 @@ import (
 // subscribeTimeout bounds one pass over the subscriptions, during which the catalogue is not refreshed.
 const subscribeTimeout = 5 * time.Second
 
-// following is the resources whose updates the proxy wants from a server.
+// following is the resources whose updates the proxy wants from a server. The watcher's session subscribes to them
+// all. An owner's session also subscribes to that owner's, since what changes there may change nowhere else.
 type following struct {
 	changed signal
+	// offered means that the server takes subscriptions.
+	offered atomic.Bool
 
-	mu   sync.Mutex // guards the rest
+	mu      sync.Mutex // guards the rest
+	byOwner map[Owner][]string
+	// uris has those of all owners, sorted.
 	uris []string
 	// applied is closed once the watcher has tried to put uris in force; nil if there never were any.
 	applied chan struct{}
 }
 
 // Follow implements MCPService.
-func (c *mcpClient) Follow(ctx context.Context, uris []string) {
+func (c *mcpClient) Follow(ctx context.Context, byOwner map[Owner][]string) {
 	f := &c.following
-	uris = slices.Sorted(slices.Values(uris))
+	uris := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(byOwner))...))))
 	f.mu.Lock()
+	before := f.byOwner
+	f.byOwner = byOwner
 	added := slices.ContainsFunc(uris, func(uri string) bool { _, had := slices.BinarySearch(f.uris, uri); return !had })
 	if !slices.Equal(uris, f.uris) {
 		f.uris, f.applied = uris, make(chan struct{})
@@ -36,12 +45,54 @@ func (c *mcpClient) Follow(ctx context.Context, uris []string) {
 	}
 	applied := f.applied
 	f.mu.Unlock()
+	var pending []<-chan struct{}
 	if added {
+		pending = append(pending, applied)
+	}
+	for _, s := range c.sessions.owned() {
+		done := make(chan struct{})
+		if !slices.Equal(before[s.key.owner], byOwner[s.key.owner]) && c.spawn(func() { defer close(done); <-s.ready; s.followOwn() }) {
+			pending = append(pending, done)
+		}
+	}
+	for _, done := range pending {
 		select {
-		case <-applied:
+		case <-done:
 		case <-ctx.Done():
 		}
 	}
+}
+
+// followOwn brings the subscriptions of an owner's session in line with what that owner follows.
+func (s *session) followOwn() {
+	// One of an owner's processes is enough, or each update would come several times.
+	if s.err != nil || s.key.owner == (Owner{}) || s.key.lane > 0 {
+		return
+	}
+	s.subscribing.Lock()
+	defer s.subscribing.Unlock()
+	f := &s.client.following
+	f.mu.Lock()
+	uris := slices.Sorted(slices.Values(f.byOwner[s.key.owner]))
+	f.mu.Unlock()
+	s.subscribed.session, s.subscribed.header = s, s.ownHeader()
+	s.subscribed.sync(s.ctx, uris)
+	s.inForce.Store(new(s.subscribed.uris))
+}
+
+// audience tells whom an update that came from this session concerns: its owner, or, if it has none, everyone who
+// does not hear of that resource from a session of their own.
+func (s *session) audience(uri string) func(Owner) bool {
+	if s.key.owner != (Owner{}) {
+		return func(o Owner) bool { return o == s.key.owner }
+	}
+	served := map[Owner]bool{}
+	for _, other := range s.client.sessions.owned() {
+		if uris := other.inForce.Load(); uris != nil && slices.Contains(*uris, uri) {
+			served[other.key.owner] = true
+		}
+	}
+	return func(o Owner) bool { return !served[o] }
 }
 
 // wanted gives the URIs, and the function to call once they are in force.
@@ -60,11 +111,12 @@ func (f *following) wanted() ([]string, func()) {
 	}
 }
 
-// subscriptions is what one session of the watcher's is subscribed to.
+// subscriptions is what one session is subscribed to.
 type subscriptions struct {
 	session *session
 	header  http.Header
-	lost    signal
+	// lost is raised when a stream ends. It is nil where nobody waits for that.
+	lost signal
 	// uris are in force, and sorted.
 	uris []string
 	// retry fires when a failed resources/subscribe is worth another try; pause is how long it was set for.
@@ -74,12 +126,9 @@ type subscriptions struct {
 	stop context.CancelFunc
 }
 
-// sync brings the subscriptions in line with what is wanted. A server's refusal costs only the updates.
-func (sub *subscriptions) sync(ctx context.Context, capabilities protocol.Object) {
-	c := sub.session.client
-	uris, applied := c.following.wanted()
-	defer applied()
-	if slices.Equal(uris, sub.uris) || !capabilities.Object("resources").True("subscribe") {
+// sync brings the subscriptions in line with some sorted URIs. A server's refusal costs only the updates.
+func (sub *subscriptions) sync(ctx context.Context, uris []string) {
+	if slices.Equal(uris, sub.uris) || !sub.session.client.following.offered.Load() {
 		return
 	}
 	if sub.session.revision.Modern() {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"mcpproxy/internal/mask"
 )
 
 const (
@@ -19,14 +21,15 @@ type Credentials interface {
 	Header(ctx context.Context) (header http.Header, failed func(error), err error)
 }
 
-// Grant is what a login or a token endpoint gave. It is never changed, though its jar's content is.
+// Grant is what a login or a token endpoint gave. It is never changed, though its cookies are.
 type Grant struct {
 	// Value is the login's answer, or the access token.
 	Value any
-	// Jar is nil for a token.
-	Jar *Jar
-	// Secrets are the parts of Value that must be masked.
-	Secrets []string
+	// Cookies is nil for a token.
+	Cookies *LoginCookies
+	// Credentials is what must be masked of it. Tokens has its Secrets if it is one caller's, and is otherwise nil.
+	Credentials mask.Credentials
+	Tokens      *mask.Set
 	// Expires is zero for a grant that is good until the upstream refuses it.
 	Expires time.Time
 }
@@ -85,7 +88,7 @@ func (k *Keyring) claim(key string, now time.Time) (s *slot, mine bool) {
 			k.slots = map[string]*slot{}
 		}
 		if s == nil && len(k.slots) >= maxGrants {
-			k.evict()
+			deleteOldest(k.slots, func(s *slot) time.Time { return s.used })
 		}
 		s = &slot{ready: make(chan struct{})}
 		k.slots[key] = s
@@ -94,15 +97,17 @@ func (k *Keyring) claim(key string, now time.Time) (s *slot, mine bool) {
 	return s, mine
 }
 
-func (k *Keyring) evict() {
+// deleteOldest deletes the entry that was used longest ago.
+func deleteOldest[V any](entries map[string]V, used func(V) time.Time) {
 	var oldest string
-	var used time.Time
-	for key, s := range k.slots {
-		if oldest == "" || s.used.Before(used) {
-			oldest, used = key, s.used
+	var oldestUse time.Time
+	first := true
+	for key, v := range entries {
+		if first || used(v).Before(oldestUse) {
+			oldest, oldestUse, first = key, used(v), false
 		}
 	}
-	delete(k.slots, oldest)
+	delete(entries, oldest)
 }
 
 func (k *Keyring) fill(ctx context.Context, key string, s *slot, now time.Time, obtain func() (*Grant, error)) (grant *Grant, err error) {

@@ -54,7 +54,7 @@ type mcpClient struct {
 	// announced has the notification of each list that the server has said so of, until the next refresh.
 	announced sync.Map
 	following following
-	onNotice  func(method, uri string)
+	onNotice  func(Notice)
 	lot       lot
 	// dropped counts the messages that could be traced to no call.
 	dropped  atomic.Int64
@@ -88,7 +88,7 @@ func newMCPClient(t transport, key settings, header http.Header, opts Options) *
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.patience.Store(&patience{})
 	c.following.changed = newSignal()
-	c.onNotice = func(method, uri string) { opts.OnNotice(key.name, method, uri) }
+	c.onNotice = func(n Notice) { opts.OnNotice(key.name, n) }
 	c.era.init(key.protocol)
 	c.stateless = &session{client: c, revision: protocol.Latest, ctx: c.ctx}
 	switch t := t.(type) {
@@ -205,7 +205,7 @@ func (c *mcpClient) admit(ctx context.Context, call *Call, isRequest bool) (*ses
 	key := c.keyOf(call)
 	// A custom notification names no request, so only a call that runs alone can be sure of its own.
 	// A client's notification may make the server send some too.
-	turn, err := c.turns.await(ctx, key, call.Caller, !isRequest || !protocol.Reserved(call.Method))
+	turn, err := c.turns.await(ctx, key, caller{call.Owner, call.Unidentified}, !isRequest || !protocol.Reserved(call.Method))
 	if errors.Is(err, errStalled) {
 		err = unavailable(c.busy("which waits for a client's answer"), nil)
 	}
@@ -218,12 +218,15 @@ func (c *mcpClient) admit(ctx context.Context, call *Call, isRequest bool) (*ses
 			turn.end()
 			return nil, nil, err
 		}
-		usable := s.mux == nil || s.mux.settle(ctx, call.Caller)
+		usable := s.mux == nil || s.mux.settle(ctx, turn)
+		if usable && c.shared && s.mux != nil && s.mux.changesHands(call.Owner) {
+			s.barrier(ctx, quietPeriod) // for what the server still has to say after the other's result
+		}
 		if usable && ctx.Err() == nil {
 			return s, turn, nil
 		}
 		if !usable {
-			c.log.Info("replacing a shared process or session that may still be working on another caller's cancelled call")
+			c.log.Info("replacing a process or session that may still be working on another client's cancelled call")
 			c.sessions.drop(s)
 		}
 		if c.release(s); ctx.Err() != nil {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/mask"
 )
 
 // TokenRequest asks a token endpoint for an access token.
@@ -51,7 +52,7 @@ func (t TokenRequest) Send(ctx context.Context, service HTTPService, now time.Ti
 	if !httpguts.ValidHeaderFieldValue(token.AccessToken) {
 		return nil, badReply(0, "was not called: its token endpoint gave a token that no header can hold", nil)
 	}
-	grant := &Grant{Value: token.AccessToken, Secrets: []string{token.AccessToken}}
+	grant := &Grant{Value: token.AccessToken, Credentials: mask.Credentials{Secrets: []string{token.AccessToken}}}
 	if !token.Expiry.IsZero() {
 		// It is renewed early, so that it does not expire on its way.
 		life := time.Until(token.Expiry)

@@ -156,7 +156,7 @@ func (s *session) probe(ctx context.Context) (*Result, error) {
 	return nil, nil
 }
 
-// barrier gives a server the time of one round trip to send what it does by itself after a handshake or a notification,
+// barrier gives a server the time of one round trip to send what it does by itself after a handshake, a notification or a result,
 // while there is no call that it could be traced to.
 func (s *session) barrier(ctx context.Context, limit time.Duration) {
 	method := protocol.MethodPing

@@ -19,7 +19,14 @@ type Options struct {
 	OnCatalog func()
 	// OnNotice, unless nil, hears that a followed resource was updated, or that a server announced a change
 	// which its list does not show. It must not block.
-	OnNotice func(upstream, method, uri string)
+	OnNotice func(upstream string, n Notice)
+}
+
+// Notice is a server's word that a list has changed, or the resource at URI.
+type Notice struct {
+	Method, URI string
+	// Concerns tells whom it is for. Nil means everyone.
+	Concerns func(Owner) bool
 }
 
 // Pool owns the services, so that they outlive the config that first named them.
@@ -53,7 +60,7 @@ func NewPool(opts Options) *Pool {
 		opts.Version = "dev"
 	}
 	if opts.OnNotice == nil {
-		opts.OnNotice = func(string, string, string) {}
+		opts.OnNotice = func(string, Notice) {}
 	}
 	if opts.OnCatalog == nil {
 		opts.OnCatalog = func() {}
@@ -153,6 +160,17 @@ func (e *entry) close() {
 		e.http.close()
 	} else {
 		e.mcp.close()
+	}
+}
+
+// EndSession ends the upstream sessions and processes of an anonymous client's session.
+func (p *Pool) EndSession(id string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range p.entries {
+		if e.mcp != nil && id != "" {
+			e.mcp.sessions.dropAll(Owner{Session: id})
+		}
 	}
 }
 

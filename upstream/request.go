@@ -145,7 +145,8 @@ func (s *session) receive(ctx context.Context, m *protocol.Message) error {
 		s.client.announced.Store(m.Method, true)
 		s.client.stale.raise()
 	case m.Method == protocol.NoteResourceUpdated:
-		s.client.onNotice(m.Method, m.Params.Text("uri"))
+		uri := m.Params.Text("uri")
+		s.client.onNotice(Notice{Method: m.Method, URI: uri, Concerns: s.audience(uri)})
 	case m.IsResponse(), m.Method == protocol.NoteProgress, m.Method == protocol.NoteCancelled:
 		s.client.dropped.Add(1) // these are usual after a cancellation
 	default:

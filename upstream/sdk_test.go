@@ -232,7 +232,7 @@ func TestSessionsAreApartAndBounded(t *testing.T) {
 	service.sessions.limit = 3
 	for i, change := range []func(*Call){
 		func(*Call) {},
-		func(c *Call) { c.Caller = "ann" },
+		func(c *Call) { c.Owner.Caller = "ann" },
 		func(c *Call) { c.Header = http.Header{"X-Key": {"k"}} },
 		func(c *Call) { c.Client.Capabilities = protocol.Raw(`{"extensions":{"com.example/x":{}}}`) },
 	} {

@@ -34,7 +34,7 @@ type HTTPRequest struct {
 	Header http.Header
 	Body   []byte
 	// Jar, unless nil, gives and takes cookies, across redirects too.
-	Jar *Jar
+	Jar CookieStore
 }
 
 // HTTPResponse is a whole reply, decompressed.
@@ -55,8 +55,9 @@ type MCPService interface {
 	// Catalog gives the last good catalogue without waiting, or nil if the server has never been reached.
 	// The same pointer comes back until the content changes.
 	Catalog() *Catalog
-	// Follow has Options.OnNotice told of updates to exactly these resources, and waits until that holds or ctx ends.
-	Follow(ctx context.Context, uris []string)
+	// Follow has Options.OnNotice told of updates to exactly the resources that each owner follows, and waits until
+	// that holds or ctx ends.
+	Follow(ctx context.Context, uris map[Owner][]string)
 }
 
 // Call is a request or notification for an MCP server, on behalf of one client.
@@ -68,9 +69,10 @@ type Call struct {
 	Header http.Header
 	// Identity, unless nil, stands for Header in choosing a legacy session. It leaves out credentials that get renewed.
 	Identity http.Header
-	// Caller identifies who authenticated; empty for the anonymous caller.
-	Caller string
-	Client protocol.Client
+	Owner    Owner
+	// Unidentified means that nothing tells this client from others with the same Owner.
+	Unidentified bool
+	Client       protocol.Client
 	// Progress asks for progress notifications, and LogLevel, unless empty, for log messages.
 	Progress bool
 	LogLevel protocol.LogLevel

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,12 @@ type session struct {
 	// level is the most verbose log level asked for so far. settingLevel is the lock for changing it.
 	level        atomic.Pointer[protocol.LogLevel]
 	settingLevel chan struct{}
+
+	// subscribed is what an owner's session is subscribed to, and subscribing guards it.
+	subscribed  subscriptions
+	subscribing sync.Mutex
+	// inForce has the URIs of subscribed, for readers that can't wait for the lock.
+	inForce atomic.Pointer[[]string]
 
 	// users and lastUsed are guarded by the sessionTable's lock.
 	users    int
@@ -100,6 +107,7 @@ func (s *session) serve(err error) {
 	if s.mux != nil && !s.revision.Modern() {
 		s.barrier(s.ctx, probePatience)
 	}
+	s.followOwn()
 	close(s.ready)
 	for wait := table.idle; sleep(s.ctx, wait); {
 		wait = table.expire(s)

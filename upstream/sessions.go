@@ -18,25 +18,38 @@ const (
 	maxCapabilityBytes = 2 << 10
 )
 
+// Owner is whom a session or process belongs to: a caller who authenticated, or an anonymous client's session.
+// The zero value is all other clients, and the proxy itself.
+type Owner struct{ Caller, Session string }
+
+// DiffersByRequest reports whether a header differs on every request, and so says nothing of who sends it.
+func DiffersByRequest(name string) bool {
+	switch http.CanonicalHeaderKey(name) {
+	case "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage":
+		return true
+	}
+	return false
+}
+
 // sessionKey is all that a server could tell two callers apart by. Calls share a session only if theirs are equal.
 type sessionKey struct {
-	caller, header, capabilities string
+	owner                Owner
+	header, capabilities string
 	// lane tells apart the processes of one caller.
 	lane int
 }
 
 func (c *mcpClient) keyOf(call *Call) sessionKey {
-	key := sessionKey{caller: call.Caller, capabilities: childCapabilities}
+	key := sessionKey{owner: call.Owner, capabilities: childCapabilities}
 	if c.shared {
-		key.caller = ""
+		key.owner = Owner{}
 	}
 	if c.children == nil {
 		header := call.Header
 		if call.Identity != nil {
 			header = call.Identity
 		}
-		// Headers that differ on every call, and say nothing of who calls, must not cost a session each.
-		key.header = headerKey(header, "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage")
+		key.header = headerKey(header, DiffersByRequest)
 		key.capabilities = sessionCapabilities(call.Client)
 	}
 	return key
@@ -90,7 +103,7 @@ func (t *sessionTable) join(c *mcpClient, key sessionKey, header http.Header) (*
 	defer t.mu.Unlock()
 	s := t.byKey[key]
 	if s == nil {
-		if len(t.byKey) >= t.limit && !t.evict(key.caller) {
+		if len(t.byKey) >= t.limit && !t.evict(key.owner) {
 			return nil, unavailable(fmt.Sprintf("has %d sessions or processes in use, which is the limit", t.limit), nil)
 		}
 		if s = newSession(c, key, header); !c.spawn(s.live) {
@@ -116,15 +129,15 @@ func (t *sessionTable) release(s *session) {
 	s.lastUsed = now
 }
 
-// evict ends the session that has been unused for longest, of the caller's own if it has any. It reports false if all are in use.
-func (t *sessionTable) evict(caller string) bool {
+// evict ends the session that has been unused for longest, of the asker's own if it has any. It reports false if all are in use.
+func (t *sessionTable) evict(asker Owner) bool {
 	var oldest *session
 	for _, s := range t.byKey {
-		switch own := s.key.caller == caller; {
+		switch own := s.key.owner == asker; {
 		case s.users > 0:
-		case oldest == nil, own && oldest.key.caller != caller:
+		case oldest == nil, own && oldest.key.owner != asker:
 			oldest = s
-		case own == (oldest.key.caller == caller) && s.lastUsed.Before(oldest.lastUsed):
+		case own == (oldest.key.owner == asker) && s.lastUsed.Before(oldest.lastUsed):
 			oldest = s
 		}
 	}
@@ -152,6 +165,29 @@ func (t *sessionTable) drop(s *session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.remove(s)
+}
+
+// owned gives the sessions that have an owner.
+func (t *sessionTable) owned() (sessions []*session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, s := range t.byKey {
+		if key.owner != (Owner{}) {
+			sessions = append(sessions, s)
+		}
+	}
+	return sessions
+}
+
+// dropAll ends every session of an owner.
+func (t *sessionTable) dropAll(gone Owner) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, s := range t.byKey {
+		if key.owner == gone {
+			t.remove(s)
+		}
+	}
 }
 
 func (t *sessionTable) remove(s *session) {

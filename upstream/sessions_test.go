@@ -22,7 +22,7 @@ func TestOneCallerCannotEvictTheOthers(t *testing.T) {
 	service := openMCP(t, scripted(t, "legacy", sayAuthorization))
 	service.sessions.limit = 3
 	call := func(caller, capabilities string) {
-		mustCall(t, service, &Call{Method: "acme/x", Caller: caller, Client: protocol.Client{Capabilities: protocol.Raw(capabilities)}})
+		mustCall(t, service, &Call{Method: "acme/x", Owner: Owner{Caller: caller}, Client: protocol.Client{Capabilities: protocol.Raw(capabilities)}})
 	}
 	call("ann", `{"sampling":{},"elicitation":{"form":{}}}`)
 	call("ann", `{"elicitation":{ "form":{} },"sampling":{}}`)
@@ -35,7 +35,7 @@ func TestOneCallerCannotEvictTheOthers(t *testing.T) {
 	}
 	service.sessions.mu.Lock()
 	defer service.sessions.mu.Unlock()
-	if service.sessions.byKey[sessionKey{caller: "ann", capabilities: `{"elicitation":{"form":{}},"sampling":{}}`}] == nil {
+	if service.sessions.byKey[sessionKey{owner: Owner{Caller: "ann"}, capabilities: `{"elicitation":{"form":{}},"sampling":{}}`}] == nil {
 		t.Error("the first caller lost its session")
 	}
 }
@@ -103,7 +103,7 @@ func TestRefusedSubscriptions(t *testing.T) {
 		})).URL)
 		s.Config.Protocol, s.WantCatalog = era, true
 		core, logs := observer.New(zap.WarnLevel)
-		acquire(t, newPool(t, Options{Logger: zap.New(core)}), s).MCP["up"].Follow(t.Context(), []string{"a://b"})
+		acquire(t, newPool(t, Options{Logger: zap.New(core)}), s).MCP["up"].Follow(t.Context(), map[Owner][]string{{}: {"a://b"}})
 		eventually(t, "the refusal is logged", func() bool { return logs.FilterField(zap.String("method", method)).Len() == 1 })
 		if era == "legacy" {
 			eventually(t, "it is tried again", func() bool { return asked.Load() == 2 })

@@ -43,7 +43,7 @@ type settings struct {
 func (s *Spec) settings() settings {
 	key := settings{
 		name: s.Name, kind: s.Config.Type, url: s.Config.URL, protocol: s.Config.Protocol,
-		header: headerKey(s.Header), timeout: s.Config.Timeout, maxResponse: s.MaxResponse, retries: s.Config.Retries,
+		header: headerKey(s.Header, nil), timeout: s.Config.Timeout, maxResponse: s.MaxResponse, retries: s.Config.Retries,
 		program: newProgram(s.Config).key(), shared: s.Config.Shared, processes: s.Config.Processes,
 	}
 	if key.kind == "mcp" {
@@ -58,14 +58,14 @@ func (s *Spec) settings() settings {
 	return key
 }
 
-// headerKey is equal for two headers exactly when they have the same content, apart from the ignored names.
-func headerKey(header http.Header, ignored ...string) string {
+// headerKey is equal for two headers exactly when they have the same content, apart from the ignored names, if any.
+func headerKey(header http.Header, ignored func(name string) bool) string {
 	if len(header) == 0 {
 		return ""
 	}
 	key := make([]byte, 0, 256)
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if slices.Contains(ignored, name) {
+		if ignored != nil && ignored(name) {
 			continue
 		}
 		for _, value := range header[name] {

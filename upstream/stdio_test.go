@@ -300,7 +300,7 @@ func TestProcessesBelongToCallers(t *testing.T) {
 			set = acquire(t, pool, s)
 			old.Release()
 			call := custom("pid", "{}")
-			call.Caller, call.Client.Capabilities = caller, fmt.Appendf(nil, `{"experimental":{"n%d":{}}}`, i)
+			call.Owner.Caller, call.Client.Capabilities = caller, fmt.Appendf(nil, `{"experimental":{"n%d":{}}}`, i)
 			pids[pidOf(t, set.MCP["up"], call)] = true
 		}
 		if len(pids) != want {

@@ -38,13 +38,19 @@ type turn struct {
 	line      *line
 	exclusive bool
 	lane      int
-	// caller is who authenticated, also where callers share a line.
-	caller string
-	parked bool
+	caller    caller
+	parked    bool
 	// place is set while it waits, and granted is closed when that is over.
 	place   *list.Element
 	granted chan struct{}
 	ended   bool
+}
+
+// caller is who makes a call, also where several share a line.
+type caller struct {
+	owner Owner
+	// unidentified means that the next call with this owner may be from another client.
+	unidentified bool
 }
 
 // errStalled means that a call gave up waiting behind calls that wait for people.
@@ -54,7 +60,7 @@ var errStalled = errors.New("the line is stalled")
 const stallCheck = time.Second
 
 // await gives a turn, which the caller must end.
-func (t *turns) await(ctx context.Context, owner sessionKey, caller string, exclusive bool) (*turn, error) {
+func (t *turns) await(ctx context.Context, owner sessionKey, from caller, exclusive bool) (*turn, error) {
 	t.mu.Lock()
 	l := t.byOwner[owner]
 	if l == nil {
@@ -62,7 +68,7 @@ func (t *turns) await(ctx context.Context, owner sessionKey, caller string, excl
 		t.byOwner[owner] = l
 	}
 	l.turns++
-	u := &turn{table: t, line: l, caller: caller, exclusive: exclusive}
+	u := &turn{table: t, line: l, caller: from, exclusive: exclusive}
 	if (l.waiting.Len() == 0 || l.stalled()) && l.admit(u) {
 		t.mu.Unlock()
 		return u, nil

@@ -18,7 +18,7 @@ import (
 func search(t *testing.T, service MCPService, caller string) (pid string, heard []string) {
 	t.Helper()
 	call := custom("search", `{"tag":"mine","count":1}`)
-	call.Caller, call.Listener = caller, listener(func(_ string, params, _ protocol.Object) error {
+	call.Owner.Caller, call.Listener = caller, listener(func(_ string, params, _ protocol.Object) error {
 		heard = append(heard, params.Text("tag"))
 		return nil
 	})
@@ -68,7 +68,7 @@ func TestSharedProcessIsRetiredForAnotherCaller(t *testing.T) {
 		s.Config.Shared = true
 		service := openMCP(t, s)
 		first, _ := search(t, service, "ann")
-		cancelled.Caller = "ann"
+		cancelled.Owner.Caller = "ann"
 		begin(t, service, cancelled)()
 		if pid, _ := search(t, service, "ann"); pid != first {
 			t.Errorf("after %s, the same caller lost the process", cancelled.Method)
@@ -112,10 +112,10 @@ func TestUnansweredQuestionStallsNobody(t *testing.T) {
 
 func TestCallsPassAWaitingOneOnlyWhileTheLaneIsParked(t *testing.T) {
 	table := &turns{lanes: 1, byOwner: map[sessionKey]*line{}}
-	first, _ := table.await(t.Context(), sessionKey{}, "", false)
+	first, _ := table.await(t.Context(), sessionKey{}, caller{}, false)
 	granted := make(chan *turn, 2)
 	for i, exclusive := range []bool{true, false} {
-		go func() { u, _ := table.await(t.Context(), sessionKey{}, "", exclusive); granted <- u }()
+		go func() { u, _ := table.await(t.Context(), sessionKey{}, caller{}, exclusive); granted <- u }()
 		eventually(t, "it waits", func() bool {
 			table.mu.Lock()
 			defer table.mu.Unlock()

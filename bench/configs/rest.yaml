@@ -1,8 +1,12 @@
-# A REST API, passed on as text or reshaped.
+# A REST API, passed on as text or reshaped. With a secret, each reply is searched for it.
+secrets:
+  shop: {env: SHOP_TOKEN}
+
 upstreams:
   shop:
     type: http
     url: ${{ env.UPSTREAM_URL }}
+    auth: {bearer: "${{ secrets.shop }}"}
 
 tools:
   get_order:

@@ -25,13 +25,13 @@ tools:
 		t.Fatal(err)
 	}
 	for name, wants := range map[string][]string{
-		"order":  {"POST " + server.URL + "/api/orders/a%2Fb\n", "Authorization: Bearer ***\n", "\n\n{\"n\":1}\n"},
-		"search": {"POST " + server.URL + "/mcp\n", "Authorization: Basic ***\n", `"method":"tools/call"`, `"arguments":{"id":"a/b"}`},
+		"order":  {"POST " + server.URL + "/api/orders/a%3Fb\n", "Authorization: Bearer ***\n", "\n\n{\"n\":1}\n"},
+		"search": {"POST " + server.URL + "/mcp\n", "Authorization: Basic ***\n", `"method":"tools/call"`, `"arguments":{"id":"a?b"}`},
 	} {
 		var out strings.Builder
 		cmd := callCommand()
 		cmd.SetOut(&out)
-		cmd.SetArgs([]string{"-c", path, "--dry-run", name, `{"id":"a/b"}`})
+		cmd.SetArgs([]string{"-c", path, "--dry-run", name, `{"id":"a?b"}`})
 		err := cmd.ExecuteContext(t.Context())
 		for _, want := range wants {
 			if err != nil || !strings.Contains(out.String(), want) {

@@ -101,7 +101,10 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
 	a.store = a.openStore()
 	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
-	a.server = server.New(server.Options{Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive})
+	a.server = server.New(server.Options{
+		Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
+		OnSessionEnd: a.pool.EndSession,
+	})
 	a.startTelemetry()
 	a.keepJournal()
 	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
@@ -113,10 +116,10 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 }
 
 // relayNotice passes an upstream's notice to this replica's subscribers. Each replica hears it for itself.
-func (a *App) relayNotice(upstream, method, uri string) {
-	change := routes.Change{Method: method, URI: uri}
-	if table := a.tables.Peek(); table != nil && table.Relays(upstream, change) {
-		a.server.Changed(change)
+func (a *App) relayNotice(from string, n upstream.Notice) {
+	change := routes.Change{Method: n.Method, URI: n.URI}
+	if table := a.tables.Peek(); table != nil && table.Relays(from, change) {
+		a.server.Changed(change, n.Concerns)
 	}
 }
 
@@ -130,7 +133,7 @@ func wake(signal chan struct{}) {
 // load is Load, and the checks that depend on how this process runs.
 func (a *App) load(ctx context.Context) *Loaded {
 	loaded := Load(a.opts.Source)
-	a.masker.Add(loaded.secrets...)
+	a.masker.AddCredentials(loaded.credentials)
 	if !a.opts.Untested {
 		loaded.Test(ctx)
 	}

@@ -129,7 +129,7 @@ upstreams:
   trade: {type: http, url: URL/echo, auth: {oauth2: {token_url: URL/token, client_id: proxy, client_secret: hunter2, exchange: true}}}
   wrong: {type: http, url: URL/echo, auth: {oauth2: {token_url: URL/token, client_id: proxy, client_secret: mistaken}}}
 methods:
-  a/trade: {http: {upstream: trade}, cache: 1m}
+  a/trade: {http: {upstream: trade}, cache: 1m, respond: "${{ upper(response.body) }}"} # in capitals it is not masked
   a/wrong: {http: {upstream: wrong}}
 `), 0)
 	eventually(t, "the catalogue is read", func() bool { return strings.Contains(p.call("tools/list"), "inner") })
@@ -137,8 +137,8 @@ methods:
 	g.revoke()
 	p.wantReply("tools/call", `{"name":"inner"}`, "reached")
 	for range 2 {
-		p.wantReply("a/trade", "{}", "[Bearer one.granted-3|", "Authorization", "Bearer one")
-		p.wantReply("a/trade", "{}", "[Bearer two.granted-4|", "Authorization", "Bearer two")
+		p.wantReply("a/trade", "{}", "[BEARER ONE.GRANTED-3|", "Authorization", "Bearer one")
+		p.wantReply("a/trade", "{}", "[BEARER TWO.GRANTED-4|", "Authorization", "Bearer two")
 	}
 	p.wantReply("a/trade", "{}", `"code":403`)
 	p.wantReply("a/wrong", "{}", `its token endpoint refused to give a token"`)
@@ -151,7 +151,7 @@ auth: {api_keys: {ci: key-for-the-proxy-alone}}
 upstreams:
   trade: {type: http, url: URL/echo, auth: {oauth2: {token_url: URL/token, client_id: proxy, client_secret: hunter2, exchange: true}}}
 methods:
-  a/trade: {http: {upstream: trade}}
+  a/trade: {http: {upstream: trade}, respond: "${{ upper(response.body) }}"}
 `), 0)
 	p.wantReply("a/trade", "{}", `"code":403`, "Authorization", "Bearer key-for-the-proxy-alone")
 	p.wantReply("a/trade", "{}", `"code":403`, "X-Api-Key", "key-for-the-proxy-alone", "Authorization", "Bearer unchecked")
@@ -163,7 +163,7 @@ methods:
 	defer table.Release()
 	req := table.Request(routes.Method, "a/trade", protocol.Object{})
 	req.Caller = routes.Caller{ID: "ann", Token: "signed", Claims: map[string]any{"sub": "ann"}}
-	if result, err := table.Serve(t.Context(), req); err != nil || !strings.Contains(result.Fields.Text("result"), "signed.granted-1") {
+	if result, err := table.Serve(t.Context(), req); err != nil || !strings.Contains(result.Fields.Text("result"), "SIGNED.GRANTED-1") {
 		t.Errorf("with a token: got %s, %v", result.Fields.Raw(), err)
 	}
 }
@@ -175,12 +175,12 @@ upstreams:
   own: {type: http, url: URL/open, auth: {bearer: "${{ request.headers['x-key'] }}"}}
   relay: {type: http, url: URL/open, forward_headers: [authorization], headers: {X-Trace: "${{ request.headers.authorization }}"}}
 methods:
-  a/basic: {http: {upstream: basic}}
+  a/basic: {http: {upstream: basic}, respond: "${{ replace(response.body, 'VudGV', 'Vud GV') }}"} # split, it is not masked
   a/fail: {http: {upstream: basic, query: {fail: 1}}}
   a/own: {http: {upstream: own}}
   a/relay: {http: {upstream: relay}, cache: 1m}
 `), 0)
-	p.wantReply("a/basic", "{}", "[Basic bWU6aHVudGVyMg==|||]", "X-Trace", "not forwarded")
+	p.wantReply("a/basic", "{}", "[Basic bWU6aHVud GVyMg==|||]", "X-Trace", "not forwarded")
 	p.wantReply("a/fail", "{}", "[Basic ***|||]")
 	p.wantReply("a/own", "{}", "[Bearer mine|||]", "X-Key", "mine")
 	p.wantReply("a/own", "{}", "[|||]")

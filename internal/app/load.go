@@ -36,7 +36,7 @@ type Loaded struct {
 	// Tests is set whenever Plan is. Load checks them, and Test runs them.
 	Tests *configtest.Suite
 
-	secrets []string
+	credentials mask.Credentials
 	// certificate is nil without server.tls.
 	certificate *tls.Certificate
 }
@@ -48,18 +48,7 @@ func Load(source Source) *Loaded {
 	if cfg == nil {
 		return loaded
 	}
-	for _, secret := range cfg.Constants.Secrets {
-		loaded.secrets = append(loaded.secrets, secret)
-	}
-	loaded.secrets = append(loaded.secrets, cfg.Admin.Token)
-	if cfg.Auth != nil {
-		for _, e := range cfg.Auth.APIKeys {
-			loaded.secrets = append(loaded.secrets, e.Value.Key)
-		}
-	}
-	loaded.secrets = append(loaded.secrets, cfg.Server.SecretKey)
 	if cfg.Store != nil {
-		loaded.secrets = append(loaded.secrets, cfg.Store.Address.Password, cfg.Store.Address.SentinelPassword)
 		loaded.Problems = append(loaded.Problems, checkStoreName(cfg)...)
 	}
 	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
@@ -71,7 +60,7 @@ func Load(source Source) *Loaded {
 	loaded.checkStrength(cfg)
 	loaded.Problems = append(loaded.Problems, openapi.Attach(cfg)...)
 	plan, more := routes.Compile(cfg)
-	loaded.secrets = append(loaded.secrets, plan.Secrets()...)
+	loaded.credentials = plan.Credentials()
 	if loaded.Problems = append(loaded.Problems, more...); !loaded.Problems.HasErrors() {
 		loaded.Problems = append(loaded.Problems, plan.CheckMocks(source.Mocks)...)
 		loaded.Tests, more = configtest.Compile(plan)
@@ -98,7 +87,7 @@ func (l *Loaded) Test(ctx context.Context) {
 // Report gives the problems as people read them, or "".
 func (l *Loaded) Report() string {
 	var masker mask.Masker
-	masker.Add(l.secrets...)
+	masker.AddCredentials(l.credentials)
 	return strings.TrimRight(masker.Text(l.Problems.Render(l.Sources)), "\n")
 }
 

@@ -64,7 +64,7 @@ type localStore struct {
 
 func (s localStore) Space(name string, bounds store.Bounds) store.Space {
 	switch name {
-	case "sessions", "keys", "spent":
+	case "sessions", "keys", "seals":
 		return s.own.Space(name, bounds)
 	}
 	return s.Store.Space(name, bounds)

@@ -90,7 +90,7 @@ func (i *issuer) verify(ctx context.Context, token string, mark fingerprint) (*I
 	if payload == nil {
 		return nil, errors.New("the token's signature is not the issuer's")
 	}
-	identity, err := i.identify(ctx, token, payload)
+	identity, err := i.identify(ctx, token, signed.Signatures[0].Header, payload)
 	if err == nil {
 		if keys.count.Add(1)%maxVerified == 0 {
 			keys.verified.Clear()
@@ -120,7 +120,7 @@ type opened []byte
 
 func (o opened) VerifySignature(context.Context, string) ([]byte, error) { return o, nil }
 
-func (i *issuer) identify(ctx context.Context, token string, payload []byte) (*Identity, error) {
+func (i *issuer) identify(ctx context.Context, token string, header jose.Header, payload []byte) (*Identity, error) {
 	rules := &oidc.Config{SkipClientIDCheck: true, SkipIssuerCheck: true}
 	for _, algorithm := range algorithms() {
 		rules.SupportedSigningAlgs = append(rules.SupportedSigningAlgs, string(algorithm))
@@ -140,12 +140,37 @@ func (i *issuer) identify(ctx context.Context, token string, payload []byte) (*I
 	}
 	v, _ := protocol.Decode(payload) // it has just been read as claims
 	claims, _ := v.(map[string]any)
+	if kind := i.otherKind(header, claims, parsed.Audience); kind != "" {
+		return nil, fmt.Errorf("the token is not an access token, but %s", kind)
+	}
 	client, _ := claims["client_id"].(string)
 	identity := &Identity{ID: cmp.Or(parsed.Subject, client), Claims: claims, Expires: parsed.Expiry, Scopes: append(scopes(claims["scope"]), scopes(claims["scp"])...)}
 	if identity.ID == "" {
 		return nil, errors.New("the token names no subject")
 	}
 	return identity, nil
+}
+
+// otherKind describes a token that its issuer signed for something else than access to the proxy, or gives "".
+// An ID token passes if it was issued to the client whose id is the audience.
+// https://www.rfc-editor.org/rfc/rfc8725#section-3.11
+func (i *issuer) otherKind(header jose.Header, claims map[string]any, audience []string) string {
+	text := func(v any) string { s, _ := v.(string); return s }
+	mediaType := strings.TrimPrefix(strings.ToLower(text(header.ExtraHeaders[jose.HeaderType])), "application/")
+	// Keycloak says in typ what a token is for, and Cognito in token_use.
+	use := strings.ToLower(cmp.Or(text(claims["token_use"]), text(claims["typ"])))
+	isID := use == "id" || claims["at_hash"] != nil || claims["c_hash"] != nil
+	switch party := text(claims["azp"]); {
+	case !slices.Contains([]string{"", "jwt", "jose", "jws", "at+jwt", "id_token+jwt"}, mediaType):
+		return fmt.Sprintf("of type %.40q", mediaType)
+	case claims["events"] != nil || use == "logout":
+		return "a logout or event token"
+	case use == "refresh" || use == "offline":
+		return "a refresh token"
+	case isID && len(audience) > 1 && party != "" && party != i.audience:
+		return "another client's ID token"
+	}
+	return ""
 }
 
 // scopes reads a claim that issuers write either as one string or as a list.

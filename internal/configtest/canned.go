@@ -188,4 +188,4 @@ func (c *canned) Notify(ctx context.Context, call *upstream.Call) error {
 func (c *canned) Catalog() *upstream.Catalog { return c.catalog }
 
 // Follow implements upstream.MCPService. A test has no subscribers.
-func (*canned) Follow(context.Context, []string) {}
+func (*canned) Follow(context.Context, map[upstream.Owner][]string) {}

@@ -86,7 +86,7 @@ type trial struct {
 
 func (s *Suite) newTrial(t *test) *trial {
 	tr := &trial{test: t, replies: map[string][]*config.TestReply{}, asked: map[*config.Node]bool{}, values: map[string]any{}}
-	tr.masker.Add(s.secrets...)
+	tr.masker.AddCredentials(s.credentials)
 	core, log := observer.New(zap.WarnLevel)
 	tr.log, tr.deps = log, routes.Deps{
 		Upstreams: s.upstreams(tr), Store: store.NewMemory(tr.clock.Now), Clock: &tr.clock, Logger: zap.New(core),

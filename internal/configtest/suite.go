@@ -4,12 +4,12 @@ package configtest
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 	"mcpproxy/upstream"
@@ -17,9 +17,9 @@ import (
 
 // Suite is the tests of one config, ready to run.
 type Suite struct {
-	plan    *routes.Plan
-	secrets []string
-	specs   []upstream.Spec
+	plan        *routes.Plan
+	credentials mask.Credentials
+	specs       []upstream.Spec
 	// catalogs stand in for what MCP upstreams would list.
 	catalogs map[string]*upstream.Catalog
 	tests    []*test
@@ -47,7 +47,7 @@ func Compile(plan *routes.Plan) (*Suite, config.Problems) {
 	if len(plan.Config.Tests) == 0 {
 		return s, nil
 	}
-	s.secrets = slices.AppendSeq(slices.Clone(plan.Secrets()), maps.Values(plan.Config.Constants.Secrets))
+	s.credentials = plan.Credentials()
 	s.specs = plan.Specs(nil, nil) // the masker is for requests on behalf of no caller, and tests make none
 	for _, decl := range plan.Config.Tests {
 		s.tests = append(s.tests, newTest(decl))

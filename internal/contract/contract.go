@@ -63,8 +63,8 @@ func Of(plan *routes.Plan) *Contract {
 			continue
 		}
 		c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
-		if upstream, kind, name := route.Front(); upstream != "" {
-			fronted[upstream] = append(fronted[upstream], key{kind, name})
+		for _, to := range route.MayHide() {
+			fronted[to.Upstream] = append(fronted[to.Upstream], key{to.Kind, to.Name})
 		}
 	}
 	for _, e := range plan.Config.Upstreams {

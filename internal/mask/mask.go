@@ -1,15 +1,9 @@
-// Package mask keeps secrets out of logs and errors.
+// Package mask finds secrets in text, however they are escaped or encoded, and puts stars in their place.
 package mask
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/base64"
-	"html"
 	"io"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,113 +13,123 @@ import (
 // Stars is what stands in place of a secret.
 const Stars = "***"
 
-// shortest is the length under which masking would only garble text, and tell the secret by where it does.
-const shortest = 4
+const (
+	// shortest is the length under which masking would only garble text, and tell the secret by where it does.
+	shortest = 4
+	// shortestInResults is the same for results, in which a short secret is too likely to be ordinary data as well.
+	shortestInResults = 12
+	// renewalsKept is how many of the latest credentials from one source are masked.
+	renewalsKept = 4
+)
 
-// Masker knows the secrets of one process. The zero value knows none.
-type Masker struct {
-	mu      sync.Mutex // guards known, and orders writes to current
-	known   map[string]bool
-	current atomic.Pointer[spellings]
-	recent  recent
-	// outer, unless nil, masks first, so that a value from a caller can't break up one of its secrets.
-	outer *Masker
-}
+// Credentials is values to mask. Secrets are masked everywhere, and Suspected, which may be ordinary data, only in logs
+// and errors.
+type Credentials struct{ Secrets, Suspected []string }
 
-// With gives a masker that knows more secrets, and leaves m as it is.
-func (m *Masker) With(secrets ...string) *Masker {
-	if len(secrets) == 0 {
-		return m
+// Note adds a value that nobody declared a secret, as whatever it looks like.
+func (c *Credentials) Note(name, value string) {
+	const shortestGuess = 8
+	switch {
+	case len(value) < shortestGuess:
+	case LooksLikeToken(name, value):
+		c.Secrets = append(c.Secrets, value)
+	default:
+		c.Suspected = append(c.Suspected, value)
 	}
-	inner := &Masker{outer: m}
-	inner.Use(secrets...)
-	return inner
 }
 
-// spellings is every way in which the known secrets are likely to be written, longest first.
-type spellings struct {
-	forms    [][]byte
-	replacer *strings.Replacer
+// All gives the values of both kinds.
+func (c Credentials) All() []string { return slices.Concat(c.Secrets, c.Suspected) }
+
+// Masker knows the secrets of one process. Its own methods mask for logs and errors. The zero value knows none.
+type Masker struct {
+	mu         sync.Mutex // guards configured and obtained, and orders writes to sets
+	configured Credentials
+	obtained   map[string][]Credentials
+	sets       atomic.Pointer[sets]
+
+	// base, unless nil, is the Masker that this one adds to.
+	base *Masker
 }
+
+type sets struct{ all, inResults *Set }
 
 // Add makes secrets known for good: one that a reload removed may still be valid somewhere.
-func (m *Masker) Add(secrets ...string) {
+func (m *Masker) Add(secrets ...string) { m.AddCredentials(Credentials{Secrets: secrets}) }
+
+// AddCredentials is Add for values of both kinds.
+func (m *Masker) AddCredentials(c Credentials) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.known == nil {
-		m.known = map[string]bool{}
+	m.configured = Credentials{union(m.configured.Secrets, c.Secrets), union(m.configured.Suspected, c.Suspected)}
+	m.compile()
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// Obtained makes known what a login or a token endpoint gave, until that source has given several more.
+func (m *Masker) Obtained(source string, c Credentials) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.obtained == nil {
+		m.obtained = map[string][]Credentials{}
 	}
-	before := len(m.known)
-	for _, secret := range secrets {
-		if len(secret) >= shortest {
-			for _, form := range spell(secret) {
-				m.known[form] = true
-			}
+	kept := append(m.obtained[source], c)
+	m.obtained[source] = kept[max(len(kept)-renewalsKept, 0):]
+	m.compile()
+}
+
+func (m *Masker) compile() {
+	all, secrets := m.configured.All(), slices.Clone(m.configured.Secrets)
+	for _, kept := range m.obtained {
+		for _, c := range kept {
+			all, secrets = append(all, c.All()...), append(secrets, c.Secrets...)
 		}
 	}
-	if len(m.known) == before {
-		return
-	}
-	next := &spellings{}
-	for form := range m.known {
-		next.forms = append(next.forms, []byte(form))
-	}
-	slices.SortFunc(next.forms, func(a, b []byte) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, form := range next.forms {
-		pairs = append(pairs, string(form), Stars)
-	}
-	next.replacer = strings.NewReplacer(pairs...)
-	m.current.Store(next)
+	m.sets.Store(&sets{all: newSet(all, shortest), inResults: NewSet(secrets...)})
 }
 
-func spell(secret string) []string {
-	inJSON := func(text string) string {
-		quoted := protocol.Quote(text)
-		return string(quoted[1 : len(quoted)-1])
+// With gives a masker that also hides some values in logs and errors, and leaves m as it is.
+func (m *Masker) With(values ...string) *Masker {
+	if len(values) == 0 {
+		return m
 	}
-	return []string{
-		secret, inJSON(secret), inJSON(inJSON(secret)), strings.ReplaceAll(inJSON(secret), "/", `\/`),
-		strings.NewReplacer("&", `\u0026`, "<", `\u003c`, ">", `\u003e`).Replace(inJSON(secret)),
-		url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
-		base64.RawStdEncoding.EncodeToString([]byte(secret)),
-	}
+	more := &Masker{base: m}
+	more.sets.Store(&sets{all: newSet(values, shortest)})
+	return more
 }
 
-// Text gives text with every secret replaced.
-func (m *Masker) Text(text string) string {
-	if m.outer != nil {
-		text = m.outer.Text(text)
+// InResults gives the secrets that no result may hold. It is nil if there are none.
+func (m *Masker) InResults() *Set {
+	if m.base != nil {
+		return m.base.InResults()
 	}
-	if s := m.current.Load(); s != nil {
-		text = s.replacer.Replace(text)
+	if now := m.sets.Load(); now != nil {
+		return now.inResults
 	}
-	if m.recent.used.Load() {
-		return string(m.recent.mask([]byte(text)))
-	}
-	return text
+	return nil
 }
 
-// Bytes is Text for bytes. It gives data itself when there is nothing to replace.
-func (m *Masker) Bytes(data []byte) []byte {
-	if m.outer != nil {
-		data = m.outer.Bytes(data)
+// Filter gives what masks logs and errors now.
+func (m *Masker) Filter() (filter Filter) {
+	for ; m != nil; m = m.base {
+		if now := m.sets.Load(); now != nil {
+			filter = filter.With(now.all)
+		}
 	}
-	s := m.current.Load()
-	if s != nil && slices.ContainsFunc(s.forms, func(form []byte) bool { return bytes.Contains(data, form) }) {
-		data = []byte(s.replacer.Replace(string(data)))
-	}
-	return m.recent.mask(data)
+	return filter
 }
 
-// JSON masks a JSON value. If a secret was part of its syntax, such as a bare number, the result is a string.
-func (m *Masker) JSON(raw protocol.Raw) protocol.Raw {
-	masked := protocol.Raw(m.Bytes(raw))
-	if bytes.Equal(masked, raw) || masked.IsValid() {
-		return masked
-	}
-	return protocol.Quote(string(masked))
-}
+// Text is Filter.Text.
+func (m *Masker) Text(text string) string { return m.Filter().Text(text) }
+
+// Bytes is Filter.Bytes.
+func (m *Masker) Bytes(data []byte) []byte { return m.Filter().Bytes(data) }
+
+// JSON is Filter.JSON.
+func (m *Masker) JSON(raw protocol.Raw) protocol.Raw { return m.Filter().JSON(raw) }
 
 // Error masks an error's message and data.
 func (m *Masker) Error(e *protocol.Error) *protocol.Error {

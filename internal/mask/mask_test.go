@@ -57,7 +57,7 @@ func TestText(t *testing.T) {
 }
 
 func TestError(t *testing.T) {
-	for data, want := range map[string]string{``: ``, `{"pin":"123456"}`: `{"pin":"***"}`, `{"pin":123456}`: `"{\"pin\":***}"`} {
+	for data, want := range map[string]string{``: ``, `{"pin":"123456"}`: `{"pin":"***"}`, `{"pin":123456}`: `{"pin":"***"}`} {
 		original := &protocol.Error{Code: 400, Message: "bad 123456", Data: protocol.Raw(data)}
 		got := knowing("123456").Error(original)
 		if got.Code != 400 || got.Message != "bad ***" || string(got.Data) != want {
@@ -106,4 +106,19 @@ func TestSecretsAreKeptWhileOthersAreAdded(t *testing.T) {
 		})
 	}
 	adders.Wait()
+}
+
+func TestObtainedTokensAreKeptForEachSource(t *testing.T) {
+	var m Masker
+	m.Obtained("idle", Credentials{Secrets: []string{"the-idle-token"}, Suspected: []string{"only-suspected"}})
+	for i := range 10 {
+		m.Obtained("busy", Credentials{Secrets: []string{fmt.Sprint("busy/token/no-", i)}})
+	}
+	const text = "the-idle-tokenthe-idle-token only-suspected busy%2Ftoken%2Fno-9 busy/token/no-5"
+	if got := m.Text(text); got != "****** *** *** busy/token/no-5" {
+		t.Errorf("the log would have %q", got)
+	}
+	if got := (Filter{m.InResults()}).Text(text); got != "****** only-suspected *** busy/token/no-5" {
+		t.Errorf("a result would have %q", got)
+	}
 }

@@ -35,35 +35,36 @@ func Import(path string) ([]byte, config.Problems) {
 
 var position = regexp.MustCompile(`line \d+, column \d+`)
 
-// read gives the servers by name. VS Code allows comments and trailing commas.
-func read(path string) (protocol.Object, error) {
+// read gives the servers by name, and all of the file. VS Code allows comments and trailing commas.
+func read(path string) (servers, root protocol.Object, err error) {
 	data, err := new(config.Sources).Read(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if data, err = hujson.Standardize(bytes.TrimPrefix(data, []byte("\uFEFF"))); err != nil {
 		// The rest of the error quotes the text, which may be a credential.
-		return nil, fmt.Errorf("%s is not JSON, at %s", path, position.FindString(err.Error()))
+		return nil, nil, fmt.Errorf("%s is not JSON, at %s", path, position.FindString(err.Error()))
 	}
-	root, err := protocol.ParseObject(data)
+	root, err = protocol.ParseObject(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a JSON object in UTF-8 with each key once", path)
+		return nil, nil, fmt.Errorf("%s is not a JSON object in UTF-8 with each key once", path)
 	}
-	servers := slices.Concat(root.Object("mcpServers"), root.Object("servers"), root.Object("mcp").Object("servers"))
+	servers = slices.Concat(root.Object("mcpServers"), root.Object("servers"), root.Object("mcp").Object("servers"))
 	if len(servers) == 0 {
-		return nil, fmt.Errorf(`%s has no server under "mcpServers" or "servers"`, path)
+		return nil, nil, fmt.Errorf(`%s has no server under "mcpServers" or "servers"`, path)
 	}
-	return servers, nil
+	return servers, root, nil
 }
 
 func (im *importer) convert(path string) ([]byte, error) {
-	servers, err := read(path)
+	servers, file, err := read(path)
 	if err != nil {
 		return nil, err
 	}
 	servers = slices.DeleteFunc(servers, func(m protocol.Member) bool {
 		entry, _ := protocol.ParseObject(m.Value)
-		reason := unusable(entry)
+		_, refusal := restrictionsOf(m.Name, entry, file)
+		reason := cmp.Or(unusable(entry), refusal)
 		if reason != "" {
 			im.warn("", "server %q is left out: %s", m.Name, reason)
 		}
@@ -76,7 +77,8 @@ func (im *importer) convert(path string) ([]byte, error) {
 	for _, m := range servers {
 		entry, _ := protocol.ParseObject(m.Value)
 		im.name = unique(upstreams, cmp.Or(cleanName(m.Name), "server"))
-		upstreams = upstreams.With(im.name, im.upstream(entry).With("expose", im.expose(entry, len(servers) == 1)).Raw())
+		tools, _ := restrictionsOf(m.Name, entry, file)
+		upstreams = upstreams.With(im.name, im.upstream(entry).With("expose", im.expose(tools, len(servers) == 1)).Raw())
 	}
 	if len(servers) > 1 {
 		im.warn(`name each server's own, as in expose: {methods: ["acme/*"]}`, "custom methods are not exposed, since each can go to only one upstream")
@@ -101,8 +103,6 @@ func address(entry protocol.Object) string {
 
 func unusable(entry protocol.Object) string {
 	switch link := address(entry); {
-	case entry.True("disabled") || string(entry.Get("enabled")) == "false":
-		return "it is disabled"
 	case strings.TrimSpace(entry.Text("command")) != "":
 	case link == "":
 		return "it has neither a command nor a url"
@@ -134,7 +134,7 @@ var home = regexp.MustCompile(`^~([/\\]|$)`)
 
 func (im *importer) upstream(entry protocol.Object) protocol.Object {
 	out := protocol.Object{}.WithText("type", "mcp")
-	entry = entry.Without("disabled", "enabled", "disabledTools", "description")
+	entry = entry.Without("description").Filter(func(key string) bool { return keyRole(key) == unrestricting })
 	if command, args := commandLine(entry); command != "" {
 		out = out.WithText("command", im.value("command", command)).With("args", im.arguments(args)).
 			With("env", im.values(entry.Object("env"))).WithText("cwd", im.value("cwd", home.ReplaceAllString(entry.Text("cwd"), "$${userHome}$1")))
@@ -154,23 +154,28 @@ func (im *importer) upstream(entry protocol.Object) protocol.Object {
 }
 
 // expose keeps the tools of several servers apart, as a client does.
-func (im *importer) expose(entry protocol.Object, alone bool) protocol.Raw {
-	hidden := entry.List("disabledTools")
-	if alone && len(hidden) == 0 {
+func (im *importer) expose(tools toolFilter, alone bool) protocol.Raw {
+	if alone && tools.included == nil && len(tools.excluded) == 0 {
 		return protocol.Quote("all")
+	}
+	list := func(names []string) protocol.Raw {
+		items := make([]protocol.Raw, len(names))
+		for i, name := range names {
+			items[i] = protocol.Quote(literal(name))
+		}
+		return protocol.List(items)
 	}
 	all := protocol.Raw(`["*"]`)
 	expose := protocol.Object{}.With("tools", all).With("prompts", all).With("resources", all).With("extensions", all)
-	if alone {
-		expose = expose.With("methods", all)
-	} else {
+	if tools.included != nil {
+		expose = expose.With("tools", list(tools.included))
+	}
+	// Custom methods stay out here: no client could call them, and one may do what a filtered tool does.
+	if !alone {
 		expose = expose.WithText("prefix", im.name+"_")
 	}
-	for i, name := range hidden {
-		hidden[i] = protocol.Quote(literal(scalar(name)))
-	}
-	if len(hidden) > 0 {
-		expose = expose.With("exclude", protocol.List(hidden))
+	if len(tools.excluded) > 0 {
+		expose = expose.With("exclude", list(tools.excluded))
 	}
 	return expose.Raw()
 }

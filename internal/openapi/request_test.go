@@ -55,7 +55,7 @@ func TestExposeAndImportSendTheSameRequests(t *testing.T) {
 	url := echo(t)
 	for document, calls := range map[string][][3]string{
 		untidy: {
-			{"getItem", `{"id":"a/b"}`, "<GET /v1/items/a%2Fb key>"},
+			{"getItem", `{"id":"a?b"}`, "<GET /v1/items/a%3Fb key>"},
 			{"getItem", `{"id":"1","filter_id":["a,b",2],"X-Code":"y","seen":"z","more":{"q":1}}`, "<GET /v1/items/1?filter%5Bid%5D=a%2Cb,2&q=1 key y seen=z>"},
 			{"getItem", `{"id":"1","X-Code":"x"}`, "X-Code: must match"},
 			{"getItem", `{"id":"1","X-Key":"mine"}`, "Invalid params"},

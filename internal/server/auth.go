@@ -135,7 +135,7 @@ func (s *Server) advertisedScopes() []string {
 	if oidc := s.settings.Load().oidc; oidc != nil && oidc.Scopes != nil {
 		return oidc.Scopes
 	}
-	return s.Tables.Peek().Scopes
+	return s.Tables.Peek().Scopes.Advertised()
 }
 
 func (s *Server) serveMetadata(w http.ResponseWriter, r *http.Request) {
@@ -163,7 +163,7 @@ func (s *Server) advise(out *responder, r *http.Request, x *exchange, problem *p
 		out.setHeader("Retry-After", string(data.Get(routes.RetryAfterKey)))
 	case problem.Code == protocol.CodeForbidden && data.Get(routes.ScopesKey) != nil && x.req.Caller.Claims != nil:
 		// Some clients ask for just these, and would lose the scopes that they have.
-		known := slices.Concat(s.advertisedScopes(), s.Tables.Peek().Scopes)
+		known := slices.Concat(s.advertisedScopes(), s.Tables.Peek().Scopes.Granting)
 		held := slices.DeleteFunc(slices.Clone(x.req.Caller.Scopes), func(scope string) bool { return !slices.Contains(known, scope) })
 		s.challenge(out, r, "insufficient_scope", append(held, unquoteAll(data.Get(routes.ScopesKey))...))
 		return http.StatusForbidden

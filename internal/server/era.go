@@ -90,6 +90,7 @@ func (x *exchange) prepareLegacy() *protocol.Error {
 	}
 	if x.session != nil {
 		x.revision, x.req.Client, x.req.LogLevel = x.session.revision, x.session.client, x.session.logLevel
+		x.req.Session = x.session.id
 	}
 	return nil
 }

@@ -33,22 +33,16 @@ func (s *Server) follow() {
 		return
 	}
 	f.done.Store(f.asked.Load())
-	var uris []string
-	for _, change := range s.listeners.wanted() {
-		if change.URI != "" {
-			uris = append(uris, change.URI)
-		}
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), followWait)
 	defer cancel()
 	table := s.Tables.Acquire()
 	defer table.Release()
-	table.Follow(ctx, uris)
+	table.Follow(ctx, s.listeners.followed())
 }
 
 // addListener adds a stream, once upstreams report on its resources. It gives nil if there are too many.
-func (s *Server) addListener(session string, wants []routes.Change) *listener {
-	l := s.listeners.add(session, wants, s.settings.Load().limits.Sessions)
+func (s *Server) addListener(session string, owner routes.Owner, wants []routes.Change) *listener {
+	l := s.listeners.add(session, owner, wants, s.settings.Load().limits.Sessions)
 	if l != nil && followsResources(wants) {
 		s.follow()
 	}

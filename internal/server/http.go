@@ -239,7 +239,7 @@ func (s *Server) sessionRequest(out *responder, r *http.Request, x *exchange) {
 		}
 		out.w.WriteHeader(http.StatusNoContent)
 	default:
-		l := s.sessionListener(x.session)
+		l := s.sessionListener(x.session, x.req)
 		if l == nil {
 			out.refuse(http.StatusServiceUnavailable, nil, tooManyStreams())
 			return

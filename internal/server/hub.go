@@ -21,6 +21,7 @@ type hub struct {
 type listener struct {
 	// session is empty for subscriptions/listen.
 	session string
+	owner   routes.Owner
 	wants   []routes.Change
 	pending []routes.Change
 	// wake has a token while there is something pending, and is closed to end the stream.
@@ -29,7 +30,7 @@ type listener struct {
 
 // add gives nil if there are too many streams. A session's new stream replaces its old one, because
 // a message must go to only one.
-func (h *hub) add(session string, wants []routes.Change, limit int) *listener {
+func (h *hub) add(session string, owner routes.Owner, wants []routes.Change, limit int) *listener {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.all == nil {
@@ -39,7 +40,7 @@ func (h *hub) add(session string, wants []routes.Change, limit int) *listener {
 	if len(h.all) >= limit {
 		return nil
 	}
-	l := &listener{session: session, wake: make(chan struct{}, 1)}
+	l := &listener{session: session, owner: owner, wake: make(chan struct{}, 1)}
 	if h.all[l] = struct{}{}; session != "" {
 		h.bySession[session] = l
 	}
@@ -116,11 +117,32 @@ func (h *hub) wanted() []routes.Change {
 	return slices.Collect(maps.Keys(h.byChange))
 }
 
-func (h *hub) broadcast(change routes.Change) {
+// followed gives the URIs that each owner's streams listen for, sorted.
+func (h *hub) followed() map[routes.Owner][]string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	uris := map[routes.Owner][]string{}
+	for change, listeners := range h.byChange {
+		if change.URI == "" {
+			continue
+		}
+		for l := range listeners {
+			uris[l.owner] = append(uris[l.owner], change.URI)
+		}
+	}
+	for owner, list := range uris {
+		slices.Sort(list)
+		uris[owner] = slices.Compact(list)
+	}
+	return uris
+}
+
+// broadcast tells the streams that listen for a change, and that it concerns. Nil concerns all.
+func (h *hub) broadcast(change routes.Change, concerns func(routes.Owner) bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for l := range h.byChange[change] {
-		if !slices.Contains(l.pending, change) {
+		if (concerns == nil || concerns(l.owner)) && !slices.Contains(l.pending, change) {
 			l.pending = append(l.pending, change)
 			select {
 			case l.wake <- struct{}{}:

@@ -23,7 +23,7 @@ func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *proto
 	if problem != nil {
 		return routes.Result{}, problem
 	}
-	l := s.addListener("", wants)
+	l := s.addListener("", x.req.Owner(), wants)
 	if l == nil {
 		return routes.Result{}, tooManyStreams()
 	}
@@ -91,10 +91,11 @@ func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta 
 }
 
 // sessionListener registers the stream on which a legacy session hears of changes, or gives nil if there are too many.
-func (s *Server) sessionListener(held *session) *listener {
+func (s *Server) sessionListener(held *session, req routes.Request) *listener {
 	wants := routes.ListChanges()
 	for _, uri := range held.uris() {
 		wants = append(wants, updated(uri))
 	}
-	return s.addListener(held.id, wants)
+	req.Session = held.id
+	return s.addListener(held.id, req.Owner(), wants)
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"slices"
@@ -155,10 +156,15 @@ func (out *responder) streamHeader() {
 	h["Content-Type"], h["Cache-Control"], h["X-Accel-Buffering"] = []string{"text/event-stream"}, []string{"no-cache"}, []string{"no"}
 }
 
-// write sends what is pending. The deadline is per chunk, so that it ends a reader who has stopped, not one who is slow.
+// write sends what is pending.
 func (out *responder) write(flush bool) {
 	data := out.pending
 	out.pending = data[:0]
+	out.writeData(data, flush)
+}
+
+// writeData has a deadline for each chunk, so that it ends a reader who has stopped, not one who is slow.
+func (out *responder) writeData(data []byte, flush bool) {
 	if !flush && !out.started && len(data) <= socketRoom {
 		_, out.err = out.w.Write(data)
 		return
@@ -210,11 +216,7 @@ func (out *responder) finishLarge(parts [][]byte, streams bool) {
 	out.writeHeader(http.StatusOK, streams, size)
 	for _, part := range parts {
 		for piece := range slices.Chunk(part, chunk) {
-			out.pending = append(out.pending, piece...)
-			if protocol.OneLine(out.pending[len(out.pending)-len(piece):]); len(out.pending) < chunk {
-				continue
-			}
-			if out.write(false); out.err != nil {
+			if out.addPiece(piece); out.err != nil {
 				return
 			}
 		}
@@ -222,6 +224,20 @@ func (out *responder) finishLarge(parts [][]byte, streams bool) {
 	out.pending = append(out.pending, end...)
 	out.write(false)
 	out.err = errEnded
+}
+
+// addPiece sends a piece of JSON on one line. A whole chunk that is on one already goes out with no copy.
+func (out *responder) addPiece(piece []byte) {
+	if len(piece) == chunk && bytes.IndexByte(piece, '\n') < 0 && bytes.IndexByte(piece, '\r') < 0 {
+		if out.write(false); out.err == nil {
+			out.writeData(piece, false)
+		}
+		return
+	}
+	out.pending = append(out.pending, piece...)
+	if protocol.OneLine(out.pending[len(out.pending)-len(piece):]); len(out.pending) >= chunk {
+		out.write(false)
+	}
 }
 
 // end closes a stream with no last message.

@@ -27,6 +27,8 @@ type Options struct {
 	Local bool
 	// Replica names this process among those that share the store.
 	Replica string
+	// OnSessionEnd, unless nil, hears of each legacy session that a client ends, on any replica. It must not block.
+	OnSessionEnd func(id string)
 	// KeepAlive is how long a stream may be silent before it gets a comment line. Default: 15 s.
 	KeepAlive time.Duration
 }

@@ -64,6 +64,9 @@ func (s *Server) obey(news signal) {
 	case signalEnd:
 		s.running.cancelScope(news.Session)
 		s.listeners.end(news.Session)
+		if s.OnSessionEnd != nil {
+			s.OnSessionEnd(news.Session)
+		}
 	case signalStream:
 		// A message must go to only one of a session's streams.
 		if news.Key != s.Replica {
@@ -74,7 +77,7 @@ func (s *Server) obey(news signal) {
 			go s.follow()
 		}
 	case signalChange:
-		s.Changed(routes.Change{Method: news.Method, URI: news.Key})
+		s.Changed(routes.Change{Method: news.Method, URI: news.Key}, nil)
 	}
 }
 
@@ -84,7 +87,10 @@ func (s *Server) Announce(ctx context.Context, change routes.Change) {
 }
 
 // Changed tells this replica's subscribers about a change, such as a reload, that each replica finds for itself.
-func (s *Server) Changed(change routes.Change) { s.listeners.broadcast(change) }
+// Concerns, unless nil, chooses among them.
+func (s *Server) Changed(change routes.Change, concerns func(routes.Owner) bool) {
+	s.listeners.broadcast(change, concerns)
+}
 
 // Replaced tells this replica's subscribers what differs between two tables.
 func (s *Server) Replaced(old, table *routes.Table) {
@@ -94,7 +100,7 @@ func (s *Server) Replaced(old, table *routes.Table) {
 	}
 	for _, change := range wanted {
 		if table.Differs(old, change) {
-			s.Changed(change)
+			s.Changed(change, nil)
 		}
 	}
 }

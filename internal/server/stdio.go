@@ -155,7 +155,7 @@ func (c *connection) changeSession(x *exchange) {
 		_ = c.endSession(c.open, c.session) // a second handshake replaces the first either way
 	}
 	c.session = x.opened
-	if l := c.sessionListener(x.opened); l != nil {
+	if l := c.sessionListener(x.opened, x.req); l != nil {
 		c.tasks.Go(func() {
 			defer c.unlisten(l)
 			c.relay(c.open, l, c, nil, nil, &routes.Request{Caller: c.caller})

@@ -27,6 +27,9 @@ type Total struct {
 	Total float64 `json:"total"`
 }
 
+// ShopToken is the bearer token that the REST upstream is sent.
+const ShopToken = "7c1f0b9e54d2486aa3e8f61d0c92b7a5"
+
 // Shop is a client of the REST upstream.
 type Shop struct {
 	URL    string
@@ -41,6 +44,7 @@ func (s Shop) Order(ctx context.Context, id string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	req.Header.Set("Authorization", "Bearer "+ShopToken)
 	res, err := s.Client.Do(req)
 	if err != nil {
 		return nil, err

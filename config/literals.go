@@ -1,0 +1,72 @@
+package config
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// hideLiterals has the credentials that are written out in a config masked in its problems. It goes by the nodes and
+// not by what they decode to, so that it also finds those under a misspelt key, or in a value of the wrong form.
+// Credential says that a scalar here is one.
+func (s *Sources) hideLiterals(n *Node, shape *shape, credential bool) {
+	switch {
+	case n.Kind == List && shape.form == listForm:
+		shape = shape.elem
+	case n.isScalar() && !strings.Contains(n.Text, marker):
+		s.hideLiteral(n, credential && n.Text != shape.word)
+	}
+	for _, item := range n.Items {
+		s.hideLiterals(item, shape, credential)
+	}
+	for _, f := range n.Fields {
+		switch k := shape.keyOrNearest(f.Key); {
+		case k != nil && k.shape.form == nodeForm && !k.credential, k != nil && k.is == "schema":
+		case k != nil:
+			s.hideLiterals(f.Value, k.shape, k.credential)
+		case shape.form == mapForm:
+			s.hideLiterals(f.Value, shape.elem, credential || shape.elem.form != structForm && namesCredential(f))
+		default:
+			beside := slices.ContainsFunc(shape.keys, func(k *key) bool { return k.credential && k.shape.form <= nodeForm })
+			s.hideLiterals(f.Value, freeShape, credential || beside || namesCredential(f))
+		}
+	}
+}
+
+// freeShape is that of a value about which nothing is known.
+var freeShape = &shape{form: nodeForm}
+
+// namesCredential goes by a key's name, for a value that is long enough to be more than a word of the config.
+func namesCredential(f Field) bool {
+	return IsCredential(f.Key) && (!f.Value.isScalar() || len(f.Value.Text) >= shortestQuoted)
+}
+
+// hideLiteral hides a credential, or the credentials in a URL.
+func (s *Sources) hideLiteral(n *Node, credential bool) {
+	if credential && n.Kind != Bool {
+		s.hide(n.spelling())
+	}
+	if !strings.Contains(n.Text, "://") {
+		return
+	}
+	address, err := url.Parse(n.Text)
+	if err != nil {
+		return
+	}
+	if password, ok := address.User.Password(); ok {
+		s.hide(password)
+	}
+	for pair := range strings.SplitSeq(address.RawQuery, "&") {
+		if name, value, _ := strings.Cut(pair, "="); IsCredential(name) && len(value) >= shortestQuoted {
+			s.hide(value)
+		}
+	}
+}
+
+// keyOrNearest gives a struct's key of this name, or else the one that the name is a slip for, or nil.
+func (s *shape) keyOrNearest(name string) *key {
+	if k := s.key(name); k != nil || s.form != structForm {
+		return k
+	}
+	return s.key(Nearest(name, s.keyNames()))
+}
