@@ -5,21 +5,17 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"mcpproxy/internal/mask"
 )
 
-const credentialWords = `key|token|authorization|cookie|secret|password`
-
 var (
-	credentialName = regexp.MustCompile(`(?i)` + credentialWords)
 	// credentialKey ends where a credential may start. The first key of a line may have lost its colon.
-	credentialKey = regexp.MustCompile(`(?i)^\s*[\w-]*(` + credentialWords + `|bearer)[\w-]*\s|(` + credentialWords + `|bearer)[\w-]*["']?\s*:`)
+	credentialKey = regexp.MustCompile(`(?i)^\s*[\w-]*(` + mask.CredentialWords + `|bearer)[\w-]*\s|(` + mask.CredentialWords + `|bearer)[\w-]*["']?\s*:`)
 	firstKey      = regexp.MustCompile(`^\s*["']?([\w-]*)`)
 	// lineParts finds what is kept, expressions and keys, and in its group any other word.
 	lineParts = regexp.MustCompile(`\$\{\{.*?\}\}|(?:^|[{,])\s*["']?[\w-]+["']?:(?:\s|$)|([^\s"'{}\[\],]+)`)
 )
-
-// IsCredential reports whether a name, such as a header's, suggests that its value is a credential.
-func IsCredential(name string) bool { return credentialName.MatchString(name) }
 
 // conceal blanks what may be credentials in the problems of files that did not parse, and in their lines.
 // It has to guess from the text, since such a file's secrets never become known.

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"mcpproxy/internal/mask"
 )
 
 // hideLiterals has the credentials that are written out in a config masked in its problems. It goes by the nodes and
@@ -38,7 +40,7 @@ var freeShape = &shape{form: nodeForm}
 
 // namesCredential goes by a key's name, for a value that is long enough to be more than a word of the config.
 func namesCredential(f Field) bool {
-	return IsCredential(f.Key) && (!f.Value.isScalar() || len(f.Value.Text) >= shortestQuoted)
+	return mask.MayNameCredential(f.Key) && (!f.Value.isScalar() || len(f.Value.Text) >= shortestQuoted)
 }
 
 // hideLiteral hides a credential, or the credentials in a URL.
@@ -57,7 +59,7 @@ func (s *Sources) hideLiteral(n *Node, credential bool) {
 		s.hide(password)
 	}
 	for pair := range strings.SplitSeq(address.RawQuery, "&") {
-		if name, value, _ := strings.Cut(pair, "="); IsCredential(name) && len(value) >= shortestQuoted {
+		if name, value, _ := strings.Cut(pair, "="); mask.MayNameCredential(name) && len(value) >= shortestQuoted {
 			s.hide(value)
 		}
 	}

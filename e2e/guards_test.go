@@ -60,6 +60,7 @@ tools:
   styled: {http: {upstream: users, path: "/users/${{ style([params.name], 'simple') }}"}}
   tree: {http: {upstream: users, path: "/users/${{ segments(params.name) }}"}}
   link: {http: {upstream: users, url: "/users/${{ params.name }}?q=${{ params.q ?? 1 }}"}}
+  page: {http: {upstream: users, url: "URL${{ params.path }}?${{ params.query }}"}}
   file: {http: {upstream: files, path: "/users/${{ params.name }}"}}
 `
 
@@ -78,6 +79,7 @@ func TestPathValueStaysOneSegment(t *testing.T) {
 	}
 	wantEqual(t, "what was sent", service.seen.String(), "")
 
+	c.tool("page", `{"path":"/a/b","query":"page=2&n=1"}`).wantSent(t, "GET /a/b?page=2&n=1")
 	c.tool("file", `{"name":"a/b..c"}`).wantSent(t, "GET /users/a%2Fb..c")
 	c.tool("user", `{"name":"bob%2Fkeys"}`).wantSent(t, "GET /users/bob%252Fkeys")
 	c.tool("link", `{"name":"b?b","q":"a&admin=1/#"}`).wantSent(t, "GET /users/b%3Fb?q=a%26admin%3D1%2F%23")
@@ -135,12 +137,15 @@ func TestGuardedRouteHidesTheWritesThatItMakes(t *testing.T) {
 		ask  = "{ask: {sure: {method: roots/list}}}"
 	)
 	for route, left := range map[string]string{
-		"steps: [" + get + ", " + ask + ", " + drop + "]":                                                  "repoEdit repoGet repoStar",
-		"allow: 'true', steps: [" + drop + ", {http: {upstream: git, operation: repoStar}}]":               "repoEdit repoGet",
-		"steps: [{http: {upstream: git, operation: repoEdit, fixed: {repo: mine}}}, " + drop + "]":         "repoGet repoStar",
-		"steps: [" + ask + ", " + get + "], on_error: [" + drop + "]":                                      "repoEdit repoStar",
-		"steps: [" + ask + `, {http: {upstream: git, method: DELETE, path: "/repos/${{ params.repo }}"}}]`: "repoEdit repoGet repoStar",
-		"steps: [" + get + ", " + drop + "]":                                                               "repoDelete repoEdit repoGet repoStar",
+		"steps: [" + get + ", " + ask + ", " + drop + "]":                                                                     "repoEdit repoGet repoStar",
+		"allow: 'true', steps: [" + drop + ", {http: {upstream: git, operation: repoStar}}]":                                  "repoEdit repoGet",
+		"steps: [{http: {upstream: git, operation: repoEdit, fixed: {repo: mine}}}, " + drop + "]":                            "repoGet repoStar",
+		"steps: [" + ask + ", " + get + "], on_error: [" + drop + "]":                                                         "repoEdit repoStar",
+		"steps: [" + ask + `, {http: {upstream: git, method: DELETE, path: "/repos/${{ params.repo }}"}}]`:                    "repoEdit repoGet repoStar",
+		"steps: [" + ask + `, {http: {upstream: git, method: DELETE, url: "/repos/${{ params.repo }}?force=1"}}]`:             "repoEdit repoGet repoStar",
+		"steps: [" + ask + `, {http: {upstream: git, method: PUT, url: "${{ params.repo }}/star"}}]`:                          "repoDelete repoEdit repoGet",
+		"steps: [" + ask + `, {http: {upstream: git, method: DELETE, path: "/${{ 'repos' }}/${{ segments(params.repo) }}"}}]`: "repoEdit repoGet repoStar",
+		"steps: [" + get + ", " + drop + "]":                                                                                  "repoDelete repoEdit repoGet repoStar",
 	} {
 		p := startProxy(t, reposSetup(startRequestLog(t), "{tools: [repo*]}", " {safe: {params: {repo: string}, "+route+"}}"))
 		c := p.connect(t, modern)
@@ -149,6 +154,12 @@ func TestGuardedRouteHidesTheWritesThatItMakes(t *testing.T) {
 			c.tool("repoDelete", `{"repo":"a"}`).wantError(t, -32602, "Unknown tool")
 		}
 	}
+}
+
+func TestGuardedWriteToAnUnknownLinkGetsAWarning(t *testing.T) {
+	t.Parallel()
+	s := reposSetup(startRequestLog(t), "all", ` {safe: {allow: 'true', http: {upstream: git, method: DELETE, url: "${{ params.link }}"}}}`)
+	wantText(t, runCLI(t, s, "check").wantExit(t, 0).Stderr, "exposes DELETE operations", "expose.exclude")
 }
 
 func TestGuardedRouteHidesAnMCPServersWrites(t *testing.T) {
@@ -180,7 +191,7 @@ func TestPathValueCannotNameAnOperationThatIsNotExposed(t *testing.T) {
 	t.Parallel()
 	service := startRequestLog(t)
 	c := startProxy(t, reposSetup(service, "{tools: ['*'], exclude: [listSecrets]}", " {}")).connect(t, modern)
-	c.tool("repoGet", `{"repo":"secrets"}`).wantToolError(t, "another operation")
+	c.tool("repoGet", `{"repo":"secrets"}`).wantToolError(t, "another operation, listSecrets")
 	wantEqual(t, "what was sent", service.seen.String(), "")
 	c.tool("repoDelete", `{"repo":"secrets"}`).wantSent(t, "DELETE /repos/secrets")
 
@@ -325,6 +336,7 @@ tools:
   c: {respond: 1, allow: 'data.scope in caller["scopes"] || ("banned" in caller.scopes) == false'}
   d: {respond: 1, allow: '"trial" in caller.scopes ? false : any(caller.scopes, # in ["x", "y"])'}
   e: {respond: 1, allow: 'none(caller.scopes, # == "frozen") && caller.id != "\"quoted\" in caller.scopes"'}
+  g: {respond: 1, allow: 'any(["write"], any([#, # + ":all"], # in caller.scopes))'}
   f: {respond: 1, allow: '"readonly" in caller.scopes'}
 `})
 	challenge := p.dial(t, modern).refused(http.StatusUnauthorized, "tools/list").Header.Get("Www-Authenticate")
@@ -353,6 +365,7 @@ func TestOnlyAccessTokensAreAccepted(t *testing.T) {
 		{"dpop+jwt", nil, false},
 		{"JWT", claims{"events": claims{"http://schemas.openid.net/event/backchannel-logout": claims{}}}, false},
 		{"JWT", claims{"typ": "Refresh"}, false},
+		{"JWT", claims{"token_type": "refresh"}, false},
 		{"JWT", claims{"token_use": "refresh"}, false},
 	} {
 		options := &jose.SignerOptions{}

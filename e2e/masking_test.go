@@ -60,10 +60,10 @@ func TestObtainedTokensAreMaskedAndTheirNeighboursAreNot(t *testing.T) {
 		case "/login":
 			w.Header().Add("Set-Cookie", "sessionid=hidden-login-cookie")
 			w.Header().Add("Set-Cookie", "locale=shown_US.UTF-8")
-			_, _ = w.Write(toJSON(claims{"s": "hidden-by-header", "csrf_token": "hidden-by-name", "user_id": "shown0123456789abcdef", "home": "https://shown.example.com"}))
+			_, _ = w.Write(toJSON(claims{"s": "hidden-by-header", "ws": "shown-analytics", "org": "shown5f8d0d55b5476442", "csrf_token": "hidden-by-name", "user_id": "shown0123456789abcdef", "home": "https://shown.example.com"}))
 		default:
-			w.Header().Add("Set-Cookie", "sessionid=hidden-renewed-cookie")
-			_, _ = w.Write(toJSON(claims{"query": r.URL.RawQuery, "header": r.Header, "body": "hidden-by-name shown0123456789abcdef https://shown.example.com"}))
+			w.Header().Add("Set-Cookie", fmt.Sprint("sessionid=hidden-renewed-", rand.Uint64()))
+			_, _ = w.Write(toJSON(claims{"query": r.URL.RawQuery, "header": r.Header, "body": "hidden-by-name shown0123456789abcdef shown5f8d0d55b5476442 https://shown.example.com"}))
 		}
 	}))
 	t.Cleanup(service.Close)
@@ -72,12 +72,12 @@ upstreams:
   erp:
     type: http
     url: URL?api-version=2026-10-01-shown
-    headers: {X-S: "${{ login.s }}"}
+    headers: {X-Session: "${{ login.s }}", X-Tenant: "${{ login.ws }}", X-Project-Key: shown-PLATFORM, X-Custom: Bearer hidden-by-its-form}
     forward_headers: [X-Request-Id]
     auth: {login: {steps: [{http: {upstream: erp, path: /login}}, {respond: "${{ response.body }}"}]}}
   hr: {type: http, url: URL, auth: {oauth2: {token_url: URL/token, client_id: proxy, exchange: true}}}
 tools:
-  erp: {http: {upstream: erp, path: /echo, query: {api_key: "${{ env.KEY }}", sort_key: shown_created_at}}}
+  erp: {http: {upstream: erp, path: /echo, query: {api_key: "${{ env.KEY }}", sort_key: shown_created_at, key: shown/2024/a.csv}}}
   hr: {cache: 1h, http: {upstream: hr, path: /echo}, respond: "${{ response.body.header }}"}
   asks:
     steps:
@@ -89,7 +89,8 @@ tools:
 	for range 2 {
 		got := string(c.tool("erp", `{}`).Result)
 		wantNoText(t, got, "hidden")
-		wantText(t, got, "shown_US.UTF-8", "shown0123456789abcdef", "https://shown.example.com", "2026-10-01-shown", "shown-request-0123456789", "shown_created_at")
+		wantText(t, got, "shown_US.UTF-8", "shown0123456789abcdef", "https://shown.example.com", "2026-10-01-shown", "shown-request-0123456789", "shown_created_at",
+			"shown-analytics", "shown5f8d0d55b5476442", "shown-PLATFORM", "shown%2F2024%2Fa.csv")
 	}
 	c.Header.Set("Authorization", "Bearer subject")
 	for _, got := range []reply{c.tool("hr", `{}`), c.tool("hr", `{}`), c.converse("asks", oneRoot)} {

@@ -141,26 +141,21 @@ func (f *membershipFinder) reference(node ast.Node) (*reference, bool) {
 
 // texts gives the text, or the list of texts, that a node is known to be at load.
 func (f *membershipFinder) texts(node ast.Node) (texts []string) {
-	switch n := f.resolve(node).(type) {
-	case *ast.StringNode:
-		return []string{n.Value}
-	case *ast.ArrayNode:
-		for _, item := range n.Nodes {
-			texts = append(texts, f.texts(item)...)
+	nodes := []ast.Node{node}
+	if list, ok := f.resolve(node).(*ast.ArrayNode); ok {
+		nodes = list.Nodes
+	}
+	for _, node := range nodes {
+		var value any
+		if literal, ok := f.resolve(node).(*ast.StringNode); ok {
+			value = literal.Value
+		} else if ref, ok := f.reference(node); ok {
+			value = ref.value
 		}
-		return texts
-	}
-	ref, ok := f.reference(node)
-	if !ok {
-		return nil
-	}
-	items, isList := ref.value.([]any)
-	if !isList {
-		items = []any{ref.value}
-	}
-	for _, item := range items {
-		if text, ok := item.(string); ok {
-			texts = append(texts, text)
+		for _, item := range listOf(value) {
+			if text, ok := item.(string); ok {
+				texts = append(texts, text)
+			}
 		}
 	}
 	return texts

@@ -106,7 +106,7 @@ func (st style) text(v any, escape func(string) string) (string, error) {
 		}
 		text, err := Text(item)
 		if ambiguous && strings.Contains(text, delimiters[st.kind]) {
-			return &UnsafeValueError{fmt.Sprintf("an item can't hold %q, which separates the items in the style %s", delimiters[st.kind], st.kind)}
+			return &UnsafeValueError{reason: fmt.Sprintf("an item can't hold %q, which separates the items in the style %s", delimiters[st.kind], st.kind)}
 		}
 		items = append(items, head+escape(text))
 		return err

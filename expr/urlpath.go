@@ -2,19 +2,21 @@ package expr
 
 import (
 	"bytes"
+	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
 // UnsafeValueError is a value that would not arrive as it is, or would change which resource a URL path names. Its message holds nothing
 // of the config, so it may be shown to the caller.
-type UnsafeValueError struct{ reason string }
+type UnsafeValueError struct {
+	reason string
+	// Slash means that it has a slash or backslash. Escaping is not enough, since many servers decode a path before they route it.
+	Slash bool
+}
 
 func (e *UnsafeValueError) Error() string { return e.reason }
-
-// ErrSlash is the UnsafeValueError for a slash or backslash. Escaping is not enough, since many servers decode a path
-// before they route it.
-var ErrSlash = &UnsafeValueError{"a value in the URL path can't hold a slash or backslash"}
 
 // segments only marks its text for URLPath. A list stands for its items with slashes between.
 func segments(v any) any {
@@ -47,18 +49,18 @@ func (t *Template) URLPath(s *Scope, encodedSlashes bool) (string, error) {
 	return path.finish()
 }
 
-// Link gives the template as a URL, whole or relative. A value at its start is a link, and is left as it is, like
-// what is known at load. Any other is escaped for the path or the query, as URLPath would.
+// Link gives the template as a URL, whole or relative. A value that stands for a whole link, path or query is left as
+// it is, like what is known at load. Any other is escaped for the path or the query, as URLPath would.
 func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
 	if !t.Mixed() {
 		return t.Text(s)
 	}
 	link := pathWriter{encodedSlashes: encodedSlashes}
-	for i, p := range t.parts {
+	for _, p := range t.parts {
 		text, err := p.literal, error(nil)
 		switch {
 		case p.value == nil:
-		case i == 0 || p.value.constant:
+		case p.value.constant || beforeWhole.Match(link.out):
 			text, err = p.value.Text(s)
 		case bytes.ContainsAny(link.out, "?#"):
 			text, err = p.value.Text(s)
@@ -77,6 +79,33 @@ func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
 		}
 	}
 	return link.finish()
+}
+
+// beforeWhole matches a URL so far if what follows is a whole link, path or query.
+var beforeWhole = regexp.MustCompile(`^$|^\w+://[^/?#]+$|[?&]$`)
+
+// Outline gives the template's text with a mark in place of each value of the call: many for one that may hold slashes,
+// and one for any other. Link says that it is used as Link does, and not as URLPath.
+func (t *Template) Outline(one, many string, link bool) string {
+	var text []byte
+	parts := t.parts
+	if parts == nil {
+		parts = []part{{value: t}}
+	}
+	for _, p := range parts {
+		switch {
+		case p.value == nil:
+			text = append(text, p.literal...)
+		case p.value.constant:
+			known, _ := Text(orNil(p.value.value)) // what is no text fails when it is used
+			text = append(text, known...)
+		case p.segments || link && beforeWhole.Match(text):
+			text = append(text, many...)
+		default:
+			text = append(text, one...)
+		}
+	}
+	return string(text)
 }
 
 type pathWriter struct {
@@ -126,7 +155,7 @@ func (w *pathWriter) part(p part, s *Scope) error {
 // escape escapes a value of the call.
 func (w *pathWriter) escape(text string) string {
 	if !w.encodedSlashes && strings.ContainsAny(text, `/\`) {
-		w.err = ErrSlash
+		w.err = &UnsafeValueError{fmt.Sprintf("a value in the URL path can't hold a slash or backslash, as %.100q does", text), true}
 	}
 	return url.PathEscape(text)
 }
@@ -146,7 +175,7 @@ func (w *pathWriter) styled(call *styled, s *Scope) error {
 
 func (w *pathWriter) escaped(text string) {
 	if text == "" {
-		w.err = &UnsafeValueError{"a value in the URL path is empty"}
+		w.err = &UnsafeValueError{reason: "a value in the URL path is empty"}
 	}
 	w.out, w.filled = append(w.out, text...), true
 }
@@ -176,7 +205,7 @@ func (w *pathWriter) endSegment() {
 		segment, _ := url.PathUnescape(string(w.out[w.start:])) // a bad escape of the author's fails later
 		for piece := range strings.FieldsFuncSeq(segment, func(c rune) bool { return c == '/' || c == '\\' }) {
 			if name, _, _ := strings.Cut(piece, ";"); name == "." || name == ".." {
-				w.err = &UnsafeValueError{`a value in the URL path can't be "." or ".."`}
+				w.err = &UnsafeValueError{reason: `a value in the URL path can't be "." or ".."`}
 			}
 		}
 	}

@@ -12,6 +12,8 @@ type body struct {
 	targets []target
 	// spelledOut are the operations that it calls by their method and path.
 	spelledOut []target
+	// blindWrites are its writes to a link, of which nothing says at load what operation they call.
+	blindWrites []*httpStep
 	// front is the one of them that it stands in front of, if any.
 	front *target
 	// forward is set when the last thing that it does is to call one of them and pass on the result.

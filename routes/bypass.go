@@ -21,6 +21,7 @@ func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bo
 		}
 		seen[route.body] = true
 		c.about(route.Kind, route.Name)
+		c.checkBlindWrites(route)
 		called := slices.Concat(route.body.targets, route.body.spelledOut)
 		for i, t := range called {
 			s := c.plan.service(t.upstream)
@@ -34,6 +35,21 @@ func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bo
 			c.report(config.Problem{
 				Pos: route.Decl.Pos(), Warning: true, Hint: "add it to the upstream's expose.exclude",
 				Message: fmt.Sprintf("upstream %q also exposes %q, so a caller can get round %s", s.name, t.name, key),
+			})
+		}
+	}
+}
+
+// checkBlindWrites warns where a guarded route writes to a link, which may be that of an exposed operation.
+func (c *compiler) checkBlindWrites(route *Route) {
+	for _, step := range route.body.blindWrites {
+		exposed := slices.ContainsFunc(c.plan.Routes, func(other *Route) bool {
+			return other.ExposedBy == step.service.name && other.Operation.Method == step.method
+		})
+		if exposed && route.guarded() {
+			c.report(config.Problem{
+				Pos: step.decl.Pos(), Warning: true, Hint: "call it with operation, which hides it; or add it to the upstream's expose.exclude",
+				Message: fmt.Sprintf("upstream %q exposes %s operations, and which of them this link leads to is unknown, so none is hidden", step.service.name, step.method),
 			})
 		}
 	}
@@ -88,9 +104,9 @@ func (t *Table) checkOffered(route *Route, live *body, catalogs map[string]*upst
 	}
 }
 
-// checkPins gives a route that refuses every call in place of one that pins a misspelt argument, which would leave the
+// refuseIfMispinned gives a route that refuses every call in place of one that pins a misspelt argument, which would leave the
 // real one to the caller. Any other route comes back as it is.
-func (t *Table) checkPins(route *Route) *Route {
+func (t *Table) refuseIfMispinned(route *Route) *Route {
 	if route.body.fixed == nil || route.Mocked {
 		return route
 	}

@@ -101,7 +101,7 @@ func (c *call) cacheKey() (store.Key, error) {
 		return store.Key{}, err
 	}
 	seen := c.seen(&c.route.body.reads)
-	if slices.ContainsFunc(c.route.body.services, (*service).remembers) {
+	if slices.ContainsFunc(c.route.body.services, (*service).keepsCallerState) {
 		seen = append(seen, c.req.Owner().Session)
 	}
 	if len(c.route.body.targets) > 0 {

@@ -42,7 +42,7 @@ type compiler struct {
 	// exposing is the OpenAPI operation that the route being compiled was made from, if any.
 	exposing *config.Operation
 	// withheld has the paths that the values of that operation must not spell.
-	withheld []pathPattern
+	withheld []operationPath
 	// mockOnly has the tools that have only a mock and the name of an operation, until it is known which are exposed.
 	mockOnly config.Map[*config.Route]
 	// dataDigest is the hash of the data section.

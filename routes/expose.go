@@ -44,9 +44,9 @@ func forwarder(s *service, kind Kind, name, upstreamName string) *Route {
 	}
 }
 
-// overExposed gives a route that has only a mock the live body of what an MCP upstream exposes under its name, if
+// withExposedBody gives a route that has only a mock the live body of what an MCP upstream exposes under its name, if
 // anything. The guards of both apply.
-func (t *Table) overExposed(route *Route) *Route {
+func (t *Table) withExposedBody(route *Route) *Route {
 	for _, s := range t.services {
 		expose := s.decl.Expose
 		if expose == nil || s.decl.Type != "mcp" {

@@ -34,7 +34,7 @@ func (c *compiler) exposeOperations() {
 		withheld := withheldPaths{}
 		for _, op := range s.decl.API.Operations {
 			if !chooses(expose.Tools, op) || chooses(expose.Exclude, op) || covered[target{s.name, Tool, op.Name}] || declared[expose.Prefix+op.Name] {
-				withheld[op.Method] = append(withheld[op.Method], patternOf(op.Path))
+				withheld[op.Method] = append(withheld[op.Method], operationPath{op.Name, patternOf(op.Path)})
 			} else {
 				chosen = append(chosen, op)
 			}

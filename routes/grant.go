@@ -120,6 +120,7 @@ func (s *service) present(c *call, grant *upstream.Grant, out http.Header) upstr
 	}
 	cookies := grant.Cookies.Of(s.cookieOwner(c))
 	c.private.addCookies(cookies)
+	c.private.addTokens(cookies.Tokens()) // the reply may replace them, and echo them too
 	if s.decl.Type == "mcp" {
 		address, _ := url.Parse(s.decl.URL) // checked at load
 		cookies.AddTo(out, address)
@@ -129,11 +130,11 @@ func (s *service) present(c *call, grant *upstream.Grant, out http.Header) upstr
 
 // cookieOwner is equal for two calls only if neither the proxy nor the upstream can tell their callers apart.
 func (s *service) cookieOwner(c *call) string {
-	var telling reads
-	telling.note(slices.DeleteFunc(slices.Clone(s.reads.paths), func(path []string) bool {
+	var identifying reads
+	identifying.note(slices.DeleteFunc(slices.Clone(s.reads.paths), func(path []string) bool {
 		return len(path) > 2 && path[1] == "headers" && upstream.DiffersByRequest(path[2])
 	}))
-	owner, _ := protocol.Marshal(append(c.seen(&telling), c.req.Caller.ID, c.req.Owner().Session)) // all of it came as JSON or text
+	owner, _ := protocol.Marshal(append(c.seen(&identifying), c.req.Caller.ID, c.req.Owner().Session)) // all of it came as JSON or text
 	return digest(owner)
 }
 

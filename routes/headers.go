@@ -18,7 +18,7 @@ type header struct {
 	value *template
 	// private means that its value may be a credential.
 	private bool
-	// secret means that it is one, and that the caller does not know it.
+	// secret means that the caller does not know it, so that results must not show it if it is one.
 	secret bool
 }
 
@@ -29,7 +29,7 @@ func (n *names) headers(decl config.Map[*config.Node]) []header {
 			n.errorf(e.Pos, "%q is not a valid header name", e.Key)
 		}
 		h := header{name: http.CanonicalHeaderKey(e.Key), value: n.template(e.Value)}
-		h.private = config.IsCredential(h.name) || h.value.readsName("request") || h.value.readsName("caller")
+		h.private = mask.MayNameCredential(h.name) || h.value.readsName("request") || h.value.readsName("caller")
 		headers = append(headers, h)
 	}
 	return headers
@@ -74,7 +74,11 @@ func (r *run) setHeaders(out http.Header, headers []header) error {
 			r.private.addHeader(out, h.name)
 		}
 		if h.secret {
-			r.private.addTokens(mask.NewSet(guesses(h.name, out.Get(h.name))...))
+			var found mask.Credentials
+			for _, guess := range guesses(h.name, out.Get(h.name)) {
+				found.Note(h.name, guess)
+			}
+			r.private.addTokens(mask.NewSet(found.Secrets...))
 		}
 	}
 	return nil

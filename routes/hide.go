@@ -11,18 +11,8 @@ import (
 	"mcpproxy/upstream"
 )
 
-// guardKey names the key with which a route restricts the calls that it makes, or gives "".
-func (rt *Route) guardKey() string {
-	switch {
-	case len(rt.body.pins) > 0:
-		return "fixed"
-	case rt.Decl.Allow != nil:
-		return "allow"
-	case rt.body.asks:
-		return "ask"
-	}
-	return ""
-}
+// guarded reports whether a route restricts the calls that it makes.
+func (rt *Route) guarded() bool { return len(rt.body.pins) > 0 || rt.Decl.Allow != nil || rt.body.asks }
 
 // hides gives what a declared route keeps its upstreams from exposing, so that no client has a way round it: the
 // thing that it stands in front of, and, if it has a guard, each thing that it calls that is not read-only.
@@ -33,11 +23,12 @@ func (rt *Route) hides(readOnly func(target) bool) (hidden []target) {
 	if rt.body.front != nil {
 		hidden = append(hidden, *rt.body.front)
 	}
-	if rt.guardKey() == "" {
+	if !rt.guarded() {
 		return hidden
 	}
-	for _, to := range slices.Concat(rt.body.targets, rt.body.spelledOut) {
-		if onlyCall := len(rt.body.services) == 1; onlyCall || to.kind != Prompt && to.kind != Resource && !readOnly(to) {
+	called := slices.Concat(rt.body.targets, rt.body.spelledOut)
+	for _, to := range called {
+		if onlyCall := len(rt.body.services) == 1 && len(called) == 1; onlyCall || to.kind != Prompt && to.kind != Resource && !readOnly(to) {
 			hidden = append(hidden, to)
 		}
 	}
@@ -59,18 +50,33 @@ func (t *Table) readOnlyTool(to target) bool {
 	return t.offered[to].Object("annotations").True("readOnlyHint")
 }
 
-// pathPattern is a URL path as segments, in which * stands for a value.
+// pathPattern is a URL path as segments, in which * stands for a value. A step's may have ** for any segments.
 type pathPattern []string
 
-var pathVariable = regexp.MustCompile(`(?s)\$\{\{.*?\}\}|\{[^{}]*\}`)
+var pathVariable = regexp.MustCompile(`\{[^{}]*\}`)
 
-// patternOf takes the path of an operation or of an http step. Many servers ignore letter case and a last slash.
+// patternOf takes the path of an operation.
 func patternOf(path string) pathPattern {
 	return segmentsOf(pathVariable.ReplaceAllString(path, "*"))
 }
 
+// segmentsOf ignores letter case and extra slashes, as many servers do.
 func segmentsOf(path string) []string {
-	return strings.Split(strings.Trim(strings.ToLower(path), "/"), "/")
+	return strings.FieldsFunc(strings.ToLower(path), func(c rune) bool { return c == '/' })
+}
+
+// pathOfLink gives the part of a link's outline that an operation's path would have.
+func pathOfLink(link, upstreamURL string) string {
+	link, _, _ = strings.Cut(link, "?")
+	base, err := url.Parse(upstreamURL)
+	if err != nil {
+		return link
+	}
+	link = strings.TrimPrefix(link, base.Scheme+"://"+base.Host)
+	if !strings.HasPrefix(link, "/") {
+		return "**/" + link // it starts from the latest reply
+	}
+	return strings.TrimPrefix(link, strings.TrimSuffix(base.Path, "/"))
 }
 
 // covers reports whether each path that fits the other pattern fits this one.
@@ -86,29 +92,40 @@ func (p pathPattern) fits(path string) bool {
 	})
 }
 
-// spelledOut gives the operation that an http step calls without naming it: the most specific one that has its method
-// and covers its path. It gives nil if there is none.
-func spelledOut(api *config.API, method, path string) (found *config.Operation) {
-	called := patternOf(path)
+// spelledOut gives the operations that an http step may call without naming them. Of those that have its method and
+// cover its path, that is the most specific one, or all if the path has **.
+func spelledOut(api *config.API, method string, called pathPattern) (found []*config.Operation) {
+	gap := slices.Index(called, "**")
 	for _, op := range api.Operations {
 		if op.Method != method {
 			continue
 		}
-		if pattern := patternOf(op.Path); pattern.covers(called) && (found == nil || patternOf(found.Path).covers(pattern)) {
-			found = op
+		switch pattern := patternOf(op.Path); {
+		case gap >= 0:
+			tail := called[gap+1:]
+			if len(pattern) >= len(called) && pattern[:gap].covers(called[:gap]) && (slices.Contains(tail, "**") || pattern[len(pattern)-len(tail):].covers(tail)) {
+				found = append(found, op)
+			}
+		case pattern.covers(called) && (found == nil || patternOf(found[0].Path).covers(pattern)):
+			found = []*config.Operation{op}
 		}
 	}
 	return found
 }
 
+type operationPath struct {
+	name    string
+	pattern pathPattern
+}
+
 // withheldPaths has the paths of the operations that an upstream does not expose, by their method.
-type withheldPaths map[string][]pathPattern
+type withheldPaths map[string][]operationPath
 
 // within gives those that a path value of an operation could spell, as "search" does in /users/{name}.
-func (w withheldPaths) within(op *config.Operation) (found []pathPattern) {
+func (w withheldPaths) within(op *config.Operation) (found []operationPath) {
 	own := patternOf(op.Path)
 	for _, other := range w[op.Method] {
-		if own.covers(other) && !other.covers(own) {
+		if own.covers(other.pattern) && !other.pattern.covers(own) {
 			found = append(found, other)
 		}
 	}

@@ -130,13 +130,15 @@ func (s *service) loginFailure(r *run, err error) error {
 	return &upstreamError{name: s.name, err: failed}
 }
 
-// noteLoginValue notes each text in a login's value, under the name of its field. One that the upstream's headers
-// send is a token whatever it looks like, unless it is named as an id.
+// noteLoginValue notes each text in a login's value, under the name of its field. One that is sent in a header such as
+// Authorization is a token, whatever it looks like.
 func (s *service) noteLoginValue(c *mask.Credentials, name string, v any) {
 	switch v := v.(type) {
 	case string:
-		sent := slices.ContainsFunc(s.reads.paths, func(path []string) bool { return path[0] == "login" && path[len(path)-1] == name })
-		if name == "token" || sent && !mask.NamesIdentifier(name) {
+		sent := slices.ContainsFunc(s.loginHeaders, func(h header) bool {
+			return mask.NamesCredential(h.name) && slices.ContainsFunc(h.value.Reads(), func(path []string) bool { return path[len(path)-1] == name })
+		})
+		if name == "token" || sent {
 			c.Secrets = append(c.Secrets, v)
 		} else {
 			c.Note(name, v)

@@ -15,9 +15,7 @@ import (
 )
 
 const (
-	// shortestGuess is the length from which a value that may not be a secret at all, such as a cookie, is masked.
-	shortestGuess = 8
-	// shortestKey is the same for a value in a url's query whose name says nothing.
+	// shortestKey is the length from which a value in a url's query is masked, if its name says nothing.
 	shortestKey = 16
 	// maxExchanged bounds the header values that are noted in one call, where each round of a loop may bring more.
 	maxExchanged = 256
@@ -155,7 +153,7 @@ func credentialsIn(header http.Header) (found []string) {
 				if cookie, err := http.ParseSetCookie(value); err == nil {
 					found = append(found, long(cookie.Value)...)
 				}
-			} else if config.IsCredential(name) {
+			} else if mask.MayNameCredential(name) {
 				found = append(found, guesses(name, value)...)
 			}
 		}
@@ -167,7 +165,7 @@ func credentialsIn(header http.Header) (found []string) {
 func (c *call) masked(err error) error { return errors.New(c.masker().Text(err.Error())) }
 
 func long(values ...string) []string {
-	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestGuess })
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < mask.ShortestGuess })
 }
 
 // guesses gives what to mask of a header: its value, and the token or cookies in it, which may be echoed alone.
@@ -180,7 +178,7 @@ func guesses(name, value string) []string {
 		return long(values...)
 	}
 	_, token, _ := strings.Cut(value, " ")
-	if strings.HasSuffix(name, "Authorization") && len(token) >= shortestGuess {
+	if strings.HasSuffix(name, "Authorization") && len(token) >= mask.ShortestGuess {
 		return []string{token}
 	}
 	return long(value, token)
@@ -192,9 +190,7 @@ func (c *compiler) guessSecrets(s *service) {
 		c.guessHeader(name, values[0])
 	}
 	for _, e := range s.decl.Env {
-		if mask.NamesCredential(e.Key) {
-			c.plan.credentials.Note(e.Key, e.Value)
-		}
+		c.plan.credentials.NoteSetting(e.Key, e.Value)
 	}
 	address, err := url.Parse(s.decl.URL)
 	if err != nil {
@@ -202,7 +198,7 @@ func (c *compiler) guessSecrets(s *service) {
 	}
 	for pair := range strings.SplitSeq(address.RawQuery, "&") {
 		name, written, _ := strings.Cut(pair, "=")
-		if len(written) >= shortestKey || config.IsCredential(name) || mask.NamesCredential(name) {
+		if len(written) >= shortestKey || mask.MayNameCredential(name) {
 			plain, _ := url.QueryUnescape(written) // one that can't be read is sent as it is
 			c.plan.credentials.Note(name, cmp.Or(plain, written))
 		}
@@ -210,12 +206,9 @@ func (c *compiler) guessSecrets(s *service) {
 }
 
 func (c *compiler) guessHeader(name, value string) {
-	if !config.IsCredential(name) && !mask.NamesCredential(name) {
-		return
-	}
 	if name != "Cookie" {
 		for _, guess := range guesses(name, value) {
-			c.plan.credentials.Note(name, guess)
+			c.plan.credentials.NoteSetting(name, guess)
 		}
 		return
 	}
@@ -226,18 +219,18 @@ func (c *compiler) guessHeader(name, value string) {
 }
 
 // guessStepSecrets notes the credentials that an http step sends in its headers, query and cookies, and that are known
-// at load. A plain word under a name such as sort_key is none.
+// at load.
 func (n *names) guessStepSecrets(decl *config.HTTPStep) {
 	fields := slices.Concat(cmp.Or(decl.Query, &config.Node{}).Fields, cmp.Or(decl.Cookies, &config.Node{}).Fields)
 	for _, e := range decl.Headers {
 		fields = append(fields, config.Field(e))
 	}
 	for _, f := range fields {
-		if f.Value == nil || !mask.NamesCredential(f.Key) {
+		if f.Value == nil || f.Value.Kind != config.String {
 			continue
 		}
 		v, _ := n.template(f.Value).constant() // a problem that this finds again is shown once
-		if text, ok := v.(string); ok && (text != f.Value.Text || strings.ContainsAny(text, "0123456789")) {
+		if text, ok := v.(string); ok {
 			n.guessHeader(http.CanonicalHeaderKey(f.Key), text)
 		}
 	}

@@ -48,7 +48,7 @@ func (c *compiler) services() {
 			} else if h.value.readsName("login") {
 				s.loginHeaders = append(s.loginHeaders, h)
 			} else {
-				h.secret = mask.NamesCredential(h.name) && !h.value.readsName("request")
+				h.secret = mask.MayNameCredential(h.name) && !h.value.readsName("request")
 				s.headers = append(s.headers, h)
 			}
 		}
@@ -69,8 +69,10 @@ func (c *compiler) services() {
 	}
 }
 
-// remembers reports whether the upstream keeps something for each caller between calls: a session, a process or cookies.
-func (s *service) remembers() bool { return s.decl.Type == "mcp" && !s.decl.Shared || s.login() != nil }
+// keepsCallerState reports whether the upstream keeps something for each caller between calls: a session, a process or cookies.
+func (s *service) keepsCallerState() bool {
+	return s.decl.Type == "mcp" && !s.decl.Shared || s.login() != nil
+}
 
 func (p *Plan) service(name string) *service {
 	for _, s := range p.services {

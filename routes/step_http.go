@@ -38,7 +38,7 @@ type httpStep struct {
 	// documented is nil unless it calls an OpenAPI operation.
 	documented func() *documented
 	// withheld has the paths of other operations, which are not exposed and which its values could spell.
-	withheld []pathPattern
+	withheld []operationPath
 }
 
 func (b *block) http(decl *config.HTTPStep) action { return b.httpStep(decl).run }
@@ -69,8 +69,8 @@ func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 	}
 	if decl.Path != nil {
 		b.checkPath(decl.Path)
-		b.noteSpelledOut(s)
 	}
+	b.noteSpelledOut(s)
 	n.guessStepSecrets(decl)
 	s.once = decl.Has("idempotent") && !decl.Idempotent
 	b.body.writes = b.body.writes || s.once || !decl.Idempotent && !upstream.Reads(s.method)
@@ -78,13 +78,23 @@ func (b *block) httpStep(decl *config.HTTPStep) *httpStep {
 	return s
 }
 
-// noteSpelledOut notes the operation that a step calls by its method and path, if its upstream exposes any.
+// noteSpelledOut notes the operations that a step may call by its method and address, if its upstream exposes any.
 func (b *block) noteSpelledOut(s *httpStep) {
-	if s.service == nil || s.service.decl.API == nil || s.service.decl.Expose == nil || b.exposing != nil {
+	address := cmp.Or(s.path, s.url)
+	if address == nil || s.service == nil || s.service.decl.API == nil || s.service.decl.Expose == nil || b.exposing != nil {
 		return
 	}
-	if op := spelledOut(s.service.decl.API, s.method, s.decl.Path.Text); op != nil {
-		b.body.spelledOut = append(b.body.spelledOut, target{s.service.name, Tool, op.Name})
+	path := address.Outline("*", "/**/", s.url != nil)
+	if s.url != nil {
+		path = pathOfLink(path, s.service.decl.URL)
+	}
+	called := segmentsOf(path)
+	if !slices.Equal(called, []string{"**"}) {
+		for _, op := range spelledOut(s.service.decl.API, s.method, called) {
+			b.body.spelledOut = append(b.body.spelledOut, target{s.service.name, Tool, op.Name})
+		}
+	} else if !upstream.Reads(s.method) {
+		b.body.blindWrites = append(b.body.blindWrites, s)
 	}
 }
 
@@ -181,8 +191,10 @@ func (s *httpStep) build(r *run) (req *upstream.HTTPRequest, mediaType string, e
 		if req.Path, err = s.path.URLPath(r.scope, s.service.decl.EncodedSlashes); err != nil {
 			return nil, "", s.addressError(r, s.path, err)
 		}
-		if slices.ContainsFunc(s.withheld, func(other pathPattern) bool { return other.fits(req.Path) }) {
-			return nil, "", r.unsendable(errors.New("a value in the URL path would name another operation, which is not exposed"))
+		for _, other := range s.withheld {
+			if other.pattern.fits(req.Path) {
+				return nil, "", r.unsendable(fmt.Errorf("the path %s is that of another operation, %s, which is not exposed", req.Path, other.name))
+			}
 		}
 	}
 	if req.Query, err = encodeForm(r, s.query); err != nil {
@@ -202,8 +214,13 @@ func (s *httpStep) build(r *run) (req *upstream.HTTPRequest, mediaType string, e
 
 // addressError words an error of the step's path or url.
 func (s *httpStep) addressError(r *run, address *template, err error) error {
-	if errors.Is(err, expr.ErrSlash) {
-		return r.unsendable(fmt.Errorf("%w, unless upstream %s has encoded_slashes: true", expr.ErrSlash, s.service.name))
+	if unsafe, ok := errors.AsType[*expr.UnsafeValueError](err); ok && unsafe.Slash {
+		separators := "use segments()"
+		if address == s.url {
+			separators = "build the whole link in one expression"
+		}
+		return r.unsendable(fmt.Errorf("%w. If those are separators, the config must %s; if upstream %s takes %%2F as part of a name, it needs encoded_slashes: true",
+			unsafe, separators, s.service.name))
 	}
 	return address.at(err)
 }

@@ -90,19 +90,19 @@ func (p *Plan) Bind(deps Deps) *Table {
 	}
 	for _, route := range p.Routes {
 		if route.body == nil {
-			route = t.overExposed(route)
+			route = t.withExposedBody(route)
 		}
 		served := route.under(deps.Mocks)
 		if route.ExposedBy != "" || served == nil {
 			continue
 		}
-		live := cmp.Or(route.body, served.body) // from which a mock inherits too
+		live := cmp.Or(route.body, served.body) // a mock is listed as its live body is
 		t.checkOffered(route, live, catalogs)
 		var inherited protocol.Object
 		if to := live.forward; to != nil && to.kind == route.Kind {
 			inherited = unpinned(t.offered[*to], live.fixed)
 		}
-		t.add(t.checkPins(served), route.entry(inherited))
+		t.add(t.refuseIfMispinned(served), route.entry(inherited))
 	}
 	for _, s := range p.services {
 		if s.decl.Expose != nil && s.decl.Type == "mcp" {

@@ -19,8 +19,8 @@ type aftermath struct {
 	quietUntil time.Time
 	// unanswered has the callers of older ones. Two are enough, since then everyone differs from one of them.
 	unanswered []Owner
-	// withheld means that a question or custom notification reached nobody, since it may have been an abandoned call's.
-	withheld bool
+	// droppedUntraced means that a question or custom notification reached nobody, since it may have been an abandoned call's.
+	droppedUntraced bool
 	// latest is the owner of the latest call.
 	latest Owner
 	// retired means that the connection takes no more requests.
@@ -68,8 +68,8 @@ func (a *aftermath) foreign(caller Owner) bool {
 	return slices.ContainsFunc(a.unanswered, func(other Owner) bool { return other != caller })
 }
 
-// doubtful reports whether the server may still be working for a client that can't be told from this one.
-func (a *aftermath) doubtful(c caller) bool {
+// mayServeOtherClient reports whether the server may still be working for a client that can't be told from this one.
+func (a *aftermath) mayServeOtherClient(c caller) bool {
 	return c.unidentified && len(a.abandoned)+len(a.unanswered) > 0
 }
 
@@ -91,14 +91,14 @@ func (m *mux) settle(ctx context.Context, next *turn) bool {
 		m.mu.Lock()
 	}
 	// Unidentified clients are often one person, who would lose what the server remembers. So for them it is
-	// replaced only if the call depends on messages that can't be traced, or the one before it did.
-	unsafe := m.foreign(next.caller.owner) || m.doubtful(next.caller) && (next.exclusive || m.withheld)
+	// replaced only before a custom method, whose notifications would be dropped, or after something was.
+	unsafe := m.foreign(next.caller.owner) || m.mayServeOtherClient(next.caller) && (next.exclusive || m.droppedUntraced)
 	m.retired = m.retired || m.calls == 0 && ctx.Err() == nil && unsafe
 	return !m.retired
 }
 
-// changesHands notes whose call comes next, and reports whether it would run alone after another owner's.
-func (m *mux) changesHands(next Owner) bool {
+// ownerChanged notes whose call comes next, and reports whether it would run alone after another owner's.
+func (m *mux) ownerChanged(next Owner) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	changes := m.latest != next && m.calls == 0

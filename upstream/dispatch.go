@@ -77,8 +77,8 @@ func (m *mux) trace(message *protocol.Message) *mailbox {
 	for _, b := range m.pending {
 		switch turn := b.x.turn; {
 		case turn == nil || m.foreign(turn.caller.owner):
-		case m.doubtful(turn.caller):
-			m.withheld = m.withheld || message.Method != protocol.NoteMessage
+		case m.mayServeOtherClient(turn.caller):
+			m.droppedUntraced = m.droppedUntraced || message.Method != protocol.NoteMessage
 		default:
 			return b
 		}

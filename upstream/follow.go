@@ -75,9 +75,14 @@ func (s *session) followOwn() {
 	f.mu.Lock()
 	uris := slices.Sorted(slices.Values(f.byOwner[s.key.owner]))
 	f.mu.Unlock()
+	select {
+	case <-s.subscribed.lost:
+		s.subscribed.uris = nil
+	default:
+	}
 	s.subscribed.session, s.subscribed.header = s, s.ownHeader()
 	s.subscribed.sync(s.ctx, uris)
-	s.inForce.Store(new(s.subscribed.uris))
+	s.subscribedURIs.Store(new(s.subscribed.uris))
 }
 
 // audience tells whom an update that came from this session concerns: its owner, or, if it has none, everyone who
@@ -88,7 +93,7 @@ func (s *session) audience(uri string) func(Owner) bool {
 	}
 	served := map[Owner]bool{}
 	for _, other := range s.client.sessions.owned() {
-		if uris := other.inForce.Load(); uris != nil && slices.Contains(*uris, uri) {
+		if uris := other.subscribedURIs.Load(); uris != nil && len(other.subscribed.lost) == 0 && slices.Contains(*uris, uri) {
 			served[other.key.owner] = true
 		}
 	}
@@ -115,7 +120,7 @@ func (f *following) wanted() ([]string, func()) {
 type subscriptions struct {
 	session *session
 	header  http.Header
-	// lost is raised when a stream ends. It is nil where nobody waits for that.
+	// lost is raised when a stream ends.
 	lost signal
 	// uris are in force, and sorted.
 	uris []string

@@ -219,7 +219,7 @@ func (c *mcpClient) admit(ctx context.Context, call *Call, isRequest bool) (*ses
 			return nil, nil, err
 		}
 		usable := s.mux == nil || s.mux.settle(ctx, turn)
-		if usable && c.shared && s.mux != nil && s.mux.changesHands(call.Owner) {
+		if usable && c.shared && s.mux != nil && s.mux.ownerChanged(call.Owner) {
 			s.barrier(ctx, quietPeriod) // for what the server still has to say after the other's result
 		}
 		if usable && ctx.Err() == nil {

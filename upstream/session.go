@@ -42,8 +42,8 @@ type session struct {
 	// subscribed is what an owner's session is subscribed to, and subscribing guards it.
 	subscribed  subscriptions
 	subscribing sync.Mutex
-	// inForce has the URIs of subscribed, for readers that can't wait for the lock.
-	inForce atomic.Pointer[[]string]
+	// subscribedURIs has the URIs of subscribed, for readers that can't wait for the lock.
+	subscribedURIs atomic.Pointer[[]string]
 
 	// users and lastUsed are guarded by the sessionTable's lock.
 	users    int
@@ -55,6 +55,7 @@ func newSession(c *mcpClient, key sessionKey, header http.Header) *session {
 		client: c, key: key,
 		ready: make(chan struct{}), reopened: newSignal(), settingLevel: make(chan struct{}, 1),
 	}
+	s.subscribed.lost = newSignal()
 	s.ctx, s.cancel = context.WithCancel(c.ctx)
 	s.level.Store(new(protocol.LogLevel))
 	s.header.Store(new(header.Clone()))

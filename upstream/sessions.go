@@ -142,6 +142,7 @@ func (t *sessionTable) evict(asker Owner) bool {
 		}
 	}
 	if oldest != nil {
+		oldest.client.warn("ended the longest unused session or process, to make room for another", "", nil)
 		t.remove(oldest)
 	}
 	return oldest != nil

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"mcpproxy/config"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
@@ -73,7 +72,7 @@ func (c *captured) message(target string, header http.Header, data []byte) *mess
 	var lines []byte
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		value := mask.Stars
-		if !config.IsCredential(name) {
+		if !mask.MayNameCredential(name) {
 			value = strings.Join(header[name], ", ")
 		}
 		lines = append(lines, name+": "+value+"\n"...)

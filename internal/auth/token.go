@@ -157,8 +157,8 @@ func (i *issuer) identify(ctx context.Context, token string, header jose.Header,
 func (i *issuer) otherKind(header jose.Header, claims map[string]any, audience []string) string {
 	text := func(v any) string { s, _ := v.(string); return s }
 	mediaType := strings.TrimPrefix(strings.ToLower(text(header.ExtraHeaders[jose.HeaderType])), "application/")
-	// Keycloak says in typ what a token is for, and Cognito in token_use.
-	use := strings.ToLower(cmp.Or(text(claims["token_use"]), text(claims["typ"])))
+	// Issuers differ in which claim says what a token is for.
+	use := strings.ToLower(cmp.Or(text(claims["token_use"]), text(claims["typ"]), text(claims["token_type"]), text(claims["type"])))
 	isID := use == "id" || claims["at_hash"] != nil || claims["c_hash"] != nil
 	switch party := text(claims["azp"]); {
 	case !slices.Contains([]string{"", "jwt", "jose", "jws", "at+jwt", "id_token+jwt"}, mediaType):

@@ -131,6 +131,20 @@ func TestLooksLikeToken(t *testing.T) {
 	}
 }
 
+func TestNoteSetting(t *testing.T) {
+	var c Credentials
+	for _, setting := range []string{
+		"DATABASE_URL=postgres://app:the-password@db/x", "ANY=ghp_0123456789abcdefgh", "API_KEY_PROD=a1B2c3D4e5F6g7", "GITHUB_PAT=plain-and-long",
+		"JIRA_PROJECT_KEY=PLATFORM-CORE", "PWD=/home/someone", "TOKEN_URL=https://example.com/token", "REVISION=3f2a9c1b7d4e5f60",
+	} {
+		name, value, _ := strings.Cut(setting, "=")
+		c.NoteSetting(name, value)
+	}
+	if want := []string{"the-password", "ghp_0123456789abcdefgh", "a1B2c3D4e5F6g7", "plain-and-long"}; !slices.Equal(c.Secrets, want) {
+		t.Errorf("got %q, want %q", c.Secrets, want)
+	}
+}
+
 func FuzzJSON(f *testing.F) {
 	f.Add("n0t-for-clients", `{"a":"x n0t%2Dfor-clients","b":[1,"\\n0t-for-clients"]}`)
 	f.Add(`123456789012`, `[123456789012e5]`)

@@ -22,25 +22,6 @@ const (
 	renewalsKept = 4
 )
 
-// Credentials is values to mask. Secrets are masked everywhere, and Suspected, which may be ordinary data, only in logs
-// and errors.
-type Credentials struct{ Secrets, Suspected []string }
-
-// Note adds a value that nobody declared a secret, as whatever it looks like.
-func (c *Credentials) Note(name, value string) {
-	const shortestGuess = 8
-	switch {
-	case len(value) < shortestGuess:
-	case LooksLikeToken(name, value):
-		c.Secrets = append(c.Secrets, value)
-	default:
-		c.Suspected = append(c.Suspected, value)
-	}
-}
-
-// All gives the values of both kinds.
-func (c Credentials) All() []string { return slices.Concat(c.Secrets, c.Suspected) }
-
 // Masker knows the secrets of one process. Its own methods mask for logs and errors. The zero value knows none.
 type Masker struct {
 	mu         sync.Mutex // guards configured and obtained, and orders writes to sets

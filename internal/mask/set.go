@@ -135,7 +135,7 @@ func (s *Set) find(found []span, data []byte) []span {
 	if len(data) < s.shortest {
 		return found
 	}
-	// Only text that was made for it comes near this bound, beside a secret that a caller chose.
+	// A caller who picks both a credential and the text could make the search quadratic. Nothing else nears this bound.
 	search := search{Set: s, data: data, found: found, budget: (len(data) + 4096) * (64 + len(s.patterns))}
 	stride := min(s.shortest, indexedBytes) - gramSize + 1
 	for at := 0; at+gramSize <= len(data); at += stride {

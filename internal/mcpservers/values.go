@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 )
 
@@ -21,6 +22,7 @@ var (
 	// embedded finds a credential inside longer text: in a URL, after its name, or by its issuer's mark.
 	embedded = regexp.MustCompile(`://[^/\s]+@|(?i:` + sensitive + `["']?\s*[=:]\s*\S|(?:bearer|--[\w-]*` + sensitive + `)\s+\S)|` +
 		`\b(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ|hf_)[\w-]{8}|PRIVATE KEY|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`)
+	urlUser  = regexp.MustCompile(`://[^/\s]+@`)
 	longWord = regexp.MustCompile(`[A-Za-z0-9+]{20,}`)
 	// assignment is an argument such as --token=VALUE, TOKEN=VALUE or "Authorization: VALUE".
 	assignment = regexp.MustCompile(`(?s)^([\w.-]+)(=|: )(.*)$`)
@@ -53,7 +55,8 @@ func (im *importer) value(name, text string) string {
 	kind := scheme.FindString(text)
 	rest := text[len(kind):]
 	own := reference.ReplaceAllString(rest, "$3") // what is written there, and not only referred to
-	if own != "" && (kind != "" || sensitiveName.MatchString(name) || holdsCredential(own)) {
+	// A secret is masked in results, where an id has to show.
+	if own != "" && (kind != "" || !mask.NamesIdentifier(name) && (sensitiveName.MatchString(name) || holdsCredential(own)) || urlUser.MatchString(own)) {
 		return kind + im.ownSecret(name, kind)
 	}
 	return kind + im.expand(rest)
