@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/config"
-	"mcpproxy/internal/mcpservers"
-	"mcpproxy/internal/openapi"
+	"mcpproxy/internal/importers/mcpservers"
+	"mcpproxy/internal/importers/openapi"
 )
 
 func importCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/configtest"
+	"mcpproxy/internal/importers/openapi"
 	"mcpproxy/internal/mask"
-	"mcpproxy/internal/openapi"
 	"mcpproxy/internal/server"
 	"mcpproxy/routes"
 )

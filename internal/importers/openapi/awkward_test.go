@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"mcpproxy/config"
-	"mcpproxy/internal/openapi"
+	"mcpproxy/internal/importers/openapi"
 )
 
 const awkward = "testdata/awkward.yaml"

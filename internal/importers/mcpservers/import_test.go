@@ -13,7 +13,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/app"
-	"mcpproxy/internal/mcpservers"
+	"mcpproxy/internal/importers/mcpservers"
 )
 
 var update = flag.Bool("update", false, "rewrite what the files under testdata expect")

@@ -10,7 +10,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/app"
-	"mcpproxy/internal/openapi"
+	"mcpproxy/internal/importers/openapi"
 	"mcpproxy/routes"
 )
 
