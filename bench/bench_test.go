@@ -90,7 +90,8 @@ func TestWrongAnswerAfterRightOnes(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if via.text = wrong; c.call() == nil {
+		via.text = wrong
+		if c.call() == nil {
 			t.Errorf("%s passed as right", name)
 		}
 	}

@@ -3,6 +3,8 @@ package config
 import (
 	"reflect"
 	"sync"
+
+	"mcpproxy/config/node"
 )
 
 // API is an OpenAPI document as config values. It is safe for concurrent use.
@@ -17,11 +19,11 @@ type Operation struct {
 	Name, ID     string
 	Method, Path string
 	Tags         []string
-	Pos          Pos
+	Pos          node.Pos
 	// Route gives the operation as the route that a person would write, for DecodeRoute, less the params that
 	// are named. It is nil if a problem is more than a warning. Peers is how many operations are listed along
 	// with it: the more there are, the less deep each one's schema goes.
-	Route func(peers int, without ...string) (*Node, Problems)
+	Route func(peers int, without ...string) (*node.Node, node.Problems)
 	// Response gives what a success looks like, or nil if the document does not say.
 	Response func() *Response
 }
@@ -31,9 +33,9 @@ type Response struct {
 	Status int
 	// MediaType is "" and Schema nil where the document gives none. Schema is self-contained JSON Schema 2020-12.
 	MediaType string
-	Schema    *Node
+	Schema    *node.Node
 	// Examples are whole bodies that the document's author wrote.
-	Examples []*Node
+	Examples []*node.Node
 }
 
 // Find gives the operation with this name, operationId or "METHOD /path", or nil.
@@ -54,7 +56,7 @@ func (a *API) Find(name string) *Operation {
 var sharedShape = sync.OnceValue(configShape)
 
 // DecodeRoute decodes a route that no config file holds, just as Load would.
-func DecodeRoute(name string, n *Node, c *Constants, opts Options) (*Route, Problems) {
+func DecodeRoute(name string, n *node.Node, c *Constants, opts Options) (*Route, node.Problems) {
 	tools := sharedShape().key("tools")
 	d := &decoder{eval: opts.Eval, constants: c, trail: []crumb{{"", n.Pos, sharedShape()}, {tools.name, n.Pos, tools.shape}}}
 	var route *Route

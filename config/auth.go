@@ -4,6 +4,8 @@ import (
 	"net"
 	"net/url"
 	"strings"
+
+	"mcpproxy/config/node"
 )
 
 // Auth says who may call.
@@ -45,7 +47,8 @@ func (a *Auth) check(c *checker) {
 		if owner, taken := owners[e.Value.Key]; taken && e.Value.Key != "" {
 			c.d.failf(e.Pos, "give each caller its own", "auth.api_keys.%s has the same key as %s", e.Key, owner)
 		}
-		if owners[e.Value.Key] = e.Key; e.Key == "anonymous" {
+		owners[e.Value.Key] = e.Key
+		if e.Key == "anonymous" {
 			c.d.failf(e.Pos, "choose another name", "auth.api_keys.anonymous has the id of a caller with no credential")
 		}
 	}
@@ -67,7 +70,7 @@ func (o *OIDC) check(c *checker) {
 		}
 		c.httpURL(field[0], field[1])
 		if u, err := url.Parse(field[1]); err == nil && u.Scheme == "http" && strings.Contains(u.Hostname(), ".") && !net.ParseIP(u.Hostname()).IsLoopback() {
-			c.d.problems = append(c.d.problems, Problem{Pos: c.At(field[0]), Warning: true, Hint: "use https",
+			c.d.problems = append(c.d.problems, node.Problem{Pos: c.At(field[0]), Warning: true, Hint: "use https",
 				Message: "auth.oidc." + field[0] + " is plain http, so whoever is on the way to it can forge tokens"})
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"mcpproxy/config/node"
 )
 
 // checker is handed to a struct's check method, if it has one, once its fields are set.
@@ -23,7 +25,7 @@ type checker struct {
 }
 
 // pos returns the position of the name that the struct was written under.
-func (c *checker) pos() Pos { return c.d.trail[len(c.d.trail)-1].pos }
+func (c *checker) pos() node.Pos { return c.d.trail[len(c.d.trail)-1].pos }
 
 func (c *checker) given(key string) bool { return c.Has(key) && !slices.Contains(c.unset, key) }
 
@@ -36,7 +38,7 @@ func (c *checker) invalid(key, hint, format string, args ...any) {
 
 // missing reports that the struct lacks a key, or any of several.
 func (c *checker) missing(what, hint string) {
-	if !c.failed[what] && !c.Node.flawed {
+	if !c.failed[what] && !c.Node.Flawed {
 		c.d.failf(c.pos(), hint, "%s needs %s", c.d.path(), what)
 		c.failed[what] = true
 	}

@@ -22,7 +22,8 @@ func (u *Upstream) checkAddress(c *checker) {
 	switch {
 	case isMCP && c.atMostOne("url is for a server that is running, and command for one that the proxy starts", "url", "command") > 1:
 	case c.given("url"):
-		if c.httpURL("url", u.URL); isMCP {
+		c.httpURL("url", u.URL)
+		if isMCP {
 			refuse("command", "remove it", "args", "env", "cwd", "processes")
 		}
 	case isMCP && c.given("command"):

@@ -16,31 +16,33 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"mcpproxy/config/node"
 )
 
 // Config is everything that an operator declared, with all layers merged.
 type Config struct {
 	Origin
-	Server        Server         `key:"server" doc:"The server's identity and how it listens."`
-	Extensions    Map[*Node]     `key:"extensions" is:"value" empty:"true" doc:"Extension id to its settings, advertised as capabilities.extensions."`
-	Methods       Map[*Route]    `key:"methods" doc:"Custom request name to its route."`
-	Notifications Map[*Route]    `key:"notifications" empty:"true" doc:"Custom notification name to its params schema and, optionally, a body that handles it."`
-	Tools         Map[*Route]    `key:"tools" doc:"Tool name to its route."`
-	Prompts       Map[*Route]    `key:"prompts" doc:"Prompt name to its route."`
-	Resources     Map[*Route]    `key:"resources" doc:"URI, or RFC 6570 template, to its route."`
-	Upstreams     Map[*Upstream] `key:"upstreams" doc:"Name to an HTTP or MCP service."`
-	Schemas       Map[*Node]     `key:"schemas" is:"schema" doc:"Name to a schema, used as {$ref: \"#/schemas/Name\"}."`
-	Data          Map[*Node]     `key:"data" is:"value" doc:"Constants for expressions."`
-	State         Map[*Node]     `key:"state" is:"value" doc:"The values that each caller's state starts with."`
-	Secrets       Map[*Secret]   `key:"secrets" credential:"true" doc:"Name to where a secret is read from."`
-	Auth          *Auth          `key:"auth" credential:"true" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
-	Admin         Admin          `key:"admin" doc:"The listener for metrics, the admin API and the console."`
-	Store         *Store         `key:"store" doc:"Where replicas share sessions, state, limits and the cache. Default: this process's memory."`
-	Log           Log            `key:"log" doc:"The log, which goes to standard error."`
-	Tracing       *Tracing       `key:"tracing" doc:"Send OpenTelemetry traces to a collector."`
-	Tests         []*Test        `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`
-	Recording     int            `key:"recording" positive:"true" doc:"Marks a file that serve --record wrote, with its format: 1. Its names need not follow the naming rules."`
-	Include       []Path         `key:"include" doc:"More files to load: paths or globs, relative to this file."`
+	Server        Server          `key:"server" doc:"The server's identity and how it listens."`
+	Extensions    Map[*node.Node] `key:"extensions" is:"value" empty:"true" doc:"Extension id to its settings, advertised as capabilities.extensions."`
+	Methods       Map[*Route]     `key:"methods" doc:"Custom request name to its route."`
+	Notifications Map[*Route]     `key:"notifications" empty:"true" doc:"Custom notification name to its params schema and, optionally, a body that handles it."`
+	Tools         Map[*Route]     `key:"tools" doc:"Tool name to its route."`
+	Prompts       Map[*Route]     `key:"prompts" doc:"Prompt name to its route."`
+	Resources     Map[*Route]     `key:"resources" doc:"URI, or RFC 6570 template, to its route."`
+	Upstreams     Map[*Upstream]  `key:"upstreams" doc:"Name to an HTTP or MCP service."`
+	Schemas       Map[*node.Node] `key:"schemas" is:"schema" doc:"Name to a schema, used as {$ref: \"#/schemas/Name\"}."`
+	Data          Map[*node.Node] `key:"data" is:"value" doc:"Constants for expressions."`
+	State         Map[*node.Node] `key:"state" is:"value" doc:"The values that each caller's state starts with."`
+	Secrets       Map[*Secret]    `key:"secrets" credential:"true" doc:"Name to where a secret is read from."`
+	Auth          *Auth           `key:"auth" credential:"true" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
+	Admin         Admin           `key:"admin" doc:"The listener for metrics, the admin API and the console."`
+	Store         *Store          `key:"store" doc:"Where replicas share sessions, state, limits and the cache. Default: this process's memory."`
+	Log           Log             `key:"log" doc:"The log, which goes to standard error."`
+	Tracing       *Tracing        `key:"tracing" doc:"Send OpenTelemetry traces to a collector."`
+	Tests         []*Test         `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`
+	Recording     int             `key:"recording" positive:"true" doc:"Marks a file that serve --record wrote, with its format: 1. Its names need not follow the naming rules."`
+	Include       []Path          `key:"include" doc:"More files to load: paths or globs, relative to this file."`
 
 	// Constants is what load-time expressions could see: data, secrets, the environment and files.
 	Constants *Constants
@@ -110,7 +112,7 @@ func (s *Secret) check(c *checker) {
 	case count == 0 && !c.hasUnknown:
 		c.missing("env or file", hint)
 	case count == 1 && s.Env != "" && s.Placeholder != "" && s.value(c.d.constants) == s.Placeholder:
-		c.d.problems = append(c.d.problems, Problem{Pos: c.At("env"), Warning: true, Hint: "set it, and remove the placeholder",
+		c.d.problems = append(c.d.problems, node.Problem{Pos: c.At("env"), Warning: true, Hint: "set it, and remove the placeholder",
 			Message: fmt.Sprintf("%s has only its placeholder, since the variable %s is not set", c.d.path(), s.Env)})
 	case count != 1 || s.value(c.d.constants) != "":
 	case c.given("file"):

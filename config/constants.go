@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
+
+	"mcpproxy/config/node"
 )
 
 // Constants is what expressions can see at load.
@@ -12,14 +14,14 @@ type Constants struct {
 	Data    map[string]any
 	Secrets map[string]string
 	Getenv  func(string) (string, bool)
-	Sources *Sources
+	Sources *node.Sources
 	// StandIn, unless nil, gives the value of a variable that is unset and has no default.
 	StandIn func(name string) string
 }
 
 // Resolve returns path as seen from the file that names it. A path from a variable or a flag is relative to the
 // working directory.
-func (c *Constants) Resolve(from Pos, path string) string {
+func (c *Constants) Resolve(from node.Pos, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
@@ -27,17 +29,17 @@ func (c *Constants) Resolve(from Pos, path string) string {
 }
 
 // File reads a file named at from. JSON and YAML are parsed, other UTF-8 is a string, and the rest is []byte.
-func (c *Constants) File(from Pos, path string) (any, error) {
+func (c *Constants) File(from node.Pos, path string) (any, error) {
 	path = c.Resolve(from, path)
 	if isDataFile(path) {
 		n, err := c.parseFile(path)
 		return n.Value(), err
 	}
-	return c.Unparsed(Pos{}, path)
+	return c.Unparsed(node.Pos{}, path)
 }
 
 // Unparsed reads a file named at from as a string if it is UTF-8, and otherwise as []byte.
-func (c *Constants) Unparsed(from Pos, path string) (any, error) {
+func (c *Constants) Unparsed(from node.Pos, path string) (any, error) {
 	data, err := c.Sources.Read(c.Resolve(from, path))
 	switch {
 	case err != nil:
@@ -54,12 +56,12 @@ func (c *Constants) FileJSON(path string) ([]byte, error) {
 	return n.JSON(), err
 }
 
-func (c *Constants) parseFile(path string) (*Node, error) {
+func (c *Constants) parseFile(path string) (*node.Node, error) {
 	data, err := c.Sources.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	n, problems := Parse(path, data)
+	n, problems := node.Parse(path, data)
 	if problems.HasErrors() {
 		return nil, problems[0]
 	}

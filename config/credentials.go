@@ -4,12 +4,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"time"
+
+	"mcpproxy/config/node"
 )
 
 // UpstreamAuth is how the proxy proves itself to an upstream: exactly one of its fields.
 type UpstreamAuth struct {
 	Origin
-	Bearer *Node      `key:"bearer" credential:"true" group:"kind" is:"template" doc:"A token, sent as Authorization: Bearer."`
+	Bearer *node.Node `key:"bearer" credential:"true" group:"kind" is:"template" doc:"A token, sent as Authorization: Bearer."`
 	Basic  *BasicAuth `key:"basic" credential:"true" group:"kind" doc:"A user name and password."`
 	OAuth2 *OAuth2    `key:"oauth2" group:"kind" doc:"Tokens from an OAuth 2.0 token endpoint."`
 	Login  *Login     `key:"login" group:"kind" doc:"Steps that log in."`
@@ -18,19 +20,19 @@ type UpstreamAuth struct {
 // BasicAuth is HTTP basic authentication.
 type BasicAuth struct {
 	Origin
-	Username *Node `key:"username" is:"template" required:"true" doc:"The user name."`
-	Password *Node `key:"password" credential:"true" is:"template" doc:"The password. Default: empty."`
+	Username *node.Node `key:"username" is:"template" required:"true" doc:"The user name."`
+	Password *node.Node `key:"password" credential:"true" is:"template" doc:"The password. Default: empty."`
 }
 
 // OAuth2 gets tokens by the client credentials grant, or by token exchange.
 type OAuth2 struct {
 	Origin
-	TokenURL     string   `key:"token_url" required:"true" doc:"The token endpoint."`
-	ClientID     *Node    `key:"client_id" is:"template" required:"true" doc:"The proxy's client id."`
-	ClientSecret *Node    `key:"client_secret" credential:"true" is:"template" doc:"Its secret."`
-	Scopes       []string `key:"scopes" doc:"The scopes to ask for."`
-	Audience     string   `key:"audience" doc:"Sent as the audience parameter, which some providers need."`
-	Exchange     bool     `key:"exchange" doc:"Trade the caller's token for one that the upstream takes (RFC 8693)."`
+	TokenURL     string     `key:"token_url" required:"true" doc:"The token endpoint."`
+	ClientID     *node.Node `key:"client_id" is:"template" required:"true" doc:"The proxy's client id."`
+	ClientSecret *node.Node `key:"client_secret" credential:"true" is:"template" doc:"Its secret."`
+	Scopes       []string   `key:"scopes" doc:"The scopes to ask for."`
+	Audience     string     `key:"audience" doc:"Sent as the audience parameter, which some providers need."`
+	Exchange     bool       `key:"exchange" doc:"Trade the caller's token for one that the upstream takes (RFC 8693)."`
 }
 
 // Login is for a service with a login call of its own.
@@ -38,7 +40,7 @@ type Login struct {
 	Origin
 	Steps   []*Step       `key:"steps" required:"true" doc:"The value that they respond with is login. Cookies that they receive are kept."`
 	TTL     time.Duration `key:"ttl" positive:"true" doc:"How long a login is used. Default: until it has expired."`
-	Expired *Node         `key:"expired" is:"condition" doc:"Whether a response calls for a new login and one more try. Default: response.status == 401."`
+	Expired *node.Node    `key:"expired" is:"condition" doc:"Whether a response calls for a new login and one more try. Default: response.status == 401."`
 }
 
 // UpstreamTLS is whom the proxy trusts, and how it identifies itself, on a connection to an upstream.

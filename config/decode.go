@@ -6,13 +6,15 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"mcpproxy/config/node"
 )
 
 // decoder fills typed values from nodes and gathers problems.
 type decoder struct {
-	eval      func(source string, at Pos, c *Constants, secrets bool) (any, error)
+	eval      func(source string, at node.Pos, c *Constants, secrets bool) (any, error)
 	constants *Constants
-	problems  Problems
+	problems  node.Problems
 	// errors also counts the failures that were not reported, since they follow from one that was.
 	errors int
 	// unavailable holds constants that failed to load, as "secrets.NAME" or "data.NAME".
@@ -26,7 +28,7 @@ type decoder struct {
 // crumb is a key or a list index such as "[0]", with the shape of its value.
 type crumb struct {
 	name  string
-	pos   Pos
+	pos   node.Pos
 	shape *shape
 }
 
@@ -44,18 +46,18 @@ func pathOf(trail []crumb) string {
 	return cmp.Or(b.String(), "the top level")
 }
 
-func (d *decoder) failf(pos Pos, hint, format string, args ...any) {
+func (d *decoder) failf(pos node.Pos, hint, format string, args ...any) {
 	d.errors++
 	d.problems.Hintf(pos, hint, format, args...)
 }
 
 // decodeConfig decodes the root, starting with the sections that the others' expressions read.
-func (d *decoder) decodeConfig(cfg *Config, root *Node, s *shape) {
+func (d *decoder) decodeConfig(cfg *Config, root *node.Node, s *shape) {
 	order := []string{"data", "secrets"}
-	slices.SortStableFunc(root.Fields, func(a, b Field) int { return slices.Index(order, b.Key) - slices.Index(order, a.Key) })
+	slices.SortStableFunc(root.Fields, func(a, b node.Field) int { return slices.Index(order, b.Key) - slices.Index(order, a.Key) })
 	for _, name := range []string{"server", "upstreams", "auth"} {
 		if n := root.Get(name); n != nil {
-			n.walk(d.checkShellStyle)
+			n.Walk(d.checkShellStyle)
 		}
 	}
 	d.decodeAt("", root.Pos, reflect.ValueOf(cfg).Elem(), root, s, &key{})
@@ -70,7 +72,7 @@ func (d *decoder) section() string {
 }
 
 // decodeAt sets v from n, which was written under name at pos, and reports whether all was well.
-func (d *decoder) decodeAt(name string, pos Pos, v reflect.Value, n *Node, s *shape, k *key) bool {
+func (d *decoder) decodeAt(name string, pos node.Pos, v reflect.Value, n *node.Node, s *shape, k *key) bool {
 	before := d.errors
 	d.trail = append(d.trail, crumb{name, pos, s})
 	d.decode(v, n, s, k)
@@ -83,8 +85,8 @@ func (d *decoder) decodeAt(name string, pos Pos, v reflect.Value, n *Node, s *sh
 	return d.errors == before
 }
 
-func (d *decoder) decode(v reflect.Value, n *Node, s *shape, k *key) {
-	if n.flawed {
+func (d *decoder) decode(v reflect.Value, n *node.Node, s *shape, k *key) {
+	if n.Flawed {
 		d.errors++
 	}
 	if s.form == nodeForm {
@@ -98,11 +100,12 @@ func (d *decoder) decode(v reflect.Value, n *Node, s *shape, k *key) {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
 	}
-	if s.short != nil && n.isScalar() && (s.word == "" || n.Text != s.word) {
-		n = &Node{Kind: Object, Pos: n.Pos, Fields: []Field{{s.short.name, n.Pos, n}}}
+	if s.short != nil && n.IsScalar() && (s.word == "" || n.Text != s.word) {
+		n = &node.Node{Kind: node.Object, Pos: n.Pos, Fields: []node.Field{{Key: s.short.name, Pos: n.Pos, Value: n}}}
 	}
 	written := n
-	if n = d.evaluate(n); s.form == structForm {
+	n = d.evaluate(n)
+	if s.form == structForm {
 		d.decodeStruct(v, written, n, s)
 		return
 	}
@@ -110,33 +113,33 @@ func (d *decoder) decode(v reflect.Value, n *Node, s *shape, k *key) {
 	case n == nil:
 	case s.isScalar():
 		d.decodeScalar(v, n, s, k)
-	case n.Kind == Null:
-	case s.form == listForm && n.Kind == List:
+	case n.Kind == node.Null:
+	case s.form == listForm && n.Kind == node.List:
 		d.decodeList(v, n.Items, s, k)
-	case s.form == listForm && n.isScalar() && s.elem.isScalar():
-		d.decodeList(v, []*Node{n}, s, k)
-	case s.form == mapForm && n.Kind == Object:
+	case s.form == listForm && n.IsScalar() && s.elem.isScalar():
+		d.decodeList(v, []*node.Node{n}, s, k)
+	case s.form == mapForm && n.Kind == node.Object:
 		d.decodeMap(v, n, s, k)
 	default:
 		d.mismatch(n, s)
 	}
 }
 
-func (d *decoder) decodeList(v reflect.Value, items []*Node, s *shape, k *key) {
+func (d *decoder) decodeList(v reflect.Value, items []*node.Node, s *shape, k *key) {
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		d.decodeAt(fmt.Sprintf("[%d]", i), item.Pos, v.Index(i), item, s.elem, k)
 	}
 }
 
-func (d *decoder) decodeMap(v reflect.Value, n *Node, s *shape, k *key) {
+func (d *decoder) decodeMap(v reflect.Value, n *node.Node, s *shape, k *key) {
 	v.Set(reflect.MakeSlice(v.Type(), len(n.Fields), len(n.Fields)))
 	for i, f := range n.Fields {
 		entry := v.Index(i) // An Entry: Key, Pos, Value.
 		entry.Field(0).SetString(f.Key)
 		entry.Field(1).Set(reflect.ValueOf(f.Pos))
-		if f.Value.Kind == Null && k.empty {
-			f.Value = &Node{Kind: Object, Pos: f.Pos, flawed: f.Value.flawed}
+		if f.Value.Kind == node.Null && k.empty {
+			f.Value = &node.Node{Kind: node.Object, Pos: f.Pos, Flawed: f.Value.Flawed}
 		}
 		ok := d.decodeAt(f.Key, f.Pos, entry.Field(2), f.Value, s.elem, k)
 		if len(d.trail) == 2 {
@@ -146,24 +149,24 @@ func (d *decoder) decodeMap(v reflect.Value, n *Node, s *shape, k *key) {
 }
 
 // decodeStruct sets v from n, the value of what was written. If n is nil or unfit, v still gets its defaults.
-func (d *decoder) decodeStruct(v reflect.Value, written, n *Node, s *shape) {
+func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape) {
 	target := v.Addr().Interface()
 	c := &checker{d: d, shape: s, failed: map[string]bool{}}
 	usable := false
 	switch {
 	case n == nil:
-	case n.Kind == Object:
+	case n.Kind == node.Object:
 		written, usable = n, true
-	case n.Kind == Null && d.trail[len(d.trail)-2].shape.form == mapForm:
+	case n.Kind == node.Null && d.trail[len(d.trail)-2].shape.form == mapForm:
 		d.failf(c.pos(), "indent its keys under it, or remove it", "%s has nothing in it", d.path())
-	case n.Kind == Null:
-		written, usable = &Node{Kind: Object, Pos: c.pos()}, true
+	case n.Kind == node.Null:
+		written, usable = &node.Node{Kind: node.Object, Pos: c.pos()}, true
 	case s.word != "" && n.Text == s.word:
 		target.(worded).setWord()
 	default:
 		d.mismatch(n, s)
 	}
-	if o, ok := target.(interface{ setOrigin(*Node) }); ok {
+	if o, ok := target.(interface{ setOrigin(*node.Node) }); ok {
 		o.setOrigin(written)
 	}
 	if usable {
@@ -178,7 +181,7 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *Node, s *shape) {
 			c.missing(k.name, k.name+": "+describeKey(k))
 		}
 		if field := v.FieldByIndex(k.index); k.fallback != "" {
-			d.decodeAt(k.name, Pos{}, field, overrideValue(k.fallback, Pos{}, k.shape), k.shape, k)
+			d.decodeAt(k.name, node.Pos{}, field, overrideValue(k.fallback, node.Pos{}, k.shape), k.shape, k)
 		} else if k.shape.form == structForm && field.Kind() == reflect.Struct && !c.given(k.name) {
 			d.decodeStruct(field, nil, nil, k.shape)
 		}
@@ -195,7 +198,7 @@ func (d *decoder) decodeFields(v reflect.Value, c *checker) {
 			c.failed[d.unknownKey(f, c.shape)], c.hasUnknown = true, true
 			continue
 		}
-		if k.shape.isScalar() && !f.Value.flawed {
+		if k.shape.isScalar() && !f.Value.Flawed {
 			// Null, also as an expression's outcome, leaves a setting unset.
 			d.trail = append(d.trail, crumb{f.Key, f.Pos, k.shape})
 			f.Value = d.evaluate(f.Value)
@@ -205,7 +208,7 @@ func (d *decoder) decodeFields(v reflect.Value, c *checker) {
 				continue
 			}
 		}
-		if f.Value.Kind == Null && !f.Value.flawed && (k.shape.isScalar() || k.shape.form == listForm) {
+		if f.Value.Kind == node.Null && !f.Value.Flawed && (k.shape.isScalar() || k.shape.form == listForm) {
 			c.unset = append(c.unset, f.Key)
 		} else if !d.decodeAt(f.Key, f.Pos, v.FieldByIndex(k.index), f.Value, k.shape, k) {
 			c.failed[f.Key] = true
@@ -214,22 +217,22 @@ func (d *decoder) decodeFields(v reflect.Value, c *checker) {
 }
 
 // mismatch reports a value of the wrong kind.
-func (d *decoder) mismatch(n *Node, s *shape) {
+func (d *decoder) mismatch(n *node.Node, s *shape) {
 	hint := ""
 	switch {
-	case n.flawed:
+	case n.Flawed:
 		return
-	case s.form == listForm && n.Kind == Object:
+	case s.form == listForm && n.Kind == node.Object:
 		hint = `start each item with "- "`
-	case s.form >= mapForm && n.Kind == List:
+	case s.form >= mapForm && n.Kind == node.List:
 		hint = `write "name: value" lines, with no "- " before them`
-	case s.form == textForm && n.Kind != Null:
+	case s.form == textForm && n.Kind != node.Null:
 		hint = `quote text that starts with [ or {, or that holds ": "`
 	case s.form == durationForm:
 		hint = "write a number and a unit (ms, s, m or h), such as 30s or 1h30m"
 	case s.form == sizeForm:
 		hint = "write bytes, or a number and a unit, such as 16MiB or 10MB"
-	case n.Kind == String && s.form >= mapForm && strings.Contains(n.Text, ":") && !strings.Contains(n.Text, "://"):
+	case n.Kind == node.String && s.form >= mapForm && strings.Contains(n.Text, ":") && !strings.Contains(n.Text, "://"):
 		hint = "put a space after the colon of a key"
 	case s.form == structForm && len(s.keys) > 0:
 		hint = "its keys are " + strings.Join(s.keyNames(), ", ")
@@ -238,14 +241,14 @@ func (d *decoder) mismatch(n *Node, s *shape) {
 }
 
 // describe names a value in a message.
-func describe(n *Node) string {
+func describe(n *node.Node) string {
 	switch {
-	case !n.isScalar():
+	case !n.IsScalar():
 		return n.Kind.String()
-	case n.secret:
+	case n.Secret:
 		return "this secret's value"
-	case n.Kind == String:
+	case n.Kind == node.String:
 		return fmt.Sprintf("%q", n.Text)
 	}
-	return n.spelling()
+	return n.Spelling()
 }

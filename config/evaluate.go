@@ -6,16 +6,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"mcpproxy/config/node"
 )
 
 var constantReference = regexp.MustCompile(`\b(secrets|data)(?:\??\.(\w+)|\[["']([^"']*))`)
 
 // evaluate returns n, or the value of its expressions if it is a string with any. It returns nil on failure.
-func (d *decoder) evaluate(n *Node) *Node {
-	if n.flawed && n.Kind < List {
+func (d *decoder) evaluate(n *node.Node) *node.Node {
+	if n.Flawed && n.Kind < node.List {
 		return nil
 	}
-	if n.Kind != String || n.final || !strings.Contains(n.Text, marker) {
+	if n.Kind != node.String || n.Final || !strings.Contains(n.Text, node.Marker) {
 		return n
 	}
 	if d.eval == nil {
@@ -47,9 +49,9 @@ func (d *decoder) evaluate(n *Node) *Node {
 		d.failf(n.Pos, "look for entries that each repeat the one before", "%s: the values that expressions give at load have over %d parts", d.path(), maxComputed)
 		return nil
 	}
-	result := NodeOf(value, n.Pos)
+	result := node.Of(value, n.Pos)
 	secret := secrets && strings.Contains(n.Text, "secrets")
-	result.walk(func(part *Node) { part.final, part.loose, part.secret = true, true, secret })
+	result.Walk(func(part *node.Node) { part.Final, part.Loose, part.Secret = true, true, secret })
 	return result
 }
 
@@ -57,7 +59,8 @@ func (d *decoder) evaluate(n *Node) *Node {
 const maxComputed = 4_000_000
 
 func (d *decoder) afford(v any) bool {
-	if d.computed++; d.computed > maxComputed {
+	d.computed++
+	if d.computed > maxComputed {
 		return false
 	}
 	switch v := v.(type) {
@@ -74,12 +77,12 @@ func (d *decoder) afford(v any) bool {
 }
 
 // evaluateAll returns a copy of n in which every expression is replaced by its value, or by null if it fails.
-func (d *decoder) evaluateAll(n *Node) *Node {
-	if n.Kind < List {
+func (d *decoder) evaluateAll(n *node.Node) *node.Node {
+	if n.Kind < node.List {
 		if value := d.evaluate(n); value != nil {
 			return value
 		}
-		return &Node{Pos: n.Pos}
+		return &node.Node{Pos: n.Pos}
 	}
 	out := *n
 	out.Items, out.Fields = slices.Clone(n.Items), slices.Clone(n.Fields)
@@ -101,9 +104,9 @@ func (d *decoder) define(name string, value any, ok bool) {
 		if !ok {
 			d.constants.Secrets[name] = standIn(name) // empty text would be a mistake of its own in a header
 		}
-		d.constants.Sources.hide(d.constants.Secrets[name])
+		d.constants.Sources.Hide(d.constants.Secrets[name])
 	case "data":
-		d.constants.Data[name] = value.(*Node).Value()
+		d.constants.Data[name] = value.(*node.Node).Value()
 	default:
 		return
 	}
@@ -117,8 +120,8 @@ func (d *decoder) define(name string, value any, ok bool) {
 var shellVariable = regexp.MustCompile(`(?s)\$\{\{.*?\}\}|\$\{(?:env:)?([A-Za-z_]\w*)(:?-[^}]*)?\}`)
 
 // checkShellStyle reports ${NAME}, which would otherwise be sent as it stands.
-func (d *decoder) checkShellStyle(n *Node) {
-	if n.Kind != String || !strings.Contains(n.Text, "${") {
+func (d *decoder) checkShellStyle(n *node.Node) {
+	if n.Kind != node.String || !strings.Contains(n.Text, "${") {
 		return
 	}
 	for _, m := range shellVariable.FindAllStringSubmatchIndex(n.Text, 16) {
@@ -131,6 +134,6 @@ func (d *decoder) checkShellStyle(n *Node) {
 			fix += " ?? " + strconv.Quote(fallback)
 		}
 		d.failf(n.PosAt(m[0]), "write ${{ "+fix+" }}", "%s is shell syntax, which is not expanded", n.Text[m[0]:m[1]])
-		n.flawed = true
+		n.Flawed = true
 	}
 }

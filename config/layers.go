@@ -8,21 +8,23 @@ import (
 	"strings"
 
 	"github.com/knadh/koanf/v2"
+
+	"mcpproxy/config/node"
 )
 
 // section is a top-level key as koanf holds it. koanf deep-copies its values, which would write out every alias and
 // lose what nodes know of their source; a function passes through it untouched.
-type section func() Field
+type section func() node.Field
 
 // layer provides one root node to koanf.
-type layer struct{ root *Node }
+type layer struct{ root *node.Node }
 
 func (layer) ReadBytes() ([]byte, error) { return nil, errors.ErrUnsupported }
 
 func (l layer) Read() (map[string]any, error) {
 	sections := map[string]any{}
 	for _, f := range l.root.Fields {
-		sections[f.Key] = section(func() Field { return f })
+		sections[f.Key] = section(func() node.Field { return f })
 	}
 	return sections, nil
 }
@@ -32,26 +34,26 @@ type stack struct {
 	koanf *koanf.Koanf
 	shape *shape
 	// pos is where the first layer starts.
-	pos Pos
+	pos node.Pos
 }
 
 func newStack(s *shape) *stack {
 	return &stack{koanf: koanf.New("\x00"), shape: s} // Dots and slashes are parts of names.
 }
 
-func (s *stack) root() *Node { return s.nodeOf(s.koanf.Raw()) }
+func (s *stack) root() *node.Node { return s.nodeOf(s.koanf.Raw()) }
 
-func (s *stack) nodeOf(sections map[string]any) *Node {
-	n := &Node{Kind: Object, Pos: s.pos}
+func (s *stack) nodeOf(sections map[string]any) *node.Node {
+	n := &node.Node{Kind: node.Object, Pos: s.pos}
 	for _, v := range sections {
 		n.Fields = append(n.Fields, v.(section)())
 	}
-	slices.SortFunc(n.Fields, func(a, b Field) int { return cmp.Or(a.Pos.Line-b.Pos.Line, cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(n.Fields, func(a, b node.Field) int { return cmp.Or(a.Pos.Line-b.Pos.Line, cmp.Compare(a.Key, b.Key)) })
 	return n
 }
 
-func (s *stack) push(root *Node) error {
-	if s.pos == (Pos{}) {
+func (s *stack) push(root *node.Node) error {
+	if s.pos == (node.Pos{}) {
 		s.pos = root.Pos
 		return s.koanf.Load(layer{root}, nil)
 	}
@@ -64,11 +66,11 @@ func (s *stack) push(root *Node) error {
 }
 
 // overlay returns base, which may be nil, with over on top. Neither is changed.
-func overlay(base, over *Node, s *shape, k *key) *Node {
-	if base == nil || base.Kind != Object {
-		base = &Node{Pos: over.Pos}
+func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
+	if base == nil || base.Kind != node.Object {
+		base = &node.Node{Pos: over.Pos}
 	}
-	if over.Kind != Object || s.form <= listForm && (s.form != nodeForm || k.is == "schema" || base.Kind != Object) {
+	if over.Kind != node.Object || s.form <= listForm && (s.form != nodeForm || k.is == "schema" || base.Kind != node.Object) {
 		return over
 	}
 	replaced := map[string]bool{}
@@ -77,19 +79,19 @@ func overlay(base, over *Node, s *shape, k *key) *Node {
 			replaced[fk.group] = true
 		}
 	}
-	var set fieldSet
+	var set node.FieldSet
 	for _, f := range base.Fields {
 		if fk := s.key(f.Key); fk == nil || !replaced[fk.group] {
-			set.add(f)
+			set.Add(f)
 		}
 	}
 	for _, f := range over.Fields {
 		fs, fk := s.child(k, f.Key)
-		field, _ := set.add(Field{Key: f.Key, Pos: f.Pos})
+		field, _ := set.Add(node.Field{Key: f.Key, Pos: f.Pos})
 		isBlank := f.Value.Blank()
 		switch {
-		case f.Value.Kind != Null:
-			if f.Value.Kind != Object || field.Value == nil || field.Value.Kind != Object {
+		case f.Value.Kind != node.Null:
+			if f.Value.Kind != node.Object || field.Value == nil || field.Value.Kind != node.Object {
 				field.Pos = f.Pos
 			}
 			field.Value = overlay(field.Value, f.Value, fs, fk)
@@ -103,22 +105,22 @@ func overlay(base, over *Node, s *shape, k *key) *Node {
 			field.Value = nil
 		}
 	}
-	fields := slices.DeleteFunc(set.fields, func(f Field) bool { return f.Value == nil })
-	merged := &Node{Kind: Object, Pos: base.Pos, Fields: fields, flawed: base.flawed || over.flawed}
+	fields := slices.DeleteFunc(set.Fields, func(f node.Field) bool { return f.Value == nil })
+	merged := &node.Node{Kind: node.Object, Pos: base.Pos, Fields: fields, Flawed: base.Flawed || over.Flawed}
 	if !replaced["body"] {
-		merged.answerLostAt = base.answerLostAt
-	} else if (base.answerLostAt != Pos{} || alwaysAnswers(base)) && !alwaysAnswers(merged) {
-		merged.answerLostAt = cmp.Or(merged.field("steps").Pos, merged.field("on_error").Pos)
+		merged.AnswerLostAt = base.AnswerLostAt
+	} else if (base.AnswerLostAt != node.Pos{} || alwaysAnswers(base)) && !alwaysAnswers(merged) {
+		merged.AnswerLostAt = cmp.Or(merged.Lookup("steps").Pos, merged.Lookup("on_error").Pos)
 	}
 	return merged
 }
 
 // alwaysAnswers reports whether a body or a step, as written, is sure to answer or to get a reply to answer with.
-func alwaysAnswers(n *Node) bool {
+func alwaysAnswers(n *node.Node) bool {
 	if n == nil || n.Get("if") != nil {
 		return false
 	}
-	return slices.ContainsFunc(n.Fields, func(f Field) bool {
+	return slices.ContainsFunc(n.Fields, func(f node.Field) bool {
 		switch f.Key {
 		case "respond", "respond_raw", "fail", "replay", "http", "mcp":
 			return true
@@ -144,20 +146,20 @@ func variableOverrides(env map[string]string) []Override {
 }
 
 // overrideNode nests an override's value under path. base is what the earlier layers have there.
-func overrideNode(o Override, path []string, base *Node, s *shape, k *key) *Node {
-	pos := Pos{File: o.Flag}
+func overrideNode(o Override, path []string, base *node.Node, s *shape, k *key) *node.Node {
+	pos := node.Pos{File: o.Flag}
 	if len(path) == 0 {
 		return overrideValue(o.Value, pos, s)
 	}
 	name := path[0]
 	if base != nil && base.Get(name) == nil && s.form != structForm {
 		// A variable's name has no letter case or punctuation, so it takes the spelling of the name that it matches.
-		if i := slices.IndexFunc(base.Fields, func(f Field) bool { return variableName(f.Key) == name }); i >= 0 {
+		if i := slices.IndexFunc(base.Fields, func(f node.Field) bool { return variableName(f.Key) == name }); i >= 0 {
 			name = base.Fields[i].Key
 		}
 	}
 	s, k = s.child(k, name)
-	return &Node{Kind: Object, Pos: pos, Fields: []Field{{name, pos, overrideNode(o, path[1:], base.Get(name), s, k)}}}
+	return &node.Node{Kind: node.Object, Pos: pos, Fields: []node.Field{{Key: name, Pos: pos, Value: overrideNode(o, path[1:], base.Get(name), s, k)}}}
 }
 
 func variableName(name string) string {
@@ -170,16 +172,16 @@ func variableName(name string) string {
 }
 
 // overrideValue reads a variable or flag: text for a scalar, and otherwise also JSON or a list with commas.
-func overrideValue(text string, pos Pos, s *shape) *Node {
-	n := &Node{Kind: String, Pos: pos, Text: text, loose: true}
+func overrideValue(text string, pos node.Pos, s *shape) *node.Node {
+	n := &node.Node{Kind: node.String, Pos: pos, Text: text, Loose: true}
 	if s.isScalar() {
 		return n
 	}
-	if parsed, problems := Parse("value.json", []byte(text)); !problems.HasErrors() && (s.form == nodeForm || !parsed.isScalar()) {
-		return parsed.movedTo(pos)
+	if parsed, problems := node.Parse("value.json", []byte(text)); !problems.HasErrors() && (s.form == nodeForm || !parsed.IsScalar()) {
+		return parsed.MovedTo(pos)
 	}
-	if s.form == listForm && !strings.Contains(text, marker) {
-		n = &Node{Kind: List, Pos: pos}
+	if s.form == listForm && !strings.Contains(text, node.Marker) {
+		n = &node.Node{Kind: node.List, Pos: pos}
 		for item := range strings.SplitSeq(text, ",") {
 			if item = strings.TrimSpace(item); item != "" {
 				n.Items = append(n.Items, overrideValue(item, pos, s.elem))

@@ -5,32 +5,33 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/config/node"
 	"mcpproxy/internal/mask"
 )
 
 // hideLiterals has the credentials that are written out in a config masked in its problems. It goes by the nodes and
 // not by what they decode to, so that it also finds those under a misspelt key, or in a value of the wrong form.
 // Credential says that a scalar here is one.
-func (s *Sources) hideLiterals(n *Node, shape *shape, credential bool) {
+func hideLiterals(s *node.Sources, n *node.Node, shape *shape, credential bool) {
 	switch {
-	case n.Kind == List && shape.form == listForm:
+	case n.Kind == node.List && shape.form == listForm:
 		shape = shape.elem
-	case n.isScalar() && !strings.Contains(n.Text, marker):
-		s.hideLiteral(n, credential && n.Text != shape.word)
+	case n.IsScalar() && !strings.Contains(n.Text, node.Marker):
+		hideLiteral(s, n, credential && n.Text != shape.word)
 	}
 	for _, item := range n.Items {
-		s.hideLiterals(item, shape, credential)
+		hideLiterals(s, item, shape, credential)
 	}
 	for _, f := range n.Fields {
 		switch k := shape.keyOrNearest(f.Key); {
 		case k != nil && k.shape.form == nodeForm && !k.credential, k != nil && k.is == "schema":
 		case k != nil:
-			s.hideLiterals(f.Value, k.shape, k.credential)
+			hideLiterals(s, f.Value, k.shape, k.credential)
 		case shape.form == mapForm:
-			s.hideLiterals(f.Value, shape.elem, credential || shape.elem.form != structForm && namesCredential(f))
+			hideLiterals(s, f.Value, shape.elem, credential || shape.elem.form != structForm && namesCredential(f))
 		default:
 			beside := slices.ContainsFunc(shape.keys, func(k *key) bool { return k.credential && k.shape.form <= nodeForm })
-			s.hideLiterals(f.Value, freeShape, credential || beside || namesCredential(f))
+			hideLiterals(s, f.Value, freeShape, credential || beside || namesCredential(f))
 		}
 	}
 }
@@ -39,14 +40,14 @@ func (s *Sources) hideLiterals(n *Node, shape *shape, credential bool) {
 var freeShape = &shape{form: nodeForm}
 
 // namesCredential goes by a key's name, for a value that is long enough to be more than a word of the config.
-func namesCredential(f Field) bool {
-	return mask.MayNameCredential(f.Key) && (!f.Value.isScalar() || len(f.Value.Text) >= shortestQuoted)
+func namesCredential(f node.Field) bool {
+	return mask.MayNameCredential(f.Key) && (!f.Value.IsScalar() || len(f.Value.Text) >= node.ShortestQuoted)
 }
 
 // hideLiteral hides a credential, or the credentials in a URL.
-func (s *Sources) hideLiteral(n *Node, credential bool) {
-	if credential && n.Kind != Bool {
-		s.hide(n.spelling())
+func hideLiteral(s *node.Sources, n *node.Node, credential bool) {
+	if credential && n.Kind != node.Bool {
+		s.Hide(n.Spelling())
 	}
 	if !strings.Contains(n.Text, "://") {
 		return
@@ -56,11 +57,11 @@ func (s *Sources) hideLiteral(n *Node, credential bool) {
 		return
 	}
 	if password, ok := address.User.Password(); ok {
-		s.hide(password)
+		s.Hide(password)
 	}
 	for pair := range strings.SplitSeq(address.RawQuery, "&") {
-		if name, value, _ := strings.Cut(pair, "="); mask.MayNameCredential(name) && len(value) >= shortestQuoted {
-			s.hide(value)
+		if name, value, _ := strings.Cut(pair, "="); mask.MayNameCredential(name) && len(value) >= node.ShortestQuoted {
+			s.Hide(value)
 		}
 	}
 }
@@ -70,5 +71,5 @@ func (s *shape) keyOrNearest(name string) *key {
 	if k := s.key(name); k != nil || s.form != structForm {
 		return k
 	}
-	return s.key(Nearest(name, s.keyNames()))
+	return s.key(node.Nearest(name, s.keyNames()))
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"mcpproxy/config/node"
 )
 
 func equal[T any](t *testing.T, got, want T) {
@@ -83,13 +85,13 @@ func TestLoad(t *testing.T) {
 	equal(t, cfg.Upstreams[0].Value.Expose.Methods, []string{"*"})
 	equal(t, cfg.Methods.Keys(), []string{"acme/b", "acme/a", "acme/c"})
 	b, a := cfg.Methods[0].Value, cfg.Methods[1].Value
-	equal(t, []any{b.Description, b.Timeout, b.Respond.Kind}, []any{"shared", time.Minute, Null})
+	equal(t, []any{b.Description, b.Timeout, b.Respond.Kind}, []any{"shared", time.Minute, node.Null})
 	equal(t, a.Respond, nil)
 	equal(t, a.MCP.Upstream, "back")
-	equal(t, a.MCP.At("upstream"), Pos{"main.yaml", 21, 10})
+	equal(t, a.MCP.At("upstream"), node.Pos{File: "main.yaml", Line: 21, Col: 10})
 	equal(t, a.Steps[0].Fail.Message.Text, "No ${{ params.id }}")
 	equal(t, a.Steps[1].Each.Name, "item")
-	equal(t, cfg.Methods[2].Pos, Pos{filepath.Join("parts", "more.yaml"), 4, 3})
+	equal(t, cfg.Methods[2].Pos, node.Pos{File: filepath.Join("parts", "more.yaml"), Line: 4, Col: 3})
 }
 
 const layered = `
@@ -176,9 +178,9 @@ func TestDecoderNeedsOnlyTags(t *testing.T) {
 		Dir   Path      `key:"dir"`
 		Sizes Map[Size] `key:"sizes"`
 	}
-	n, _ := Parse(filepath.Join("etc", "a.yaml"), []byte("{on: false, count: 0, unset: null, dir: x, sizes: {a: 1.5KiB}}"))
+	n, _ := node.Parse(filepath.Join("etc", "a.yaml"), []byte("{on: false, count: 0, unset: null, dir: x, sizes: {a: 1.5KiB}}"))
 	d := &decoder{constants: &Constants{}}
-	d.decodeAt("", Pos{}, reflect.ValueOf(&got).Elem(), n, shapes{}.of(reflect.TypeOf(got)), &key{})
+	d.decodeAt("", node.Pos{}, reflect.ValueOf(&got).Elem(), n, shapes{}.of(reflect.TypeOf(got)), &key{})
 	equal(t, d.problems, nil)
 	equal(t, []any{*got.On, *got.Count, got.Unset == nil, got.Rate, got.Dir, got.Sizes[0].Value},
 		[]any{false, 0, true, 0.5, Path(filepath.Join("etc", "x")), Size(1536)})
@@ -202,10 +204,10 @@ func FuzzLoad(f *testing.F) {
 			t.Fatal("no config and no problem")
 		}
 		if cfg != nil {
-			if _, problems := Parse("a.json", cfg.Node.JSON()); len(problems) > 0 {
+			if _, problems := node.Parse("a.json", cfg.Node.JSON()); len(problems) > 0 {
 				t.Fatal(problems)
 			}
-			cfg.Node.walk(func(n *Node) { n.PosAt(len(n.Text) / 2) })
+			cfg.Node.Walk(func(n *node.Node) { n.PosAt(len(n.Text) / 2) })
 		}
 	})
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"go.uber.org/goleak"
+
+	"mcpproxy/config/node"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected messages in testdata")
@@ -27,7 +29,7 @@ func (e offsetError) Offset() int { return e.offset }
 var lookup = regexp.MustCompile(`\$\{\{ (env|data|secrets|file)\.(\S+) \}\}`)
 
 // evalLookup stands in for package expr: a string's value is that of the one name in it.
-func evalLookup(source string, at Pos, c *Constants, secrets bool) (any, error) {
+func evalLookup(source string, at node.Pos, c *Constants, secrets bool) (any, error) {
 	m := lookup.FindStringSubmatch(source)
 	if m == nil {
 		return nil, fmt.Errorf("cannot evaluate %q", source)

@@ -1,5 +1,7 @@
 package config
 
+import "mcpproxy/config/node"
+
 // Options says what to load. Layers apply in the order of the fields, and the last wins.
 type Options struct {
 	Files []string
@@ -12,7 +14,7 @@ type Options struct {
 	// Eval gives the value of a string that holds ${{ }}. secrets says whether it may read c.Secrets. An error
 	// with a method Offset() int is placed at that byte of source, and one with Hint() string gives the fix.
 	// If Eval is nil, such a string is an error.
-	Eval func(source string, at Pos, c *Constants, secrets bool) (any, error)
+	Eval func(source string, at node.Pos, c *Constants, secrets bool) (any, error)
 }
 
 // Override is a setting given by a flag, such as {"--listen", {"server", "listen"}, ":80"}.

@@ -1,15 +1,17 @@
 package config
 
+import "mcpproxy/config/node"
+
 // RecordingFormat is the format of the recordings that this release writes. It reads this one and all before it.
 const RecordingFormat = 1
 
 // Recorded is one call that a replay can answer. Nothing in it is evaluated.
 type Recorded struct {
 	Origin
-	Params *Node             `key:"params" is:"literal" doc:"The params or arguments that it answers, with keys in any order; for a resource template, {uri: URI}. Default: none."`
+	Params *node.Node        `key:"params" is:"literal" doc:"The params or arguments that it answers, with keys in any order; for a resource template, {uri: URI}. Default: none."`
 	Masked bool              `key:"masked" doc:"A secret was taken out of params, so *** in them matches any text."`
 	Notify []*RecordedNotice `key:"notify" doc:"The notifications that come before the answer."`
-	Result *Node             `key:"result" is:"literal" doc:"The protocol's result, written out in full."`
+	Result *node.Node        `key:"result" is:"literal" doc:"The protocol's result, written out in full."`
 	Error  *RecordedError    `key:"error" doc:"A JSON-RPC error, in place of result."`
 	Times  int               `key:"times" positive:"true" default:"1" doc:"How many calls it answers before the next entry with equal params takes over."`
 }
@@ -17,16 +19,16 @@ type Recorded struct {
 // RecordedNotice is a notification within a recorded call.
 type RecordedNotice struct {
 	Origin
-	Method *Node `key:"method" is:"literal" required:"true" doc:"The notification's name."`
-	Params *Node `key:"params" is:"literal" doc:"Its params."`
+	Method *node.Node `key:"method" is:"literal" required:"true" doc:"The notification's name."`
+	Params *node.Node `key:"params" is:"literal" doc:"Its params."`
 }
 
 // RecordedError is a JSON-RPC error as a client got it.
 type RecordedError struct {
 	Origin
-	Code    int   `key:"code" required:"true" doc:"Any code, the protocol's own included."`
-	Message *Node `key:"message" is:"literal" required:"true" doc:"What went wrong."`
-	Data    *Node `key:"data" is:"literal" doc:"Details for the caller."`
+	Code    int        `key:"code" required:"true" doc:"Any code, the protocol's own included."`
+	Message *node.Node `key:"message" is:"literal" required:"true" doc:"What went wrong."`
+	Data    *node.Node `key:"data" is:"literal" doc:"Details for the caller."`
 }
 
 func (r *Recorded) check(c *checker) {
@@ -34,18 +36,18 @@ func (r *Recorded) check(c *checker) {
 	if c.atMostOne(hint, "result", "error") == 0 && !c.hasUnknown {
 		c.missing("an answer", hint)
 	}
-	c.literal("params", r.Params, Object)
-	c.literal("result", r.Result, Object)
+	c.literal("params", r.Params, node.Object)
+	c.literal("result", r.Result, node.Object)
 }
 
 func (n *RecordedNotice) check(c *checker) {
-	c.literal("method", n.Method, String)
-	c.literal("params", n.Params, Object)
+	c.literal("method", n.Method, node.String)
+	c.literal("params", n.Params, node.Object)
 }
 
-func (e *RecordedError) check(c *checker) { c.literal("message", e.Message, String) }
+func (e *RecordedError) check(c *checker) { c.literal("message", e.Message, node.String) }
 
-func (c *checker) literal(key string, n *Node, want Kind) {
+func (c *checker) literal(key string, n *node.Node, want node.Kind) {
 	if n != nil && n.Kind != want {
 		c.invalid(key, "", "must be %s, not %s", want, describe(n))
 	}

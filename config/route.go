@@ -1,29 +1,33 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"mcpproxy/config/node"
+)
 
 // Route declares a method, tool, prompt, resource or notification.
 type Route struct {
 	Origin
-	Description string        `key:"description" doc:"What it does, for clients and models."`
-	Title       string        `key:"title" doc:"A name for people."`
-	Annotations *Node         `key:"annotations" is:"value" doc:"Published as the protocol defines them."`
-	Icons       *Node         `key:"icons" is:"value" doc:"Published as the protocol defines them."`
-	Meta        *Node         `key:"meta" is:"value" doc:"Published as _meta."`
-	Name        string        `key:"name" doc:"On a resource: its name. Default: its URI."`
-	MimeType    string        `key:"mime_type" doc:"The media type of a resource, or of the bytes that a tool or prompt gives."`
-	Params      *Node         `key:"params" is:"schema" doc:"What a call must look like: a field list or JSON Schema."`
-	Result      *Node         `key:"result" is:"schema" doc:"What the answer must look like: a field list, a type name or JSON Schema."`
-	Extension   string        `key:"extension" doc:"The extension that this route belongs to."`
-	Requires    []string      `key:"requires" doc:"Extension ids, or sampling, elicitation or roots, that the client must have declared."`
-	AsTool      string        `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
-	Complete    Map[*Node]    `key:"complete" is:"template" doc:"On a prompt or resource template: argument to its list of suggestions."`
-	Timeout     time.Duration `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
-	Allow       *Node         `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
-	Cache       time.Duration `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
-	Listed      *Node         `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list."`
-	RateLimit   *RateLimit    `key:"rate_limit" doc:"How often each caller may call it."`
-	Mock        *Mock         `key:"mock" doc:"A second body, for --mock."`
+	Description string          `key:"description" doc:"What it does, for clients and models."`
+	Title       string          `key:"title" doc:"A name for people."`
+	Annotations *node.Node      `key:"annotations" is:"value" doc:"Published as the protocol defines them."`
+	Icons       *node.Node      `key:"icons" is:"value" doc:"Published as the protocol defines them."`
+	Meta        *node.Node      `key:"meta" is:"value" doc:"Published as _meta."`
+	Name        string          `key:"name" doc:"On a resource: its name. Default: its URI."`
+	MimeType    string          `key:"mime_type" doc:"The media type of a resource, or of the bytes that a tool or prompt gives."`
+	Params      *node.Node      `key:"params" is:"schema" doc:"What a call must look like: a field list or JSON Schema."`
+	Result      *node.Node      `key:"result" is:"schema" doc:"What the answer must look like: a field list, a type name or JSON Schema."`
+	Extension   string          `key:"extension" doc:"The extension that this route belongs to."`
+	Requires    []string        `key:"requires" doc:"Extension ids, or sampling, elicitation or roots, that the client must have declared."`
+	AsTool      string          `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
+	Complete    Map[*node.Node] `key:"complete" is:"template" doc:"On a prompt or resource template: argument to its list of suggestions."`
+	Timeout     time.Duration   `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
+	Allow       *node.Node      `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
+	Cache       time.Duration   `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
+	Listed      *node.Node      `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list."`
+	RateLimit   *RateLimit      `key:"rate_limit" doc:"How often each caller may call it."`
+	Mock        *Mock           `key:"mock" doc:"A second body, for --mock."`
 	Body        `group:"body"`
 
 	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.
@@ -42,15 +46,15 @@ type Body struct {
 	Steps      []*Step     `key:"steps" doc:"Steps that run first, in order."`
 	HTTP       *HTTPStep   `key:"http" doc:"Call an HTTP upstream."`
 	MCP        *MCPStep    `key:"mcp" doc:"Call an MCP upstream."`
-	Respond    *Node       `key:"respond" is:"template" doc:"The answer, which the proxy dresses for the protocol."`
-	RespondRaw *Node       `key:"respond_raw" is:"template" doc:"The protocol's result, written out in full."`
+	Respond    *node.Node  `key:"respond" is:"template" doc:"The answer, which the proxy dresses for the protocol."`
+	RespondRaw *node.Node  `key:"respond_raw" is:"template" doc:"The protocol's result, written out in full."`
 	Fail       *FailStep   `key:"fail" doc:"Answer with an error."`
 	Replay     []*Recorded `key:"replay" doc:"Answer as the recorded call with the same params did."`
 	OnError    []*Step     `key:"on_error" doc:"Steps that run when the body fails or times out."`
 }
 
 func (*Body) check(c *checker) {
-	if at := c.Node.answerLostAt; (at != Pos{}) && c.d.section() != "notifications" {
+	if at := c.Node.AnswerLostAt; (at != node.Pos{}) && c.d.section() != "notifications" {
 		c.d.failf(at, "a layer that gives part of a body replaces all of it: repeat respond, replay, http or mcp here",
 			"%s: this layer takes its answer away, so a call that gets past these steps would succeed with nothing", c.d.path())
 	}

@@ -7,14 +7,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"mcpproxy/config/node"
 )
 
-func (d *decoder) decodeScalar(v reflect.Value, n *Node, s *shape, k *key) {
+func (d *decoder) decodeScalar(v reflect.Value, n *node.Node, s *shape, k *key) {
 	text := n.Text
-	if n.loose && s.form != textForm {
+	if n.Loose && s.form != textForm {
 		text = strings.TrimSpace(text)
 	}
-	if !n.isScalar() || n.Kind == String && !n.loose && s.form >= boolForm && s.form <= floatForm {
+	if !n.IsScalar() || n.Kind == node.String && !n.Loose && s.form >= boolForm && s.form <= floatForm {
 		d.mismatch(n, s)
 		return
 	}
@@ -22,7 +24,7 @@ func (d *decoder) decodeScalar(v reflect.Value, n *Node, s *shape, k *key) {
 	ok := true
 	switch s.form {
 	case textForm:
-		v.SetString(n.spelling())
+		v.SetString(n.Spelling())
 		d.checkChoice(n, k)
 		return
 	case pathForm, fileForm:
@@ -31,7 +33,7 @@ func (d *decoder) decodeScalar(v reflect.Value, n *Node, s *shape, k *key) {
 	case boolForm:
 		value, err := strconv.ParseBool(text)
 		v.SetBool(value)
-		ok = err == nil && (n.Kind == Bool || n.loose)
+		ok = err == nil && (n.Kind == node.Bool || n.Loose)
 	case intForm, floatForm:
 		var err error
 		number, err = strconv.ParseFloat(text, 64)
@@ -48,7 +50,7 @@ func (d *decoder) decodeScalar(v reflect.Value, n *Node, s *shape, k *key) {
 		number = float64(size)
 	case durationForm:
 		duration, err := time.ParseDuration(text)
-		if _, unitErr := time.ParseDuration(text + "s"); err != nil && unitErr == nil && strings.Trim(text, "0123456789.") == "" && !n.secret {
+		if _, unitErr := time.ParseDuration(text + "s"); err != nil && unitErr == nil && strings.Trim(text, "0123456789.") == "" && !n.Secret {
 			d.failf(n.Pos, "write "+text+"s for seconds or "+text+"ms for milliseconds", "%s: %s has no unit", d.path(), text)
 			return
 		}
@@ -71,30 +73,30 @@ func (d *decoder) decodeScalar(v reflect.Value, n *Node, s *shape, k *key) {
 	}
 }
 
-func (d *decoder) checkChoice(n *Node, k *key) {
-	if len(k.enum) == 0 || slices.Contains(k.enum, n.spelling()) {
+func (d *decoder) checkChoice(n *node.Node, k *key) {
+	if len(k.enum) == 0 || slices.Contains(k.enum, n.Spelling()) {
 		return
 	}
 	hint := ""
-	if near := Nearest(n.Text, k.enum); near != "" && !n.secret {
-		hint = didYouMean(near)
+	if near := node.Nearest(n.Text, k.enum); near != "" && !n.Secret {
+		hint = node.Suggestion(near)
 	}
 	d.failf(n.Pos, hint, "%s must be %s, not %s", d.path(), orList(k.enum), describe(n))
 }
 
-func (d *decoder) decodePath(v reflect.Value, n *Node, s *shape) {
+func (d *decoder) decodePath(v reflect.Value, n *node.Node, s *shape) {
 	if n.Text == "" || strings.Contains(n.Text, "\n") {
 		d.failf(n.Pos, "give the file's name, not its content", "%s must be a path", d.path())
 		return
 	}
-	path := d.constants.Resolve(n.Pos, n.spelling())
+	path := d.constants.Resolve(n.Pos, n.Spelling())
 	if s.form == pathForm {
 		v.SetString(path)
 		return
 	}
 	data, err := d.constants.Sources.Read(path)
 	v.Set(reflect.ValueOf(File{path, data}))
-	if err != nil && n.secret {
+	if err != nil && n.Secret {
 		d.failf(n.Pos, "give the file's name, not its content", "%s: cannot read the file that this secret names", d.path())
 	} else if err != nil {
 		d.failf(n.Pos, missingFileHint(path, n.Pos, err), "%s: %v", d.path(), err)

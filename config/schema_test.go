@@ -8,6 +8,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"mcpproxy/config/node"
 )
 
 func TestJSONSchemaAgreesWithTheLoader(t *testing.T) {
@@ -18,7 +20,7 @@ func TestJSONSchemaAgreesWithTheLoader(t *testing.T) {
 	schema, err := compiler.Compile("config.json")
 	must(t, err)
 	validate := func(f txtar.File) error {
-		n, problems := Parse(f.Name, f.Data)
+		n, problems := node.Parse(f.Name, f.Data)
 		equal(t, problems, nil)
 		return schema.Validate(n.Value())
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"mcpproxy/config/node"
 )
 
 // form is how a Go type is written in a file.
@@ -71,7 +73,7 @@ func (known shapes) of(t reflect.Type) *shape {
 	s := &shape{name: t.Name()}
 	known[t] = s
 	switch v := reflect.New(t).Interface().(type) {
-	case *Node:
+	case *node.Node:
 		s.form = nodeForm
 	case *time.Duration:
 		s.form = durationForm

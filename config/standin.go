@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"mcpproxy/config/node"
 )
 
 // standIn gives the text that takes the place of a variable or a secret. It passes for a URL, a header or a key.
@@ -17,34 +19,34 @@ func standIn(name string) string {
 
 // withoutDeployment gives a config less what differs between the machines that run it and means nothing to a
 // client. Each secret becomes a variable, which it adds to env.
-func withoutDeployment(root *Node, env map[string]string) *Node {
-	return rewrite(root, func(f Field) *Node {
+func withoutDeployment(root *node.Node, env map[string]string) *node.Node {
+	return rewrite(root, func(f node.Field) *node.Node {
 		switch f.Key {
 		case "auth":
 			// Clients need to know only that there is some.
-			if f.Value.Kind != Object {
+			if f.Value.Kind != node.Object {
 				return nil
 			}
-			return NodeOf(map[string]any{"api_keys": map[string]any{"caller": standIn("key")}}, f.Value.Pos)
+			return node.Of(map[string]any{"api_keys": map[string]any{"caller": standIn("key")}}, f.Value.Pos)
 		case "store", "admin", "log", "tracing", "tests":
 			return nil
 		case "server":
 			return without(f.Value, "listen", "public_url", "tls", "secret_key", "allowed_hosts", "allowed_origins")
 		case "upstreams":
-			return rewrite(f.Value, func(upstream Field) *Node { return without(upstream.Value, "tls") })
+			return rewrite(f.Value, func(upstream node.Field) *node.Node { return without(upstream.Value, "tls") })
 		case "secrets":
-			return rewrite(f.Value, func(secret Field) *Node {
+			return rewrite(f.Value, func(secret node.Field) *node.Node {
 				name := "secrets." + secret.Key
 				env[name] = standIn(name)
-				return NodeOf(map[string]any{"env": name}, secret.Value.Pos)
+				return node.Of(map[string]any{"env": name}, secret.Value.Pos)
 			})
 		}
 		return f.Value
 	})
 }
 
-func without(n *Node, keys ...string) *Node {
-	return rewrite(n, func(f Field) *Node {
+func without(n *node.Node, keys ...string) *node.Node {
+	return rewrite(n, func(f node.Field) *node.Node {
 		if slices.Contains(keys, f.Key) {
 			return nil
 		}
@@ -53,7 +55,7 @@ func without(n *Node, keys ...string) *Node {
 }
 
 // rewrite copies a map with the values that change gives, and leaves out those that are nil.
-func rewrite(n *Node, change func(Field) *Node) *Node {
+func rewrite(n *node.Node, change func(node.Field) *node.Node) *node.Node {
 	if n == nil {
 		return nil
 	}

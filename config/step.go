@@ -3,58 +3,60 @@ package config
 import (
 	"slices"
 	"time"
+
+	"mcpproxy/config/node"
 )
 
 // Step has exactly one action, which is any field after As.
 type Step struct {
 	Origin
-	If         *Node          `key:"if" is:"condition" doc:"Run the step only when this is true."`
-	As         string         `key:"as" doc:"A name for the step's outcome."`
-	Let        Map[*Node]     `key:"let" is:"template" doc:"Give names to values."`
-	Notify     *NotifyStep    `key:"notify" doc:"Send a notification to the caller."`
-	Sleep      *Node          `key:"sleep" is:"template" doc:"Wait, for example 200ms."`
-	HTTP       *HTTPStep      `key:"http" doc:"Call an HTTP upstream."`
-	MCP        *MCPStep       `key:"mcp" doc:"Call an MCP upstream."`
-	Respond    *Node          `key:"respond" is:"template" doc:"End the route with this answer."`
-	RespondRaw *Node          `key:"respond_raw" is:"template" doc:"End the route with this protocol result."`
-	Fail       *FailStep      `key:"fail" doc:"End the route with an error."`
-	Each       *EachStep      `key:"each" doc:"Run steps for each item of a list."`
-	Repeat     *RepeatStep    `key:"repeat" doc:"Run steps until a condition holds."`
-	Parallel   []*Step        `key:"parallel" doc:"Run steps side by side."`
-	Replay     []*Recorded    `key:"replay" doc:"End the route as the recorded call with the same params ended."`
-	State      *StateStep     `key:"state" doc:"Read or change stored values."`
-	Ask        Map[*Question] `key:"ask" doc:"Put questions to the client. Each reply is bound to its key."`
+	If         *node.Node      `key:"if" is:"condition" doc:"Run the step only when this is true."`
+	As         string          `key:"as" doc:"A name for the step's outcome."`
+	Let        Map[*node.Node] `key:"let" is:"template" doc:"Give names to values."`
+	Notify     *NotifyStep     `key:"notify" doc:"Send a notification to the caller."`
+	Sleep      *node.Node      `key:"sleep" is:"template" doc:"Wait, for example 200ms."`
+	HTTP       *HTTPStep       `key:"http" doc:"Call an HTTP upstream."`
+	MCP        *MCPStep        `key:"mcp" doc:"Call an MCP upstream."`
+	Respond    *node.Node      `key:"respond" is:"template" doc:"End the route with this answer."`
+	RespondRaw *node.Node      `key:"respond_raw" is:"template" doc:"End the route with this protocol result."`
+	Fail       *FailStep       `key:"fail" doc:"End the route with an error."`
+	Each       *EachStep       `key:"each" doc:"Run steps for each item of a list."`
+	Repeat     *RepeatStep     `key:"repeat" doc:"Run steps until a condition holds."`
+	Parallel   []*Step         `key:"parallel" doc:"Run steps side by side."`
+	Replay     []*Recorded     `key:"replay" doc:"End the route as the recorded call with the same params ended."`
+	State      *StateStep      `key:"state" doc:"Read or change stored values."`
+	Ask        Map[*Question]  `key:"ask" doc:"Put questions to the client. Each reply is bound to its key."`
 }
 
 // NotifyStep sends a notification.
 type NotifyStep struct {
 	Origin
-	Method string `key:"method" required:"true" doc:"The notification's name."`
-	Params *Node  `key:"params" is:"template" doc:"Its params."`
+	Method string     `key:"method" required:"true" doc:"The notification's name."`
+	Params *node.Node `key:"params" is:"template" doc:"Its params."`
 }
 
 // FailStep ends a route with an error. A bare string is its message.
 type FailStep struct {
 	Origin
-	Code    *Node `key:"code" is:"template" doc:"The JSON-RPC error code. Default: 400."`
-	Message *Node `key:"message" is:"template" required:"true" short:"true" doc:"What went wrong."`
-	Data    *Node `key:"data" is:"template" doc:"Details for the caller."`
+	Code    *node.Node `key:"code" is:"template" doc:"The JSON-RPC error code. Default: 400."`
+	Message *node.Node `key:"message" is:"template" required:"true" short:"true" doc:"What went wrong."`
+	Data    *node.Node `key:"data" is:"template" doc:"Details for the caller."`
 }
 
 // EachStep loops over a list.
 type EachStep struct {
 	Origin
-	In          *Node   `key:"in" is:"template" required:"true" doc:"The list."`
-	Name        string  `key:"name" default:"item" doc:"The name of the current item."`
-	Steps       []*Step `key:"steps" required:"true" doc:"The steps of one round."`
-	Concurrency int     `key:"concurrency" positive:"true" default:"1" doc:"How many rounds run side by side."`
+	In          *node.Node `key:"in" is:"template" required:"true" doc:"The list."`
+	Name        string     `key:"name" default:"item" doc:"The name of the current item."`
+	Steps       []*Step    `key:"steps" required:"true" doc:"The steps of one round."`
+	Concurrency int        `key:"concurrency" positive:"true" default:"1" doc:"How many rounds run side by side."`
 }
 
 // RepeatStep polls or pages.
 type RepeatStep struct {
 	Origin
 	Steps []*Step       `key:"steps" required:"true" doc:"The steps of one round."`
-	Until *Node         `key:"until" is:"condition" required:"true" doc:"Checked after each round."`
+	Until *node.Node    `key:"until" is:"condition" required:"true" doc:"Checked after each round."`
 	Max   int           `key:"max" positive:"true" default:"20" doc:"Reaching this many rounds is a failure."`
 	Every time.Duration `key:"every" doc:"The pause between rounds."`
 }
@@ -62,11 +64,11 @@ type RepeatStep struct {
 // MCPStep calls an MCP upstream. A bare string is the upstream's name.
 type MCPStep struct {
 	Origin
-	Upstream string     `key:"upstream" required:"true" short:"true" doc:"The upstream's name."`
-	Method   string     `key:"method" doc:"The method to call. Default: the route's own name."`
-	Tool     string     `key:"tool" doc:"The tool to call. Default: the route's own name."`
-	Params   *Node      `key:"params" is:"template" doc:"Default: the route's own."`
-	Fixed    Map[*Node] `key:"fixed" is:"template" doc:"Arguments that are pinned, and taken out of the published schema."`
+	Upstream string          `key:"upstream" required:"true" short:"true" doc:"The upstream's name."`
+	Method   string          `key:"method" doc:"The method to call. Default: the route's own name."`
+	Tool     string          `key:"tool" doc:"The tool to call. Default: the route's own name."`
+	Params   *node.Node      `key:"params" is:"template" doc:"Default: the route's own."`
+	Fixed    Map[*node.Node] `key:"fixed" is:"template" doc:"Arguments that are pinned, and taken out of the published schema."`
 }
 
 func (*Step) check(c *checker) {
@@ -80,13 +82,13 @@ func (*Step) check(c *checker) {
 // StateStep reads or changes stored values. It has exactly one of the fields before Value.
 type StateStep struct {
 	Origin
-	Get    *Node         `key:"get" is:"template" doc:"Gives the value of this key, or nil."`
-	Set    *Node         `key:"set" is:"template" doc:"Stores value under this key, and gives it."`
-	Delete *Node         `key:"delete" is:"template" doc:"Removes this key."`
-	Incr   *Node         `key:"incr" is:"template" doc:"Adds one to this key, and gives the new value."`
-	List   *Node         `key:"list" is:"template" doc:"Gives {key, value} for each key with this prefix, sorted."`
+	Get    *node.Node    `key:"get" is:"template" doc:"Gives the value of this key, or nil."`
+	Set    *node.Node    `key:"set" is:"template" doc:"Stores value under this key, and gives it."`
+	Delete *node.Node    `key:"delete" is:"template" doc:"Removes this key."`
+	Incr   *node.Node    `key:"incr" is:"template" doc:"Adds one to this key, and gives the new value."`
+	List   *node.Node    `key:"list" is:"template" doc:"Gives {key, value} for each key with this prefix, sorted."`
 	Reset  bool          `key:"reset" doc:"Goes back to the starting values."`
-	Value  *Node         `key:"value" is:"template" doc:"With set: what to store."`
+	Value  *node.Node    `key:"value" is:"template" doc:"With set: what to store."`
 	TTL    time.Duration `key:"ttl" doc:"With set, or with incr on a new key: how long it is kept. Default: for ever."`
 	Shared bool          `key:"shared" doc:"Use the state that all callers share, and not the caller's own."`
 }
@@ -110,7 +112,7 @@ func (s *StateStep) check(c *checker) {
 // Question is what an ask step puts to the client.
 type Question struct {
 	Origin
-	Method   string `key:"method" required:"true" enum:"elicitation/create,sampling/createMessage,roots/list" doc:"What kind of question it is."`
-	Params   *Node  `key:"params" is:"template" doc:"Its params, as the protocol defines them."`
-	Optional bool   `key:"optional" doc:"Bind whatever reply comes, and nil where the client can't be asked."`
+	Method   string     `key:"method" required:"true" enum:"elicitation/create,sampling/createMessage,roots/list" doc:"What kind of question it is."`
+	Params   *node.Node `key:"params" is:"template" doc:"Its params, as the protocol defines them."`
+	Optional bool       `key:"optional" doc:"Bind whatever reply comes, and nil where the client can't be asked."`
 }

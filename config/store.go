@@ -41,7 +41,7 @@ func (s *Store) check(c *checker) {
 		return
 	}
 	if strings.ContainsAny(s.Redis, "@?") {
-		c.d.constants.Sources.hide(s.Redis)
+		c.d.constants.Sources.Hide(s.Redis)
 	}
 	m := redisURL.FindStringSubmatch(s.Redis)
 	if m == nil {

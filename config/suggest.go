@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-)
 
-func didYouMean(name string) string { return fmt.Sprintf("did you mean %q?", name) }
+	"mcpproxy/config/node"
+)
 
 // synonyms returns the keys that a word from the protocol or from other tools may have meant, best first.
 func synonyms(name string) []string {
@@ -51,7 +50,7 @@ func synonyms(name string) []string {
 		cors origins : allowed_origins
 		hosts : allowed_hosts`
 	var keys []string
-	name = foldName(name)
+	name = node.FoldName(name)
 	for line := range strings.Lines(table) {
 		if words, meant, _ := strings.Cut(line, ":"); slices.Contains(strings.Fields(words), name) {
 			keys = append(keys, strings.Fields(meant)...)
@@ -61,7 +60,7 @@ func synonyms(name string) []string {
 }
 
 // unknownKey reports f, which s lacks, and returns the key of s that was probably meant, if any.
-func (d *decoder) unknownKey(f Field, s *shape) string {
+func (d *decoder) unknownKey(f node.Field, s *shape) string {
 	hint, meant := d.suggest(f.Key, s)
 	where := "in " + d.path()
 	if len(d.trail) == 1 {
@@ -73,20 +72,20 @@ func (d *decoder) unknownKey(f Field, s *shape) string {
 
 func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 	names := s.keyNames()
-	near := Nearest(name, names)
-	if near != "" && foldName(near) == foldName(name) {
-		return didYouMean(near), near
+	near := node.Nearest(name, names)
+	if near != "" && node.FoldName(near) == node.FoldName(name) {
+		return node.Suggestion(near), near
 	}
 	for _, synonym := range synonyms(name) {
 		if s.key(synonym) != nil {
-			return didYouMean(synonym), synonym
+			return node.Suggestion(synonym), synonym
 		}
 	}
 	if above := d.levelAbove(name, 1); above != "" {
 		return above, ""
 	}
 	if near != "" {
-		return didYouMean(near), near
+		return node.Suggestion(near), near
 	}
 	if below := levelBelow(name, s, 2); len(below) > 0 {
 		return fmt.Sprintf("%q belongs under %s", name, orList(below)), ""
@@ -142,67 +141,10 @@ func levelBelow(name string, s *shape, depth int) []string {
 	return near[:min(len(near), 3)]
 }
 
-// DidYouMean gives the hint for a name that is near one of the choices, or "".
-func DidYouMean(name string, choices []string) string {
-	if near := Nearest(name, choices); near != "" {
-		return didYouMean(near)
-	}
-	return ""
-}
-
 // describeKey says what to write for a key.
 func describeKey(k *key) string {
 	if len(k.enum) > 0 {
 		return orList(k.enum)
 	}
 	return k.doc
-}
-
-// Nearest returns the choice that name is most likely a misspelling of, or "" if none is near.
-// Letter case, "_" and "-" do not count, so camelCase finds snake_case.
-func Nearest(name string, choices []string) string {
-	want := foldName(name)
-	best, bestDistance := "", min(max(len(want), 3)/3, 3)+1
-	for _, choice := range choices {
-		have := foldName(choice)
-		if max(len(have)-len(want), len(want)-len(have)) >= bestDistance || len(have) > 256 {
-			continue
-		}
-		if d := editDistance(want, have); d < bestDistance && d < len(want) {
-			best, bestDistance = choice, d
-		}
-	}
-	return best
-}
-
-func foldName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b string) int {
-	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range last {
-		last[j] = j
-	}
-	for i := range len(a) {
-		row[0] = i + 1
-		for j := range len(b) {
-			change := last[j]
-			if a[i] != b[j] {
-				change++
-			}
-			row[j+1] = min(change, last[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-		older, last, row = last, row, older
-	}
-	return last[len(b)]
 }

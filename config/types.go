@@ -7,32 +7,34 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"mcpproxy/config/node"
 )
 
 // Origin is embedded in each struct and tells where it was written.
 type Origin struct {
 	// Node is the struct as written, with layers merged and a short form spelt out. It is nil if it was absent.
-	Node *Node
+	Node *node.Node
 }
 
 // Pos returns the position of the struct.
-func (o Origin) Pos() Pos { return o.Node.Locate(nil, false) }
+func (o Origin) Pos() node.Pos { return o.Node.Locate(nil, false) }
 
 // At returns the position of key's value, or else the struct's.
-func (o Origin) At(key string) Pos { return o.Node.Locate([]string{key}, false) }
+func (o Origin) At(key string) node.Pos { return o.Node.Locate([]string{key}, false) }
 
 // KeyAt returns the position of key itself, or else the struct's.
-func (o Origin) KeyAt(key string) Pos { return o.Node.Locate([]string{key}, true) }
+func (o Origin) KeyAt(key string) node.Pos { return o.Node.Locate([]string{key}, true) }
 
 // Has reports whether key was written.
 func (o Origin) Has(key string) bool { return o.Node.Get(key) != nil }
 
-func (o *Origin) setOrigin(n *Node) { o.Node = n }
+func (o *Origin) setOrigin(n *node.Node) { o.Node = n }
 
 // Entry is one name of a Map. Pos is the position of the name.
 type Entry[T any] struct {
 	Key   string
-	Pos   Pos
+	Pos   node.Pos
 	Value T
 }
 

@@ -3,18 +3,20 @@ package config
 import (
 	"strings"
 	"time"
+
+	"mcpproxy/config/node"
 )
 
 // Upstream is an HTTP or MCP service that routes may call.
 type Upstream struct {
 	Origin
-	Type     string        `key:"type" required:"true" enum:"http,mcp" doc:"What the service speaks."`
-	URL      string        `key:"url" doc:"Where it is."`
-	Protocol string        `key:"protocol" for:"mcp" enum:"modern,legacy,sse" doc:"For mcp: pins the era, or the old HTTP+SSE transport, which are otherwise detected."`
-	Headers  Map[*Node]    `key:"headers" is:"template" doc:"Sent with every request."`
-	Timeout  time.Duration `key:"timeout" positive:"true" doc:"How long one request may take. Default: as long as the route may."`
-	OpenAPI  File          `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
-	Expose   *Expose       `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
+	Type     string          `key:"type" required:"true" enum:"http,mcp" doc:"What the service speaks."`
+	URL      string          `key:"url" doc:"Where it is."`
+	Protocol string          `key:"protocol" for:"mcp" enum:"modern,legacy,sse" doc:"For mcp: pins the era, or the old HTTP+SSE transport, which are otherwise detected."`
+	Headers  Map[*node.Node] `key:"headers" is:"template" doc:"Sent with every request."`
+	Timeout  time.Duration   `key:"timeout" positive:"true" doc:"How long one request may take. Default: as long as the route may."`
+	OpenAPI  File            `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
+	Expose   *Expose         `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
 
 	EncodedSlashes bool          `key:"encoded_slashes" for:"http" doc:"Send a / or \\ in a path value as %2F or %5C, and not refuse it. Only for a service that routes before it decodes."`
 	ForwardHeaders []string      `key:"forward_headers" doc:"The caller's headers to pass on. No others are."`
@@ -37,14 +39,14 @@ type Upstream struct {
 // "expose: all" sets every list but Exclude to ["*"].
 type Expose struct {
 	Origin
-	Tools      []string `key:"tools" doc:"Tool name patterns."`
-	Prompts    []string `key:"prompts" doc:"Prompt name patterns."`
-	Resources  []string `key:"resources" doc:"Patterns of resource URIs and templates."`
-	Methods    []string `key:"methods" doc:"Custom method and notification name patterns."`
-	Extensions []string `key:"extensions" doc:"Extension id patterns."`
-	Exclude    []string `key:"exclude" doc:"Names to leave out, matched before prefix."`
-	Prefix     string   `key:"prefix" doc:"Put before the name of each exposed tool and prompt."`
-	Allow      *Node    `key:"allow" is:"condition" doc:"Who may use and see all that is exposed."`
+	Tools      []string   `key:"tools" doc:"Tool name patterns."`
+	Prompts    []string   `key:"prompts" doc:"Prompt name patterns."`
+	Resources  []string   `key:"resources" doc:"Patterns of resource URIs and templates."`
+	Methods    []string   `key:"methods" doc:"Custom method and notification name patterns."`
+	Extensions []string   `key:"extensions" doc:"Extension id patterns."`
+	Exclude    []string   `key:"exclude" doc:"Names to leave out, matched before prefix."`
+	Prefix     string     `key:"prefix" doc:"Put before the name of each exposed tool and prompt."`
+	Allow      *node.Node `key:"allow" is:"condition" doc:"Who may use and see all that is exposed."`
 }
 
 func (u *Upstream) check(c *checker) {

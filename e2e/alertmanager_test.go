@@ -36,7 +36,8 @@ func TestAlertmanager(t *testing.T) {
 			"startsAt":%q,"endsAt":%q,"createdBy":"e2e","comment":"planned <work> & more"}`,
 			service, now.Format(time.RFC3339), now.Add(time.Hour).Format(time.RFC3339)))
 		var result struct{ StructuredContent struct{ SilenceID string } }
-		if must(t, json.Unmarshal(created.wantResult(t, `{}`).Result, &result)); result.StructuredContent.SilenceID == "" {
+		must(t, json.Unmarshal(created.wantResult(t, `{}`).Result, &result))
+		if result.StructuredContent.SilenceID == "" {
 			t.Fatalf("no id in %s", created.Result)
 		}
 		return result.StructuredContent.SilenceID

@@ -59,7 +59,8 @@ func (w wire) answering(t *testing.T, s setup) (*proxy, *client) {
 		p = startProxy(t, s)
 		c = p.dial(t, w.era)
 	}
-	if c.Capabilities = canAnswerAll; w.era != modern {
+	c.Capabilities = canAnswerAll
+	if w.era != modern {
 		c.initialize()
 	}
 	return p, c
@@ -150,7 +151,8 @@ func TestBadRequestStateRunsNoStep(t *testing.T) {
 	answers := `{"amount":` + acceptTwo + `}`
 	state := c.tool("order", `{}`).wantPending(t).RequestState
 	altered := []byte(state)
-	if altered[20] = 'A'; state[20] == 'A' {
+	altered[20] = 'A'
+	if state[20] == 'A' {
 		altered[20] = 'B'
 	}
 	for _, bad := range []string{string(altered), state[:len(state)-4], state + "AAAA", "?"} {

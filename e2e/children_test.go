@@ -31,7 +31,8 @@ func (p *proxy) pids(t *testing.T, upstream string) (pids []int) {
 			Upstream string
 			PID      int
 		}
-		if must(t, json.Unmarshal([]byte(text), &line)); line.Upstream == upstream {
+		must(t, json.Unmarshal([]byte(text), &line))
+		if line.Upstream == upstream {
 			pids = append(pids, line.PID)
 		}
 	}

@@ -92,7 +92,8 @@ func TestDescribeShowsNoSecret(t *testing.T) {
 	t.Parallel()
 	s := setup{Config: "secrets: {s: {env: S}}\nserver: {instructions: 'Use ${{ secrets.s }}'}", Env: []string{"S=open-sesame"}}
 	r := runCLI(t, s, "describe").wantExit(t, 0)
-	if wantText(t, r.Stdout, "# mcpproxy", "Use "); strings.Contains(r.Stdout+r.Stderr, "open-sesame") {
+	wantText(t, r.Stdout, "# mcpproxy", "Use ")
+	if strings.Contains(r.Stdout+r.Stderr, "open-sesame") {
 		t.Errorf("the secret shows in %s", r.Stdout)
 	}
 	wantText(t, runCLI(t, s, "describe", "--format", "html").wantExit(t, 1).Stderr, "markdown or openrpc")

@@ -124,7 +124,8 @@ func sign(t *testing.T, algorithm jose.SignatureAlgorithm, key *jose.JSONWebKey,
 func (p *proxy) as(t *testing.T, e era, credential string) *client {
 	t.Helper()
 	c := p.dial(t, e)
-	if c.Header.Set("Authorization", "Bearer "+credential); e != modern {
+	c.Header.Set("Authorization", "Bearer "+credential)
+	if e != modern {
 		c.initialize()
 	}
 	return c

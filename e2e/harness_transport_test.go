@@ -75,7 +75,8 @@ func (c *client) request(method, body string) *inbox {
 		defer cancel()
 		defer close(in.messages)
 		response, err := c.http.HTTP.RoundTrip(request)
-		if in.err = err; err != nil {
+		in.err = err
+		if err != nil {
 			close(answered)
 			return
 		}

@@ -125,7 +125,8 @@ func TestLateQuestionReachesNobodyElse(t *testing.T) {
 		p, a := wire{era: near}.answering(t, setup{Config: fronting(statefulChild(t, legacy))})
 		a.awaitTool("ask_late")
 		b := p.dial(t, near)
-		if b.Capabilities = canAnswerAll; near == legacy {
+		b.Capabilities = canAnswerAll
+		if near == legacy {
 			b.initialize()
 		}
 		b.tool("login", `{"name":"b"}`).wantSaid(t, "b")

@@ -18,7 +18,8 @@ func (f fleet) overhear(t *testing.T) func() map[string]string {
 		must(t, f.redis.Client.Publish(t.Context(), "end", "").Err())
 		for heard := map[string]string{}; ; {
 			m, err := tap.ReceiveMessage(patient(t))
-			if must(t, err); m.Channel == "end" {
+			must(t, err)
+			if m.Channel == "end" {
 				return heard
 			}
 			if !strings.HasSuffix(m.Channel, ":probe") {

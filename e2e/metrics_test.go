@@ -108,7 +108,8 @@ methods:
 	wantNoText(t, all, "chosen")
 	wantText(t, all, `version="`+builtVersion+`"} 1`, "go_goroutines")
 	problems, err := promlint.New(strings.NewReader(all)).Lint()
-	if must(t, err); len(problems) > 0 {
+	must(t, err)
+	if len(problems) > 0 {
 		t.Errorf("Prometheus's own lint finds %v", problems)
 	}
 

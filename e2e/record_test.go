@@ -112,7 +112,8 @@ func TestRecordOverwritesNothingUnasked(t *testing.T) {
 	serve("--record", "old.yaml", "--force").wantExit(t, 0)
 	wantText(t, readFile(t, s.Dir.path("old.yaml")), "recording: 1", "name: kept")
 	info, err := os.Stat(s.Dir.path("old.yaml"))
-	if must(t, err); runtime.GOOS != "windows" {
+	must(t, err)
+	if runtime.GOOS != "windows" {
 		wantEqual(t, "the mode", info.Mode().Perm(), 0o600)
 	}
 }

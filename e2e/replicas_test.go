@@ -57,7 +57,8 @@ func TestReplicasResumeEachOthersAsk(t *testing.T) {
 	front := f.balanced(t)
 	for i, e := range []era{modern, legacy} {
 		c := front.dial(t, e)
-		if c.Capabilities = canAnswerAll; e == legacy {
+		c.Capabilities = canAnswerAll
+		if e == legacy {
 			c.initialize()
 		}
 		// The answer is the next request, so it goes to the other replica.
@@ -210,7 +211,8 @@ func TestShutdownUnderLoadFinishesEveryAcceptedCall(t *testing.T) {
 
 			f.a.terminate()
 			wantEqual(t, "the exit status", f.a.wait(), 0)
-			if load.strict.Store(balanced); balanced {
+			load.strict.Store(balanced)
+			if balanced {
 				load.await(t, 50)
 			}
 			load.stop()

@@ -64,7 +64,8 @@ func BenchmarkLargeReply(b *testing.B) {
 					b.Run(fmt.Sprintf("%s/%s/%s/%dMB", filepath.Base(mediaType), kind, framing, mb), func(b *testing.B) {
 						body := []byte("[" + strings.Repeat(row+",\n", mb*1e6/(len(row)+2)) + row + "]")
 						benchmarkReply(b, kind, body, func(w http.ResponseWriter, _ *http.Request) {
-							if w.Header().Set("Content-Type", mediaType); framing == "length" {
+							w.Header().Set("Content-Type", mediaType)
+							if framing == "length" {
 								w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 							}
 							_, _ = w.Write(body)
@@ -145,7 +146,8 @@ func (p *proxy) countTools(b *testing.B) (tools int, size int64) {
 		}
 		size += p.ask(b, &response, "tools/list", params)
 		must(b, json.Unmarshal(response.Bytes(), &page))
-		if tools += len(page.Result.Tools); page.Result.NextCursor == "" {
+		tools += len(page.Result.Tools)
+		if page.Result.NextCursor == "" {
 			return tools, size
 		}
 		params = fmt.Sprintf(`{"cursor":%q}`, page.Result.NextCursor)

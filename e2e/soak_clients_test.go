@@ -32,7 +32,8 @@ func (s *soak) visit(t *testing.T, e era, name string) *visitor {
 	}}
 	c := (&proxy{URL: s.URL, HTTP: transport}).dial(t, e)
 	c.Header.Set("X-API-Key", "soak-key-of-"+name)
-	if c.Capabilities = canAnswerAll; e == legacy {
+	c.Capabilities = canAnswerAll
+	if e == legacy {
 		c.initialize()
 	}
 	return &visitor{c, s, name}

@@ -161,7 +161,8 @@ func startWebService(t *testing.T) *webService {
 		far := web.running.Load()
 		// The relay must hold the whole request, since net/http closes it when the response begins.
 		body, err := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); far == nil || err != nil {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if far == nil || err != nil {
 			panic(http.ErrAbortHandler)
 		}
 		address, _ := url.Parse(far.URL) // the process has logged it

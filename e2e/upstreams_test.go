@@ -229,7 +229,8 @@ func TestCallURLSendsAnyNotification(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var m struct{ ID json.RawMessage }
-		if _ = json.NewDecoder(r.Body).Decode(&m); m.ID == nil {
+		_ = json.NewDecoder(r.Body).Decode(&m)
+		if m.ID == nil {
 			w.WriteHeader(http.StatusTeapot)
 			return
 		}

@@ -100,19 +100,19 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 		if _, ok := c.env.Data[field]; !ok && field != "" && !optional {
 			c.fail(members[0], "data has no field %q%s", field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Data))))
 		}
-		value = walk(c.env.Data, steps)
+		value, c.t.inputs = walk(c.env.Data, steps), append(c.t.inputs, Input{Source: name})
 	case name == "secrets" && !c.env.AllowSecrets:
 		c.fail(root, "secrets can't be used here, where a caller might see them; use them in an upstream or an http step")
 	case (name == "env" || name == "secrets") && (field == "" || len(steps) > 1):
 		c.fail(root, "%s is read at load, by one literal name; write %[1]s.NAME", name)
 	case name == "env":
-		value = c.variable(members[0], field, optional)
+		value, c.t.inputs = c.variable(members[0], field, optional), append(c.t.inputs, Input{name, field})
 	case name == "secrets":
 		if value, ok = c.env.Secrets[field]; !ok {
 			c.fail(members[0], "no secret named %q is declared under secrets%s",
 				field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Secrets))))
 		}
-		c.t.reads = append(c.t.reads, []string{name, field})
+		c.t.inputs = append(c.t.inputs, Input{name, field})
 	case name == "state":
 		c.fail(root, `unknown name "state"; read it with a step, such as {state: {get: KEY}, as: value}`)
 	case name == "null":
@@ -200,7 +200,7 @@ func (c *compiler) file(call *ast.CallNode) any {
 	case read == nil:
 		c.fail(call, "file() can't be used here")
 	default:
-		c.t.files = append(c.t.files, path.Value)
+		c.t.inputs = append(c.t.inputs, Input{"file", path.Value})
 		value, err := read(path.Value)
 		if err == nil {
 			return value

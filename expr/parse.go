@@ -142,7 +142,8 @@ func expressionLength(text string, offset int) (int, error) {
 // byteOffset converts expr's positions, which count runes.
 func byteOffset(text string, runes int) int {
 	for i := range text {
-		if runes--; runes < 0 {
+		runes--
+		if runes < 0 {
 			return i
 		}
 	}

@@ -38,7 +38,8 @@ func (c *compiler) rewrite(node ast.Node) ast.Node {
 	if call, ok := node.(*ast.BuiltinNode); ok && call.Name == "get" && len(call.Arguments) == 2 {
 		c.checkKey(call.Arguments[0], call.Arguments[1])
 	}
-	if c.nodes++; c.nodes > maxNodes {
+	c.nodes++
+	if c.nodes > maxNodes {
 		return c.fail(node, "the expression is too large; split it with let steps")
 	}
 	if c.err != nil {
@@ -95,6 +96,9 @@ func (c *compiler) rewrite(node ast.Node) ast.Node {
 	case *ast.MapNode:
 		return metered(&ast.MapNode{Pairs: c.rewriteAll(n.Pairs)})
 	case *ast.PairNode:
+		if literal, ok := n.Key.(*ast.StringNode); ok {
+			c.t.mapKeys = append(c.t.mapKeys, literal.Value)
+		}
 		key := c.rewrite(n.Key)
 		if !isText(n.Key) {
 			key = invoke(func(v any) any { return keyText(v) }, key)

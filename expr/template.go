@@ -18,11 +18,13 @@ type Template struct {
 	// source is the expression, if the template is exactly one.
 	source string
 	// parts are the literal text and the expressions of a parsed template.
-	parts []part
-	path  []string
-	order *protocol.Order
-	reads [][]string
-	files []string
+	parts  []part
+	path   []string
+	order  *protocol.Order
+	reads  [][]string
+	inputs []Input
+	// mapKeys are the literal keys of the maps that it builds.
+	mapKeys []string
 	// memberships is set on a condition.
 	memberships []Membership
 	// children are the values given to Object or List.
@@ -93,7 +95,7 @@ func List(items []*Template) *Template {
 }
 
 func tree(keys []string, children []*Template, get func(*Scope) (any, error)) *Template {
-	t := &Template{get: get, children: children, order: &protocol.Order{Keys: keys, Children: make([]*protocol.Order, len(children))}}
+	t := &Template{get: get, children: children, mapKeys: slices.Clip(keys), order: &protocol.Order{Keys: keys, Children: make([]*protocol.Order, len(children))}}
 	for i, child := range children {
 		t.order.Children[i] = child.order
 	}
@@ -110,7 +112,8 @@ func (t *Template) adopt(children []*Template) bool {
 	constant := true
 	for _, child := range children {
 		t.reads = append(t.reads, child.reads...)
-		t.files = append(t.files, child.files...)
+		t.inputs = append(t.inputs, child.inputs...)
+		t.mapKeys = append(t.mapKeys, child.mapKeys...)
 		constant = constant && child.constant
 	}
 	return constant
@@ -160,18 +163,3 @@ func (t *Template) blame(err error) error {
 	}
 	return fmt.Errorf("${{ %s }}: %w", t.source, err)
 }
-
-// Const gives the value of a template that reads no run-time name, clock or randomness.
-func (t *Template) Const() (any, bool) { return orNil(t.value), t.constant }
-
-// Order is the order of the keys given to Object, at every depth; nil unless Object or List made the template.
-func (t *Template) Order() *protocol.Order { return t.order }
-
-// Path gives the run-time name and the literal fields after it, if the template is nothing else.
-func (t *Template) Path() ([]string, bool) { return t.path, t.path != nil }
-
-// Reads lists each use of a run-time name or a secret, with the literal fields that follow it.
-func (t *Template) Reads() [][]string { return t.reads }
-
-// Files lists the paths given to file() and rawFile().
-func (t *Template) Files() []string { return t.files }

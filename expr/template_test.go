@@ -211,12 +211,12 @@ func TestWhatTemplatesRead(t *testing.T) {
 		`${{ uuid() }}`:            "false [] [] []",
 		`${{ now().Year() }}`:      "false [] [] []",
 
-		`${{ secrets.key }}${{ file("a.json") }}`: "true [] [[secrets key]] [a.json]",
+		`${{ secrets.key }}${{ file("a.json") }}`: "true [] [] [{secrets key} {file a.json}]",
 	} {
 		template := mustParse(t, text)
 		_, constant := template.Const()
 		path, _ := template.Path()
-		if got := fmt.Sprint(constant, path, template.Reads(), template.Files()); got != want {
+		if got := fmt.Sprint(constant, path, template.Reads(), template.Inputs()); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}

@@ -84,30 +84,6 @@ func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
 // beforeWhole matches a URL so far if what follows is a whole link, path or query.
 var beforeWhole = regexp.MustCompile(`^$|^\w+://[^/?#]+$|[?&]$`)
 
-// Outline gives the template's text with a mark in place of each value of the call: many for one that may hold slashes,
-// and one for any other. Link says that it is used as Link does, and not as URLPath.
-func (t *Template) Outline(one, many string, link bool) string {
-	var text []byte
-	parts := t.parts
-	if parts == nil {
-		parts = []part{{value: t}}
-	}
-	for _, p := range parts {
-		switch {
-		case p.value == nil:
-			text = append(text, p.literal...)
-		case p.value.constant:
-			known, _ := Text(orNil(p.value.value)) // what is no text fails when it is used
-			text = append(text, known...)
-		case p.segments || link && beforeWhole.Match(text):
-			text = append(text, many...)
-		default:
-			text = append(text, one...)
-		}
-	}
-	return string(text)
-}
-
 type pathWriter struct {
 	out []byte
 	// start is where the open segment begins, and filled is whether a value went into it.

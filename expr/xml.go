@@ -221,6 +221,3 @@ func writeElements(out *bytes.Buffer, name string, v any) error {
 	}
 	return nil
 }
-
-// Mixed reports whether the template is text with a value of the call in it.
-func (t *Template) Mixed() bool { return len(t.parts) > 1 && !t.constant }

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 )
@@ -60,7 +60,7 @@ func appendNew(list []string, item string) []string {
 	return append(list, item)
 }
 
-func (c *compiler) guard(node *config.Node) *guard {
+func (c *compiler) guard(node *node.Node) *guard {
 	if node == nil {
 		return nil
 	}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
 )
 
 // block compiles a list of steps, and tracks what each may read.
@@ -40,7 +42,7 @@ func (c *compiler) newBlock(route *Route, faults *config.Faults) *block {
 	b.bind("params", nil)
 	if route.Params != nil {
 		b.bind("params", fieldsShape(route.Params.Fields()))
-	} else if route.Kind == Resource {
+	} else if route.Kind == protocol.Resource {
 		b.bind("params", closedShape(route.Variables()...))
 	}
 	b.hide("response", "there is no response yet: no http or mcp step comes before this")
@@ -51,10 +53,10 @@ func (c *compiler) newBlock(route *Route, faults *config.Faults) *block {
 	return b
 }
 
-func (c *compiler) body(route *Route, decl *config.Body, at config.Pos, faults *config.Faults) *body {
+func (c *compiler) body(route *Route, decl *config.Body, at node.Pos, faults *config.Faults) *body {
 	b := c.newBlock(route, faults)
 	compiled, steps := b.body, flatten(decl)
-	if len(steps) == 0 && route.Kind != Notification && !route.Decl.Broken {
+	if len(steps) == 0 && route.Kind != protocol.Notification && !route.Decl.Broken {
 		c.hint(at, "nothing answers it", "add respond, http, mcp or steps")
 	}
 	before := len(c.problems)
@@ -63,10 +65,11 @@ func (c *compiler) body(route *Route, decl *config.Body, at config.Pos, faults *
 		compiled.steps = append(compiled.steps, b.step(s))
 		b.effects = b.effects || s.Let == nil
 	}
-	if b.top, b.last = false, false; len(steps) > 0 && !alwaysAnswers(steps[len(steps)-1]) {
+	b.top, b.last = false, false
+	if len(steps) > 0 && !alwaysAnswers(steps[len(steps)-1]) {
 		b.keepReply()
 	}
-	if b.calls && !b.has("response") && !alwaysAnswers(steps[len(steps)-1]) && route.Kind != Notification {
+	if b.calls && !b.has("response") && !alwaysAnswers(steps[len(steps)-1]) && route.Kind != protocol.Notification {
 		c.hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
 	}
 	if b.waits >= route.timeout {
@@ -152,7 +155,7 @@ func (b *block) step(decl *config.Step) *step {
 }
 
 // assign binds a name, or reports that concurrent steps would race to update it.
-func (b *block) assign(name string, at config.Pos) {
+func (b *block) assign(name string, at node.Pos) {
 	if _, outer := b.shared[name]; outer {
 		b.hint(at, fmt.Sprintf("concurrent steps can't update the outer name %q", name), "collect their outcomes with as, and combine them afterwards")
 	}

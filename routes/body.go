@@ -7,7 +7,7 @@ type body struct {
 	steps, onError []*step
 	reads          reads
 	// constant has the result for each kind of route, if it is the same for every call.
-	constant map[Kind]Result
+	constant map[protocol.Kind]Result
 	// targets are the things of MCP upstreams, and the OpenAPI operations, that it calls.
 	targets []target
 	// spelledOut are the operations that it calls by their method and path.
@@ -94,7 +94,8 @@ func (r *run) plainStep(s *step) (outcome any, ran bool, err error) {
 	if err := r.ctx.Err(); err != nil {
 		return nil, false, err
 	}
-	if ran = true; s.when != nil {
+	ran = true
+	if s.when != nil {
 		ran, err = s.when.test(r)
 	}
 	if ran && err == nil {

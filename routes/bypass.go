@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -32,7 +32,7 @@ func (c *compiler) checkBypasses(covered map[target]bool, declared map[string]bo
 			if key == "" {
 				continue
 			}
-			c.report(config.Problem{
+			c.report(node.Problem{
 				Pos: route.Decl.Pos(), Warning: true, Hint: "add it to the upstream's expose.exclude",
 				Message: fmt.Sprintf("upstream %q also exposes %q, so a caller can get round %s", s.name, t.name, key),
 			})
@@ -47,7 +47,7 @@ func (c *compiler) checkBlindWrites(route *Route) {
 			return other.ExposedBy == step.service.name && other.Operation.Method == step.method
 		})
 		if exposed && route.guarded() {
-			c.report(config.Problem{
+			c.report(node.Problem{
 				Pos: step.decl.Pos(), Warning: true, Hint: "call it with operation, which hides it; or add it to the upstream's expose.exclude",
 				Message: fmt.Sprintf("upstream %q exposes %s operations, and which of them this link leads to is unknown, so none is hidden", step.service.name, step.method),
 			})
@@ -67,7 +67,7 @@ func (rt *Route) bypassedKey(t target, s *service) string {
 }
 
 func (c *compiler) exposesTool(s *service, t target) bool {
-	if s == nil || s.decl.Expose == nil || t.kind != Tool {
+	if s == nil || s.decl.Expose == nil || t.kind != protocol.Tool {
 		return false
 	}
 	return slices.ContainsFunc(c.plan.Routes, func(route *Route) bool { return route.ExposedBy == s.name && route.Operation.Name == t.name })
@@ -77,7 +77,7 @@ func (c *compiler) exposesTool(s *service, t target) bool {
 // It is also checkBypasses for MCP upstreams, of whose tools only the catalogue says which are read-only.
 func (t *Table) checkOffered(route *Route, live *body, catalogs map[string]*upstream.Catalog) {
 	for _, to := range live.targets {
-		if to.kind != Tool || catalogs[to.upstream] == nil {
+		if to.kind != protocol.Tool || catalogs[to.upstream] == nil {
 			continue
 		}
 		warn := func(message, argument string, more ...zap.Field) {
@@ -89,7 +89,7 @@ func (t *Table) checkOffered(route *Route, live *body, catalogs map[string]*upst
 		if tool == nil {
 			warn("a route calls a tool that its upstream does not list", "")
 		}
-		if s := t.service(to.upstream); tool != nil && s.decl.Expose != nil && t.exposes(s, s.decl.Expose.Tools, Tool, to.name) && route.bypassedKey(to, s) != "" {
+		if s := t.service(to.upstream); tool != nil && s.decl.Expose != nil && t.exposes(s, s.decl.Expose.Tools, protocol.Tool, to.name) && route.bypassedKey(to, s) != "" {
 			warn("a read-only tool that a route guards is also exposed; add it to the upstream's expose.exclude", "exposed")
 		}
 		arguments := tool.Object("inputSchema").Object("properties")
@@ -112,7 +112,7 @@ func (t *Table) refuseIfMispinned(route *Route) *Route {
 	}
 	listed := t.offered[*route.body.forward].Object("inputSchema").Object("properties")
 	for _, pinned := range route.body.fixed.Order().Keys {
-		meant := config.Nearest(pinned, listed.Filter(route.body.fixed.lacks).Order().Keys)
+		meant := node.Nearest(pinned, listed.Filter(route.body.fixed.lacks).Order().Keys)
 		if listed.Get(pinned) != nil || meant == "" {
 			continue
 		}

@@ -73,7 +73,7 @@ func (c *call) fly(ctx context.Context, key store.Key, f *flight) (Result, error
 	// The calls that share the result will not know this one's tokens.
 	f.result = redactResult(c.table.outbound(c.req), f.result)
 	f.shared = f.result.Pending == nil
-	if f.shared && !c.recovered && (c.route.Kind != Tool || !f.result.Fields.True("isError")) {
+	if f.shared && !c.recovered && (c.route.Kind != protocol.Tool || !f.result.Fields.True("isError")) {
 		f.result.TTL = c.route.cache
 		entry := protocol.Object{{Name: "fields", Value: f.result.Fields.Raw()}, {Name: "meta", Value: f.result.Meta.Raw()},
 			{Name: "expires", Value: protocol.Int(int(c.table.deps.Clock.Now().Add(c.route.cache).UnixMilli()))}}

@@ -52,7 +52,8 @@ func TestEqualCallsShareOneRequest(t *testing.T) {
 	})
 	wait := callAtOnce(t, p, 20, `"request 1"`)
 	close(release)
-	if wait(); requests.Load() != 1 {
+	wait()
+	if requests.Load() != 1 {
 		t.Errorf("the upstream had %d requests", requests.Load())
 	}
 }

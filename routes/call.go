@@ -11,7 +11,7 @@ import (
 
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // onErrorTimeout is how long on_error steps may run, after the route's own time may be spent.
@@ -30,7 +30,7 @@ type call struct {
 	// refused means that the proxy turned it away, for who made it or when, before the route could answer.
 	refused bool
 	// loginJar is set while the steps are those of a login.
-	loginJar *upstream.Jar
+	loginJar *credentials.Jar
 	private  private
 	// collected is the size of the outcomes that loops have kept.
 	collected atomic.Int64
@@ -85,7 +85,8 @@ func (c *call) answer(ctx context.Context) (result Result, err error) {
 	if point != nil && point.Owner != "" && point.Owner != c.table.deps.Replica {
 		return Result{Elsewhere: point.Owner}, nil
 	}
-	if c.refused = false; c.route.body.constant != nil {
+	c.refused = false
+	if c.route.body.constant != nil {
 		return c.route.body.constant[c.route.Kind], nil
 	}
 	if c.route.cache > 0 && point == nil {
@@ -115,7 +116,7 @@ func (c *call) run(ctx context.Context, point *checkpoint) (Result, error) {
 
 // logName is the route as the log names it: a URI's variables are params, so a resource goes by its template.
 func (c *call) logName() zap.Field {
-	if c.route.Kind == Resource {
+	if c.route.Kind == protocol.Resource {
 		return zap.String("route", c.route.Name)
 	}
 	return zap.String("route", c.params.name)

@@ -9,7 +9,6 @@ import (
 
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes"
 )
 
 func TestCallersAreKeptApart(t *testing.T) {
@@ -32,7 +31,7 @@ tools:
 
 	count := func(asked, answering, want string) {
 		t.Helper()
-		req := table.Request(routes.Tool, "count", nil)
+		req := table.Request(protocol.Tool, "count", nil)
 		req.Caller.ID = asked
 		result, problem := table.Serve(t.Context(), req)
 		if problem != nil || result.Pending == nil {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
@@ -36,7 +37,7 @@ type compiler struct {
 	cfg      *config.Config
 	plan     *Plan
 	schemas  *schema.Set
-	problems config.Problems
+	problems node.Problems
 	// subject names what is being compiled, for messages: `tool "search"`.
 	subject string
 	// exposing is the OpenAPI operation that the route being compiled was made from, if any.
@@ -50,7 +51,7 @@ type compiler struct {
 }
 
 // Compile checks a config and compiles its schemas and expressions. The plan is usable only if no problem is an error.
-func Compile(cfg *config.Config) (*Plan, config.Problems) {
+func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c := &compiler{cfg: cfg, plan: &Plan{Config: cfg, notices: map[string]*schema.Schema{}, start: map[string]protocol.Raw{}, warned: new(sync.Map)}}
 	c.dataDigest = sync.OnceValue(func() []byte { return []byte(digest(mapJSON(cfg.Data).Raw())) })
 	for _, m := range mapJSON(cfg.State) {
@@ -62,15 +63,15 @@ func Compile(cfg *config.Config) (*Plan, config.Problems) {
 	c.services()
 	// Steps are checked against the notifications' schemas, so those come first.
 	for _, e := range cfg.Notifications {
-		c.about(Notification, e.Key)
+		c.about(protocol.Notification, e.Key)
 		c.plan.notices[e.Key] = c.params(e.Value.Params)
 	}
-	tools := map[string]config.Pos{}
+	tools := map[string]node.Pos{}
 	for _, e := range cfg.Tools {
 		tools[e.Key] = e.Pos
 	}
 	for _, e := range cfg.Methods {
-		method := c.route(Method, e)
+		method := c.route(protocol.Method, e)
 		if name := e.Value.AsTool; name != "" {
 			at := e.Value.At("as_tool")
 			c.check(at, protocol.CheckToolName(name))
@@ -78,55 +79,57 @@ func Compile(cfg *config.Config) (*Plan, config.Problems) {
 				c.errorf(at, "there is already a tool %q, at %s", name, first)
 			}
 			tools[name] = at
-			c.add(method.as(Tool, name))
+			c.add(method.as(protocol.Tool, name))
 		}
 	}
 	for _, e := range cfg.Tools {
 		if c.mocksOperation(e) {
 			c.mockOnly = append(c.mockOnly, e)
 		} else {
-			c.route(Tool, e)
+			c.route(protocol.Tool, e)
 		}
 	}
 	for _, e := range cfg.Prompts {
-		c.route(Prompt, e)
+		c.route(protocol.Prompt, e)
 	}
 	for _, e := range cfg.Resources {
-		c.route(Resource, e)
+		c.route(protocol.Resource, e)
 	}
 	for _, e := range cfg.Notifications {
-		c.route(Notification, e)
+		c.route(protocol.Notification, e)
 	}
 	c.exposeOperations()
 	return c.plan, c.problems
 }
 
-func (c *compiler) about(kind Kind, name string) { c.subject = fmt.Sprintf("%s %q", kind, name) }
+func (c *compiler) about(kind protocol.Kind, name string) {
+	c.subject = fmt.Sprintf("%s %q", kind, name)
+}
 
-func (c *compiler) report(p config.Problem) {
+func (c *compiler) report(p node.Problem) {
 	if c.subject != "" {
 		p.Message = c.subject + ": " + p.Message
 	}
 	c.problems = append(c.problems, p)
 }
 
-func (c *compiler) errorf(at config.Pos, format string, args ...any) {
-	c.report(config.Problem{Pos: at, Message: fmt.Sprintf(format, args...)})
+func (c *compiler) errorf(at node.Pos, format string, args ...any) {
+	c.report(node.Problem{Pos: at, Message: fmt.Sprintf(format, args...)})
 }
 
-func (c *compiler) hint(at config.Pos, message, hint string) {
-	c.report(config.Problem{Pos: at, Message: message, Hint: hint})
+func (c *compiler) hint(at node.Pos, message, hint string) {
+	c.report(node.Problem{Pos: at, Message: message, Hint: hint})
 }
 
-func (c *compiler) check(at config.Pos, err error) {
+func (c *compiler) check(at node.Pos, err error) {
 	if err != nil {
 		c.errorf(at, "%v", err)
 	}
 }
 
 // unknown reports a name that is not among the choices, with the nearest one.
-func (c *compiler) unknown(at config.Pos, what, name string, choices []string, otherwise string) {
-	c.hint(at, fmt.Sprintf("unknown %s %q", what, name), cmp.Or(config.DidYouMean(name, choices), otherwise))
+func (c *compiler) unknown(at node.Pos, what, name string, choices []string, otherwise string) {
+	c.hint(at, fmt.Sprintf("unknown %s %q", what, name), cmp.Or(node.DidYouMean(name, choices), otherwise))
 }
 
 func (c *compiler) extensions() {
@@ -137,8 +140,8 @@ func (c *compiler) extensions() {
 		}
 		settings := protocol.Raw("{}")
 		switch {
-		case e.Value == nil || e.Value.Kind == config.Null:
-		case e.Value.Kind == config.Object || c.cfg.Recording > 0:
+		case e.Value == nil || e.Value.Kind == node.Null:
+		case e.Value.Kind == node.Object || c.cfg.Recording > 0:
 			settings = e.Value.JSON()
 		default:
 			c.hint(e.Value.Pos, fmt.Sprintf("the settings of extension %q must be a map", e.Key), "write {} for no settings")

@@ -10,7 +10,7 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
+func (c *compiler) route(kind protocol.Kind, e config.Entry[*config.Route]) *Route {
 	decl := c.inherit(kind, e.Value)
 	c.subject = ""
 	c.checkName(kind, e)
@@ -18,21 +18,21 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 	route := &Route{Kind: kind, Name: e.Key, Decl: decl, requires: decl.Requires, timeout: decl.Timeout, cache: decl.Cache}
 	c.checkKeys(route)
 	route.guard = c.guard(decl.Allow)
-	if kind == Notification {
+	if kind == protocol.Notification {
 		route.Params = c.plan.notices[e.Key]
 	} else {
 		route.Params, route.Result = c.params(decl.Params), c.schema(decl.Result)
 	}
-	if kind == Resource && !route.listedAsURI() {
+	if kind == protocol.Resource && !route.listedAsURI() {
 		route.pattern, _ = parseURI(e.Key) // checkName has reported it
 		c.checkVariables(route, e.Pos)
 	}
-	if route.Params != nil && (kind == Tool || decl.AsTool != "") {
+	if route.Params != nil && (kind == protocol.Tool || decl.AsTool != "") {
 		_, err := protocol.FindMirrors(route.Params.Published())
 		c.check(decl.At("params"), err)
 	}
 	route.sample = c.sampler(route)
-	if hasBody(&decl.Body) || decl.Mock == nil || kind == Notification {
+	if hasBody(&decl.Body) || decl.Mock == nil || kind == protocol.Notification {
 		route.body = c.body(route, &decl.Body, e.Pos, nil)
 	}
 	route.mock = c.mock(route, e.Pos)
@@ -42,19 +42,19 @@ func (c *compiler) route(kind Kind, e config.Entry[*config.Route]) *Route {
 }
 
 // checkName lets a recording keep the odd names that a real server used, short of the protocol's own.
-func (c *compiler) checkName(kind Kind, e config.Entry[*config.Route]) {
-	if c.cfg.Recording == 0 || kind == Notification || kind == Method && protocol.Reserved(e.Key) {
-		c.check(e.Pos, kind.checkName(e.Key, e.Value.Extension))
+func (c *compiler) checkName(kind protocol.Kind, e config.Entry[*config.Route]) {
+	if c.cfg.Recording == 0 || kind == protocol.Notification || kind == protocol.Method && protocol.Reserved(e.Key) {
+		c.check(e.Pos, checkName(kind, e.Key, e.Value.Extension))
 	}
 }
 
-func (k Kind) checkName(name, extension string) error {
+func checkName(k protocol.Kind, name, extension string) error {
 	switch k {
-	case Tool:
+	case protocol.Tool:
 		return protocol.CheckToolName(name)
-	case Prompt:
+	case protocol.Prompt:
 		return nil
-	case Resource:
+	case protocol.Resource:
 		_, err := parseURI(name)
 		return err
 	}
@@ -70,16 +70,16 @@ func (c *compiler) checkKeys(route *Route) {
 	decl := route.Decl
 	for _, only := range []struct {
 		key   string
-		kinds []Kind
+		kinds []protocol.Kind
 	}{
-		{"as_tool", []Kind{Method}},
-		{"result", []Kind{Method, Tool, Resource}},
-		{"complete", []Kind{Prompt, Resource}},
-		{"cache", []Kind{Method, Tool, Prompt, Resource}},
-		{"name", []Kind{Resource}},
-		{"listed", []Kind{Tool, Prompt, Resource}},
-		{"mime_type", []Kind{Method, Tool, Prompt, Resource}},
-		{"annotations", []Kind{Method, Tool, Resource}},
+		{"as_tool", []protocol.Kind{protocol.Method}},
+		{"result", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Resource}},
+		{"complete", []protocol.Kind{protocol.Prompt, protocol.Resource}},
+		{"cache", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource}},
+		{"name", []protocol.Kind{protocol.Resource}},
+		{"listed", []protocol.Kind{protocol.Tool, protocol.Prompt, protocol.Resource}},
+		{"mime_type", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource}},
+		{"annotations", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Resource}},
 	} {
 		if decl.Has(only.key) && !slices.Contains(only.kinds, route.Kind) {
 			c.errorf(decl.KeyAt(only.key), "%s does not apply to a %s", only.key, route.Kind)

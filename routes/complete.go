@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 )
@@ -16,8 +17,8 @@ const maxSuggestions = 100
 
 // completions compiles a route's suggestions. Each is a small route of its own, whose params are the arguments so far.
 func (c *compiler) completions(route *Route) map[string]*Route {
-	arguments, closed := route.Variables(), route.Kind == Resource
-	if route.Params != nil && route.Kind == Prompt {
+	arguments, closed := route.Variables(), route.Kind == protocol.Resource
+	if route.Params != nil && route.Kind == protocol.Prompt {
 		fields, allNamed := route.Params.Fields()
 		for _, f := range fields {
 			arguments = append(arguments, f.Name)
@@ -29,7 +30,7 @@ func (c *compiler) completions(route *Route) map[string]*Route {
 		if closed && !slices.Contains(arguments, e.Key) {
 			c.unknown(e.Pos, "argument", e.Key, arguments, "complete takes the names in params, or in the URI template")
 		}
-		completer := &Route{Kind: Method, Name: route.Name, timeout: route.timeout, body: &body{}}
+		completer := &Route{Kind: protocol.Method, Name: route.Name, timeout: route.timeout, body: &body{}}
 		n := c.callerNames(&completer.body.reads)
 		n.bind("params", nil)
 		completer.body.steps = []*step{{do: n.suggest(e)}}
@@ -38,7 +39,7 @@ func (c *compiler) completions(route *Route) map[string]*Route {
 	return completers
 }
 
-func (n *names) suggest(e config.Entry[*config.Node]) action {
+func (n *names) suggest(e config.Entry[*node.Node]) action {
 	choices := n.template(e.Value)
 	if v, ok := choices.constant(); ok {
 		_, err := suggestions(v, "")
@@ -84,9 +85,9 @@ func completion(values []any) map[string]any {
 
 func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.Error) {
 	ref, argument := req.Params.Object("ref"), req.Params.Object("argument")
-	key := routeKey{Prompt, ref.Text("name")}
+	key := routeKey{protocol.Prompt, ref.Text("name")}
 	if ref.Text("type") == "ref/resource" {
-		key = routeKey{Resource, ref.Text("uri")}
+		key = routeKey{protocol.Resource, ref.Text("uri")}
 	}
 	route := t.routes[key]
 	switch {
@@ -111,10 +112,10 @@ func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request
 	if to := route.body.forward; to != nil && to.kind == route.Kind && route.body.fixed.lacks(req.Params.Object("argument").Text("name")) {
 		if catalog := t.deps.Upstreams.MCP[to.upstream].Catalog(); catalog != nil && catalog.Completes {
 			params := route.body.pinContext(checkedCompletion(req.Params, to.kind))
-			if to.kind == Prompt {
+			if to.kind == protocol.Prompt {
 				params = params.With("ref", params.Object("ref").WithText("name", to.name).Raw())
 			}
-			relay := forwarder(t.service(to.upstream), Method, route.Name, protocol.MethodComplete)
+			relay := forwarder(t.service(to.upstream), protocol.Method, route.Name, protocol.MethodComplete)
 			relay.guard = nil // the route's own has been checked
 			if result, problem := t.serve(ctx, relay, req, input{name: route.Name, fields: params}); problem == nil || problem.Code != protocol.CodeMethodNotFound {
 				return result, problem
@@ -126,10 +127,10 @@ func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request
 }
 
 // checkedCompletion leaves a server no way to read a completion's params but the one in which they were checked.
-func checkedCompletion(params protocol.Object, kind Kind) protocol.Object {
+func checkedCompletion(params protocol.Object, kind protocol.Kind) protocol.Object {
 	params = withoutLookalikes(params, "ref", "argument", "context", "_meta")
 	ref := withoutLookalikes(params.Object("ref"), "type", "name", "uri")
-	if kind == Prompt {
+	if kind == protocol.Prompt {
 		ref = ref.Without("uri")
 	} else {
 		ref = ref.Without("name")

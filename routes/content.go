@@ -105,7 +105,8 @@ func (rt *Route) dressResource(a *answer, uri string) (Result, error) {
 func (a *answer) text() (text protocol.Raw, mediaType string, err error) {
 	switch v := a.value.(type) {
 	case string:
-		if mediaType = "text/plain"; a.reply != nil {
+		mediaType = "text/plain"
+		if a.reply != nil {
 			mediaType = cmp.Or(a.reply.body.MediaType, mediaType)
 		}
 		return protocol.Quote(v), mediaType, nil

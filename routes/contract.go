@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -26,7 +27,7 @@ func (rt *Route) Entry() protocol.Object { return rt.entry(nil) }
 func (rt *Route) Forwards() bool { return rt.body.forward != nil && rt.body.forward.kind == rt.Kind }
 
 // Front names the upstream's thing that the route hides. The upstream is "" if there is none.
-func (rt *Route) Front() (upstream string, kind Kind, name string) {
+func (rt *Route) Front() (upstream string, kind protocol.Kind, name string) {
 	to := cmp.Or(rt.body.front, &target{})
 	return to.upstream, to.kind, to.name
 }
@@ -34,7 +35,7 @@ func (rt *Route) Front() (upstream string, kind Kind, name string) {
 // Exposed names one thing of an upstream.
 type Exposed struct {
 	Upstream string
-	Kind     Kind
+	Kind     protocol.Kind
 	Name     string
 }
 
@@ -75,7 +76,7 @@ func (rt *Route) Described() *Route {
 	twin.Decl, decl.Title, decl.Description, decl.MimeType = &decl, entry.Text("title"), entry.Text("description"), cmp.Or(decl.MimeType, entry.Text("mimeType"))
 	decl.Annotations = cmp.Or(decl.Annotations, decl.Listed.Get("annotations"))
 	input := decl.Listed.Get("inputSchema").JSON()
-	if arguments := entry.List("arguments"); rt.Kind == Prompt && arguments != nil {
+	if arguments := entry.List("arguments"); rt.Kind == protocol.Prompt && arguments != nil {
 		input = argumentsSchema(arguments)
 	}
 	if rt.Params == nil && input != nil {
@@ -157,10 +158,10 @@ func (rt *Route) Failures() (all []Failure) {
 	rt.eachStep(func(s *config.Step) {
 		if s.Fail != nil {
 			code := protocol.CodeFailed
-			if written := s.Fail.Code; written != nil && written.Kind != config.Null {
+			if written := s.Fail.Code; written != nil && written.Kind != node.Null {
 				code, _ = strconv.Atoi(written.Text)
 			}
-			add(true, code, outline(cmp.Or(s.Fail.Message, &config.Node{}).Text))
+			add(true, code, outline(cmp.Or(s.Fail.Message, &node.Node{}).Text))
 		}
 		for _, q := range s.Ask {
 			add(!q.Value.Optional, protocol.CodeFailed, "A question was declined or cancelled")

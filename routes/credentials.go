@@ -15,6 +15,7 @@ import (
 	"mcpproxy/internal/auth"
 	"mcpproxy/internal/mask"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // authorization is an Authorization header that is written in the config.
@@ -141,8 +142,8 @@ func (n *names) oauth(s *service, decl *config.OAuth2) {
 		g.reads.note([][]string{subjectTokenPath()})
 	}
 	s.reads.files = append(s.reads.files, g.reads.files...)
-	g.obtain = func(r *run) (*upstream.Grant, error) {
-		request := upstream.TokenRequest{Config: decl}
+	g.obtain = func(r *run) (*credentials.Grant, error) {
+		request := credentials.TokenRequest{Config: decl}
 		for part, t := range map[*string]*template{&request.ClientID: id, &request.ClientSecret: secret} {
 			v, err := t.eval(r)
 			if err != nil {

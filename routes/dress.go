@@ -31,13 +31,13 @@ func (*answer) Error() string { return "the route has answered" }
 // dress checks an answer and gives it the form that the protocol has for this kind of route.
 func (rt *Route) dress(a *answer, name string) (_ Result, err error) {
 	switch {
-	case rt.Kind == Notification:
+	case rt.Kind == protocol.Notification:
 		return Result{}, nil
 	case a.whole != nil:
 		return rt.checkPassed(*a.whole)
 	case a.raw:
 		return rt.dressRaw(a)
-	case a.implied && a.reply != nil && a.reply.result != nil && (a.reply.kind == rt.Kind || rt.Kind == Method):
+	case a.implied && a.reply != nil && a.reply.result != nil && (a.reply.kind == rt.Kind || rt.Kind == protocol.Method):
 		return rt.checkPassed(Result{Fields: a.reply.result.Fields, Meta: a.reply.result.Meta})
 	case a.from == nil && !a.given:
 		if a.value, err = a.reply.undecoded(); err != nil {
@@ -46,23 +46,23 @@ func (rt *Route) dress(a *answer, name string) (_ Result, err error) {
 	}
 	result, err := rt.dressValue(a, name)
 	result.Value, result.HasValue = a.value, true
-	if a.from == nil && !a.given && a.reply != nil && rt.Kind == Tool {
+	if a.from == nil && !a.given && a.reply != nil && rt.Kind == protocol.Tool {
 		result.passedBody = a.reply.body.Data
 	}
 	return result, err
 }
 
 func (rt *Route) dressValue(a *answer, name string) (_ Result, err error) {
-	if rt.Kind == Method {
+	if rt.Kind == protocol.Method {
 		return rt.dressMethod(a)
 	}
 	if a.value, err = rt.checkResult(a.value); err != nil {
 		return Result{}, a.from.at(err)
 	}
 	switch rt.Kind {
-	case Prompt:
+	case protocol.Prompt:
 		return rt.dressPrompt(a, name)
-	case Resource:
+	case protocol.Resource:
 		return rt.dressResource(a, name)
 	}
 	return rt.dressTool(a, name)
@@ -168,12 +168,12 @@ func (rt *Route) dressRaw(a *answer) (result Result, err error) {
 		return Result{}, a.from.at(errors.New("resultType is the proxy's to set"))
 	}
 	result.Fields, result.Meta = result.Fields.Without("resultType", "_meta"), meta
-	if rt.Kind == Tool && result.Fields.Get("content") == nil {
+	if rt.Kind == protocol.Tool && result.Fields.Get("content") == nil {
 		if structured := result.Fields.Get("structuredContent"); structured != nil {
 			result.Fields = result.Fields.With("content", textContent(structured))
 		}
 	}
-	if err := protocol.CheckResult(rt.Kind.method(), result.Fields); err != nil {
+	if err := protocol.CheckResult(rt.Kind.Request(), result.Fields); err != nil {
 		return Result{}, a.from.at(err)
 	}
 	result, err = rt.checkPassed(result)
@@ -182,11 +182,11 @@ func (rt *Route) dressRaw(a *answer) (result Result, err error) {
 
 // checkPassed holds a whole protocol result to the route's result schema.
 func (rt *Route) checkPassed(result Result) (Result, error) {
-	if rt.Result == nil || rt.Kind == Resource || rt.Kind == Tool && result.Fields.True("isError") {
+	if rt.Result == nil || rt.Kind == protocol.Resource || rt.Kind == protocol.Tool && result.Fields.True("isError") {
 		return result, nil
 	}
 	value := result.Fields.Raw()
-	if rt.Kind == Tool {
+	if rt.Kind == protocol.Tool {
 		if value = result.Fields.Get("structuredContent"); value == nil {
 			return Result{}, errors.New("the result has no structuredContent for its schema to check")
 		}
@@ -198,7 +198,7 @@ func (rt *Route) checkPassed(result Result) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if structured := dressed.Fields.Get("structuredContent"); rt.Kind == Tool {
+	if structured := dressed.Fields.Get("structuredContent"); rt.Kind == protocol.Tool {
 		content := result.Fields.Get("content")
 		if rt.Result.Drops() && !protocol.Equal(structured, result.Fields.Get("structuredContent")) {
 			// The text most likely repeats the value, with the fields that were dropped.

@@ -18,7 +18,7 @@ type passage struct {
 }
 
 // exposes reports whether the upstream's thing of this name is served without a route of its own.
-func (t *Table) exposes(s *service, patterns []string, kind Kind, name string) bool {
+func (t *Table) exposes(s *service, patterns []string, kind protocol.Kind, name string) bool {
 	return protocol.MatchAny(patterns, name) && !protocol.MatchAny(s.decl.Expose.Exclude, name) && !t.covered[target{s.name, kind, name}]
 }
 
@@ -36,7 +36,7 @@ func front(targets []target, decl *config.Body) *target {
 }
 
 // forwarder gives the route for something exposed.
-func forwarder(s *service, kind Kind, name, upstreamName string) *Route {
+func forwarder(s *service, kind protocol.Kind, name, upstreamName string) *Route {
 	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true, asks: true, stop: stop{open: true}}
 	return &Route{
 		Kind: kind, Name: name, ExposedBy: s.name, guard: s.guard, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
@@ -52,10 +52,10 @@ func (t *Table) withExposedBody(route *Route) *Route {
 		if expose == nil || s.decl.Type != "mcp" {
 			continue
 		}
-		name, patterns, listed := route.Name, expose.Methods, route.Kind == Method
-		if route.Kind == Tool || route.Kind == Prompt {
+		name, patterns, listed := route.Name, expose.Methods, route.Kind == protocol.Method
+		if route.Kind == protocol.Tool || route.Kind == protocol.Prompt {
 			name, listed = strings.CutPrefix(name, expose.Prefix)
-			patterns = map[Kind][]string{Tool: expose.Tools, Prompt: expose.Prompts}[route.Kind]
+			patterns = map[protocol.Kind][]string{protocol.Tool: expose.Tools, protocol.Prompt: expose.Prompts}[route.Kind]
 			listed = listed && t.offered[target{s.name, route.Kind, name}] != nil
 		}
 		if listed && t.exposes(s, patterns, route.Kind, name) {
@@ -71,7 +71,7 @@ func (t *Table) withExposedBody(route *Route) *Route {
 func (t *Table) expose(s *service, catalog *upstream.Catalog) {
 	expose := s.decl.Expose
 	if len(expose.Methods) > 0 {
-		t.passages = append(t.passages, passage{s, forwarder(s, Method, s.name+":*", ""), forwarder(s, Notification, s.name+":*", "")})
+		t.passages = append(t.passages, passage{s, forwarder(s, protocol.Method, s.name+":*", ""), forwarder(s, protocol.Notification, s.name+":*", "")})
 	}
 	if catalog == nil {
 		return
@@ -85,13 +85,13 @@ func (t *Table) expose(s *service, catalog *upstream.Catalog) {
 		name := tool.Text("name")
 		if _, err := protocol.FindMirrors(tool.Get("inputSchema")); err != nil {
 			t.deps.Logger.Warn("left out a tool that clients would refuse", zap.String("upstream", s.name), zap.String("tool", name), zap.Error(err))
-		} else if t.exposes(s, expose.Tools, Tool, name) {
-			t.addExposed(forwarder(s, Tool, expose.Prefix+name, name), listable(tool).WithText("name", expose.Prefix+name))
+		} else if t.exposes(s, expose.Tools, protocol.Tool, name) {
+			t.addExposed(forwarder(s, protocol.Tool, expose.Prefix+name, name), listable(tool).WithText("name", expose.Prefix+name))
 		}
 	}
 	for _, prompt := range catalog.Prompts {
-		if name := prompt.Text("name"); t.exposes(s, expose.Prompts, Prompt, name) {
-			t.addExposed(forwarder(s, Prompt, expose.Prefix+name, name), prompt.WithText("name", expose.Prefix+name))
+		if name := prompt.Text("name"); t.exposes(s, expose.Prompts, protocol.Prompt, name) {
+			t.addExposed(forwarder(s, protocol.Prompt, expose.Prefix+name, name), prompt.WithText("name", expose.Prefix+name))
 		}
 	}
 	t.exposeResources(s, catalog)
@@ -119,24 +119,24 @@ func (t *Table) addExposed(route *Route, entry protocol.Object) {
 }
 
 // passage finds the route for a custom name that no route declares, or gives nil.
-func (t *Table) passage(kind Kind, name string) *Route {
+func (t *Table) passage(kind protocol.Kind, name string) *Route {
 	if protocol.Reserved(name) {
 		return nil
 	}
 	// Many servers run a method whether or not it has an id, so leaving it out, or adding it, must be no way round a route.
-	other := Method
-	if kind == Method {
-		other = Notification
+	other := protocol.Method
+	if kind == protocol.Method {
+		other = protocol.Notification
 	}
 	for _, p := range t.passages {
 		switch {
 		case t.routes[routeKey{other, name}] != nil || t.covered[target{p.service.name, other, name}]:
 		case !t.exposes(p.service, p.service.decl.Expose.Methods, kind, name):
-		case protocol.MatchAny(t.deps.Mocks, name) && kind == Method:
+		case protocol.MatchAny(t.deps.Mocks, name) && kind == protocol.Method:
 			return mockExposed(p.method, nil)
 		case protocol.MatchAny(t.deps.Mocks, name):
 			return nil
-		case kind == Method:
+		case kind == protocol.Method:
 			return p.method
 		default:
 			return p.message

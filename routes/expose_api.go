@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 )
 
@@ -15,7 +16,7 @@ func (c *compiler) exposeOperations() {
 		for _, to := range route.hides(c.plan.readOnlyOperation) {
 			covered[to] = true
 		}
-		declared[route.Name] = declared[route.Name] || route.Kind == Tool
+		declared[route.Name] = declared[route.Name] || route.Kind == protocol.Tool
 	}
 	for _, s := range c.plan.services {
 		expose := s.decl.Expose
@@ -33,7 +34,7 @@ func (c *compiler) exposeOperations() {
 		var chosen []*config.Operation
 		withheld := withheldPaths{}
 		for _, op := range s.decl.API.Operations {
-			if !chooses(expose.Tools, op) || chooses(expose.Exclude, op) || covered[target{s.name, Tool, op.Name}] || declared[expose.Prefix+op.Name] {
+			if !chooses(expose.Tools, op) || chooses(expose.Exclude, op) || covered[target{s.name, protocol.Tool, op.Name}] || declared[expose.Prefix+op.Name] {
 				withheld[op.Method] = append(withheld[op.Method], operationPath{op.Name, patternOf(op.Path)})
 			} else {
 				chosen = append(chosen, op)
@@ -46,7 +47,7 @@ func (c *compiler) exposeOperations() {
 		c.withheld = nil
 	}
 	for _, e := range c.mockOnly {
-		c.route(Tool, e)
+		c.route(protocol.Tool, e)
 	}
 	c.checkBypasses(covered, declared)
 }
@@ -70,7 +71,7 @@ func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 		if slices.ContainsFunc(api.Operations, func(op *config.Operation) bool { return chooses([]string{pattern}, op) }) {
 			continue
 		}
-		problem := config.Problem{Pos: expose.At("tools"), Warning: true, Message: fmt.Sprintf("%q matches no operation", pattern),
+		problem := node.Problem{Pos: expose.At("tools"), Warning: true, Message: fmt.Sprintf("%q matches no operation", pattern),
 			Hint: "patterns match names without the prefix, or tag:NAME"}
 		if i >= len(expose.Tools) {
 			problem.Pos, problem.Warning, problem.Hint = expose.At("exclude"), false, "correct it, or take it out of exclude; "+problem.Hint
@@ -88,12 +89,12 @@ func (c *compiler) exposeOperation(s *service, op *config.Operation, peers int) 
 		return
 	}
 	problems, routes := len(c.problems), len(c.plan.Routes)
-	c.about(Tool, name)
+	c.about(protocol.Tool, name)
 	if decl := c.operationRoute(op, peers); decl != nil {
 		decl.Timeout = max(defaultTimeout, s.decl.Timeout)
 		c.exposing = op
 		defer func() { c.exposing = nil }()
-		route := c.route(Tool, config.Entry[*config.Route]{Key: name, Pos: op.Pos, Value: decl})
+		route := c.route(protocol.Tool, config.Entry[*config.Route]{Key: name, Pos: op.Pos, Value: decl})
 		route.ExposedBy, route.Operation, route.guard = s.name, op, s.guard
 	}
 	if found := c.problems[problems:]; found.HasErrors() {
@@ -122,7 +123,7 @@ func (c *compiler) exposeWithMock(s *service, op *config.Operation, e config.Ent
 		decl.Timeout = max(defaultTimeout, s.decl.Timeout)
 	}
 	e.Value = &decl
-	route := c.route(Tool, e)
+	route := c.route(protocol.Tool, e)
 	route.ExposedBy, route.Operation, route.guard = s.name, op, route.guard.and(s.guard)
 }
 

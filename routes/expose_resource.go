@@ -33,30 +33,31 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 	if len(patterns) == 0 || !catalog.HasResources {
 		return
 	}
-	sh := &shelf{service: s, unlisted: forwarder(s, Resource, s.name+":*", ""), schemes: map[string]bool{}, declared: map[*Route]uriMatcher{}}
+	sh := &shelf{service: s, unlisted: forwarder(s, protocol.Resource, s.name+":*", ""), schemes: map[string]bool{}, declared: map[*Route]uriMatcher{}}
 	t.shelves = append(t.shelves, sh)
 	for _, pattern := range s.decl.Expose.Exclude {
 		sh.withheld = append(sh.withheld, globMatcher(pattern))
 	}
 	for _, route := range t.all {
-		if route.Kind == Resource && route.ExposedBy == "" {
+		if route.Kind == protocol.Resource && route.ExposedBy == "" {
 			sh.declared[route] = templateMatcher(route.Name)
 		}
 	}
 	for to := range t.covered {
-		if to.upstream == s.name && to.kind == Resource && sh.declared[t.routes[routeKey{Resource, to.name}]] == nil {
+		if to.upstream == s.name && to.kind == protocol.Resource && sh.declared[t.routes[routeKey{protocol.Resource, to.name}]] == nil {
 			sh.withheld = append(sh.withheld, templateMatcher(to.name))
 		}
 	}
 	for _, entry := range catalog.Templates {
 		name := entry.Text("uriTemplate")
-		route := forwarder(s, Resource, name, name)
+		route := forwarder(s, protocol.Resource, name, name)
 		var err error
 		if route.pattern, err = parseURI(name); route.pattern == nil {
 			t.deps.Logger.Warn("left out a resource template that has no variables to match", zap.String("upstream", s.name), zap.Error(err))
 			continue
 		}
-		if sh.schemes[scheme(name)] = true; t.exposes(s, patterns, Resource, name) {
+		sh.schemes[scheme(name)] = true
+		if t.exposes(s, patterns, protocol.Resource, name) {
 			t.addExposed(route, entry)
 		} else if protocol.MatchAny(s.decl.Expose.Exclude, name) {
 			sh.withheld = append(sh.withheld, templateMatcher(name))
@@ -64,10 +65,11 @@ func (t *Table) exposeResources(s *service, catalog *upstream.Catalog) {
 	}
 	for _, entry := range catalog.Resources {
 		uri := entry.Text("uri")
-		if sh.schemes[scheme(uri)] = true; !t.exposes(s, patterns, Resource, uri) || sh.withholds(uri) {
+		sh.schemes[scheme(uri)] = true
+		if !t.exposes(s, patterns, protocol.Resource, uri) || sh.withholds(uri) {
 			continue
 		}
-		route := forwarder(s, Resource, uri, uri)
+		route := forwarder(s, protocol.Resource, uri, uri)
 		if declared, _ := t.declaredResource(uri); declared != nil {
 			route.guard = declared.guard // which answers for it, too
 		} else {
@@ -111,7 +113,7 @@ func (t *Table) exposedResource(uri string) *Route {
 }
 
 func (t *Table) shelved(uri string) *Route {
-	if route := t.routes[routeKey{Resource, uri}]; route != nil && route.pattern == nil {
+	if route := t.routes[routeKey{protocol.Resource, uri}]; route != nil && route.pattern == nil {
 		return route
 	}
 	// Neither another spelling of a declared resource, nor one too long for its template, may be a way round its route.

@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
@@ -116,7 +116,7 @@ func recovered(err *error) {
 }
 
 // bareMessage words an error of a call for a load problem, which has its own position and no code.
-func bareMessage(err error, at config.Pos) string {
+func bareMessage(err error, at node.Pos) string {
 	if known := (*failure)(nil); errors.As(err, &known) {
 		return strings.ToLower(known.public.Message[:1]) + known.public.Message[1:]
 	}

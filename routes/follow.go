@@ -9,7 +9,7 @@ import (
 
 // origin gives the MCP upstream that a resource comes from under the same URI, or "".
 func (t *Table) origin(uri string) string {
-	if route, _ := t.resource(uri); route != nil && route.body.front != nil && route.body.front.kind == Resource {
+	if route, _ := t.resource(uri); route != nil && route.body.front != nil && route.body.front.kind == protocol.Resource {
 		return route.body.front.upstream
 	}
 	return ""

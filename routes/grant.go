@@ -13,12 +13,13 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // grantor gets the credentials of an upstream that hands them out: by a login, or from a token endpoint.
 type grantor struct {
 	service *service
-	obtain  func(*run) (*upstream.Grant, error)
+	obtain  func(*run) (*credentials.Grant, error)
 	// expired is nil when a 401 is the only sign.
 	expired *template
 	// A grant is kept under its service's hash and the values that reads names.
@@ -37,11 +38,11 @@ func (g *grantor) key(r *run) (string, error) {
 }
 
 // get gives the grant for this call, and its key in the keyring.
-func (g *grantor) get(r *run) (grant *upstream.Grant, key string, err error) {
+func (g *grantor) get(r *run) (grant *credentials.Grant, key string, err error) {
 	if key, err = g.key(r); err != nil {
 		return nil, "", err
 	}
-	grant, err = g.ring(r).Get(r.ctx, key, r.table.deps.Clock.Now(), func() (*upstream.Grant, error) {
+	grant, err = g.ring(r).Get(r.ctx, key, r.table.deps.Clock.Now(), func() (*credentials.Grant, error) {
 		grant, err := g.obtain(r)
 		switch {
 		case err != nil:
@@ -65,13 +66,13 @@ func (g *grantor) get(r *run) (grant *upstream.Grant, key string, err error) {
 	return grant, key, nil
 }
 
-func (g *grantor) ring(r *run) *upstream.Keyring {
-	return r.table.deps.Upstreams.Keyring(g.service.name)
+func (g *grantor) ring(r *run) *credentials.Keyring {
+	return r.table.deps.Keyrings.Of(g.service.name)
 }
 
 // try sends a request with a grant, and once more with a new one if the upstream says that it has expired.
 // Send may give a reply beside its error.
-func (g *grantor) try(r *run, send func(*upstream.Grant) (*reply, error)) (*reply, error) {
+func (g *grantor) try(r *run, send func(*credentials.Grant) (*reply, error)) (*reply, error) {
 	for first := true; ; first = false {
 		grant, key, err := g.get(r)
 		if err != nil {
@@ -102,7 +103,8 @@ func (g *grantor) refused(r *run, got *reply, err error) bool {
 	defer judge.scope.Release()
 	response, err := got.value(g.reads.responseBody, g.reads.responseHeaders)
 	expired := false
-	if judge.scope.Set("response", response); err == nil {
+	judge.scope.Set("response", response)
+	if err == nil {
 		expired, err = g.expired.test(judge)
 	}
 	if err != nil {
@@ -113,7 +115,7 @@ func (g *grantor) refused(r *run, got *reply, err error) bool {
 }
 
 // present adds a grant to the headers, and gives the cookies that go with an HTTP upstream's request, or nil.
-func (s *service) present(c *call, grant *upstream.Grant, out http.Header) upstream.CookieStore {
+func (s *service) present(c *call, grant *credentials.Grant, out http.Header) upstream.CookieStore {
 	if grant.Cookies == nil {
 		out["Authorization"] = []string{"Bearer " + grant.Value.(string)}
 		return nil
@@ -144,17 +146,17 @@ type ownCredentials struct {
 	table   *Table
 }
 
-func (s *service) ownCredentials(p *Plan, masker *mask.Masker) func(*upstream.Set) upstream.Credentials {
+func (s *service) ownCredentials(p *Plan, masker *mask.Masker, keyrings *credentials.Keyrings) func(*upstream.Set) upstream.Credentials {
 	if s.grantor == nil || s.grantor.personal() {
 		return nil
 	}
 	return func(set *upstream.Set) upstream.Credentials {
-		return ownCredentials{s, &Table{Plan: p, deps: Deps{Upstreams: set, Clock: RealClock{}, Logger: zap.NewNop(), Masker: masker}}}
+		return ownCredentials{s, &Table{Plan: p, deps: Deps{Upstreams: set, Keyrings: keyrings, Clock: RealClock{}, Logger: zap.NewNop(), Masker: masker}}}
 	}
 }
 
 func (o ownCredentials) run(ctx context.Context) *run {
-	route := &Route{Kind: Method, Name: o.service.name, timeout: defaultTimeout, body: &body{reads: o.service.reads}}
+	route := &Route{Kind: protocol.Method, Name: o.service.name, timeout: defaultTimeout, body: &body{reads: o.service.reads}}
 	r := &run{call: &call{table: o.table, route: route, req: &Request{}, params: input{name: route.Name}}, ctx: ctx, scope: expr.NewScope(ctx)}
 	r.bindRequest(&r.route.body.reads)
 	return r

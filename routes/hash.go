@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -63,10 +64,11 @@ func digest(parts ...[]byte) string {
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
-func mapJSON(entries config.Map[*config.Node]) protocol.Object {
+func mapJSON(entries config.Map[*node.Node]) protocol.Object {
 	object := make(protocol.Object, len(entries))
 	for i, e := range entries {
-		if object[i] = (protocol.Member{Name: e.Key, Value: e.Value.JSON()}); e.Value == nil {
+		object[i] = (protocol.Member{Name: e.Key, Value: e.Value.JSON()})
+		if e.Value == nil {
 			object[i].Value = protocol.Raw("null")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/mask"
 )
@@ -22,7 +23,7 @@ type header struct {
 	secret bool
 }
 
-func (n *names) headers(decl config.Map[*config.Node]) []header {
+func (n *names) headers(decl config.Map[*node.Node]) []header {
 	var headers []header
 	for _, e := range decl {
 		if !httpguts.ValidHeaderFieldName(e.Key) {

@@ -28,7 +28,7 @@ func (rt *Route) hides(readOnly func(target) bool) (hidden []target) {
 	}
 	called := slices.Concat(rt.body.targets, rt.body.spelledOut)
 	for _, to := range called {
-		if onlyCall := len(rt.body.services) == 1 && len(called) == 1; onlyCall || to.kind != Prompt && to.kind != Resource && !readOnly(to) {
+		if onlyCall := len(rt.body.services) == 1 && len(called) == 1; onlyCall || to.kind != protocol.Prompt && to.kind != protocol.Resource && !readOnly(to) {
 			hidden = append(hidden, to)
 		}
 	}

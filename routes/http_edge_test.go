@@ -110,7 +110,8 @@ func TestAGetThatIsNotIdempotentIsSentOnce(t *testing.T) {
 upstreams: {b: {type: http, url: "${{ env.BACKEND }}"}}
 methods: {t/send: {http: {upstream: b, path: "/${{ params.p }}", idempotent: false}}}`,
 		func(w http.ResponseWriter, r *http.Request) {
-			if got.add(r); r.URL.Path == "/drop" || r.TransferEncoding != nil {
+			got.add(r)
+			if r.URL.Path == "/drop" || r.TransferEncoding != nil {
 				panic(http.ErrAbortHandler)
 			}
 			w.WriteHeader(http.StatusServiceUnavailable)

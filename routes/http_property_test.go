@@ -131,7 +131,8 @@ func TestAnyStringArrivesUnchangedOrIsRefused(t *testing.T) {
 	for range 150 {
 		var v strings.Builder
 		for range 2 + random.IntN(5) {
-			if v.WriteString(awkward[random.IntN(len(awkward))]); random.IntN(8) == 0 {
+			v.WriteString(awkward[random.IntN(len(awkward))])
+			if random.IntN(8) == 0 {
 				v.WriteRune(' ' + random.Int32N(0xD000))
 			}
 		}

@@ -75,13 +75,15 @@ func TestReplies(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
 			p := proxyFor(t, fetching, func(w http.ResponseWriter, _ *http.Request) {
-				if w.Header().Set("Content-Type", tc.mediaType); tc.encoding != "" {
+				w.Header().Set("Content-Type", tc.mediaType)
+				if tc.encoding != "" {
 					w.Header().Set("Content-Encoding", tc.encoding)
 				}
 				_, _ = io.WriteString(w, tc.body)
 			})
 			got := newClient(t, p.url).obey("> " + tc.call)
-			if wantParts(t, got, tc.want); tc.want == "{}" && got[0] != "{}" {
+			wantParts(t, got, tc.want)
+			if tc.want == "{}" && got[0] != "{}" {
 				t.Errorf("got %s", got)
 			}
 		})
@@ -119,7 +121,8 @@ func TestAPostThatTimesOutIsNotSentAgain(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
-	if wantParts(t, newClient(t, p.url).obey("> t/post"), `"code":504`); posts.Load() > 1 {
+	wantParts(t, newClient(t, p.url).obey("> t/post"), `"code":504`)
+	if posts.Load() > 1 {
 		t.Errorf("it was sent %d times", posts.Load())
 	}
 }

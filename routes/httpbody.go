@@ -9,6 +9,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/expr"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/rest"
 )
 
 // bodyWriter gives a request's body and its media type, or nil for no body.
@@ -51,7 +52,7 @@ func (r *run) labelBody(req *upstream.HTTPRequest, mediaType string) (err error)
 	case configured == nil || strings.HasPrefix(mediaType, "multipart/"):
 		req.Header["Content-Type"] = []string{mediaType}
 	case mediaType != "application/octet-stream":
-		if req.Body, err = upstream.Transcode(req.Body, configured[0], mediaType == "application/x-www-form-urlencoded"); err != nil {
+		if req.Body, err = rest.Transcode(req.Body, configured[0], mediaType == "application/x-www-form-urlencoded"); err != nil {
 			return r.unsendable(err)
 		}
 	}

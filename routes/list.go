@@ -97,13 +97,13 @@ func newLists() map[string]*list {
 // listMethod gives the request that lists a route, or "" if none does.
 func (rt *Route) listMethod() string {
 	switch {
-	case rt.Kind == Tool:
+	case rt.Kind == protocol.Tool:
 		return protocol.MethodListTools
-	case rt.Kind == Prompt:
+	case rt.Kind == protocol.Prompt:
 		return protocol.MethodListPrompts
 	case rt.pattern != nil:
 		return protocol.MethodListTemplates
-	case rt.Kind == Resource:
+	case rt.Kind == protocol.Resource:
 		return protocol.MethodListResources
 	}
 	return ""

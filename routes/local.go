@@ -10,8 +10,8 @@ import (
 
 // Find gives the kind of thing that a typed name most likely means: what has that name, or else a method if it
 // has a slash and a tool if not.
-func (t *Table) Find(name string) Kind {
-	for _, kind := range Kinds() {
+func (t *Table) Find(name string) protocol.Kind {
+	for _, kind := range protocol.Kinds() {
 		if t.routes[routeKey{kind, name}] != nil {
 			return kind
 		}
@@ -19,11 +19,11 @@ func (t *Table) Find(name string) Kind {
 	switch route, _ := t.resource(name); {
 	// An exposed pattern such as "*" fits any name, so it counts only for one with a scheme.
 	case route != nil && (route.ExposedBy == "" || strings.Contains(name, ":")) || strings.Contains(name, "://"):
-		return Resource
+		return protocol.Resource
 	case strings.Contains(name, "/"):
-		return Method
+		return protocol.Method
 	}
-	return Tool
+	return protocol.Tool
 }
 
 // Unreached gives a sentence for each MCP upstream whose exposed things are missing, since its lists were never read.
@@ -39,17 +39,17 @@ func (t *Table) Unreached() (reasons []string) {
 
 // Request makes the request of a client in this process. That client has every capability that the config could
 // ask for, and wants progress and logs.
-func (t *Table) Request(kind Kind, name string, params protocol.Object) *Request {
+func (t *Table) Request(kind protocol.Kind, name string, params protocol.Object) *Request {
 	req := &Request{
 		Method: name, Params: params.Without("_meta"), Version: string(protocol.Latest), LogLevel: "debug",
 		Meta:   params.Object("_meta").With(protocol.MetaProgressToken, protocol.Int(1)),
 		Client: protocol.Client{Info: protocol.Object{}.WithText("name", "mcpproxy").WithText("version", t.deps.Version).Raw(), Capabilities: t.everyCapability()},
 	}
 	switch kind {
-	case Tool, Prompt:
-		req.Method, req.Params = kind.method(), protocol.Object{}.WithText("name", name).With("arguments", req.Params.Raw())
-	case Resource:
-		req.Method, req.Params = kind.method(), protocol.Object{}.WithText("uri", name)
+	case protocol.Tool, protocol.Prompt:
+		req.Method, req.Params = kind.Request(), protocol.Object{}.WithText("name", name).With("arguments", req.Params.Raw())
+	case protocol.Resource:
+		req.Method, req.Params = kind.Request(), protocol.Object{}.WithText("uri", name)
 	}
 	return req
 }

@@ -12,6 +12,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 func (s *service) login() *config.Login {
@@ -31,7 +32,7 @@ func (b *block) calling(s *service) *names {
 }
 
 func (c *compiler) login(s *service, decl *config.Login) {
-	route := &Route{Kind: Method, Name: s.name, Decl: &config.Route{}, timeout: defaultTimeout, body: &body{}}
+	route := &Route{Kind: protocol.Method, Name: s.name, Decl: &config.Route{}, timeout: defaultTimeout, body: &body{}}
 	b := &block{names: c.callerNames(&route.body.reads), route: route, body: route.body}
 	b.secrets = true
 	b.hide("login", "login is what these steps respond with, so they can't read it")
@@ -57,7 +58,7 @@ func (c *compiler) login(s *service, decl *config.Login) {
 	n := c.callerNames(&g.reads)
 	n.bind("response", responseShape())
 	g.expired = n.condition(decl.Expired)
-	g.obtain = func(r *run) (*upstream.Grant, error) { return s.logIn(r, route) }
+	g.obtain = func(r *run) (*credentials.Grant, error) { return s.logIn(r, route) }
 	s.grantor = g
 	s.reads.note(slices.DeleteFunc(slices.Clone(g.reads.paths), func(path []string) bool {
 		return !slices.Contains([]string{"request", "client", "caller"}, path[0])
@@ -89,12 +90,12 @@ func (c *compiler) checkLoginSteps(steps []*config.Step) bool {
 }
 
 // logIn runs the login's steps, in a scope of their own.
-func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
+func (s *service) logIn(outer *run, route *Route) (*credentials.Grant, error) {
 	deps := &outer.table.deps
 	if scheduler, ok := deps.Clock.(Scheduler); ok {
 		defer scheduler.Alone()()
 	}
-	grant, jar := &upstream.Grant{}, upstream.NewJar()
+	grant, jar := &credentials.Grant{}, credentials.NewJar()
 	if ttl := s.login().TTL; ttl > 0 {
 		grant.Expires = deps.Clock.Now().Add(ttl)
 	}
@@ -104,14 +105,15 @@ func (s *service) logIn(outer *run, route *Route) (*upstream.Grant, error) {
 	r.bindRequest(&r.route.body.reads)
 	err := route.body.run(r, nil)
 	if given, ok := err.(*answer); ok { //nolint:errorlint // an answer is never wrapped
-		if grant.Value, err = given.value, nil; given.reply != nil && !given.implied {
+		grant.Value, err = given.value, nil
+		if given.reply != nil && !given.implied {
 			grant.Value, err = given.reply.bodyValue()
 		}
 	}
 	if err != nil {
 		return nil, s.loginFailure(r, err)
 	}
-	grant.Cookies, grant.Credentials = upstream.NewLoginCookies(jar), jar.Credentials()
+	grant.Cookies, grant.Credentials = credentials.NewLoginCookies(jar), jar.Credentials()
 	s.noteLoginValue(&grant.Credentials, "token", grant.Value)
 	return grant, nil
 }

@@ -7,15 +7,16 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // call builds what goes to the upstream. Grant and point may be nil.
-func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *upstream.Call, err error) {
+func (s *mcpStep) call(r *run, grant *credentials.Grant, point *checkpoint) (call *upstream.Call, err error) {
 	call = &upstream.Call{
-		Method: cmp.Or(s.kind.method(), s.name, r.params.name), Meta: protocol.EndToEnd(r.req.Meta),
+		Method: cmp.Or(s.kind.Request(), s.name, r.params.name), Meta: protocol.EndToEnd(r.req.Meta),
 		Owner: r.req.Owner(), Unidentified: r.req.unidentified(),
 		Client: r.req.Client, LogLevel: r.req.LogLevel, Listener: r,
-		Progress: r.req.Meta.Get(protocol.MetaProgressToken) != nil, Asks: s.asks && r.route.Kind.asks(),
+		Progress: r.req.Meta.Get(protocol.MetaProgressToken) != nil, Asks: s.asks && r.route.Kind.CanAsk(),
 	}
 	if s.service.hasHeaders() {
 		if call.Header, err = s.service.header(r, nil); err != nil {
@@ -31,13 +32,15 @@ func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *
 	if call.Asks && (s.open || point != nil) {
 		call.Answers = r.req.Params.Get(protocol.ParamAnswers)
 	}
-	if call.Patience = r.table.Config.Server.Limits.AskWait; point != nil {
-		if call.State = point.Upstream; point.Sent != nil {
+	call.Patience = r.table.Config.Server.Limits.AskWait
+	if point != nil {
+		call.State = point.Upstream
+		if point.Sent != nil {
 			call.Params, err = protocol.ParseObject(point.Sent)
 			return call, err
 		}
 	}
-	if !s.kind.asks() {
+	if !s.kind.CanAsk() {
 		call.Params, err = s.fields(r)
 		return call, err
 	}
@@ -46,7 +49,7 @@ func (s *mcpStep) call(r *run, grant *upstream.Grant, point *checkpoint) (call *
 		call.Params = withoutLookalikes(r.req.Params, "name", "arguments", "uri", "_meta", "task", protocol.ParamAnswers, protocol.ParamState).
 			Without("task", protocol.ParamAnswers, protocol.ParamState)
 	}
-	if s.kind == Resource {
+	if s.kind == protocol.Resource {
 		call.Params = call.Params.WithText("uri", r.params.name)
 		return call, nil
 	}
@@ -83,11 +86,11 @@ func (t *template) lacks(name string) bool {
 }
 
 func (s *mcpStep) arguments(r *run) (protocol.Raw, error) {
-	if s.params == nil && s.fixed == nil && s.kind == Tool {
+	if s.params == nil && s.fixed == nil && s.kind == protocol.Tool {
 		return r.params.json()
 	}
 	fields, err := s.fields(r)
-	if s.kind == Prompt {
+	if s.kind == protocol.Prompt {
 		fields = protocol.TextArguments(fields)
 	}
 	return fields.Raw(), err

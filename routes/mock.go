@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -32,7 +33,7 @@ var errDropped = errors.New("a fault dropped the call")
 func hasBody(decl *config.Body) bool { return len(flatten(decl)) > 0 }
 
 // mock compiles what a route does when it is mocked. It gives nil if that is what it does anyway.
-func (c *compiler) mock(route *Route, at config.Pos) *body {
+func (c *compiler) mock(route *Route, at node.Pos) *body {
 	decl := cmp.Or(route.Decl.Mock, &config.Mock{})
 	calls := route.body != nil && len(route.body.services) > 0
 	if route.Decl.Mock == nil && !calls {
@@ -54,7 +55,7 @@ func (c *compiler) mock(route *Route, at config.Pos) *body {
 }
 
 // standIn compiles a mock that has no body of its own.
-func (c *compiler) standIn(route *Route, decl *config.Mock, calls bool, at config.Pos) *body {
+func (c *compiler) standIn(route *Route, decl *config.Mock, calls bool, at node.Pos) *body {
 	switch {
 	case route.body != nil && (!calls || route.Result == nil && !route.body.undocumented):
 		// Its own steps run, and each operation's documented response stands in for the reply.
@@ -75,14 +76,14 @@ func (c *compiler) standIn(route *Route, decl *config.Mock, calls bool, at confi
 	case route.body == nil && route.Decl.Result == nil && !route.Decl.Broken:
 		c.hint(at, "nothing answers it", route.mockHint())
 	}
-	compiled := c.body(route, &config.Body{Respond: config.NodeOf(map[string]any{}, at), OnError: decl.OnError}, at, decl.Faults)
+	compiled := c.body(route, &config.Body{Respond: node.Of(map[string]any{}, at), OnError: decl.OnError}, at, decl.Faults)
 	compiled.blank = true
 	return compiled
 }
 
 // mockHint says how to give a mock something to answer with.
 func (rt *Route) mockHint() string {
-	if rt.Kind == Prompt {
+	if rt.Kind == protocol.Prompt {
 		return "add respond under mock"
 	}
 	return "add result, or respond under mock"

@@ -8,13 +8,14 @@ import (
 
 	"go.uber.org/zap"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
+	"mcpproxy/internal/protocol"
 )
 
 // CheckMocks reports what stands in the way of serving with these mocks.
-func (p *Plan) CheckMocks(mocks Mocks) (problems config.Problems) {
-	warn := func(at config.Pos, message, hint string) {
-		problems = append(problems, config.Problem{Pos: at, Warning: true, Message: message, Hint: hint})
+func (p *Plan) CheckMocks(mocks Mocks) (problems node.Problems) {
+	warn := func(at node.Pos, message, hint string) {
+		problems = append(problems, node.Problem{Pos: at, Warning: true, Message: message, Hint: hint})
 	}
 	for _, route := range p.Routes {
 		switch {
@@ -23,7 +24,7 @@ func (p *Plan) CheckMocks(mocks Mocks) (problems config.Problems) {
 			if _, err := route.sample(rand.New(rand.NewPCG(1, 1))); err != nil {
 				problems.Hintf(route.Decl.At("result"), "add examples to the schema, or give the route a mock body", "%s %q: %v", route.Kind, route.Name, err)
 			}
-		case route.mock.blank && route.Kind != Notification:
+		case route.mock.blank && route.Kind != protocol.Notification:
 			warn(route.Decl.Pos(), fmt.Sprintf("%s %q has no result schema, so its mock answers {}", route.Kind, route.Name), route.mockHint())
 		}
 	}
@@ -33,11 +34,11 @@ func (p *Plan) CheckMocks(mocks Mocks) (problems config.Problems) {
 		}
 	}
 	for _, pattern := range mocks {
-		switch at := (config.Pos{File: "--mock"}); {
+		switch at := (node.Pos{File: "--mock"}); {
 		case pattern == "*" || slices.ContainsFunc(p.Routes, Mocks{pattern}.covers):
 		case pattern == "" || pattern != strings.TrimSpace(pattern):
 			problems.Hintf(at, "separate patterns with one comma and no space", "%q matches no route", pattern)
-		case p.mayExpose(pattern, Method, Tool, Prompt, Resource) == "":
+		case p.mayExpose(pattern, protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource) == "":
 			problems.Hintf(at, "patterns match the names of routes, and * stands for any text", "%q matches no route", pattern)
 		}
 	}
@@ -45,15 +46,15 @@ func (p *Plan) CheckMocks(mocks Mocks) (problems config.Problems) {
 }
 
 // mayExpose names the first MCP upstream that could expose a name of these kinds which fits a pattern, or gives "".
-func (p *Plan) mayExpose(pattern string, kinds ...Kind) string {
+func (p *Plan) mayExpose(pattern string, kinds ...protocol.Kind) string {
 	for _, s := range p.services {
 		e := s.decl.Expose
 		if s.decl.Type != "mcp" || e == nil {
 			continue
 		}
 		for _, kind := range kinds {
-			prefix := map[Kind]string{Tool: e.Prefix, Prompt: e.Prefix}[kind]
-			exposed := map[Kind][]string{Method: e.Methods, Tool: e.Tools, Prompt: e.Prompts, Resource: e.Resources}[kind]
+			prefix := map[protocol.Kind]string{protocol.Tool: e.Prefix, protocol.Prompt: e.Prefix}[kind]
+			exposed := map[protocol.Kind][]string{protocol.Method: e.Methods, protocol.Tool: e.Tools, protocol.Prompt: e.Prompts, protocol.Resource: e.Resources}[kind]
 			if slices.ContainsFunc(exposed, func(other string) bool { return overlap(pattern, prefix+other) }) {
 				return s.name
 			}
@@ -66,7 +67,7 @@ func (p *Plan) mayExpose(pattern string, kinds ...Kind) string {
 func (t *Table) warnOfIdleMocks() {
 	for _, pattern := range t.deps.Mocks {
 		// Methods, and the URIs of a template, are on no list.
-		unlisted := strings.ContainsAny(pattern, "/:") && t.mayExpose(pattern, Method, Resource) != ""
+		unlisted := strings.ContainsAny(pattern, "/:") && t.mayExpose(pattern, protocol.Method, protocol.Resource) != ""
 		if pattern != "*" && !unlisted && !slices.ContainsFunc(t.all, Mocks{pattern}.covers) {
 			t.deps.Logger.Warn("a --mock pattern matches nothing that is listed, so what it was meant for may be live", zap.String("pattern", pattern))
 		}
@@ -74,7 +75,7 @@ func (t *Table) warnOfIdleMocks() {
 }
 
 // whyUnknown gives what to add to the error for an unknown name that a live upstream might have had, or "".
-func (t *Table) whyUnknown(kind Kind, name string) string {
+func (t *Table) whyUnknown(kind protocol.Kind, name string) string {
 	if !t.deps.Mocks.All() {
 		return ""
 	}

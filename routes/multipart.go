@@ -14,7 +14,7 @@ import (
 	"strings"
 	"unicode"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 )
@@ -22,12 +22,12 @@ import (
 var fileLiteral = regexp.MustCompile(`[{,]\s*["']?(base64|content)["']?\s*:`)
 
 // spellsFile reports whether the config itself writes a file's map here, in YAML or in an expression.
-func spellsFile(n *config.Node) bool {
+func spellsFile(n *node.Node) bool {
 	return n != nil && (n.Get("base64") != nil || n.Get("content") != nil || fileLiteral.MatchString(n.Text) || slices.ContainsFunc(n.Items, spellsFile))
 }
 
 // fileFields tells which fields of a form may be files. The config decides, so that the keys of a caller's map can't.
-func fileFields(form *config.Node) func(name string) bool {
+func fileFields(form *node.Node) func(name string) bool {
 	computed, files := fileLiteral.MatchString(form.Text), map[string]bool{}
 	for _, f := range form.Fields {
 		files[f.Key] = spellsFile(f.Value)

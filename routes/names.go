@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/schema"
 )
@@ -109,7 +109,7 @@ func (n *names) has(name string) bool {
 }
 
 // declare binds a name that the author chose.
-func (n *names) declare(name string, at config.Pos) {
+func (n *names) declare(name string, at node.Pos) {
 	builtIn := []string{"params", "response", "request", "client", "caller", "data", "error", "env", "secrets", "login"}
 	if slices.Contains(builtIn, name) {
 		n.hint(at, fmt.Sprintf("%q is a built-in name", name), "choose another")

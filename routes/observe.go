@@ -29,7 +29,8 @@ func (t *Table) observed(ctx context.Context, route *Route, req *Request, params
 	if logs {
 		start = time.Now()
 	}
-	if problem = refusal; refusal == nil {
+	problem = refusal
+	if refusal == nil {
 		result, problem = t.serve(ctx, route, req, params)
 	}
 	if !logs {
@@ -38,7 +39,8 @@ func (t *Table) observed(ctx context.Context, route *Route, req *Request, params
 	// A URI's variables are params, so a resource goes by its template.
 	name := params.name
 	if req.Method == protocol.MethodReadResource {
-		if name = ""; route != nil {
+		name = ""
+		if route != nil {
 			name = route.Name
 		}
 	}

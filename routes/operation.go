@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
@@ -28,11 +29,11 @@ type operationCall struct {
 
 // operationRoute gives an operation as a route, or nil after reporting why it can't be one.
 func (c *compiler) operationRoute(op *config.Operation, peers int, without ...string) *config.Route {
-	node, problems := op.Route(peers, without...)
+	n, problems := op.Route(peers, without...)
 	var decl *config.Route
-	if node != nil {
-		var more config.Problems
-		decl, more = config.DecodeRoute(op.Name, node, c.cfg.Constants, config.Options{Eval: EvalSetting})
+	if n != nil {
+		var more node.Problems
+		decl, more = config.DecodeRoute(op.Name, n, c.cfg.Constants, config.Options{Eval: EvalSetting})
 		problems = append(problems, more...)
 	}
 	for _, p := range problems {
@@ -45,7 +46,7 @@ func (c *compiler) operationRoute(op *config.Operation, peers int, without ...st
 }
 
 // inherit gives a route with what it takes from the operation that it calls.
-func (c *compiler) inherit(kind Kind, decl *config.Route) *config.Route {
+func (c *compiler) inherit(kind protocol.Kind, decl *config.Route) *config.Route {
 	// alone means that no other step can make the operation's annotations untrue.
 	call, alone := decl.HTTP, true
 	for _, s := range flatten(&decl.Body) {
@@ -58,7 +59,7 @@ func (c *compiler) inherit(kind Kind, decl *config.Route) *config.Route {
 			alone = false
 		}
 	}
-	if call == nil || call.Operation == "" || kind == Notification {
+	if call == nil || call.Operation == "" || kind == protocol.Notification {
 		return decl
 	}
 	// The step reports whatever is wrong with the operation.
@@ -72,10 +73,10 @@ func (c *compiler) inherit(kind Kind, decl *config.Route) *config.Route {
 		return decl
 	}
 	heir.Description = cmp.Or(decl.Description, from.Description)
-	if call.Params == nil && kind != Resource {
+	if call.Params == nil && kind != protocol.Resource {
 		heir.Params = cmp.Or(decl.Params, from.Params)
 	}
-	if alone && (kind == Tool || decl.AsTool != "") {
+	if alone && (kind == protocol.Tool || decl.AsTool != "") {
 		heir.Annotations = cmp.Or(decl.Annotations, from.Annotations)
 	}
 	return &heir
@@ -107,7 +108,7 @@ func (b *block) operation(decl *config.HTTPStep, n *names) *operationCall {
 	if op == nil {
 		return nil
 	}
-	b.body.targets = append(b.body.targets, target{decl.Upstream, Tool, op.Name})
+	b.body.targets = append(b.body.targets, target{decl.Upstream, protocol.Tool, op.Name})
 	route := b.operationRoute(op, 1)
 	if route == nil {
 		return nil
@@ -125,7 +126,7 @@ func (b *block) operation(decl *config.HTTPStep, n *names) *operationCall {
 	})
 	b.body.operations = append(b.body.operations, route.Node.JSON()...)
 	if len(decl.Fixed) > 0 {
-		b.body.pins = append(b.body.pins, target{decl.Upstream, Tool, op.Name})
+		b.body.pins = append(b.body.pins, target{decl.Upstream, protocol.Tool, op.Name})
 	}
 	b.reads.note([][]string{{"params"}})
 	for _, e := range decl.Fixed {
@@ -137,10 +138,10 @@ func (b *block) operation(decl *config.HTTPStep, n *names) *operationCall {
 
 // checkArguments reports names that the operation lacks, and required ones that nothing can give.
 func (b *block) checkArguments(call *operationCall, decl *config.HTTPStep) {
-	var written []config.Field
+	var written []node.Field
 	given, known := decl.Fixed.Keys(), false
 	if decl.Params != nil {
-		written, known = slices.Clone(decl.Params.Fields), decl.Params.Kind == config.Object
+		written, known = slices.Clone(decl.Params.Fields), decl.Params.Kind == node.Object
 	} else if own := b.bound["params"]; own != nil && own.Closed {
 		for name := range own.Fields {
 			given = append(given, name)
@@ -148,14 +149,15 @@ func (b *block) checkArguments(call *operationCall, decl *config.HTTPStep) {
 		known = true
 	}
 	for _, e := range decl.Fixed {
-		written = append(written, config.Field{Key: e.Key, Pos: e.Pos})
+		written = append(written, node.Field{Key: e.Key, Pos: e.Pos})
 	}
 	fields, _ := call.schema.Fields()
 	for _, f := range fields {
 		call.names = append(call.names, f.Name)
 	}
 	for _, f := range written {
-		if given = append(given, f.Key); !slices.Contains(call.names, f.Key) {
+		given = append(given, f.Key)
+		if !slices.Contains(call.names, f.Key) {
 			b.unknown(f.Pos, "param", f.Key, call.names, fmt.Sprintf("%s takes: %s", call.name, cmp.Or(strings.Join(call.names, ", "), "nothing")))
 			known = false
 		}
@@ -190,7 +192,8 @@ func (c *operationCall) arguments(r *run) (args map[string]any, err error) {
 			return nil, e.Value.at(err)
 		}
 		// A pinned name is never the caller's, even where its own value is absent.
-		if args[e.Key] = v; !present {
+		args[e.Key] = v
+		if !present {
 			delete(args, e.Key)
 		}
 	}

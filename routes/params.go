@@ -85,7 +85,7 @@ func (c *call) checkParams() error {
 	if err := c.params.decode(); err != nil || params == nil {
 		return err
 	}
-	if c.route.Kind == Prompt || c.route.Kind == Resource {
+	if c.route.Kind == protocol.Prompt || c.route.Kind == protocol.Resource {
 		typed(c.params.value, params)
 		c.params.changed = true
 	}

@@ -10,8 +10,10 @@ import (
 	"sync"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/mask"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 const (
@@ -26,7 +28,7 @@ const (
 type private struct {
 	mu      sync.Mutex
 	values  []string
-	cookies []upstream.OwnerCookies
+	cookies []credentials.OwnerCookies
 	// tokens are the values that are masked in its results too: those that the proxy obtained or looked up for it.
 	tokens []*mask.Set
 	// exchanged has what looked like credentials in the headers to and from upstreams, and overflowed means not all.
@@ -44,7 +46,7 @@ func (p *private) add(values ...string) {
 	}
 }
 
-func (p *private) addCookies(cookies upstream.OwnerCookies) {
+func (p *private) addCookies(cookies credentials.OwnerCookies) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !slices.Contains(p.cookies, cookies) {
@@ -221,12 +223,12 @@ func (c *compiler) guessHeader(name, value string) {
 // guessStepSecrets notes the credentials that an http step sends in its headers, query and cookies, and that are known
 // at load.
 func (n *names) guessStepSecrets(decl *config.HTTPStep) {
-	fields := slices.Concat(cmp.Or(decl.Query, &config.Node{}).Fields, cmp.Or(decl.Cookies, &config.Node{}).Fields)
+	fields := slices.Concat(cmp.Or(decl.Query, &node.Node{}).Fields, cmp.Or(decl.Cookies, &node.Node{}).Fields)
 	for _, e := range decl.Headers {
-		fields = append(fields, config.Field(e))
+		fields = append(fields, node.Field(e))
 	}
 	for _, f := range fields {
-		if f.Value == nil || f.Value.Kind != config.String {
+		if f.Value == nil || f.Value.Kind != node.String {
 			continue
 		}
 		v, _ := n.template(f.Value).constant() // a problem that this finds again is shown once

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -26,7 +26,7 @@ const (
 
 func (c *compiler) checkPublished(route *Route) {
 	annotations := toolAnnotations
-	if route.Kind == Resource {
+	if route.Kind == protocol.Resource {
 		annotations = resourceAnnotations
 	}
 	c.checkValue("annotations", route.Decl.Annotations, annotations)
@@ -37,7 +37,7 @@ func (c *compiler) checkPublished(route *Route) {
 	c.checkValue("meta", route.Decl.Meta, `{"type":"object"}`)
 }
 
-func (c *compiler) checkValue(key string, node *config.Node, rules string) {
+func (c *compiler) checkValue(key string, node *node.Node, rules string) {
 	if node == nil {
 		return
 	}
@@ -54,15 +54,15 @@ func (rt *Route) entry(inherited protocol.Object) protocol.Object {
 	if decl.Listed != nil {
 		entry = rt.listed()
 	}
-	if rt.Kind != Resource {
+	if rt.Kind != protocol.Resource {
 		entry = entry.WithText("name", rt.Name)
 	} else {
 		entry = entry.WithText(rt.uriKey(), rt.Name).WithText("name", cmp.Or(decl.Name, entry.Text("name"), rt.Name)).WithText("mimeType", decl.MimeType)
 	}
 	entry = entry.WithText("title", decl.Title).WithText("description", decl.Description)
-	if rt.Kind == Tool {
+	if rt.Kind == protocol.Tool {
 		entry = rt.withSchemas(entry)
-	} else if rt.Kind == Prompt && rt.Params != nil {
+	} else if rt.Kind == protocol.Prompt && rt.Params != nil {
 		entry = entry.With("arguments", promptArguments(rt.Params))
 	}
 	return entry.With("annotations", decl.Annotations.JSON()).With("icons", decl.Icons.JSON()).With("_meta", decl.Meta.JSON())

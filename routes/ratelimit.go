@@ -19,7 +19,7 @@ func (c *call) checkRate(ctx context.Context) error {
 	}
 	limit, kind := c.route.Decl.RateLimit, c.route.Kind
 	if c.route.method != "" {
-		kind = Method // a method and its tool are one route
+		kind = protocol.Method // a method and its tool are one route
 	}
 	key := store.Key{Group: "caller:" + c.req.Caller.ID, Name: string(kind) + ":" + cmp.Or(c.route.method, c.route.Name) + ":" + limit.Per.String()}
 	if c.route.Mocked {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 )
 
@@ -15,7 +16,7 @@ type tape struct {
 	// masked means that the stars in params stand for a secret.
 	masked bool
 	key    string
-	at     config.Pos
+	at     node.Pos
 	takes  []take
 }
 
@@ -45,7 +46,8 @@ func (b *block) replay(decls []*config.Recorded) action {
 			params = map[string]any{}
 		}
 		key, next := ParamsKey(params), takeOf(decl)
-		if b.checkTake(decl, next); decl.Masked {
+		b.checkTake(decl, next)
+		if decl.Masked {
 			key += " masked"
 		}
 		if t := index[key]; t != nil {
@@ -76,9 +78,9 @@ func (b *block) checkTake(decl *config.Recorded, t take) {
 	if decl.Result == nil {
 		return
 	}
-	if err := protocol.CheckResult(b.route.Kind.method(), t.result.Fields); err != nil {
+	if err := protocol.CheckResult(b.route.Kind.Request(), t.result.Fields); err != nil {
 		// A real server may have answered so, and its recording has to load.
-		b.report(config.Problem{Pos: decl.Result.Pos, Warning: b.cfg.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
+		b.report(node.Problem{Pos: decl.Result.Pos, Warning: b.cfg.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
 	}
 	if _, err := b.route.checkPassed(t.result); err != nil {
 		b.errorf(decl.Result.Pos, "%s", bareMessage(err, decl.Result.Pos))
@@ -100,7 +102,7 @@ func takeOf(decl *config.Recorded) take {
 	return t
 }
 
-func splitMeta(n *config.Node) (fields, meta protocol.Object) {
+func splitMeta(n *node.Node) (fields, meta protocol.Object) {
 	whole, _ := protocol.ParseObject(n.JSON()) // the loader has made sure of a map, or of nothing
 	return protocol.SplitMeta(whole)
 }

@@ -24,7 +24,8 @@ func nearest(name string, tapes []*tape, params map[string]any) (*tape, error) {
 	)
 	for _, t := range tapes {
 		c := comparison{masked: t.masked}
-		if c.compare("", t.params, params); best == nil || c.distance < shortest {
+		c.compare("", t.params, params)
+		if best == nil || c.distance < shortest {
 			best, shortest = t, c.distance
 		}
 	}
@@ -106,7 +107,8 @@ func (c *comparison) compareMaps(path string, recorded, sent map[string]any) {
 		}
 	}
 	// Counting is enough until the nearest is known, so a huge call is not read once for each recording.
-	if c.distance += float64(extra); c.explain {
+	c.distance += float64(extra)
+	if c.explain {
 		for _, key := range slices.Sorted(maps.Keys(sent)) {
 			if _, ok := recorded[key]; !ok {
 				c.note(path+key, absent{}, sent[key], 0)
@@ -116,7 +118,8 @@ func (c *comparison) compareMaps(path string, recorded, sent map[string]any) {
 }
 
 func (c *comparison) note(path string, recorded, sent any, distance float64) {
-	if c.distance += distance; c.explain && len(c.differences) < shownDifferences {
+	c.distance += distance
+	if c.explain && len(c.differences) < shownDifferences {
 		c.differences = append(c.differences, fmt.Sprintf("%.200s is %s, but was %s", path, brief(sent), brief(recorded)))
 	}
 }

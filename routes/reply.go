@@ -18,7 +18,7 @@ type reply struct {
 	page   page
 	// An MCP reply has result, and the kind of thing that was called.
 	result *upstream.Result
-	kind   Kind
+	kind   protocol.Kind
 }
 
 // page is where an HTTP reply came from, and the link that led there with the address that it started from, if any did.

@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
 
 // checkVariables holds a resource's params to the variables of its URI.
-func (c *compiler) checkVariables(route *Route, at config.Pos) {
+func (c *compiler) checkVariables(route *Route, at node.Pos) {
 	if route.Params == nil {
 		return
 	}
@@ -49,7 +49,7 @@ func (t *Table) resource(uri string) (*Route, map[string]any) {
 
 // declaredResource finds a URI's own route, or else the first template that it fits.
 func (t *Table) declaredResource(uri string) (*Route, map[string]any) {
-	if route := t.routes[routeKey{Resource, uri}]; route != nil && route.pattern == nil && route.ExposedBy == "" {
+	if route := t.routes[routeKey{protocol.Resource, uri}]; route != nil && route.pattern == nil && route.ExposedBy == "" {
 		return route, map[string]any{}
 	}
 	return t.templates.match(uri)

@@ -9,42 +9,11 @@ import (
 	"mcpproxy/internal/schema"
 )
 
-// Kind is how a route is named and how its value is dressed.
-type Kind string
-
-// The kinds of route.
-const (
-	Method       Kind = "method"
-	Tool         Kind = "tool"
-	Prompt       Kind = "prompt"
-	Resource     Kind = "resource"
-	Notification Kind = "notification"
-)
-
-// Kinds lists the kinds of route.
-func Kinds() []Kind { return []Kind{Method, Tool, Prompt, Resource, Notification} }
-
-// asks reports whether the protocol lets routes of this kind put questions to the client.
-func (k Kind) asks() bool { return k.method() != "" }
-
-// method gives the protocol's request for routes of this kind, or "" if each has its own.
-func (k Kind) method() string {
-	switch k {
-	case Tool:
-		return protocol.MethodCallTool
-	case Prompt:
-		return protocol.MethodGetPrompt
-	case Resource:
-		return protocol.MethodReadResource
-	}
-	return ""
-}
-
 const defaultTimeout = 30 * time.Second
 
 // Route is one thing that a client can call. It is never changed once it is in a Plan or a Table.
 type Route struct {
-	Kind Kind
+	Kind protocol.Kind
 	Name string
 	// Decl is the route as it was declared; nil for one that an MCP upstream exposes.
 	Decl *config.Route
@@ -75,7 +44,7 @@ type Route struct {
 }
 
 // as gives the same route under another kind and name.
-func (rt *Route) as(kind Kind, name string) *Route {
+func (rt *Route) as(kind protocol.Kind, name string) *Route {
 	twin := *rt
 	twin.Kind, twin.Name, twin.method = kind, name, rt.Name
 	return &twin

@@ -4,17 +4,17 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
 
-func schemaSource(name string, node *config.Node) schema.Source {
+func schemaSource(name string, node *node.Node) schema.Source {
 	return schema.Source{Name: name, JSON: node.JSON(), Dir: filepath.Dir(node.Pos.File)}
 }
 
 func (c *compiler) namedSchemas() {
-	opts := schema.Options{ReadFile: c.cfg.Constants.FileJSON, Nearest: config.Nearest}
+	opts := schema.Options{ReadFile: c.cfg.Constants.FileJSON, Nearest: node.Nearest}
 	for _, e := range c.cfg.Schemas {
 		if e.Value != nil {
 			opts.Named = append(opts.Named, schemaSource(e.Key, e.Value))
@@ -28,7 +28,7 @@ func (c *compiler) namedSchemas() {
 	}
 }
 
-func (c *compiler) schemaProblem(node *config.Node, p schema.Problem) {
+func (c *compiler) schemaProblem(node *node.Node, p schema.Problem) {
 	if p.Schema != "" {
 		node, _ = c.cfg.Schemas.Get(p.Schema)
 	}
@@ -36,13 +36,13 @@ func (c *compiler) schemaProblem(node *config.Node, p schema.Problem) {
 }
 
 // schema compiles a schema. It gives nil for none, and for one with problems.
-func (c *compiler) schema(node *config.Node) *schema.Schema {
-	if node == nil || node.Kind == config.Null {
+func (c *compiler) schema(n *node.Node) *schema.Schema {
+	if n == nil || n.Kind == node.Null {
 		return nil
 	}
-	compiled, problems := c.schemas.Compile(schemaSource("", node))
+	compiled, problems := c.schemas.Compile(schemaSource("", n))
 	for _, p := range problems {
-		c.schemaProblem(node, p)
+		c.schemaProblem(n, p)
 	}
 	if len(problems) > 0 {
 		return nil
@@ -50,7 +50,7 @@ func (c *compiler) schema(node *config.Node) *schema.Schema {
 	return compiled
 }
 
-func (c *compiler) params(node *config.Node) *schema.Schema {
+func (c *compiler) params(node *node.Node) *schema.Schema {
 	compiled := c.schema(node)
 	if compiled != nil && !compiled.IsObject() {
 		c.hint(node.Pos, "params must describe an object", "name each field, as in `params: {query: string}`")

@@ -56,7 +56,7 @@ type checkpoint struct {
 // sealedReply is as much of a reply as an answer is made from. An MCP reply has Result, and an HTTP reply has Body.
 type sealedReply struct {
 	Body   upstream.Body `json:"body,omitzero"`
-	Kind   Kind          `json:"kind,omitzero"`
+	Kind   protocol.Kind `json:"kind,omitzero"`
 	Result protocol.Raw  `json:"result,omitzero"`
 	Meta   protocol.Raw  `json:"meta,omitzero"`
 }
@@ -156,7 +156,7 @@ func (c *call) seal(ctx context.Context, point checkpoint) (string, error) {
 
 func (c *call) resuming() bool {
 	raw := c.req.Params.Get(protocol.ParamState)
-	return raw != nil && raw.Kind() != 'n' && c.route.Kind.asks()
+	return raw != nil && raw.Kind() != 'n' && c.route.Kind.CanAsk()
 }
 
 // unseal gives the checkpoint that a request carries, or nil if it has none.

@@ -17,9 +17,9 @@ func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Erro
 func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.Error) {
 	switch req.Method {
 	case protocol.MethodCallTool:
-		return t.serveNamed(ctx, Tool, req)
+		return t.serveNamed(ctx, protocol.Tool, req)
 	case protocol.MethodGetPrompt:
-		return t.serveNamed(ctx, Prompt, req)
+		return t.serveNamed(ctx, protocol.Prompt, req)
 	case protocol.MethodReadResource:
 		return t.readResource(ctx, req)
 	case protocol.MethodComplete:
@@ -27,9 +27,9 @@ func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.E
 	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates:
 		return t.page(ctx, t.lists[req.Method], req)
 	}
-	route := t.routes[routeKey{Method, req.Method}]
+	route := t.routes[routeKey{protocol.Method, req.Method}]
 	if route == nil {
-		route = t.passage(Method, req.Method)
+		route = t.passage(protocol.Method, req.Method)
 	}
 	if route == nil {
 		return t.observed(ctx, nil, req, input{name: req.Method}, protocol.MethodNotFound(req.Method))
@@ -38,7 +38,7 @@ func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.E
 }
 
 // serveNamed serves a request that names its route and has arguments.
-func (t *Table) serveNamed(ctx context.Context, kind Kind, req *Request) (Result, *protocol.Error) {
+func (t *Table) serveNamed(ctx context.Context, kind protocol.Kind, req *Request) (Result, *protocol.Error) {
 	name, arguments := req.Params.Text("name"), req.Params.Get("arguments")
 	route := t.routes[routeKey{kind, name}]
 	var refusal *protocol.Error
@@ -57,10 +57,10 @@ func (t *Table) serveNamed(ctx context.Context, kind Kind, req *Request) (Result
 
 // Notify handles a client's notification. One that nothing handles is ignored; an error means that it was refused.
 func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
-	route := t.routes[routeKey{Notification, req.Method}]
+	route := t.routes[routeKey{protocol.Notification, req.Method}]
 	if route == nil || len(route.body.steps) == 0 {
 		// A declaration with no body only checks what is passed on.
-		if passage := t.passage(Notification, req.Method); passage != nil && route != nil {
+		if passage := t.passage(protocol.Notification, req.Method); passage != nil && route != nil {
 			checked := *route
 			checked.body, checked.guard = passage.body, route.guard.and(passage.guard)
 			route = &checked
@@ -87,7 +87,7 @@ func (t *Table) serve(ctx context.Context, route *Route, req *Request, params in
 		return Result{Dropped: true}, protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the call, so a client would get no answer")
 	}
 	failure := call.explain(ctx, err)
-	if route.Kind == Tool && failure.toolError {
+	if route.Kind == protocol.Tool && failure.toolError {
 		return errorResult(failure.public, failure.deliberate), nil
 	}
 	return Result{}, failure.public

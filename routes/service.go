@@ -5,8 +5,11 @@ import (
 	"net/http"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // service is an upstream as steps see it.
@@ -36,7 +39,8 @@ func (c *compiler) services() {
 		n := c.callerNames(&s.reads)
 		n.secrets = true
 		n.hide("params", "params can't be read here, since an upstream's headers are the same for every route; set this header in the http step")
-		if n.auth(s); s.login() != nil {
+		n.auth(s)
+		if s.login() != nil {
 			n.bind("login", nil)
 		}
 		for _, h := range n.headers(e.Value.Headers) {
@@ -58,7 +62,8 @@ func (c *compiler) services() {
 		c.plan.services = append(c.plan.services, s)
 	}
 	for _, s := range c.plan.services {
-		if c.subject = fmt.Sprintf("upstream %q", s.name); s.login() != nil {
+		c.subject = fmt.Sprintf("upstream %q", s.name)
+		if s.login() != nil {
 			c.login(s, s.login())
 		}
 	}
@@ -84,7 +89,7 @@ func (p *Plan) service(name string) *service {
 }
 
 // service finds the upstream that a step names. It gives nil after reporting a problem.
-func (b *block) service(name, kind string, at config.Pos) *service {
+func (b *block) service(name, kind string, at node.Pos) *service {
 	s := b.plan.service(name)
 	if s == nil {
 		if name != "" {
@@ -101,7 +106,7 @@ func (b *block) service(name, kind string, at config.Pos) *service {
 }
 
 // Specs describes the upstreams that the plan needs, for upstream.Pool. Masker learns the tokens that they obtain by themselves.
-func (p *Plan) Specs(masker *mask.Masker, mocks Mocks) []upstream.Spec {
+func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks Mocks) []upstream.Spec {
 	if mocks.All() {
 		return nil
 	}
@@ -111,7 +116,7 @@ func (p *Plan) Specs(masker *mask.Masker, mocks Mocks) []upstream.Spec {
 			continue
 		}
 		for _, t := range route.body.targets {
-			wanted[t.upstream] = wanted[t.upstream] || t.kind != Method && t.kind != Notification
+			wanted[t.upstream] = wanted[t.upstream] || t.kind != protocol.Method && t.kind != protocol.Notification
 		}
 	}
 	specs := make([]upstream.Spec, len(p.services))
@@ -119,7 +124,7 @@ func (p *Plan) Specs(masker *mask.Masker, mocks Mocks) []upstream.Spec {
 		specs[i] = upstream.Spec{
 			Name: s.name, Config: s.decl, Header: s.fixed, MaxResponse: int64(p.Config.Server.Limits.ResponseBytes),
 			WantCatalog: s.decl.Type == "mcp" && (s.decl.Expose != nil || wanted[s.name]),
-			Credentials: s.ownCredentials(p, masker),
+			Credentials: s.ownCredentials(p, masker, keyrings),
 		}
 		if auth := s.decl.Auth; auth != nil && auth.OAuth2 != nil {
 			specs = append(specs, upstream.Spec{

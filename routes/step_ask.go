@@ -20,7 +20,7 @@ type askStep struct {
 
 func (b *block) ask(decl *config.Step, s *step) action {
 	switch {
-	case !b.route.Kind.asks():
+	case !b.route.Kind.CanAsk():
 		b.hint(decl.KeyAt("ask"), fmt.Sprintf("a %s can't ask", b.route.Kind), "the protocol lets only tools, prompts and resources do so")
 	case !b.top:
 		b.hint(decl.KeyAt("ask"), "ask must be one of the route's own steps", "move it out of each, repeat, parallel and on_error")
@@ -67,7 +67,8 @@ func (a *askStep) resume(r *run, point *checkpoint) (any, error) {
 
 func badAnswer(r *run, path string, violations []schema.Violation) *failure {
 	for i, v := range violations {
-		if violations[i].Path = protocol.ParamAnswers + path; v.Path != "" {
+		violations[i].Path = protocol.ParamAnswers + path
+		if v.Path != "" {
 			violations[i].Path += "." + v.Path
 		}
 	}

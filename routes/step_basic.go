@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 )
 
 // let binds its names in order, so that each value can read those before it. Its outcome is the last value.
-func (b *block) let(decl config.Map[*config.Node]) action {
+func (b *block) let(decl config.Map[*node.Node]) action {
 	values := make([]*template, len(decl))
 	for i, e := range decl {
 		values[i] = b.template(e.Value)
@@ -28,7 +29,7 @@ func (b *block) let(decl config.Map[*config.Node]) action {
 	}
 }
 
-func (b *block) sleep(node *config.Node) action {
+func (b *block) sleep(node *node.Node) action {
 	length := b.template(node)
 	if v, ok := length.constant(); ok {
 		d, err := duration(v)
@@ -57,11 +58,11 @@ func duration(v any) (time.Duration, error) {
 	return d, nil
 }
 
-func (b *block) respond(node *config.Node) action {
+func (b *block) respond(node *node.Node) action {
 	if node.Blank() {
 		b.hint(node.Pos, "respond has no value", "indent the answer under it; for an empty one write {} or null")
 	}
-	if b.route.Kind == Prompt && len(node.Items) > 0 && node.Items[0].Get("role") != nil {
+	if b.route.Kind == protocol.Prompt && len(node.Items) > 0 && node.Items[0].Get("role") != nil {
 		b.hint(node.Pos, "respond gives one user message, so this list would be sent as its text", "write respond_raw: {messages: [...]}")
 	}
 	// The reply's bytes can be passed along when nothing else is wanted of them.
@@ -78,7 +79,7 @@ func (b *block) respond(node *config.Node) action {
 	return answerWith(value, false)
 }
 
-func (b *block) respondRaw(node *config.Node) action { return answerWith(b.template(node), true) }
+func (b *block) respondRaw(node *node.Node) action { return answerWith(b.template(node), true) }
 
 func answerWith(value *template, raw bool) action {
 	return func(r *run) (any, error) {
@@ -91,7 +92,7 @@ func answerWith(value *template, raw bool) action {
 }
 
 // constantResults dresses an answer at load, if it is the same for every call.
-func (b *block) constantResults(only *config.Step) map[Kind]Result {
+func (b *block) constantResults(only *config.Step) map[protocol.Kind]Result {
 	node := only.Respond
 	if node == nil {
 		node = only.RespondRaw
@@ -104,11 +105,11 @@ func (b *block) constantResults(only *config.Step) map[Kind]Result {
 	if !ok {
 		return nil
 	}
-	kinds := []Kind{b.route.Kind}
+	kinds := []protocol.Kind{b.route.Kind}
 	if b.route.Decl.AsTool != "" {
-		kinds = append(kinds, Tool)
+		kinds = append(kinds, protocol.Tool)
 	}
-	results := map[Kind]Result{}
+	results := map[protocol.Kind]Result{}
 	for _, kind := range kinds {
 		result, err := b.route.as(kind, b.route.Name).dress(&answer{value: v, from: value, raw: only.Respond == nil}, b.route.Name)
 		if err != nil {

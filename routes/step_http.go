@@ -14,9 +14,12 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
+	"mcpproxy/upstream/rest"
 )
 
 // errorBodyBytes is how much of an upstream's error body goes to the caller or the log.
@@ -91,7 +94,7 @@ func (b *block) noteSpelledOut(s *httpStep) {
 	called := segmentsOf(path)
 	if !slices.Equal(called, []string{"**"}) {
 		for _, op := range spelledOut(s.service.decl.API, s.method, called) {
-			b.body.spelledOut = append(b.body.spelledOut, target{s.service.name, Tool, op.Name})
+			b.body.spelledOut = append(b.body.spelledOut, target{s.service.name, protocol.Tool, op.Name})
 		}
 	} else if !upstream.Reads(s.method) {
 		b.body.blindWrites = append(b.body.blindWrites, s)
@@ -99,7 +102,7 @@ func (b *block) noteSpelledOut(s *httpStep) {
 }
 
 // checkPath reports text that would be escaped into the path, where its author surely meant something else.
-func (b *block) checkPath(path *config.Node) {
+func (b *block) checkPath(path *node.Node) {
 	literal := expression.ReplaceAllString(path.Text, "")
 	switch {
 	case strings.HasPrefix(literal, "http://") || strings.HasPrefix(literal, "https://"):
@@ -139,12 +142,12 @@ func (s *httpStep) run(r *run) (_ any, err error) {
 
 // read parses a reply.
 func (s *httpStep) read(resp *upstream.HTTPResponse) (*reply, error) {
-	body, err := resp.Parse(s.decl.Parse, s.decl.AsList...)
+	body, err := rest.Parse(resp, s.decl.Parse, s.decl.AsList...)
 	if err != nil && resp.Status/100 == 2 {
 		return nil, &upstreamError{name: s.service.name, err: err}
 	}
 	if err != nil || resp.Status/100 == 4 && s.decl.Parse == "" && body.Kind == upstream.Bytes && (body.MediaType == "" || utf8.Valid(body.Data)) {
-		body, _ = resp.Parse("text") // an error page with the wrong label is still worth reading
+		body, _ = rest.Parse(resp, "text") // an error page with the wrong label is still worth reading
 	}
 	return &reply{status: resp.Status, header: resp.Header, body: body}, nil
 }
@@ -244,7 +247,8 @@ func (s *httpStep) refusal(r *run, got *reply) error {
 		return refused
 	}
 	failed.Reason += ": " + text
-	if refused.body = text; got.body.Kind == upstream.JSON && protocol.Raw(text).IsValid() {
+	refused.body = text
+	if got.body.Kind == upstream.JSON && protocol.Raw(text).IsValid() {
 		refused.body = protocol.Raw(text)
 	}
 	return refused
@@ -261,7 +265,7 @@ func (s *service) exchange(r *run, step *httpStep) (*reply, error) {
 	}
 	// spent means that a request which can't be repeated was redirected, and so may have had its effect.
 	spent := false
-	return s.grantor.try(r, func(grant *upstream.Grant) (*reply, error) {
+	return s.grantor.try(r, func(grant *credentials.Grant) (*reply, error) {
 		if spent {
 			return nil, &upstreamError{name: s.name, err: &upstream.Error{Code: protocol.CodeBadUpstream,
 				Reason: "redirected the request and then refused the proxy's credentials; it may have been carried out, so it was not sent again"}}
@@ -295,7 +299,7 @@ func (s *service) send(r *run, step *httpStep, req *upstream.HTTPRequest) (*repl
 	}
 	got, err := step.read(resp)
 	if err != nil {
-		text, _ := resp.Parse("text")
+		text, _ := rest.Parse(resp, "text")
 		got = &reply{status: resp.Status, header: resp.Header, body: text}
 	}
 	got.page = page{url: resp.URL, base: req.Page, link: req.Link}

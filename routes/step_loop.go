@@ -125,7 +125,8 @@ func (b *block) absorb(inner *block, concurrent bool) {
 	if !inner.calls {
 		return
 	}
-	if b.calls = true; concurrent || !inner.has("response") {
+	b.calls = true
+	if concurrent || !inner.has("response") {
 		b.hide("response", afterConcurrent)
 	} else {
 		b.bind("response", responseShape())

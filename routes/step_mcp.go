@@ -6,14 +6,16 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // target is one thing that an upstream serves. An OpenAPI operation counts as a tool.
 type target struct {
 	upstream string
-	kind     Kind
+	kind     protocol.Kind
 	// name is empty for an exposed method or notification, which goes by the name that the client used.
 	name string
 }
@@ -34,7 +36,7 @@ type mcpStep struct {
 func (b *block) mcp(decl *config.MCPStep, compiled *step) action {
 	s := &mcpStep{
 		target: target{upstream: decl.Upstream, kind: b.route.Kind, name: b.route.Name},
-		last:   b.last, asks: b.last && (b.route.Kind.asks() || b.route.Decl.AsTool != ""),
+		last:   b.last, asks: b.last && (b.route.Kind.CanAsk() || b.route.Decl.AsTool != ""),
 	}
 	s.service = b.service(decl.Upstream, "mcp", decl.At("upstream"))
 	s.params = b.calling(s.service).template(decl.Params)
@@ -42,10 +44,10 @@ func (b *block) mcp(decl *config.MCPStep, compiled *step) action {
 	case decl.Tool != "" && decl.Method != "":
 		b.errorf(decl.KeyAt("tool"), "an mcp step calls a method or a tool, not both")
 	case decl.Tool != "":
-		s.kind, s.name = Tool, decl.Tool
+		s.kind, s.name = protocol.Tool, decl.Tool
 	case decl.Method != "":
-		if !b.plan.Declares(decl.Method) || b.route.Kind != Notification {
-			s.kind = Method
+		if !b.plan.Declares(decl.Method) || b.route.Kind != protocol.Notification {
+			s.kind = protocol.Method
 		}
 		s.name = decl.Method
 		b.checkForwardable(decl)
@@ -68,12 +70,12 @@ func (b *block) mcp(decl *config.MCPStep, compiled *step) action {
 
 // reached gives what a step calls in the end: the tool, prompt or resource, if it spells out the protocol's request for one.
 func (s *mcpStep) reached(decl *config.MCPStep) target {
-	for _, kind := range []Kind{Tool, Prompt, Resource} {
-		if decl.Method != kind.method() {
+	for _, kind := range []protocol.Kind{protocol.Tool, protocol.Prompt, protocol.Resource} {
+		if decl.Method != kind.Request() {
 			continue
 		}
 		field := protocol.NameField(decl.Method)
-		var name *config.Node
+		var name *node.Node
 		if decl.Params != nil {
 			name = decl.Params.Get(field)
 		}
@@ -106,12 +108,12 @@ func (b *block) pin(decl *config.MCPStep, s *mcpStep) {
 	if len(decl.Fixed) == 0 {
 		return
 	}
-	if s.kind == Resource {
+	if s.kind == protocol.Resource {
 		b.errorf(decl.KeyAt("fixed"), "a resource has no arguments to pin")
 	}
-	values := &config.Node{Kind: config.Object, Pos: decl.At("fixed")}
+	values := &node.Node{Kind: node.Object, Pos: decl.At("fixed")}
 	for _, e := range decl.Fixed {
-		values.Fields = append(values.Fields, config.Field(e))
+		values.Fields = append(values.Fields, node.Field(e))
 		if shape := b.bound["params"]; shape != nil && s.params == nil {
 			if _, declared := shape.Fields[e.Key]; declared {
 				b.hint(e.Pos, "params asks the caller for "+e.Key+", which is fixed", "take it out of one of them")
@@ -138,7 +140,7 @@ func (s *mcpStep) proceed(r *run, point *checkpoint) (_ any, err error) {
 		call *upstream.Call
 		got  *reply
 	)
-	send := func(grant *upstream.Grant) (_ *reply, err error) {
+	send := func(grant *credentials.Grant) (_ *reply, err error) {
 		if call, err = s.call(r, grant, point); err != nil {
 			return nil, err
 		}
@@ -155,14 +157,14 @@ func (s *mcpStep) proceed(r *run, point *checkpoint) (_ any, err error) {
 	if pending := got.result.Pending; pending != nil {
 		return nil, s.suspend(r, call, pending)
 	}
-	failed := s.kind == Tool && got.result.Fields.True("isError")
+	failed := s.kind == protocol.Tool && got.result.Fields.True("isError")
 	if failed {
 		got.result.Fields, _ = r.masker().Filter().Object(got.result.Fields)
 	}
 	if err := r.received(got); err != nil {
 		return nil, err
 	}
-	passesOn := s.last && r.route.Kind == Tool && len(r.route.body.onError) == 0
+	passesOn := s.last && r.route.Kind == protocol.Tool && len(r.route.body.onError) == 0
 	if failed && !passesOn {
 		reason := "reported an error: " + cmp.Or(contentText(got.result.Fields), "it gave no text")
 		return nil, &upstreamError{name: s.upstream, err: &upstream.Error{Code: protocol.CodeBadUpstream, Reason: reason}}
@@ -189,7 +191,7 @@ func (s *mcpStep) suspend(r *run, call *upstream.Call, pending *protocol.Pending
 
 func (s *mcpStep) send(r *run, call *upstream.Call) (_ *reply, err error) {
 	service, got := r.table.deps.Upstreams.MCP[s.upstream], &reply{kind: s.kind}
-	if s.kind == Notification {
+	if s.kind == protocol.Notification {
 		got.result, err = &upstream.Result{}, service.Notify(r.ctx, call)
 	} else {
 		r.noteExchanged(call.Header)
@@ -206,7 +208,7 @@ func (s *mcpStep) failed(err error) error {
 		return err
 	}
 	// A modern server has no code of its own for a missing resource, and a legacy client needs one.
-	if e, ok := errors.AsType[*protocol.Error](err); ok && s.kind == Resource && e.Code == protocol.CodeInvalidParams {
+	if e, ok := errors.AsType[*protocol.Error](err); ok && s.kind == protocol.Resource && e.Code == protocol.CodeInvalidParams {
 		if data, _ := protocol.ParseObject(e.Data); data.Get("uri") != nil {
 			err = &protocol.Error{Code: protocol.CodeResourceNotFound, Message: e.Message, Data: e.Data}
 		}

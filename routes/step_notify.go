@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -53,7 +54,7 @@ func (b *block) notify(decl *config.NotifyStep) action {
 }
 
 // noticeSchema checks the name in a notify step, and gives the schema of its params, if it has one.
-func (b *block) noticeSchema(method string, at config.Pos) *schema.Schema {
+func (b *block) noticeSchema(method string, at node.Pos) *schema.Schema {
 	if rules, declared := b.plan.notices[method]; declared || method == "" {
 		return rules
 	}
@@ -67,8 +68,8 @@ func (b *block) noticeSchema(method string, at config.Pos) *schema.Schema {
 		return nil
 	}
 	b.check(at, protocol.CheckCustomName(method, ""))
-	if hint := config.DidYouMean(method, b.cfg.Notifications.Keys()); hint != "" {
-		b.report(config.Problem{Pos: at, Warning: true, Message: fmt.Sprintf("notification %q is not declared, so nothing checks its params", method), Hint: hint})
+	if hint := node.DidYouMean(method, b.cfg.Notifications.Keys()); hint != "" {
+		b.report(node.Problem{Pos: at, Warning: true, Message: fmt.Sprintf("notification %q is not declared, so nothing checks its params", method), Hint: hint})
 	}
 	return nil
 }

@@ -146,7 +146,8 @@ func (s state) list(ctx context.Context, prefix string) ([]any, error) {
 		}
 	}
 	for _, e := range entries {
-		if values[e.Name] = e.Value; string(e.Value) == deleted {
+		values[e.Name] = e.Value
+		if string(e.Value) == deleted {
 			delete(values, e.Name)
 		}
 	}

@@ -12,16 +12,19 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // Deps is everything outside the config that routes touch.
 type Deps struct {
 	// Upstreams has a service for each of the plan's Specs.
 	Upstreams *upstream.Set
-	Store     store.Store
-	Clock     Clock
-	Logger    *zap.Logger
-	Masker    *mask.Masker
+	// Keyrings has the tokens and logins, which outlive a table.
+	Keyrings *credentials.Keyrings
+	Store    store.Store
+	Clock    Clock
+	Logger   *zap.Logger
+	Masker   *mask.Masker
 	// Announce tells subscribers of a change that a route made.
 	Announce func(context.Context, Change)
 	// OnInvalidNotice, unless nil, hears that an upstream's notification was dropped for breaking its schema.
@@ -63,7 +66,7 @@ type Table struct {
 }
 
 type routeKey struct {
-	kind Kind
+	kind protocol.Kind
 	name string
 }
 
@@ -139,13 +142,13 @@ func (t *Table) use(deps Deps) {
 
 func (t *Table) noteOffers(name string, catalog *upstream.Catalog) {
 	for _, tool := range catalog.Tools {
-		t.offered[target{name, Tool, tool.Text("name")}] = listable(tool)
+		t.offered[target{name, protocol.Tool, tool.Text("name")}] = listable(tool)
 	}
 	for _, prompt := range catalog.Prompts {
-		t.offered[target{name, Prompt, prompt.Text("name")}] = prompt
+		t.offered[target{name, protocol.Prompt, prompt.Text("name")}] = prompt
 	}
 	for _, resource := range slices.Concat(catalog.Resources, catalog.Templates) {
-		t.offered[target{name, Resource, cmp.Or(resource.Text("uriTemplate"), resource.Text("uri"))}] = resource
+		t.offered[target{name, protocol.Resource, cmp.Or(resource.Text("uriTemplate"), resource.Text("uri"))}] = resource
 	}
 }
 
@@ -153,11 +156,12 @@ func (t *Table) add(route *Route, entry protocol.Object) {
 	t.routes[routeKey{route.Kind, route.Name}] = route
 	t.all = append(t.all, route)
 	if l := t.lists[route.listMethod()]; l != nil && !route.unlisted() {
-		if l.add(route, entry); route.pattern != nil && route.ExposedBy == "" {
+		l.add(route, entry)
+		if route.pattern != nil && route.ExposedBy == "" {
 			t.templates.add(route)
 		}
 	}
-	if mirrors, _ := protocol.FindMirrors(entry.Get("inputSchema")); mirrors != nil && route.Kind == Tool {
+	if mirrors, _ := protocol.FindMirrors(entry.Get("inputSchema")); mirrors != nil && route.Kind == protocol.Tool {
 		t.mirrors[route.Name] = mirrors
 	}
 }
@@ -171,7 +175,7 @@ func (t *Table) Mirrors(req *Request) []protocol.Mirror {
 }
 
 // Names gives the names of the routes of one kind, exposed ones and method patterns included.
-func (t *Table) Names(kind Kind) []string {
+func (t *Table) Names(kind protocol.Kind) []string {
 	var names []string
 	for _, route := range t.all {
 		if route.Kind == kind {
@@ -179,7 +183,7 @@ func (t *Table) Names(kind Kind) []string {
 		}
 	}
 	for _, p := range t.passages {
-		if kind == Method {
+		if kind == protocol.Method {
 			names = append(names, p.service.decl.Expose.Methods...)
 		}
 	}

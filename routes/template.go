@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 )
@@ -14,7 +15,7 @@ import (
 // template is a compiled value that knows where it was written.
 type template struct {
 	*expr.Template
-	pos config.Pos
+	pos node.Pos
 }
 
 // at adds the position to an error, for the log.
@@ -76,16 +77,16 @@ func messageShape(fields ...string) *expr.Shape {
 	return shape
 }
 
-func constantEnv(c *config.Constants, at config.Pos, secrets bool) *expr.Env {
+func constantEnv(c *config.Constants, at node.Pos, secrets bool) *expr.Env {
 	return &expr.Env{
-		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, StandIn: c.StandIn, Nearest: config.Nearest,
+		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, StandIn: c.StandIn, Nearest: node.Nearest,
 		File:    func(path string) (any, error) { return c.File(at, path) },
 		RawFile: func(path string) (any, error) { return c.Unparsed(at, path) },
 	}
 }
 
 // EvalSetting evaluates an expression in a setting, for config.Load.
-func EvalSetting(source string, at config.Pos, c *config.Constants, secrets bool) (any, error) {
+func EvalSetting(source string, at node.Pos, c *config.Constants, secrets bool) (any, error) {
 	env := constantEnv(c, at, secrets)
 	env.Hidden = map[string]string{}
 	for _, name := range []string{"params", "request", "response", "client", "caller"} {
@@ -99,60 +100,62 @@ func EvalSetting(source string, at config.Pos, c *config.Constants, secrets bool
 }
 
 // template compiles a value with expressions at any depth. It gives nil for a value that was not written.
-func (n *names) template(node *config.Node) *template {
-	if node == nil {
+func (n *names) template(written *node.Node) *template {
+	if written == nil {
 		return nil
 	}
-	return &template{n.tree(node), node.Pos}
+	return &template{n.tree(written), written.Pos}
 }
 
-func (n *names) tree(node *config.Node) *expr.Template {
-	switch node.Kind {
-	case config.String:
-		return n.parse(node, expr.Parse)
-	case config.List:
-		items := make([]*expr.Template, len(node.Items))
-		for i, item := range node.Items {
+func (n *names) tree(written *node.Node) *expr.Template {
+	switch written.Kind {
+	case node.String:
+		return n.parse(written, expr.Parse)
+	case node.List:
+		items := make([]*expr.Template, len(written.Items))
+		for i, item := range written.Items {
 			items[i] = n.tree(item)
 		}
 		return expr.List(items)
-	case config.Object:
-		keys, values := make([]string, len(node.Fields)), make([]*expr.Template, len(node.Fields))
-		for i, f := range node.Fields {
+	case node.Object:
+		keys, values := make([]string, len(written.Fields)), make([]*expr.Template, len(written.Fields))
+		for i, f := range written.Fields {
 			keys[i], values[i] = f.Key, n.tree(f.Value)
 		}
 		return expr.Object(keys, values)
 	}
-	return expr.Constant(node.Value())
+	return expr.Constant(written.Value())
 }
 
-func (n *names) condition(node *config.Node) *template {
+func (n *names) condition(written *node.Node) *template {
 	switch {
-	case node == nil:
+	case written == nil:
 		return nil
-	case node.Kind == config.String:
-		return &template{n.parse(node, expr.Condition), node.Pos}
-	case node.Kind != config.Bool:
-		n.errorf(node.Pos, "expected an expression that is true or false")
+	case written.Kind == node.String:
+		return &template{n.parse(written, expr.Condition), written.Pos}
+	case written.Kind != node.Bool:
+		n.errorf(written.Pos, "expected an expression that is true or false")
 	}
-	return &template{expr.Constant(node.Value()), node.Pos}
+	return &template{expr.Constant(written.Value()), written.Pos}
 }
 
-func (n *names) parse(node *config.Node, parse func(string, *expr.Env) (*expr.Template, error)) *expr.Template {
-	env := constantEnv(n.cfg.Constants, node.Pos, n.secrets)
+func (n *names) parse(written *node.Node, parse func(string, *expr.Env) (*expr.Template, error)) *expr.Template {
+	env := constantEnv(n.cfg.Constants, written.Pos, n.secrets)
 	env.Names, env.Hidden = n.bound, n.hidden
-	t, err := parse(node.Text, env)
+	t, err := parse(written.Text, env)
 	if err != nil {
-		at := node.Pos
+		at := written.Pos
 		if located := (*expr.Error)(nil); errors.As(err, &located) {
-			at = node.PosAt(located.Offset())
+			at = written.PosAt(located.Offset())
 		}
 		n.check(at, err)
 		return unknownValue()
 	}
 	n.reads.note(t.Reads())
-	for _, path := range t.Files() {
-		n.reads.files = append(n.reads.files, n.cfg.Constants.Resolve(node.Pos, path))
+	for _, in := range t.Inputs() {
+		if in.Source == "file" {
+			n.reads.files = append(n.reads.files, n.cfg.Constants.Resolve(written.Pos, in.Name))
+		}
 	}
 	return t
 }

@@ -5,13 +5,14 @@ import (
 	"maps"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 )
 
 // Lookup gives the route that would answer for a name, or nil.
-func (t *Table) Lookup(kind Kind, name string) *Route {
-	if kind == Resource {
+func (t *Table) Lookup(kind protocol.Kind, name string) *Route {
+	if kind == protocol.Resource {
 		route, _ := t.resource(name)
 		return route
 	}
@@ -19,7 +20,7 @@ func (t *Table) Lookup(kind Kind, name string) *Route {
 	if route != nil && len(route.body.steps) == 0 && route.Decl.Mock != nil {
 		route = nil // a notification that only its mock handles
 	}
-	if route == nil && !kind.asks() {
+	if route == nil && !kind.CanAsk() {
 		return t.passage(kind, name)
 	}
 	return route
@@ -28,7 +29,7 @@ func (t *Table) Lookup(kind Kind, name string) *Route {
 // Callable gives the declared routes that do something. A method stands for the tool that is made from it.
 func (p *Plan) Callable() (callable []*Route) {
 	for _, route := range p.Routes {
-		if route.ExposedBy == "" && route.method == "" && (route.Kind != Notification || hasBody(&route.Decl.Body) || route.Decl.Mock != nil) {
+		if route.ExposedBy == "" && route.method == "" && (route.Kind != protocol.Notification || hasBody(&route.Decl.Body) || route.Decl.Mock != nil) {
 			callable = append(callable, route)
 		}
 	}
@@ -46,7 +47,7 @@ func (t *Table) Starting(values protocol.Object) *Table {
 }
 
 // Condition compiles an expression that belongs to no route, and may read these names. It gives nil after adding a problem.
-func (p *Plan) Condition(node *config.Node, names map[string]*expr.Shape, problems *config.Problems) *expr.Template {
+func (p *Plan) Condition(node *node.Node, names map[string]*expr.Shape, problems *node.Problems) *expr.Template {
 	env := constantEnv(p.Config.Constants, node.Pos, false)
 	env.Names = names
 	t, err := expr.Condition(node.Text, env)

@@ -58,7 +58,8 @@ func (p *uriPattern) match(uri string) (map[string]any, bool) {
 		if !utf8.ValidString(text) || text == "" && strings.Contains(p.Raw(), "{"+name+"}") {
 			return nil, false
 		}
-		if variables[name] = text; strings.Contains(p.Raw(), name+"*") {
+		variables[name] = text
+		if strings.Contains(p.Raw(), name+"*") {
 			variables[name] = protocol.Items(value.V)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // Watcher hears of the steps of one call. An Observer sets it on the request.
@@ -19,7 +20,7 @@ type StepInfo struct {
 	// Depth counts the steps around it.
 	Depth int
 	// Pos is zero for a step that nobody wrote.
-	Pos config.Pos
+	Pos node.Pos
 }
 
 // StepOutcome is how a step ended.
@@ -36,8 +37,9 @@ const (
 func describeStep(s *config.Step, depth int) *StepInfo {
 	info := &StepInfo{Action: "parallel", As: s.As, Depth: depth, Pos: s.Pos()}
 	// The call and the answer of a body are not written as steps, and so only their values have a position.
-	is := func(action string, at config.Pos) {
-		if info.Action = action; info.Pos.File == "" {
+	is := func(action string, at node.Pos) {
+		info.Action = action
+		if info.Pos.File == "" {
 			info.Pos = at
 		}
 	}
@@ -78,7 +80,8 @@ func (r *run) watchedStep(s *step) (outcome any, ran bool, err error) {
 	outcome, ran, err = r.plainStep(s)
 	switch err.(type) { //nolint:errorlint // neither is ever wrapped
 	case nil:
-		if ended = StepDone; !ran {
+		ended = StepDone
+		if !ran {
 			ended = StepSkipped
 		}
 	case *answer:

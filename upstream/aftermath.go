@@ -49,7 +49,8 @@ func (m *mux) abandon(b *mailbox) {
 // forget reports whether the id was an abandoned call's.
 func (a *aftermath) forget(id string) bool {
 	_, was := a.abandoned[id]
-	if delete(a.abandoned, id); was && len(a.abandoned) == 0 {
+	delete(a.abandoned, id)
+	if was && len(a.abandoned) == 0 {
 		close(a.calm)
 	}
 	return was

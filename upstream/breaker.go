@@ -65,7 +65,8 @@ func (b *breaker) succeeded() {
 func (b *breaker) failed(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.health.LastError = err.Error(); b.health.State != Down {
+	b.health.LastError = err.Error()
+	if b.health.State != Down {
 		b.become(Failing)
 	}
 }
@@ -85,12 +86,14 @@ func (b *breaker) dial(ctx context.Context, network, address string) (net.Conn, 
 	defer b.mu.Unlock()
 	switch {
 	case err == nil:
-		if b.failures = 0; b.health.State == Down {
+		b.failures = 0
+		if b.health.State == Down {
 			b.become(Up)
 		}
 	case ctx.Err() == nil:
 		b.health.LastError = err.Error()
-		if b.failures++; b.failures < breakerThreshold {
+		b.failures++
+		if b.failures < breakerThreshold {
 			b.become(Failing)
 			break
 		}

@@ -215,7 +215,7 @@ func (w *watcher) capabilities(ctx context.Context, s *session) (protocol.Object
 	}
 	result, err := within(ctx, c.timeout(), func(ctx context.Context) (*Result, error) { return s.discover(ctx, w.header) })
 	if era, _ := judgeProbe(result, err); era == eraLegacy && c.era.forget(eraModern) {
-		return nil, badReply(0, "no longer speaks "+string(protocol.Latest), nil)
+		return nil, BadReply(0, "no longer speaks "+string(protocol.Latest), nil)
 	}
 	if err != nil {
 		return nil, err

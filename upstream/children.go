@@ -167,7 +167,8 @@ func (t *children) occupy(ctx context.Context, key sessionKey) (*seat, error) {
 func (t *children) vacate(s *seat, death *Error, lasted time.Duration) {
 	t.seatsMu.Lock()
 	defer t.seatsMu.Unlock()
-	if s.users--; death != nil {
+	s.users--
+	if death != nil {
 		s.death, s.due = death, time.Now().Add(s.pause.after(lasted))
 	}
 	<-s.held

@@ -12,7 +12,7 @@ import (
 func (m *mux) dispatch(data []byte) bool {
 	var message protocol.Message
 	if err := protocol.ParseUpstreamMessage(&message, data); err != nil {
-		return m.spoil(data, badReply(0, "sent an answer that is not valid JSON-RPC", err))
+		return m.spoil(data, BadReply(0, "sent an answer that is not valid JSON-RPC", err))
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -48,7 +48,8 @@ func DryRun(specs []Spec, version string, show func(request string)) (*Set, erro
 // dryClient makes neither probe nor handshake, so its first message is the step's own.
 func dryClient(t transport, key settings, opts Options) *mcpClient {
 	c := newMCPClient(t, key, nil, opts)
-	if c.era.init("modern"); key.protocol == "legacy" || key.protocol == "sse" {
+	c.era.init("modern")
+	if key.protocol == "legacy" || key.protocol == "sse" {
 		c.stateless.revision = protocol.LatestLegacy
 	}
 	c.cancel()

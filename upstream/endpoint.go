@@ -105,11 +105,11 @@ func (e *endpoint) exchange(ctx context.Context, target *url.URL, req HTTPReques
 		target, err = target.Parse(resp.Header.Get("Location"))
 		switch {
 		case err != nil:
-			return nil, badReply(resp.StatusCode, "redirected to an address that is not valid", nil)
+			return nil, BadReply(resp.StatusCode, "redirected to an address that is not valid", nil)
 		case !sameOrigin(target, e.url):
-			return nil, badReply(resp.StatusCode, "redirected to another origin; if that is right, change its url", nil)
+			return nil, BadReply(resp.StatusCode, "redirected to another origin; if that is right, change its url", nil)
 		case hops == maxRedirects:
-			return nil, badReply(resp.StatusCode, "redirected too many times", nil)
+			return nil, BadReply(resp.StatusCode, "redirected too many times", nil)
 		}
 		target.RawQuery = e.withOwnQuery(target.RawQuery)
 		if err := req.redirect(resp.StatusCode); err != nil {
@@ -133,7 +133,8 @@ func (e *endpoint) hop(req *http.Request, jar CookieStore, first bool) (*http.Re
 		}
 		return nil, failure
 	}
-	if e.succeeded(); jar != nil {
+	e.succeeded()
+	if jar != nil {
 		jar.Take(req.URL, resp.Header)
 	}
 	return resp, nil

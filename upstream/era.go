@@ -133,5 +133,5 @@ func chooseEra(supported []protocol.Raw) (era, error) {
 }
 
 func errNoCommonVersion() *Error {
-	return badReply(0, "speaks no version of MCP that this proxy does", nil)
+	return BadReply(0, "speaks no version of MCP that this proxy does", nil)
 }

@@ -11,7 +11,7 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-func badReply(status int, reason string, cause error) *Error {
+func BadReply(status int, reason string, cause error) *Error {
 	return &Error{Code: protocol.CodeBadUpstream, Reason: reason, Status: status, Cause: cause}
 }
 
@@ -27,19 +27,19 @@ func NetworkError(err error) *Error {
 		return failure
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return badReply(0, "has a TLS certificate that is not trusted; for a private CA, set tls.ca", err)
+		return BadReply(0, "has a TLS certificate that is not trusted; for a private CA, set tls.ca", err)
 	}
 	if slow, ok := errors.AsType[net.Error](err); ok && slow.Timeout() {
 		return &Error{Code: protocol.CodeTimeout, Reason: "did not answer in time", Cause: err, passing: true}
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return badReply(0, "refused the TLS connection; it may want a client certificate", err)
+		return BadReply(0, "refused the TLS connection; it may want a client certificate", err)
 	}
-	return passing(badReply(0, "gave no valid HTTP reply", err))
+	return passing(BadReply(0, "gave no valid HTTP reply", err))
 }
 
 func tooLarge(status int, limit int64) *Error {
-	return badReply(status, fmt.Sprintf("sent more than %d bytes (server.limits.response_bytes)", limit), nil)
+	return BadReply(status, fmt.Sprintf("sent more than %d bytes (server.limits.response_bytes)", limit), nil)
 }
 
 func passing(e *Error) *Error {
@@ -49,12 +49,12 @@ func passing(e *Error) *Error {
 
 func (e *endpoint) readError(status int, err error) *Error {
 	if errors.Is(err, errEncoding) {
-		return badReply(status, "sent a reply in a compression that was not asked for", err)
+		return BadReply(status, "sent a reply in a compression that was not asked for", err)
 	}
 	if errors.Is(err, protocol.ErrTooLarge) {
 		return tooLarge(status, e.limit)
 	}
-	return passing(badReply(status, "sent a reply that is cut short or damaged", err))
+	return passing(BadReply(status, "sent a reply that is cut short or damaged", err))
 }
 
 // within runs work under a timeout, if there is one, and words a failure by whose time ran out:

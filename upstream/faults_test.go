@@ -54,7 +54,8 @@ func TestRetries(t *testing.T) {
 		{HTTPRequest{Method: "PUT", Path: "/drop"}, 2},
 	} {
 		tries.Store(0)
-		if _, _ = service.Do(t.Context(), &c.req); tries.Load() != c.want {
+		_, _ = service.Do(t.Context(), &c.req)
+		if tries.Load() != c.want {
 			t.Errorf("%+v was sent %d times", c, tries.Load())
 		}
 	}
@@ -68,7 +69,8 @@ func TestPostThatTimesOutIsNotResent(t *testing.T) {
 	})).URL)
 	s.Config.Retries, s.Config.Timeout = 2, 50*time.Millisecond
 	_, err := openHTTP(t, s).Do(t.Context(), &HTTPRequest{Method: "POST"})
-	if _ = wantFailure(t, err, 504); tries.Load() > 1 {
+	_ = wantFailure(t, err, 504)
+	if tries.Load() > 1 {
 		t.Errorf("sent %d times", tries.Load())
 	}
 }
@@ -89,7 +91,8 @@ func TestBreaker(t *testing.T) {
 	var down atomic.Bool
 	var dials atomic.Int32
 	service.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if dials.Add(1); down.Load() {
+		dials.Add(1)
+		if down.Load() {
 			address = held.LocalAddr().String()
 		}
 		return service.dial(ctx, network, address)

@@ -145,7 +145,8 @@ func (sub *subscriptions) sync(ctx context.Context, uris []string) {
 	defer cancel()
 	failed := sub.send(ctx, protocol.MethodSubscribe, without(uris, sub.uris))
 	sub.send(ctx, protocol.MethodUnsubscribe, without(sub.uris, uris))
-	if sub.uris = without(uris, failed); len(failed) == 0 {
+	sub.uris = without(uris, failed)
+	if len(failed) == 0 {
 		sub.retry, sub.pause = nil, 0
 		return
 	}
@@ -180,7 +181,8 @@ func (sub *subscriptions) listen(ctx context.Context, uris []string) {
 	if old := sub.stop; old != nil {
 		defer old()
 	}
-	if ctx, sub.stop = context.WithCancel(ctx); len(uris) == 0 {
+	ctx, sub.stop = context.WithCancel(ctx)
+	if len(uris) == 0 {
 		return
 	}
 	list := make([]protocol.Raw, len(uris))

@@ -18,11 +18,11 @@ type httpService struct {
 func (s *httpService) Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, error) {
 	target, ok := s.resolve(req)
 	if !ok {
-		return nil, badReply(0, "was not called, because the path is not properly escaped", nil)
+		return nil, BadReply(0, "was not called, because the path is not properly escaped", nil)
 	}
 	if req.Link != "" {
 		if target, ok = s.follow(req); !ok {
-			return nil, badReply(0, "was not called, because the link does not lie under its url", nil)
+			return nil, BadReply(0, "was not called, because the link does not lie under its url", nil)
 		}
 	}
 	for retry := (retrier{left: s.retries, timeout: s.timeout, repeatable: req.Repeatable()}); ; {
@@ -53,7 +53,8 @@ func (s *httpService) try(ctx context.Context, req *HTTPRequest, target *url.URL
 // resolve adds a request's path and query to the service's url, whose own query wins.
 func (s *httpService) resolve(req *HTTPRequest) (*url.URL, bool) {
 	target, path := *s.url, req.Path
-	if target.RawQuery = s.withOwnQuery(req.Query); req.BasePath != "" {
+	target.RawQuery = s.withOwnQuery(req.Query)
+	if req.BasePath != "" {
 		target.Path, target.RawPath = "/"+strings.TrimPrefix(req.BasePath, "/"), ""
 	}
 	if path == "" {

@@ -29,7 +29,7 @@ func (c *mcpClient) list(ctx context.Context, s *session, header http.Header, l 
 			return nil, err
 		}
 		if size += page.Fields.Size(); int64(size) > c.maxResponse {
-			return nil, badReply(0, fmt.Sprintf("lists more than %d bytes of %s (server.limits.response_bytes)", c.maxResponse, l.field), nil)
+			return nil, BadReply(0, fmt.Sprintf("lists more than %d bytes of %s (server.limits.response_bytes)", c.maxResponse, l.field), nil)
 		}
 		for _, raw := range page.Fields.List(l.field) {
 			if entry, _ := protocol.ParseObject(raw); entry.Text(l.name) != "" {
@@ -48,7 +48,7 @@ func (c *mcpClient) list(ctx context.Context, s *session, header http.Header, l 
 		}
 		params = protocol.Object{}.WithText("cursor", cursor)
 	}
-	return nil, badReply(0, fmt.Sprintf("lists its %s in more than %d pages", l.field, maxPages), nil)
+	return nil, BadReply(0, fmt.Sprintf("lists its %s in more than %d pages", l.field, maxPages), nil)
 }
 
 // findMirrors gives the arguments that each tool wants repeated in headers.

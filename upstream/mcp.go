@@ -177,7 +177,8 @@ func (c *mcpClient) deliver(ctx context.Context, call *Call, isRequest bool) (*R
 			s.header.Store(new(call.Header))
 		}
 		r := s.prepare(call, isRequest)
-		if r.turn = turn; call.LogLevel != "" {
+		r.turn = turn
+		if call.LogLevel != "" {
 			s.wantLogs(ctx, call.LogLevel)
 		}
 		result, err := r.run(ctx)
@@ -229,7 +230,8 @@ func (c *mcpClient) admit(ctx context.Context, call *Call, isRequest bool) (*ses
 			c.log.Info("replacing a process or session that may still be working on another client's cancelled call")
 			c.sessions.drop(s)
 		}
-		if c.release(s); ctx.Err() != nil {
+		c.release(s)
+		if ctx.Err() != nil {
 			turn.end()
 			return nil, nil, ctx.Err()
 		}

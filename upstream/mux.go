@@ -61,7 +61,8 @@ func (m *mux) roundTrip(ctx context.Context, x *exchange) error {
 		defer m.mu.Unlock()
 		return m.refuse(x)
 	}
-	if m.pending[string(x.message.ID)] = b; x.turn != nil {
+	m.pending[string(x.message.ID)] = b
+	if x.turn != nil {
 		m.calls++
 	}
 	m.mu.Unlock()
@@ -143,7 +144,8 @@ func (m *mux) finish(b *mailbox, err error) {
 		return
 	}
 	b.done, b.err = true, err
-	if delete(m.pending, string(b.x.message.ID)); b.x.turn != nil {
+	delete(m.pending, string(b.x.message.ID))
+	if b.x.turn != nil {
 		m.calls--
 		b.x.turn.end()
 	}

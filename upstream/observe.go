@@ -13,10 +13,6 @@ type Observer interface {
 // Observed gives the same services, each followed by an observer. Only s itself is to be released.
 func (s *Set) Observed(o Observer) *Set {
 	observed := &Set{origin: s, HTTP: make(map[string]HTTPService, len(s.HTTP)), MCP: make(map[string]MCPService, len(s.MCP))}
-	// Tokens and logins belong to the service, however it is wrapped.
-	for name, ring := range s.keyrings.Range {
-		observed.keyrings.Store(name, ring)
-	}
 	for name, service := range s.HTTP {
 		observed.HTTP[name] = observedHTTP{service, name, o}
 	}

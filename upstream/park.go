@@ -59,7 +59,8 @@ func (l *lot) take(name string) *conversation {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	v := l.parked[name]
-	if delete(l.parked, name); v != nil {
+	delete(l.parked, name)
+	if v != nil {
 		v.expiry.Stop()
 	}
 	return v

@@ -41,11 +41,10 @@ type Pool struct {
 
 // entry is a service, either HTTP or MCP, and how many Sets hold it.
 type entry struct {
-	key     settings
-	http    *httpService
-	mcp     *mcpClient
-	refs    int
-	keyring Keyring
+	key  settings
+	http *httpService
+	mcp  *mcpClient
+	refs int
 	// watcher runs while catalogRefs is above zero.
 	watcher     *watcher
 	catalogRefs int
@@ -75,9 +74,7 @@ type Set struct {
 
 	// origin is the set that Observed made this one from, or nil.
 	origin *Set
-	// keyrings maps a name to its *Keyring.
-	keyrings sync.Map
-	pool     *Pool
+	pool   *Pool
 	// held and watched are guarded by pool.mu.
 	held, watched []*entry
 	tried         []<-chan struct{}
@@ -102,7 +99,7 @@ func (p *Pool) Acquire(specs []Spec) (*Set, error) {
 		set.held = append(set.held, e)
 	}
 	for _, e := range set.held {
-		if set.keyrings.Store(e.key.name, &e.keyring); e.http != nil {
+		if e.http != nil {
 			set.HTTP[e.key.name] = e.http
 		} else {
 			set.MCP[e.key.name] = e.mcp
@@ -120,7 +117,8 @@ func (p *Pool) Acquire(specs []Spec) (*Set, error) {
 		e.mcp.credentials.Store(credentials)
 		e.mcp.patience.Store(&patience{specs[i].Config.Timeout, specs[i].Config.Retries})
 		if specs[i].WantCatalog {
-			if e.catalogRefs++; e.catalogRefs == 1 {
+			e.catalogRefs++
+			if e.catalogRefs == 1 {
 				e.watcher = e.mcp.watch(p.opts.OnCatalog)
 			}
 			set.watched, set.tried = append(set.watched, e), append(set.tried, e.watcher.tried)
@@ -197,12 +195,14 @@ func (s *Set) Release() {
 
 func (s *Set) release() {
 	for _, e := range s.watched {
-		if e.catalogRefs--; e.catalogRefs == 0 {
+		e.catalogRefs--
+		if e.catalogRefs == 0 {
 			e.watcher.stop()
 		}
 	}
 	for _, e := range s.held {
-		if e.refs--; e.refs == 0 && s.pool.entries != nil {
+		e.refs--
+		if e.refs == 0 && s.pool.entries != nil {
 			delete(s.pool.entries, e.key)
 			s.pool.closing.Go(e.close)
 		}

@@ -7,7 +7,7 @@ import (
 )
 
 func errCannotAsk() *Error {
-	return badReply(0, "has a question for the client, which is relayed only from the last step of a tool, prompt or resource", nil)
+	return BadReply(0, "has a question for the client, which is relayed only from the last step of a tool, prompt or resource", nil)
 }
 
 // wantsToAsk reports whether a modern server refused a call because it could not put its questions.
@@ -29,7 +29,7 @@ func (r *request) pending() (*Result, error) {
 	for _, m := range pending.Questions {
 		question := protocol.ParseQuestion(m.Value)
 		if question.Capability() == "" {
-			return nil, badReply(0, "asked a kind of question that is not known", nil)
+			return nil, BadReply(0, "asked a kind of question that is not known", nil)
 		}
 		if lacking := r.call.Client.Lacks(question); lacking != "" {
 			return nil, protocol.MissingCapabilities("The upstream", []string{lacking})

@@ -32,7 +32,8 @@ func TestAForgottenSessionCostsOneHandshakeAndOneRetry(t *testing.T) {
 	s.Config.Protocol = "legacy"
 	service := openMCP(t, s)
 	mustCall(t, service, custom("x", "{}"))
-	if mustCall(t, service, custom("x", "{}")); handshakes.Load() != 2 || calls.Load() != 3 {
+	mustCall(t, service, custom("x", "{}"))
+	if handshakes.Load() != 2 || calls.Load() != 3 {
 		t.Errorf("%d handshakes and %d calls, want 2 and 3", handshakes.Load(), calls.Load())
 	}
 }

@@ -46,7 +46,8 @@ func (s *session) prepare(call *Call, isRequest bool) *request {
 		}
 	}
 	if isRequest {
-		if r.message.ID = c.nextID(); call.Progress {
+		r.message.ID = c.nextID()
+		if call.Progress {
 			add(protocol.MetaProgressToken, r.message.ID)
 		}
 	}
@@ -93,7 +94,7 @@ func (r *request) run(ctx context.Context) (*Result, error) {
 		case "input_required":
 			return r.pending()
 		default:
-			return nil, badReply(0, "sent a kind of result that is not known", fmt.Errorf("resultType is %.60s", string(kind)))
+			return nil, BadReply(0, "sent a kind of result that is not known", fmt.Errorf("resultType is %.60s", string(kind)))
 		}
 		fields = slices.DeleteFunc(fields, func(m protocol.Member) bool { return m.Name == "resultType" })
 	}
@@ -122,7 +123,8 @@ func (r *request) receive(ctx context.Context, m *protocol.Message) error {
 			return nil
 		}
 	case protocol.NoteAcknowledged:
-		if r.acknowledged = true; r.call.opened != nil {
+		r.acknowledged = true
+		if r.call.opened != nil {
 			r.call.opened.raise()
 		}
 		return nil
@@ -158,7 +160,8 @@ func (s *session) receive(ctx context.Context, m *protocol.Message) error {
 // answer replies to a legacy server's request: a ping with success, and a question with a refusal.
 func (s *session) answer(ctx context.Context, question *protocol.Message) {
 	x := s.exchange()
-	if x.message.ID = question.ID; question.Method != protocol.MethodPing {
+	x.message.ID = question.ID
+	if question.Method != protocol.MethodPing {
 		reason := "it came outside any call whose client can answer it"
 		if s.mux != nil && question.Method != protocol.MethodListRoots && s.mux.crowded() {
 			reason = "the server " + s.client.busy("so the proxy can't tell whose question this is")

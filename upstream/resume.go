@@ -52,7 +52,7 @@ func (c *streamableConn) reopen(ctx context.Context, x *exchange, lastID string)
 	if err == nil && (resp.StatusCode != http.StatusOK || !isEventStream(resp)) {
 		_ = resp.Body.Close()
 		// With the status 401 on it, the failure would lead to a new login and a second call.
-		return nil, badReply(0, fmt.Sprintf("ended its stream without an answer, and would not resume it (HTTP status %d)", resp.StatusCode), nil)
+		return nil, BadReply(0, fmt.Sprintf("ended its stream without an answer, and would not resume it (HTTP status %d)", resp.StatusCode), nil)
 	}
 	return resp, err
 }

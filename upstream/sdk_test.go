@@ -183,7 +183,8 @@ func TestLogsFollowEachCallsLevel(t *testing.T) {
 				heard = append(heard, params.Text("level"))
 				return nil
 			})
-			if mustCall(t, service, call); strings.Join(heard, " ") != c[1] {
+			mustCall(t, service, call)
+			if strings.Join(heard, " ") != c[1] {
 				t.Errorf("at level %q heard %q", c[0], heard)
 			}
 		}
@@ -266,7 +267,8 @@ func TestCatalogFollowsTheServer(t *testing.T) {
 		defer pool.Close() // the restarted server's cleanup comes first, and would wait for an open subscription
 		set := acquire(t, pool, s)
 		service := set.MCP["up"]
-		if set.AwaitCatalogs(t.Context()); service.Catalog() != nil {
+		set.AwaitCatalogs(t.Context())
+		if service.Catalog() != nil {
 			t.Fatal("a catalogue from a server that is down")
 		}
 		expect := func(change int32, tools int) {
@@ -307,7 +309,8 @@ func TestReloadKeepsUnchangedUpstream(t *testing.T) {
 	second := acquire(t, pool, exposed)
 	first.Release()
 	first.Release()
-	if second.AwaitCatalogs(t.Context()); second.MCP["up"] != first.MCP["up"] || second.MCP["up"].Catalog() == nil {
+	second.AwaitCatalogs(t.Context())
+	if second.MCP["up"] != first.MCP["up"] || second.MCP["up"].Catalog() == nil {
 		t.Fatal("the service was replaced, or has no catalogue")
 	}
 	broken := spec("mcp", "ftp://host?key=hush")

@@ -86,7 +86,8 @@ func (s *session) live() {
 		return
 	}
 	_, err := within(s.ctx, setupTimeout, s.openHTTP)
-	if s.serve(err); s.conn != nil {
+	s.serve(err)
+	if s.conn != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
 		defer cancel()
 		s.conn.close(ctx, s.exchange())
@@ -96,7 +97,8 @@ func (s *session) live() {
 // serve makes the outcome of the opening known, and returns when the session is over.
 func (s *session) serve(err error) {
 	table := &s.client.sessions
-	if s.err = err; err != nil {
+	s.err = err
+	if err != nil {
 		if s.ctx.Err() != nil {
 			s.err = errClosed()
 		}
@@ -126,7 +128,7 @@ func (s *session) handshake(ctx context.Context) (*Result, error) {
 		With("capabilities", capabilities).With("clientInfo", s.client.info)
 	result, err := s.own(protocol.MethodInitialize, params).run(ctx)
 	if _, answered := codeOf(err); answered {
-		return nil, badReply(0, "refused the handshake", asCause(err))
+		return nil, BadReply(0, "refused the handshake", asCause(err))
 	}
 	if err != nil {
 		return nil, err

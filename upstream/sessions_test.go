@@ -48,7 +48,8 @@ func TestRenewedTokenKeepsTheSession(t *testing.T) {
 			t.Errorf("sent %q for %q, with %d sessions", got, token, service.Health().Sessions)
 		}
 		s, _ := service.acquire(t.Context(), call)
-		if service.release(s); s.ownHeader().Get("Authorization") != token {
+		service.release(s)
+		if s.ownHeader().Get("Authorization") != token {
 			t.Errorf("the session's own requests have %v", s.ownHeader())
 		}
 	}
@@ -94,7 +95,8 @@ func TestRefusedSubscriptions(t *testing.T) {
 		s := spec("mcp", serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var m protocol.Message
 			body, _ := io.ReadAll(r.Body)
-			if _ = protocol.ParseMessage(&m, body, 100); m.Method == method && asked.Add(1) == 1 {
+			_ = protocol.ParseMessage(&m, body, 100)
+			if m.Method == method && asked.Add(1) == 1 {
 				w.WriteHeader(http.StatusTooManyRequests)
 				return
 			}

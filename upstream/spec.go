@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -74,4 +75,10 @@ func headerKey(header http.Header, ignored func(name string) bool) string {
 		}
 	}
 	return string(key)
+}
+
+// Credentials supplies the headers of a service's own requests, where they come from a login or a token endpoint.
+type Credentials interface {
+	// Header gives all the headers that depend on no caller. Failed is to be told how a request with them failed.
+	Header(ctx context.Context) (header http.Header, failed func(error), err error)
 }

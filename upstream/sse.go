@@ -56,16 +56,16 @@ func (c *sseConn) headers(x *exchange, accept string) http.Header {
 
 func (c *sseConn) readAddress(resp *http.Response, events *protocol.EventReader) error {
 	if resp.StatusCode != http.StatusOK || !isEventStream(resp) {
-		return badReply(resp.StatusCode, fmt.Sprintf("answered with HTTP status %d and no event stream", resp.StatusCode), errNotSSE)
+		return BadReply(resp.StatusCode, fmt.Sprintf("answered with HTTP status %d and no event stream", resp.StatusCode), errNotSSE)
 	}
 	event, err := events.Next()
 	if err != nil || event.Name != "endpoint" {
-		return badReply(0, "did not start its stream with an endpoint event", errNotSSE)
+		return BadReply(0, "did not start its stream with an endpoint event", errNotSSE)
 	}
 	c.address, err = resp.Request.URL.Parse(string(event.Data))
 	// The configured credentials go wherever this points.
 	if err != nil || !sameOrigin(c.address, c.web.url) {
-		return badReply(0, "named an endpoint for messages that is not on its own origin", nil)
+		return BadReply(0, "named an endpoint for messages that is not on its own origin", nil)
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (c *sseConn) post(ctx context.Context, x *exchange) error {
 		return nil
 	}
 	x.rejected = status == http.StatusBadRequest || status == http.StatusNotFound
-	return badReply(status, fmt.Sprintf("answered with HTTP status %d", status), nil)
+	return BadReply(status, fmt.Sprintf("answered with HTTP status %d", status), nil)
 }
 
 func (c *sseConn) close(context.Context, *exchange) {

@@ -209,7 +209,8 @@ func (p *child) exit() *Error {
 func (p *child) stop() *Error {
 	asked := errClosed()
 	p.fail(asked)
-	if <-p.gone; p.err == asked {
+	<-p.gone
+	if p.err == asked {
 		return nil
 	}
 	return p.err

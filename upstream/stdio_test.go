@@ -79,7 +79,8 @@ func TestStreamProgressStaysWithItsCall(t *testing.T) {
 				}
 			})
 		}
-		if calls.Wait(); service.Health().Sessions != 1 {
+		calls.Wait()
+		if service.Health().Sessions != 1 {
 			t.Errorf("health is %+v", service.Health())
 		}
 	})
@@ -165,7 +166,8 @@ func TestCustomCallsGetAllOfTheirOwnNotifications(t *testing.T) {
 				tag, count, heard := fmt.Sprint(i), 20+i/49*10_000, 0
 				call := custom("search", fmt.Sprintf(`{"tag":%q,"count":%d}`, tag, count))
 				call.Listener = listener(func(_ string, params, _ protocol.Object) error {
-					if heard++; params.Text("tag") != tag {
+					heard++
+					if params.Text("tag") != tag {
 						return errors.New("heard another call")
 					}
 					return nil
@@ -175,7 +177,8 @@ func TestCustomCallsGetAllOfTheirOwnNotifications(t *testing.T) {
 				}
 			})
 		}
-		if calls.Wait(); service.Health().Processes != processes || len(service.turns.byOwner) != 0 {
+		calls.Wait()
+		if service.Health().Processes != processes || len(service.turns.byOwner) != 0 {
 			t.Errorf("health is %+v, with %d lines left", service.Health(), len(service.turns.byOwner))
 		}
 	}

@@ -84,16 +84,16 @@ func (c *streamableConn) roundTrip(ctx context.Context, x *exchange) error {
 		return err
 	}
 	if err := protocol.ParseUpstreamMessage(&x.reply, body); err != nil {
-		return badReply(resp.StatusCode, "sent a reply that is not JSON-RPC; check that its url is the MCP endpoint", err)
+		return BadReply(resp.StatusCode, "sent a reply that is not JSON-RPC; check that its url is the MCP endpoint", err)
 	}
 	if !x.answeredBy(&x.reply) {
-		return badReply(resp.StatusCode, "sent a reply that does not answer the request", nil)
+		return BadReply(resp.StatusCode, "sent a reply that does not answer the request", nil)
 	}
 	return nil
 }
 
 func isEventStream(resp *http.Response) bool {
-	return mediaType(resp.Header.Get("Content-Type")) == eventStream
+	return MediaType(resp.Header.Get("Content-Type")) == eventStream
 }
 
 // answeredBy reports whether a message in the HTTP reply answers the request. An error needs no id there.
@@ -114,12 +114,12 @@ func (c *streamableConn) refusal(resp *http.Response, x *exchange) error {
 	answered := m.Error != nil && x.answeredBy(&m) && (m.ID != nil || modernCode(m.Error.Code))
 	switch {
 	case status == http.StatusNotFound && c.sessionID != "" && (!answered || m.Error.Code != protocol.CodeMethodNotFound):
-		return badReply(status, "has forgotten its session", errSessionGone)
+		return BadReply(status, "has forgotten its session", errSessionGone)
 	case answered && status != http.StatusUnauthorized:
 		x.reply = m
 		return nil
 	}
-	failure := badReply(status, fmt.Sprintf("answered with HTTP status %d", status), nil)
+	failure := BadReply(status, fmt.Sprintf("answered with HTTP status %d", status), nil)
 	// Any other body is left out even of the log: error pages tend to quote the URL.
 	if m.Error != nil {
 		failure.Cause = asCause(m.Error)
@@ -139,7 +139,7 @@ func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x 
 			*at = bookmark{id: events.LastID, retry: events.Retry, cut: !errors.Is(err, protocol.ErrTooLarge)}
 		}
 		if errors.Is(err, io.EOF) {
-			return badReply(resp.StatusCode, "ended its stream without an answer", nil)
+			return BadReply(resp.StatusCode, "ended its stream without an answer", nil)
 		}
 		if err != nil {
 			return c.readError(resp.StatusCode, err)
@@ -149,10 +149,11 @@ func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x 
 		}
 		var m protocol.Message
 		if err := protocol.ParseUpstreamMessage(&m, event.Data); err != nil {
-			return badReply(resp.StatusCode, "sent an event that is not JSON-RPC", err)
+			return BadReply(resp.StatusCode, "sent an event that is not JSON-RPC", err)
 		}
 		if x.answeredBy(&m) {
-			if x.reply = m; !body.ended {
+			x.reply = m
+			if !body.ended {
 				c.finish(body)
 			}
 			return nil

@@ -122,7 +122,8 @@ func (l *line) admit(u *turn) bool {
 func (l *line) advance() {
 	for place := l.waiting.Front(); place != nil; {
 		u := place.Value.(*turn)
-		if place = place.Next(); l.admit(u) {
+		place = place.Next()
+		if l.admit(u) {
 			l.waiting.Remove(u.place)
 			u.place = nil
 			close(u.granted)
@@ -175,7 +176,8 @@ func (u *turn) end() {
 	u.ended = true
 	u.setParked(false)
 	l.advance()
-	if l.turns--; l.turns == 0 {
+	l.turns--
+	if l.turns == 0 {
 		delete(u.table.byOwner, l.owner)
 	}
 }

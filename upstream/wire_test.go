@@ -169,7 +169,8 @@ func TestStreamIsSorted(t *testing.T) {
 		}
 		return nil
 	})}
-	if mustCall(t, service, call); !slices.Equal(heard, []string{"acme/step"}) {
+	mustCall(t, service, call)
+	if !slices.Equal(heard, []string{"acme/step"}) {
 		t.Errorf("heard %q", heard)
 	}
 	if m := <-answers; string(m.ID) != `"q"` || m.Error == nil {
@@ -178,7 +179,8 @@ func TestStreamIsSorted(t *testing.T) {
 	if _, err := service.Call(t.Context(), call); !errors.Is(err, full) {
 		t.Errorf("got %v, want the listener's error", err)
 	}
-	if <-answers; (<-answers).Method != protocol.NoteCancelled {
+	<-answers
+	if (<-answers).Method != protocol.NoteCancelled {
 		t.Error("the abandoned call was not cancelled")
 	}
 }
@@ -217,7 +219,8 @@ func TestEndlessPagesStop(t *testing.T) {
 	})
 	s.WantCatalog, s.MaxResponse = true, 1000
 	set := acquire(t, newPool(t, Options{}), s)
-	if set.AwaitCatalogs(t.Context()); set.MCP["up"].Catalog() != nil {
+	set.AwaitCatalogs(t.Context())
+	if set.MCP["up"].Catalog() != nil {
 		t.Error("half a catalogue was published")
 	}
 }

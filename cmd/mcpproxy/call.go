@@ -59,19 +59,19 @@ func callCommand() *cobra.Command {
 
 		kind := table.Find(args[0])
 		if *prompt {
-			kind = routes.Prompt
+			kind = protocol.Prompt
 		} else if *notify {
-			kind = routes.Notification
+			kind = protocol.Notification
 		}
 		req := table.Request(kind, args[0], params)
 		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
 		switch {
 		case far.service == nil:
-		case kind == routes.Notification:
+		case kind == protocol.Notification:
 			return far.notify(ctx, req)
 		case req.Method == protocol.MethodDiscover:
 			return far.direct(ctx, cmd, req.Method, "before")
-		case args[0] == protocol.MethodPing && kind == routes.Tool && !slices.Contains(table.Names(kind), args[0]):
+		case args[0] == protocol.MethodPing && kind == protocol.Tool && !slices.Contains(table.Names(kind), args[0]):
 			return far.direct(ctx, cmd, args[0], "from")
 		}
 		if req.Method == protocol.MethodDiscover {
@@ -80,7 +80,7 @@ func callCommand() *cobra.Command {
 		var result routes.Result
 		var problem *protocol.Error
 		person := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
-		if kind == routes.Notification {
+		if kind == protocol.Notification {
 			problem = table.Notify(ctx, req)
 		} else {
 			result, problem = table.Converse(ctx, req, person.ask)
@@ -91,7 +91,7 @@ func callCommand() *cobra.Command {
 		if *dry {
 			cmd.PrintErrln(rehearsal.note())
 		}
-		if problem != nil || kind == routes.Notification {
+		if problem != nil || kind == protocol.Notification {
 			return reportFailure(cmd, table.Table, args[0], problem)
 		}
 		return printResult(cmd, req, result)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/importers/mcpservers"
 	"mcpproxy/internal/importers/openapi"
 )
@@ -28,7 +28,7 @@ func importOpenAPICommand() *cobra.Command {
 	}
 	address := cmd.Flags().String("url", "", "the service's `URL`, in place of the document's server")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		sources := &config.Sources{}
+		sources := &node.Sources{}
 		text, problems := openapi.Import(args[0], *address, sources)
 		return printImport(cmd, text, problems, sources)
 	}
@@ -44,12 +44,12 @@ func importServersCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			text, problems := mcpservers.Import(args[0])
-			return printImport(cmd, text, problems, &config.Sources{}) // no line of the file is shown, since it may hold a credential
+			return printImport(cmd, text, problems, &node.Sources{}) // no line of the file is shown, since it may hold a credential
 		},
 	}
 }
 
-func printImport(cmd *cobra.Command, text []byte, problems config.Problems, sources *config.Sources) error {
+func printImport(cmd *cobra.Command, text []byte, problems node.Problems, sources *node.Sources) error {
 	if _, err := fmt.Fprint(cmd.ErrOrStderr(), problems.Render(sources)); err != nil || problems.HasErrors() {
 		return errReported
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
@@ -44,14 +44,14 @@ func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem
 		cmd.PrintErrln(protocol.Indented(problem.Data))
 	}
 	var names []string
-	for _, kind := range routes.Kinds() {
+	for _, kind := range protocol.Kinds() {
 		names = append(names, table.Names(kind)...)
 	}
 	if !slices.Contains(names, name) {
 		for _, reason := range table.Unreached() {
 			cmd.PrintErrln(reason)
 		}
-		if hint := config.DidYouMean(name, names); hint != "" {
+		if hint := node.DidYouMean(name, names); hint != "" {
 			cmd.PrintErrln(hint)
 		}
 	}

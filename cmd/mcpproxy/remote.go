@@ -85,7 +85,8 @@ func (r *remote) reach(ctx context.Context, specs []upstream.Spec) (*upstream.Se
 		return nil, err
 	}
 	r.service, r.header = set.MCP[specs[0].Name], specs[0].Header
-	if set.AwaitCatalogs(ctx); r.service.Catalog() != nil {
+	set.AwaitCatalogs(ctx)
+	if r.service.Catalog() != nil {
 		return set, nil
 	}
 	_, err = r.service.Call(ctx, &upstream.Call{Method: protocol.MethodListTools, Header: r.header})

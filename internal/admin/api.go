@@ -9,9 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes"
 	"mcpproxy/upstream"
 )
 
@@ -25,16 +24,16 @@ func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
 }
 
 type routeView struct {
-	Kind        routes.Kind  `json:"kind"`
-	Name        string       `json:"name"`
-	Title       string       `json:"title,omitzero"`
-	Description string       `json:"description,omitzero"`
-	Params      protocol.Raw `json:"params,omitzero"`
-	Result      protocol.Raw `json:"result,omitzero"`
-	Allow       string       `json:"allow,omitzero"`
-	Upstreams   []string     `json:"upstreams,omitempty"`
-	Mocked      bool         `json:"mocked,omitzero"`
-	Source      string       `json:"source,omitzero"`
+	Kind        protocol.Kind `json:"kind"`
+	Name        string        `json:"name"`
+	Title       string        `json:"title,omitzero"`
+	Description string        `json:"description,omitzero"`
+	Params      protocol.Raw  `json:"params,omitzero"`
+	Result      protocol.Raw  `json:"result,omitzero"`
+	Allow       string        `json:"allow,omitzero"`
+	Upstreams   []string      `json:"upstreams,omitempty"`
+	Mocked      bool          `json:"mocked,omitzero"`
+	Source      string        `json:"source,omitzero"`
 }
 
 func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
@@ -47,7 +46,7 @@ func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
 		}
 		if route.Params != nil {
 			view.Params = route.Params.Published()
-		} else if route.Kind == routes.Prompt {
+		} else if route.Kind == protocol.Prompt {
 			view.Params = argumentsSchema(entry.List("arguments"))
 		}
 		if route.Result != nil {
@@ -76,7 +75,7 @@ func argumentsSchema(arguments []protocol.Raw) protocol.Raw {
 	return protocol.Object{}.WithText("type", "object").With("properties", properties.Raw()).With("required", protocol.List(required)).Raw()
 }
 
-func source(at config.Pos) string {
+func source(at node.Pos) string {
 	if at.Line == 0 {
 		return ""
 	}
@@ -104,7 +103,8 @@ func (h *handler) upstreams(w http.ResponseWriter, _ *http.Request) {
 		health, address := table.Health(e.Key), e.Value.Command
 		// Masking comes first, since a secret may be the whole URL.
 		if u, err := url.Parse(h.Masker.Text(e.Value.URL)); err == nil && address == "" {
-			if address = u.Path; u.Host != "" {
+			address = u.Path
+			if u.Host != "" {
 				address = u.Scheme + "://" + u.Host + u.Path
 			}
 		}

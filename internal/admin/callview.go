@@ -16,7 +16,7 @@ import (
 type callView struct {
 	ID        uint64         `json:"id"`
 	Time      time.Time      `json:"time"`
-	Kind      routes.Kind    `json:"kind,omitzero"`
+	Kind      protocol.Kind  `json:"kind,omitzero"`
 	Route     string         `json:"route"`
 	Caller    string         `json:"caller"`
 	Outcome   string         `json:"outcome"`

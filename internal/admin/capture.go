@@ -51,7 +51,8 @@ func keep(data []byte, limit int) body {
 }
 
 func (b *body) mask(masker *mask.Masker) {
-	if b.data = masker.Bytes(b.data); b.cut {
+	b.data = masker.Bytes(b.data)
+	if b.cut {
 		b.data = bytes.Clone(b.data[:max(len(b.data)-margin, 0)])
 	}
 }

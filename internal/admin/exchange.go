@@ -40,7 +40,8 @@ func (j *Journal) BeginHTTP(ctx context.Context, name string, req *upstream.HTTP
 	}
 	return func(resp *upstream.HTTPResponse, err error) {
 		if resp != nil {
-			if x.status = resp.Status; x.request != nil {
+			x.status = resp.Status
+			if x.request != nil {
 				x.response = e.captured.message("", resp.Header, resp.Body)
 			}
 		}

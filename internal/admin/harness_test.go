@@ -137,7 +137,8 @@ func (p *proxy) open(method, url, body string, header ...string) *http.Response 
 	req, err := http.NewRequestWithContext(p.t.Context(), method, url, strings.NewReader(body))
 	must(p.t, err)
 	for i := 0; i < len(header); i += 2 {
-		if req.Header.Set(header[i], header[i+1]); header[i] == "Host" {
+		req.Header.Set(header[i], header[i+1])
+		if header[i] == "Host" {
 			req.Host = header[i+1]
 		}
 	}

@@ -48,7 +48,7 @@ type entry struct {
 	id                     uint64
 	start                  time.Time
 	took                   time.Duration
-	kind                   routes.Kind
+	kind                   protocol.Kind
 	route, caller, outcome string
 	code                   int
 	mocked                 bool
@@ -104,7 +104,7 @@ func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, prob
 	switch {
 	case result.Pending != nil:
 		e.outcome = outcomeAsked
-	case problem != nil || result.Failure != nil || e.kind == routes.Tool && result.Fields.True("isError"):
+	case problem != nil || result.Failure != nil || e.kind == protocol.Tool && result.Fields.True("isError"):
 		e.outcome = outcomeError
 	default:
 		e.outcome = outcomeOK

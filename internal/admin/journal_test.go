@@ -117,7 +117,8 @@ func TestJournalIsBounded(t *testing.T) {
 	for range 4 {
 		callers.Go(func() {
 			for i := range 300 {
-				if p.call("shop/echo", `{}`); i%100 == 0 {
+				p.call("shop/echo", `{}`)
+				if i%100 == 0 {
 					p.api("GET /api/calls", "")
 				}
 			}
@@ -187,7 +188,7 @@ func BenchmarkJournal(b *testing.B) {
 	for route = range table.Served() {
 		break
 	}
-	req := table.Request(routes.Method, route.Name, protocol.Object{})
+	req := table.Request(protocol.Method, route.Name, protocol.Object{})
 	for b.Loop() {
 		_, end := journal.Begin(b.Context(), route, route.Name, req)
 		req.Watcher.Stepped(step, time.Now(), routes.StepDone)

@@ -35,7 +35,8 @@ func parseQuery(raw string) (query, error) {
 		case "caller":
 			q.caller = value
 		case "outcome":
-			if q.outcome = value; !slices.Contains([]string{outcomeOK, outcomeError, outcomeAsked}, value) {
+			q.outcome = value
+			if !slices.Contains([]string{outcomeOK, outcomeError, outcomeAsked}, value) {
 				err = errors.New("expected ok, error or input_required")
 			}
 		case "params":
@@ -126,7 +127,8 @@ func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 				continue
 			}
 		}
-		if list.Count++; uint64(list.Count) > q.limit {
+		list.Count++
+		if uint64(list.Count) > q.limit {
 			continue
 		}
 		if !q.brief {

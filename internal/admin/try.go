@@ -37,7 +37,7 @@ type tries struct {
 // attempt is the request for a try. Nothing of the HTTP request that carries it reaches the route, least of all its token.
 type attempt struct {
 	// Kind is guessed from Name if it is empty.
-	Kind       routes.Kind       `json:"kind"`
+	Kind       protocol.Kind     `json:"kind"`
 	Name       string            `json:"name"`
 	Params     protocol.Raw      `json:"params"`
 	Credential string            `json:"credential"`
@@ -79,7 +79,7 @@ func parseAttempt(data []byte) (a attempt, params protocol.Object, err error) {
 	case err != nil:
 	case a.Name == "":
 		err = errors.New("name is missing")
-	case a.Kind != "" && !slices.Contains(routes.Kinds(), a.Kind):
+	case a.Kind != "" && !slices.Contains(protocol.Kinds(), a.Kind):
 		err = errors.New("kind must be method, tool, prompt, resource or notification")
 	case a.Params != nil && a.Params.Kind() != '{':
 		err = errors.New("params must be an object")
@@ -123,7 +123,7 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	kind := cmp.Or(a.Kind, table.Find(a.Name))
 	req := table.Request(kind, a.Name, params)
 	req.Header, req.Caller, req.Peer, out.patience = header, caller, out, table.Config.Server.Limits.AskWait
-	if kind == routes.Notification {
+	if kind == protocol.Notification {
 		out.end(routes.Result{}, table.Notify(r.Context(), req))
 	} else {
 		out.end(table.Converse(r.Context(), req, out.ask))

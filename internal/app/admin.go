@@ -90,7 +90,8 @@ func (a *App) noteLoad(loaded *Loaded, err error) {
 		status = *before
 	}
 	status.OK, status.LastAttempt, status.Problems = err == nil, time.Now(), nil
-	if status.Attempts++; status.OK {
+	status.Attempts++
+	if status.OK {
 		status.LastSuccess, status.NeedRestart = status.LastAttempt, a.needRestart(loaded.Plan.Config)
 	} else {
 		status.Failures++

@@ -14,11 +14,13 @@ import (
 
 	"mcpproxy/internal/admin"
 	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/record"
 	"mcpproxy/internal/server"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
 )
 
 // catalogWait is how long a start or a reload waits to hear what its upstreams offer. One that takes longer joins later.
@@ -52,6 +54,7 @@ type App struct {
 	opts      Options
 	logs      *logs
 	masker    mask.Masker
+	keyrings  credentials.Keyrings
 	store     store.Store
 	pool      *upstream.Pool
 	tables    routes.Current
@@ -160,7 +163,7 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	if acquire == nil {
 		acquire = a.pool.Acquire
 	}
-	upstreams, err := acquire(loaded.Plan.Specs(&a.masker, a.opts.Mocks))
+	upstreams, err := acquire(loaded.Plan.Specs(&a.masker, &a.keyrings, a.opts.Mocks))
 	if err != nil {
 		return err
 	}
@@ -169,7 +172,9 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	cancel()
 
 	cfg := loaded.Plan.Config
-	if a.logs.setLevel(cfg.Log.Level); a.opts.Quiet && cfg.Log.Level == "info" {
+	a.keyrings.Keep(cfg.Upstreams.Keys())
+	a.logs.setLevel(cfg.Log.Level)
+	if a.opts.Quiet && cfg.Log.Level == "info" {
 		a.logs.setLevel("warn")
 	}
 	if report := loaded.Report(); report != "" {
@@ -191,7 +196,7 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	}
 	table := g.Plan.Bind(routes.Deps{
 		OnInvalidNotice: a.countInvalid,
-		Upstreams:       upstreams, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
+		Upstreams:       upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
 		Announce: a.server.Announce, Version: a.opts.Version, Replica: a.replica, Mocks: a.opts.Mocks, Seed: a.opts.Seed, Observers: a.observers,
 	})
 	if a.recorder != nil {
@@ -244,7 +249,7 @@ func (a *App) served() []zap.Field {
 	}
 	add("mocked", a.opts.Mocks)
 	add("extensions", table.Identity.Extensions.Order().Keys)
-	for _, kind := range routes.Kinds() {
+	for _, kind := range protocol.Kinds() {
 		add(string(kind)+"s", table.Names(kind))
 	}
 	return fields

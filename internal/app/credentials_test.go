@@ -42,7 +42,8 @@ func startGuarded(t *testing.T) *guarded {
 		return func(w http.ResponseWriter, r *http.Request) {
 			var n int64
 			_, number, _ := strings.Cut(r.Header.Get("Authorization"), "granted-")
-			if _, _ = fmt.Sscan(number, &n); n <= g.oldest.Load() {
+			_, _ = fmt.Sscan(number, &n)
+			if n <= g.oldest.Load() {
 				w.WriteHeader(http.StatusUnauthorized)
 				return
 			}
@@ -116,7 +117,8 @@ methods:
 	together("[granted-2|sid=biscuit-2|granted-2|")
 
 	g.oldest.Store(100)
-	if p.wantReply("a/echo", "{}", "answered 401"); g.issued.Load() != 3 {
+	p.wantReply("a/echo", "{}", "answered 401")
+	if g.issued.Load() != 3 {
 		t.Errorf("%d logins, want 3", g.issued.Load())
 	}
 }
@@ -161,7 +163,7 @@ methods:
 
 	table := p.Table()
 	defer table.Release()
-	req := table.Request(routes.Method, "a/trade", protocol.Object{})
+	req := table.Request(protocol.Method, "a/trade", protocol.Object{})
 	req.Caller = routes.Caller{ID: "ann", Token: "signed", Claims: map[string]any{"sub": "ann"}}
 	if result, err := table.Serve(t.Context(), req); err != nil || !strings.Contains(result.Fields.Text("result"), "SIGNED.GRANTED-1") {
 		t.Errorf("with a token: got %s, %v", result.Fields.Raw(), err)
@@ -189,7 +191,7 @@ methods:
 
 	table := p.Table()
 	defer table.Release()
-	req := table.Request(routes.Method, "a/relay", protocol.Object{})
+	req := table.Request(protocol.Method, "a/relay", protocol.Object{})
 	req.Header, req.Caller.Token = http.Header{"Authorization": {"Bearer for-the-proxy"}}, "for-the-proxy"
 	if result, err := table.Serve(t.Context(), req); err != nil || result.Fields.Text("result") != "[|||]" {
 		t.Errorf("got %s, %v", result.Fields.Raw(), err)

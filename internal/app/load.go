@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/configtest"
 	"mcpproxy/internal/importers/openapi"
 	"mcpproxy/internal/mask"
@@ -31,8 +32,8 @@ type Source struct {
 type Loaded struct {
 	// Plan is nil if any problem is an error.
 	Plan     *routes.Plan
-	Sources  *config.Sources
-	Problems config.Problems
+	Sources  *node.Sources
+	Problems node.Problems
 	// Tests is set whenever Plan is. Load checks them, and Test runs them.
 	Tests *configtest.Suite
 
@@ -53,7 +54,8 @@ func Load(source Source) *Loaded {
 	}
 	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
 		certificate, err := tls.X509KeyPair(pem.Cert.Data, pem.Key.Data)
-		if loaded.certificate = &certificate; err != nil {
+		loaded.certificate = &certificate
+		if err != nil {
 			loaded.Problems.Addf(pem.At("cert"), "server.tls: cert and key are not a PEM pair: %v", err)
 		}
 	}
@@ -105,8 +107,8 @@ func (l *Loaded) Err() error {
 }
 
 // refuse adds an error that was found after compiling.
-func (l *Loaded) refuse(at config.Pos, message, hint string) {
-	l.Plan, l.Problems = nil, append(l.Problems, config.Problem{Pos: at, Message: message, Hint: hint})
+func (l *Loaded) refuse(at node.Pos, message, hint string) {
+	l.Plan, l.Problems = nil, append(l.Problems, node.Problem{Pos: at, Message: message, Hint: hint})
 }
 
 // CheckExposure refuses a config that would be open to the network at this address without saying so.
@@ -146,13 +148,13 @@ func (l *Loaded) checkAdminToken(cfg *config.Config, listen string) {
 	l.checkLength(cfg.Admin.At("token"), "admin.token", cfg.Admin.Token, listen == "" || server.Loopback(listen))
 }
 
-func (l *Loaded) checkLength(at config.Pos, name, value string, warning bool) {
+func (l *Loaded) checkLength(at node.Pos, name, value string, warning bool) {
 	if value == "" || len(value) >= shortestCredential {
 		return
 	}
 	message, hint := fmt.Sprintf("%s has under %d characters, and so may be guessed", name, shortestCredential), "make one with: openssl rand -hex 24"
 	if warning {
-		l.Problems = append(l.Problems, config.Problem{Pos: at, Message: message, Hint: hint, Warning: true})
+		l.Problems = append(l.Problems, node.Problem{Pos: at, Message: message, Hint: hint, Warning: true})
 	} else {
 		l.refuse(at, message+" from the network", hint)
 	}

@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
+	"mcpproxy/config/watch"
 	"mcpproxy/internal/contract"
 	"mcpproxy/routes"
 )
@@ -21,7 +23,7 @@ func (a *App) Reload() { wake(a.reloadAsked) }
 
 // watch starts the one goroutine that rebuilds the table. Stop waits for it to end.
 func (a *App) watch(ctx context.Context) (stop func(), err error) {
-	watcher, err := config.NewWatcher()
+	watcher, err := watch.New()
 	if err != nil {
 		return nil, fmt.Errorf("watching the config: %w", err)
 	}
@@ -54,14 +56,15 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 }
 
 // reload is all or nothing. It gives the files to watch, which are those of this attempt even if it failed.
-func (a *App) reload(ctx context.Context) *config.Sources {
+func (a *App) reload(ctx context.Context) *node.Sources {
 	start, before := time.Now(), a.live.Plan
 	loaded := a.load(ctx)
 	err := loaded.Err()
 	if err == nil {
 		err = a.adopt(ctx, loaded, reloadWait)
 	}
-	if a.noteLoad(loaded, err); err != nil {
+	a.noteLoad(loaded, err)
+	if err != nil {
 		a.logs.Error("reload failed", zap.String("serving", "the last good config"), zap.String("problems", err.Error()))
 		return loaded.Sources
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/store"
 	"mcpproxy/upstream"
 )
@@ -27,11 +28,11 @@ func storeSettings(cfg *config.Config) (s redisSettings) {
 }
 
 // checkStoreName warns of the default server.name, which is all that keeps two deployments apart in one Redis.
-func checkStoreName(cfg *config.Config) config.Problems {
+func checkStoreName(cfg *config.Config) node.Problems {
 	if cfg.Server.Has("name") {
 		return nil
 	}
-	return config.Problems{{Pos: cfg.Store.Pos(), Warning: true, Hint: "set server.name, the same on each replica",
+	return node.Problems{{Pos: cfg.Store.Pos(), Warning: true, Hint: "set server.name, the same on each replica",
 		Message: "server.name is not set, so every other unnamed proxy on this Redis shares this one's sessions, state and cache"}}
 }
 

@@ -50,7 +50,8 @@ func New(cfg *config.Auth, previous *Authenticator) *Authenticator {
 	}
 	if cfg.OIDC != nil {
 		settings := issuerSettings{cfg.OIDC.Issuer, cfg.OIDC.Audience, cfg.OIDC.JWKSURL}
-		if a.issuer = newIssuer(settings); previous != nil && previous.issuer != nil && previous.issuer.issuerSettings == settings {
+		a.issuer = newIssuer(settings)
+		if previous != nil && previous.issuer != nil && previous.issuer.issuerSettings == settings {
 			a.issuer = previous.issuer
 		}
 	}

@@ -143,7 +143,8 @@ func pairs(encoded string) map[string]any {
 	parsed, _ := url.ParseQuery(encoded) // a pair that can't be read is left out
 	fields := make(map[string]any, len(parsed))
 	for name, values := range parsed {
-		if fields[name] = protocol.Items(values); len(values) == 1 {
+		fields[name] = protocol.Items(values)
+		if len(values) == 1 {
 			fields[name] = values[0]
 		}
 	}

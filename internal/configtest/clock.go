@@ -108,7 +108,8 @@ func (c *clock) SideBySide(ctx context.Context, n, limit int, job func(context.C
 					cancel()
 				}
 			}
-			if workers--; workers > 0 {
+			workers--
+			if workers > 0 {
 				c.handOver()
 			} else {
 				close(joined)

@@ -35,7 +35,8 @@ func load(t testing.TB, tests ...string) *app.Loaded {
 
 func wantPass(t testing.TB, loaded *app.Loaded) {
 	t.Helper()
-	if loaded.Test(t.Context()); loaded.Err() != nil {
+	loaded.Test(t.Context())
+	if loaded.Err() != nil {
 		t.Fatal(loaded.Report())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 )
@@ -72,12 +73,12 @@ func (tr *trial) evaluate(ctx context.Context, c *call, got map[string]any) {
 
 // difference is one place where a value is not what was expected.
 type difference struct {
-	at              config.Pos
+	at              node.Pos
 	path, want, got string
 }
 
 // match reports all the differences under one name together, at the position of the first.
-func (tr *trial) match(name string, want *config.Node, got map[string]any) {
+func (tr *trial) match(name string, want *node.Node, got map[string]any) {
 	if want == nil {
 		return
 	}
@@ -95,14 +96,14 @@ func (tr *trial) match(name string, want *config.Node, got map[string]any) {
 	tr.failf(found[0].at, "", "%s", text)
 }
 
-func (tr *trial) compare(path string, want *config.Node, got any) (found []difference) {
+func (tr *trial) compare(path string, want *node.Node, got any) (found []difference) {
 	differs := func(note string) []difference {
 		return []difference{{want.Pos, path + note, tr.show(want.Value()), tr.show(got)}}
 	}
 	fields, isMap := got.(map[string]any)
 	items, isList := got.([]any)
 	switch {
-	case want.Kind == config.Object && isMap:
+	case want.Kind == node.Object && isMap:
 		for _, f := range want.Fields {
 			if v, ok := fields[f.Key]; ok {
 				found = append(found, tr.compare(path+"."+f.Key, f.Value, v)...)
@@ -110,14 +111,14 @@ func (tr *trial) compare(path string, want *config.Node, got any) (found []diffe
 				found = append(found, difference{f.Pos, path + "." + f.Key, tr.show(f.Value.Value()), "no such key in " + tr.show(got)})
 			}
 		}
-	case want.Kind == config.List && isList:
+	case want.Kind == node.List && isList:
 		if len(items) != len(want.Items) {
 			return differs(fmt.Sprintf(" has a length of %d, not %d", len(items), len(want.Items)))
 		}
 		for i, item := range want.Items {
 			found = append(found, tr.compare(fmt.Sprintf("%s[%d]", path, i), item, items[i])...)
 		}
-	case isMap || isList || !protocol.SameValue(want.Value(), config.NodeOf(got, config.Pos{}).Value()):
+	case isMap || isList || !protocol.SameValue(want.Value(), node.Of(got, node.Pos{}).Value()):
 		return differs("")
 	}
 	return found

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 type junitSuite struct {
@@ -30,7 +30,7 @@ type junitFailure struct {
 }
 
 // JUnit gives outcomes as the XML report that CI systems read.
-func JUnit(name string, outcomes []Outcome, sources *config.Sources) ([]byte, error) {
+func JUnit(name string, outcomes []Outcome, sources *node.Sources) ([]byte, error) {
 	suite := junitSuite{Name: name, Tests: len(outcomes)}
 	for _, o := range outcomes {
 		c := junitCase{Name: o.Name, Class: o.Pos.File, File: o.Pos.File, Line: o.Pos.Line, Time: fmt.Sprintf("%.4f", o.Took.Seconds())}

@@ -12,10 +12,12 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/upstream/credentials"
 )
 
 // Options says how to run a suite. The zero value runs every test.
@@ -29,10 +31,10 @@ type Options struct {
 // Outcome is how one test went. It passed if it has no failures.
 type Outcome struct {
 	Name string
-	Pos  config.Pos
+	Pos  node.Pos
 	Took time.Duration
 	// Failures have their secrets masked.
-	Failures config.Problems
+	Failures node.Problems
 }
 
 // version is the proxy's own, as tests see it, so that an upgrade breaks none.
@@ -49,7 +51,8 @@ func (s *Suite) Run(ctx context.Context, opts Options) (outcomes []Outcome) {
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		tr.run(bounded)
 		stopped := bounded.Err() != nil
-		if cancel(); stopped {
+		cancel()
+		if stopped {
 			tr.failures = nil
 			if ctx.Err() != nil {
 				tr.failf(t.Pos(), "", "it was interrupted")
@@ -74,10 +77,10 @@ type trial struct {
 	log    *observer.ObservedLogs
 	// replies has each upstream's that are still to be used, and asked the answers that were.
 	replies map[string][]*config.TestReply
-	asked   map[*config.Node]bool
+	asked   map[*node.Node]bool
 	// values has the route's value behind each result so far, since one from the cache comes without it.
 	values   map[string]any
-	failures config.Problems
+	failures node.Problems
 
 	// These are about the call that is being made.
 	current                 *call
@@ -85,17 +88,17 @@ type trial struct {
 }
 
 func (s *Suite) newTrial(t *test) *trial {
-	tr := &trial{test: t, replies: map[string][]*config.TestReply{}, asked: map[*config.Node]bool{}, values: map[string]any{}}
+	tr := &trial{test: t, replies: map[string][]*config.TestReply{}, asked: map[*node.Node]bool{}, values: map[string]any{}}
 	tr.masker.AddCredentials(s.credentials)
 	core, log := observer.New(zap.WarnLevel)
 	tr.log, tr.deps = log, routes.Deps{
-		Upstreams: s.upstreams(tr), Store: store.NewMemory(tr.clock.Now), Clock: &tr.clock, Logger: zap.New(core),
+		Upstreams: s.upstreams(tr), Keyrings: &credentials.Keyrings{}, Store: store.NewMemory(tr.clock.Now), Clock: &tr.clock, Logger: zap.New(core),
 		Masker: &tr.masker, Announce: tr.announce, Seed: &routes.Seed{Value: 1}, Version: version,
 	}
 	return tr
 }
 
-func (tr *trial) failf(at config.Pos, hint, format string, args ...any) {
+func (tr *trial) failf(at node.Pos, hint, format string, args ...any) {
 	tr.failures.Hintf(at, hint, "%s", tr.masker.Text(fmt.Sprintf("test %q failed: ", tr.Name)+fmt.Sprintf(format, args...)))
 }
 
@@ -119,7 +122,8 @@ func (tr *trial) run(ctx context.Context) {
 		if tr.failures == nil {
 			tr.judge(ctx, c, got)
 		}
-		if tr.explain(); tr.failures == nil {
+		tr.explain()
+		if tr.failures == nil {
 			tr.checkUsed(&c.TestCall)
 		}
 		if tr.failures != nil {
@@ -136,7 +140,7 @@ func (tr *trial) send(ctx context.Context, table *routes.Table, c *call) map[str
 		problem *protocol.Error
 		start   = tr.clock.since()
 	)
-	if req := tr.request(table, c); c.kind == routes.Notification {
+	if req := tr.request(table, c); c.kind == protocol.Notification {
 		problem = table.Notify(ctx, req)
 	} else {
 		result, problem = table.Converse(ctx, req, tr.answer)
@@ -145,7 +149,7 @@ func (tr *trial) send(ctx context.Context, table *routes.Table, c *call) map[str
 	switch problem = cmp.Or(problem, result.Failure); {
 	case problem != nil:
 		got["error"] = decoded(problem.Object().Raw())
-	case c.kind == routes.Tool && result.Fields.True("isError"):
+	case c.kind == protocol.Tool && result.Fields.True("isError"):
 		got["error"] = map[string]any{"message": result.ErrorText()}
 	default:
 		got["result"] = tr.value(c, result)
@@ -184,7 +188,7 @@ func (tr *trial) request(table *routes.Table, c *call) *routes.Request {
 
 // answer is a routes.Asker.
 func (tr *trial) answer(_ context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
-	for _, answers := range []config.Map[*config.Node]{tr.current.Answers, tr.Answers} {
+	for _, answers := range []config.Map[*node.Node]{tr.current.Answers, tr.Answers} {
 		if reply, ok := answers.Get(key); ok {
 			tr.asked[reply] = true
 			return reply.JSON(), nil
@@ -212,7 +216,7 @@ func (tr *trial) notified(method string, params protocol.Object) {
 	tr.notifications = append(tr.notifications, map[string]any{"method": method, "params": decoded(params.Raw())})
 }
 
-func object(values config.Map[*config.Node]) protocol.Object {
+func object(values config.Map[*node.Node]) protocol.Object {
 	fields := make(protocol.Object, len(values))
 	for i, e := range values {
 		fields[i] = protocol.Member{Name: e.Key, Value: e.Value.JSON()}

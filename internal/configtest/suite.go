@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
@@ -35,25 +36,25 @@ type test struct {
 // call is an item of a test. Its name is empty if it only moves the clock.
 type call struct {
 	*config.TestStep
-	kind routes.Kind
+	kind protocol.Kind
 	// key is the one that name was written under.
 	key, name string
 	that      *expr.Template
 }
 
 // Compile checks a plan's tests against its routes and upstreams.
-func Compile(plan *routes.Plan) (*Suite, config.Problems) {
+func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 	s := &Suite{plan: plan, reached: map[*config.Route]bool{}, catalogs: map[string]*upstream.Catalog{}}
 	if len(plan.Config.Tests) == 0 {
 		return s, nil
 	}
 	s.credentials = plan.Credentials()
-	s.specs = plan.Specs(nil, nil) // the masker is for requests on behalf of no caller, and tests make none
+	s.specs = plan.Specs(nil, nil, nil) // the masker and keyrings are for requests on behalf of no caller, and tests make none
 	for _, decl := range plan.Config.Tests {
 		s.tests = append(s.tests, newTest(decl))
 	}
 	s.offer()
-	var problems config.Problems
+	var problems node.Problems
 	tables := map[bool]*routes.Table{}
 	for _, t := range s.tests {
 		if tables[t.Mock] == nil {
@@ -65,7 +66,8 @@ func Compile(plan *routes.Plan) (*Suite, config.Problems) {
 		}
 		for _, c := range t.calls {
 			var result *expr.Shape
-			if s.checkReplies(t, c.Upstreams, &problems); c.key != "" {
+			s.checkReplies(t, c.Upstreams, &problems)
+			if c.key != "" {
 				if route := s.resolve(t, c, &problems); route != nil {
 					result = route.ValueShape()
 				}
@@ -90,13 +92,13 @@ func newTest(decl *config.Test) *test {
 		c := &call{TestStep: step, name: cmp.Or(step.Call, step.Prompt, step.Resource)}
 		switch {
 		case step.Prompt != "":
-			c.kind, c.key = routes.Prompt, "prompt"
+			c.kind, c.key = protocol.Prompt, "prompt"
 		case step.Resource != "":
-			c.kind, c.key = routes.Resource, "resource"
+			c.kind, c.key = protocol.Resource, "resource"
 		case strings.Contains(step.Call, "/"):
-			c.kind, c.key = routes.Method, "call"
+			c.kind, c.key = protocol.Method, "call"
 		case step.Call != "" || step.Advance == 0:
-			c.kind, c.key = routes.Tool, "call"
+			c.kind, c.key = protocol.Tool, "call"
 		}
 		t.calls = append(t.calls, c)
 	}
@@ -129,11 +131,11 @@ func (s *Suite) offer() {
 				name, prefixed := strings.CutPrefix(c.name, e.Value.Expose.Prefix)
 				switch catalog, entry := s.catalogs[e.Key], (protocol.Object{}).WithText("name", name); {
 				case chosen && !slices.Contains(named, e.Key):
-				case c.kind == routes.Resource:
+				case c.kind == protocol.Resource:
 					catalog.Resources = append(catalog.Resources, entry.WithText("uri", c.name))
-				case c.kind == routes.Tool && prefixed:
+				case c.kind == protocol.Tool && prefixed:
 					catalog.Tools = append(catalog.Tools, entry)
-				case c.kind == routes.Prompt && prefixed:
+				case c.kind == protocol.Prompt && prefixed:
 					catalog.Prompts = append(catalog.Prompts, entry)
 				}
 			}
@@ -142,26 +144,26 @@ func (s *Suite) offer() {
 }
 
 // resolve finds the route that a call names. It gives nil for a list, and after adding a problem.
-func (s *Suite) resolve(t *test, c *call, problems *config.Problems) *routes.Route {
+func (s *Suite) resolve(t *test, c *call, problems *node.Problems) *routes.Route {
 	switch c.Call {
 	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates, protocol.MethodComplete:
 		return nil
 	}
 	route := t.table.Lookup(c.kind, c.name)
-	if route == nil && c.kind == routes.Method {
-		if route = t.table.Lookup(routes.Notification, c.name); route != nil {
-			c.kind = routes.Notification
+	if route == nil && c.kind == protocol.Method {
+		if route = t.table.Lookup(protocol.Notification, c.name); route != nil {
+			c.kind = protocol.Notification
 		}
 	}
 	if route != nil {
 		s.reached[route.Decl] = true
 		return route
 	}
-	hint := config.DidYouMean(c.name, t.table.Names(c.kind))
+	hint := node.DidYouMean(c.name, t.table.Names(c.kind))
 	for _, other := range s.plan.Callable() {
 		switch {
 		case other.Name != c.name:
-		case other.Kind == c.kind || other.Kind == routes.Notification && c.kind == routes.Method:
+		case other.Kind == c.kind || other.Kind == protocol.Notification && c.kind == protocol.Method:
 			hint = "it has only a mock body, so add mock: true to the test"
 		default:
 			hint = fmt.Sprintf("there is a %s of that name; a test has the keys call, prompt and resource", other.Kind)
@@ -171,12 +173,12 @@ func (s *Suite) resolve(t *test, c *call, problems *config.Problems) *routes.Rou
 	return nil
 }
 
-func (s *Suite) checkReplies(t *test, upstreams config.Map[[]*config.TestReply], problems *config.Problems) {
+func (s *Suite) checkReplies(t *test, upstreams config.Map[[]*config.TestReply], problems *node.Problems) {
 	declared := s.plan.Config.Upstreams
 	for _, e := range upstreams {
 		service, ok := declared.Get(e.Key)
 		if !ok {
-			problems.Hintf(e.Pos, config.DidYouMean(e.Key, declared.Keys()), "test %q: unknown upstream %q", t.Name, e.Key)
+			problems.Hintf(e.Pos, node.DidYouMean(e.Key, declared.Keys()), "test %q: unknown upstream %q", t.Name, e.Key)
 			continue
 		}
 		own, foreign := []string{"status", "headers", "json", "text", "xml"}, []string{"result", "error", "notifications"}

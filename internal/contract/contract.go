@@ -30,16 +30,16 @@ type Contract struct {
 }
 
 type key struct {
-	kind routes.Kind
+	kind protocol.Kind
 	name string
 }
 
 // extensionKind is the kind of an Exposure of extensions.
-const extensionKind routes.Kind = "extension"
+const extensionKind protocol.Kind = "extension"
 
 // Exposure is one pattern of names that an MCP upstream serves. Which names fit it is unknown offline.
 type Exposure struct {
-	Kind routes.Kind
+	Kind protocol.Kind
 	// Pattern and Except are in the names that clients see, with the prefix.
 	Pattern string
 	Except  []string
@@ -82,12 +82,12 @@ func (c *Contract) expose(upstream string, decl *config.Expose, fronted []key) {
 		allow = decl.Allow.Text
 	}
 	for _, group := range []struct {
-		kind     routes.Kind
+		kind     protocol.Kind
 		prefix   string
 		patterns []string
 	}{
-		{extensionKind, "", decl.Extensions}, {routes.Method, "", decl.Methods}, {routes.Tool, decl.Prefix, decl.Tools},
-		{routes.Prompt, decl.Prefix, decl.Prompts}, {routes.Resource, "", decl.Resources},
+		{extensionKind, "", decl.Extensions}, {protocol.Method, "", decl.Methods}, {protocol.Tool, decl.Prefix, decl.Tools},
+		{protocol.Prompt, decl.Prefix, decl.Prompts}, {protocol.Resource, "", decl.Resources},
 	} {
 		hidden := slices.Clone(decl.Exclude)
 		for _, k := range fronted {
@@ -107,4 +107,6 @@ func (c *Contract) expose(upstream string, decl *config.Expose, fronted []key) {
 	}
 }
 
-func (c *Contract) find(kind routes.Kind, name string) *routes.Route { return c.index[key{kind, name}] }
+func (c *Contract) find(kind protocol.Kind, name string) *routes.Route {
+	return c.index[key{kind, name}]
+}

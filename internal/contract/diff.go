@@ -52,7 +52,7 @@ func (c *Contract) sent() map[string]bool {
 	return names
 }
 
-func (d *differ) about(kind routes.Kind, name string) *differ {
+func (d *differ) about(kind protocol.Kind, name string) *differ {
 	d.subject = fmt.Sprintf("%s %q", kind, name)
 	return d
 }
@@ -85,7 +85,7 @@ func (d *differ) extensions() {
 }
 
 func (d *differ) route(old, now *routes.Route) {
-	if old.Kind == routes.Notification {
+	if old.Kind == protocol.Notification {
 		d.notification(old, now)
 	} else {
 		d.schema("params", old.Params, now.Params, schema.Narrowings)

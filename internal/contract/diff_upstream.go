@@ -50,7 +50,7 @@ func (d *differ) forwarding(old, now *routes.Route) {
 	switch {
 	case !old.Forwards():
 	case !now.Forwards():
-		d.note(old.Kind == routes.Tool && old.Result == nil, Breaking, "no longer has the result schema of upstream %q, which is unknown offline", wasAt)
+		d.note(old.Kind == protocol.Tool && old.Result == nil, Breaking, "no longer has the result schema of upstream %q, which is unknown offline", wasAt)
 	case was != is || !d.sameUpstream(wasAt, isAt):
 		d.note(true, Breaking, "forwards to %q of upstream %q, in place of %q of %q", is, isAt, was, wasAt)
 	default:
@@ -66,7 +66,8 @@ func (d *differ) forwarding(old, now *routes.Route) {
 func (d *differ) exposures() {
 	for _, old := range d.before.Exposures {
 		now, found := covering(d.after.Exposures, old, func(upstream string) bool { return d.sameUpstream(old.upstream, upstream) })
-		if d.about("exposed "+old.Kind+"s", old.Pattern).note(!found, Breaking, "withdrawn"); !found {
+		d.about("exposed "+old.Kind+"s", old.Pattern).note(!found, Breaking, "withdrawn")
+		if !found {
 			continue
 		}
 		for _, name := range now.Except {

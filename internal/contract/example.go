@@ -23,7 +23,7 @@ func example(s *schema.Schema) protocol.Raw {
 
 // wraps reports whether the route's value reaches clients as {"result": value}.
 func wraps(route *routes.Route) bool {
-	return route.Result != nil && route.Kind != routes.Resource && !route.Result.IsObject()
+	return route.Result != nil && route.Kind != protocol.Resource && !route.Result.IsObject()
 }
 
 // resultSchema gives the schema of the route's value as clients get it. The route must have one.
@@ -57,11 +57,11 @@ func exampleMessage(route *routes.Route) protocol.Raw {
 	}
 	named := protocol.Object{}.WithText("name", route.Name)
 	switch route.Kind {
-	case routes.Tool:
+	case protocol.Tool:
 		method, params = protocol.MethodCallTool, named.With("arguments", params).Raw()
-	case routes.Prompt:
+	case protocol.Prompt:
 		method, params = protocol.MethodGetPrompt, named.With("arguments", protocol.TextArguments(object(params)).Raw()).Raw()
-	case routes.Resource:
+	case protocol.Resource:
 		if len(route.Variables()) > 0 {
 			return nil
 		}

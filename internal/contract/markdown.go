@@ -45,7 +45,7 @@ func (c *Contract) Markdown() string {
 			p.route(route)
 		}
 	}
-	for _, kind := range []routes.Kind{routes.Method, routes.Notification, routes.Tool, routes.Prompt, routes.Resource} {
+	for _, kind := range []protocol.Kind{protocol.Method, protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource} {
 		for i, route := range groups[key{kind: kind}] {
 			if i == 0 {
 				p.heading(2, capital(kind)+"s")
@@ -59,7 +59,7 @@ func (c *Contract) Markdown() string {
 	return p.String()
 }
 
-func capital(kind routes.Kind) string { return strings.ToUpper(string(kind[:1])) + string(kind[1:]) }
+func capital(kind protocol.Kind) string { return strings.ToUpper(string(kind[:1])) + string(kind[1:]) }
 
 func (p *page) route(route *routes.Route) {
 	p.heading(3, capital(route.Kind)+" "+code(route.Name))
@@ -71,7 +71,7 @@ func (p *page) route(route *routes.Route) {
 	if route.Result != nil {
 		p.schema("Result", resultSchema(route))
 	}
-	if failures := route.Failures(); len(failures) > 0 && route.Kind != routes.Notification {
+	if failures := route.Failures(); len(failures) > 0 && route.Kind != protocol.Notification {
 		var rows [][]string
 		for _, f := range failures {
 			number := strconv.Itoa(f.Code)
@@ -85,9 +85,9 @@ func (p *page) route(route *routes.Route) {
 	}
 	p.json("**Example**", exampleMessage(route))
 	switch route.Kind {
-	case routes.Tool:
+	case protocol.Tool:
 		p.json("Its `structuredContent`:", exampleResult(route))
-	case routes.Resource:
+	case protocol.Resource:
 		p.json("Its content may be:", exampleResult(route))
 	default:
 		p.json("Its result:", exampleResult(route))
@@ -102,15 +102,15 @@ func facts(route *routes.Route) (items []string) {
 		}
 	}
 	decl, requires, sends, variables := route.Decl, route.Requires(), route.Sends(), route.Variables()
-	add(route.Kind == routes.Notification && route.Acts(), "A client may send it")
-	add(route.Kind == routes.Method && decl.AsTool != "", "It is also the tool "+code(decl.AsTool))
+	add(route.Kind == protocol.Notification && route.Acts(), "A client may send it")
+	add(route.Kind == protocol.Method && decl.AsTool != "", "It is also the tool "+code(decl.AsTool))
 	add(len(variables) > 0 && route.Params == nil, "Its variables are "+joined(variables, code))
 	add(decl.MimeType != "", "Its media type is "+code(decl.MimeType))
 	add(len(requires) > 0, "The client must declare "+joined(requires, code))
 	add(!route.Listed(), "It is left off its list")
 	add(route.Allow() != "", "Only some callers may use it")
 	add(len(sends) > 0, "It can send "+joined(sends, code))
-	add(decl.Annotations != nil && route.Kind != routes.Method, "Its annotations are "+code(string(decl.Annotations.JSON())))
+	add(decl.Annotations != nil && route.Kind != protocol.Method, "Its annotations are "+code(string(decl.Annotations.JSON())))
 	add(route.Forwards(), "Another MCP server answers it, whose own schemas, notifications and errors are unknown offline")
 	return items
 }

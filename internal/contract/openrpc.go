@@ -14,10 +14,10 @@ import (
 func (c *Contract) OpenRPC() string {
 	shared := &components{suffixes: map[string]string{}, taken: map[string]bool{}}
 	var methods []protocol.Raw
-	others := map[routes.Kind][]protocol.Raw{}
+	others := map[protocol.Kind][]protocol.Raw{}
 	for _, route := range c.Routes {
 		described := shared.method(route.Described()).Raw()
-		if route.Kind == routes.Method || route.Kind == routes.Notification && route.Acts() {
+		if route.Kind == protocol.Method || route.Kind == protocol.Notification && route.Acts() {
 			methods = append(methods, described)
 		}
 		others[route.Kind] = append(others[route.Kind], described)
@@ -25,7 +25,7 @@ func (c *Contract) OpenRPC() string {
 	info := protocol.Object{}.WithText("title", c.Name).WithText("version", cmp.Or(c.Version, "0")).WithText("description", c.Instructions)
 	doc := protocol.Object{}.WithText("openrpc", "1.3.2").With("info", info.Raw()).With("methods", protocol.List(methods)).
 		With("x-mcp-extensions", c.Extensions.Raw())
-	for _, kind := range []routes.Kind{routes.Notification, routes.Tool, routes.Prompt, routes.Resource} {
+	for _, kind := range []protocol.Kind{protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource} {
 		doc = doc.With("x-mcp-"+string(kind)+"s", some(others[kind], slices.Clone))
 	}
 	doc = doc.With("x-mcp-unknown-offline", some(c.Exposures, func(e Exposure) protocol.Raw {
@@ -45,7 +45,7 @@ func (c *components) method(route *routes.Route) protocol.Object {
 		m = m.With("tags", protocol.List([]protocol.Raw{protocol.Object{}.WithText("name", id).Raw()}))
 	}
 	m = c.withParams(m.WithText("paramStructure", "by-name"), route)
-	if route.Kind != routes.Notification {
+	if route.Kind != protocol.Notification {
 		result := protocol.Raw("{}")
 		if route.Result != nil {
 			bundled := resultSchema(route)

@@ -59,7 +59,8 @@ func (r *readings) read(data []byte, layers int) {
 func lineBreak(data []byte) (size int) {
 	var r readings
 	for _, want := range "\r\n" {
-		if r.read(data[size:], maxLayers); r.last().value == want {
+		r.read(data[size:], maxLayers)
+		if r.last().value == want {
 			size += r.last().size
 		}
 	}

@@ -100,7 +100,8 @@ func TestSecretsAreKeptWhileOthersAreAdded(t *testing.T) {
 	for i := range 20 {
 		adders.Go(func() {
 			secret := fmt.Sprintf("secret-%02d", i)
-			if m.Add(secret); m.Text("the first, "+secret) != "***, ***" {
+			m.Add(secret)
+			if m.Text("the first, "+secret) != "***, ***" {
 				t.Errorf("%s or the first is not masked", secret)
 			}
 		})

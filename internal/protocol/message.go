@@ -77,7 +77,8 @@ func parseMessage(m *Message, data []byte, opts []jsontext.Options) *Error {
 			m.Params, err = r.payload(m, &e, name)
 		case "result":
 			// A client's null may pass for an empty answer, but a server's would pass for success.
-			if e.hasResult = true; opts != nil && r.PeekKind() == 'n' {
+			e.hasResult = true
+			if opts != nil && r.PeekKind() == 'n' {
 				e.notObject = "result"
 			}
 			m.Result, err = r.payload(m, &e, name)

@@ -87,7 +87,8 @@ func FuzzParseMessage(f *testing.F) {
 		var fields map[string]json.RawMessage
 		var method string
 		err := json.Unmarshal(data, &fields)
-		if _ = json.Unmarshal(fields["method"], &method); err != nil || method != m.Method || m.ID != nil && !bytes.Equal(fields["id"], m.ID) {
+		_ = json.Unmarshal(fields["method"], &method)
+		if err != nil || method != m.Method || m.ID != nil && !bytes.Equal(fields["id"], m.ID) {
 			t.Fatalf("read as %s, but encoding/json gives %s, %v", m.Bytes(), fields, err)
 		}
 		line := m.Bytes()

@@ -69,7 +69,8 @@ func (e *EventReader) Next() (Event, error) {
 			line, e.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
 		}
 		if len(line) == 0 {
-			if e.LastID = id; len(event.Data) > 0 {
+			e.LastID = id
+			if len(event.Data) > 0 {
 				return event, nil
 			}
 			event = Event{}
@@ -90,7 +91,8 @@ func (e *EventReader) Next() (Event, error) {
 			if event.Data != nil {
 				value = append(append(event.Data, '\n'), value...)
 			}
-			if event.Data = value; len(value) > e.limit {
+			event.Data = value
+			if len(value) > e.limit {
 				return Event{}, ErrTooLarge
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
@@ -67,7 +68,7 @@ func (s *snapshot) render(scribe *scribe) ([]byte, error) {
 	}
 	fmt.Fprintf(&d.Buffer, "recording: %d\n", config.RecordingFormat)
 	d.identity(s.identity)
-	for _, kind := range routes.Kinds() {
+	for _, kind := range protocol.Kinds() {
 		seen := map[string]bool{}
 		for _, route := range s.routes {
 			if route.name = d.text(route.name); route.kind != kind || seen[route.name] {
@@ -107,12 +108,13 @@ func (d *document) setting(m protocol.Member) {
 }
 
 func (d *document) route(route recordedRoute) {
-	decl := &config.Node{Kind: config.Object}
-	if route.kind != routes.Method {
-		decl.Fields = append(decl.Fields, config.Field{Key: "listed", Value: d.listed(route)})
+	decl := &node.Node{Kind: node.Object}
+	if route.kind != protocol.Method {
+		decl.Fields = append(decl.Fields, node.Field{Key: "listed", Value: d.listed(route)})
 	}
-	decl.Fields = append(decl.Fields, config.Field{Key: "replay", Value: &config.Node{Kind: config.List}})
-	if d.field(route.name, decl); len(route.takes) == 0 || d.err != nil {
+	decl.Fields = append(decl.Fields, node.Field{Key: "replay", Value: &node.Node{Kind: node.List}})
+	d.field(route.name, decl)
+	if len(route.takes) == 0 || d.err != nil {
 		return
 	}
 	d.Truncate(d.Len() - len(" []\n"))
@@ -125,25 +127,25 @@ func (d *document) route(route recordedRoute) {
 	}
 }
 
-func (d *document) listed(route recordedRoute) *config.Node {
+func (d *document) listed(route recordedRoute) *node.Node {
 	if route.entry == nil {
-		return config.NodeOf(false, config.Pos{})
+		return node.Of(false, node.Pos{})
 	}
 	entry, _ := protocol.ParseObject(route.entry) // the table made it
-	if route.kind != routes.Resource {
+	if route.kind != protocol.Resource {
 		entry = entry.Without("name")
 	}
 	n, err := d.value(entry.Raw())
 	if err != nil {
 		fmt.Fprintf(&d.Buffer, "  # Left out of what is listed: %v\n", err)
-		return &config.Node{Kind: config.Object}
+		return &node.Node{Kind: node.Object}
 	}
 	return n
 }
 
 // field writes one key of a top-level section.
-func (d *document) field(key string, value *config.Node) {
-	text, err := (&config.Node{Kind: config.Object, Fields: []config.Field{{Key: key, Value: value}}}).YAML(0)
+func (d *document) field(key string, value *node.Node) {
+	text, err := (&node.Node{Kind: node.Object, Fields: []node.Field{{Key: key, Value: value}}}).YAML(0)
 	d.err = errors.Join(d.err, err)
 	d.indent("  ", "  ", text)
 }

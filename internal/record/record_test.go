@@ -57,8 +57,9 @@ func call(t testing.TB, table *routes.Table, method, params string, quiet bool) 
 	fields, err := protocol.ParseObject([]byte(params))
 	must(t, err)
 	var tr transcript
-	req := table.Request(routes.Method, method, fields)
-	if req.Peer = &tr; quiet {
+	req := table.Request(protocol.Method, method, fields)
+	req.Peer = &tr
+	if quiet {
 		req.Meta, req.LogLevel = nil, "error"
 	}
 	result, problem := table.Serve(t.Context(), req)
@@ -103,7 +104,8 @@ type tape struct {
 
 func open(t testing.TB, opts record.Options, secrets ...string) tape {
 	opts.Path, opts.Masker = filepath.Join(t.TempDir(), "out.yaml"), new(mask.Masker)
-	if opts.Masker.Add(secrets...); opts.Logger == nil {
+	opts.Masker.Add(secrets...)
+	if opts.Logger == nil {
 		opts.Logger = zap.NewNop()
 	}
 	r, err := record.Open(opts, serve(t, "testdata/format1.yaml"))
@@ -114,7 +116,7 @@ func open(t testing.TB, opts record.Options, secrets ...string) tape {
 func (tp tape) add(method, params, notice, result string) {
 	object := func(text string) protocol.Object { o, _ := protocol.ParseObject([]byte(text)); return o }
 	req := &routes.Request{Method: method, Params: object(params), Caller: routes.Caller{Token: "caller-token"}}
-	_, end := tp.Begin(tp.t.Context(), &routes.Route{Kind: routes.Method, Name: "*"}, method, req)
+	_, end := tp.Begin(tp.t.Context(), &routes.Route{Kind: protocol.Method, Name: "*"}, method, req)
 	if notice != "" {
 		_ = req.Peer.Send(&protocol.Message{Method: "acme/note", Params: object(notice)}) // with no client it can't fail
 	}
@@ -295,7 +297,7 @@ tools:
 	lease := proxy.Table()
 	defer lease.Release()
 	for _, name := range strings.Fields("echo echo guarded needy limited limited asking") {
-		req := lease.Request(routes.Tool, name, nil)
+		req := lease.Request(protocol.Tool, name, nil)
 		req.Header = http.Header{"X-Shop": {"shop-credential"}, "Authorization": {"Bearer test"}, "X-Api-Key": {"text"}}
 		if name == "asking" {
 			req.Params = req.Params.WithText(protocol.ParamState, "altered")

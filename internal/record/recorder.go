@@ -51,7 +51,7 @@ type Recorder struct {
 }
 
 type routeKey struct {
-	kind routes.Kind
+	kind protocol.Kind
 	name string
 }
 
@@ -86,7 +86,7 @@ func (r *Recorder) Show(table *routes.Table) {
 
 // Begin implements routes.Observer.
 func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	if route == nil || route.Kind == routes.Notification {
+	if route == nil || route.Kind == protocol.Notification {
 		return ctx, func(routes.Result, *protocol.Error) {}
 	}
 	w := r.resume(req.Params.Text("requestState"))
@@ -113,9 +113,9 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 		return
 	case route.IsTemplate() && !listed:
 		key.name, params = route.Name, protocol.Object{}.WithText("uri", name).Raw()
-	case route.Kind == routes.Resource:
+	case route.Kind == protocol.Resource:
 		params = nil
-	case route.Kind != routes.Method:
+	case route.Kind != protocol.Method:
 		if params = req.Params.Get("arguments"); params.Kind() == 'n' {
 			params = nil
 		} else if params != nil && params.Kind() != '{' {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
@@ -65,11 +65,12 @@ func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes
 	if err := s.scrub(n.Get("params"), 0); err != nil {
 		return "", nil, err
 	}
-	if match = routes.ParamsKey(n.Get("params").Value()); s.masked > 0 {
+	match = routes.ParamsKey(n.Get("params").Value())
+	if s.masked > 0 {
 		match += " masked"
-		n.Fields = slices.Insert(n.Fields, 1, config.Field{Key: "masked", Value: config.NodeOf(true, config.Pos{})})
+		n.Fields = slices.Insert(n.Fields, 1, node.Field{Key: "masked", Value: node.Of(true, node.Pos{})})
 	}
-	values := []*config.Node{n.Get("result"), n.Get("error").Get("message"), n.Get("error").Get("data")}
+	values := []*node.Node{n.Get("result"), n.Get("error").Get("message"), n.Get("error").Get("data")}
 	if notify := n.Get("notify"); notify != nil {
 		for _, notice := range notify.Items {
 			values = append(values, notice.Get("method"), notice.Get("params"))
@@ -84,7 +85,7 @@ func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes
 	return match, text, err
 }
 
-func (s *scribe) value(raw protocol.Raw) (*config.Node, error) {
+func (s *scribe) value(raw protocol.Raw) (*node.Node, error) {
 	n, err := nodeOf(raw)
 	if err != nil {
 		return nil, err
@@ -92,8 +93,8 @@ func (s *scribe) value(raw protocol.Raw) (*config.Node, error) {
 	return n, s.scrub(n, 0)
 }
 
-func nodeOf(raw protocol.Raw) (*config.Node, error) {
-	if n, problems := config.Parse("recorded.json", raw); !problems.HasErrors() {
+func nodeOf(raw protocol.Raw) (*node.Node, error) {
+	if n, problems := node.Parse("recorded.json", raw); !problems.HasErrors() {
 		return n, nil
 	}
 	// An upstream may repeat a key or send bad UTF-8, which a config can't hold. This is what a client makes of that.
@@ -101,19 +102,19 @@ func nodeOf(raw protocol.Raw) (*config.Node, error) {
 	if err != nil {
 		return nil, errTooDeep
 	}
-	return config.NodeOf(v, config.Pos{}), nil
+	return node.Of(v, node.Pos{}), nil
 }
 
 // scrub masks a value part by part, so that its shape survives. N may be nil.
-func (s *scribe) scrub(n *config.Node, depth int) error {
+func (s *scribe) scrub(n *node.Node, depth int) error {
 	switch {
 	case n == nil:
 		return nil
 	case depth > maxDepth:
 		return errTooDeep
-	case n.Kind == config.String || n.Kind == config.Number:
+	case n.Kind == node.String || n.Kind == node.Number:
 		if masked := s.text(n.Text); masked != n.Text {
-			n.Kind, n.Text = config.String, masked
+			n.Kind, n.Text = node.String, masked
 		}
 	}
 	for _, item := range n.Items {
@@ -123,7 +124,7 @@ func (s *scribe) scrub(n *config.Node, depth int) error {
 	}
 	for i, f := range n.Fields {
 		// These are where the protocol has the bytes of a resource, an image or a sound.
-		if (f.Key == "blob" || f.Key == "data") && f.Value.Kind == config.String {
+		if (f.Key == "blob" || f.Key == "data") && f.Value.Kind == node.String {
 			f.Value.Text = s.binary(f.Value.Text)
 		}
 		if key := s.text(f.Key); key != f.Key {
@@ -140,7 +141,7 @@ func (s *scribe) scrub(n *config.Node, depth int) error {
 }
 
 // escape keeps text from being evaluated, or taken for a shell variable, in a setting.
-func escape(n *config.Node) *config.Node {
+func escape(n *node.Node) *node.Node {
 	n.Text = strings.ReplaceAll(n.Text, "${", `${{ "${" }}`)
 	for _, item := range n.Items {
 		escape(item)

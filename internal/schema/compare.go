@@ -127,7 +127,8 @@ func (s side) with(nodes ...*node) side {
 // taking settles the first pending branching.
 func (s side) taking(i int) side {
 	b := s.pending[0]
-	if s.pending = s.pending[1:]; b.exclusive {
+	s.pending = s.pending[1:]
+	if b.exclusive {
 		s.excluded = slices.Concat(s.excluded, b.choices[:i], b.choices[i+1:])
 	}
 	return s.with(b.choices[i])
@@ -166,7 +167,8 @@ func (c *comparer) try(from, to side) []Violation {
 	mark := len(c.learned)
 	c.trials++
 	found := c.covers(from, to)
-	if c.trials--; len(found) > 0 {
+	c.trials--
+	if len(found) > 0 {
 		// What was learned in a cycle assumed that this choice would do.
 		for _, key := range c.learned[mark:] {
 			delete(c.known, key)

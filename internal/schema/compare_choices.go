@@ -19,7 +19,8 @@ func (c *comparer) coversType(from, to side) []Violation {
 		if choice.admits&from.types == 0 {
 			continue
 		}
-		if typed = append(typed, i); !c.disjoint(from, sideOf(choice), true) && !c.excludes(from, choice, b) {
+		typed = append(typed, i)
+		if !c.disjoint(from, sideOf(choice), true) && !c.excludes(from, choice, b) {
 			candidates = append(candidates, i)
 		}
 	}

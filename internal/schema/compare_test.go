@@ -75,7 +75,8 @@ func TestNoNarrowingIsMissed(t *testing.T) {
 		changed, found := foreign(t, string(after)), Narrowings(before, after)
 		for range 30 {
 			if v := g.value(2); old.Validate(v) == nil && changed.Validate(v) != nil {
-				if witnessed++; len(found) == 0 {
+				witnessed++
+				if len(found) == 0 {
 					t.Errorf("%s to %s: missed %v", before, after, v)
 				}
 				break

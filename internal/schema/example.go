@@ -168,7 +168,8 @@ func (m *maker) value(g goal, at *place) (any, *impasse) {
 			}
 			stuck = &impasse{at: at, why: why}
 		}
-		if first = cmp.Or(first, stuck); stuck.firm {
+		first = cmp.Or(first, stuck)
+		if stuck.firm {
 			// An impasse further down is costly to meet again, so it uses up the tries sooner.
 			if stuck.at != at {
 				firm++

@@ -51,7 +51,8 @@ func (m *maker) include(f *form, at *place, nodes ...*node) {
 		}
 		if condition := n.sub("if"); condition != nil {
 			// Many conditions tend to exclude each other, so later tries meet fewer of them.
-			if f.ways += 2; f.try != 2 && m.IntN(2+f.try%4*len(f.all)/4) == 0 || f.try == 3 {
+			f.ways += 2
+			if f.try != 2 && m.IntN(2+f.try%4*len(f.all)/4) == 0 || f.try == 3 {
 				m.include(f, at, condition, n.sub("then"))
 			} else {
 				f.none = append(f.none, condition)

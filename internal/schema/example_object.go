@@ -129,7 +129,8 @@ func (d *draft) add(name string, most int) {
 		d.fields[name], ok = d.optional(d.goal(name), d.place(name))
 		for _, n := range d.form.all {
 			more, schema := n.dependents(name)
-			if queue = append(queue, more...); schema != nil {
+			queue = append(queue, more...)
+			if schema != nil {
 				queue, conditions = append(queue, requiredNames(schema.conjuncts())...), append(conditions, schema)
 			}
 		}

@@ -45,7 +45,8 @@ func TestOpenAPIResponsesHaveExamples(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d response schemas", tried); tried == 0 {
+	t.Logf("%d response schemas", tried)
+	if tried == 0 {
 		t.Error("no operation has a response schema")
 	}
 }

@@ -50,7 +50,8 @@ func (g generator) satisfiable(depth int) (map[string]any, any) {
 	case 5, 6:
 		fields, object, required := map[string]any{"again": map[string]any{"$ref": "#"}}, map[string]any{}, []any{}
 		for _, name := range []string{"id", "name", "url"}[:1+g.IntN(3)] {
-			if fields[name], object[name] = g.satisfiable(depth - 1); g.IntN(2) == 0 {
+			fields[name], object[name] = g.satisfiable(depth - 1)
+			if g.IntN(2) == 0 {
 				required = append(required, name)
 			}
 		}

@@ -20,7 +20,8 @@ func (m *maker) text(f *form, at *place) (any, *impasse) {
 	var patterns []*pattern
 	format := ""
 	for _, n := range f.all {
-		if format = cmp.Or(format, n.format()); n.pattern != nil {
+		format = cmp.Or(format, n.format())
+		if n.pattern != nil {
 			patterns = append(patterns, n.pattern)
 		}
 	}
@@ -104,8 +105,10 @@ var (
 // Greedy lets the first repetition take all the length that is to spare.
 func (m *maker) matching(p *pattern, length int, greedy bool) string {
 	source := "[a-z]*"
-	if greedy = greedy || p == nil; p != nil {
-		if source = p.source; p.linear == nil {
+	greedy = greedy || p == nil
+	if p != nil {
+		source = p.source
+		if p.linear == nil {
 			source = codePoint.ReplaceAllString(lookaround.ReplaceAllString(source, ""), `\x{$1$2}`)
 		}
 	}

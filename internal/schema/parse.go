@@ -72,7 +72,8 @@ func (c *compiler) parseKeywords(n *node, object protocol.Object) {
 			c.unknownKeyword(n, m)
 		case onlyRef && k.role == assertion && k.shape != reference:
 		default:
-			if m.shape = shapeIn(d, m); c.checkShape(n, m) {
+			m.shape = shapeIn(d, m)
+			if c.checkShape(n, m) {
 				m.subs = c.parseSubschemas(n, m)
 				c.adopt(n, m)
 			}

@@ -231,7 +231,8 @@ func (w *walker) acceptsFields(n *node, object map[string]any) bool {
 			break
 		}
 		if v, ok := object[p.name]; ok {
-			if others--; !w.accepts(p.node, v) {
+			others--
+			if !w.accepts(p.node, v) {
 				return false
 			}
 		}

@@ -41,7 +41,8 @@ func newSchema(root *node, nearest func(string, []string) string) *Schema {
 func (s *Schema) CheckParams(v any) (any, []Violation) {
 	if s.root.fills {
 		w := walker{steps: planSteps}
-		if w.fill(s.root, v, 0); w.refusal != "" {
+		w.fill(s.root, v, 0)
+		if w.refusal != "" {
 			return v, []Violation{{Message: w.refusal}}
 		}
 	}
@@ -55,7 +56,8 @@ func (s *Schema) CheckResult(v any) (any, []Violation) {
 	}
 	if s.root.drops {
 		w := walker{steps: planSteps}
-		if v, _ = w.drop(s.root, v); w.refusal != "" {
+		v, _ = w.drop(s.root, v)
+		if w.refusal != "" {
 			return v, []Violation{{Message: w.refusal}}
 		}
 	}
@@ -83,7 +85,8 @@ func (s *Schema) askLibrary(v any) []Violation {
 	size := 0
 	plain := plainValue(v, &size)
 	w := walker{steps: librarySteps + libraryStepsPerValue*size}
-	if w.survey(s.root, plain, make([]string, 0, 16)); w.refusal != "" {
+	w.survey(s.root, plain, make([]string, 0, 16))
+	if w.refusal != "" {
 		return s.word(plain, []finding{{path: w.refusedAt, text: w.refusal}})
 	}
 	if found := s.sift(v); found != nil {

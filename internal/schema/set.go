@@ -90,7 +90,8 @@ func (s *Set) Compile(src Source) (*Schema, []Problem) {
 		c, doc := compiler{set: s}, configDocument(Source{JSON: src.JSON, Dir: src.Dir})
 		c.parseSource(doc)
 		c.finish()
-		if done.problems = c.problems; len(c.problems) == 0 {
+		done.problems = c.problems
+		if len(c.problems) == 0 {
 			done.schema = newSchema(doc.root, s.options.Nearest)
 		}
 		s.compiled[key] = done
@@ -104,7 +105,8 @@ func CompileForeign(raw protocol.Raw) (*Schema, error) {
 	s, _ := NewSet(Options{})
 	c, doc := compiler{set: s}, &document{raw: raw, dialect: draft2020, foreign: true}
 	c.parsePlain(doc)
-	if c.finish(); len(c.problems) > 0 {
+	c.finish()
+	if len(c.problems) > 0 {
 		return nil, errors.New(located(c.problems[0].Path, c.problems[0].Message))
 	}
 	return newSchema(doc.root, s.options.Nearest), nil

@@ -198,7 +198,8 @@ func (w *walker) survey(n *node, v any, path []string) {
 		}
 	case string:
 		if n.pattern != nil && n.pattern.backtracking != nil {
-			if w.matches(n.pattern, v); w.refusal != "" {
+			w.matches(n.pattern, v)
+			if w.refusal != "" {
 				w.refusedAt = slices.Clone(path)
 			}
 		}

@@ -22,7 +22,8 @@ type Violation struct {
 func Summary(vs []Violation) string {
 	parts := make([]string, len(vs))
 	for i, v := range vs {
-		if parts[i] = v.Message; v.Path != "" {
+		parts[i] = v.Message
+		if v.Path != "" {
 			parts[i] = v.Path + ": " + v.Message
 		}
 	}

@@ -30,7 +30,8 @@ func (s *Server) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.
 	members := make([]*exchange, len(items))
 	for i, item := range items {
 		x := *base
-		if members[i] = &x; x.session != nil {
+		members[i] = &x
+		if x.session != nil {
 			own := *x.session
 			x.session = &own
 		}

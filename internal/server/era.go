@@ -82,7 +82,8 @@ func (x *exchange) prepareLegacy() *protocol.Error {
 	case !named.Known() && x.msg.Method != protocol.MethodInitialize:
 		return unsupportedVersion(named)
 	case named.Known() && named.Modern() && x.session == nil:
-		if x.revision = named; x.msg.IsRequest() {
+		x.revision = named
+		if x.msg.IsRequest() {
 			return invalidMeta(protocol.MetaVersion, "is required in revision "+string(named))
 		}
 	case named.Known():

@@ -88,7 +88,8 @@ func (c *correspondent) next(beat <-chan time.Time) (letter, bool) {
 			if !ok {
 				continue
 			}
-			if missed = 0; l.Message != nil || l.Result != nil || l.Cancel {
+			missed = 0
+			if l.Message != nil || l.Result != nil || l.Cancel {
 				return l, true
 			}
 		case <-beat:

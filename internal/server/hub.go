@@ -41,7 +41,8 @@ func (h *hub) add(session string, owner routes.Owner, wants []routes.Change, lim
 		return nil
 	}
 	l := &listener{session: session, owner: owner, wake: make(chan struct{}, 1)}
-	if h.all[l] = struct{}{}; session != "" {
+	h.all[l] = struct{}{}
+	if session != "" {
 		h.bySession[session] = l
 	}
 	for _, change := range wants {
@@ -60,7 +61,8 @@ func (h *hub) follow(l *listener, change routes.Change) {
 }
 
 func (h *hub) unfollow(l *listener, change routes.Change) {
-	if delete(h.byChange[change], l); len(h.byChange[change]) == 0 {
+	delete(h.byChange[change], l)
+	if len(h.byChange[change]) == 0 {
 		delete(h.byChange, change)
 	}
 }

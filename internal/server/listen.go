@@ -48,7 +48,8 @@ func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta 
 	caller, overHTTP := &req.Caller, req.Header != nil
 	if overHTTP {
 		// A reload may have come since the caller was let in.
-		if reloaded = s.settings.Load().replaced; !s.stillValid(ctx, *caller) {
+		reloaded = s.settings.Load().replaced
+		if !s.stillValid(ctx, *caller) {
 			return
 		}
 		if !caller.Expires.IsZero() {
@@ -69,7 +70,8 @@ func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta 
 		case <-expiry:
 			return
 		case <-reloaded:
-			if reloaded = s.settings.Load().replaced; !s.stillValid(ctx, *caller) {
+			reloaded = s.settings.Load().replaced
+			if !s.stillValid(ctx, *caller) {
 				return
 			}
 		case <-touch:

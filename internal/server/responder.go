@@ -216,7 +216,8 @@ func (out *responder) finishLarge(parts [][]byte, streams bool) {
 	out.writeHeader(http.StatusOK, streams, size)
 	for _, part := range parts {
 		for piece := range slices.Chunk(part, chunk) {
-			if out.addPiece(piece); out.err != nil {
+			out.addPiece(piece)
+			if out.err != nil {
 				return
 			}
 		}
@@ -229,13 +230,15 @@ func (out *responder) finishLarge(parts [][]byte, streams bool) {
 // addPiece sends a piece of JSON on one line. A whole chunk that is on one already goes out with no copy.
 func (out *responder) addPiece(piece []byte) {
 	if len(piece) == chunk && bytes.IndexByte(piece, '\n') < 0 && bytes.IndexByte(piece, '\r') < 0 {
-		if out.write(false); out.err == nil {
+		out.write(false)
+		if out.err == nil {
 			out.writeData(piece, false)
 		}
 		return
 	}
 	out.pending = append(out.pending, piece...)
-	if protocol.OneLine(out.pending[len(out.pending)-len(piece):]); len(out.pending) >= chunk {
+	protocol.OneLine(out.pending[len(out.pending)-len(piece):])
+	if len(out.pending) >= chunk {
 		out.write(false)
 	}
 }

@@ -180,7 +180,8 @@ func (s *Server) admit(x *exchange) *protocol.Error {
 		return nil
 	}
 	limit := s.settings.Load().limits.InFlight
-	if x.admitted = true; s.busy.Add(1) > int64(limit) {
+	x.admitted = true
+	if s.busy.Add(1) > int64(limit) {
 		s.leave(x)
 		s.shed.Add(1)
 		return protocol.Errorf(protocol.CodeUnavailable, "The server is busy with %d calls (server.limits.in_flight); try again shortly", limit)

@@ -213,7 +213,8 @@ func (c *connection) spawn(task func()) {
 	c.tasks.Go(func() {
 		for task != nil {
 			task()
-			if task = nil; c.idle.Add(1) <= maxIdle {
+			task = nil
+			if c.idle.Add(1) <= maxIdle {
 				select {
 				case task = <-c.work:
 				case <-c.open.Done():

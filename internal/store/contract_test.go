@@ -79,7 +79,8 @@ func (x trial) set(key store.Key, value string, life time.Duration) {
 func (x trial) holds(key store.Key, want string) {
 	x.Helper()
 	value, err := x.Get(x.Context(), key)
-	if x.gave(string(value), err, want); want == "" && value != nil {
+	x.gave(string(value), err, want)
+	if want == "" && value != nil {
 		x.Errorf("the missing key %v is not nil", key)
 	}
 }
@@ -162,7 +163,8 @@ func incr(x trial) {
 	n, _, err := x.Incr(x.Context(), a, 10, ttl)
 	x.gave(n, err, "11")
 	n, left, err := x.Incr(x.Context(), a, 10, time.Hour)
-	if x.gave(n, err, "12"); left <= 0 || left > ttl {
+	x.gave(n, err, "12")
+	if left <= 0 || left > ttl {
 		x.Errorf("%s is left of a ttl of %s", left, ttl)
 	}
 	x.pass(ttl)
@@ -185,7 +187,8 @@ func atomicity(x trial) {
 				_, _, err := x.Incr(x.Context(), a, 0, 0)
 				x.is(err, nil)
 				won, err := x.Swap(x.Context(), store.Key{Group: strconv.Itoa(i)}, nil, []byte("1"), 0)
-				if x.is(err, nil); won {
+				x.is(err, nil)
+				if won {
 					winners.Add(1)
 				}
 			}

@@ -152,10 +152,12 @@ func (r *Redis) lost(err error, newly bool) {
 func (r *Redis) regained(answered bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.broken--; r.broken != 0 {
+	r.broken--
+	if r.broken != 0 {
 		return
 	}
-	if r.causes = nil; answered {
+	r.causes = nil
+	if answered {
 		r.log.Info("the store is back")
 	}
 }

@@ -113,7 +113,8 @@ func TestOneSlowOperationFailsNoOther(t *testing.T) {
 	x.set(a, "1", 0)
 	x.is(server.Process.Signal(syscall.SIGSTOP), nil)
 	_, err := x.Get(t.Context(), a)
-	if x.is(server.Process.Signal(syscall.SIGCONT), nil); err == nil {
+	x.is(server.Process.Signal(syscall.SIGCONT), nil)
+	if err == nil {
 		t.Error("a read succeeded")
 	}
 	x.holds(a, "1")

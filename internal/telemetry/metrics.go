@@ -35,7 +35,7 @@ func NewMetrics() *Metrics {
 func (m *Metrics) Keep(table *routes.Table, services *upstream.Set) {
 	m.services.Store(services)
 	served := map[routeLabel]bool{labelOf(nil): true}
-	for _, kind := range routes.Kinds() {
+	for _, kind := range protocol.Kinds() {
 		for _, name := range table.Names(kind) {
 			served[routeLabel{kind, name}] = true
 		}

@@ -129,7 +129,8 @@ func (c collector) collectServer(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), storeWait)
 	defer cancel()
 	sessions, err := c.Server.Sessions(ctx)
-	if out <- sample("store_up", "1 if the store answered during this scrape.", flag(err == nil)); err == nil {
+	out <- sample("store_up", "1 if the store answered during this scrape.", flag(err == nil))
+	if err == nil {
 		out <- sample("sessions", "Legacy sessions in the store, which all replicas share.", sessions)
 	}
 }

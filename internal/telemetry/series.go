@@ -59,7 +59,8 @@ func (f family) collect(out chan<- prometheus.Metric, s *series, labels ...strin
 	var count uint64
 	buckets := make(map[float64]uint64, len(bounds))
 	for i := range s.buckets {
-		if count += s.buckets[i].Load(); i < len(bounds) {
+		count += s.buckets[i].Load()
+		if i < len(bounds) {
 			buckets[bounds[i].Seconds()] = count
 		}
 	}
@@ -72,7 +73,7 @@ func (f family) collect(out chan<- prometheus.Metric, s *series, labels ...strin
 
 // routeLabel is a route under a name that no caller chose.
 type routeLabel struct {
-	kind routes.Kind
+	kind protocol.Kind
 	name string
 }
 
@@ -80,7 +81,7 @@ func labelOf(route *routes.Route) routeLabel {
 	switch {
 	case route == nil:
 		return routeLabel{kind: "unknown"}
-	case route.Kind == routes.Resource && route.ExposedBy != "":
+	case route.Kind == protocol.Resource && route.ExposedBy != "":
 		// A server may list a URI for each of its users' files.
 		return routeLabel{route.Kind, passedTo(route.ExposedBy)}
 	}

@@ -86,8 +86,8 @@ func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *
 	label := labelOf(route)
 	name := label.name
 	switch label.kind {
-	case routes.Method, routes.Notification:
-	case routes.Tool, routes.Prompt, routes.Resource:
+	case protocol.Method, protocol.Notification:
+	case protocol.Tool, protocol.Prompt, protocol.Resource:
 		name = req.Method + " " + name
 	default:
 		name = string(label.kind)

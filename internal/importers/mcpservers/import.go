@@ -11,24 +11,24 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 )
 
 // importer builds one config. No problem that it reports quotes a value from the file.
 type importer struct {
 	secrets  protocol.Object
-	problems config.Problems
+	problems node.Problems
 	// name is that of the upstream at hand.
 	name string
 }
 
 // Import gives a config, as YAML, with an upstream for each enabled server. It is nil if a problem is an error.
-func Import(path string) ([]byte, config.Problems) {
+func Import(path string) ([]byte, node.Problems) {
 	im := &importer{}
 	text, err := im.convert(path)
 	if err != nil {
-		im.problems.Addf(config.Pos{}, "%v", err)
+		im.problems.Addf(node.Pos{}, "%v", err)
 	}
 	return text, im.problems
 }
@@ -37,7 +37,7 @@ var position = regexp.MustCompile(`line \d+, column \d+`)
 
 // read gives the servers by name, and all of the file. VS Code allows comments and trailing commas.
 func read(path string) (servers, root protocol.Object, err error) {
-	data, err := new(config.Sources).Read(path)
+	data, err := new(node.Sources).Read(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -86,15 +86,15 @@ func (im *importer) convert(path string) ([]byte, error) {
 	if im.secrets != nil {
 		root = root.With("secrets", im.secrets.Raw())
 	}
-	node, problems := config.Parse("config.json", root.With("upstreams", upstreams.Raw()).Raw())
+	n, problems := node.Parse("config.json", root.With("upstreams", upstreams.Raw()).Raw())
 	if problems.HasErrors() {
 		return nil, problems[0]
 	}
-	return config.Write(node)
+	return node.Write(n)
 }
 
 func (im *importer) warn(hint, format string, args ...any) {
-	im.problems = append(im.problems, config.Problem{Warning: true, Message: fmt.Sprintf(format, args...), Hint: hint})
+	im.problems = append(im.problems, node.Problem{Warning: true, Message: fmt.Sprintf(format, args...), Hint: hint})
 }
 
 func address(entry protocol.Object) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/importers/mcpservers"
 )
@@ -32,7 +33,7 @@ func convert(t *testing.T, input []byte) (printed string, loaded *config.Config)
 	in, out := filepath.Join(dir, "mcp.json"), filepath.Join(dir, "mcpproxy.yaml")
 	must(t, os.WriteFile(in, input, 0o600))
 	text, problems := mcpservers.Import(in)
-	printed = string(text) + strings.ReplaceAll(problems.Render(&config.Sources{}), in, "mcp.json")
+	printed = string(text) + strings.ReplaceAll(problems.Render(&node.Sources{}), in, "mcp.json")
 	if problems.HasErrors() {
 		return printed, nil
 	}

@@ -67,7 +67,8 @@ func (im *importer) expand(text string) string {
 	var out strings.Builder
 	references := reference.FindAllStringSubmatch(text, -1)
 	for i, between := range reference.Split(text, -1) {
-		if out.WriteString(literal(between)); i < len(references) {
+		out.WriteString(literal(between))
+		if i < len(references) {
 			out.WriteString(im.variable(references[i]))
 		}
 	}
@@ -152,7 +153,8 @@ func (im *importer) arguments(args []string) protocol.Raw {
 		case match != nil && !holdsCredential(match[1]):
 			head, name, value = match[1]+match[2], match[1], match[3]
 		}
-		if out[i], flag = protocol.Quote(head+im.value(name, value)), ""; strings.HasPrefix(text, "-") && value == text && !holdsCredential(text) {
+		out[i], flag = protocol.Quote(head+im.value(name, value)), ""
+		if strings.HasPrefix(text, "-") && value == text && !holdsCredential(text) {
 			flag = text
 		}
 	}
@@ -177,7 +179,8 @@ func (im *importer) link(text string) (link string, auth protocol.Raw) {
 	for i, segment := range segments {
 		segments[i] = im.value("path segment "+strconv.Itoa(i), segment)
 	}
-	if link = parts[1] + literal(parts[3]) + strings.Join(segments, "/"); parts[5] == "" {
+	link = parts[1] + literal(parts[3]) + strings.Join(segments, "/")
+	if parts[5] == "" {
 		return link, auth
 	}
 	pairs := strings.Split(parts[5], "&")

@@ -3,7 +3,7 @@ package openapi_test
 import (
 	"testing"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/importers/openapi"
 )
 
@@ -16,7 +16,7 @@ func TestAwkwardDocument(t *testing.T) {
 	_, tool := tools(t, loaded)
 	contains(t, loaded.Report(), `"far" has a server of its own, "https://files.example.com/v1"`)
 	contains(t, string(tool["items"].Params.Published()), `"Time_lt":{"type":"integer","enum":[1,2],"description":"(sent as Time<)"}`, "(sent as größe)")
-	imported, _ := openapi.Import(awkward, url+"/gate/v1", &config.Sources{})
+	imported, _ := openapi.Import(awkward, url+"/gate/v1", &node.Sources{})
 	for _, call := range []func(string, string) string{serve(t, text), serve(t, string(imported))} {
 		contains(t, call("items", `{"Time_lt":2}`), "/gate/v1/items?Time%3C=2")
 		contains(t, call("other", `{}`), "<GET /gate/v2/other")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 const (
@@ -26,19 +27,19 @@ func isJSON(mediaType string) bool {
 }
 
 // preferred gives the entry of a content map that serves a caller best, or nothing.
-func preferred(content []config.Field) config.Field {
-	rank := func(f config.Field) int {
+func preferred(content []node.Field) node.Field {
+	rank := func(f node.Field) int {
 		name := essence(f.Key)
 		return slices.Index([]bool{name == jsonType, isJSON(name), name == formType, name == multipartType, name == "*/*", true}, true)
 	}
 	if len(content) == 0 {
-		return config.Field{}
+		return node.Field{}
 	}
-	return slices.MinFunc(content, func(a, b config.Field) int { return rank(a) - rank(b) })
+	return slices.MinFunc(content, func(a, b node.Field) int { return rank(a) - rank(b) })
 }
 
 // contentOf gives Swagger's consumes or produces as the content map of OpenAPI 3.
-func (d *document) contentOf(op *operation, key string, schema *config.Node) (content []config.Field) {
+func (d *document) contentOf(op *operation, key string, schema *node.Node) (content []node.Field) {
 	mediaTypes := texts(cmp.Or(filled(op.node.Get(key)), d.root.Get(key)))
 	if mediaTypes == nil {
 		mediaTypes = []string{jsonType}
@@ -49,7 +50,7 @@ func (d *document) contentOf(op *operation, key string, schema *config.Node) (co
 	return content
 }
 
-func (r *request) addBody(parameters []*config.Node) {
+func (r *request) addBody(parameters []*node.Node) {
 	if body := r.resolve(r.op.node.Get("requestBody")); body != nil {
 		r.content(preferred(fields(body.Get("content"))), body)
 		return
@@ -61,7 +62,8 @@ func (r *request) addBody(parameters []*config.Node) {
 			r.content(preferred(r.contentOf(r.op, "consumes", p.Get("schema"))), p)
 			return
 		case "formData":
-			if set(properties, name, p); isTrue(p.Get("required")) {
+			set(properties, name, p)
+			if isTrue(p.Get("required")) {
 				required.Items = append(required.Items, str(name))
 			}
 			if isBinary(p) {
@@ -72,19 +74,19 @@ func (r *request) addBody(parameters []*config.Node) {
 	if filled(properties) == nil {
 		return
 	}
-	if essence(preferred(slices.DeleteFunc(r.contentOf(r.op, "consumes", nil), func(f config.Field) bool { return isJSON(f.Key) })).Key) == multipartType {
+	if essence(preferred(slices.DeleteFunc(r.contentOf(r.op, "consumes", nil), func(f node.Field) bool { return isJSON(f.Key) })).Key) == multipartType {
 		mediaType = multipartType
 	}
 	r.content(field(mediaType, object(field("schema", object(field("properties", properties), field("required", required))), field("encoding", properties))), nil)
 }
 
-func isBinary(schema *config.Node) bool {
+func isBinary(schema *node.Node) bool {
 	return text(schema.Get("type")) == "file" || text(schema.Get("format")) == "binary" ||
 		schema.Get("contentMediaType") != nil && schema.Get("contentEncoding") == nil && typeOf(schema) != "object"
 }
 
 // content adds a body of one media type. Holder is what says whether it is required.
-func (r *request) content(media config.Field, holder *config.Node) {
+func (r *request) content(media node.Field, holder *node.Node) {
 	if media.Value == nil {
 		return
 	}
@@ -100,7 +102,7 @@ func (r *request) content(media config.Field, holder *config.Node) {
 		set(r.headers, "Content-Type", str(literal(media.Key)))
 	}
 	open := flat.Get("additionalProperties")
-	whole := func(schema *config.Node) string {
+	whole := func(schema *node.Node) string {
 		return marked(r.param("body", "request", schema, isTrue(holder.Get("required"))))
 	}
 	switch description := strings.TrimSpace(text(holder.Get("description"))); {
@@ -122,23 +124,23 @@ func (r *request) content(media config.Field, holder *config.Node) {
 	}
 }
 
-func base64Schema(description string) *config.Node {
+func base64Schema(description string) *node.Node {
 	return object(field("type", str("string")), field("contentEncoding", str("base64")), field("description", str(strings.TrimSpace(description+" (in base64)"))))
 }
 
 // bodyFields makes a param of each field of an object, and gives the map that sends them.
-func (r *request) bodyFields(key string, schema, encodings *config.Node, required bool) *config.Node {
+func (r *request) bodyFields(key string, schema, encodings *node.Node, required bool) *node.Node {
 	out, needed := object(), texts(schema.Get("required"))
 	for _, p := range fields(schema.Get("properties")) {
 		if r.requests.hidden(p.Value) {
 			continue
 		}
 		flat, encoding := r.flatten(p.Value), encodings.Get(p.Key)
-		param := func(schema *config.Node) string {
+		param := func(schema *node.Node) string {
 			return r.param(p.Key, "body", schema, required && slices.Contains(needed, p.Key) && !r.requests.endless(p.Key, p.Value))
 		}
 		description, mediaType := strings.TrimSpace(text(flat.Get("description"))), text(encoding.Get("contentType"))
-		var value *config.Node
+		var value *node.Node
 		switch {
 		case key == "multipart" && isBinary(flat):
 			value = object(field("base64", str(marked(param(base64Schema(description))))))
@@ -163,7 +165,7 @@ func (r *request) bodyFields(key string, schema, encodings *config.Node, require
 }
 
 // success gives an operation's first 2xx response, or else its default, and the media types that it comes in.
-func (d *document) success(op *operation) (status int, response *config.Node, content []config.Field) {
+func (d *document) success(op *operation) (status int, response *node.Node, content []node.Field) {
 	for _, f := range fields(op.node.Get("responses")) {
 		if code, err := strconv.Atoi(strings.ReplaceAll(strings.ToUpper(f.Key), "X", "0")); err == nil && code/100 == 2 && (status == 0 || code < status) {
 			status, response = code, f.Value
@@ -173,7 +175,8 @@ func (d *document) success(op *operation) (status int, response *config.Node, co
 	before := len(d.problems)
 	response = d.resolve(cmp.Or(response, op.node.Get("responses").Get("default")))
 	d.problems = d.problems[:before]
-	if content = fields(response.Get("content")); response.Get("schema") != nil || response.Get("examples") != nil {
+	content = fields(response.Get("content"))
+	if response.Get("schema") != nil || response.Get("examples") != nil {
 		content = d.contentOf(op, "produces", response.Get("schema"))
 	}
 	return cmp.Or(status, 200), response, content
@@ -194,11 +197,11 @@ func (d *document) response(op *operation) *config.Response {
 		root := d.responses.convert(source, false)
 		out.Schema = d.responses.bundle(root, 1).selfContained(root)
 	}
-	examples := []*config.Node{media.Value.Get("example"), response.Get("examples").Get(media.Key)}
+	examples := []*node.Node{media.Value.Get("example"), response.Get("examples").Get(media.Key)}
 	for _, f := range fields(media.Value.Get("examples")) {
 		examples = append(examples, d.resolve(f.Value).Get("value"))
 	}
 	examples = append(append(examples, d.flatten(source).Get("example")), items(d.flatten(source).Get("examples"))...)
-	out.Examples = slices.DeleteFunc(examples, func(n *config.Node) bool { return n == nil })
+	out.Examples = slices.DeleteFunc(examples, func(n *node.Node) bool { return n == nil })
 	return out
 }

@@ -3,7 +3,7 @@ package openapi
 import (
 	"slices"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 )
 
 // uses appends the definition of each link in a converted schema.
-func (c *converter) uses(n *config.Node, found []*definition) []*definition {
+func (c *converter) uses(n *node.Node, found []*definition) []*definition {
 	if def := c.links[n.Get("$ref")]; def != nil {
 		return append(found, def)
 	}
@@ -43,7 +43,7 @@ type bundle struct {
 	shared bool
 }
 
-func (c *converter) bundle(root *config.Node, peers int) *bundle {
+func (c *converter) bundle(root *node.Node, peers int) *bundle {
 	b := &bundle{converter: c, count: map[*definition]int{}, weight: map[*definition]int{}}
 	queue, room := c.uses(root, nil), min(schemaBudget, listBudget/max(peers, 1))
 	for i, direct := 0, len(queue); i < len(queue); i++ {
@@ -53,7 +53,8 @@ func (c *converter) bundle(root *config.Node, peers int) *bundle {
 			continue
 		}
 		// A lone definition is all that the schema has to say, so it is kept at any size.
-		if c.complete(def); def.size > room && (i > 0 || direct > 1) {
+		c.complete(def)
+		if def.size > room && (i > 0 || direct > 1) {
 			b.cut = true
 			continue
 		}
@@ -81,7 +82,7 @@ func (b *bundle) inlined(def *definition) bool {
 }
 
 // expand gives a converted schema with its links resolved. Parts that have none are shared, not copied.
-func (b *bundle) expand(n *config.Node) *config.Node {
+func (b *bundle) expand(n *node.Node) *node.Node {
 	if def := b.links[n.Get("$ref")]; def != nil {
 		switch {
 		case b.shared:
@@ -98,9 +99,9 @@ func (b *bundle) expand(n *config.Node) *config.Node {
 		return n
 	}
 	out := n
-	own := func() *config.Node {
+	own := func() *node.Node {
 		if out == n {
-			out = &config.Node{Kind: n.Kind, Items: slices.Clone(n.Items), Fields: slices.Clone(n.Fields)}
+			out = &node.Node{Kind: n.Kind, Items: slices.Clone(n.Items), Fields: slices.Clone(n.Fields)}
 		}
 		return out
 	}
@@ -118,7 +119,7 @@ func (b *bundle) expand(n *config.Node) *config.Node {
 }
 
 // selfContained gives root with the definitions that are not written out in place under $defs.
-func (b *bundle) selfContained(root *config.Node) *config.Node {
+func (b *bundle) selfContained(root *node.Node) *node.Node {
 	defs := object()
 	for _, def := range b.kept {
 		if !b.inlined(def) {
@@ -129,11 +130,11 @@ func (b *bundle) selfContained(root *config.Node) *config.Node {
 }
 
 // share gives root with references to named schemas, which it adds to. It gives nil if they can't stand in.
-func (b *bundle) share(root, named *config.Node) *config.Node {
+func (b *bundle) share(root, named *node.Node) *node.Node {
 	// Under schemas, any other map would be read as a field list.
 	plain := func(def *definition) bool {
 		kind := text(def.converted.Get("type"))
-		return kind == "object" || kind == "array" || slices.ContainsFunc(def.converted.Fields, func(f config.Field) bool { return f.Value.Kind == config.List })
+		return kind == "object" || kind == "array" || slices.ContainsFunc(def.converted.Fields, func(f node.Field) bool { return f.Value.Kind == node.List })
 	}
 	if b.cut || slices.ContainsFunc(b.kept, func(def *definition) bool { return !plain(def) }) {
 		return nil
@@ -148,15 +149,15 @@ func (b *bundle) share(root, named *config.Node) *config.Node {
 }
 
 // fieldList gives a closed object schema in its short spelling, if it has one.
-func fieldList(params *config.Node) *config.Node {
+func fieldList(params *node.Node) *node.Node {
 	if params.Get("$defs") != nil {
 		return params
 	}
 	out, required, yes := object(), texts(params.Get("required")), boolean(true)
 	for _, f := range fields(params.Get("properties")) {
 		if kind := f.Value.Get("type"); !slices.Contains(required, f.Key) {
-			f.Value = object(slices.Concat(f.Value.Fields, []config.Field{field("optional", yes)})...)
-		} else if len(f.Value.Fields) == 1 && is(kind, config.String) && f.Key != "type" {
+			f.Value = object(slices.Concat(f.Value.Fields, []node.Field{field("optional", yes)})...)
+		} else if len(f.Value.Fields) == 1 && is(kind, node.String) && f.Key != "type" {
 			f.Value = kind
 		}
 		out.Fields = append(out.Fields, f)

@@ -12,12 +12,13 @@ import (
 	"sync"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // document is a description and the files that it refers to.
 type document struct {
-	root    *config.Node
-	sources *config.Sources
+	root    *node.Node
+	sources *node.Sources
 	swagger bool
 	// upstream is the name that steps call, and address its url.
 	upstream string
@@ -30,31 +31,32 @@ type document struct {
 	operations []*operation
 
 	mu    sync.Mutex // guards the rest, which fills as operations are converted
-	files map[string]*config.Node
+	files map[string]*node.Node
 	// indexes finds keys in maps that are too long to search.
-	indexes             map[*config.Node]map[string]*config.Node
-	flattened           map[*config.Node]*config.Node
+	indexes             map[*node.Node]map[string]*node.Node
+	flattened           map[*node.Node]*node.Node
 	patterns            map[string]error
 	requests, responses *converter
 	// problems are those found since they were last taken.
-	problems config.Problems
+	problems node.Problems
 }
 
 // operation is one method of a path item.
 type operation struct {
 	*config.Operation
-	node, item *config.Node
+	node, item *node.Node
 }
 
 // Attach fills the API of each upstream that names a document, and adds the document's base path to a url with none.
-func Attach(cfg *config.Config) (problems config.Problems) {
+func Attach(cfg *config.Config) (problems node.Problems) {
 	for _, e := range cfg.Upstreams {
 		u := e.Value
 		if u == nil || u.OpenAPI.Data == nil {
 			continue
 		}
 		d, found := open(u.OpenAPI.Path, cfg.Constants.Sources)
-		if problems = append(problems, found...); d == nil {
+		problems = append(problems, found...)
+		if d == nil {
 			continue
 		}
 		d.upstream, u.API = e.Key, &config.API{}
@@ -78,37 +80,37 @@ func Attach(cfg *config.Config) (problems config.Problems) {
 }
 
 // open gives nil if a problem is an error.
-func open(path string, sources *config.Sources) (*document, config.Problems) {
+func open(path string, sources *node.Sources) (*document, node.Problems) {
 	d := &document{
-		sources: sources, files: map[string]*config.Node{}, indexes: map[*config.Node]map[string]*config.Node{},
-		flattened: map[*config.Node]*config.Node{}, patterns: map[string]error{}, supplied: map[slot]bool{},
+		sources: sources, files: map[string]*node.Node{}, indexes: map[*node.Node]map[string]*node.Node{},
+		flattened: map[*node.Node]*node.Node{}, patterns: map[string]error{}, supplied: map[slot]bool{},
 	}
 	d.requests, d.responses = newConverter(d, false), newConverter(d, true)
 	root, err := d.file(filepath.Clean(path))
-	if problem, ok := err.(config.Problem); ok {
-		return nil, config.Problems{problem}
+	if problem, ok := err.(node.Problem); ok {
+		return nil, node.Problems{problem}
 	} else if err != nil {
-		return nil, config.Problems{{Message: err.Error()}}
+		return nil, node.Problems{{Message: err.Error()}}
 	}
 	d.root, d.swagger = root, root.Get("swagger") != nil
 	if version := text(cmp.Or(root.Get("swagger"), root.Get("openapi"))); !strings.HasPrefix(version, "2") && !strings.HasPrefix(version, "3") {
-		return nil, config.Problems{{Pos: root.Pos, Message: "this is not a Swagger 2.0 or OpenAPI 3 document", Hint: `it needs a top-level key such as openapi: 3.1.0 or swagger: "2.0"`}}
+		return nil, node.Problems{{Pos: root.Pos, Message: "this is not a Swagger 2.0 or OpenAPI 3 document", Hint: `it needs a top-level key such as openapi: 3.1.0 or swagger: "2.0"`}}
 	}
 	d.listOperations()
 	return d, d.takeProblems()
 }
 
-func (d *document) warn(at config.Pos, format string, args ...any) {
-	d.problems = append(d.problems, config.Problem{Pos: at, Warning: true, Message: fmt.Sprintf(format, args...)})
+func (d *document) warn(at node.Pos, format string, args ...any) {
+	d.problems = append(d.problems, node.Problem{Pos: at, Warning: true, Message: fmt.Sprintf(format, args...)})
 }
 
-func (d *document) takeProblems() (problems config.Problems) {
+func (d *document) takeProblems() (problems node.Problems) {
 	problems, d.problems = d.problems, nil
 	return problems
 }
 
 // file overlooks what the parser could read past, such as a key that is given twice.
-func (d *document) file(path string) (*config.Node, error) {
+func (d *document) file(path string) (*node.Node, error) {
 	if root := d.files[path]; root != nil {
 		return root, nil
 	}
@@ -116,7 +118,7 @@ func (d *document) file(path string) (*config.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, problems := config.Parse(path, data)
+	root, problems := node.Parse(path, data)
 	if root == nil {
 		return nil, problems[len(problems)-1]
 	}
@@ -128,7 +130,7 @@ func (d *document) file(path string) (*config.Node, error) {
 }
 
 // follow gives what one $ref names.
-func (d *document) follow(ref *config.Node) (*config.Node, error) {
+func (d *document) follow(ref *node.Node) (*node.Node, error) {
 	file, pointer, _ := strings.Cut(ref.Text, "#")
 	path := ref.Pos.File
 	if strings.Contains(file, "://") || strings.HasPrefix(file, "//") {
@@ -154,8 +156,8 @@ func unescape(s string) string {
 	return cmp.Or(plain, s)
 }
 
-func (d *document) child(n *config.Node, key string) *config.Node {
-	if is(n, config.List) {
+func (d *document) child(n *node.Node, key string) *node.Node {
+	if is(n, node.List) {
 		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(n.Items) {
 			return n.Items[i]
 		}
@@ -164,7 +166,7 @@ func (d *document) child(n *config.Node, key string) *config.Node {
 		return n.Get(key)
 	}
 	if d.indexes[n] == nil {
-		d.indexes[n] = make(map[string]*config.Node, len(n.Fields))
+		d.indexes[n] = make(map[string]*node.Node, len(n.Fields))
 		for _, f := range n.Fields {
 			d.indexes[n][f.Key] = f.Value
 		}
@@ -173,14 +175,15 @@ func (d *document) child(n *config.Node, key string) *config.Node {
 }
 
 // resolve follows $refs until it reaches something else. After an error it gives nil, and the operation is lost.
-func (d *document) resolve(n *config.Node) *config.Node {
-	for hops := 0; is(n.Get("$ref"), config.String); hops++ {
+func (d *document) resolve(n *node.Node) *node.Node {
+	for hops := 0; is(n.Get("$ref"), node.String); hops++ {
 		ref := n.Get("$ref")
 		target, err := d.follow(ref)
 		if err == nil && hops > 32 {
 			err = fmt.Errorf("$ref %q leads back to itself", ref.Text)
 		}
-		if n = target; err != nil {
+		n = target
+		if err != nil {
 			d.problems.Addf(ref.Pos, "%v", err)
 			return nil
 		}
@@ -200,15 +203,15 @@ func (d *document) listOperations() {
 			if !slices.Contains(methods, strings.ToLower(f.Key)) {
 				continue
 			}
-			node := d.resolve(f.Value)
-			if !is(node, config.Object) {
+			n := d.resolve(f.Value)
+			if !is(n, node.Object) {
 				d.warn(f.Value.Pos, "%s %s is not an operation, and is left out", strings.ToUpper(f.Key), path.Key)
 				continue
 			}
-			op := &operation{node: node, item: item}
+			op := &operation{node: n, item: item}
 			op.Operation = &config.Operation{
-				ID: text(node.Get("operationId")), Method: strings.ToUpper(f.Key), Path: path.Key, Tags: texts(node.Get("tags")), Pos: f.Value.Pos,
-				Route: func(peers int, without ...string) (*config.Node, config.Problems) {
+				ID: text(n.Get("operationId")), Method: strings.ToUpper(f.Key), Path: path.Key, Tags: texts(n.Get("tags")), Pos: f.Value.Pos,
+				Route: func(peers int, without ...string) (*node.Node, node.Problems) {
 					return d.route(op, peers, without, nil)
 				},
 				Response: sync.OnceValue(func() *config.Response { return d.response(op) }),

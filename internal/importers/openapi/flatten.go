@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"slices"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // flatten gives a schema with its $ref and allOf merged in. That is shorter to publish, and lets required, readOnly
 // and additionalProperties in one part apply to the fields of another, as their authors mean them to.
-func (d *document) flatten(n *config.Node) *config.Node {
+func (d *document) flatten(n *node.Node) *node.Node {
 	if n.Get("$ref") == nil && n.Get("allOf") == nil {
 		return n
 	}
@@ -18,11 +18,11 @@ func (d *document) flatten(n *config.Node) *config.Node {
 	}
 	d.flattened[n] = nil
 	out := object()
-	for _, part := range append([]*config.Node{d.target(n)}, items(n.Get("allOf"))...) {
+	for _, part := range append([]*node.Node{d.target(n)}, items(n.Get("allOf"))...) {
 		flat := d.flatten(part)
 		// A parent that lists its heirs as choices says nothing more about one of them.
 		if heirs := choices(flat); n.Get("allOf") != nil && heirs != nil &&
-			(flat.Get("discriminator") != nil || slices.ContainsFunc(heirs, func(heir *config.Node) bool { return d.target(heir) == n })) {
+			(flat.Get("discriminator") != nil || slices.ContainsFunc(heirs, func(heir *node.Node) bool { return d.target(heir) == n })) {
 			flat = set(set(clone(flat), "oneOf", nil), "anyOf", nil)
 		}
 		merge(out, flat)
@@ -33,9 +33,9 @@ func (d *document) flatten(n *config.Node) *config.Node {
 }
 
 // target gives what a schema's $ref names, or nil. A broken one only costs a check, so it is a warning.
-func (d *document) target(n *config.Node) *config.Node {
+func (d *document) target(n *node.Node) *node.Node {
 	ref := n.Get("$ref")
-	if !is(ref, config.String) {
+	if !is(ref, node.String) {
 		return nil
 	}
 	target, err := d.follow(ref)
@@ -45,9 +45,9 @@ func (d *document) target(n *config.Node) *config.Node {
 	return target
 }
 
-func choices(n *config.Node) []*config.Node { return items(cmp.Or(n.Get("oneOf"), n.Get("anyOf"))) }
+func choices(n *node.Node) []*node.Node { return items(cmp.Or(n.Get("oneOf"), n.Get("anyOf"))) }
 
-func merge(into, part *config.Node) {
+func merge(into, part *node.Node) {
 	for _, f := range fields(part) {
 		earlier, value := into.Get(f.Key), f.Value
 		switch {
@@ -55,7 +55,7 @@ func merge(into, part *config.Node) {
 		case f.Key == "required":
 			value = list(slices.Clone(earlier.Items)...)
 			for _, name := range f.Value.Items {
-				if !slices.ContainsFunc(value.Items, func(other *config.Node) bool { return other.Text == name.Text }) {
+				if !slices.ContainsFunc(value.Items, func(other *node.Node) bool { return other.Text == name.Text }) {
 					value.Items = append(value.Items, name)
 				}
 			}
@@ -73,7 +73,7 @@ func merge(into, part *config.Node) {
 }
 
 // typeOf gives a flattened schema's one type besides null, which its keywords may imply, or "".
-func typeOf(n *config.Node) string {
+func typeOf(n *node.Node) string {
 	switch kinds := slices.DeleteFunc(typesOf(n), func(kind string) bool { return kind == "null" }); {
 	case len(kinds) == 1:
 		return kinds[0]
@@ -87,7 +87,7 @@ func typeOf(n *config.Node) string {
 }
 
 // typesOf leaves out the names that JSON Schema does not have.
-func typesOf(n *config.Node) (kinds []string) {
+func typesOf(n *node.Node) (kinds []string) {
 	for _, kind := range append(texts(n.Get("type")), text(n.Get("type"))) {
 		if kind == "file" {
 			kind = "string"
@@ -99,4 +99,4 @@ func typesOf(n *config.Node) (kinds []string) {
 	return kinds
 }
 
-func nullable(n *config.Node) bool { return isTrue(n.Get("nullable")) || isTrue(n.Get("x-nullable")) }
+func nullable(n *node.Node) bool { return isTrue(n.Get("nullable")) || isTrue(n.Get("x-nullable")) }

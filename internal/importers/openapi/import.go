@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // Import gives a config, as YAML, with a tool for each operation of a document. An address takes the place of the
 // document's server. The config is nil if a problem is an error.
-func Import(path, address string, sources *config.Sources) ([]byte, config.Problems) {
+func Import(path, address string, sources *node.Sources) ([]byte, node.Problems) {
 	d, problems := open(path, sources)
 	if d == nil {
 		return nil, problems
@@ -20,7 +20,7 @@ func Import(path, address string, sources *config.Sources) ([]byte, config.Probl
 		address = strings.TrimSuffix(address, "/") + server.EscapedPath()
 	} else if address == "" && (server.Hostname() == "" || !strings.HasPrefix(server.Scheme, "http")) {
 		server.Scheme, server.Host = "http", "localhost"
-		problems = append(problems, config.Problem{Warning: true, Message: "the document names no server, so the upstream's url is a guess", Hint: "edit it, or give --url"})
+		problems = append(problems, node.Problem{Warning: true, Message: "the document names no server, so the upstream's url is a guess", Hint: "edit it, or give --url"})
 	}
 	upstream := object(field("type", str("http")), field("url", str(literal(cmp.Or(address, server.String())))))
 	d.locate(cmp.Or(address, server.String()))
@@ -29,7 +29,8 @@ func Import(path, address string, sources *config.Sources) ([]byte, config.Probl
 	for _, op := range d.operations {
 		route, found := d.route(op, len(d.operations), nil, named)
 		for _, p := range found {
-			if p.Message = op.Name + ": " + p.Message; !p.Warning {
+			p.Message = op.Name + ": " + p.Message
+			if !p.Warning {
 				p.Message, p.Warning = p.Message+"; the operation is left out", true
 			}
 			problems = append(problems, p)
@@ -41,10 +42,10 @@ func Import(path, address string, sources *config.Sources) ([]byte, config.Probl
 			tools.Fields = append(tools.Fields, field(op.Name, route))
 		}
 	}
-	out, err := config.Write(object(field("secrets", filled(credentials.secrets)), field("upstreams", object(field(d.upstream, upstream))),
+	out, err := node.Write(object(field("secrets", filled(credentials.secrets)), field("upstreams", object(field(d.upstream, upstream))),
 		field("tools", filled(tools)), field("schemas", filled(named))))
 	if err != nil {
-		problems.Addf(config.Pos{}, "%v", err)
+		problems.Addf(node.Pos{}, "%v", err)
 	}
 	return out, problems
 }

@@ -7,37 +7,37 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // These read a document's nodes, any of which may be missing or of the wrong kind.
 
-func text(n *config.Node) string {
+func text(n *node.Node) string {
 	if n == nil {
 		return ""
 	}
 	return n.Text
 }
 
-func is(n *config.Node, kind config.Kind) bool { return n != nil && n.Kind == kind }
+func is(n *node.Node, kind node.Kind) bool { return n != nil && n.Kind == kind }
 
-func isTrue(n *config.Node) bool { return text(n) == "true" }
+func isTrue(n *node.Node) bool { return text(n) == "true" }
 
-func fields(n *config.Node) []config.Field {
+func fields(n *node.Node) []node.Field {
 	if n == nil {
 		return nil
 	}
 	return n.Fields
 }
 
-func items(n *config.Node) []*config.Node {
+func items(n *node.Node) []*node.Node {
 	if n == nil {
 		return nil
 	}
 	return n.Items
 }
 
-func texts(n *config.Node) []string {
+func texts(n *node.Node) []string {
 	var all []string
 	for _, item := range items(n) {
 		all = append(all, item.Text)
@@ -47,32 +47,32 @@ func texts(n *config.Node) []string {
 
 // These make new ones.
 
-func str(s string) *config.Node { return &config.Node{Kind: config.String, Text: s} }
+func str(s string) *node.Node { return &node.Node{Kind: node.String, Text: s} }
 
 // reuse gives the document's own node if it has this text already, which in a large document saves much memory.
-func reuse(n *config.Node, s string) *config.Node {
-	if is(n, config.String) && n.Text == s {
+func reuse(n *node.Node, s string) *node.Node {
+	if is(n, node.String) && n.Text == s {
 		return n
 	}
 	return str(s)
 }
 
-func boolean(b bool) *config.Node { return config.NodeOf(b, config.Pos{}) }
+func boolean(b bool) *node.Node { return node.Of(b, node.Pos{}) }
 
-func list(items ...*config.Node) *config.Node { return &config.Node{Kind: config.List, Items: items} }
+func list(items ...*node.Node) *node.Node { return &node.Node{Kind: node.List, Items: items} }
 
-func field(key string, value *config.Node) config.Field { return config.Field{Key: key, Value: value} }
+func field(key string, value *node.Node) node.Field { return node.Field{Key: key, Value: value} }
 
 // object leaves out the fields that have no value.
-func object(fields ...config.Field) *config.Node {
-	return &config.Node{Kind: config.Object, Fields: slices.DeleteFunc(fields, func(f config.Field) bool { return f.Value == nil })}
+func object(fields ...node.Field) *node.Node {
+	return &node.Node{Kind: node.Object, Fields: slices.DeleteFunc(fields, func(f node.Field) bool { return f.Value == nil })}
 }
 
-func clone(n *config.Node) *config.Node { return object(slices.Clone(fields(n))...) }
+func clone(n *node.Node) *node.Node { return object(slices.Clone(fields(n))...) }
 
 // set changes a node that is not shared yet. A nil value removes the key.
-func set(n *config.Node, key string, value *config.Node) *config.Node {
-	switch i := slices.IndexFunc(n.Fields, func(f config.Field) bool { return f.Key == key }); {
+func set(n *node.Node, key string, value *node.Node) *node.Node {
+	switch i := slices.IndexFunc(n.Fields, func(f node.Field) bool { return f.Key == key }); {
 	case i >= 0 && value == nil:
 		n.Fields = slices.Delete(n.Fields, i, i+1)
 	case i >= 0:
@@ -84,7 +84,7 @@ func set(n *config.Node, key string, value *config.Node) *config.Node {
 }
 
 // overlay gives a copy of base with the fields of top in place of its own.
-func overlay(base, top *config.Node) *config.Node {
+func overlay(base, top *node.Node) *node.Node {
 	out := clone(base)
 	for _, f := range fields(top) {
 		set(out, f.Key, f.Value)
@@ -93,7 +93,7 @@ func overlay(base, top *config.Node) *config.Node {
 }
 
 // filled gives nil for a node with nothing in it.
-func filled(n *config.Node) *config.Node {
+func filled(n *node.Node) *node.Node {
 	if n == nil || n.Text == "" && len(n.Fields)+len(n.Items) == 0 {
 		return nil
 	}

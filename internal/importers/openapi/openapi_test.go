@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/importers/openapi"
 	"mcpproxy/routes"
@@ -96,7 +96,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"operation: 'DELETE /items/{id}'":        "leads nowhere",
 	} {
 		loaded := load(t, upstream(untidy, "http://127.0.0.1")+"tools: {a: {http: {upstream: api, "+step+"}}}\n")
-		if contains(t, loaded.Report(), want); loaded.Err() == nil {
+		contains(t, loaded.Report(), want)
+		if loaded.Err() == nil {
 			t.Errorf("%s was accepted", step)
 		}
 	}
@@ -155,7 +156,7 @@ func FuzzConvert(f *testing.F) {
 			t.Skip()
 		}
 		path := write(t, "api.yaml", document)
-		imported, _ := openapi.Import(path, "http://127.0.0.1/v1", &config.Sources{})
+		imported, _ := openapi.Import(path, "http://127.0.0.1/v1", &node.Sources{})
 		if imported == nil {
 			return
 		}

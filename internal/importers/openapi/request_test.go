@@ -8,11 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/importers/openapi"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes"
 )
 
 // echo answers with the request that it got, on one line.
@@ -43,7 +42,7 @@ func serve(t *testing.T, text string) func(tool, params string) string {
 		if err != nil {
 			t.Fatal(err)
 		}
-		result, refusal := table.Serve(t.Context(), table.Request(routes.Tool, tool, arguments))
+		result, refusal := table.Serve(t.Context(), table.Request(protocol.Tool, tool, arguments))
 		if refusal != nil {
 			t.Fatal(refusal)
 		}
@@ -70,7 +69,7 @@ func TestExposeAndImportSendTheSameRequests(t *testing.T) {
 			{"note", `{"tags":["a","b"],"to":["c","d"],"type":"t"}`, "urlencoded tags=a%7Cb&to=c&to=d&type=t>"},
 		},
 	} {
-		text, problems := openapi.Import(document, url, &config.Sources{})
+		text, problems := openapi.Import(document, url, &node.Sources{})
 		if problems.HasErrors() {
 			t.Fatal(problems)
 		}
@@ -84,7 +83,7 @@ func TestExposeAndImportSendTheSameRequests(t *testing.T) {
 }
 
 func TestImportLeavesASecretToFillIn(t *testing.T) {
-	text, _ := openapi.Import(untidy, "", &config.Sources{})
+	text, _ := openapi.Import(untidy, "", &node.Sources{})
 	contains(t, string(text), "url: https://shop.example.com/v1\n", "X-Key: ${{ secrets.key }}", "#/schemas/Folder")
 	loaded := load(t, string(text))
 	tools(t, loaded)
@@ -128,7 +127,7 @@ func TestImportedSecuritySchemes(t *testing.T) {
 		"{type: oauth2, flows: {clientCredentials: {tokenUrl: 'https://id.example.com/t'}}}": "token_url: https://id.example.com/t",
 	} {
 		document := "openapi: 3.0.0\npaths: {/a: {get: {}}}\ncomponents: {securitySchemes: {main: " + scheme + "}}\n"
-		text, _ := openapi.Import(write(t, "api.yaml", document), "", &config.Sources{})
+		text, _ := openapi.Import(write(t, "api.yaml", document), "", &node.Sources{})
 		contains(t, string(text), want)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // request gathers one operation's params and the http step that sends them.
@@ -16,16 +16,16 @@ type request struct {
 	*document
 	op                      *operation
 	taken                   names
-	properties, required    *config.Node
-	query, headers, cookies *config.Node
+	properties, required    *node.Node
+	query, headers, cookies *node.Node
 	// inPath has the expression for each placeholder.
 	inPath map[string]string
 	// body is the step's key for it, with its value.
-	body config.Field
+	body node.Field
 }
 
 // route converts an operation. With named, its definitions are added to that and referred to.
-func (d *document) route(op *operation, peers int, without []string, named *config.Node) (*config.Node, config.Problems) {
+func (d *document) route(op *operation, peers int, without []string, named *node.Node) (*node.Node, node.Problems) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := &request{
@@ -36,12 +36,12 @@ func (d *document) route(op *operation, peers int, without []string, named *conf
 	for _, name := range without {
 		set(r.properties, name, nil)
 	}
-	r.required.Items = slices.DeleteFunc(r.required.Items, func(name *config.Node) bool { return slices.Contains(without, name.Text) })
+	r.required.Items = slices.DeleteFunc(r.required.Items, func(name *node.Node) bool { return slices.Contains(without, name.Text) })
 	root := object(field("type", str("object")), field("properties", r.properties), field("required", filled(r.required)), field("additionalProperties", boolean(false)))
 	if d.problems.HasErrors() {
 		return nil, d.takeProblems()
 	}
-	var params *config.Node
+	var params *node.Node
 	bundle := d.requests.bundle(root, peers)
 	if named != nil {
 		params = bundle.share(root, named)
@@ -55,7 +55,7 @@ func (d *document) route(op *operation, peers int, without []string, named *conf
 }
 
 // place gives a position to the nodes that were made here, so that a problem with one points into the document.
-func place(n *config.Node, at config.Pos) {
+func place(n *node.Node, at node.Pos) {
 	if n.Pos.File != "" {
 		return
 	}
@@ -74,13 +74,14 @@ func (op *operation) description() string {
 	if !strings.HasPrefix(details, strings.TrimSuffix(summary, ".")) {
 		details = strings.TrimSpace(summary + "\n\n" + details)
 	}
-	if details = cmp.Or(details, summary, op.Method+" "+op.Path); isTrue(op.node.Get("deprecated")) {
+	details = cmp.Or(details, summary, op.Method+" "+op.Path)
+	if isTrue(op.node.Get("deprecated")) {
 		return "Deprecated. " + details
 	}
 	return details
 }
 
-func annotations(method string) *config.Node {
+func annotations(method string) *node.Node {
 	switch method {
 	case "POST":
 		// Many a POST cancels or overwrites something, so the protocol's cautious default for destructiveHint stands.
@@ -93,7 +94,7 @@ func annotations(method string) *config.Node {
 	return object(field("readOnlyHint", boolean(true)))
 }
 
-func (r *request) step() *config.Node {
+func (r *request) step() *node.Node {
 	// Documents tell operations on one path apart with a #fragment or a fixed query.
 	path, _, _ := strings.Cut(r.op.Path, "#")
 	path, query, _ := strings.Cut(path, "?")
@@ -122,10 +123,10 @@ func (r *request) step() *config.Node {
 }
 
 // parameters gives those of the path item and of the operation, whose own win.
-func (r *request) parameters() (all []*config.Node) {
+func (r *request) parameters() (all []*node.Node) {
 	for _, p := range slices.Concat(items(r.op.item.Get("parameters")), items(r.op.node.Get("parameters"))) {
 		p = r.resolve(p)
-		i := slices.IndexFunc(all, func(other *config.Node) bool {
+		i := slices.IndexFunc(all, func(other *node.Node) bool {
 			return text(other.Get("name")) == text(p.Get("name")) && text(other.Get("in")) == text(p.Get("in"))
 		})
 		if i >= 0 {
@@ -163,7 +164,7 @@ var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 var comparisons = strings.NewReplacer("<=", " lte ", ">=", " gte ", "<", " lt ", ">", " gt ")
 
 // param adds a param, and gives the expression that reads it.
-func (r *request) param(name, where string, schema *config.Node, required bool) string {
+func (r *request) param(name, where string, schema *node.Node, required bool) string {
 	if cleanName(name) != name {
 		schema = set(clone(schema), "description", str(strings.TrimSpace(text(schema.Get("description"))+" (sent as "+name+")")))
 	}
@@ -184,9 +185,9 @@ func marked(expression string) string { return "${{ " + expression + " }}" }
 // ownHeaders are set by the step, the credentials or the connection, never by a caller.
 var ownHeaders = []string{"accept", "content-type", "authorization", "content-length", "host", "accept-encoding", "connection", "transfer-encoding"}
 
-func (r *request) parameter(p *config.Node, path string) {
+func (r *request) parameter(p *node.Node, path string) {
 	name, where := text(p.Get("name")), text(p.Get("in"))
-	into := map[string]*config.Node{"query": r.query, "header": r.headers, "cookie": r.cookies}[where]
+	into := map[string]*node.Node{"query": r.query, "header": r.headers, "cookie": r.cookies}[where]
 	switch {
 	case where == "body", where == "formData", where == "path" && !strings.Contains(path, "{"+name+"}"):
 		return
@@ -219,7 +220,7 @@ func (r *request) parameter(p *config.Node, path string) {
 }
 
 // style gives the name that the style() function has for how a value is written, or "" if a step does that anyway.
-func (r *request) style(p *config.Node, where string, schema *config.Node) string {
+func (r *request) style(p *node.Node, where string, schema *node.Node) string {
 	style, explode := text(p.Get("style")), text(p.Get("explode"))
 	inText := where == "path" || where == "header"
 	if r.swagger {

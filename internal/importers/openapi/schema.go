@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -17,17 +17,17 @@ import (
 type converter struct {
 	*document
 	response bool
-	defs     map[*config.Node]*definition
+	defs     map[*node.Node]*definition
 	// links has the definition that each "$ref" value of a converted schema stands for.
-	links map[*config.Node]*definition
+	links map[*node.Node]*definition
 	taken names
 }
 
 // definition is a schema with parts that others refer to. It is converted when it is first needed.
 type definition struct {
 	name         string
-	source, link *config.Node
-	converted    *config.Node
+	source, link *node.Node
+	converted    *node.Node
 	converting   bool
 	// size is its length as JSON, and uses has a definition for each $ref in it.
 	size int
@@ -35,10 +35,10 @@ type definition struct {
 }
 
 func newConverter(d *document, response bool) *converter {
-	return &converter{document: d, response: response, defs: map[*config.Node]*definition{}, links: map[*config.Node]*definition{}, taken: names{}}
+	return &converter{document: d, response: response, defs: map[*node.Node]*definition{}, links: map[*node.Node]*definition{}, taken: names{}}
 }
 
-func (c *converter) define(source *config.Node, ref string) *definition {
+func (c *converter) define(source *node.Node, ref string) *definition {
 	def := c.defs[source]
 	if def == nil {
 		name := c.taken.take(ref, cmp.Or(cleanName(path.Base(ref)), "Part"))
@@ -58,17 +58,17 @@ func (c *converter) complete(def *definition) {
 
 // convert gives a schema in which each reference to an object, a list or a choice is still a link.
 // Top means that it applies to the same value as the definition that is being converted.
-func (c *converter) convert(n *config.Node, top bool) *config.Node {
+func (c *converter) convert(n *node.Node, top bool) *node.Node {
 	flat := c.flatten(n)
-	parts := append([]*config.Node{n}, items(n.Get("allOf"))...)
-	i := slices.IndexFunc(parts, func(part *config.Node) bool { return is(part.Get("$ref"), config.String) })
+	parts := append([]*node.Node{n}, items(n.Get("allOf"))...)
+	i := slices.IndexFunc(parts, func(part *node.Node) bool { return is(part.Get("$ref"), node.String) })
 	if flat == n {
 		return c.keywords(n, top, c.convert)
 	}
 	// Only a reference can close a cycle, so what one names is written in place only if it has no parts to convert.
 	if kind := typeOf(flat); kind != "object" && kind != "array" {
 		nested := false
-		leaf := c.keywords(flat, top, func(*config.Node, bool) *config.Node { nested = true; return object() })
+		leaf := c.keywords(flat, top, func(*node.Node, bool) *node.Node { nested = true; return object() })
 		if !nested {
 			return leaf
 		}
@@ -76,7 +76,7 @@ func (c *converter) convert(n *config.Node, top bool) *config.Node {
 	source, name := n, ""
 	if i >= 0 {
 		name = parts[i].Get("$ref").Text
-		if target := c.target(parts[i]); target != nil && !slices.ContainsFunc(parts, func(part *config.Node) bool { return narrows(part, parts[i]) }) {
+		if target := c.target(parts[i]); target != nil && !slices.ContainsFunc(parts, func(part *node.Node) bool { return narrows(part, parts[i]) }) {
 			source = target
 		}
 	}
@@ -96,16 +96,16 @@ func (c *converter) convert(n *config.Node, top bool) *config.Node {
 }
 
 // narrows reports whether one part of a schema adds more than notes to the part that has the $ref.
-func narrows(part, ref *config.Node) bool {
+func narrows(part, ref *node.Node) bool {
 	return part != ref && part.Get("$ref") != nil || part.Get("properties") != nil || part.Get("items") != nil ||
-		is(part.Get("required"), config.List) || choices(part) != nil
+		is(part.Get("required"), node.List) || choices(part) != nil
 }
 
 // partConverter converts a schema inside another.
-type partConverter func(n *config.Node, top bool) *config.Node
+type partConverter func(n *node.Node, top bool) *node.Node
 
 // keywords converts a flattened schema. Whatever is not a map accepts anything.
-func (c *converter) keywords(n *config.Node, top bool, part partConverter) *config.Node {
+func (c *converter) keywords(n *node.Node, top bool, part partConverter) *node.Node {
 	out, kinds := object(), typesOf(n)
 	if kind := typeOf(n); kinds == nil && kind != "" {
 		kinds = []string{kind}
@@ -143,7 +143,7 @@ func (c *converter) keywords(n *config.Node, top bool, part partConverter) *conf
 }
 
 // describe tells of a default in words, since as a keyword it would be filled in and sent.
-func (c *converter) describe(n *config.Node) *config.Node {
+func (c *converter) describe(n *node.Node) *node.Node {
 	description := strings.TrimSpace(text(n.Get("description")))
 	if fallback := n.Get("default"); filled(fallback) != nil {
 		description = strings.TrimSpace(description + " (default: " + string(fallback.JSON()) + ")")
@@ -151,7 +151,7 @@ func (c *converter) describe(n *config.Node) *config.Node {
 	return filled(reuse(n.Get("description"), description))
 }
 
-func (c *converter) keyword(out, n *config.Node, key string, v *config.Node, part partConverter) {
+func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part partConverter) {
 	switch key {
 	case "minimum", "maximum":
 		if exclusive := "exclusiveM" + key[1:]; isTrue(n.Get(exclusive)) {
@@ -159,11 +159,11 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node, par
 		}
 		fallthrough
 	case "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
-		if f, err := strconv.ParseFloat(v.Text, 64); v.Kind == config.Number && err == nil && (f > 0 || key != "multipleOf") {
+		if f, err := strconv.ParseFloat(v.Text, 64); v.Kind == node.Number && err == nil && (f > 0 || key != "multipleOf") {
 			set(out, key, v)
 		}
 	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties":
-		if _, err := strconv.ParseUint(v.Text, 10, 31); v.Kind == config.Number && err == nil {
+		if _, err := strconv.ParseUint(v.Text, 10, 31); v.Kind == node.Number && err == nil {
 			set(out, key, v)
 		}
 	case "uniqueItems", "deprecated":
@@ -172,7 +172,7 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node, par
 		}
 	case "format", "contentEncoding":
 		// The widths of numbers tell a caller nothing.
-		if v.Kind == config.String && (typeOf(n) == "string" || typeOf(n) == "") {
+		if v.Kind == node.String && (typeOf(n) == "string" || typeOf(n) == "") {
 			set(out, key, filled(v))
 		}
 	case "pattern":
@@ -188,7 +188,7 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node, par
 		if key == "example" {
 			v = list(v)
 		}
-		if c.response && v.Kind == config.List {
+		if c.response && v.Kind == node.List {
 			set(out, "examples", v)
 		}
 	case "items":
@@ -196,7 +196,7 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node, par
 			set(out, key, part(v, false))
 		}
 	case "additionalProperties":
-		if v.Kind == config.Object {
+		if v.Kind == node.Object {
 			set(out, key, part(v, false))
 		} else if text(v) == "false" && choices(n) == nil && n.Get("patternProperties") == nil {
 			set(out, key, boolean(false))
@@ -222,13 +222,13 @@ func (c *converter) keyword(out, n *config.Node, key string, v *config.Node, par
 }
 
 // endless reports whether a property holds itself, as a node does its parent. If it were required, no value would do.
-func (c *converter) endless(name string, property *config.Node) bool {
+func (c *converter) endless(name string, property *node.Node) bool {
 	flat := c.flatten(property)
 	return property != nil && flat.Get("properties").Get(name) == property && !nullable(flat)
 }
 
 // hidden reports whether a property travels only in the other direction.
-func (c *converter) hidden(property *config.Node) bool {
+func (c *converter) hidden(property *node.Node) bool {
 	if c.response {
 		return isTrue(c.flatten(property).Get("writeOnly"))
 	}
@@ -236,38 +236,38 @@ func (c *converter) hidden(property *config.Node) bool {
 }
 
 // enum gives the values, each as the type that the schema has, whether or not its author quoted it.
-func enum(n, values *config.Node) *config.Node {
+func enum(n, values *node.Node) *node.Node {
 	out, seen := list(), map[string]bool{}
-	add := func(v *config.Node) {
+	add := func(v *node.Node) {
 		if key := string(v.JSON()); !seen[key] {
 			seen[key], out.Items = true, append(out.Items, v)
 		}
 	}
 	for _, v := range values.Items {
-		if typeOf(n) == "string" && (v.Kind == config.Number || v.Kind == config.Bool) {
+		if typeOf(n) == "string" && (v.Kind == node.Number || v.Kind == node.Bool) {
 			v = str(v.Text)
-		} else if v.Kind == config.String {
+		} else if v.Kind == node.String {
 			v = unquoted(v, typeOf(n))
 		}
 		add(v)
 	}
 	if nullable(n) && out.Items != nil {
-		add(&config.Node{})
+		add(&node.Node{})
 	}
 	return filled(out)
 }
 
-func unquoted(v *config.Node, kind string) *config.Node {
+func unquoted(v *node.Node, kind string) *node.Node {
 	switch found := protocol.Raw(v.Text).Kind(); {
 	case kind == "boolean" && (v.Text == "true" || v.Text == "false"):
 		return boolean(isTrue(v))
 	case (kind == "integer" || kind == "number") && found == '0' && protocol.Raw(v.Text).IsValid():
-		return &config.Node{Kind: config.Number, Text: strings.TrimSpace(v.Text)}
+		return &node.Node{Kind: node.Number, Text: strings.TrimSpace(v.Text)}
 	}
 	return v
 }
 
-func (c *converter) pattern(v *config.Node) *config.Node {
+func (c *converter) pattern(v *node.Node) *node.Node {
 	err, seen := c.patterns[v.Text]
 	if !seen {
 		_, err = schema.CompileForeign(object(field("pattern", str(v.Text))).JSON())

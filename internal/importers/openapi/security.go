@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // credentials is what an imported config needs to satisfy the document's security.
 type credentials struct {
 	// query goes into each step, since an upstream has no query of its own.
-	secrets, query *config.Node
+	secrets, query *node.Node
 }
 
 // secret declares a secret that the operator is to supply, and gives the expression that reads it.
@@ -26,8 +26,8 @@ func (c credentials) secret(name string) string {
 }
 
 // requirement gives the schemes that the document asks for, or else those that most operations do, or else its first.
-func (d *document) requirement(schemes *config.Node) []config.Field {
-	best := slices.Concat(items(d.root.Get("security")), []*config.Node{nil})[0]
+func (d *document) requirement(schemes *node.Node) []node.Field {
+	best := slices.Concat(items(d.root.Get("security")), []*node.Node{nil})[0]
 	if filled(best) != nil {
 		return best.Fields
 	}
@@ -36,20 +36,21 @@ func (d *document) requirement(schemes *config.Node) []config.Field {
 		for _, wanted := range items(op.node.Get("security")) {
 			if len(wanted.Fields) > 0 {
 				key := wanted.Fields[0].Key
-				if votes[key]++; votes[key] > most {
+				votes[key]++
+				if votes[key] > most {
 					best, most = wanted, votes[key]
 				}
 			}
 		}
 	}
 	if filled(best) == nil && filled(schemes) != nil {
-		return []config.Field{field(fields(schemes)[0].Key, list())}
+		return []node.Field{field(fields(schemes)[0].Key, list())}
 	}
 	return fields(best)
 }
 
 // credentials adds auth and headers to an upstream.
-func (d *document) credentials(upstream *config.Node) credentials {
+func (d *document) credentials(upstream *node.Node) credentials {
 	defer d.takeProblems()
 	c, headers := credentials{secrets: object(), query: object()}, object()
 	schemes := object(fields(cmp.Or(d.root.Get("securityDefinitions"), d.root.Get("components").Get("securitySchemes")))...)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 var placeholder = regexp.MustCompile(`\{([^{}]*)\}`)
@@ -25,7 +25,7 @@ func (d *document) server() *url.URL {
 	return address
 }
 
-func serverURL(server *config.Node) *url.URL {
+func serverURL(server *node.Node) *url.URL {
 	parsed, err := url.Parse(placeholder.ReplaceAllStringFunc(text(server.Get("url")), func(name string) string {
 		return text(server.Get("variables").Get(name[1 : len(name)-1]).Get("default"))
 	}))
@@ -40,7 +40,7 @@ func basePath(path string) string {
 }
 
 // ownBase gives the step's base_path for an operation with servers of its own, or nil if the upstream's url serves.
-func (r *request) ownBase() *config.Node {
+func (r *request) ownBase() *node.Node {
 	servers := cmp.Or(filled(r.op.node.Get("servers")), filled(r.op.item.Get("servers")))
 	if len(items(servers)) == 0 {
 		return nil
@@ -48,7 +48,7 @@ func (r *request) ownBase() *config.Node {
 	common, base := r.server(), basePath(r.address.Path)
 	// The url may lead through a gateway, which puts a path of its own before the document's.
 	gateway, mapped := strings.CutSuffix(base, common.Path)
-	var found *config.Node
+	var found *node.Node
 	for _, server := range servers.Items {
 		own := serverURL(server)
 		switch sibling := own.Host == "" || own.Host == common.Host; {
@@ -61,7 +61,7 @@ func (r *request) ownBase() *config.Node {
 		}
 	}
 	if found == nil {
-		r.problems = append(r.problems, config.Problem{Pos: servers.Pos, Warning: true, Hint: "exclude it here, and give it an upstream with that url",
+		r.problems = append(r.problems, node.Problem{Pos: servers.Pos, Warning: true, Hint: "exclude it here, and give it an upstream with that url",
 			Message: fmt.Sprintf("%q has a server of its own, %q, but is sent to the upstream's url", r.op.Name, text(servers.Items[0].Get("url")))})
 	}
 	return found

@@ -28,7 +28,8 @@ func (d *document) locate(address string) {
 
 // supplyHeader notes a header that the upstream sends, and the cookies that are named in its text.
 func (d *document) supplyHeader(name, value string) {
-	if d.supplied[slotOf("header", name)] = true; strings.EqualFold(name, "cookie") {
+	d.supplied[slotOf("header", name)] = true
+	if strings.EqualFold(name, "cookie") {
 		for pair := range strings.SplitSeq(value, ";") {
 			cookie, _, _ := strings.Cut(pair, "=")
 			d.supplied[slotOf("cookie", strings.TrimSpace(cookie))] = true

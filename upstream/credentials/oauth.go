@@ -1,4 +1,4 @@
-package upstream
+package credentials
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/mask"
+	"mcpproxy/upstream"
 )
 
 // TokenRequest asks a token endpoint for an access token.
@@ -27,7 +28,7 @@ type TokenRequest struct {
 }
 
 // Send gets a grant whose Value is the token. Service has the token endpoint as its url.
-func (t TokenRequest) Send(ctx context.Context, service HTTPService, now time.Time) (*Grant, error) {
+func (t TokenRequest) Send(ctx context.Context, service upstream.HTTPService, now time.Time) (*Grant, error) {
 	params := url.Values{}
 	if t.Config.Audience != "" {
 		params.Set("audience", t.Config.Audience)
@@ -50,7 +51,7 @@ func (t TokenRequest) Send(ctx context.Context, service HTTPService, now time.Ti
 		return nil, tokenError(err)
 	}
 	if !httpguts.ValidHeaderFieldValue(token.AccessToken) {
-		return nil, badReply(0, "was not called: its token endpoint gave a token that no header can hold", nil)
+		return nil, upstream.BadReply(0, "was not called: its token endpoint gave a token that no header can hold", nil)
 	}
 	grant := &Grant{Value: token.AccessToken, Credentials: mask.Credentials{Secrets: []string{token.AccessToken}}}
 	if !token.Expiry.IsZero() {
@@ -61,21 +62,21 @@ func (t TokenRequest) Send(ctx context.Context, service HTTPService, now time.Ti
 	return grant, nil
 }
 
-func tokenError(err error) *Error {
+func tokenError(err error) *upstream.Error {
 	const prefix = "was not called: its token endpoint "
-	if failed, ok := errors.AsType[*Error](err); ok {
-		return &Error{Code: failed.Code, Reason: prefix + failed.Reason, Cause: failed.Cause}
+	if failed, ok := errors.AsType[*upstream.Error](err); ok {
+		return &upstream.Error{Code: failed.Code, Reason: prefix + failed.Reason, Cause: failed.Cause}
 	}
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return badReply(0, prefix+"refused to give a token",
+		return upstream.BadReply(0, prefix+"refused to give a token",
 			fmt.Errorf("it answered %d %s %s", refused.Response.StatusCode, refused.ErrorCode, refused.ErrorDescription))
 	}
-	return badReply(0, prefix+"gave no token", err)
+	return upstream.BadReply(0, prefix+"gave no token", err)
 }
 
 // tokenBridge lets an http.Client call an HTTPService.
 type tokenBridge struct {
-	service HTTPService
+	service upstream.HTTPService
 	// failed is kept because the library tries again after any error, with the secret in the form,
 	// which helps only if the endpoint answered.
 	failed error
@@ -88,8 +89,9 @@ func (b *tokenBridge) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	header := req.Header.Clone()
 	header.Set("Accept", "application/json")
-	resp, err := b.service.Do(req.Context(), &HTTPRequest{Method: req.Method, Header: header, Body: form, Idempotent: true})
-	if b.failed = err; err != nil {
+	resp, err := b.service.Do(req.Context(), &upstream.HTTPRequest{Method: req.Method, Header: header, Body: form, Idempotent: true})
+	b.failed = err
+	if err != nil {
 		return nil, err
 	}
 	return &http.Response{StatusCode: resp.Status, Header: resp.Header, Body: io.NopCloser(bytes.NewReader(resp.Body))}, nil

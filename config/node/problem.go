@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"cmp"
@@ -72,7 +72,7 @@ func (ps Problems) Render(sources *Sources) string {
 	var line []rune // Kept between problems, since minified JSON has them all on one long line.
 	var lineAt Pos
 	for _, p := range ps.Sorted() {
-		out.WriteString(printable(strings.ReplaceAll(sources.mask(p.headline()), "\n", "\n    ")) + "\n")
+		out.WriteString(printable(strings.ReplaceAll(sources.Mask(p.headline()), "\n", "\n    ")) + "\n")
 		lines, ok := files[p.Pos.File]
 		if !ok {
 			lines = sources.lines(p.Pos.File)
@@ -85,7 +85,7 @@ func (ps Problems) Render(sources *Sources) string {
 			out.WriteString(excerpt(line, p.Pos.Col))
 		}
 		if p.Hint != "" {
-			out.WriteString("    hint: " + printable(strings.ReplaceAll(sources.mask(p.Hint), "\n", "\n          ")) + "\n")
+			out.WriteString("    hint: " + printable(strings.ReplaceAll(sources.Mask(p.Hint), "\n", "\n          ")) + "\n")
 		}
 	}
 	return out.String()
@@ -93,7 +93,7 @@ func (ps Problems) Render(sources *Sources) string {
 
 // Show gives a problem with its secrets masked, and its line with a caret under it, or "".
 func (s *Sources) Show(p Problem) (Problem, string) {
-	p.Message, p.Hint = s.mask(p.Message), s.mask(p.Hint)
+	p.Message, p.Hint = s.Mask(p.Message), s.Mask(p.Hint)
 	if lines := s.lines(p.Pos.File); p.Pos.Line > 0 && p.Pos.Line <= len(lines) {
 		return p, excerpt([]rune(strings.TrimRight(lines[p.Pos.Line-1], " \r")), p.Pos.Col)
 	}

@@ -1,12 +1,18 @@
-package config
+package watch
 
 import (
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
+
+	"mcpproxy/config"
+	"mcpproxy/config/node"
 )
 
 // watched is a config that is reloaded as the product would.
@@ -16,10 +22,30 @@ type watched struct {
 	path string
 }
 
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func save(t *testing.T, path, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+}
+
+// readFile stands in for package expr: any expression is ${{ file.NAME }}.
+func readFile(source string, at node.Pos, c *config.Constants, _ bool) (any, error) {
+	return c.File(at, strings.TrimSuffix(strings.TrimPrefix(source, "${{ file."), " }}"))
+}
+
 func named(name string) string { return "server: {name: " + name + "}\n" }
 
-func watch(t *testing.T, path string) watched {
-	watcher, err := NewWatcher()
+func startWatching(t *testing.T, path string) watched {
+	watcher, err := New()
 	must(t, err)
 	t.Cleanup(watcher.Close)
 	w := watched{watcher, t, path}
@@ -28,7 +54,7 @@ func watch(t *testing.T, path string) watched {
 }
 
 func (w watched) load() string {
-	cfg, sources, problems := Load(Options{Files: []string{w.path}, Eval: evalLookup})
+	cfg, sources, problems := config.Load(config.Options{Files: []string{w.path}, Eval: readFile})
 	w.Watch(sources)
 	if problems.HasErrors() {
 		return "broken"
@@ -64,39 +90,43 @@ func TestWatchSaves(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "conf")
 	path := filepath.Join(dir, "main.yaml")
-	write(t, path, named("a"))
-	w := watch(t, path)
+	save(t, path, named("a"))
+	w := startWatching(t, path)
 
-	write(t, path, named("a"))
-	write(t, filepath.Join(dir, "unrelated"), "x")
+	save(t, path, named("a"))
+	save(t, filepath.Join(dir, "unrelated"), "x")
 	w.staysQuiet()
 
-	write(t, path+".tmp", named("renamed"))
+	save(t, path+".tmp", named("renamed"))
 	must(t, os.Rename(path+".tmp", path))
 	w.await("renamed")
 
 	must(t, os.RemoveAll(dir))
 	w.await("broken")
-	write(t, path, named("recreated"))
+	save(t, path, named("recreated"))
 	w.await("recreated")
 
-	write(t, path, "include: parts/*/*.yaml\n")
+	save(t, path, "include: parts/*/*.yaml\n")
 	w.await("mcpproxy")
-	write(t, filepath.Join(dir, "parts", "x", "new.yaml"), named(`"${{ file.name.txt }}"`))
+	save(t, filepath.Join(dir, "parts", "x", "new.yaml"), named(`"${{ file.name.txt }}"`))
 	w.await("broken")
-	write(t, filepath.Join(dir, "parts", "x", "name.txt"), "text")
+	save(t, filepath.Join(dir, "parts", "x", "name.txt"), "text")
 	w.await("text")
 }
 
 func TestWatchSeesAChangeMadeBeforeWatch(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "main.yaml")
-	write(t, path, named("a"))
-	_, sources, _ := Load(Options{Files: []string{path}})
-	equal(t, sources.Changed(), false)
-	write(t, path, named("b"))
-	equal(t, sources.Changed(), true)
-	w := watch(t, path)
+	save(t, path, named("a"))
+	_, sources, _ := config.Load(config.Options{Files: []string{path}})
+	if sources.Changed() {
+		t.Error("it has changed already")
+	}
+	save(t, path, named("b"))
+	if !sources.Changed() {
+		t.Error("it has not changed")
+	}
+	w := startWatching(t, path)
 	w.Watch(sources)
 	w.await("b")
 }
@@ -108,27 +138,27 @@ func TestWatchConfigMap(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	swap := func(i int) {
-		write(t, filepath.Join(dir, fmt.Sprint("..", i), "main.yaml"), named(fmt.Sprint("v", i)))
+		save(t, filepath.Join(dir, fmt.Sprint("..", i), "main.yaml"), named(fmt.Sprint("v", i)))
 		must(t, os.Symlink(fmt.Sprint("..", i), filepath.Join(dir, "..tmp")))
 		must(t, os.Rename(filepath.Join(dir, "..tmp"), filepath.Join(dir, "..data")))
 		must(t, os.RemoveAll(filepath.Join(dir, fmt.Sprint("..", i-1))))
 	}
 	swap(0)
 	must(t, os.Symlink("..data/main.yaml", filepath.Join(dir, "main.yaml")))
-	w := watch(t, filepath.Join(dir, "main.yaml"))
+	w := startWatching(t, filepath.Join(dir, "main.yaml"))
 	for i := 1; i < 8; i++ {
 		swap(i)
 		w.await(fmt.Sprint("v", i))
 	}
-	write(t, filepath.Join(dir, "..7", "main.yaml"), named("target"))
+	save(t, filepath.Join(dir, "..7", "main.yaml"), named("target"))
 	w.await("target")
 }
 
 func TestWatchWaitsForAWriter(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "main.yaml")
-	write(t, path, named("a"))
-	w := watch(t, path)
+	save(t, path, named("a"))
+	w := startWatching(t, path)
 	f, err := os.Create(path)
 	must(t, err)
 	w.staysQuiet()

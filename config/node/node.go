@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"cmp"
@@ -43,14 +43,14 @@ type Node struct {
 	source string
 	// typed is the author's spelling where Text had to differ, as for 0x1F or True.
 	typed string
-	// loose marks text from a variable or flag, whose type is decided by the field that it lands in.
-	loose bool
-	// final marks the outcome of an expression, which is never evaluated again, and secret one that may hold a secret.
-	final, secret bool
-	// flawed marks a node in which the parser has reported an error.
-	flawed bool
-	// answerLostAt is where a layer replaced a body that answers with one that may not; zero otherwise.
-	answerLostAt Pos
+	// Loose marks text from a variable or flag, whose type is decided by the field that it lands in.
+	Loose bool
+	// Final marks the outcome of an expression, which is never evaluated again, and secret one that may hold a secret.
+	Final, Secret bool
+	// Flawed marks a node in which the parser has reported an error.
+	Flawed bool
+	// AnswerLostAt is where a layer replaced a body that answers with one that may not; zero otherwise.
+	AnswerLostAt Pos
 }
 
 // Field is one key of an Object. Pos is the key's position.
@@ -61,9 +61,9 @@ type Field struct {
 }
 
 // Get returns the value of key, or nil if there is none. n may be nil.
-func (n *Node) Get(key string) *Node { return n.field(key).Value }
+func (n *Node) Get(key string) *Node { return n.Lookup(key).Value }
 
-func (n *Node) field(key string) Field {
+func (n *Node) Lookup(key string) Field {
 	if n != nil {
 		for _, f := range n.Fields {
 			if f.Key == key {
@@ -74,10 +74,10 @@ func (n *Node) field(key string) Field {
 	return Field{}
 }
 
-// spelling returns a scalar as it was typed.
-func (n *Node) spelling() string { return cmp.Or(n.typed, n.Text) }
+// Spelling returns a scalar as it was typed.
+func (n *Node) Spelling() string { return cmp.Or(n.typed, n.Text) }
 
-func (n *Node) isScalar() bool { return n.Kind != Null && n.Kind < List }
+func (n *Node) IsScalar() bool { return n.Kind != Null && n.Kind < List }
 
 // JSON returns compact JSON with keys in the author's order, or nil for a nil Node.
 func (n *Node) JSON() []byte {
@@ -163,7 +163,7 @@ func (n *Node) Locate(path []string, key bool) Pos {
 	}
 	pos := n.Pos
 	for _, part := range path {
-		if f := n.field(part); f.Value != nil {
+		if f := n.Lookup(part); f.Value != nil {
 			n, pos = f.Value, f.Value.Pos
 			if key {
 				pos = f.Pos
@@ -177,9 +177,9 @@ func (n *Node) Locate(path []string, key bool) Pos {
 	return pos
 }
 
-// NodeOf makes a Node of a JSON value, with every part at pos and map keys sorted.
+// Of makes a Node of a JSON value, with every part at pos and map keys sorted.
 // Bytes become a String that holds them as they are.
-func NodeOf(v any, pos Pos) *Node {
+func Of(v any, pos Pos) *Node {
 	n := &Node{Pos: pos}
 	switch v := v.(type) {
 	case nil:
@@ -194,12 +194,12 @@ func NodeOf(v any, pos Pos) *Node {
 	case []any:
 		n.Kind, n.Items = List, make([]*Node, len(v))
 		for i, item := range v {
-			n.Items[i] = NodeOf(item, pos)
+			n.Items[i] = Of(item, pos)
 		}
 	case map[string]any:
 		n.Kind = Object
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			n.Fields = append(n.Fields, Field{key, pos, NodeOf(v[key], pos)})
+			n.Fields = append(n.Fields, Field{key, pos, Of(v[key], pos)})
 		}
 	case json.Number:
 		n.Kind, n.Text = Number, string(v)
@@ -210,16 +210,16 @@ func NodeOf(v any, pos Pos) *Node {
 		}
 		if data, err := json.Marshal(v); err == nil {
 			if parsed, problems := Parse("value.json", data); !problems.HasErrors() {
-				return parsed.movedTo(pos)
+				return parsed.MovedTo(pos)
 			}
 		}
 	}
 	return n
 }
 
-// movedTo places every part of a freshly parsed node at pos.
-func (n *Node) movedTo(pos Pos) *Node {
-	n.walk(func(part *Node) {
+// MovedTo places every part of a freshly parsed node at pos.
+func (n *Node) MovedTo(pos Pos) *Node {
+	n.Walk(func(part *Node) {
 		part.Pos, part.source = pos, ""
 		for i := range part.Fields {
 			part.Fields[i].Pos = pos
@@ -228,13 +228,13 @@ func (n *Node) movedTo(pos Pos) *Node {
 	return n
 }
 
-func (n *Node) walk(visit func(*Node)) {
+func (n *Node) Walk(visit func(*Node)) {
 	visit(n)
 	for _, item := range n.Items {
-		item.walk(visit)
+		item.Walk(visit)
 	}
 	for _, f := range n.Fields {
-		f.Value.walk(visit)
+		f.Value.Walk(visit)
 	}
 }
 

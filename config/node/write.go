@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"bytes"
@@ -19,7 +19,8 @@ func Write(root *Node) ([]byte, error) {
 			out.WriteByte('\n')
 		}
 		data, err := (&Node{Kind: Object, Fields: []Field{section}}).YAML(0)
-		if out.Write(data); err != nil {
+		out.Write(data)
+		if err != nil {
 			return nil, fmt.Errorf("writing YAML: %w", err)
 		}
 	}
@@ -41,7 +42,8 @@ func toYAML(n *Node, depth int) *yaml.Node {
 	case Null:
 		out.Value = "null"
 	case String:
-		if out.Tag = "!!str"; needsQuotes(n.Text) {
+		out.Tag = "!!str"
+		if needsQuotes(n.Text) {
 			out.Style = yaml.DoubleQuotedStyle
 		}
 	case List:

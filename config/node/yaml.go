@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"errors"
@@ -53,7 +53,8 @@ func (p *parser) yaml() *Node {
 			p.problems.Hintf(r.pos(&doc), "remove the ---, or move what follows to a file of its own", "a second YAML document starts here")
 			return root
 		default:
-			if root = r.node(doc.Content[0], 0); r.stopped {
+			root = r.node(doc.Content[0], 0)
+			if r.stopped {
 				return nil
 			}
 		}
@@ -122,14 +123,14 @@ func (r *yamlReader) node(y *yaml.Node, depth int) *Node {
 		n.Kind = List
 		for _, item := range y.Content {
 			item := r.node(item, depth+1)
-			n.Items, n.flawed = append(n.Items, item), n.flawed || item.flawed
+			n.Items, n.Flawed = append(n.Items, item), n.Flawed || item.Flawed
 		}
 	case yaml.MappingNode:
 		r.mapping(y, n, depth)
 	default:
 		r.scalar(y, n)
 	}
-	n.flawed = n.flawed || len(r.problems) > problems
+	n.Flawed = n.Flawed || len(r.problems) > problems
 	if y.Anchor != "" {
 		r.anchors[y] = anchored{n, r.weight - weight}
 	}
@@ -137,7 +138,7 @@ func (r *yamlReader) node(y *yaml.Node, depth int) *Node {
 }
 
 func (r *yamlReader) mapping(y *yaml.Node, n *Node, depth int) {
-	var set fieldSet
+	var set FieldSet
 	merged := map[string]bool{} // Keys that came by "<<", which the map's own may replace.
 	for i := 0; i+1 < len(y.Content); i += 2 {
 		key, pos := y.Content[i], r.pos(y.Content[i])
@@ -153,7 +154,7 @@ func (r *yamlReader) mapping(y *yaml.Node, n *Node, depth int) {
 		}
 		r.weight += len(key.Value)
 		value := r.node(y.Content[i+1], depth+1)
-		n.flawed = n.flawed || value.flawed
+		n.Flawed = n.Flawed || value.Flawed
 		switch {
 		case key.Value == "<<" && key.Style&quotedStyles == 0:
 			r.merge(&set, merged, value)
@@ -164,10 +165,10 @@ func (r *yamlReader) mapping(y *yaml.Node, n *Node, depth int) {
 			r.addField(&set, Field{key.Value, pos, value})
 		}
 	}
-	n.Kind, n.Fields = Object, set.fields
+	n.Kind, n.Fields = Object, set.Fields
 }
 
-func (r *yamlReader) merge(set *fieldSet, merged map[string]bool, value *Node) {
+func (r *yamlReader) merge(set *FieldSet, merged map[string]bool, value *Node) {
 	from := []*Node{value}
 	if value.Kind == List {
 		from = value.Items
@@ -177,7 +178,7 @@ func (r *yamlReader) merge(set *fieldSet, merged map[string]bool, value *Node) {
 			r.problems.Hintf(m.Pos, "write <<: *anchor, where the anchor is on a map", "<< merges maps, not %s", m.Kind)
 		}
 		for _, f := range m.Fields {
-			if _, added := set.add(f); added {
+			if _, added := set.Add(f); added {
 				merged[f.Key] = true
 			}
 		}
@@ -200,7 +201,7 @@ func (r *yamlReader) scalar(y *yaml.Node, n *Node) {
 		}
 		n.source = strings.TrimLeft(n.source[end:], " \t\n")
 	}
-	n.Pos = n.Pos.after(source[:len(source)-len(n.source)])
+	n.Pos = n.Pos.After(source[:len(source)-len(n.source)])
 	if y.Style&quotedStyles != 0 {
 		return
 	}

@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	marker    = "${{"
+	Marker    = "${{"
 	quoteHint = "quote the whole value: '...'"
 )
 
@@ -21,8 +21,8 @@ func (r *yamlReader) checkComment(n *Node) {
 	if n.source == "" {
 		return
 	}
-	end := len(n.spelling())
-	if !strings.HasPrefix(n.source, n.spelling()) {
+	end := len(n.Spelling())
+	if !strings.HasPrefix(n.source, n.Spelling()) {
 		end = n.sourceOffset(len(n.Text))
 	}
 	rest := strings.TrimLeft(n.source[end:], " \t")
@@ -31,10 +31,10 @@ func (r *yamlReader) checkComment(n *Node) {
 		return
 	}
 	comment, _, _ = strings.Cut(comment, "\n")
-	cutShort := strings.LastIndex(n.Text, marker) > strings.LastIndex(n.Text, "}}")
+	cutShort := strings.LastIndex(n.Text, Marker) > strings.LastIndex(n.Text, "}}")
 	// After a number, or a key that opens a block, "# words" can only be a remark.
-	if cutShort || strings.Contains(comment, marker) && (n.Kind == String || comment[0] != ' ') {
-		r.problems.Hintf(n.Pos.after(n.source[:len(n.source)-len(rest)]), quoteHint,
+	if cutShort || strings.Contains(comment, Marker) && (n.Kind == String || comment[0] != ' ') {
+		r.problems.Hintf(n.Pos.After(n.source[:len(n.source)-len(rest)]), quoteHint,
 			"YAML reads this # as the start of a comment, which swallows an expression")
 	}
 }
@@ -73,7 +73,7 @@ func (r *yamlReader) syntaxError(err error) {
 	}
 	pos := Pos{r.name, e.Mark.Line, e.Mark.Column}
 	if e.Mark.Line == 0 {
-		pos = r.start().after(r.text[:min(e.Mark.Index, len(r.text))])
+		pos = r.start().After(r.text[:min(e.Mark.Index, len(r.text))])
 	}
 	says := func(words string) bool { return strings.Contains(e.ContextMsg+" "+e.Message, words) }
 	unclosed := says("flow mapping") || says("flow sequence") || says("quoted scalar") && !says("escape")
@@ -91,7 +91,7 @@ func (r *yamlReader) syntaxError(err error) {
 			pos.Line--
 		}
 		before, _, _ := strings.Cut(r.line(pos.Line), "\u00a0")
-		pos = Pos{r.name, pos.Line, 1}.after(before)
+		pos = Pos{r.name, pos.Line, 1}.After(before)
 		message, hint = "this is a no-break space, which only looks like a space", "type it again as a plain space"
 	case strings.Contains(indent, "\t") && !unclosed:
 		pos.Col = strings.IndexByte(indent, '\t') + 1
@@ -100,7 +100,7 @@ func (r *yamlReader) syntaxError(err error) {
 		hint = `inside double quotes \ starts an escape; use single quotes`
 	case says("quoted scalar"):
 		message, hint = "this quote is never closed", "add the closing quote"
-	case strings.Contains(line, marker) && pos.Col > len(indent)+1:
+	case strings.Contains(line, Marker) && pos.Col > len(indent)+1:
 		hint = "YAML reads the punctuation of an unquoted ${{ }} as its own; " + quoteHint
 	case unclosed:
 		hint = "close the bracket, add a missing comma, or quote a value that holds { } [ ] or a comma"

@@ -1,4 +1,4 @@
-package upstream
+package rest
 
 import (
 	"encoding/json"

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package config
+package watch
 
 // openForWriting cannot be told on this system.
 func openForWriting(string) bool { return false }

@@ -1,4 +1,4 @@
-package upstream
+package credentials
 
 import (
 	"cmp"
@@ -8,12 +8,12 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"mcpproxy/internal/mask"
+	"mcpproxy/upstream"
 )
 
 const (
@@ -99,13 +99,7 @@ func (j *Jar) AddTo(header http.Header, address *url.URL) {
 		pair, _ := url.QueryUnescape(cookie.Name + "=" + cookie.Value) // Take escaped them
 		pairs = append(pairs, pair)
 	}
-	SetCookies(header, pairs)
-}
-
-// CookieStore gives and takes the cookies of a request.
-type CookieStore interface {
-	AddTo(header http.Header, address *url.URL)
-	Take(from *url.URL, header http.Header)
+	upstream.SetCookies(header, pairs)
 }
 
 // LoginCookies is the cookies that a login got, which every caller sends, and those that each has been set since.
@@ -195,30 +189,4 @@ func (o OwnerCookies) Tokens() *mask.Set {
 		j.tokens = mask.NewSet(tokens...)
 	}
 	return j.tokens
-}
-
-// Cookies gives the NAME=VALUE pairs in a request's header.
-func Cookies(header http.Header) (pairs []string) {
-	for _, line := range header["Cookie"] {
-		for pair := range strings.SplitSeq(line, ";") {
-			if pair = strings.TrimSpace(pair); pair != "" {
-				pairs = append(pairs, pair)
-			}
-		}
-	}
-	return pairs
-}
-
-// SetCookies adds NAME=VALUE pairs to a request's header, in place of any with their names.
-func SetCookies(header http.Header, pairs []string) {
-	if len(pairs) == 0 {
-		return
-	}
-	name := func(pair string) string { name, _, _ := strings.Cut(pair, "="); return strings.TrimSpace(name) }
-	taken := make(map[string]bool, len(pairs))
-	for _, pair := range pairs {
-		taken[name(pair)] = true
-	}
-	kept := slices.DeleteFunc(Cookies(header), func(pair string) bool { return taken[name(pair)] })
-	header["Cookie"] = []string{strings.Join(append(kept, pairs...), "; ")}
 }

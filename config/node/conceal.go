@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"regexp"
@@ -17,9 +17,9 @@ var (
 	lineParts = regexp.MustCompile(`\$\{\{.*?\}\}|(?:^|[{,])\s*["']?[\w-]+["']?:(?:\s|$)|([^\s"'{}\[\],]+)`)
 )
 
-// conceal blanks what may be credentials in the problems of files that did not parse, and in their lines.
+// Conceal blanks what may be credentials in the problems of files that did not parse, and in their lines.
 // It has to guess from the text, since such a file's secrets never become known.
-func (s *Sources) conceal(problems Problems, sections []string) {
+func (s *Sources) Conceal(problems Problems, sections []string) {
 	files, blanks := map[string][]string{}, map[Pos]*strings.Replacer{}
 	starts, concealed := map[string][]int{}, map[Pos]string{}
 	for i, p := range problems {
@@ -76,7 +76,7 @@ func blank(line string, from int) (string, *strings.Replacer) {
 		if start, end := max(part[2], from), part[3]; start < end {
 			word := line[start:end]
 			out.WriteString(line[done:start] + strings.Repeat("*", utf8.RuneCountInString(word)))
-			if done, word = end, strings.TrimLeft(word, "!&*"); len(word) >= shortestQuoted {
+			if done, word = end, strings.TrimLeft(word, "!&*"); len(word) >= ShortestQuoted {
 				pairs = append(pairs, word, "***")
 			}
 		}
@@ -84,5 +84,5 @@ func blank(line string, from int) (string, *strings.Replacer) {
 	return out.String() + line[done:], strings.NewReplacer(pairs...)
 }
 
-// shortestQuoted is the length under which a value is more likely one of a message's own words.
-const shortestQuoted = 8
+// ShortestQuoted is the length under which a value is more likely one of a message's own words.
+const ShortestQuoted = 8

@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"fmt"
@@ -22,8 +22,8 @@ func (p Pos) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, max(p.Col, 1))
 }
 
-// after returns the position that follows text, which starts at p.
-func (p Pos) after(text string) Pos {
+// After returns the position that follows text, which starts at p.
+func (p Pos) After(text string) Pos {
 	if i := strings.LastIndexByte(text, '\n'); i >= 0 {
 		p.Line, p.Col, text = p.Line+strings.Count(text, "\n"), 1, text[i+1:]
 	}
@@ -39,7 +39,7 @@ func (n *Node) PosAt(offset int) Pos {
 	if n.source == "" || n.Kind != String {
 		return n.Pos
 	}
-	return n.Pos.after(n.source[:n.sourceOffset(min(max(offset, 0), len(n.Text)))])
+	return n.Pos.After(n.source[:n.sourceOffset(min(max(offset, 0), len(n.Text)))])
 }
 
 // sourceOffset turns an offset in Text into one in source. Folding and indentation only ever change white space,

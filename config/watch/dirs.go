@@ -1,4 +1,4 @@
-package config
+package watch
 
 import (
 	"os"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/fsnotify/fsnotify"
+
+	"mcpproxy/config/node"
 )
 
 // directories watches every directory in which a change could alter what a set of paths leads to.
@@ -28,15 +30,15 @@ func (d *directories) matters(path string) bool {
 }
 
 // follow moves the watches to where the files and globs of s now lead.
-func (d *directories) follow(s snapshot) {
+func (d *directories) follow(s node.Snapshot) {
 	old := d.watched
 	d.watched, d.names, d.patterns = map[string]bool{}, map[string]bool{}, nil
-	for path, c := range s.files {
-		if !c.stream {
+	for path, c := range s.Files {
+		if !c.Stream {
 			d.trace(path)
 		}
 	}
-	for pattern := range s.globs {
+	for pattern := range s.Globs {
 		d.traceGlob(pattern)
 	}
 	for dir := range old {
@@ -63,7 +65,7 @@ func (d *directories) traceGlob(pattern string) {
 	for _, dir := range dirs {
 		if dir, ok := d.trace(dir); ok {
 			d.add(dir)
-			d.patterns = append(d.patterns, filepath.Join(escapeGlob(dir), filepath.Base(pattern)))
+			d.patterns = append(d.patterns, filepath.Join(node.EscapeGlob(dir), filepath.Base(pattern)))
 		}
 	}
 }

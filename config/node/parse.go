@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"errors"
@@ -15,7 +15,7 @@ import (
 const maxDepth = 1000
 
 // Parse reads a YAML or JSON document. The node is nil if there is none, or if its syntax is wrong.
-func Parse(name string, data []byte) (*Node, Problems) { return parse(name, data, false) }
+func Parse(name string, data []byte) (*Node, Problems) { return ParseAs(name, data, false) }
 
 // parser holds what the JSON and YAML readers share.
 type parser struct {
@@ -25,12 +25,12 @@ type parser struct {
 	problems Problems
 }
 
-func parse(name string, data []byte, isConfig bool) (*Node, Problems) {
+func ParseAs(name string, data []byte, isConfig bool) (*Node, Problems) {
 	p := &parser{name: name, text: decodeText(data), isConfig: isConfig}
 	var n *Node
 	switch bad := firstNonText(p.text); {
 	case bad >= 0:
-		p.problems.Hintf(p.start().after(p.text[:bad]), "save the file as UTF-8", "byte 0x%02X is not UTF-8 text", p.text[bad])
+		p.problems.Hintf(p.start().After(p.text[:bad]), "save the file as UTF-8", "byte 0x%02X is not UTF-8 text", p.text[bad])
 	case strings.TrimSpace(p.text) == "":
 	case strings.EqualFold(filepath.Ext(name), ".json") || jsontext.Value(p.text).IsValid():
 		n = p.json()
@@ -59,41 +59,41 @@ func firstNonText(text string) int {
 	return -1
 }
 
-// fieldSet builds an object's fields and finds a key in constant time.
-type fieldSet struct {
-	fields []Field
+// FieldSet builds an object's fields and finds a key in constant time.
+type FieldSet struct {
+	Fields []Field
 	index  map[string]int
 }
 
-// add appends f unless its key is taken, and returns the field that has the key.
-func (s *fieldSet) add(f Field) (holder *Field, added bool) {
+// Add appends f unless its key is taken, and returns the field that has the key.
+func (s *FieldSet) Add(f Field) (holder *Field, added bool) {
 	if holder := s.find(f.Key); holder != nil {
 		return holder, false
 	}
-	s.fields = append(s.fields, f)
-	if s.index == nil && len(s.fields) > 8 {
+	s.Fields = append(s.Fields, f)
+	if s.index == nil && len(s.Fields) > 8 {
 		s.index = map[string]int{}
 	}
-	for i := len(s.index); s.index != nil && i < len(s.fields); i++ {
-		s.index[s.fields[i].Key] = i
+	for i := len(s.index); s.index != nil && i < len(s.Fields); i++ {
+		s.index[s.Fields[i].Key] = i
 	}
-	return &s.fields[len(s.fields)-1], true
+	return &s.Fields[len(s.Fields)-1], true
 }
 
-func (s *fieldSet) find(key string) *Field {
+func (s *FieldSet) find(key string) *Field {
 	if i, ok := s.index[key]; ok {
-		return &s.fields[i]
+		return &s.Fields[i]
 	}
-	for i := 0; s.index == nil && i < len(s.fields); i++ {
-		if s.fields[i].Key == key {
-			return &s.fields[i]
+	for i := 0; s.index == nil && i < len(s.Fields); i++ {
+		if s.Fields[i].Key == key {
+			return &s.Fields[i]
 		}
 	}
 	return nil
 }
 
-func (p *parser) addField(set *fieldSet, f Field) {
-	if first, added := set.add(f); !added {
+func (p *parser) addField(set *FieldSet, f Field) {
+	if first, added := set.Add(f); !added {
 		p.problems.Hintf(f.Pos, "remove one, or join the two", "key %q is given twice, first on line %d", f.Key, first.Pos.Line)
 	}
 }
@@ -140,7 +140,7 @@ func (p *parser) json() *Node {
 }
 
 func (r *jsonReader) advance(offset int) {
-	r.pos, r.offset = r.pos.after(r.text[r.offset:offset]), offset
+	r.pos, r.offset = r.pos.After(r.text[r.offset:offset]), offset
 }
 
 func (r *jsonReader) value() (*Node, error) {
@@ -174,7 +174,7 @@ func (r *jsonReader) value() (*Node, error) {
 		}
 		_, err = r.dec.ReadToken()
 	case '{':
-		var set fieldSet
+		var set FieldSet
 		for r.dec.PeekKind() != '}' {
 			key, err := r.value()
 			if err != nil {
@@ -186,7 +186,7 @@ func (r *jsonReader) value() (*Node, error) {
 			}
 			r.addField(&set, Field{key.Text, key.Pos, value})
 		}
-		n.Kind, n.Fields = Object, set.fields
+		n.Kind, n.Fields = Object, set.Fields
 		_, err = r.dec.ReadToken()
 	}
 	return n, err

@@ -1,4 +1,4 @@
-package config
+package watch
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"mcpproxy/config/node"
 )
 
 const (
@@ -28,18 +30,18 @@ const (
 // Watcher tells when the files of a load have changed.
 type Watcher struct {
 	changes chan struct{}
-	watch   chan *Sources
+	watch   chan *node.Sources
 	stop    chan struct{}
 	done    chan struct{}
 	once    sync.Once
 
 	// The rest belongs to run.
 	dirs    *directories
-	sources *Sources
+	sources *node.Sources
 	// signalled is the state that was last reported, or nil if there was none since Watch.
-	signalled *snapshot
+	signalled *node.Snapshot
 	// held is the state of the last look, and heldSince when each of its files came to be as it is.
-	held      snapshot
+	held      node.Snapshot
 	heldSince map[string]time.Time
 	stamps    map[string]stamp
 	// retried keeps a file that never stops changing from putting off the signal for ever.
@@ -49,15 +51,15 @@ type Watcher struct {
 // stamp is what a poll compares, to spare it reading the files.
 type stamp struct{ size, modified int64 }
 
-// NewWatcher starts a watcher that watches nothing yet.
-func NewWatcher() (*Watcher, error) {
+// New starts a watcher that watches nothing yet.
+func New() (*Watcher, error) {
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
 		return nil, fmt.Errorf("watching files: %w", err)
 	}
 	w := &Watcher{
-		changes: make(chan struct{}, 1), watch: make(chan *Sources), stop: make(chan struct{}), done: make(chan struct{}),
-		dirs: &directories{events: events}, sources: &Sources{},
+		changes: make(chan struct{}, 1), watch: make(chan *node.Sources), stop: make(chan struct{}), done: make(chan struct{}),
+		dirs: &directories{events: events}, sources: &node.Sources{},
 	}
 	go w.run()
 	return w, nil
@@ -65,7 +67,7 @@ func NewWatcher() (*Watcher, error) {
 
 // Watch replaces what is watched. Call it after every load, failed ones too.
 // A change made since the files were read is signalled like any other.
-func (w *Watcher) Watch(sources *Sources) {
+func (w *Watcher) Watch(sources *node.Sources) {
 	select {
 	case w.watch <- sources:
 	case <-w.done:
@@ -104,7 +106,7 @@ func (w *Watcher) run() {
 			if sources != w.sources {
 				w.sources, w.signalled = sources, nil
 			}
-			w.dirs.follow(sources.snapshot())
+			w.dirs.follow(sources.Snapshot())
 			stir()
 		case event := <-w.dirs.events.Events:
 			if w.dirs.matters(event.Name) {
@@ -113,7 +115,7 @@ func (w *Watcher) run() {
 		case <-w.dirs.events.Errors: // Events were lost.
 			stir()
 		case <-poll.C:
-			if !maps.Equal(w.stamps, stampsOf(w.sources.snapshot())) {
+			if !maps.Equal(w.stamps, stampsOf(w.sources.Snapshot())) {
 				stir()
 			}
 		case <-settled.C:
@@ -127,25 +129,25 @@ func (w *Watcher) run() {
 
 // look signals if the files differ from what is known. It reports whether it has to look again before it can tell.
 func (w *Watcher) look() (again bool) {
-	known := w.sources.snapshot()
+	known := w.sources.Snapshot()
 	w.dirs.follow(known) // Before reading, so that no change falls between the two.
 	w.stamps = stampsOf(known)
-	now := known.reread()
+	now := known.Reread()
 	if w.signalled != nil {
 		known = *w.signalled
 	}
-	if now.equal(known) {
-		w.held = snapshot{}
+	if now.Equal(known) {
+		w.held = node.Snapshot{}
 		return false
 	}
 	if w.unfinished(known, now) {
 		return true
 	}
-	if !maps.Equal(w.stamps, stampsOf(w.sources.snapshot())) && !w.retried {
+	if !maps.Equal(w.stamps, stampsOf(w.sources.Snapshot())) && !w.retried {
 		w.retried = true
 		return true // A write began during the read.
 	}
-	w.signalled, w.held, w.retried = &now, snapshot{}, false
+	w.signalled, w.held, w.retried = &now, node.Snapshot{}, false
 	select {
 	case w.changes <- struct{}{}:
 	default:
@@ -155,18 +157,18 @@ func (w *Watcher) look() (again bool) {
 
 // unfinished reports whether some file may still be being written. Each file has its own clock, so that saves to
 // others do not prolong the wait.
-func (w *Watcher) unfinished(before, now snapshot) (wait bool) {
+func (w *Watcher) unfinished(before, now node.Snapshot) (wait bool) {
 	since := map[string]time.Time{}
-	for path, c := range now.files {
-		old, known := before.files[path]
-		if known && c.equal(old) {
+	for path, c := range now.Files {
+		old, known := before.Files[path]
+		if known && c.Equal(old) {
 			continue
 		}
 		since[path] = time.Now()
-		if held, ok := w.held.files[path]; ok && c.equal(held) && !w.heldSince[path].IsZero() {
+		if held, ok := w.held.Files[path]; ok && c.Equal(held) && !w.heldSince[path].IsZero() {
 			since[path] = w.heldSince[path]
 		}
-		wait = wait || time.Since(since[path]) < patience(path, old.data, c.data)
+		wait = wait || time.Since(since[path]) < patience(path, old.Data, c.Data)
 	}
 	w.held, w.heldSince = now, since
 	return wait
@@ -185,18 +187,18 @@ func patience(path string, old, now []byte) time.Duration {
 	return gapWait
 }
 
-func stampsOf(s snapshot) map[string]stamp {
+func stampsOf(s node.Snapshot) map[string]stamp {
 	stamps := map[string]stamp{}
 	add := func(path string) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			stamps[path] = stamp{info.Size(), info.ModTime().UnixNano()}
 		}
 	}
-	for path := range s.files {
+	for path := range s.Files {
 		add(path)
 	}
-	for pattern := range s.globs {
-		matches, _ := globFiles(pattern) // A bad pattern matches nothing.
+	for pattern := range s.Globs {
+		matches, _ := node.GlobFiles(pattern) // A bad pattern matches nothing.
 		for _, path := range matches {
 			add(path)
 		}

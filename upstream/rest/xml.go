@@ -1,4 +1,4 @@
-package upstream
+package rest
 
 import (
 	"bytes"
@@ -54,7 +54,8 @@ func (e *element) appendJSON(dst []byte, asList []string) []byte {
 	dst = append(dst, '{')
 	for _, name := range e.names {
 		children := e.children[name]
-		if dst = protocol.AppendKey(dst, name); len(children) == 1 && !slices.Contains(asList, name) {
+		dst = protocol.AppendKey(dst, name)
+		if len(children) == 1 && !slices.Contains(asList, name) {
 			dst = children[0].appendJSON(dst, asList)
 			continue
 		}

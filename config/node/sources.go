@@ -1,4 +1,4 @@
-package config
+package node
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ import (
 	"sync"
 )
 
-const maxFileSize Size = 64 << 20
+const maxFileSize = 64 << 20
 
 // Sources records every file that a load read or failed to read, and every include glob.
 // The zero value is ready, and it is safe for concurrent use.
@@ -32,14 +32,14 @@ type Sources struct {
 
 // content is the outcome of reading a file.
 type content struct {
-	data []byte
+	Data []byte
 	err  error
-	// stream marks a pipe, such as /dev/stdin, which can be read only once.
-	stream bool
+	// Stream marks a pipe, such as /dev/stdin, which can be read only once.
+	Stream bool
 }
 
-func (c content) equal(other content) bool {
-	return (c.err == nil) == (other.err == nil) && bytes.Equal(c.data, other.data)
+func (c content) Equal(other content) bool {
+	return (c.err == nil) == (other.err == nil) && bytes.Equal(c.Data, other.Data)
 }
 
 func readContent(path string) (c content) {
@@ -48,7 +48,7 @@ func readContent(path string) (c content) {
 			c.err = pathErr.Err
 		}
 		if c.err != nil {
-			c.data, c.err = nil, fmt.Errorf("cannot read %s: %w", path, c.err)
+			c.Data, c.err = nil, fmt.Errorf("cannot read %s: %w", path, c.err)
 		}
 	}()
 	f, err := os.Open(path)
@@ -58,12 +58,12 @@ func readContent(path string) (c content) {
 	defer func() { _ = f.Close() }()
 	var data bytes.Buffer
 	if info, err := f.Stat(); err == nil {
-		c.stream = !info.Mode().IsRegular() && !info.IsDir()
-		data.Grow(int(min(info.Size(), int64(maxFileSize))) + bytes.MinRead)
+		c.Stream = !info.Mode().IsRegular() && !info.IsDir()
+		data.Grow(int(min(info.Size(), maxFileSize)) + bytes.MinRead)
 	}
-	_, c.err = data.ReadFrom(io.LimitReader(f, int64(maxFileSize)+1))
-	if c.data = data.Bytes(); Size(len(c.data)) > maxFileSize {
-		c.err = fmt.Errorf("it is larger than %s", maxFileSize)
+	_, c.err = data.ReadFrom(io.LimitReader(f, maxFileSize+1))
+	if c.Data = data.Bytes(); len(c.Data) > maxFileSize {
+		c.err = fmt.Errorf("it is larger than %dMiB", maxFileSize>>20)
 	}
 	return c
 }
@@ -81,7 +81,7 @@ func (s *Sources) Read(path string) ([]byte, error) {
 		}
 		s.files[path] = c
 	}
-	return c.data, c.err
+	return c.Data, c.err
 }
 
 // Digest returns the SHA-256, in hex, of a file as it was read, or "" if it was not or could not be.
@@ -108,19 +108,19 @@ func (s *Sources) Holds(file os.FileInfo) bool {
 
 // Changed reports whether any file's content, or any glob's matches, differ from what was recorded.
 func (s *Sources) Changed() bool {
-	then := s.snapshot()
-	return !then.equal(then.reread())
+	then := s.Snapshot()
+	return !then.Equal(then.Reread())
 }
 
 func (s *Sources) recorded(path string) ([]byte, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c, ok := s.files[filepath.Clean(path)]
-	return c.data, ok && c.err == nil
+	return c.Data, ok && c.err == nil
 }
 
-func (s *Sources) glob(pattern string) ([]string, error) {
-	matches, err := globFiles(pattern)
+func (s *Sources) Glob(pattern string) ([]string, error) {
+	matches, err := GlobFiles(pattern)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.globs == nil {
@@ -130,8 +130,8 @@ func (s *Sources) glob(pattern string) ([]string, error) {
 	return matches, err
 }
 
-// globFiles leaves out directories and, as a shell does, hidden files such as an editor's locks.
-func globFiles(pattern string) ([]string, error) {
+// GlobFiles leaves out directories and, as a shell does, hidden files such as an editor's locks.
+func GlobFiles(pattern string) ([]string, error) {
 	matches, err := filepath.Glob(pattern)
 	return slices.DeleteFunc(matches, func(path string) bool {
 		if hiddenPart(pattern, path) {
@@ -152,8 +152,8 @@ func hiddenPart(pattern, path string) bool {
 	return false
 }
 
-// hide has value masked in rendered problems.
-func (s *Sources) hide(value string) {
+// Hide has value masked in rendered problems.
+func (s *Sources) Hide(value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.Contains(s.secrets, value) {
@@ -164,7 +164,7 @@ func (s *Sources) hide(value string) {
 	slices.SortFunc(s.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
-func (s *Sources) mask(text string) string {
+func (s *Sources) Mask(text string) string {
 	if s == nil {
 		return text
 	}
@@ -192,41 +192,45 @@ func (s *Sources) lines(path string) []string {
 		}
 	}
 	s.mu.Unlock()
-	return strings.Split(s.mask(strings.Join(lines, "\n")), "\n")
+	return strings.Split(s.Mask(strings.Join(lines, "\n")), "\n")
 }
 
-// snapshot is the state of a set of files and globs at one time.
-type snapshot struct {
-	files map[string]content
-	globs map[string][]string
+// Snapshot is the state of a set of files and globs at one time.
+type Snapshot struct {
+	Files map[string]content
+	Globs map[string][]string
 }
 
-func (s *Sources) snapshot() snapshot {
+func (s *Sources) Snapshot() Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return snapshot{maps.Clone(s.files), maps.Clone(s.globs)}
+	return Snapshot{maps.Clone(s.files), maps.Clone(s.globs)}
 }
 
-// reread returns the present state of the same files and globs, and of the globs' new matches.
-func (s snapshot) reread() snapshot {
-	now := snapshot{map[string]content{}, map[string][]string{}}
-	for path, c := range s.files {
-		if !c.stream {
+// Reread returns the present state of the same files and globs, and of the globs' new matches.
+func (s Snapshot) Reread() Snapshot {
+	now := Snapshot{map[string]content{}, map[string][]string{}}
+	for path, c := range s.Files {
+		if !c.Stream {
 			c = readContent(path)
 		}
-		now.files[path] = c
+		now.Files[path] = c
 	}
-	for pattern := range s.globs {
-		now.globs[pattern], _ = globFiles(pattern) // A bad pattern was reported at load, and still matches nothing.
-		for _, path := range now.globs[pattern] {
-			if _, read := now.files[path]; !read {
-				now.files[path] = readContent(path)
+	for pattern := range s.Globs {
+		now.Globs[pattern], _ = GlobFiles(pattern) // A bad pattern was reported at load, and still matches nothing.
+		for _, path := range now.Globs[pattern] {
+			if _, read := now.Files[path]; !read {
+				now.Files[path] = readContent(path)
 			}
 		}
 	}
 	return now
 }
 
-func (s snapshot) equal(other snapshot) bool {
-	return maps.EqualFunc(s.files, other.files, content.equal) && maps.EqualFunc(s.globs, other.globs, slices.Equal)
+func (s Snapshot) Equal(other Snapshot) bool {
+	return maps.EqualFunc(s.Files, other.Files, content.Equal) && maps.EqualFunc(s.Globs, other.Globs, slices.Equal)
+}
+
+func EscapeGlob(path string) string {
+	return strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path)
 }

@@ -1,0 +1,90 @@
+package rest
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/upstream"
+)
+
+// Parse reads the body as "json", "xml", "text" or "bytes", or as its Content-Type says if as is empty.
+// XML becomes JSON, in which the elements that asList names are always lists.
+// A body that is not what it should be gives an *Error.
+func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body, error) {
+	// A server and its gateway may each set the header, and something on the way join the two.
+	contentType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ",")
+	body := upstream.Body{MediaType: upstream.MediaType(contentType)}
+	if len(r.Body) == 0 {
+		return body, nil
+	}
+	if as == "" && body.MediaType == "" {
+		as = syntaxIn(r.Body)
+	}
+	if as = cmp.Or(as, syntaxOf(body.MediaType)); as == "bytes" {
+		body.Kind, body.Data = upstream.Bytes, r.Body
+		return body, nil
+	}
+	data, decoded, err := toUTF8(r.Body, contentType, as == "text")
+	if err != nil {
+		return upstream.Body{}, upstream.BadReply(r.Status, fmt.Sprintf("sent text in %v; \"parse: bytes\" takes it as it is", err), nil)
+	}
+	if as != "xml" && !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	if as == "text" {
+		body.Kind, body.Data = upstream.Text, data
+		return body, nil
+	}
+	if data = bytes.Trim(data, " \t\r\n"); len(data) == 0 {
+		return body, nil
+	}
+	if as == "xml" {
+		if data, err = xmlToJSON(data, decoded, asList); errors.Is(err, errXMLDepth) {
+			return upstream.Body{}, upstream.BadReply(r.Status, fmt.Sprintf("sent %v; \"parse: text\" takes it as it is", err), nil)
+		} else if err != nil {
+			return upstream.Body{}, upstream.BadReply(r.Status, "sent a body that is not valid XML; \"parse: text\" takes it as it is", err)
+		}
+	} else if !isJSON(data) {
+		return upstream.Body{}, upstream.BadReply(r.Status, "sent a body that is not valid JSON; \"parse: text\" takes it as it is", nil)
+	}
+	body.Kind, body.Data = upstream.JSON, data
+	return body, nil
+}
+
+func syntaxOf(mediaType string) string {
+	top, sub, _ := strings.Cut(mediaType, "/")
+	// A suffix, as in problem+json, names the syntax.
+	switch syntax := sub[strings.LastIndexByte(sub, '+')+1:]; {
+	case syntax == "json":
+		return "json"
+	case top != "text" && top != "application":
+		return "bytes"
+	case syntax == "xml" && sub != "xhtml+xml":
+		return "xml"
+	case top == "text" || slices.Contains([]string{"xml", "yaml", "x-yaml", "javascript", "x-ndjson", "x-www-form-urlencoded"}, syntax):
+		return "text"
+	}
+	return "bytes"
+}
+
+// syntaxIn is for a body with no Content-Type.
+func syntaxIn(data []byte) string {
+	switch text := bytes.TrimLeft(data, "\uFEFF \t\r\n"); {
+	case !utf8.Valid(data):
+		return "bytes"
+	case len(text) > 0 && (text[0] == '{' || text[0] == '[') && isJSON(text):
+		return "json"
+	}
+	return "text"
+}
+
+func isJSON(data []byte) bool {
+	return jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
