@@ -10,7 +10,7 @@ import (
 // Scope holds the names of one request. It serves one goroutine at a time: Fork it for others.
 type Scope struct {
 	ctx    context.Context
-	chance Chance
+	random Random
 	// A request binds so few names that a scan beats a map.
 	bindings []binding
 	machine  vm.VM
@@ -35,7 +35,7 @@ func NewScope(ctx context.Context) *Scope {
 // Release recycles the scope. Values that it produced stay valid.
 func (s *Scope) Release() {
 	clear(s.bindings)
-	s.ctx, s.chance, s.bindings = nil, nil, s.bindings[:0]
+	s.ctx, s.random, s.bindings = nil, nil, s.bindings[:0]
 	clear(s.machine.Stack[:cap(s.machine.Stack)])
 	clear(s.machine.Variables)
 	scopes.Put(s)

@@ -55,7 +55,7 @@ type run struct {
 // fork gives a run for concurrent steps, which sees the names bound so far.
 func (r *run) fork(ctx context.Context) *run {
 	fork := &run{call: r.call, ctx: ctx, scope: r.scope.Fork(ctx), last: r.last, pages: r.pages}
-	fork.scope.SetChance(fork)
+	fork.scope.SetRandom(fork)
 	return fork
 }
 
@@ -101,7 +101,7 @@ func (c *call) run(ctx context.Context, point *checkpoint) (Result, error) {
 	defer cancel()
 	r := &run{call: c, ctx: bounded, scope: expr.NewScope(bounded)}
 	defer r.scope.Release()
-	r.scope.SetChance(r)
+	r.scope.SetRandom(r)
 	r.bindRequest(&c.route.body.reads)
 	result, err := r.finish(r.route.body.run(r, point))
 	if err != nil && r.refusing {

@@ -28,7 +28,7 @@ func (s *Seed) next(route string) *rand.Rand {
 	return rand.New(rand.NewPCG(mixer.Uint64(), mixer.Uint64()))
 }
 
-// Rand implements expr.Chance.
+// Rand implements expr.Random.
 func (r *run) Rand() *rand.Rand {
 	if seed := r.table.deps.Seed; r.random == nil && seed != nil {
 		r.random = seed.next(string(r.route.Kind) + " " + r.route.Name)
@@ -55,7 +55,7 @@ func (r *run) offshoot() *rand.Rand {
 	return nil
 }
 
-// Example implements expr.Chance.
+// Example implements expr.Random.
 func (r *run) Example() (any, error) {
 	if r.route.sample == nil {
 		return nil, errors.New("example() needs the route to have a result schema")

@@ -10,6 +10,7 @@ import (
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
+	"mcpproxy/internal/schema/example"
 )
 
 // Mocks has the patterns of the routes to mock. Nil mocks none.
@@ -163,7 +164,7 @@ func mockExposed(route *Route, entry protocol.Object) *Route {
 	mocked.Mocked, mocked.body = true, &body{steps: []*step{{do: unmockable}}}
 	if output := entry.Get("outputSchema"); output != nil {
 		if rules, err := schema.CompileForeign(output); err == nil {
-			mocked.sample, mocked.body.steps[0].do = examplesOf(rules), answerWithExample
+			mocked.sample, mocked.body.steps[0].do = example.New(rules).JSON, answerWithExample
 		}
 	}
 	return &mocked

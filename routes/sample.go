@@ -12,22 +12,12 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
+	"mcpproxy/internal/schema/example"
 	"mcpproxy/upstream"
 )
 
 // sampler makes up a value.
 type sampler func(*rand.Rand) (protocol.Raw, error)
-
-// examplesOf writes each example's keys in the order in which the schema has them.
-func examplesOf(rules *schema.Schema) sampler {
-	return func(dice *rand.Rand) (protocol.Raw, error) {
-		v, err := rules.Example(dice)
-		if err != nil {
-			return nil, err
-		}
-		return protocol.Append(nil, v, rules.Order(v))
-	}
-}
 
 // documented is an operation's first success, read from its document when a mock first needs it.
 type documented struct {
@@ -35,6 +25,7 @@ type documented struct {
 	mediaType string
 	// schema is nil where the document gives none. Examples are those of its author that fit.
 	schema   *schema.Schema
+	maker    *example.Maker
 	examples []protocol.Raw
 }
 
@@ -44,6 +35,7 @@ func document(op *config.Operation) func() *documented {
 		d := &documented{status: cmp.Or(response.Status, http.StatusOK), mediaType: response.MediaType}
 		if response.Schema != nil {
 			d.schema, _ = schema.CompileForeign(response.Schema.JSON()) // one that can't be read is as good as none
+			d.maker = example.New(d.schema)
 		}
 		for _, example := range response.Examples {
 			if d.schema == nil || len(d.schema.Validate(example.Value())) == 0 {
@@ -62,7 +54,7 @@ func (d *documented) json(dice *rand.Rand) (protocol.Raw, error) {
 	case d.schema == nil:
 		return nil, nil
 	}
-	return examplesOf(d.schema)(dice)
+	return d.maker.JSON(dice)
 }
 
 // reply stands in for the upstream's.
@@ -83,7 +75,7 @@ func (d *documented) reply(dice *rand.Rand) (*reply, error) {
 // sampler gives what example() means in a route, or nil if nothing describes its result.
 func (c *compiler) sampler(route *Route) sampler {
 	if route.Result != nil {
-		return examplesOf(route.Result)
+		return example.New(route.Result).JSON
 	}
 	call := route.Decl.HTTP
 	if call == nil || route.Decl.Respond != nil {

@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
+	"mcpproxy/internal/schema/compat"
 	"mcpproxy/routes"
 )
 
@@ -88,7 +89,7 @@ func (d *differ) route(old, now *routes.Route) {
 	if old.Kind == protocol.Notification {
 		d.notification(old, now)
 	} else {
-		d.schema("params", old.Params, now.Params, schema.Narrowings)
+		d.schema("params", old.Params, now.Params, compat.Narrowings)
 		d.result(old.Result, now.Result)
 	}
 	d.forwarding(old, now)
@@ -171,7 +172,7 @@ func (d *differ) result(old, now *schema.Schema) {
 	d.note(old == nil && now != nil, Harmless, "now has a result schema")
 	d.note(old != nil && now == nil, Breaking, "no longer has a result schema")
 	if old != nil && now != nil {
-		d.schema("result", old, now, schema.Weakenings)
+		d.schema("result", old, now, compat.Weakenings)
 	}
 }
 
@@ -179,10 +180,10 @@ func (d *differ) result(old, now *schema.Schema) {
 func (d *differ) notification(old, now *routes.Route) {
 	var comparisons []comparison
 	if old.Acts() {
-		comparisons = append(comparisons, schema.Narrowings)
+		comparisons = append(comparisons, compat.Narrowings)
 	}
 	if !old.Acts() || d.sent()[old.Name] {
-		comparisons = append(comparisons, schema.Weakenings)
+		comparisons = append(comparisons, compat.Weakenings)
 	}
 	d.schema("params", old.Params, now.Params, comparisons...)
 	d.note(old.Acts() && !now.Acts(), Breaking, "is no longer handled when a client sends it")

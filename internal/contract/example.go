@@ -5,19 +5,16 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
+	"mcpproxy/internal/schema/example"
 	"mcpproxy/routes"
 )
 
-// example gives the same value for a schema each time, or nil if none can be made. No schema gives {}.
-func example(s *schema.Schema) protocol.Raw {
+// exampleOf gives the same value for a schema each time, or nil if none can be made. No schema gives {}.
+func exampleOf(s *schema.Schema) protocol.Raw {
 	if s == nil {
 		return protocol.Raw("{}")
 	}
-	v, err := s.Example(rand.New(rand.NewPCG(1, 1)))
-	if err != nil {
-		return nil
-	}
-	raw, _ := protocol.Append(nil, v, s.Order(v)) // an example is made of JSON values
+	raw, _ := example.New(s).JSON(rand.New(rand.NewPCG(1, 1)))
 	return raw
 }
 
@@ -42,7 +39,7 @@ func exampleResult(route *routes.Route) protocol.Raw {
 	if route.Result == nil {
 		return nil
 	}
-	value := example(route.Result)
+	value := exampleOf(route.Result)
 	if value != nil && wraps(route) {
 		return protocol.Object{}.With("result", value).Raw()
 	}
@@ -51,7 +48,7 @@ func exampleResult(route *routes.Route) protocol.Raw {
 
 // exampleMessage gives the method and params of a message that uses the route, or nil.
 func exampleMessage(route *routes.Route) protocol.Raw {
-	method, params := route.Name, example(route.Params)
+	method, params := route.Name, exampleOf(route.Params)
 	if params == nil || route.Params == nil && route.Forwards() {
 		return nil
 	}

@@ -99,7 +99,7 @@ func errorObjects(route *routes.Route) protocol.Raw {
 }
 
 func pairing(route *routes.Route) protocol.Raw {
-	params := example(route.Params)
+	params := exampleOf(route.Params)
 	if params == nil || route.Params == nil && route.Result == nil {
 		return nil
 	}

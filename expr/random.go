@@ -13,27 +13,27 @@ import (
 	"github.com/google/uuid"
 )
 
-// Chance is where uuid, fake and example get their values.
-type Chance interface {
+// Random is where uuid, fake and example get their values.
+type Random interface {
 	// Rand gives a seeded generator, or nil if values need not repeat.
 	Rand() *rand.Rand
 	// Example gives a value that fits the route's result.
 	Example() (any, error)
 }
 
-// SetChance sets the scope's Chance. A fork does not inherit it, since a generator serves one goroutine.
-func (s *Scope) SetChance(chance Chance) { s.chance = chance }
+// SetRandom sets the scope's Random. A fork does not inherit it, since a generator serves one goroutine.
+func (s *Scope) SetRandom(random Random) { s.random = random }
 
 func (s *Scope) seeded() *rand.Rand {
-	if s.chance == nil {
+	if s.random == nil {
 		return nil
 	}
-	return s.chance.Rand()
+	return s.random.Rand()
 }
 
-// onClock swaps the real time for that of a Chance that keeps its own, in the same zone.
+// onClock swaps the real time for that of a Random that keeps its own, in the same zone.
 func onClock(now, scope any) any {
-	if clock, ok := scope.(*Scope).chance.(interface{ Now() time.Time }); ok {
+	if clock, ok := scope.(*Scope).random.(interface{ Now() time.Time }); ok {
 		return clock.Now().In(now.(time.Time).Location())
 	}
 	return now
@@ -49,10 +49,10 @@ func newUUID(s *Scope, _ []any) any {
 }
 
 func example(s *Scope, _ []any) any {
-	if s.chance == nil {
+	if s.random == nil {
 		return raise("example() can be used only in a route")
 	}
-	return must(s.chance.Example())
+	return must(s.random.Example())
 }
 
 // fakes has what fake can make. Hosts and addresses are from the ranges kept for documentation, so that a mock's
