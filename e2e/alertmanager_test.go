@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"testing"
 	"time"
+
+	"mcpproxy/internal/publicdata"
 )
 
 // startAlertmanager runs the real program, alone and on loopback, and gives its URL.
@@ -27,7 +29,7 @@ func startAlertmanager(t *testing.T) string {
 
 func TestAlertmanager(t *testing.T) {
 	t.Parallel()
-	document := sharedData(t, "openapi/alertmanager-v2.swagger2.yaml")
+	document := publicdata.Glob(t, "openapi/alertmanager-v2.swagger2.yaml")[0]
 	c := startProxy(t, setup{Config: exposing(document, startAlertmanager(t))}).connect(t, modern)
 
 	silence := func(service string) string {

@@ -1,14 +1,11 @@
 package e2e
 
 import (
-	"fmt"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 const threeMistakes = `server:
@@ -142,25 +139,5 @@ func TestExamplesLoad(t *testing.T) {
 	t.Parallel()
 	for _, path := range glob(t, "examples/configs/*.yaml") {
 		t.Run(filepath.Base(path), func(t *testing.T) { runCLI(t, setup{}, "check", "-c", path).wantExit(t, 0) })
-	}
-}
-
-// yamlBlock matches a fenced block with no word after "yaml", such as "partial".
-var yamlBlock = regexp.MustCompile("(?ms)^[ \t]*```ya?ml[ \t\r]*\n(.*?)^[ \t]*```")
-
-func TestConfigsInTheDocsLoad(t *testing.T) {
-	t.Parallel()
-	blocks := 0
-	for _, path := range append(glob(t, "README.md"), glob(t, "docs/*.md")...) {
-		page := readFile(t, path)
-		for _, at := range yamlBlock.FindAllStringSubmatchIndex(page, -1) {
-			blocks++
-			t.Run(fmt.Sprintf("%s:%d", filepath.Base(path), strings.Count(page[:at[0]], "\n")+1), func(t *testing.T) {
-				runCLI(t, setup{Config: page[at[2]:at[3]]}, "check").wantExit(t, 0)
-			})
-		}
-	}
-	if blocks == 0 {
-		t.Error("the docs show no config")
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/internal/publicdata"
+
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
@@ -36,15 +38,15 @@ func TestOpenRPCFitsItsMetaSchema(t *testing.T) {
 		t.Fatal("the meta-schema does not check embedded schemas")
 	}
 	paths := append(glob(t, "examples/configs/*.yaml"), glob(t, "internal/contract/testdata/*.yaml")...)
-	documents, _ := filepath.Glob(filepath.Join(repoRoot, "../shared/data/openapi/*.*")) // these are optional
 	dir := folder(t.TempDir())
-	for _, document := range documents {
-		document, err := filepath.Abs(document)
-		must(t, err)
-		name := filepath.Base(document) + ".yaml"
-		dir.write(t, name, fmt.Sprintf("upstreams: {api: {type: http, url: 'http://127.0.0.1:1', openapi: %q, expose: all}}", document))
-		paths = append(paths, dir.path(name))
-	}
+	// In a subtest, so that only these are skipped without the data.
+	t.Run("find public documents", func(t *testing.T) {
+		for _, document := range publicdata.Glob(t, "openapi/*.*.*") {
+			name := filepath.Base(document) + ".yaml"
+			dir.write(t, name, fmt.Sprintf("upstreams: {api: {type: http, url: 'http://127.0.0.1:1', openapi: %q, expose: all}}", document))
+			paths = append(paths, dir.path(name))
+		}
+	})
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			doc := decode([]byte(runCLI(t, setup{}, "describe", "-c", path, "--format", "openrpc").wantExit(t, 0).Stdout)).(map[string]any)

@@ -16,12 +16,14 @@ import (
 	"sync"
 	"testing"
 
+	"mcpproxy/internal/publicdata"
+
 	"github.com/getkin/kin-openapi/openapi2"
 	"github.com/getkin/kin-openapi/openapi2conv"
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // sent is a request that reached the upstream, with a fixed multipart boundary.
@@ -62,13 +64,11 @@ type listedTool struct {
 	Annotations       map[string]any
 }
 
-// TestSharedDocuments has the TypeScript client call every operation of every document, with all its params.
+// TestPublicDocuments has the TypeScript client call every operation of every document, with all its params.
 // kin-openapi, which the product does not use, judges the requests.
-func TestSharedDocuments(t *testing.T) {
+func TestPublicDocuments(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob(filepath.Join(sharedData(t, "openapi"), "*.*.*"))
-	must(t, err)
-	for _, path := range paths {
+	for _, path := range publicdata.Glob(t, "openapi/*.*.*") {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			document, base := readDocument(t, path)

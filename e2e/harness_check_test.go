@@ -68,17 +68,6 @@ func needUnix(t testing.TB) {
 	}
 }
 
-// sharedData gives the path of a file in the optional data folder beside the repository.
-func sharedData(t *testing.T, name string) string {
-	t.Helper()
-	path, err := filepath.Abs(filepath.Join(repoRoot, "..", "shared", "data", name))
-	must(t, err)
-	if _, err := os.Stat(path); err != nil {
-		t.Skipf("optional test data is absent: %v", err)
-	}
-	return path
-}
-
 func readFile(t testing.TB, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)

@@ -1,7 +1,8 @@
 // Package e2e tests the built mcpproxy binary from outside, as its users meet it.
 //
 // The files named harness_*_test.go hold the helpers. Tests with the TypeScript SDK need Node 22 or later and
-// "npm install" in e2e/node; without them they skip, unless CI=true.
+// "npm install" in e2e/node; without them they skip, unless CI=true. So do those that read public documents
+// from the folder that TEST_DATA_DIR names.
 package e2e
 
 import (

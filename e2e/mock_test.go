@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/internal/publicdata"
+
 	"github.com/getkin/kin-openapi/openapi3"
 )
 
@@ -225,13 +227,11 @@ func TestMockMistakes(t *testing.T) {
 	}
 }
 
-// TestSharedDocumentsUnderMock has kin-openapi, which the product does not use, judge each mocked answer. The requests
+// TestPublicDocumentsUnderMock has kin-openapi, which the product does not use, judge each mocked answer. The requests
 // of a live run tell which operation a tool is.
-func TestSharedDocumentsUnderMock(t *testing.T) {
+func TestPublicDocumentsUnderMock(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob(filepath.Join(sharedData(t, "openapi"), "*.*.*"))
-	must(t, err)
-	for _, path := range paths {
+	for _, path := range publicdata.Glob(t, "openapi/*.*.*") {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			document, base := readDocument(t, path)
@@ -245,7 +245,7 @@ func TestSharedDocumentsUnderMock(t *testing.T) {
 				arguments := string(toJSON((&sampler{root: tool.InputSchema}).sample(tool.InputSchema, 0)))
 				live.tool(tool.Name, arguments)
 				before, request := slices.Clone(unmet), upstream.take()[0]
-				_ = request.meets(t, base, &unmet) // TestSharedDocuments judges requests
+				_ = request.meets(t, base, &unmet) // TestPublicDocuments judges requests
 				var rules *openapi3.Schema
 				for _, route := range before {
 					if !slices.Contains(unmet, route) {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"mcpproxy/internal/publicdata"
 )
 
 // styledRequests follows the table of style examples in the OpenAPI Specification, for the values p, [a, b] and
@@ -49,7 +51,7 @@ var styledRequests = map[string]string{
 func TestParameterStyles(t *testing.T) {
 	t.Parallel()
 	var upstream recorder
-	document := sharedData(t, "openapi/parameters-style.oas31.json")
+	document := publicdata.Glob(t, "openapi/parameters-style.oas31.json")[0]
 	c := startProxy(t, setup{Config: exposing(document, serveREST(t, map[string]http.HandlerFunc{"/": upstream.ServeHTTP}))}).connect(t, modern)
 	var list struct{ Tools []listedTool }
 	must(t, json.Unmarshal(c.call("tools/list", "").Result, &list))

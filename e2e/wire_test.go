@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/internal/publicdata"
+
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
@@ -36,7 +38,7 @@ type wireCheck struct {
 }
 
 func newWireCheck(t *testing.T, revision era) *wireCheck {
-	text := readFile(t, sharedData(t, "mcp-schema/"+string(revision)+".json"))
+	text := readFile(t, publicdata.Glob(t, "mcp-schema/"+string(revision)+".json")[0])
 	w := &wireCheck{compiler: jsonschema.NewCompiler(), definitions: "mcp.json#/definitions/", heard: map[string]bool{}}
 	must(t, w.compiler.AddResource("mcp.json", decode([]byte(text))))
 	if strings.Contains(text, `"$defs"`) {

@@ -11,7 +11,7 @@ import (
 func TestConfigsInTheDocsLoad(t *testing.T) {
 	pages, err := filepath.Glob("../../docs/*.md")
 	must(t, err)
-	block, path, found := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```"), filepath.Join(t.TempDir(), "block.yaml"), 0
+	block, path, found := regexp.MustCompile("(?ms)^[ \t]*```ya?ml[ \t\r]*\n(.*?)^[ \t]*```"), filepath.Join(t.TempDir(), "block.yaml"), 0
 	for _, page := range append(pages, "../../README.md") {
 		text, err := os.ReadFile(page)
 		must(t, err)

@@ -8,17 +8,13 @@ import (
 	"testing"
 
 	"mcpproxy/internal/app"
+	"mcpproxy/internal/publicdata"
 	"mcpproxy/internal/schema"
 )
 
 func TestOpenAPIResponsesHaveExamples(t *testing.T) {
-	dir, _ := filepath.Abs("../../../shared/data/openapi")
-	documents, _ := filepath.Glob(filepath.Join(dir, "*.*"))
-	if len(documents) == 0 {
-		t.Skip("no OpenAPI documents in " + dir)
-	}
 	tried := 0
-	for _, document := range documents {
+	for _, document := range publicdata.Glob(t, "openapi/*.*.*") {
 		path := filepath.Join(t.TempDir(), "mcpproxy.yaml")
 		text := fmt.Sprintf("upstreams:\n  api: {type: http, url: 'http://127.0.0.1', openapi: %q, expose: all}\n", document)
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
