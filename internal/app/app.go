@@ -106,7 +106,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
 	a.server = server.New(server.Options{
 		Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
-		OnSessionEnd: a.pool.EndSession,
+		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession,
 	})
 	a.startTelemetry()
 	a.keepJournal()
@@ -208,13 +208,11 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	}
 	a.live = g
 	g.tables.Add(1)
-	a.server.Configure(table.Config, a.started.Plan.Config.Server.Listen)
-	a.tables.Swap(table, func() {
+	a.server.Swap(table, func() {
 		if g.tables.Add(-1) == 0 {
 			g.upstreams.Release()
 		}
 	})
-	a.server.Replaced(old, table)
 	if a.meter != nil {
 		a.meter.Keep(table, g.upstreams)
 	}

@@ -58,14 +58,6 @@ func New(cfg *config.Auth, previous *Authenticator) *Authenticator {
 	return a
 }
 
-// Credential gives the key or token that a request carries, or "".
-func Credential(header http.Header) string {
-	if key := header["X-Api-Key"]; len(key) > 0 {
-		return key[0]
-	}
-	return Bearer(header)
-}
-
 // Bearer gives a request's bearer token, or "".
 func Bearer(header http.Header) string {
 	if values := header["Authorization"]; len(values) > 0 {
@@ -74,6 +66,19 @@ func Bearer(header http.Header) string {
 		}
 	}
 	return ""
+}
+
+// CheckRequest is Check for the API key or the bearer token in a request's headers. It also gives the one that passed.
+func (a *Authenticator) CheckRequest(ctx context.Context, header http.Header) (*Identity, string, error) {
+	bearer := Bearer(header)
+	if key := header["X-Api-Key"]; len(key) > 0 {
+		// The key may be meant for an upstream, beside a token that is meant for the proxy.
+		if identity, err := a.Check(ctx, key[0]); err == nil || bearer == "" || bearer == key[0] {
+			return identity, key[0], err
+		}
+	}
+	identity, err := a.Check(ctx, bearer)
+	return identity, bearer, err
 }
 
 // Check gives a credential's identity. Any error but ErrUnavailable may be shown to whoever sent it.

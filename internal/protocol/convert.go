@@ -61,3 +61,22 @@ func TextArguments(arguments Object) Object {
 	}
 	return arguments
 }
+
+// QuoteAll gives texts as a JSON list.
+func QuoteAll[T ~string](texts []T) Raw {
+	items := make([]Raw, len(texts))
+	for i, text := range texts {
+		items[i] = Quote(string(text))
+	}
+	return List(items)
+}
+
+// UnquoteAll gives the texts in a JSON list.
+func UnquoteAll(raw Raw) []string {
+	list, _ := ParseList(raw)
+	texts := make([]string, len(list))
+	for i, item := range list {
+		texts[i], _ = Unquote(item)
+	}
+	return texts
+}

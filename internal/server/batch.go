@@ -13,7 +13,7 @@ const maxBatch = 100
 // openBatch splits a batch into exchanges like base, which has the session and headers that they share.
 // A member that is malformed comes with the error that answers it; the others are admitted.
 // https://modelcontextprotocol.io/specification/2025-03-26/basic#batching
-func (s *Server) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.Error) {
+func (d *dispatcher) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.Error) {
 	revision := headerRevision(base.req.Header)
 	if base.session != nil {
 		revision = base.session.revision
@@ -35,7 +35,7 @@ func (s *Server) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.
 			own := *x.session
 			x.session = &own
 		}
-		x.refusal = protocol.ParseMessage(&x.msg, item, s.settings.Load().limits.Depth)
+		x.refusal = protocol.ParseMessage(&x.msg, item, d.live.settings().limits.Depth)
 		if x.refusal == nil && (modern(&x.msg) || x.msg.Method == protocol.MethodInitialize) {
 			x.refusal = protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: neither initialize nor a request of the modern era can be in a batch")
 		}
@@ -43,43 +43,44 @@ func (s *Server) openBatch(base *exchange, data []byte) ([]*exchange, *protocol.
 			x.refusal = x.prepare()
 		}
 		if x.refusal == nil {
-			x.refusal = s.admit(&x)
+			x.refusal = d.admit(&x)
 		}
 	}
 	return members, nil
 }
 
-// runBatch runs a batch's requests side by side, and its notifications in order before the requests that follow them.
-func (s *Server) runBatch(members []*exchange, send func(protocol.Batch)) {
+// runBatch runs a batch's requests concurrently, and its notifications in order before the requests that follow them.
+func (d *dispatcher) runBatch(members []*exchange, send func(protocol.Batch)) {
 	responses := make(protocol.Batch, len(members))
 	var requests sync.WaitGroup
 	for i, x := range members {
-		defer s.leave(x)
+		defer d.leave(x)
 		if x.refusal != nil {
 			responses[i] = &protocol.Message{ID: x.msg.ID, Error: x.refusal}
 			continue
 		}
-		ctx, call := s.running.add(x.scope, x.msg.ID)
+		ctx, call := d.running.add(x.scope, x.msg.ID)
 		if !x.msg.IsRequest() {
 			// A notification gets no answer, and the call's log line has its code. A lost response must be sent again.
-			if problem := s.accept(ctx, x); problem != nil && x.msg.IsResponse() {
+			if problem := d.accept(ctx, x); problem != nil && x.msg.IsResponse() {
 				responses[i] = &protocol.Message{Error: problem}
 			}
-			s.running.remove(x.scope, call)
+			d.running.remove(x.scope, call)
 			continue
 		}
 		requests.Go(func() {
-			defer s.running.remove(x.scope, call)
-			responses[i] = s.answerUnlessCancelled(ctx, x)
+			defer d.running.remove(x.scope, call)
+			responses[i] = d.respondUnlessCancelled(ctx, x)
 		})
 	}
 	requests.Wait()
 	send(slices.DeleteFunc(responses, func(m *protocol.Message) bool { return m == nil }))
 }
 
-func (s *Server) answerUnlessCancelled(ctx context.Context, x *exchange) *protocol.Message {
-	if response := s.answer(ctx, x); ctx.Err() == nil && !x.dropped {
-		return &response
+func (d *dispatcher) respondUnlessCancelled(ctx context.Context, x *exchange) *protocol.Message {
+	response := d.respond(ctx, x)
+	if ctx.Err() != nil || x.dropped {
+		return nil
 	}
-	return nil
+	return &response
 }

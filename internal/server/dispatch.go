@@ -2,31 +2,77 @@ package server
 
 import (
 	"context"
+	"sync/atomic"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server/peers"
+	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/routes"
 )
 
-// answer gives the response to a request that has been prepared and admitted.
-func (s *Server) answer(ctx context.Context, x *exchange) protocol.Message {
+// dispatcher serves messages, whatever transport they came by.
+type dispatcher struct {
+	live      *liveConfig
+	bus       *peers.Bus
+	streams   *subscriptions.Streams
+	sessions  *sessions
+	questions *questions
+	listeners *listeners
+	running   runningCalls
+	// inFlight counts the admitted calls, and shed those that were refused because there were too many.
+	inFlight, shed atomic.Int64
+}
+
+// parseAndAdmit reads a message into x, prepares it and admits it.
+func (d *dispatcher) parseAndAdmit(x *exchange, data []byte, maxDepth int) *protocol.Error {
+	if problem := protocol.ParseMessage(&x.msg, data, maxDepth); problem != nil {
+		return problem
+	}
+	if problem := x.prepare(); problem != nil {
+		return problem
+	}
+	return d.admit(x)
+}
+
+// admit counts a message as in flight, or refuses it. After a nil result the caller must call leave.
+// What ends or answers another call is always admitted, and listening streams have a limit of their own.
+func (d *dispatcher) admit(x *exchange) *protocol.Error {
+	if x.msg.IsResponse() || x.msg.ID == nil && d.ignores(x.msg.Method) || x.listens() {
+		return nil
+	}
+	limit := d.live.settings().limits.InFlight
+	x.admitted = true
+	if d.inFlight.Add(1) > int64(limit) {
+		d.leave(x)
+		d.shed.Add(1)
+		return protocol.Errorf(protocol.CodeUnavailable, "The server is busy with %d calls (server.limits.in_flight); try again shortly", limit)
+	}
+	return nil
+}
+
+func (d *dispatcher) leave(x *exchange) {
+	if x.admitted {
+		x.admitted = false
+		d.inFlight.Add(-1)
+	}
+}
+
+// respond gives the response to a request that has been prepared and admitted.
+func (d *dispatcher) respond(ctx context.Context, x *exchange) protocol.Message {
 	if x.table == nil {
-		x.table = s.Tables.Acquire()
+		x.table = d.live.tables.Acquire()
 		defer x.release()
 	}
 	if x.listens() {
-		result, problem := s.listen(ctx, x)
-		return x.response(&s.Tables.Peek().Identity, result, problem)
+		result, problem := d.listeners.listen(ctx, x)
+		return x.response(&d.live.tables.Peek().Identity, result, problem)
 	}
-	result, problem := s.dispatch(ctx, x, x.table.Table)
+	result, problem := d.dispatch(ctx, x, x.table.Table)
 	x.dropped = result.Dropped
 	return x.response(&x.table.Identity, result, problem)
 }
 
-func (x *exchange) listens() bool {
-	return x.msg.Method == protocol.MethodListen && x.revision.Modern()
-}
-
-func (s *Server) dispatch(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
+func (d *dispatcher) dispatch(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
 	if x.msg.Method == protocol.MethodDiscover {
 		return Discover(&table.Identity), nil
 	}
@@ -38,49 +84,49 @@ func (s *Server) dispatch(ctx context.Context, x *exchange, table *routes.Table)
 		}
 		result, problem := table.Serve(ctx, &x.req)
 		if result.Elsewhere != "" {
-			return s.handOver(ctx, x, result.Elsewhere)
+			return d.bus.HandOver(ctx, result.Elsewhere, table, &x.msg, &x.req)
 		}
 		return result, problem
 	}
 	switch x.msg.Method {
 	case protocol.MethodInitialize:
-		return s.initialize(ctx, x, &table.Identity)
+		return d.sessions.initialize(ctx, x, &table.Identity)
 	case protocol.MethodPing:
 		return routes.Result{}, nil
 	case protocol.MethodSetLevel:
-		return routes.Result{}, s.setLevel(ctx, x)
+		return routes.Result{}, d.sessions.setLevel(ctx, x)
 	case protocol.MethodSubscribe, protocol.MethodUnsubscribe:
-		return routes.Result{}, s.subscribe(ctx, x, table)
+		return routes.Result{}, d.sessions.subscribe(ctx, x, table)
 	}
 	if x.revision < protocol.Rev20250326 && x.req.Peer != nil {
-		x.req.Peer = oldPeer{x.req.Peer, x.revision}
+		x.req.Peer = downgradingPeer{x.req.Peer, x.revision}
 	}
 	return table.Converse(ctx, &x.req, func(ctx context.Context, _ string, q protocol.Question) (protocol.Raw, *protocol.Error) {
-		return s.ask(ctx, x, q)
+		return d.questions.ask(ctx, x, q)
 	})
 }
 
 // accept handles a notification or a response that has been prepared. An error means that it was refused.
-func (s *Server) accept(ctx context.Context, x *exchange) *protocol.Error {
+func (d *dispatcher) accept(ctx context.Context, x *exchange) *protocol.Error {
 	if x.msg.IsResponse() {
-		return s.receiveAnswer(ctx, x)
+		return d.questions.receiveAnswer(ctx, x)
 	}
 	if x.msg.Method == protocol.NoteCancelled && x.scope != "" {
-		s.signal(ctx, signal{Kind: signalCancel, Session: x.scope, Key: protocol.IDKey(x.msg.Params.Get("requestId"))})
+		d.bus.Signal(ctx, peers.Signal{Kind: peers.CallCancelled, Session: x.scope, Key: protocol.IDKey(x.msg.Params.Get("requestId"))})
 	}
-	if s.ignores(x.msg.Method) {
+	if d.ignores(x.msg.Method) {
 		return nil
 	}
 	if x.table == nil {
-		x.table = s.Tables.Acquire()
+		x.table = d.live.tables.Acquire()
 		defer x.release()
 	}
 	return x.table.Notify(ctx, &x.req)
 }
 
 // ignores reports whether a notification is one of the protocol's own, which no route sees.
-func (s *Server) ignores(method string) bool {
-	return protocol.Reserved(method) && !s.Tables.Peek().Declares(method)
+func (d *dispatcher) ignores(method string) bool {
+	return protocol.Reserved(method) && !d.live.tables.Peek().Declares(method)
 }
 
 // capabilities are the same whatever the config holds now, since a legacy session keeps what it was told
@@ -101,7 +147,7 @@ func capabilities(identity *routes.Identity, revision protocol.Revision) protoco
 
 // Discover gives the result of server/discover.
 func Discover(identity *routes.Identity) routes.Result {
-	versions, _ := protocol.Marshal(supportedVersions()) // strings always encode
+	versions := protocol.QuoteAll(protocol.Revisions())
 	fields := protocol.Object{{Name: "supportedVersions", Value: versions}, {Name: "capabilities", Value: capabilities(identity, protocol.Latest)}}
 	return routes.Result{Fields: fields.WithText("instructions", identity.Instructions)}
 }

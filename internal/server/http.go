@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -9,6 +8,9 @@ import (
 	"time"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server/peers"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes"
 )
 
 // Endpoint is the path at which MCP is served.
@@ -33,221 +35,102 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	default:
 		if strings.HasPrefix(r.URL.Path, metadataPath) {
-			s.serveMetadata(w, r)
+			s.access.serveMetadata(w, r)
 			return
 		}
 		http.Error(w, "not found: the MCP endpoint is "+Endpoint, http.StatusNotFound)
 		return
 	}
-	out := newResponder(w, r, s.KeepAlive)
-	defer out.release()
-	x := &exchange{}
-	x.req.Header = r.Header
-	if !s.letIn(out, r, x, s.settings.Load()) {
+	h := &httpRequest{server: s, r: r, out: newResponder(w, r, s.opts.KeepAlive), exchange: exchange{req: routes.Request{Header: r.Header}}}
+	defer h.out.release()
+	if !h.checkAccess(s.live.settings()) {
 		return
 	}
 	switch r.Method {
 	case http.MethodPost:
-		s.post(out, r, x)
+		h.post()
 	case http.MethodGet, http.MethodDelete:
-		s.sessionRequest(out, r, x)
+		h.serveSession()
 	case http.MethodOptions:
 		w.Header().Set("Allow", allowedMethods)
 		w.WriteHeader(http.StatusNoContent)
 	default:
-		notAllowed(out)
+		h.notAllowed()
 	}
 }
 
-func notAllowed(out *responder) {
-	out.w.Header().Set("Allow", "POST")
-	out.refuse(http.StatusMethodNotAllowed, nil, protocol.Errorf(protocol.CodeInvalidRequest, "Method not allowed: POST a JSON-RPC message. GET and DELETE need a legacy session"))
+// httpRequest is one request to the endpoint. A method that reports false has already refused it.
+type httpRequest struct {
+	exchange
+	server *Server
+	r      *http.Request
+	out    *responder
+	// checkedUnder is the settings whose access checks it has passed.
+	checkedUnder *settings
 }
 
-func (s *Server) post(out *responder, r *http.Request, x *exchange) {
-	limits := &s.settings.Load().limits
-	if size := r.ContentLength; size > largeBody && size <= int64(limits.MessageBytes) {
-		defer s.held.Add(-size)
-		if s.held.Add(size) > largeBodies*int64(limits.MessageBytes) {
-			head, _ := readBody(out.w, r, 1024)
-			out.refuse(http.StatusOK, protocol.FindID(head), protocol.Errorf(protocol.CodeUnavailable, "The server is busy with other large messages; try again shortly"))
-			return
-		}
+func (h *httpRequest) checkAccess(now *settings) (ok bool) {
+	if now == h.checkedUnder {
+		return true
 	}
-	body, err := readBody(out.w, r, int64(limits.MessageBytes))
-	if errors.Is(err, protocol.ErrTooLarge) {
-		out.refuse(http.StatusRequestEntityTooLarge, protocol.FindID(body), tooLarge(limits.MessageBytes))
-		return
-	}
-	if err != nil {
-		out.refuse(http.StatusBadRequest, protocol.FindID(body), protocol.Errorf(protocol.CodeParse, "Parse error: the body could not be read to its end"))
-		return
-	}
-	defer x.release()
-	if !s.hold(out, r, x) {
-		return
-	}
-	if protocol.IsBatch(body) {
-		s.postBatch(out, r, x, body)
-		return
-	}
-	if problem := protocol.ParseMessage(&x.msg, body, limits.Depth); problem != nil {
-		out.refuse(http.StatusBadRequest, x.msg.ID, problem)
-		return
-	}
-	if !modern(&x.msg) && x.msg.Method != protocol.MethodInitialize && !s.findSession(out, r, x) {
-		return
-	}
-	if problem := x.prepare(); problem != nil {
-		out.refuse(http.StatusBadRequest, x.msg.ID, problem)
-		return
-	}
-	if problem := s.admit(x); problem != nil {
-		out.setHeader("Retry-After", "1")
-		status := http.StatusOK
-		if !x.msg.IsRequest() {
-			status = refusalStatus(problem)
-		}
-		out.refuse(status, x.msg.ID, problem)
-		return
-	}
-	defer s.leave(x)
-	ctx := r.Context()
-	if !x.revision.Modern() || !x.msg.IsRequest() {
-		// In the legacy era a dropped connection is not a cancel; a notification is.
-		var call *runningCall
-		ctx, call = s.running.add(x.scope, x.msg.ID)
-		defer s.running.remove(x.scope, call)
-	}
-	if x.msg.IsRequest() {
-		s.postRequest(ctx, out, r, x)
-	} else {
-		s.postNotice(ctx, out, r, x)
-	}
+	h.checkedUnder = now
+	h.req.Caller, ok = h.server.access.check(h.out, h.r, now)
+	return ok
 }
 
-// readBody reads a body of at most limit bytes. Of a longer one it skips what comes within a second, and gives the start and the end.
-func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	body, err := protocol.ReadAll(r.Body, r.ContentLength, limit)
-	if errors.Is(err, protocol.ErrTooLarge) {
-		// Many clients read no response until they have sent everything, so give them the chance.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // or else ReadTimeout ends it
-		var end protocol.Tail
-		_, _ = io.Copy(&end, r.Body)
-		body = append(body, end...)
-	}
-	return body, err
+// refuse answers with an error, under the message's id if that has been read.
+func (h *httpRequest) refuse(status int, problem *protocol.Error) {
+	h.out.refuse(status, h.msg.ID, problem)
 }
 
-func (s *Server) postRequest(ctx context.Context, out *responder, r *http.Request, x *exchange) {
-	out.attach(x)
-	response := s.answer(ctx, x)
-	if x.dropped {
-		panic(http.ErrAbortHandler) // this is how net/http is told to cut the connection
-	}
-	if x.opened != nil {
-		out.setHeader(protocol.HeaderSession, x.opened.id)
-	}
-	if ctx.Err() != nil && out.canStream {
-		out.end() // a cancelled request gets no response
-		return
-	}
-	status := http.StatusOK
-	if response.Error != nil {
-		status = s.advise(out, r, x, response.Error)
-	}
-	out.finish(status, &response)
+func (h *httpRequest) notAllowed() {
+	h.out.w.Header().Set("Allow", "POST")
+	h.refuse(http.StatusMethodNotAllowed, protocol.Errorf(protocol.CodeInvalidRequest, "Method not allowed: POST a JSON-RPC message. GET and DELETE need a legacy session"))
 }
 
-func (s *Server) postBatch(out *responder, r *http.Request, base *exchange, body []byte) {
-	if !s.findSession(out, r, base) {
-		return
-	}
-	members, problem := s.openBatch(base, body)
-	if problem != nil {
-		out.refuse(http.StatusBadRequest, nil, problem)
-		return
-	}
-	streams := false
-	for _, x := range members {
-		if x.refusal == nil && x.msg.IsRequest() {
-			out.attach(x)
-			streams = out.canStream
-		}
-	}
-	s.runBatch(members, func(responses protocol.Batch) {
-		switch {
-		case len(responses) > 0:
-			out.finish(http.StatusOK, responses)
-		case streams:
-			out.end()
-		default:
-			out.w.WriteHeader(http.StatusAccepted)
-		}
-	})
-}
-
-func (s *Server) postNotice(ctx context.Context, out *responder, r *http.Request, x *exchange) {
-	if problem := s.accept(ctx, x); problem != nil {
-		s.advise(out, r, x, problem)
-		out.refuse(refusalStatus(problem), nil, problem)
-		return
-	}
-	out.w.WriteHeader(http.StatusAccepted)
-}
-
-// refusalStatus is the HTTP status for a notification that failed, which has no other way to say so.
-func refusalStatus(problem *protocol.Error) int {
-	switch problem.Code {
-	case protocol.CodeForbidden, protocol.CodeRateLimited, protocol.CodeBadUpstream, protocol.CodeUnavailable, protocol.CodeTimeout:
-		return problem.Code
-	case protocol.CodeInternal:
-		return http.StatusInternalServerError
-	}
-	return http.StatusBadRequest
-}
-
-// findSession loads the session that a request names, if any. It reports false once it has refused the request.
-func (s *Server) findSession(out *responder, r *http.Request, x *exchange) bool {
-	id := r.Header[protocol.HeaderSession]
+// findSession loads the session that the request names, if any.
+func (h *httpRequest) findSession() bool {
+	id, s := h.r.Header[protocol.HeaderSession], h.server
 	if id == nil {
 		return true
 	}
 	var err error
-	x.session, err = s.loadSession(r.Context(), id[0], x.req.Caller.ID, s.settings.Load().limits.SessionIdle)
-	if errors.Is(err, errNoSession) {
+	h.session, err = s.sessions.load(h.r.Context(), id[0], h.req.Caller.ID, s.live.settings().limits.SessionIdle)
+	switch {
+	case errors.Is(err, errNoSession):
 		// A client that finds a JSON-RPC error here takes it for the answer, and does not start a new session.
-		http.Error(out.w, sessionGone().Message, http.StatusNotFound)
-	} else if err != nil {
-		out.refuse(http.StatusServiceUnavailable, x.msg.ID, s.storeFailed(r.Context(), err))
-	} else {
-		x.scope = x.session.id
+		http.Error(h.out.w, sessionGone().Message, http.StatusNotFound)
+	case err != nil:
+		h.refuse(http.StatusServiceUnavailable, store.ClientError(h.r.Context(), s.opts.Logger, err))
+	default:
+		h.scope = h.session.id
 	}
 	return err == nil
 }
 
-// sessionRequest serves a legacy session's GET stream, or its DELETE.
-func (s *Server) sessionRequest(out *responder, r *http.Request, x *exchange) {
+// serveSession serves a legacy session's GET stream, or its DELETE.
+func (h *httpRequest) serveSession() {
+	s, ctx := h.server, h.r.Context()
 	switch {
-	case !s.findSession(out, r, x):
-	case x.session == nil || r.Method == http.MethodGet && !out.canStream:
-		notAllowed(out)
-	case r.Method == http.MethodDelete:
-		if err := s.endSession(r.Context(), x.session); err != nil {
-			out.refuse(http.StatusServiceUnavailable, nil, s.storeFailed(r.Context(), err))
+	case !h.findSession():
+	case h.session == nil || h.r.Method == http.MethodGet && !h.out.canStream:
+		h.notAllowed()
+	case h.r.Method == http.MethodDelete:
+		if err := s.sessions.end(ctx, h.session); err != nil {
+			h.refuse(http.StatusServiceUnavailable, store.ClientError(ctx, s.opts.Logger, err))
 			return
 		}
-		out.w.WriteHeader(http.StatusNoContent)
+		h.out.w.WriteHeader(http.StatusNoContent)
 	default:
-		l := s.sessionListener(x.session, x.req)
-		if l == nil {
-			out.refuse(http.StatusServiceUnavailable, nil, tooManyStreams())
+		stream, problem := s.listeners.openForSession(h.session, h.req)
+		if problem != nil {
+			h.refuse(http.StatusServiceUnavailable, problem)
 			return
 		}
-		defer s.unlisten(l)
-		s.signal(r.Context(), signal{Kind: signalStream, Session: x.session.id, Key: s.Replica})
-		out.open()
-		s.relay(r.Context(), l, out, nil, x.session, &x.req)
-		out.end()
+		defer s.streams.Close(stream)
+		s.bus.Signal(ctx, peers.Signal{Kind: peers.StreamOpened, Session: h.session.id, Key: s.opts.Replica})
+		h.out.open()
+		s.listeners.relay(ctx, stream, &h.req, h.out, nil, h.session)
+		h.out.end()
 	}
 }

@@ -5,99 +5,97 @@ import (
 	"time"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/routes"
 )
 
-func tooManyStreams() *protocol.Error {
-	return protocol.Errorf(protocol.CodeUnavailable, "The server holds as many listening streams as it may (server.limits.sessions); try again later")
+// listeners serves listening streams: subscriptions/listen, and the one stream of a legacy session.
+type listeners struct {
+	live     *liveConfig
+	sessions *sessions
+	streams  *subscriptions.Streams
+	closing  <-chan struct{}
 }
 
 // listen serves subscriptions/listen until the client leaves or the server shuts down. It holds no table.
 // https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/subscriptions
-func (s *Server) listen(ctx context.Context, x *exchange) (routes.Result, *protocol.Error) {
+func (l *listeners) listen(ctx context.Context, x *exchange) (routes.Result, *protocol.Error) {
 	if x.req.Peer == nil {
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: subscriptions/listen needs an Accept header with text/event-stream")
 	}
-	agreed, wants, problem := s.agree(ctx, x)
+	agreed, wants, problem := subscriptions.Negotiate(ctx, x.table.Table, x.msg.ID, &x.req)
 	x.release()
 	if problem != nil {
 		return routes.Result{}, problem
 	}
-	l := s.addListener("", x.req.Owner(), wants)
-	if l == nil {
-		return routes.Result{}, tooManyStreams()
+	stream, problem := l.streams.Open("", x.req.Owner(), wants, l.live.settings().limits.Sessions)
+	if problem != nil {
+		return routes.Result{}, problem
 	}
-	defer s.unlisten(l)
+	defer l.streams.Close(stream)
 	// The stream may last for days, so it lets go of the bytes of its request.
 	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller, Header: x.req.Header}
 	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
 	ack := protocol.Message{Method: protocol.NoteAcknowledged, Params: protocol.Object{{Name: "notifications", Value: agreed.Raw()}}, Meta: meta}
 	if x.req.Peer.Send(&ack) == nil {
-		s.relay(ctx, l, x.req.Peer, meta, nil, &x.req)
+		l.relay(ctx, stream, &x.req, x.req.Peer, meta, nil)
 	}
 	return routes.Result{Meta: meta}, nil
 }
 
-// relay sends a listener's changes until its stream ends. A legacy session is kept alive meanwhile.
-// Req is who listens. Over HTTP, the stream ends when its credential no longer holds.
-func (s *Server) relay(ctx context.Context, l *listener, peer routes.Peer, meta protocol.Object, held *session, req *routes.Request) {
+// openForSession opens the stream on which a legacy session hears of changes.
+func (l *listeners) openForSession(session *session, req routes.Request) (*subscriptions.Stream, *protocol.Error) {
+	wants := routes.ListChanges()
+	for _, uri := range session.uris() {
+		wants = append(wants, subscriptions.Updated(uri))
+	}
+	req.Session = session.id
+	return l.streams.Open(session.id, req.Owner(), wants, l.live.settings().limits.Sessions)
+}
+
+// relay sends a stream's changes to the client that made req, each with meta, until the stream ends. Over HTTP it also
+// ends when the caller's credential expires or a reload withdraws it. Session, unless nil, is kept from expiring.
+func (l *listeners) relay(ctx context.Context, stream *subscriptions.Stream, req *routes.Request, client routes.Peer, meta protocol.Object, session *session) {
 	var (
 		touch, expiry <-chan time.Time
-		reloaded      chan struct{}
+		reloaded      chan struct{} // of the settings that the caller was last checked against
 	)
-	caller, overHTTP := &req.Caller, req.Header != nil
-	if overHTTP {
-		// A reload may have come since the caller was let in.
-		reloaded = s.settings.Load().replaced
-		if !s.stillValid(ctx, *caller) {
-			return
+	authorized := func() bool {
+		now := l.live.settings()
+		if req.Header == nil || reloaded == now.replaced {
+			return true
 		}
-		if !caller.Expires.IsZero() {
-			expiry = time.After(time.Until(caller.Expires))
-		}
+		reloaded = now.replaced
+		return now.stillAccepts(ctx, req.Caller)
 	}
-	if held != nil && held.ttl > 0 {
-		ticker := time.NewTicker(max(held.ttl/3, time.Millisecond))
-		defer ticker.Stop()
-		touch = ticker.C
+	if req.Header != nil && !req.Caller.Expires.IsZero() {
+		expiry = time.After(time.Until(req.Caller.Expires))
 	}
-	for {
+	if session != nil && session.ttl > 0 {
+		touch = time.Tick(max(session.ttl/3, time.Millisecond))
+	}
+	for authorized() {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.closing:
+		case <-l.closing:
 			return
 		case <-expiry:
 			return
 		case <-reloaded:
-			reloaded = s.settings.Load().replaced
-			if !s.stillValid(ctx, *caller) {
-				return
-			}
 		case <-touch:
-			// A failure here shows on the session's next request.
-			_, _ = s.loadSession(ctx, held.id, held.caller, held.ttl)
-		case _, open := <-l.wake:
-			// A reload that took the caller's key away may also be what this notice is about.
-			if !open || overHTTP && reloaded != s.settings.Load().replaced && !s.stillValid(ctx, *caller) {
+			_, _ = l.sessions.load(ctx, session.id, session.caller, session.ttl) // a failure shows on the session's next request
+		case _, open := <-stream.Wake:
+			// A reload that took the caller's key away may also be what woke the stream.
+			if !open || !authorized() {
 				return
 			}
-			for _, change := range s.listeners.take(l) {
+			for _, change := range l.streams.TakePending(stream) {
 				notice := protocol.Message{Method: change.Method, Params: protocol.Object{}.WithText("uri", change.URI), Meta: meta}
-				if s.mayHear(ctx, req, change) && peer.Send(&notice) != nil {
+				if subscriptions.Allowed(ctx, l.live.tables, req, change) && client.Send(&notice) != nil {
 					return
 				}
 			}
 		}
 	}
-}
-
-// sessionListener registers the stream on which a legacy session hears of changes, or gives nil if there are too many.
-func (s *Server) sessionListener(held *session, req routes.Request) *listener {
-	wants := routes.ListChanges()
-	for _, uri := range held.uris() {
-		wants = append(wants, updated(uri))
-	}
-	req.Session = held.id
-	return s.addListener(held.id, req.Owner(), wants)
 }

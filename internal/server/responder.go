@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	// linger is how long a notification waits for others to share its write.
-	linger = time.Millisecond
+	// flushDelay is how long a notification waits for others to share its write.
+	flushDelay = time.Millisecond
 	// defaultKeepAlive is for Options.KeepAlive.
 	defaultKeepAlive = 15 * time.Second
 	// writeTimeout is how long a client may take to read one chunk before it loses its request.
 	writeTimeout = 30 * time.Second
 	chunk        = 256 << 10
-	// socketRoom is what a socket takes without waiting for its reader.
-	socketRoom = 16 << 10
+	// socketBuffer is what a socket takes without waiting for its reader.
+	socketBuffer = 16 << 10
 	// maxParts is how many members a result may have before listing them costs more than copying them.
 	maxParts = 4096
 )
@@ -35,7 +35,8 @@ type responder struct {
 	canStream, canJSON bool
 	// detached means that the call goes on when its client has left.
 	detached bool
-	silence  time.Duration
+	// keepAlive is how long a stream may be silent before it gets a comment.
+	keepAlive time.Duration
 
 	mu sync.Mutex // guards all below, and writes to w
 	w  http.ResponseWriter
@@ -52,11 +53,11 @@ type responder struct {
 
 var responders = sync.Pool{New: func() any { return new(responder) }}
 
-func newResponder(w http.ResponseWriter, r *http.Request, silence time.Duration) *responder {
+func newResponder(w http.ResponseWriter, r *http.Request, keepAlive time.Duration) *responder {
 	out := responders.Get().(*responder)
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	out.w, out.silence, out.started, out.detached, out.err, out.due = w, silence, false, false, nil, time.Time{}
+	out.w, out.keepAlive, out.started, out.detached, out.err, out.due = w, keepAlive, false, false, nil, time.Time{}
 	accept := strings.ToLower(strings.Join(r.Header["Accept"], ","))
 	anything := accept == "" || strings.Contains(accept, "*/*")
 	out.canStream = anything || strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "text/*")
@@ -77,7 +78,7 @@ func (out *responder) release() {
 	responders.Put(out)
 }
 
-func (out *responder) arm(after time.Duration) {
+func (out *responder) flushAfter(after time.Duration) {
 	out.due = time.Now().Add(after)
 	if out.timer == nil {
 		out.timer = time.AfterFunc(after, out.tick)
@@ -89,7 +90,7 @@ func (out *responder) arm(after time.Duration) {
 func (out *responder) tick() {
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	// A tick that was already on its way when the timer was stopped or set again finds itself early.
+	// A tick that was already on its way when the timer was stopped or set again comes too early, and is ignored.
 	if out.err == nil && !out.due.IsZero() && !time.Now().Before(out.due) {
 		out.flush()
 	}
@@ -104,7 +105,7 @@ func (out *responder) attach(x *exchange) {
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	x.req.Peer, out.detached = out, !x.revision.Modern()
-	out.arm(out.silence)
+	out.flushAfter(out.keepAlive)
 }
 
 // open starts a stream now.
@@ -126,10 +127,10 @@ func (out *responder) Send(m *protocol.Message) error {
 	defer out.mu.Unlock()
 	if out.err == nil {
 		first := len(out.pending) == 0
-		if out.pending = protocol.AppendEvent(out.pending, m); len(out.pending) > socketRoom {
+		if out.pending = protocol.AppendEvent(out.pending, m); len(out.pending) > socketBuffer {
 			out.flush()
 		} else if first {
-			out.arm(linger)
+			out.flushAfter(flushDelay)
 		}
 	}
 	if out.detached && !m.IsRequest() {
@@ -138,7 +139,7 @@ func (out *responder) Send(m *protocol.Message) error {
 	return out.err
 }
 
-// flush writes what is pending, or else a comment, and waits for the next silence.
+// flush writes what is pending, or else a comment, and sets the timer for the next comment.
 func (out *responder) flush() {
 	if len(out.pending) == 0 {
 		out.pending = append(out.pending, ":\n\n"...)
@@ -148,7 +149,7 @@ func (out *responder) flush() {
 		out.started = true
 	}
 	out.write(true)
-	out.arm(out.silence)
+	out.flushAfter(out.keepAlive)
 }
 
 func (out *responder) streamHeader() {
@@ -165,13 +166,13 @@ func (out *responder) write(flush bool) {
 
 // writeData has a deadline for each chunk, so that it ends a reader who has stopped, not one who is slow.
 func (out *responder) writeData(data []byte, flush bool) {
-	if !flush && !out.started && len(data) <= socketRoom {
+	if !flush && !out.started && len(data) <= socketBuffer {
 		_, out.err = out.w.Write(data)
 		return
 	}
 	control := http.NewResponseController(out.w)
 	for part := range slices.Chunk(data, chunk) {
-		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // without deadlines it is only more patient
+		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer with no deadlines just waits longer
 		if _, out.err = out.w.Write(part); out.err != nil {
 			return
 		}

@@ -4,9 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server/peers"
+	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
 )
@@ -22,7 +27,9 @@ const (
 )
 
 // sessionRoom is what all sessions may take together. However few they are, one has room for all its subscriptions.
-func sessionRoom(sessions int) int64 { return int64(sessions)*sessionBytes + 8*maxSubscriptionBytes }
+func sessionRoom(sessions int) int64 {
+	return int64(sessions)*sessionBytes + 8*subscriptions.MaxURIBytes
+}
 
 // session is what a legacy client said in its handshake and has set since. It lives in the store, so that any
 // replica can serve it; a value of this type is one request's copy.
@@ -36,6 +43,8 @@ type session struct {
 	// ttl is how long it is kept unused; zero for a stdio connection's, which ends with the connection.
 	ttl time.Duration
 }
+
+func (s *session) uris() []string { return protocol.UnquoteAll(s.subscribed) }
 
 func (s *session) key() store.Key { return store.Key{Group: s.id} }
 
@@ -51,12 +60,20 @@ func (s *session) decode(data []byte) error {
 	return err
 }
 
+// sessions keeps legacy sessions in the store, and serves the methods that change one.
+type sessions struct {
+	live    *liveConfig
+	log     *zap.Logger
+	bus     *peers.Bus
+	streams *subscriptions.Streams
+}
+
 var errNoSession = errors.New("no such session")
 
-// loadSession finds a caller's session, and counts that as using it.
-func (s *Server) loadSession(ctx context.Context, id, caller string, ttl time.Duration) (*session, error) {
+// load finds a caller's session, and counts that as using it.
+func (s *sessions) load(ctx context.Context, id, caller string, ttl time.Duration) (*session, error) {
 	found := &session{id: id, ttl: ttl}
-	data, err := s.settings.Load().sessions.Touch(ctx, found.key(), ttl)
+	data, err := s.live.settings().sessions.Touch(ctx, found.key(), ttl)
 	if err != nil {
 		return nil, err
 	}
@@ -66,37 +83,33 @@ func (s *Server) loadSession(ctx context.Context, id, caller string, ttl time.Du
 	return found, nil
 }
 
-// updateSession changes the stored session without losing a change that another request makes meanwhile,
+// update changes the stored session without losing a change that another request makes meanwhile,
 // and leaves the result in the exchange's copy. With no session there is nothing to remember.
-func (s *Server) updateSession(ctx context.Context, current *session, change func(*session)) *protocol.Error {
-	sessions := s.settings.Load().sessions
+func (s *sessions) update(ctx context.Context, current *session, change func(*session)) *protocol.Error {
+	space := s.live.settings().sessions
 	for done := current == nil; !done; {
-		old, err := sessions.Get(ctx, current.key())
+		old, err := space.Get(ctx, current.key())
 		if err == nil && (old == nil || current.decode(old) != nil) {
 			return sessionGone()
 		}
 		if err == nil {
 			change(current)
-			done, err = s.storeSession(ctx, current, old)
+			done, err = space.Swap(ctx, current.key(), old, current.encode(), current.ttl)
 		}
 		if err != nil {
-			return s.sessionRefused(ctx, err, false)
+			return s.writeFailed(ctx, err, false)
 		}
 	}
 	return nil
 }
 
-func (s *Server) storeSession(ctx context.Context, current *session, old []byte) (bool, error) {
-	return s.settings.Load().sessions.Swap(ctx, current.key(), old, current.encode(), current.ttl)
-}
-
-// sessionRefused words the failure to store a session, which is a new one if opening is set.
-func (s *Server) sessionRefused(ctx context.Context, err error, opening bool) *protocol.Error {
+// writeFailed words the failure to store a session, which is a new one if opening is set.
+func (s *sessions) writeFailed(ctx context.Context, err error, opening bool) *protocol.Error {
 	if !errors.Is(err, store.ErrFull) {
-		return s.storeFailed(ctx, err)
+		return store.ClientError(ctx, s.log, err)
 	}
-	limit := s.settings.Load().limits.Sessions
-	if held, err := s.Sessions(ctx); opening && (err != nil || held >= limit) {
+	limit := s.live.settings().limits.Sessions
+	if held, err := s.live.settings().sessions.Len(ctx); opening && (err != nil || held >= limit) {
 		return protocol.Errorf(protocol.CodeUnavailable, "The server holds as many sessions as it may (server.limits.sessions); try again later")
 	}
 	return protocol.Errorf(protocol.CodeUnavailable, "The server's sessions and their subscriptions fill the %d bytes that they may take (%d for each of server.limits.sessions); try again later",
@@ -108,7 +121,7 @@ func sessionGone() *protocol.Error {
 }
 
 // https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#initialization
-func (s *Server) initialize(ctx context.Context, x *exchange, identity *routes.Identity) (routes.Result, *protocol.Error) {
+func (s *sessions) initialize(ctx context.Context, x *exchange, identity *routes.Identity) (routes.Result, *protocol.Error) {
 	params := x.msg.Params
 	opened := &session{
 		id: rand.Text(), caller: x.req.Caller.ID, revision: protocol.Revision(params.Text("protocolVersion")), logLevel: defaultLogLevel,
@@ -127,29 +140,62 @@ func (s *Server) initialize(ctx context.Context, x *exchange, identity *routes.I
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for initialize: the client's name, version and capabilities take %d bytes, and may take %d", size, maxClientBytes)
 	}
 	if x.req.Header != nil {
-		opened.ttl = s.settings.Load().limits.SessionIdle
+		opened.ttl = s.live.settings().limits.SessionIdle
 	}
-	if _, err := s.storeSession(ctx, opened, nil); err != nil {
-		return routes.Result{}, s.sessionRefused(ctx, err, true)
+	if _, err := s.live.settings().sessions.Swap(ctx, opened.key(), nil, opened.encode(), opened.ttl); err != nil {
+		return routes.Result{}, s.writeFailed(ctx, err, true)
 	}
 	x.opened, x.revision = opened, opened.revision
 	return routes.Result{Fields: protocol.Object{}.WithText("protocolVersion", string(opened.revision)).
 		With("capabilities", capabilities(identity, opened.revision)).With("serverInfo", identity.Info).WithText("instructions", identity.Instructions)}, nil
 }
 
-func (s *Server) setLevel(ctx context.Context, x *exchange) *protocol.Error {
+func (s *sessions) setLevel(ctx context.Context, x *exchange) *protocol.Error {
 	level := protocol.LogLevel(x.msg.Params.Text("level"))
 	if !level.Valid() {
 		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for logging/setLevel: level: expected a level such as \"debug\", \"info\" or \"error\"")
 	}
-	return s.updateSession(ctx, x.session, func(stored *session) { stored.logLevel = level })
+	return s.update(ctx, x.session, func(stored *session) { stored.logLevel = level })
 }
 
-// endSession forgets a session, and stops its stream and its calls on every replica.
-func (s *Server) endSession(ctx context.Context, ended *session) error {
-	err := s.settings.Load().sessions.Delete(ctx, ended.key())
+// end forgets a session, and stops its stream and its calls on every replica.
+func (s *sessions) end(ctx context.Context, ended *session) error {
+	err := s.live.settings().sessions.Delete(ctx, ended.key())
 	if err == nil {
-		s.signal(ctx, signal{Kind: signalEnd, Session: ended.id})
+		s.bus.Signal(ctx, peers.Signal{Kind: peers.SessionEnded, Session: ended.id})
 	}
 	return err
+}
+
+// subscribe serves a legacy client's resources/subscribe and resources/unsubscribe.
+func (s *sessions) subscribe(ctx context.Context, x *exchange, table *routes.Table) *protocol.Error {
+	uri, problem := routes.NeedURI(&x.req)
+	on := x.msg.Method == protocol.MethodSubscribe
+	switch {
+	case problem != nil:
+		return problem
+	case x.session == nil:
+		return protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: %s needs a session; send initialize first", x.msg.Method)
+	case on && (len(x.session.uris()) >= subscriptions.MaxResources || len(x.session.subscribed)+len(uri) > subscriptions.MaxURIBytes):
+		return subscriptions.TooMany(x.msg.Method)
+	}
+	kind := peers.Unsubscribed
+	if on {
+		if problem := table.Subscribable(ctx, &x.req, uri); problem != nil {
+			return problem
+		}
+		kind = peers.Subscribed
+	}
+	problem = s.update(ctx, x.session, func(stored *session) {
+		uris := slices.DeleteFunc(stored.uris(), func(other string) bool { return other == uri })
+		if on {
+			uris = append(uris, uri)
+		}
+		stored.subscribed = protocol.QuoteAll(uris)
+	})
+	if problem == nil {
+		s.bus.Signal(ctx, peers.Signal{Kind: kind, Session: x.session.id, Key: uri})
+		s.streams.SyncUpstreams()
+	}
+	return problem
 }

@@ -16,22 +16,24 @@ import (
 	"mcpproxy/routes"
 )
 
-// connection is one client on a pair of byte streams.
-type connection struct {
-	*Server
+// stdioConn is one client on a pair of byte streams.
+type stdioConn struct {
+	*dispatcher
+	log    *zap.Logger
 	out    *protocol.LineWriter
 	caller routes.Caller
-	// scope names its calls in the registry.
+	// scope names its calls among the runningCalls.
 	scope string
 	// open ends when the client has no more to say.
 	open  context.Context
 	tasks sync.WaitGroup
-	// work hands a task to one of the idle goroutines, of which there are idle.
+	// work hands a task to a goroutine that has finished another, and idle counts those that wait for one.
 	work chan func()
 	idle atomic.Int32
 
-	// These belong to the reading goroutine.
-	session *session
+	// receiving is last while a line is handled, and guards the rest.
+	receiving sync.Mutex
+	session   *session
 	// handled is closed once the latest notification's route has run, which later messages wait for.
 	handled chan struct{}
 }
@@ -39,42 +41,42 @@ type connection struct {
 // ServeStdio serves one client until its input ends or the server drains, and then answers the calls that still run.
 // If ctx ends, those are cancelled.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
-	open, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	c := &connection{Server: s, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open, work: make(chan func())}
+	open, closeInput := context.WithCancel(ctx)
+	defer closeInput()
+	c := &stdioConn{dispatcher: &s.dispatcher, log: s.opts.Logger, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open, work: make(chan func())}
 	defer context.AfterFunc(ctx, func() {
 		s.running.cancelScope(c.scope)
 		c.out.Abort(errors.New("the client did not read its answers in time"))
 	})()
 
-	// A read from a terminal or a pipe can't be interrupted, so the reader may outlive this call; gate stops it then.
-	var gate sync.Mutex
+	// A read from a terminal or a pipe can't be interrupted, so the reader may outlive this call.
+	// It handles no line once open has ended.
 	ended := make(chan error, 1)
-	go func() { ended <- c.read(in, &gate) }()
+	go func() { ended <- c.read(in) }()
 	var err error
 	select {
 	case err = <-ended:
 	case <-s.closing:
 	case <-ctx.Done():
 	}
-	hangUp()
-	gate.Lock()
-	held := c.session
-	gate.Unlock()
+	closeInput()
+	c.receiving.Lock()
+	last := c.session
+	c.receiving.Unlock()
 	c.tasks.Wait()
-	if held != nil {
-		_ = s.endSession(ctx, held) // it is in memory, and goes with the process in any case
+	if last != nil {
+		_ = s.sessions.end(ctx, last) // it is in memory, and goes with the process in any case
 	}
 	return errors.Join(err, c.out.Close())
 }
 
-func (c *connection) read(in io.Reader, gate *sync.Mutex) error {
+func (c *stdioConn) read(in io.Reader) error {
 	lines := protocol.NewLineReader(in, 0)
 	for {
-		limit := c.settings.Load().limits.MessageBytes
+		limit := c.live.settings().limits.MessageBytes
 		lines.Limit = int(limit)
 		line, err := lines.Next()
-		gate.Lock()
+		c.receiving.Lock()
 		switch {
 		case c.open.Err() != nil:
 			err = io.EOF
@@ -84,7 +86,7 @@ func (c *connection) read(in io.Reader, gate *sync.Mutex) error {
 		case err == nil:
 			c.receive(bytes.TrimPrefix(line, []byte("\uFEFF")))
 		}
-		gate.Unlock()
+		c.receiving.Unlock()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -95,37 +97,30 @@ func (c *connection) read(in io.Reader, gate *sync.Mutex) error {
 }
 
 // Send implements routes.Peer.
-func (c *connection) Send(m *protocol.Message) error { return c.out.Write(m) }
+func (c *stdioConn) Send(m *protocol.Message) error { return c.out.Write(m) }
 
 // send is for messages whose loss nobody could be told of: the writer's error comes out of ServeStdio.
-func (c *connection) send(m protocol.Frame) { _ = c.out.Write(m) }
+func (c *stdioConn) send(m protocol.Frame) { _ = c.out.Write(m) }
 
-func (c *connection) refuse(id protocol.Raw, problem *protocol.Error) {
+func (c *stdioConn) refuse(id protocol.Raw, problem *protocol.Error) {
 	c.send(&protocol.Message{ID: id, Error: problem})
 }
 
-func (c *connection) receive(line []byte) {
-	x := &exchange{scope: c.scope, silent: c.open.Done()}
+func (c *stdioConn) receive(line []byte) {
+	x := &exchange{scope: c.scope, inputClosed: c.open.Done()}
 	if c.session != nil {
-		x.session, _ = c.loadSession(c.open, c.session.id, c.caller.ID, 0) // it is in memory, and never expires
+		x.session, _ = c.sessions.load(c.open, c.session.id, c.caller.ID, 0) // it is in memory, and never expires
 	}
 	x.req.Caller, x.req.Peer = c.caller, c
 	if protocol.IsBatch(line) {
 		c.startBatch(x, line)
 		return
 	}
-	problem := protocol.ParseMessage(&x.msg, line, c.settings.Load().limits.Depth)
-	if problem == nil {
-		problem = x.prepare()
-	}
-	if problem == nil {
-		problem = c.admit(x)
-	}
-	switch {
+	switch problem := c.parseAndAdmit(x, line, c.live.settings().limits.Depth); {
 	case problem != nil && (x.msg.ID != nil || x.msg.Method == ""):
 		c.refuse(x.msg.ID, problem)
 	case problem != nil:
-		c.Logger.Warn("refused a notification", zap.Int("code", problem.Code))
+		c.log.Warn("refused a notification", zap.Int("code", problem.Code))
 	case x.msg.IsResponse() || x.msg.Method == protocol.NoteCancelled:
 		_ = c.accept(c.open, x) // an answer that is refused fails the call that asked
 	case x.changesSession():
@@ -144,26 +139,26 @@ func (x *exchange) changesSession() bool {
 }
 
 // changeSession answers before the next line is read, since that line depends on the change.
-func (c *connection) changeSession(x *exchange) {
+func (c *stdioConn) changeSession(x *exchange) {
 	defer c.leave(x)
-	response := c.answer(c.open, x)
+	response := c.respond(c.open, x)
 	c.send(&response)
 	if x.opened == nil {
 		return
 	}
 	if c.session != nil {
-		_ = c.endSession(c.open, c.session) // a second handshake replaces the first either way
+		_ = c.sessions.end(c.open, c.session) // a second handshake replaces the first either way
 	}
 	c.session = x.opened
-	if l := c.sessionListener(x.opened, x.req); l != nil {
+	if stream, problem := c.listeners.openForSession(x.opened, x.req); problem == nil {
 		c.tasks.Go(func() {
-			defer c.unlisten(l)
-			c.relay(c.open, l, c, nil, nil, &routes.Request{Caller: c.caller})
+			defer c.streams.Close(stream)
+			c.listeners.relay(c.open, stream, &routes.Request{Caller: c.caller}, c, nil, nil)
 		})
 	}
 }
 
-func (c *connection) startBatch(base *exchange, line []byte) {
+func (c *stdioConn) startBatch(base *exchange, line []byte) {
 	members, problem := c.openBatch(base, line)
 	if problem != nil {
 		c.refuse(nil, problem)
@@ -179,7 +174,7 @@ func (c *connection) startBatch(base *exchange, line []byte) {
 }
 
 // start runs a request or a notification beside the reader.
-func (c *connection) start(x *exchange) {
+func (c *stdioConn) start(x *exchange) {
 	ctx, call := c.running.add(c.scope, x.msg.ID)
 	after := c.handled
 	var handled chan struct{}
@@ -202,8 +197,9 @@ func (c *connection) start(x *exchange) {
 	})
 }
 
-// spawn runs a task on a goroutine that has run one before, if it can: growing a new stack costs a third of a call.
-func (c *connection) spawn(task func()) {
+// spawn runs a task on a goroutine that has run one before, if it can. Growing a new stack for each call makes
+// the stdio workload of bench/ a third slower.
+func (c *stdioConn) spawn(task func()) {
 	const maxIdle = 64
 	select {
 	case c.work <- task:
@@ -225,7 +221,7 @@ func (c *connection) spawn(task func()) {
 	})
 }
 
-func (c *connection) call(ctx context.Context, x *exchange) {
+func (c *stdioConn) call(ctx context.Context, x *exchange) {
 	running := ctx
 	if x.listens() {
 		var stop context.CancelFunc
@@ -233,7 +229,8 @@ func (c *connection) call(ctx context.Context, x *exchange) {
 		defer stop()
 		defer context.AfterFunc(c.open, stop)()
 	}
-	if response := c.answer(running, x); ctx.Err() == nil && !x.dropped {
+	response := c.respond(running, x)
+	if ctx.Err() == nil && !x.dropped {
 		// The call counts while it waits for a slow reader, but not once that reader may have its answer.
 		c.out.AwaitRoom()
 		c.leave(x)

@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/protocol"
 )
 
 // MaxListed and MaxListedBytes bound the entries that one List gives, and their values together.
@@ -18,6 +22,14 @@ var (
 	// ErrNotInteger means that Incr met a value that is no 64-bit integer, or would overflow it.
 	ErrNotInteger = errors.New("the value is not an integer that can be increased")
 )
+
+// ClientError gives what a client is told of a store's failure. The cause goes only to the log.
+func ClientError(ctx context.Context, log *zap.Logger, err error) *protocol.Error {
+	if ctx.Err() == nil {
+		log.Debug("the store failed", zap.Error(err))
+	}
+	return protocol.StoreUnavailable()
+}
 
 // Store is all that replicas share. Any error but those above means that it is out of reach.
 type Store interface {

@@ -7,6 +7,41 @@ import (
 	"mcpproxy/routes"
 )
 
+// exchange is one message from a client, and what the edge has learnt about it.
+type exchange struct {
+	msg      protocol.Message
+	req      routes.Request
+	revision protocol.Revision
+	// table is the one under whose config the caller was checked. Over stdio it is nil until the message is served.
+	table *routes.Lease
+	// session is nil for a modern request, and for a legacy one that had no handshake.
+	session *session
+	// opened is the session that an initialize request has made.
+	opened *session
+	// scope names the calls that its client can cancel: those of a legacy session or a stdio connection.
+	scope string
+	// admitted means that it counts as a call in flight.
+	admitted bool
+	// dropped means that a mock's fault took its response.
+	dropped bool
+	// refusal answers a malformed member of a batch.
+	refusal *protocol.Error
+	// inputClosed is closed when the client can send nothing more; nil over HTTP.
+	inputClosed <-chan struct{}
+}
+
+// release lets go of the exchange's table, if it still holds one.
+func (x *exchange) release() {
+	if x.table != nil {
+		x.table.Release()
+		x.table = nil
+	}
+}
+
+func (x *exchange) listens() bool {
+	return x.msg.Method == protocol.MethodListen && x.revision.Modern()
+}
+
 // modern reports whether a message carries its own version, which is what selects the modern era.
 func modern(m *protocol.Message) bool { return m.Meta.Get(protocol.MetaVersion) != nil }
 
@@ -62,7 +97,7 @@ func (x *exchange) prepareModern() *protocol.Error {
 	return nil
 }
 
-// checkMirrors holds the headers that repeat parts of the body to that body.
+// checkMirrors checks that the headers which repeat parts of the body agree with it.
 // https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http#server-validation
 func checkMirrors(req *routes.Request) *protocol.Error {
 	if problem := protocol.CheckHeader(req.Header, protocol.HeaderMethod, req.Method); problem != nil {
@@ -105,79 +140,11 @@ func headerRevision(header http.Header) protocol.Revision {
 
 func unsupportedVersion(requested protocol.Revision) *protocol.Error {
 	problem := protocol.Errorf(protocol.CodeUnsupportedVersion, "Unsupported protocol version %.40q", requested)
-	supported := supportedVersions()
+	supported := protocol.Revisions()
 	if requested.Known() {
 		// Naming it as supported would have the client try it in _meta again.
 		problem.Message += " in _meta: that revision starts with initialize"
-		supported = []any{string(protocol.Latest)}
+		supported = []protocol.Revision{protocol.Latest}
 	}
-	return problem.WithData(map[string]any{"supported": supported, "requested": string(requested)})
-}
-
-func supportedVersions() []any {
-	var versions []any
-	for _, revision := range protocol.Revisions() {
-		versions = append(versions, string(revision))
-	}
-	return versions
-}
-
-// response gives a result or an error as the exchange's revision wants it.
-func (x *exchange) response(identity *routes.Identity, result routes.Result, problem *protocol.Error) protocol.Message {
-	if problem != nil {
-		return protocol.Message{ID: x.msg.ID, Error: problem.For(x.revision)}
-	}
-	if !x.revision.Modern() && x.msg.Method != protocol.MethodDiscover {
-		return protocol.Message{ID: x.msg.ID, Result: result.Memo.Result(x.revision, x.msg.Method, result.Fields), Meta: result.Meta}
-	}
-	meta := result.Meta.With(protocol.MetaServerInfo, identity.Info)
-	if result.Pending != nil {
-		return protocol.Message{ID: x.msg.ID, Result: inputRequired(x.revision, result.Pending), Meta: meta}
-	}
-	fields := append(make(protocol.Object, 0, len(result.Fields)+3), protocol.Member{Name: "resultType", Value: protocol.Raw(`"complete"`)})
-	fields = append(fields, result.Fields...)
-	if protocol.Cacheable(x.msg.Method) {
-		fields = append(fields.Without("ttlMs", "cacheScope"),
-			protocol.Member{Name: "ttlMs", Value: protocol.Int(int(result.TTL.Milliseconds()))}, protocol.Member{Name: "cacheScope", Value: protocol.Raw(`"private"`)})
-	}
-	return protocol.Message{ID: x.msg.ID, Result: fields, Meta: meta}
-}
-
-// https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/mrtr
-func inputRequired(revision protocol.Revision, pending *protocol.Pending) protocol.Object {
-	var questions protocol.Object
-	for _, m := range pending.Questions {
-		questions = questions.With(m.Name, revision.Question(protocol.ParseQuestion(m.Value)).Raw())
-	}
-	result := protocol.Object{}.WithText("resultType", "input_required")
-	if questions != nil {
-		result = result.With("inputRequests", questions.Raw())
-	}
-	return result.WithText(protocol.ParamState, pending.State)
-}
-
-// oldPeer takes out of notifications what an old revision lacks.
-type oldPeer struct {
-	routes.Peer
-	revision protocol.Revision
-}
-
-func (p oldPeer) Send(m *protocol.Message) error {
-	own := *m
-	own.Params = p.revision.Notification(m.Method, m.Params)
-	return p.Peer.Send(&own)
-}
-
-// status is the HTTP status of an error in answer to a request that was well formed.
-func (x *exchange) status(problem *protocol.Error) int {
-	if !x.revision.Modern() {
-		return http.StatusOK
-	}
-	switch problem.Code {
-	case protocol.CodeMethodNotFound:
-		return http.StatusNotFound
-	case protocol.CodeHeaderMismatch, protocol.CodeMissingCapability, protocol.CodeUnsupportedVersion:
-		return http.StatusBadRequest
-	}
-	return http.StatusOK
+	return problem.WithData(map[string]any{"supported": protocol.QuoteAll(supported), "requested": string(requested)})
 }

@@ -7,7 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server/peers"
+	"mcpproxy/internal/store"
 )
 
 // maxAnswerBytes bounds an answer, which may have to pass through the store.
@@ -16,77 +20,72 @@ const maxAnswerBytes = 1 << 20
 // questionID names the replica that asks, since the answer may come to any.
 var questionID = regexp.MustCompile(`^ask-(\w{1,64})-\w{1,64}$`)
 
-// answer is a legacy client's response on its way to the call that asked.
-type answer struct {
-	Session string       `json:"session"`
-	ID      string       `json:"id"`
-	Value   protocol.Raw `json:"value"`
-}
-
 // questions has the requests that this replica has sent to legacy clients, until their answers come.
 type questions struct {
+	live    *liveConfig
+	log     *zap.Logger
+	bus     *peers.Bus
+	closing <-chan struct{}
 	// waiting maps a questionKey to the chan protocol.Raw that takes its answer.
 	waiting sync.Map
 }
 
 type questionKey struct{ session, id string }
 
-func (q *questions) deliver(a *answer) {
+func (q *questions) deliver(a *peers.Answer) {
 	if reply, ok := q.waiting.LoadAndDelete(questionKey{a.Session, a.ID}); ok {
 		reply.(chan protocol.Raw) <- a.Value
 	}
 }
 
 // ask sends a legacy client a request on the stream of its call, and waits for the response.
-func (s *Server) ask(ctx context.Context, x *exchange, q protocol.Question) (protocol.Raw, *protocol.Error) {
+func (q *questions) ask(ctx context.Context, x *exchange, question protocol.Question) (protocol.Raw, *protocol.Error) {
 	if x.req.Peer == nil || x.session == nil {
 		return protocol.Refusal(protocol.Errorf(protocol.CodeFailed, "it can't be asked without a session and an event stream")), nil
 	}
-	if !x.revision.CanAsk(q) {
+	if !x.revision.CanAsk(question) {
 		return protocol.Refusal(protocol.Errorf(protocol.CodeFailed, "its revision, %s, has no multiple choice", x.revision)), nil
 	}
-	key := questionKey{x.session.id, "ask-" + s.Replica + "-" + rand.Text()}
+	key := questionKey{x.session.id, "ask-" + q.bus.Replica + "-" + rand.Text()}
 	id, reply := protocol.Quote(key.id), make(chan protocol.Raw, 1)
-	s.questions.waiting.Store(key, reply)
-	defer s.questions.waiting.Delete(key)
+	q.waiting.Store(key, reply)
+	defer q.waiting.Delete(key)
 
-	q = x.revision.Question(q)
-	if x.req.Peer.Send(&protocol.Message{ID: id, Method: q.Method, Params: q.Params}) != nil {
+	question = x.revision.Question(question)
+	if x.req.Peer.Send(&protocol.Message{ID: id, Method: question.Method, Params: question.Params}) != nil {
 		return nil, protocol.Errorf(protocol.CodeCancelled, "The client left before it could be asked")
 	}
-	limit := s.settings.Load().limits.AskWait
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
+	limit := q.live.settings().limits.AskWait
 	var problem *protocol.Error
 	select {
 	case answer := <-reply:
 		return answer, nil
-	case <-timer.C:
-		problem = protocol.Errorf(protocol.CodeTimeout, "The client did not answer %s within %s (server.limits.ask_wait)", q.Method, limit)
+	case <-time.After(limit):
+		problem = protocol.Errorf(protocol.CodeTimeout, "The client did not answer %s within %s (server.limits.ask_wait)", question.Method, limit)
 	case <-ctx.Done():
 		problem = protocol.Errorf(protocol.CodeCancelled, "The request was cancelled")
-	case <-s.closing:
+	case <-q.closing:
 		problem = protocol.Errorf(protocol.CodeUnavailable, "The server is shutting down, and can't wait for an answer")
-	case <-x.silent:
+	case <-x.inputClosed:
 		if len(reply) > 0 {
 			return <-reply, nil
 		}
 		problem = protocol.Errorf(protocol.CodeCancelled, "The client closed its input before it answered")
 	}
-	// The client may as well close its form. If it has gone, it has no form.
+	// Tell the client to close its form. A failure means that it has gone.
 	_ = x.req.Peer.Send(&protocol.Message{Method: protocol.NoteCancelled, Params: protocol.Object{{Name: "requestId", Value: id}}.WithText("reason", problem.Message)})
 	return nil, problem
 }
 
 // receiveAnswer passes a client's response to the call that waits for it, on whichever replica.
 // A response to anything but a question of the proxy's is dropped.
-func (s *Server) receiveAnswer(ctx context.Context, x *exchange) (problem *protocol.Error) {
+func (q *questions) receiveAnswer(ctx context.Context, x *exchange) (problem *protocol.Error) {
 	id, _ := protocol.Unquote(x.msg.ID)
 	asker := questionID.FindStringSubmatch(id)
 	if x.session == nil || asker == nil {
 		return nil
 	}
-	a := &answer{Session: x.session.id, ID: id, Value: x.msg.Result.Raw()}
+	a := &peers.Answer{Session: x.session.id, ID: id, Value: x.msg.Result.Raw()}
 	if x.msg.Error != nil {
 		a.Value = protocol.Refusal(x.msg.Error)
 	}
@@ -94,10 +93,8 @@ func (s *Server) receiveAnswer(ctx context.Context, x *exchange) (problem *proto
 		problem = protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: an answer may take %d bytes at most", maxAnswerBytes)
 		a.Value = protocol.Refusal(problem)
 	}
-	if asker[1] == s.Replica || s.Local {
-		s.questions.deliver(a)
-	} else if err := s.mail(ctx, asker[1], envelope{Answer: a}); err != nil {
-		return s.storeFailed(ctx, err)
+	if err := q.bus.SendAnswer(ctx, asker[1], a); err != nil {
+		return store.ClientError(ctx, q.log, err)
 	}
 	return problem
 }

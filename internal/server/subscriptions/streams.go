@@ -1,0 +1,177 @@
+// Package subscriptions knows which of a replica's listening streams want to hear of which changes, and keeps upstreams
+// subscribed to the resources among them.
+package subscriptions
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// Streams is the listening streams of one replica.
+type Streams struct {
+	upstreams upstreamSync
+
+	mu  sync.Mutex // guards the maps, and every Stream's wants and pending
+	all map[*Stream]struct{}
+	// bySession has the one stream of each legacy session that has one.
+	bySession map[string]*Stream
+	byChange  map[routes.Change]map[*Stream]struct{}
+}
+
+// Stream is one client's wish to hear of changes. A slow one costs little: a change that is pending is not added again.
+type Stream struct {
+	// Wake has a token while changes are pending, and is closed to end the stream.
+	Wake chan struct{}
+	// session is empty for subscriptions/listen.
+	session string
+	owner   routes.Owner
+	wants   []routes.Change
+	pending []routes.Change
+}
+
+// New makes an empty set of streams. Once closing is closed, nothing waits for its turn to update upstreams.
+func New(tables *routes.Current, closing <-chan struct{}) *Streams {
+	return &Streams{
+		upstreams: upstreamSync{tables: tables, closing: closing, lock: make(chan struct{}, 1)},
+		all:       map[*Stream]struct{}{}, bySession: map[string]*Stream{}, byChange: map[routes.Change]map[*Stream]struct{}{},
+	}
+}
+
+// Open adds a stream, unless there are limit already, and waits until upstreams report on its resources. Close must follow.
+// A session's new stream ends its old one, because a message must go to only one.
+func (s *Streams) Open(session string, owner routes.Owner, wants []routes.Change, limit int) (*Stream, *protocol.Error) {
+	stream := &Stream{session: session, owner: owner, Wake: make(chan struct{}, 1)}
+	s.mu.Lock()
+	s.remove(s.bySession[session])
+	if len(s.all) >= limit {
+		s.mu.Unlock()
+		return nil, protocol.Errorf(protocol.CodeUnavailable, "The server holds as many listening streams as it may (server.limits.sessions); try again later")
+	}
+	s.all[stream] = struct{}{}
+	if session != "" {
+		s.bySession[session] = stream
+	}
+	for _, change := range wants {
+		s.index(stream, change)
+	}
+	s.mu.Unlock()
+	if hasResources(wants) {
+		s.SyncUpstreams()
+	}
+	return stream, nil
+}
+
+// Close removes a stream, and the upstream subscriptions that only it needed.
+func (s *Streams) Close(stream *Stream) {
+	s.mu.Lock()
+	s.remove(stream)
+	hadResources := hasResources(stream.wants)
+	s.mu.Unlock()
+	if hadResources {
+		s.SyncUpstreams()
+	}
+}
+
+// EndSession ends a session's stream, if this replica has it.
+func (s *Streams) EndSession(session string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.remove(s.bySession[session])
+}
+
+// SetSubscribed starts or stops a resource's updates on a session's stream, if this replica has it.
+// Upstreams are told in the background.
+func (s *Streams) SetSubscribed(session, uri string, on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stream, change := s.bySession[session], Updated(uri)
+	switch {
+	case stream == nil:
+		return
+	case on:
+		s.index(stream, change)
+	default:
+		s.unindex(stream, change)
+		stream.wants = slices.DeleteFunc(stream.wants, func(other routes.Change) bool { return other == change })
+	}
+	go s.SyncUpstreams()
+}
+
+func (s *Streams) index(stream *Stream, change routes.Change) {
+	if s.byChange[change] == nil {
+		s.byChange[change] = map[*Stream]struct{}{}
+	}
+	if _, already := s.byChange[change][stream]; !already {
+		s.byChange[change][stream] = struct{}{}
+		stream.wants = append(stream.wants, change)
+	}
+}
+
+func (s *Streams) unindex(stream *Stream, change routes.Change) {
+	delete(s.byChange[change], stream)
+	if len(s.byChange[change]) == 0 {
+		delete(s.byChange, change)
+	}
+}
+
+func (s *Streams) remove(stream *Stream) {
+	if _, ok := s.all[stream]; !ok {
+		return
+	}
+	for _, change := range stream.wants {
+		s.unindex(stream, change)
+	}
+	delete(s.all, stream)
+	delete(s.bySession, stream.session)
+	close(stream.Wake)
+}
+
+// Broadcast wakes the streams that want a change. Concerns, unless nil, chooses among them.
+func (s *Streams) Broadcast(change routes.Change, concerns func(routes.Owner) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for stream := range s.byChange[change] {
+		if (concerns == nil || concerns(stream.owner)) && !slices.Contains(stream.pending, change) {
+			stream.pending = append(stream.pending, change)
+			select {
+			case stream.Wake <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// TableReplaced broadcasts what differs between two tables, and subscribes the new one's upstreams in the background.
+func (s *Streams) TableReplaced(old, table *routes.Table) {
+	s.mu.Lock()
+	wanted := slices.Collect(maps.Keys(s.byChange))
+	s.mu.Unlock()
+	if hasResources(wanted) {
+		go s.SyncUpstreams()
+	}
+	for _, change := range wanted {
+		if table.Differs(old, change) {
+			s.Broadcast(change, nil)
+		}
+	}
+}
+
+// TakePending gives the changes that a stream has not yet sent, and forgets them.
+func (s *Streams) TakePending(stream *Stream) []routes.Change {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pending := stream.pending
+	stream.pending = nil
+	return pending
+}
+
+// Len counts the streams.
+func (s *Streams) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.all)
+}
