@@ -13,7 +13,7 @@ const searchParams = `{"query":"string","limit":{"type":"integer","minimum":1,"m
 func BenchmarkCall(b *testing.B) {
 	params, result := compile(b, fmt.Sprintf(searchParams, 100)), compile(b, `{"items":{"type":"array","items":{"type":"string"}}}`)
 	in, out := map[string]any{"query": "mcp"}, decode(b, `{"items":[`+strings.Repeat(`"mcp",`, 9)+`"mcp"]}`)
-	b.Run("plan", func(b *testing.B) {
+	b.Run("fast path", func(b *testing.B) {
 		for b.Loop() {
 			delete(in, "limit")
 			params.CheckParams(in)
@@ -22,8 +22,8 @@ func BenchmarkCall(b *testing.B) {
 	})
 	b.Run("library", func(b *testing.B) {
 		for b.Loop() {
-			params.askLibrary(in)
-			result.askLibrary(out)
+			params.root.validate(in)
+			result.root.validate(out)
 		}
 	})
 }
@@ -31,7 +31,7 @@ func BenchmarkCall(b *testing.B) {
 func Benchmark100KB(b *testing.B) {
 	const order = `{"id":"0123456789012345678901234567890","count":3}`
 	v := decode(b, `{"orders":[`+strings.Repeat(order+",", 2000)+order+`]}`)
-	for name, extra := range map[string]string{"plan": ``, "library": `,"not":{"type":"null"}`} {
+	for name, extra := range map[string]string{"fast path": ``, "library": `,"not":{"type":"null"}`} {
 		s := compile(b, `{"orders":{"items":{"$ref":"#/schemas/Order"}`+extra+`}}`)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -51,33 +51,33 @@ func mayBeField(m protocol.Member) bool {
 	return m.Value.Kind() == '{' || typeNamed(name) != 0
 }
 
-func (c *compiler) parseTypeName(n *node) {
+func (c *compiler) parseTypeName(n *Node) {
 	if c.checkTypeName(n, nil, n.raw) {
-		c.adopt(n, member{name: "type", raw: n.raw, shape: typeNames})
+		c.addKeyword(n, member{name: "type", raw: n.raw, shape: typeNames})
 	}
 }
 
-func (c *compiler) parseFieldList(n *node, object protocol.Object) {
+func (c *compiler) parseFieldList(n *Node, object protocol.Object) {
 	if onlyFitsPlain(object) && slices.ContainsFunc(object, func(m protocol.Member) bool { return m.Value.Kind() != '"' }) {
 		c.report(n, nil, "this map is read as a list of fields, since it has no type: object, type: array, $ref or $schema",
 			"add one of those if it is JSON Schema, or put it under schemas and use a $ref")
 		return
 	}
 	n.fieldList = true
-	fields := make([]property, 0, len(object))
+	fields := make([]Property, 0, len(object))
 	for _, m := range object {
 		field := c.newNode(n.doc, n, []string{m.Name}, m.Value)
 		c.parseField(field)
-		fields = append(fields, property{m.Name, field})
+		fields = append(fields, Property{m.Name, field})
 	}
 	closed := c.newNode(n.doc, n, nil, protocol.Raw("false"))
 	c.parseSchema(closed)
-	c.adopt(n, member{name: "type", raw: protocol.Quote("object"), shape: typeNames})
-	c.adopt(n, member{name: "properties", shape: schemaMap, subs: fields})
-	c.adopt(n, member{name: "additionalProperties", shape: oneSchema, subs: []property{{node: closed}}})
+	c.addKeyword(n, member{name: "type", raw: protocol.Quote("object"), shape: typeNames})
+	c.addKeyword(n, member{name: "properties", shape: schemaMap, subs: fields})
+	c.addKeyword(n, member{name: "additionalProperties", shape: oneSchema, subs: []Property{{Node: closed}}})
 }
 
-func (c *compiler) parseField(n *node) {
+func (c *compiler) parseField(n *Node) {
 	object, _ := protocol.ParseObject(n.raw)
 	switch kind := n.raw.Kind(); {
 	case kind == '"':
@@ -100,12 +100,12 @@ func (c *compiler) parseField(n *node) {
 }
 
 // requireFields completes a field list, once it is known which fields get a default through a $ref.
-func (n *node) requireFields() {
+func (n *Node) requireFields() {
 	var quoted []protocol.Raw
-	for _, p := range n.properties {
-		if !p.node.optional && !p.node.hasFallback {
-			n.required = append(n.required, p.name)
-			quoted = append(quoted, protocol.Quote(p.name))
+	for _, p := range n.Properties {
+		if !p.Node.optional && !p.Node.hasDefault {
+			n.Required = append(n.Required, p.Name)
+			quoted = append(quoted, protocol.Quote(p.Name))
 		}
 	}
 	if len(quoted) > 0 {

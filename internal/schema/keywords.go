@@ -60,6 +60,7 @@ const (
 	schemaMap
 )
 
+// role is what a keyword is for.
 type role int
 
 const (
@@ -183,51 +184,12 @@ func scopeOf(keyword string) scope {
 	return 0
 }
 
-func standardFormat(name string) bool {
+// IsStandardFormat reports whether values are checked against a format. Any other format is only published.
+func IsStandardFormat(name string) bool {
 	switch name {
 	case "date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference",
 		"iri", "iri-reference", "uri-template", "uuid", "json-pointer", "relative-json-pointer", "regex":
 		return true
 	}
 	return false
-}
-
-// typeSet is a set of JSON types. The type "number" is integerType and fractionType together.
-type typeSet uint8
-
-const (
-	stringType typeSet = 1 << iota
-	integerType
-	fractionType
-	booleanType
-	objectType
-	arrayType
-	nullType
-	numberType = integerType | fractionType
-	anyType    = nullType<<1 - 1
-)
-
-var typeList = []string{"string", "integer", "number", "boolean", "object", "array", "null"}
-
-// typeNamed gives no types for a name that is not one.
-func typeNamed(name string) typeSet {
-	if name == "number" {
-		return numberType
-	}
-	if i := slices.Index(typeList, name); i >= 0 {
-		return 1 << i
-	}
-	return 0
-}
-
-func (t typeSet) names() (names []string) {
-	if t&fractionType != 0 {
-		t &^= integerType
-	}
-	for i, name := range typeList {
-		if t&(1<<i) != 0 {
-			names = append(names, name)
-		}
-	}
-	return names
 }

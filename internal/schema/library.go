@@ -1,160 +1,101 @@
 package schema
 
 import (
-	"errors"
-	"math/big"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
 // validator is a library's compiled schema. It takes a value that has been through plainValue.
 type validator func(v any) []finding
 
-func newValidator(root *node) (validator, error) {
-	b := newBundle(root, true)
-	raw := b.complete(b.root(root)).Raw()
-	// A dynamic reference depends on the way by which it was reached, which a bundle does not keep.
-	asWritten := root == root.doc.root && root.doc.dynamic && !root.doc.linked && !root.fieldList
-	if asWritten {
-		raw = root.raw
-	}
-	doc := plainValue(raw, new(int))
-	if b.dialect <= draft7 && !slices.ContainsFunc(root.reachable(), (*node).defeatsDraftLibrary) {
-		return newDraftValidator(doc)
-	}
+// library compiles the nodes of one Set with the validator libraries, each node on first use.
+type library struct {
+	// validators maps a *Node to a func() (validator, error).
+	validators sync.Map
 
-	compiler := jsonschema.NewCompiler()
-	compiler.DefaultDraft(jsonschema.Draft2020)
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // knows no scheme, so it loads nothing
-	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return newPattern(source) })
-	if !root.doc.foreign {
-		compiler.AssertFormat()
+	mu sync.Mutex // guards the rest
+	// compiler has each target of a $ref as a document of its own, so that nodes which share one compile it once.
+	compiler  *jsonschema.Compiler
+	addresses map[libraryDocument]string
+}
+
+type libraryDocument struct {
+	root    *Node
+	dialect dialect
+}
+
+// validate gives a library's verdict on v.
+func (n *Node) validate(v any) []Violation {
+	size := 0
+	plain := plainValue(v, &size)
+	w := Walker{Steps: librarySteps + libraryStepsPerValue*size}
+	return w.askLibrary(n, v, plain)
+}
+
+// askLibrary validates v, of which plain is the plainValue, unless that would cost more than w has left.
+func (w *Walker) askLibrary(n *Node, v, plain any) []Violation {
+	w.checkCost(n, plain, make([]string, 0, 16))
+	if w.Stopped != "" {
+		return n.violations(plain, []finding{{path: w.stoppedAt, text: w.Stopped}})
 	}
-	const address = "schema:///root"
-	if err := compiler.AddResource(address, doc); err != nil {
-		return nil, err
+	if found := findInPieces(n, v); found != nil {
+		return n.violations(plain, found)
 	}
-	compiled, err := compiler.Compile(address)
+	return n.violations(plain, n.runLibrary(plain))
+}
+
+func (n *Node) runLibrary(plain any) []finding {
+	validate, err := n.doc.set.library.validator(n)
 	if err != nil {
-		return nil, err
+		return []finding{{text: "the schema can't be used: " + err.Error()}}
 	}
-	return func(v any) []finding {
-		var failure *jsonschema.ValidationError
-		if errors.As(compiled.Validate(v), &failure) {
-			return collect(nil, failure)
-		}
-		return nil
-	}, nil
+	return validate(plain)
 }
 
-// defeatsDraftLibrary reports whether gojsonschema would get n wrong: it applies formats to numbers, and has
-// only Go's engine for patterns.
-func (n *node) defeatsDraftLibrary() bool {
-	if m := n.member("format"); m != nil && n.assertsFormat(*m) && n.types&numberType != 0 {
-		return true
+func (l *library) validator(n *Node) (validator, error) {
+	once, ok := l.validators.Load(n)
+	if !ok {
+		once, _ = l.validators.LoadOrStore(n, sync.OnceValues(func() (validator, error) { return l.compile(n) }))
 	}
-	return n.pattern != nil && n.pattern.linear == nil ||
-		slices.ContainsFunc(n.patterns, func(p patternProperty) bool { return p.pattern.linear == nil })
+	return once.(func() (validator, error))()
 }
 
-// collect adds what a tree of errors says to found.
-func collect(found []finding, e *jsonschema.ValidationError) []finding {
-	at := e.InstanceLocation
-	add := func(keyword, want string) { found = append(found, finding{path: at, keyword: keyword, want: want}) }
-	addFields := func(keyword, want string, names ...string) {
-		for _, name := range names {
-			found = append(found, finding{path: extend(at, name), keyword: keyword, want: want})
-		}
+func (l *library) compile(n *Node) (validator, error) {
+	// A dynamic reference depends on the path by which it was reached, which only the author's document keeps.
+	if n == n.doc.root && n.doc.dynamic && !n.doc.linked && !n.fieldList {
+		const address = "schema:///root"
+		compiler := newLibraryCompiler(n.doc.set)
+		_ = compiler.AddResource(address, plainValue(n.raw, new(int))) // fails only for a bad or repeated address
+		return newValidator(compiler, address)
 	}
-	choices := func() {
-		each := make([][]finding, len(e.Causes))
-		for i, cause := range e.Causes {
-			each[i] = collect(nil, cause)
-		}
-		found = append(found, summarize(at, each)...)
+	b := newBundle(n, true)
+	// gojsonschema can't be given another engine for patterns.
+	if b.dialect <= draft7 && !slices.ContainsFunc(n.Reachable(), (*Node).backtracks) {
+		return newDraftValidator(plainValue(b.complete(b.root(n)).Raw(), new(int)))
 	}
-	switch k := e.ErrorKind.(type) {
-	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
-		for _, cause := range e.Causes {
-			found = collect(found, cause)
-		}
-	case *kind.AnyOf:
-		choices()
-	case *kind.OneOf:
-		if k.Subschemas == nil {
-			choices()
-		} else {
-			add("ambiguous", "")
-		}
-	case *kind.Type:
-		found = append(found, typeFinding(at, k.Want))
-	case *kind.Required:
-		addFields("required", "", k.Missing...)
-	case *kind.DependentRequired:
-		addFields("dependency", "", k.Missing...)
-	case *kind.Dependency:
-		addFields("dependency", "", k.Missing...)
-	case *kind.AdditionalProperties:
-		addFields("additionalProperties", "", k.Properties...)
-	case *kind.PropertyNames:
-		// The library lets later fields overwrite this error's location, so only the name can be trusted.
-		found = append(found, finding{keyword: "propertyNames", want: strconv.Quote(shorten(k.Property))})
-	case *kind.Enum:
-		found = append(found, finding{path: at, keyword: "enum", choices: k.Want})
-	case *kind.Const:
-		found = append(found, finding{path: at, keyword: "enum", choices: []any{k.Want}})
-	default:
-		add(describe(k))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.compiler == nil {
+		l.compiler, l.addresses = newLibraryCompiler(n.doc.set), map[libraryDocument]string{}
 	}
-	return found
+	b.address = func(target *Node) string { return l.add(b, target) }
+	return newValidator(l.compiler, l.add(b, n))
 }
 
-// describe gives the keyword of an error and what it asked for.
-func describe(k jsonschema.ErrorKind) (keyword, want string) {
-	switch k := k.(type) {
-	case *kind.Not:
-		return "not", ""
-	case *kind.Format:
-		want = k.Want
-	case *kind.Pattern:
-		want = k.Want
-	case *kind.Minimum:
-		want = decimal(k.Want)
-	case *kind.Maximum:
-		want = decimal(k.Want)
-	case *kind.ExclusiveMinimum:
-		want = decimal(k.Want)
-	case *kind.ExclusiveMaximum:
-		want = decimal(k.Want)
-	case *kind.MultipleOf:
-		want = decimal(k.Want)
-	case *kind.MinLength:
-		want = strconv.Itoa(k.Want)
-	case *kind.MaxLength:
-		want = strconv.Itoa(k.Want)
-	case *kind.MinItems:
-		want = strconv.Itoa(k.Want)
-	case *kind.MaxItems:
-		want = strconv.Itoa(k.Want)
-	case *kind.MinProperties:
-		want = strconv.Itoa(k.Want)
-	case *kind.MaxProperties:
-		want = strconv.Itoa(k.Want)
-	case *kind.MinContains:
-		want = strconv.Itoa(k.Want)
-	case *kind.MaxContains:
-		want = strconv.Itoa(k.Want)
+// add gives the compiler a node as a document, unless it has it already, and returns its address.
+func (l *library) add(b *bundle, n *Node) string {
+	key := libraryDocument{n, b.dialect}
+	if l.addresses[key] == "" {
+		address := "schema:///" + strconv.Itoa(len(l.addresses))
+		l.addresses[key] = address
+		_ = l.compiler.AddResource(address, plainValue(b.complete(b.object(n)).Raw(), new(int))) // the address is new
 	}
-	if path := k.KeywordPath(); len(path) > 0 {
-		keyword = path[0]
-	}
-	return keyword, want
+	return l.addresses[key]
 }
 
-func decimal(r *big.Rat) string {
-	digits, _ := r.FloatPrec()
-	return r.FloatString(digits)
+func (n *Node) backtracks() bool {
+	return n.Pattern.Backtracks() || slices.ContainsFunc(n.Patterns, func(p PatternProperty) bool { return p.Pattern.Backtracks() })
 }

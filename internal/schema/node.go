@@ -1,69 +1,73 @@
 package schema
 
 import (
+	"math"
 	"net/url"
 	"slices"
+	"strings"
 
 	"mcpproxy/internal/protocol"
 )
 
 // document is one source of schemas: a route's, a named one, a file or one from elsewhere.
 type document struct {
+	set       *Set
 	name, dir string
 	raw       protocol.Raw
-	root      *node
+	root      *Node
 	dialect   dialect
-	// strict refuses unknown keywords. A foreign document reaches nothing outside itself, and its formats
-	// and defaults go unchecked.
-	strict, foreign bool
+	// strict refuses unknown keywords.
+	strict bool
 	// linked means that it refers to another document, and dynamic that it has $dynamicRef or $recursiveRef.
 	linked, dynamic bool
 	// file is the path of a file, and via the $ref at which its problems are shown.
 	file string
-	via  *node
-	ids  map[string]*node
+	via  *Node
+	ids  map[string]*Node
 	// targets has what a $ref can name inside the document, by resource and fragment.
-	targets map[target]*node
+	targets map[target]*Node
 }
 
 type target struct {
-	resource *node
+	resource *Node
 	fragment string
 }
 
-// node is one schema or subschema. It is read-only once its Set has finished it.
-type node struct {
+// Node is one schema or subschema in the compiled graph. It is read-only once its Set has compiled it.
+type Node struct {
 	doc  *document
 	path []string
 	raw  protocol.Raw
 	// resource is the nearest node with an $id, or else the root; base is the URL that it gives.
-	resource *node
+	resource *Node
 	base     *url.URL
 	members  []member
-	// boolean marks the schemas true and false.
-	boolean, fieldList, optional bool
+	// Boolean marks the schemas true and false.
+	Boolean, fieldList, optional bool
 
-	ref                 *node
-	allOf, anyOf, oneOf []*node
-	properties          []property
-	byName              map[string]*node
-	patterns            []patternProperty
-	additional          *node
-	prefix              []*node
-	items               *node
-	required            []string
+	// These hold the keywords of like name. ByName indexes Properties.
+	Ref                 *Node
+	AllOf, AnyOf, OneOf []*Node
+	Properties          []Property
+	ByName              map[string]*Node
+	Patterns            []PatternProperty
+	Additional          *Node
+	Prefix              []*Node
+	items               *Node
+	Required            []string
 
-	// types is what the type keyword allows; admits also counts references and combinators.
-	types, admits typeSet
+	// Types is what the type keyword allows; Admits also counts references and combinators.
+	Types, Admits Types
 	limits
-	// intricate means that it has a keyword that only a library can judge, and numeric one that reads numbers.
-	intricate, numeric bool
-	// fallback is its default, or that of a schema it refers to.
-	fallback    any
-	hasFallback bool
+	// needsLibrary means that it has a keyword that the fast path does not check, and readsNumbers one that looks at numbers.
+	needsLibrary, readsNumbers bool
+	// defaultValue is its default, or that of a schema it refers to.
+	defaultValue any
+	hasDefault   bool
 	// fills and drops say whether a default or a field list lies at or below it.
 	fills, drops bool
-	settling     progress
+	// progress is how far resolveTypes has got with it.
+	progress progress
 }
 
 // member is a keyword as it was written. One that holds schemas has them in subs.
@@ -71,21 +75,22 @@ type member struct {
 	name  string
 	raw   protocol.Raw
 	shape shape
-	subs  []property
+	subs  []Property
 }
 
-// property is a subschema under its key or index. Only a list of names under "dependencies" has no node.
-type property struct {
-	name string
-	node *node
+// Property is a subschema under its key or index. Only a list of names under "dependencies" has no node.
+type Property struct {
+	Name string
+	Node *Node
 }
 
-type patternProperty struct {
-	pattern *pattern
-	node    *node
+// PatternProperty is one entry of "patternProperties".
+type PatternProperty struct {
+	Pattern *Pattern
+	Node    *Node
 }
 
-func (n *node) member(name string) *member {
+func (n *Node) member(name string) *member {
 	for i := range n.members {
 		if n.members[i].name == name {
 			return &n.members[i]
@@ -94,26 +99,27 @@ func (n *node) member(name string) *member {
 	return nil
 }
 
-func (n *node) refusesAll() bool { return n != nil && n.boolean && n.types == 0 }
+// RefusesAll reports whether n is the schema false.
+func (n *Node) RefusesAll() bool { return n != nil && n.Boolean && n.Types == 0 }
 
-// item gives the schema of a list's ith item, or nil.
-func (n *node) item(i int) *node {
-	if i < len(n.prefix) {
-		return n.prefix[i]
+// Item gives the schema of a list's ith item, or nil.
+func (n *Node) Item(i int) *Node {
+	if i < len(n.Prefix) {
+		return n.Prefix[i]
 	}
 	return n.items
 }
 
 // each visits the subschemas that apply to the given part of a value.
-func (n *node) each(part scope, visit func(*node)) {
-	if n.ref != nil && part&onValue != 0 {
-		visit(n.ref)
+func (n *Node) each(part scope, visit func(*Node)) {
+	if n.Ref != nil && part&onValue != 0 {
+		visit(n.Ref)
 	}
 	for i := range n.members {
 		if m := &n.members[i]; len(m.subs) > 0 && scopeOf(m.name)&part != 0 {
 			for _, sub := range m.subs {
-				if sub.node != nil {
-					visit(sub.node)
+				if sub.Node != nil {
+					visit(sub.Node)
 				}
 			}
 		}
@@ -121,10 +127,10 @@ func (n *node) each(part scope, visit func(*node)) {
 }
 
 // reach lists start and all that next leads to, each once.
-func reach(start *node, next func(n *node, visit func(*node))) []*node {
-	found, seen := []*node{start}, map[*node]bool{start: true}
+func reach(start *Node, next func(n *Node, visit func(*Node))) []*Node {
+	found, seen := []*Node{start}, map[*Node]bool{start: true}
 	for i := 0; i < len(found); i++ {
-		next(found[i], func(n *node) {
+		next(found[i], func(n *Node) {
 			if n != nil && !seen[n] {
 				seen[n] = true
 				found = append(found, n)
@@ -134,27 +140,27 @@ func reach(start *node, next func(n *node, visit func(*node))) []*node {
 	return found
 }
 
-// reachable lists every node that has a say in what n allows.
-func (n *node) reachable() []*node {
-	return reach(n, func(n *node, visit func(*node)) { n.each(anywhere, visit) })
+// Reachable lists n and every node that it holds or refers to, at any depth.
+func (n *Node) Reachable() []*Node {
+	return reach(n, func(n *Node, visit func(*Node)) { n.each(anywhere, visit) })
 }
 
-// conjuncts lists n and the schemas that always apply together with it.
-func (n *node) conjuncts() []*node {
-	if n.ref == nil && n.allOf == nil {
-		return []*node{n}
+// Conjuncts lists n and the schemas that always apply together with it.
+func (n *Node) Conjuncts() []*Node {
+	if n.Ref == nil && n.AllOf == nil {
+		return []*Node{n}
 	}
-	return reach(n, func(n *node, visit func(*node)) {
-		visit(n.ref)
-		for _, part := range n.allOf {
+	return reach(n, func(n *Node, visit func(*Node)) {
+		visit(n.Ref)
+		for _, part := range n.AllOf {
 			visit(part)
 		}
 	})
 }
 
-// isAlias reports whether n adds nothing but annotations to its $ref.
-func (n *node) isAlias() bool {
-	return n.ref != nil && !slices.ContainsFunc(n.members, func(m member) bool {
+// IsAlias reports whether n adds nothing but annotations to its $ref.
+func (n *Node) IsAlias() bool {
+	return n.Ref != nil && !slices.ContainsFunc(n.members, func(m member) bool {
 		return m.shape != reference && m.asserts()
 	})
 }
@@ -162,3 +168,74 @@ func (n *node) isAlias() bool {
 func (m member) asserts() bool { return m.shape != unknown && keywords[m.name].role == assertion }
 
 func extend(path []string, keys ...string) []string { return slices.Concat(path, keys) }
+
+// Sub gives the schema under a keyword that holds one, or nil.
+func (n *Node) Sub(keyword string) *Node {
+	if m := n.member(keyword); m != nil && m.shape == oneSchema {
+		return m.subs[0].Node
+	}
+	return nil
+}
+
+// Value gives a keyword's value, or nil.
+func (n *Node) Value(keyword string) protocol.Raw {
+	if m := n.member(keyword); m != nil {
+		return m.raw
+	}
+	return nil
+}
+
+// Format gives the "format" keyword, or "".
+func (n *Node) Format() string { return strings.Join(texts(n.Value("format")), "") }
+
+// Contains gives the schema that some items must match, and how many.
+func (n *Node) Contains() (wanted *Node, least, most int) {
+	bound := func(keyword string, otherwise int) int {
+		if raw := n.Value(keyword); raw != nil {
+			return int(min(toFloat(raw), math.MaxInt32))
+		}
+		return otherwise
+	}
+	if wanted = n.Sub("contains"); wanted == nil {
+		return nil, 0, math.MaxInt32
+	}
+	return wanted, bound("minContains", 1), bound("maxContains", math.MaxInt32)
+}
+
+// Dependents gives the fields and the schema that an object must have and meet once it has the named field.
+func (n *Node) Dependents(name string) (names []string, schema *Node) {
+	for _, m := range n.members {
+		if !m.asserts() || !strings.HasPrefix(m.name, "depend") {
+			continue
+		}
+		if i := slices.IndexFunc(m.subs, func(p Property) bool { return p.Name == name && p.Node != nil }); i >= 0 {
+			schema = m.subs[i].Node
+		} else if object, _ := protocol.ParseObject(m.raw); object.Get(name) != nil {
+			names = texts(object.Get(name))
+		}
+	}
+	return names, schema
+}
+
+// UniqueItems reports whether n forbids repeats in a list.
+func (n *Node) UniqueItems() bool { return n.Value("uniqueItems").Kind() == 't' }
+
+// eachCertain visits the schemas that are sure to apply to an object or a list together with n.
+// Of anyOf and oneOf that is the only choice of that type, if there is just one.
+func (n *Node) eachCertain(t Types, visit func(*Node)) {
+	if n.Ref != nil {
+		visit(n.Ref)
+	}
+	for _, part := range n.AllOf {
+		visit(part)
+	}
+	fits := func(choice *Node) bool { return choice.Admits&t != 0 }
+	for _, choices := range [...][]*Node{n.AnyOf, n.OneOf} {
+		if i := slices.IndexFunc(choices, fits); i >= 0 && !slices.ContainsFunc(choices[i+1:], fits) {
+			visit(choices[i])
+		}
+	}
+}
+
+// Dynamic reports whether n's document has $dynamicRef or $recursiveRef, which the graph treats as $ref.
+func (n *Node) Dynamic() bool { return n.doc.dynamic }

@@ -13,8 +13,8 @@ import (
 // maxNesting bounds the work of opening a document one level at a time.
 const maxNesting = 128
 
-func (c *compiler) newNode(doc *document, parent *node, keys []string, raw protocol.Raw) *node {
-	n := &node{doc: doc, raw: raw, types: anyType, limits: noLimits()}
+func (c *compiler) newNode(doc *document, parent *Node, keys []string, raw protocol.Raw) *Node {
+	n := &Node{doc: doc, raw: raw, Types: AnyType, limits: noLimits()}
 	n.resource = n
 	if parent != nil {
 		n.path, n.resource, n.base = extend(parent.path, keys...), parent.resource, parent.base
@@ -37,13 +37,13 @@ func (c *compiler) parsePlain(doc *document) {
 	c.parseSchema(doc.root)
 }
 
-func (c *compiler) parseSchema(n *node) {
+func (c *compiler) parseSchema(n *Node) {
 	object, err := protocol.ParseObject(n.raw)
 	switch kind := n.raw.Kind(); {
 	case kind == 't':
-		n.boolean = true
+		n.Boolean = true
 	case kind == 'f':
-		n.boolean, n.types = true, 0
+		n.Boolean, n.Types = true, 0
 	case kind == '"':
 		c.report(n, nil, "inside JSON Schema, a schema is a map", fmt.Sprintf("write {type: %s}", shorten(string(n.raw))))
 	case kind != '{' || err != nil:
@@ -56,11 +56,11 @@ func (c *compiler) parseSchema(n *node) {
 }
 
 // parseKeywords leaves out each keyword that has a problem, so that the rest can still be checked.
-func (c *compiler) parseKeywords(n *node, object protocol.Object) {
+func (c *compiler) parseKeywords(n *Node, object protocol.Object) {
 	d := n.doc.dialect
 	onlyRef := d <= draft7 && object.Get("$ref") != nil // the old drafts ignore what stands beside a $ref
 	if !onlyRef {
-		c.identify(n, object)
+		c.registerIDs(n, object)
 	}
 	n.members = make([]member, 0, len(object))
 	for _, written := range object {
@@ -75,12 +75,12 @@ func (c *compiler) parseKeywords(n *node, object protocol.Object) {
 			m.shape = shapeIn(d, m)
 			if c.checkShape(n, m) {
 				m.subs = c.parseSubschemas(n, m)
-				c.adopt(n, m)
+				c.addKeyword(n, m)
 			}
 		}
 	}
 	if items, rest := n.member("items"), n.member("additionalItems"); rest != nil && items != nil && items.shape == schemaList {
-		n.items = rest.subs[0].node
+		n.items = rest.subs[0].Node
 	}
 }
 
@@ -94,7 +94,7 @@ func shapeIn(d dialect, m member) shape {
 	return keywords[m.name].shape
 }
 
-func (c *compiler) unknownKeyword(n *node, m member) {
+func (c *compiler) unknownKeyword(n *Node, m member) {
 	_, elsewhere := keywords[m.name]
 	switch {
 	case !n.doc.strict || strings.HasPrefix(m.name, "x-"):
@@ -115,11 +115,11 @@ func (c *compiler) unknownKeyword(n *node, m member) {
 	}
 }
 
-func (c *compiler) parseSubschemas(n *node, m member) (subs []property) {
+func (c *compiler) parseSubschemas(n *Node, m member) (subs []Property) {
 	add := func(name string, raw protocol.Raw, keys ...string) {
 		sub := c.newNode(n.doc, n, keys, raw)
 		c.parseSchema(sub)
-		subs = append(subs, property{name, sub})
+		subs = append(subs, Property{name, sub})
 	}
 	switch m.shape {
 	case oneSchema:
@@ -133,7 +133,7 @@ func (c *compiler) parseSubschemas(n *node, m member) (subs []property) {
 		object, _ := protocol.ParseObject(m.raw)
 		for _, entry := range object {
 			if m.name == "dependencies" && isNames(entry.Value) {
-				subs = append(subs, property{name: entry.Name})
+				subs = append(subs, Property{Name: entry.Name})
 			} else {
 				add(entry.Name, entry.Value, m.name, entry.Name)
 			}
@@ -143,7 +143,7 @@ func (c *compiler) parseSubschemas(n *node, m member) (subs []property) {
 }
 
 // checkShape reports whether a keyword's value has the form that the keyword takes.
-func (c *compiler) checkShape(n *node, m member) bool {
+func (c *compiler) checkShape(n *Node, m member) bool {
 	kind := m.raw.Kind()
 	ok, want, hint := true, "", ""
 	switch m.shape {
@@ -184,7 +184,7 @@ func (c *compiler) checkShape(n *node, m member) bool {
 	return ok
 }
 
-func (c *compiler) checkTypes(n *node, raw protocol.Raw) bool {
+func (c *compiler) checkTypes(n *Node, raw protocol.Raw) bool {
 	items, _ := protocol.ParseList(raw)
 	if len(items) == 0 {
 		return c.checkTypeName(n, []string{"type"}, raw)
@@ -200,7 +200,7 @@ func (c *compiler) checkTypes(n *node, raw protocol.Raw) bool {
 	return ok
 }
 
-func (c *compiler) checkTypeName(n *node, keys []string, raw protocol.Raw) bool {
+func (c *compiler) checkTypeName(n *Node, keys []string, raw protocol.Raw) bool {
 	name, _ := protocol.Unquote(raw)
 	if typeNamed(name) != 0 {
 		return true

@@ -11,29 +11,32 @@ import (
 // patternTimeout bounds one backtracking match, and also all of them in one pass over a value.
 const patternTimeout = 250 * time.Millisecond
 
-// pattern runs in linear time on Go's engine, unless it needs lookarounds or the like.
-type pattern struct {
-	source       string
+// Pattern is a compiled regular expression. It runs in linear time on Go's engine, unless it needs lookarounds or the like.
+type Pattern struct {
+	Source       string
 	linear       *regexp.Regexp
 	backtracking *regexp2.Regexp
 }
 
-func newPattern(source string) (*pattern, error) {
+func newPattern(source string) (*Pattern, error) {
 	if linear, err := regexp.Compile(source); err == nil {
-		return &pattern{source: source, linear: linear}, nil
+		return &Pattern{Source: source, linear: linear}, nil
 	}
 	backtracking, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode)
 	if err != nil {
 		return nil, err
 	}
 	backtracking.MatchTimeout = patternTimeout
-	return &pattern{source: source, backtracking: backtracking}, nil
+	return &Pattern{Source: source, backtracking: backtracking}, nil
 }
 
-func (p *pattern) String() string { return p.source }
+func (p *Pattern) String() string { return p.Source }
+
+// Backtracks reports whether p has syntax that Go's engine lacks.
+func (p *Pattern) Backtracks() bool { return p != nil && p.linear == nil }
 
 // MatchString counts running out of time as no match.
-func (p *pattern) MatchString(s string) bool {
+func (p *Pattern) MatchString(s string) bool {
 	if p.linear != nil {
 		return p.linear.MatchString(s)
 	}
@@ -41,7 +44,7 @@ func (p *pattern) MatchString(s string) bool {
 	return ok && err == nil
 }
 
-func (c *compiler) compilePattern(n *node, source string, keys ...string) *pattern {
+func (c *compiler) compilePattern(n *Node, source string, keys ...string) *Pattern {
 	p, err := newPattern(source)
 	if err != nil {
 		c.report(n, keys, fmt.Sprintf("invalid pattern: %v", err), "")
@@ -49,17 +52,19 @@ func (c *compiler) compilePattern(n *node, source string, keys ...string) *patte
 	return p
 }
 
-func (w *walker) matches(p *pattern, s string) bool {
+// Matches reports whether s matches p. It stops the walk once backtracking has taken too long in total.
+func (w *Walker) Matches(p *Pattern, s string) bool {
 	if p.linear != nil {
 		return p.MatchString(s)
 	}
-	if w.refusal != "" {
+	if w.Stopped != "" {
 		return false
 	}
 	start := time.Now()
 	ok, err := p.backtracking.MatchString(s)
-	if w.backtracking += time.Since(start); err != nil || w.backtracking > patternTimeout {
-		w.refuse("takes too long to match against the pattern "+shorten(p.source), nil)
+	w.backtracking += time.Since(start)
+	if err != nil || w.backtracking > patternTimeout {
+		w.stop("takes too long to match against the pattern " + shorten(p.Source))
 		return false
 	}
 	return ok

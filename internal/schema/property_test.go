@@ -8,67 +8,15 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema/schematest"
 )
 
-type generator struct{ *rand.Rand }
-
-func (g generator) pick(choices ...any) any { return choices[g.IntN(len(choices))] }
-
-func (g generator) number() any {
-	return g.pick(-1, 0, 1, 2, 0.1, 1.5, 1<<53, 1<<53+1, 1e21, protocol.Number("1.0"), protocol.Number("0.10000000000000000001"))
-}
-
-func (g generator) value(depth int) any {
-	switch kind := g.IntN(5); {
-	case kind == 0 && depth > 0:
-		return []any{g.value(depth - 1), g.value(depth - 1)}[:g.IntN(3)]
-	case kind == 1 && depth > 0:
-		object := map[string]any{}
-		for range g.IntN(3) {
-			object[g.pick("a", "b", "c").(string)] = g.value(depth - 1)
-		}
-		return object
-	case kind == 2:
-		return g.number()
-	}
-	return g.pick(nil, true, "", "a", "ab", "é", "😀😀", "1")
-}
-
-func (g generator) schema(depth int) map[string]any {
-	s := map[string]any{}
-	for range g.IntN(4) {
-		switch kind := g.IntN(6 + 5*min(depth, 1)); kind {
-		case 0:
-			s["type"] = g.pick("string", "integer", "number", "object", "array", "boolean", []any{"null", "integer"})
-		case 1:
-			s[g.pick("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum").(string)] = g.number()
-		case 2:
-			s[g.pick("min", "max").(string)+g.pick("Length", "Items", "Properties").(string)] = g.IntN(3)
-		case 3:
-			s["enum"] = []any{"z", g.pick(1, 1.5, "a", nil, true, []any{}, protocol.Number("2.0"))}
-		case 4:
-			s["required"], s["pattern"] = []any{g.pick("a", "b")}, "^a"
-		case 5:
-			s["additionalProperties"] = false
-		case 6, 7:
-			s["properties"] = map[string]any{"a": g.schema(depth - 1), "b": g.pick(g.schema(depth-1), map[string]any{"$ref": "#"})}
-		case 8:
-			s[g.pick("items", "additionalProperties", "not").(string)] = g.schema(depth - 1)
-		case 9:
-			s[g.pick("allOf", "anyOf", "oneOf").(string)] = []any{g.schema(depth - 1), g.schema(depth - 1)}
-		case 10:
-			s["items"] = map[string]any{"$ref": "#", "maxItems": 1}
-		}
-	}
-	return s
-}
-
-// The reference is a library given the author's own document, so that bundling is under test as well as the plan.
+// The reference is a library given the author's own document, so that bundling is under test as well as the fast path.
 func TestEveryPathAgreesWithTheReference(t *testing.T) {
-	g := generator{rand.New(rand.NewPCG(1, 2))}
+	g := schematest.Generator{Rand: rand.New(rand.NewPCG(1, 2))}
 	shortcuts, refusals := 0, 0
 	for i := range 1000 {
-		doc := g.schema(2)
+		doc := g.Schema(2)
 		doc["$schema"] = dialectURLs[[]dialect{draft2020, draft2019, draft7}[i%3]]
 		raw, _ := protocol.Marshal(doc)
 		s, err := CompileForeign(raw)
@@ -80,11 +28,11 @@ func TestEveryPathAgreesWithTheReference(t *testing.T) {
 		}
 		reference, wrapped := referenceFor(t, raw), referenceFor(t, s.Wrapped())
 		for range 30 {
-			v := g.value(3)
+			v := g.Value(3)
 			valid := reference.Validate(v) == nil
-			quick, violations := s.accepts(v), s.askLibrary(v)
+			quick, violations := (&Walker{Steps: walkSteps}).accepts(s.root, v), s.root.validate(v)
 			if quick && !valid || valid != (violations == nil) || valid != (wrapped.Validate(map[string]any{"result": v}) == nil) {
-				t.Fatalf("%s on %#v: valid %v, plan %v, library %v, wrapped %s", raw, v, valid, quick, violations, s.Wrapped())
+				t.Fatalf("%s on %#v: valid %v, fast path %v, library %v, wrapped %s", raw, v, valid, quick, violations, s.Wrapped())
 			}
 			if quick {
 				shortcuts++
@@ -124,7 +72,7 @@ func FuzzCompile(f *testing.F) {
 		if s == nil {
 			return
 		}
-		if _, err := s.library(); err != nil {
+		if _, err := s.root.doc.set.library.validator(s.root); err != nil {
 			t.Fatal(err)
 		}
 		for _, raw := range []protocol.Raw{s.Published(), s.Wrapped()} {

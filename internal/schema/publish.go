@@ -14,9 +14,9 @@ import (
 // would grow exponentially for schemas that each use the next one twice.
 const maxInline = 4096
 
-func publish(root *node) protocol.Raw {
+func publish(root *Node) protocol.Raw {
 	object, err := protocol.ParseObject(root.raw)
-	if err != nil || root.fieldList || root.doc.linked || root.ref != nil && !root.doc.dynamic {
+	if err != nil || root.fieldList || root.doc.linked || root.Ref != nil && !root.doc.dynamic {
 		b := newBundle(root, false)
 		object = b.complete(b.root(root))
 	}
@@ -29,7 +29,7 @@ func publish(root *node) protocol.Raw {
 	return object.Raw()
 }
 
-func publishWrapped(root *node) protocol.Raw {
+func publishWrapped(root *Node) protocol.Raw {
 	b := newBundle(root, false)
 	return b.complete(protocol.Object{
 		{Name: "type", Value: protocol.Quote("object")},
@@ -44,18 +44,20 @@ type bundle struct {
 	declared bool
 	// forLibrary leaves out all that does not assert, and so all that a library could misread.
 	forLibrary bool
+	// address, unless nil, gives the URL of a reference's target, which is then left out of the document.
+	address func(*Node) string
 	// written has each reference's target; nil while it is being written.
-	written map[*node]protocol.Raw
-	names   map[*node]string
+	written map[*Node]protocol.Raw
+	names   map[*Node]string
 	taken   map[string]int
-	defs    []*node
+	defs    []*Node
 }
 
-func newBundle(root *node, forLibrary bool) *bundle {
-	b := &bundle{forLibrary: forLibrary, written: map[*node]protocol.Raw{}, names: map[*node]string{}, taken: map[string]int{}}
-	for _, n := range root.reachable() {
+func newBundle(root *Node, forLibrary bool) *bundle {
+	b := &bundle{forLibrary: forLibrary, written: map[*Node]protocol.Raw{}, names: map[*Node]string{}, taken: map[string]int{}}
+	for _, n := range root.Reachable() {
 		switch {
-		case n.isAlias():
+		case n.IsAlias():
 		case b.dialect == 0:
 			b.dialect = n.doc.dialect
 		case b.dialect != n.doc.dialect:
@@ -88,10 +90,10 @@ func (b *bundle) complete(root protocol.Object) protocol.Object {
 	return root.With(b.defsKey(), defs.Raw())
 }
 
-// root is like object, but spells out what an alias stands for even if that is large or recursive.
-func (b *bundle) root(n *node) protocol.Object {
-	if n.isAlias() {
-		return overlay(b.root(n.ref), b.keywords(n))
+// root is like object, but copies in the target of an alias even if that is large or recursive.
+func (b *bundle) root(n *Node) protocol.Object {
+	if n.IsAlias() {
+		return overlay(b.root(n.Ref), b.keywords(n))
 	}
 	return b.object(n)
 }
@@ -103,30 +105,33 @@ func overlay(under, over protocol.Object) protocol.Object {
 	return under
 }
 
-func (b *bundle) write(n *node) protocol.Raw {
-	if n.boolean {
+func (b *bundle) write(n *Node) protocol.Raw {
+	if n.Boolean {
 		return n.raw
 	}
 	return b.object(n).Raw()
 }
 
-func (b *bundle) object(n *node) protocol.Object {
-	if n.refusesAll() {
+func (b *bundle) object(n *Node) protocol.Object {
+	if n.RefusesAll() {
 		return protocol.Object{{Name: "not", Value: protocol.Raw("{}")}}
 	}
 	own := b.keywords(n)
-	if n.ref == nil {
+	if n.Ref == nil {
 		return own
 	}
-	to := b.refer(n.ref)
-	if object, err := protocol.ParseObject(to); err == nil && n.isAlias() {
+	to := b.refer(n.Ref)
+	if object, err := protocol.ParseObject(to); err == nil && n.IsAlias() {
 		return overlay(object, own)
 	}
 	return own.With("allOf", protocol.List(append(own.List("allOf"), to)))
 }
 
 // refer gives a copy of a schema, or a $ref to its definition.
-func (b *bundle) refer(n *node) protocol.Raw {
+func (b *bundle) refer(n *Node) protocol.Raw {
+	if b.address != nil && !n.Boolean {
+		return protocol.Object{}.WithText("$ref", b.address(n)).Raw()
+	}
 	raw, seen := b.written[n]
 	if !seen {
 		b.written[n] = nil
@@ -144,7 +149,7 @@ func (b *bundle) refer(n *node) protocol.Raw {
 
 var unsafeInName = regexp.MustCompile(`[^\w.-]`)
 
-func (b *bundle) define(n *node) {
+func (b *bundle) define(n *Node) {
 	name := n.doc.name
 	if len(n.path) > 0 {
 		name = n.path[len(n.path)-1]
@@ -162,7 +167,7 @@ func (b *bundle) define(n *node) {
 }
 
 // keywords writes all of a node but its reference.
-func (b *bundle) keywords(n *node) protocol.Object {
+func (b *bundle) keywords(n *Node) protocol.Object {
 	object := make(protocol.Object, 0, len(n.members))
 	for _, m := range n.members {
 		if m.shape == reference || keywords[m.name].role == structure ||
@@ -180,11 +185,11 @@ func (b *bundle) keywords(n *node) protocol.Object {
 func (b *bundle) value(m member) protocol.Raw {
 	switch m.shape {
 	case oneSchema:
-		return b.write(m.subs[0].node)
+		return b.write(m.subs[0].Node)
 	case schemaList:
 		items := make([]protocol.Raw, len(m.subs))
 		for i, sub := range m.subs {
-			items[i] = b.write(sub.node)
+			items[i] = b.write(sub.Node)
 		}
 		return protocol.List(items)
 	case schemaMap:
@@ -193,8 +198,8 @@ func (b *bundle) value(m member) protocol.Raw {
 			object, _ = protocol.ParseObject(m.raw) // for its lists of names
 		}
 		for i, sub := range m.subs {
-			if sub.node != nil {
-				object[i] = protocol.Member{Name: sub.name, Value: b.write(sub.node)}
+			if sub.Node != nil {
+				object[i] = protocol.Member{Name: sub.Name, Value: b.write(sub.Node)}
 			}
 		}
 		return object.Raw()
@@ -202,7 +207,7 @@ func (b *bundle) value(m member) protocol.Raw {
 	return m.raw
 }
 
-// modernize respells the keywords of an older dialect as 2020-12 has them.
+// modernize rewrites the keywords of an older dialect as 2020-12 has them.
 func modernize(object protocol.Object) protocol.Object {
 	if items := object.Get("items"); items.Kind() == '[' {
 		object = object.Without("items").With("prefixItems", items).With("items", object.Get("additionalItems"))
@@ -222,4 +227,12 @@ func modernize(object protocol.Object) protocol.Object {
 		object = object.With(key, object.Object(key).With(m.Name, m.Value).Raw())
 	}
 	return object.Without("additionalItems", "dependencies")
+}
+
+// Bundled gives the schema in one form, however it was written: 2020-12, with no ids or anchors, and with every
+// $ref naming a member of the root's $defs.
+func (s *Schema) Bundled() protocol.Object {
+	b := newBundle(s.root, false)
+	b.dialect, b.declared = draft2020, false
+	return b.complete(b.root(s.root))
 }

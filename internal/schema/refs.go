@@ -15,8 +15,8 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// identify records the names that $id and $anchor give a node.
-func (c *compiler) identify(n *node, object protocol.Object) {
+// registerIDs records the names that $id and $anchor give a node.
+func (c *compiler) registerIDs(n *Node, object protocol.Object) {
 	key := "$id"
 	if n.doc.dialect == draft4 {
 		key = "id"
@@ -27,34 +27,34 @@ func (c *compiler) identify(n *node, object protocol.Object) {
 			c.report(n, []string{key}, fmt.Sprintf("%q must be a URL", key), "")
 		} else {
 			if n.doc.ids == nil {
-				n.doc.ids = map[string]*node{}
+				n.doc.ids = map[string]*Node{}
 			}
 			n.resource, n.base, n.doc.ids[id.String()] = n, id, n
 		}
 	}
 	for _, name := range []string{anchor, object.Text("$anchor"), object.Text("$dynamicAnchor")} {
 		if name != "" {
-			n.resource.remember(name, n)
+			n.resource.addTarget(name, n)
 		}
 	}
 }
 
-func (n *node) absolute(address string) (*url.URL, error) {
+func (n *Node) absolute(address string) (*url.URL, error) {
 	if n.base == nil {
 		return (&url.URL{Scheme: "file", Path: "/"}).Parse(address)
 	}
 	return n.base.Parse(address)
 }
 
-func (n *node) remember(fragment string, to *node) {
+func (n *Node) addTarget(fragment string, to *Node) {
 	if n.doc.targets == nil {
-		n.doc.targets = map[target]*node{}
+		n.doc.targets = map[target]*Node{}
 	}
 	n.doc.targets[target{n, fragment}] = to
 }
 
 // link finds what a node's reference stands for.
-func (c *compiler) link(n *node) {
+func (c *compiler) link(n *Node) {
 	for _, m := range n.members {
 		if m.shape != reference {
 			continue
@@ -65,11 +65,11 @@ func (c *compiler) link(n *node) {
 			c.report(n, []string{m.name}, fmt.Sprintf("$ref %q: %v", ref, err), hint)
 			continue
 		}
-		n.ref, n.doc.linked = to, n.doc.linked || to.doc != n.doc
+		n.Ref, n.doc.linked = to, n.doc.linked || to.doc != n.doc
 	}
 }
 
-func (c *compiler) resolve(n *node, ref string) (to *node, hint string, err error) {
+func (c *compiler) resolve(n *Node, ref string) (to *Node, hint string, err error) {
 	address, fragment, _ := strings.Cut(ref, "#")
 	if unescaped, err := url.PathUnescape(fragment); err == nil {
 		fragment = unescaped
@@ -101,7 +101,7 @@ func (c *compiler) resolve(n *node, ref string) (to *node, hint string, err erro
 }
 
 // resource gives the schema with this $id, or else the root of a file.
-func (c *compiler) resource(n *node, address string) (*node, error) {
+func (c *compiler) resource(n *Node, address string) (*Node, error) {
 	if id, err := n.absolute(address); err == nil && n.doc.ids[id.String()] != nil {
 		return n.doc.ids[id.String()], nil
 	}
@@ -124,7 +124,7 @@ func (c *compiler) resource(n *node, address string) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		doc = &document{dir: filepath.Dir(path), raw: data, dialect: draft2020, file: path, via: n}
+		doc = &document{set: c.set, dir: filepath.Dir(path), raw: data, dialect: draft2020, file: path, via: n}
 		c.set.files[path] = doc
 		c.parsePlain(doc)
 	}
@@ -132,7 +132,7 @@ func (c *compiler) resource(n *node, address string) (*node, error) {
 }
 
 // locate follows an anchor or a JSON pointer from a resource, and gives nil if it leads nowhere.
-func (c *compiler) locate(resource *node, fragment string) *node {
+func (c *compiler) locate(resource *Node, fragment string) *Node {
 	if fragment == "" {
 		return resource
 	}
@@ -165,7 +165,7 @@ func (c *compiler) locate(resource *node, fragment string) *node {
 		return nil
 	}
 	n := c.newNode(doc, resource, keys, raw)
-	resource.remember(fragment, n)
+	resource.addTarget(fragment, n)
 	c.parseSchema(n)
 	return n
 }
@@ -175,13 +175,13 @@ func pathTarget(path []string) target { return target{fragment: fmt.Sprintf("%q"
 // index makes every subschema of a document findable by its path. The zero target marks it as done.
 func (d *document) index() {
 	if d.targets == nil {
-		d.targets = map[target]*node{}
+		d.targets = map[target]*Node{}
 	}
 	d.targets[target{}] = d.root
-	for _, n := range reach(d.root, func(n *node, visit func(*node)) {
+	for _, n := range reach(d.root, func(n *Node, visit func(*Node)) {
 		for _, m := range n.members {
 			for _, sub := range m.subs {
-				visit(sub.node)
+				visit(sub.Node)
 			}
 		}
 	}) {

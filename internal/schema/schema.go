@@ -1,8 +1,8 @@
 // Package schema compiles the schemas of a config and checks values against them.
 //
-// Field lists, bare types and plain JSON Schema all become one graph of nodes. That graph fills defaults, drops
-// fields and accepts values that meet only simple keywords. Every refusal and every other keyword is left to a
-// validator library, which is given the graph as one self-contained document.
+// Field lists, bare types and plain JSON Schema all become one graph of nodes. That graph is used to fill in defaults,
+// to drop fields, and as a fast path that accepts a valid value under simple keywords. Every other verdict comes from
+// a library: gojsonschema for drafts 4 to 7, and santhosh-tekuri/jsonschema for 2019-09 and 2020-12.
 package schema
 
 import (
@@ -14,36 +14,35 @@ import (
 
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
-	root    *node
-	nearest func(name string, choices []string) string
-	// These are built on first use, since most schemas never meet a value that needs a library.
-	library            func() (validator, error)
+	root *Node
+	// oldDraft means that it declares draft 4, 6 or 7. gojsonschema then checks every value, with no fast path.
+	oldDraft           bool
 	published, wrapped func() protocol.Raw
-	// These serve Example: see measureHeights and judge.
-	heights func() map[*node]int
-	parts   sync.Map
-	// pieces has the *Schema of each *node that sift has needed a library for.
-	pieces sync.Map
 }
 
-func newSchema(root *node, nearest func(string, []string) string) *Schema {
+func newSchema(root *Node) *Schema {
+	target := root
+	for target.IsAlias() {
+		target = target.Ref
+	}
 	return &Schema{
 		root:      root,
-		nearest:   nearest,
-		library:   sync.OnceValues(func() (validator, error) { return newValidator(root) }),
+		oldDraft:  target.doc.dialect <= draft7,
 		published: sync.OnceValue(func() protocol.Raw { return publish(root) }),
 		wrapped:   sync.OnceValue(func() protocol.Raw { return publishWrapped(root) }),
-		heights:   sync.OnceValue(func() map[*node]int { return measureHeights(root) }),
 	}
 }
+
+// Root gives the root of the schema's graph.
+func (s *Schema) Root() *Node { return s.root }
 
 // CheckParams fills in defaults, in place, and validates the outcome.
 func (s *Schema) CheckParams(v any) (any, []Violation) {
 	if s.root.fills {
-		w := walker{steps: planSteps}
+		w := Walker{Steps: walkSteps}
 		w.fill(s.root, v, 0)
-		if w.refusal != "" {
-			return v, []Violation{{Message: w.refusal}}
+		if w.Stopped != "" {
+			return v, []Violation{{Message: w.Stopped}}
 		}
 	}
 	return v, s.Validate(v)
@@ -55,10 +54,10 @@ func (s *Schema) CheckResult(v any) (any, []Violation) {
 		return v, nil
 	}
 	if s.root.drops {
-		w := walker{steps: planSteps}
-		v, _ = w.drop(s.root, v)
-		if w.refusal != "" {
-			return v, []Violation{{Message: w.refusal}}
+		w := Walker{Steps: walkSteps}
+		v = w.drop(s.root, v)
+		if w.Stopped != "" {
+			return v, []Violation{{Message: w.Stopped}}
 		}
 	}
 	return v, s.Validate(v)
@@ -69,30 +68,12 @@ func (s *Schema) Validate(v any) []Violation {
 	if s.accepts(v) {
 		return nil
 	}
-	return s.askLibrary(v)
+	return s.root.validate(v)
 }
 
 func (s *Schema) accepts(v any) bool {
-	w := walker{steps: planSteps}
-	return w.accepts(s.root, v)
-}
-
-func (s *Schema) askLibrary(v any) []Violation {
-	library, err := s.library()
-	if err != nil {
-		return []Violation{{Message: "the schema can't be used: " + err.Error()}}
-	}
-	size := 0
-	plain := plainValue(v, &size)
-	w := walker{steps: librarySteps + libraryStepsPerValue*size}
-	w.survey(s.root, plain, make([]string, 0, 16))
-	if w.refusal != "" {
-		return s.word(plain, []finding{{path: w.refusedAt, text: w.refusal}})
-	}
-	if found := s.sift(v); found != nil {
-		return s.word(plain, found)
-	}
-	return s.word(plain, library(plain))
+	w := Walker{Steps: walkSteps}
+	return !s.oldDraft && w.accepts(s.root, v)
 }
 
 // HasDefaults reports whether CheckParams can change a value.
@@ -110,70 +91,9 @@ func (s *Schema) Wrapped() protocol.Raw { return s.wrapped() }
 // IsObject reports whether the schema describes objects alone.
 func (s *Schema) IsObject() bool { return s.root.isObject() }
 
-// Field is a property that a schema names.
-type Field struct {
-	// Type is empty unless the field has exactly one.
-	Name, Description, Type string
-	Required                bool
-	// Fields and Closed are to this field's value what Schema.Fields is to the whole.
-	Fields []Field
-	Closed bool
-}
-
-// Fields are listed only so far, since a recursive schema has no end of them.
-const maxFieldDepth, maxNestedFields = 6, 2000
-
-// Fields lists the properties in the author's order. Closed means that no other field can pass.
-func (s *Schema) Fields() (fields []Field, closed bool) {
-	room := maxNestedFields
-	return s.root.fields(0, &room)
-}
-
-func (n *node) fields(depth int, room *int) (fields []Field, closed bool) {
-	if depth == maxFieldDepth || *room <= 0 {
-		return nil, false
+func (n *Node) isObject() bool {
+	if n.Admits != AnyType {
+		return n.Admits == ObjectType
 	}
-	parts := n.conjuncts()
-	place := map[string]int{}
-	for _, part := range parts {
-		closed = closed || part.additional.refusesAll() && len(part.patterns) == 0
-		for _, p := range part.properties {
-			if _, seen := place[p.name]; seen {
-				continue
-			}
-			place[p.name] = len(fields)
-			f := Field{Name: p.name, Description: p.node.description()}
-			if names := p.node.admits.names(); len(names) == 1 {
-				f.Type = names[0]
-			}
-			*room--
-			f.Fields, f.Closed = p.node.fields(depth+1, room)
-			fields = append(fields, f)
-		}
-	}
-	for _, part := range parts {
-		for _, name := range part.required {
-			if i, ok := place[name]; ok {
-				fields[i].Required = true
-			}
-		}
-	}
-	return fields, closed
-}
-
-func (n *node) description() string {
-	for _, part := range n.conjuncts() {
-		if m := part.member("description"); m != nil {
-			text, _ := protocol.Unquote(m.raw)
-			return text
-		}
-	}
-	return ""
-}
-
-func (n *node) isObject() bool {
-	if n.admits != anyType {
-		return n.admits == objectType
-	}
-	return slices.ContainsFunc(n.conjuncts(), func(part *node) bool { return part.member("properties") != nil })
+	return slices.ContainsFunc(n.Conjuncts(), func(part *Node) bool { return part.member("properties") != nil })
 }

@@ -190,11 +190,11 @@ func TestALargeValueIsRefusedByItsFirstFaults(t *testing.T) {
 		list := func(item string, n int) any {
 			return decode(t, `{"l":[`+c.good+strings.Repeat(","+item, n)+`]}`)
 		}
-		if violations := s.Validate(list(c.good, siftAbove)); violations != nil {
+		if violations := s.Validate(list(c.good, largeValue)); violations != nil {
 			t.Errorf("%s: got %v", c.good, violations)
 		}
-		large, got := list(c.bad, siftAbove), ""
-		if want := Summary(s.Validate(list(c.bad, 20))); len(s.sift(large)) != maxViolations {
+		large, got := list(c.bad, largeValue), ""
+		if want := Summary(s.Validate(list(c.bad, 20))); len(findInPieces(s.root, large)) != maxViolations {
 			t.Errorf("%s: the search did not stop at %s", c.bad, want)
 		} else if got = Summary(s.Validate(large)); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -283,13 +283,21 @@ func TestForeign(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := s.askLibrary(decode(t, `{"a":"x"}`)); got != nil || !s.IsObject() {
+		if got := s.root.validate(decode(t, `{"a":"x"}`)); got != nil || !s.IsObject() {
 			t.Errorf("%s: got %v", dialect, got)
 		}
 		for _, ref := range []string{server.URL, "s/id.json", "#/schemas/Order"} {
 			if _, err := CompileForeign(protocol.Raw(`{` + dialect + `"items":{"$ref":"` + ref + `"}}`)); err == nil {
 				t.Errorf("%s%s was accepted", dialect, ref)
 			}
+		}
+	}
+}
+
+func TestOldDraftsHaveNoFastPath(t *testing.T) {
+	for _, source := range []string{`{` + draft7Key + `,"type":"array"}`, `{"$ref":"s/old.json"}`} {
+		if s := compile(t, source); s.accepts([]any{1}) || s.Validate([]any{1}) != nil || s.root.doc.set.library.compiler != nil {
+			t.Errorf("%s was not left to gojsonschema", source)
 		}
 	}
 }

@@ -2,16 +2,54 @@
 package compat
 
 import (
+	"bytes"
+
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
 
-// Narrowings lists the ways in which the published schema after refuses params that before accepts.
-func Narrowings(before, after protocol.Raw) []schema.Violation {
-	return schema.Narrowings(before, after)
-}
+const (
+	maxSteps = 1 << 20
+	// maxChanges bounds the changes that are listed, and maxTrialChanges those that are kept of one trial.
+	maxChanges, maxTrialChanges = 100, 10
+	cannotCompare               = "changed in a way that can't be judged"
+)
 
-// Weakenings lists what a reader of results could rely on under the published schema before, and can't under after.
-func Weakenings(before, after protocol.Raw) []schema.Violation {
-	return schema.Weakenings(before, after)
+// Narrowings lists the ways in which the published schema after refuses params that before accepts; nil is no schema.
+// A new optional field is not one of them, although an open schema let any value pass under its name.
+// In a path, "[]" is any item and "*" any field that is not named.
+func Narrowings(before, after protocol.Raw) []schema.Violation { return compare(before, after, false) }
+
+// Weakenings lists what a reader of results could rely on under the published schema before, and can't under after;
+// nil is no schema. Readers are taken to ignore fields that they do not know.
+func Weakenings(before, after protocol.Raw) []schema.Violation { return compare(after, before, true) }
+
+func compare(from, to protocol.Raw, results bool) []schema.Violation {
+	if to == nil || bytes.Equal(from, to) {
+		return nil
+	}
+	source := schemaSet{types: schema.AnyType}
+	if from == nil {
+		if results {
+			return []schema.Violation{{Message: "no longer has a schema"}}
+		}
+		from, source.types = protocol.Raw("true"), schema.ObjectType // as params always are
+	}
+	var roots [2]*schema.Node
+	for i, raw := range [...]protocol.Raw{from, to} {
+		s, err := schema.CompilePublished(raw)
+		if err != nil {
+			return []schema.Violation{{Message: cannotCompare + ": " + err.Error()}}
+		}
+		roots[i] = s.Root()
+	}
+	c := comparer{Walker: schema.Walker{Steps: maxSteps}, results: results}
+	if c.Equal(roots[0], roots[1]) {
+		return nil
+	}
+	found := c.run(source.with(roots[0]), setOf(roots[1]))
+	if c.Stopped != "" || len(found) == 0 && (roots[0].Dynamic() || roots[1].Dynamic()) {
+		found = append(found, schema.Violation{Message: cannotCompare})
+	}
+	return found
 }

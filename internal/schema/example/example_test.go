@@ -1,23 +1,16 @@
-package schema
+package example
 
 import (
+	"bytes"
+	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"strings"
 	"sync"
 	"testing"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 )
-
-func foreign(t testing.TB, source string) *Schema {
-	t.Helper()
-	s, err := CompileForeign(protocol.Raw(source))
-	if err != nil {
-		t.Fatalf("%s: %v", source, err)
-	}
-	return s
-}
 
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 7)) }
 
@@ -50,13 +43,13 @@ func TestExamplesOfEverydaySchemas(t *testing.T) {
 		iri-reference uri-template uuid json-pointer relative-json-pointer regex`) {
 		fields = append(fields, `{"type":"string","format":"`+format+`"}`)
 	}
-	schemas := map[string]*Schema{}
+	schemas := map[string]*schema.Schema{}
 	for _, field := range fields {
 		schemas[field] = compile(t, `{"v":`+field+`}`)
 	}
 	for _, source := range []string{
 		`{"$schema":"http://json-schema.org/draft-04/schema#","type":"integer","minimum":-3,"exclusiveMinimum":true,"maximum":-2}`,
-		`{` + draft7Key + `,"type":"object","required":["a"],"dependencies":{"a":["b"],"b":{"required":["c"]}}}`,
+		`{"$schema":"http://json-schema.org/draft-07/schema#","type":"object","required":["a"],"dependencies":{"a":["b"],"b":{"required":["c"]}}}`,
 		`{"type":["object","null"],"required":["l","r"],"properties":{"l":{"$ref":"#"},"r":{"$ref":"#"}}}`,
 		`{"oneOf":[{"type":"integer"},{"type":"array","minItems":4,"items":{"$ref":"#"}},{"type":"object","required":["l","r"],"properties":{"l":{"$ref":"#"},"r":{"$ref":"#"}}}]}`,
 		`{"$dynamicAnchor":"n","type":"object","properties":{"next":{"$dynamicRef":"#n"}}}`,
@@ -65,14 +58,9 @@ func TestExamplesOfEverydaySchemas(t *testing.T) {
 	}
 	for source, s := range schemas {
 		for seed := range 30 {
-			v, err := s.Example(seeded(seed))
-			if err != nil || s.Validate(v) != nil {
-				t.Errorf("%s, seed %d: %v, %v", source, seed, v, err)
+			if err := checkExample(s, seed); err != nil {
+				t.Errorf("%s, seed %d: %v", source, seed, err)
 				break
-			}
-			if seed == 0 {
-				raw, _ := protocol.Append(nil, v, s.Order(v))
-				t.Logf("%.300s", raw)
 			}
 		}
 	}
@@ -81,30 +69,28 @@ func TestExamplesOfEverydaySchemas(t *testing.T) {
 func TestTheAuthorsValuesComeFirstAndKeysKeepTheirOrder(t *testing.T) {
 	s := foreign(t, `{"properties":{"z":{"type":"string","examples":[1,"one"],"default":"two"},
 		"y":{"items":{"properties":{"b":{"example":5},"a":{"minimum":3,"example":2,"default":4}}}},"x":{"const":{"k":[]}}}}`)
-	v, err := s.Example(seeded(1))
-	raw, _ := protocol.Append(nil, v, s.Order(v))
+	raw, err := New(s).JSON(seeded(1))
 	if want := `{"z":"one","y":[{"b":5,"a":4}],"x":{"k":[]}}`; err != nil || string(raw) != want {
 		t.Errorf("got %s, %v; want %s", raw, err, want)
 	}
 }
 
-func TestExamplesRepeatAndShareNothing(t *testing.T) {
-	s := compile(t, `{"name":"string","city":"string","note":"string","id":"string","d":{"default":{"k":1}},"t":{"$ref":"#/schemas/Tree"}}`)
-	want, _ := s.Example(seeded(3))
+func TestExamplesRepeat(t *testing.T) {
+	m := New(compile(t, `{"name":"string","city":"string","note":"string","id":"string","d":{"default":{"k":1}},"t":{"$ref":"#/schemas/Tree"},
+		"mail":{"type":"string","format":"email"}}`))
+	got := make([]protocol.Raw, 4)
 	var group sync.WaitGroup
-	for range 4 {
-		group.Go(func() {
-			got, err := s.Example(seeded(3))
-			if err != nil || !reflect.DeepEqual(got, want) {
-				t.Errorf("got %v, %v; want %v", got, err, want)
-				return
-			}
-			clear(got.(map[string]any)["d"].(map[string]any))
-		})
+	for i := range got {
+		group.Go(func() { got[i], _ = m.JSON(seeded(3)) })
 	}
 	group.Wait()
-	if other, _ := s.Example(seeded(4)); reflect.DeepEqual(other, want) || len(want.(map[string]any)["d"].(map[string]any)) != 1 {
-		t.Errorf("seed 3 gave %v and seed 4 %v", want, other)
+	for _, raw := range got {
+		if raw == nil || !bytes.Equal(raw, got[0]) {
+			t.Errorf("got %s and %s", raw, got[0])
+		}
+	}
+	if other, _ := m.JSON(seeded(4)); bytes.Equal(other, got[0]) {
+		t.Errorf("seeds 3 and 4 both gave %s", other)
 	}
 }
 
@@ -120,9 +106,42 @@ func TestImpossibleExamplesSayWhereAndWhy(t *testing.T) {
 		`{"type":"array","minItems":3,"uniqueItems":true,"items":{"type":"boolean"}}`: "v[2]: has too few different values",
 		`{"$ref":"#"}`: "v: is required and contains itself",
 	} {
-		_, err := foreign(t, `{"type":"object","required":["v"],"properties":{"v":`+field+`}}`).Example(seeded(1))
+		_, err := New(foreign(t, `{"type":"object","required":["v"],"properties":{"v":`+field+`}}`)).JSON(seeded(1))
 		if err == nil || !strings.Contains(err.Error(), ": "+want) {
 			t.Errorf("%s: got %v, want %s", field, err, want)
 		}
 	}
+}
+
+func foreign(t testing.TB, source string) *schema.Schema {
+	t.Helper()
+	s, err := schema.CompileForeign(protocol.Raw(source))
+	if err != nil {
+		t.Fatalf("%s: %v", source, err)
+	}
+	return s
+}
+
+func compile(t testing.TB, source string) *schema.Schema {
+	t.Helper()
+	const tree = `{"kids":{"type":"array","items":{"$ref":"#/schemas/Tree"},"default":[]}}`
+	set, _ := schema.NewSet(schema.Options{Named: []schema.Source{{Name: "Tree", JSON: protocol.Raw(tree)}}})
+	s, problems := set.Compile(schema.Source{JSON: protocol.Raw(source)})
+	if problems != nil {
+		t.Fatalf("%s: %+v", source, problems)
+	}
+	return s
+}
+
+// checkExample makes an example and validates it.
+func checkExample(s *schema.Schema, seed int) error {
+	raw, err := New(s).JSON(seeded(seed))
+	if err != nil {
+		return err
+	}
+	v, err := protocol.Decode(raw)
+	if violations := s.Validate(v); violations != nil {
+		return fmt.Errorf("%s: %s", raw, schema.Summary(violations))
+	}
+	return err
 }

@@ -1,4 +1,4 @@
-package schema
+package example
 
 import (
 	"encoding/base64"
@@ -11,9 +11,9 @@ import (
 
 var wordInName = regexp.MustCompile(`[A-Z]+s?\b|[A-Z]?[a-z]+|[A-Z]+|[0-9]+`)
 
-// meanings lists what a field's name may stand for, surest first: its last two words, and then each word from the
+// nameHints lists what a field's name may stand for, most likely first: its last two words, and then each word from the
 // end. Each also comes without a plural ending.
-func meanings(name string) (all []string) {
+func nameHints(name string) (all []string) {
 	words := wordInName.FindAllString(name, 8)
 	if len(words) > 1 {
 		words = append(words, words[len(words)-2]+words[len(words)-1])
@@ -26,7 +26,7 @@ func meanings(name string) (all []string) {
 }
 
 func plausibleRange(name string) (from, to int64) {
-	for _, meaning := range meanings(name) {
+	for _, meaning := range nameHints(name) {
 		switch meaning {
 		case "id", "number":
 			return 1, 9999
@@ -49,20 +49,20 @@ func plausibleRange(name string) (from, to int64) {
 		case "port":
 			return 1024, 9999
 		case "at", "timestamp", "created", "updated":
-			return firstMoment, lastMoment
+			return earliestTime, latestTime
 		}
 	}
 	return 1, 100
 }
 
 // Made-up times lie in 2024 and 2025, whatever the clock says, so that a seed repeats.
-const firstMoment, lastMoment = 1704067200, 1767225599
+const earliestTime, latestTime = 1704067200, 1767225599
 
-func (m *maker) moment(layout string) string {
-	return time.Unix(firstMoment+m.Int64N(lastMoment-firstMoment), 0).UTC().Format(layout)
+func (b *builder) randomTime(layout string) string {
+	return time.Unix(earliestTime+b.Int64N(latestTime-earliestTime), 0).UTC().Format(layout)
 }
 
-func (m *maker) word() string { return letters(m.fake.NounConcrete()) }
+func (b *builder) word() string { return letters(b.fake.NounConcrete()) }
 
 func letters(text string) string {
 	return strings.Map(func(r rune) rune {
@@ -75,105 +75,105 @@ func letters(text string) string {
 
 // formatted gives text in a format, or "" for one that is not known. Hosts and addresses are those set aside for
 // documentation, so that a client that follows one reaches nobody.
-func (m *maker) formatted(format string) string {
+func (b *builder) formatted(format string) string {
 	switch format {
 	case "date-time":
-		return m.moment(time.RFC3339)
+		return b.randomTime(time.RFC3339)
 	case "date":
-		return m.moment(time.DateOnly)
+		return b.randomTime(time.DateOnly)
 	case "time":
-		return m.moment("15:04:05Z")
+		return b.randomTime("15:04:05Z")
 	case "duration":
-		return fmt.Sprintf("PT%dM", 1+m.IntN(59))
+		return fmt.Sprintf("PT%dM", 1+b.IntN(59))
 	case "email", "idn-email":
-		return letters(m.fake.FirstName()) + "." + letters(m.fake.LastName()) + "@example.com"
+		return letters(b.fake.FirstName()) + "." + letters(b.fake.LastName()) + "@example.com"
 	case "hostname", "idn-hostname":
-		return m.word() + ".example.com"
+		return b.word() + ".example.com"
 	case "ipv4":
-		return fmt.Sprintf("%s.%d", pick(m.Rand, "192.0.2", "198.51.100", "203.0.113"), 1+m.IntN(254))
+		return fmt.Sprintf("%s.%d", pick(b.Rand, "192.0.2", "198.51.100", "203.0.113"), 1+b.IntN(254))
 	case "ipv6":
-		return fmt.Sprintf("2001:db8::%x", 1+m.IntN(0xffff))
+		return fmt.Sprintf("2001:db8::%x", 1+b.IntN(0xffff))
 	case "uri", "url", "iri", "uri-reference", "iri-reference":
-		return fmt.Sprintf("https://example.com/%s/%d", m.word(), 1+m.IntN(999))
+		return fmt.Sprintf("https://example.com/%s/%d", b.word(), 1+b.IntN(999))
 	case "uri-template":
-		return "https://example.com/" + m.word() + "/{id}"
+		return "https://example.com/" + b.word() + "/{id}"
 	case "uuid":
-		return m.fake.UUID()
+		return b.fake.UUID()
 	case "json-pointer":
-		return "/" + m.word()
+		return "/" + b.word()
 	case "relative-json-pointer":
-		return "0/" + m.word()
+		return "0/" + b.word()
 	case "regex":
-		return "^" + m.word() + "$"
+		return "^" + b.word() + "$"
 	case "byte", "base64":
-		return base64.StdEncoding.EncodeToString([]byte(m.word()))
+		return base64.StdEncoding.EncodeToString([]byte(b.word()))
 	case "int32", "int64":
-		return fmt.Sprint(1 + m.IntN(9999))
+		return fmt.Sprint(1 + b.IntN(9999))
 	}
 	return ""
 }
 
-// named gives text that suits the name of the field at a place.
-func (m *maker) named(at *place) string {
-	for _, meaning := range meanings(at.name) {
+// textForName gives text that suits the name of the field at a location.
+func (b *builder) textForName(at *location) string {
+	for _, meaning := range nameHints(at.name) {
 		switch meaning {
 		case "email", "emailaddress", "mail":
-			return m.formatted("email")
+			return b.formatted("email")
 		case "url", "uri", "link", "href", "website", "homepage", "avatar":
-			return m.formatted("uri")
+			return b.formatted("uri")
 		case "host", "hostname", "domain":
-			return m.formatted("hostname")
+			return b.formatted("hostname")
 		case "ip", "ipaddress":
-			return m.formatted("ipv4")
+			return b.formatted("ipv4")
 		case "id", "uuid", "guid":
-			return m.formatted("uuid")
+			return b.formatted("uuid")
 		case "at", "time", "timestamp", "created", "updated", "modified", "expire":
-			return m.formatted("date-time")
+			return b.formatted("date-time")
 		case "date", "birthday":
-			return m.formatted("date")
+			return b.formatted("date")
 		case "firstname", "givenname":
-			return m.fake.FirstName()
+			return b.fake.FirstName()
 		case "lastname", "surname", "familyname":
-			return m.fake.LastName()
+			return b.fake.LastName()
 		case "username", "login", "handle":
-			return letters(m.fake.FirstName()) + m.fake.DigitN(2)
+			return letters(b.fake.FirstName()) + b.fake.DigitN(2)
 		case "name", "author", "owner", "customer":
-			return m.fake.Name()
+			return b.fake.Name()
 		case "company", "companyname", "organization":
-			return m.fake.Company()
+			return b.fake.Company()
 		case "product", "productname", "title", "subject":
-			return m.fake.ProductName()
+			return b.fake.ProductName()
 		case "description", "summary", "message", "text", "body", "comment", "note", "content":
-			return m.fake.LoremIpsumSentence(6)
+			return b.fake.LoremIpsumSentence(6)
 		case "phone", "phonenumber", "mobile":
-			return fmt.Sprintf("+1-202-555-01%02d", m.IntN(100))
+			return fmt.Sprintf("+1-202-555-01%02d", b.IntN(100))
 		case "city", "cityname":
-			return m.fake.City()
+			return b.fake.City()
 		case "country", "countryname":
-			return m.fake.Country()
+			return b.fake.Country()
 		case "countrycode":
-			return m.fake.CountryAbr()
+			return b.fake.CountryAbr()
 		case "street", "address":
-			return m.fake.Street()
+			return b.fake.Street()
 		case "zip", "zipcode", "postcode", "postalcode":
-			return m.fake.Zip()
+			return b.fake.Zip()
 		case "currency", "currencycode":
-			return m.fake.CurrencyShort()
+			return b.fake.CurrencyShort()
 		case "language", "locale":
-			return m.fake.LanguageAbbreviation()
+			return b.fake.LanguageAbbreviation()
 		case "color", "colour":
-			return m.fake.SafeColor()
+			return b.fake.SafeColor()
 		case "price", "amount":
-			return fmt.Sprintf("%d.%02d", 5+m.IntN(495), m.IntN(100))
+			return fmt.Sprintf("%d.%02d", 5+b.IntN(495), b.IntN(100))
 		case "status", "state":
-			return pick(m.Rand, "active", "pending", "done")
+			return pick(b.Rand, "active", "pending", "done")
 		case "version":
-			return m.fake.AppVersion()
+			return b.fake.AppVersion()
 		case "file", "filename", "path":
-			return m.word() + ".txt"
+			return b.word() + ".txt"
 		case "token", "hash", "cursor":
-			return fmt.Sprintf("%016x", m.Uint64())
+			return fmt.Sprintf("%016x", b.Uint64())
 		}
 	}
-	return m.word()
+	return b.word()
 }

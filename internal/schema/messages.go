@@ -41,16 +41,16 @@ const (
 type finding struct {
 	path          []string
 	keyword, want string
-	types         typeSet
+	types         Types
 	choices       []any
-	// forms has the first fault under each choice of an anyOf or a oneOf.
+	// forms has the first finding under each choice of an anyOf or a oneOf.
 	forms []finding
-	// text is the whole message, where no keyword is to blame.
+	// text is the whole message, for a finding that is about no keyword.
 	text string
 }
 
-// phrases has the message for each keyword. "#" stands for what it asked for, and "(s)" for a plural ending.
-var phrases = map[string]string{
+// messages has the message for each keyword. "#" stands for what it asked for, and "(s)" for a plural ending.
+var messages = map[string]string{
 	"":                     "is not allowed",
 	"required":             "is required",
 	"dependency":           "is required together with another field that was given",
@@ -88,8 +88,9 @@ func typeFinding(path, want []string) finding {
 	return f
 }
 
-// summarize explains why a value fits none of the choices, by way of those that its sender can have meant.
-func summarize(at []string, choices [][]finding) []finding {
+// explainChoices says why a value fits no choice of an anyOf or a oneOf. It reports on the choices that the sender
+// probably meant: those of the right type, and among them those whose tag (an enum or a const) matches.
+func explainChoices(at []string, choices [][]finding) []finding {
 	wrongType := finding{path: at, keyword: "type"}
 	var typed, tagged [][]finding
 	var tags []finding
@@ -155,16 +156,16 @@ func compareKeys(a, b string) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 }
 
-func (s *Schema) word(v any, found []finding) (violations []Violation) {
+func (n *Node) violations(v any, found []finding) (violations []Violation) {
 	for _, f := range firstFindings(found) {
-		path, at := follow(v, f.path)
-		violations = append(violations, Violation{path, s.message(v, at, f)})
+		path, at := walkPath(v, f.path)
+		violations = append(violations, Violation{path, n.message(v, at, f)})
 	}
 	return violations
 }
 
 // message words a finding about at, which is a part of whole.
-func (s *Schema) message(whole, at any, f finding) string {
+func (n *Node) message(whole, at any, f finding) string {
 	switch {
 	case f.text != "":
 		return f.text
@@ -172,30 +173,36 @@ func (s *Schema) message(whole, at any, f finding) string {
 		if number, ok := at.(protocol.Number); ok && !strings.ContainsAny(string(number), ".eE") {
 			at = 0
 		}
-		return fmt.Sprintf("expected %s, got %s", strings.Join(f.types.names(), " or "), protocol.TypeName(at))
+		return fmt.Sprintf("expected %s, got %s", strings.Join(f.types.Names(), " or "), protocol.TypeName(at))
 	case f.keyword == "enum" && len(f.choices) > 0:
-		return choiceMessage(f.choices)
+		return ChoiceMessage(f.choices)
 	case f.keyword == "additionalProperties":
 		if name := f.path[len(f.path)-1]; len(name) <= maxQuoted {
-			if near := s.nearest(name, s.root.namesAt(f.path[:len(f.path)-1])); near != "" && near != name {
+			if near := n.doc.set.options.Nearest(name, n.namesAt(f.path[:len(f.path)-1])); near != "" && near != name {
 				return fmt.Sprintf("unknown field; did you mean %q?", near)
 			}
 		}
 	case f.forms != nil:
 		forms := make([]string, len(f.forms))
 		for i, form := range f.forms {
-			forms[i] = Summary(s.word(whole, []finding{form}))
+			forms[i] = Summary(n.violations(whole, []finding{form}))
 		}
-		return fmt.Sprintf("%s (%s)", phrases[f.keyword], strings.Join(slices.Compact(forms), "; or "))
+		return fmt.Sprintf("%s (%s)", messages[f.keyword], strings.Join(slices.Compact(forms), "; or "))
 	}
-	plural := "s"
-	if f.want == "1" {
-		plural = ""
-	}
-	return strings.NewReplacer("#", shorten(f.want), "(s)", plural).Replace(cmp.Or(phrases[f.keyword], phrases[""]))
+	return Message(f.keyword, f.want)
 }
 
-func choiceMessage(choices []any) string {
+// Message words the breaking of a keyword whose value is want.
+func Message(keyword, want string) string {
+	plural := "s"
+	if want == "1" {
+		plural = ""
+	}
+	return strings.NewReplacer("#", shorten(want), "(s)", plural).Replace(cmp.Or(messages[keyword], messages[""]))
+}
+
+// ChoiceMessage says that a value must be one of the choices.
+func ChoiceMessage(choices []any) string {
 	var quoted []string
 	for _, choice := range choices[:min(len(choices), maxChoices)] {
 		raw, _ := protocol.Marshal(choice) // it was decoded from JSON
@@ -212,32 +219,16 @@ func choiceMessage(choices []any) string {
 }
 
 // namesAt lists the fields that any schema names for the object at a path.
-func (n *node) namesAt(path []string) (names []string) {
-	here := []*node{n}
-	for depth := 0; ; depth++ {
-		here = reach(&node{allOf: here}, func(n *node, visit func(*node)) {
-			n.certain(0, visit)
-			n.each(onValue, visit)
-		})
-		if depth == len(path) {
-			break
-		}
-		var next []*node
-		for _, n := range here {
-			next = append(next, cmp.Or(n.byName[path[depth]], n.additional, n.items))
-		}
-		here = next
+func (n *Node) namesAt(path []string) []string {
+	here := Expand([]*Node{n})
+	for _, key := range path {
+		here = Expand(Collect(here, func(n *Node) *Node { return cmp.Or(n.ByName[key], n.Additional, n.items) }))
 	}
-	for _, n := range here {
-		for _, p := range n.properties {
-			names = append(names, p.name)
-		}
-	}
-	return names
+	return PropertyNames(here)
 }
 
-// follow gives a path as text, and the part of v that it leads to.
-func follow(v any, path []string) (string, any) {
+// walkPath gives a path as text, and the part of v that it leads to.
+func walkPath(v any, path []string) (string, any) {
 	odd := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-$@/", r)
 	}
@@ -261,9 +252,24 @@ func follow(v any, path []string) (string, any) {
 	return strings.TrimPrefix(out.String(), "."), v
 }
 
+// shorten counts characters, where protocol.Shorten counts bytes.
 func shorten(text string) string {
 	if short := fmt.Sprintf("%.*s", maxQuoted, text); len(short) < len(text) {
 		return short + "…"
 	}
 	return text
+}
+
+// FieldPath gives the Violation.Path of a field of the whole value.
+func FieldPath(name string) string {
+	path, _ := walkPath(nil, []string{name})
+	return path
+}
+
+// JoinPath gives the path of inner, which is relative to outer.
+func JoinPath(outer, inner string) string {
+	if outer != "" && inner != "" && inner[0] != '[' {
+		outer += "."
+	}
+	return outer + inner
 }

@@ -11,6 +11,29 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
+// gojsonschema's format checkers refuse every number, although a format applies only to text. Its table of them is global.
+func init() {
+	for name, checker := range map[string]gojsonschema.FormatChecker{
+		"date": gojsonschema.DateFormatChecker{}, "time": gojsonschema.TimeFormatChecker{}, "date-time": gojsonschema.DateTimeFormatChecker{},
+		"hostname": gojsonschema.HostnameFormatChecker{}, "ipv4": gojsonschema.IPV4FormatChecker{}, "ipv6": gojsonschema.IPV6FormatChecker{},
+		"email": gojsonschema.EmailFormatChecker{}, "uuid": gojsonschema.UUIDFormatChecker{}, "regex": gojsonschema.RegexFormatChecker{},
+		"uri": gojsonschema.URIFormatChecker{}, "uri-reference": gojsonschema.URIReferenceFormatChecker{},
+		"iri": gojsonschema.URIFormatChecker{}, "iri-reference": gojsonschema.URIReferenceFormatChecker{},
+		"uri-template": gojsonschema.URITemplateFormatChecker{}, "json-pointer": gojsonschema.JSONPointerFormatChecker{},
+		"relative-json-pointer": gojsonschema.RelativeJSONPointerFormatChecker{},
+	} {
+		gojsonschema.FormatCheckers.Add(name, textFormat{checker})
+	}
+}
+
+// textFormat applies a format to text, and lets any other value pass.
+type textFormat struct{ checker gojsonschema.FormatChecker }
+
+func (f textFormat) IsFormat(v any) bool {
+	_, isText := v.(string)
+	return !isText || f.checker.IsFormat(v)
+}
+
 // newDraftValidator compiles a bundle in draft 4, 6 or 7. The library would fetch a $ref to a URL, but the only
 // references in a bundle are to its own definitions.
 func newDraftValidator(doc any) (validator, error) {
@@ -35,7 +58,7 @@ func newDraftValidator(doc any) (validator, error) {
 	}, nil
 }
 
-// draftKeywords turns gojsonschema's names for errors into those of phrases.
+// draftKeywords turns gojsonschema's names for errors into the keys of messages.
 var draftKeywords = map[string]string{
 	"number_any_of": "anyOf", "number_one_of": "oneOf", "number_not": "not",
 	"number_gte": "minimum", "number_gt": "exclusiveMinimum", "number_lte": "maximum", "number_lt": "exclusiveMaximum",
@@ -65,7 +88,9 @@ func draftFinding(e gojsonschema.ResultError) (finding, bool) {
 	case "invalid_property_name":
 		return finding{path: at, keyword: "propertyNames", want: strconv.Quote(shorten(detail("property")))}, true
 	case "enum", "const":
-		return finding{path: at, keyword: "enum", choices: decodeChoices(detail("allowed"))}, true
+		allowed, _ := protocol.Decode([]byte("[" + detail("allowed") + "]"))
+		choices, _ := allowed.([]any)
+		return finding{path: at, keyword: "enum", choices: choices}, true
 	}
 	f := finding{path: at, keyword: draftKeywords[e.Type()]}
 	for _, key := range []string{"min", "max", "multiple", "pattern", "format"} {
@@ -76,10 +101,4 @@ func draftFinding(e gojsonschema.ResultError) (finding, bool) {
 		}
 	}
 	return f, true
-}
-
-func decodeChoices(joined string) []any {
-	decoded, _ := protocol.Decode([]byte("[" + joined + "]"))
-	choices, _ := decoded.([]any)
-	return choices
 }

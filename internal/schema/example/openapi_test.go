@@ -1,8 +1,7 @@
-package schema_test
+package example_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,6 +9,7 @@ import (
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/publicdata"
 	"mcpproxy/internal/schema"
+	"mcpproxy/internal/schema/example"
 )
 
 func TestOpenAPIResponsesHaveExamples(t *testing.T) {
@@ -34,9 +34,9 @@ func TestOpenAPIResponsesHaveExamples(t *testing.T) {
 				t.Fatalf("%s: %v", route.Name, err)
 			}
 			tried++
-			for seed := range uint64(20) {
-				if v, err := s.Example(rand.New(rand.NewPCG(seed, 0))); err != nil || s.Validate(v) != nil {
-					t.Errorf("%s in %s, seed %d: %v, %v", route.Name, document, seed, v, err)
+			for seed := range 20 {
+				if err := example.CheckExample(s, seed); err != nil {
+					t.Errorf("%s in %s, seed %d: %v", route.Name, document, seed, err)
 				}
 			}
 		}

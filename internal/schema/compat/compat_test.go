@@ -1,12 +1,15 @@
-package schema
+package compat
 
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/internal/schema/schematest"
 )
 
 func TestNarrowingsAndWeakenings(t *testing.T) {
@@ -42,13 +45,13 @@ func TestNarrowingsAndWeakenings(t *testing.T) {
 		{`{"oneOf":[` + cat + `]}`, `{"oneOf":[` + dog + `,` + cat + `]}`, "", `may now have a form with k "dog"`},
 		{fmt.Sprintf(tree, "number"), fmt.Sprintf(tree, "integer"),
 			"n: must now be integer, and was number", ""},
-		{`{"type":"string"}`, `{"type":"string","not":{"const":"a"}}`, `its "not" ` + unjudged, ""},
+		{`{"type":"string"}`, `{"type":"string","not":{"const":"a"}}`, `its "not" ` + cannotCompare, ""},
 	} {
 		raw := func(text string) protocol.Raw { return append(protocol.Raw(nil), text...) }
-		if got := Summary(Narrowings(raw(c.before), raw(c.after))); got != c.narrowed {
+		if got := schema.Summary(Narrowings(raw(c.before), raw(c.after))); got != c.narrowed {
 			t.Errorf("%s to %s: narrowed %q, want %q", c.before, c.after, got, c.narrowed)
 		}
-		if got := Summary(Weakenings(raw(c.before), raw(c.after))); got != c.weakened {
+		if got := schema.Summary(Weakenings(raw(c.before), raw(c.after))); got != c.weakened {
 			t.Errorf("%s to %s: weakened %q, want %q", c.before, c.after, got, c.weakened)
 		}
 	}
@@ -56,25 +59,25 @@ func TestNarrowingsAndWeakenings(t *testing.T) {
 
 // A value that only the old schema accepts must be reported, and a schema must cover itself keyword by keyword.
 func TestNoNarrowingIsMissed(t *testing.T) {
-	g, witnessed := generator{seeded(5)}, 0
+	g, witnessed := schematest.Generator{Rand: rand.New(rand.NewPCG(5, 7))}, 0
 	for range 600 {
-		doc := g.schema(2)
+		doc := g.Schema(2)
 		before, _ := protocol.Marshal(doc)
 		old := foreign(t, string(before))
-		c := comparer{judge: judge{walker{steps: compareSteps}, &old.parts}}
-		if found := c.run(sideOf(old.root), sideOf(old.root)); len(found) > 0 {
+		c := comparer{Walker: schema.Walker{Steps: maxSteps}}
+		if found := c.run(setOf(old.Root()), setOf(old.Root())); len(found) > 0 {
 			t.Errorf("%s does not cover itself: %v", before, found)
 		}
-		maps.Copy(doc, g.schema(2))
+		maps.Copy(doc, g.Schema(2))
 		after, _ := protocol.Marshal(doc)
 		// New optional fields are let through on purpose.
-		if fields := `"properties"`; strings.Contains(string(after), fields) && !protocol.Equal(old.root.written("properties"), foreign(t, string(after)).root.written("properties")) ||
+		if fields := `"properties"`; strings.Contains(string(after), fields) && !protocol.Equal(old.Root().Value("properties"), foreign(t, string(after)).Root().Value("properties")) ||
 			strings.Count(string(after), fields) > 1 {
 			continue
 		}
 		changed, found := foreign(t, string(after)), Narrowings(before, after)
 		for range 30 {
-			if v := g.value(2); old.Validate(v) == nil && changed.Validate(v) != nil {
+			if v := g.Value(2); old.Validate(v) == nil && changed.Validate(v) != nil {
 				witnessed++
 				if len(found) == 0 {
 					t.Errorf("%s to %s: missed %v", before, after, v)
@@ -86,4 +89,13 @@ func TestNoNarrowingIsMissed(t *testing.T) {
 	if witnessed < 100 {
 		t.Errorf("only %d narrowings were tried", witnessed)
 	}
+}
+
+func foreign(t testing.TB, source string) *schema.Schema {
+	t.Helper()
+	s, err := schema.CompileForeign(protocol.Raw(source))
+	if err != nil {
+		t.Fatalf("%s: %v", source, err)
+	}
+	return s
 }

@@ -1,4 +1,4 @@
-package schema
+package example
 
 import (
 	"cmp"
@@ -7,49 +7,51 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"mcpproxy/internal/schema"
 )
 
-// textTries is how many texts are held against the patterns and lengths in one try at a value.
+// textTries is how many texts are tested against the patterns and lengths in one try at a value.
 const textTries = 24
 
-func (m *maker) text(f *form, at *place) (any, *impasse) {
-	least, most, stuck := f.size(at, "Length", func(n *node) span { return n.length })
-	if stuck != nil {
-		return nil, stuck
+func (b *builder) text(a *attempt, at *location) (any, *unsatisfiable) {
+	least, most, failure := a.size(at, "Length", func(n *schema.Node) schema.Range { return n.Length })
+	if failure != nil {
+		return nil, failure
 	}
-	var patterns []*pattern
+	var patterns []*schema.Pattern
 	format := ""
-	for _, n := range f.all {
-		format = cmp.Or(format, n.format())
-		if n.pattern != nil {
-			patterns = append(patterns, n.pattern)
+	for _, n := range a.all {
+		format = cmp.Or(format, n.Format())
+		if n.Pattern != nil {
+			patterns = append(patterns, n.Pattern)
 		}
 	}
 	var text string
-	for try := 0; try < textTries && m.spend(1+least/64); try++ {
-		length := least + m.IntN(min(most-least, 12+f.try)+1)
-		switch formatted := m.formatted(format); {
+	for try := 0; try < textTries && b.Spend(1+least/64); try++ {
+		length := least + b.IntN(min(most-least, 12+a.try)+1)
+		switch formatted := b.formatted(format); {
 		case formatted != "" && (patterns == nil || try < 4):
-			text = m.resizeFormatted(formatted, format, least, most)
-		case patterns != nil && (try > 0 || f.try > 0):
-			text = m.matchingAll(patterns, length, least)
-		case f.try < 4:
-			text = m.resize(m.named(at), least, most)
+			text = b.resizeFormatted(formatted, format, least, most)
+		case patterns != nil && (try > 0 || a.try > 0):
+			text = b.textMatchingAll(patterns, length, least)
+		case a.try < 4:
+			text = b.resize(b.textForName(at), least, most)
 		default:
-			text = m.matching(nil, length, false)
+			text = b.textMatching(nil, length, false)
 		}
 		size := utf8.RuneCountInString(text)
-		if least <= size && size <= most && !slices.ContainsFunc(patterns, func(p *pattern) bool { return !m.matches(p, text) }) {
+		if least <= size && size <= most && !slices.ContainsFunc(patterns, func(p *schema.Pattern) bool { return !b.Matches(p, text) }) {
 			break
 		}
 	}
 	return text, nil
 }
 
-func (m *maker) resize(text string, least, most int) string {
+func (b *builder) resize(text string, least, most int) string {
 	runes := []rune(text)
 	for len(runes) < least {
-		runes = append(runes, []rune(" "+m.word())...)
+		runes = append(runes, []rune(" "+b.word())...)
 	}
 	if runes = runes[:min(len(runes), most)]; len(runes) > 0 && runes[len(runes)-1] == ' ' {
 		runes[len(runes)-1] = 's'
@@ -58,7 +60,7 @@ func (m *maker) resize(text string, least, most int) string {
 }
 
 // resizeFormatted changes the length of the formats that have a part of free length.
-func (m *maker) resizeFormatted(text, format string, least, most int) string {
+func (b *builder) resizeFormatted(text, format string, least, most int) string {
 	if least <= len(text) && len(text) <= most {
 		return text
 	}
@@ -71,7 +73,7 @@ func (m *maker) resizeFormatted(text, format string, least, most int) string {
 	case "uri", "url", "iri":
 		before = "https://example.com/"
 	default:
-		if standardFormat(format) && !strings.HasSuffix(format, "reference") {
+		if schema.IsStandardFormat(format) && !strings.HasSuffix(format, "reference") {
 			return text
 		}
 	}
@@ -81,58 +83,59 @@ func (m *maker) resizeFormatted(text, format string, least, most int) string {
 		before, after = short.Replace(before), short.Replace(after)
 		free = most - len(before+after)
 	}
-	return before + m.matching(nil, free, false) + after
+	return before + b.textMatching(nil, free, false) + after
 }
 
-// matchingAll aims at one pattern or at all in a row, and pads the text where it hopes that no anchor is.
-func (m *maker) matchingAll(patterns []*pattern, length, least int) string {
-	shuffle(m.Rand, patterns)
-	parts := make([]string, pick(m.Rand, 1, len(patterns)))
+// textMatchingAll gives text for one of the patterns, or for all of them joined. It pads the text to the least
+// length at a random place, which may break an anchor: the caller tests the result.
+func (b *builder) textMatchingAll(patterns []*schema.Pattern, length, least int) string {
+	shuffle(b.Rand, patterns)
+	parts := make([]string, pick(b.Rand, 1, len(patterns)))
 	for i := range parts {
-		parts[i] = m.matching(patterns[i], length/len(parts), m.IntN(2) == 0)
+		parts[i] = b.textMatching(patterns[i], length/len(parts), b.IntN(2) == 0)
 	}
-	padding := m.matching(nil, least-utf8.RuneCountInString(strings.Join(parts, "")), false)
-	return strings.Join(slices.Insert(parts, m.IntN(len(parts)+1), padding), "")
+	padding := b.textMatching(nil, least-utf8.RuneCountInString(strings.Join(parts, "")), false)
+	return strings.Join(slices.Insert(parts, b.IntN(len(parts)+1), padding), "")
 }
 
-// Go's parser has no lookarounds, which are left to chance, and spells a code point in another way.
+// These rewrite a pattern for Go's parser, which has no lookarounds and spells a code point in another way.
 var (
 	lookaround = regexp.MustCompile(`\(\?<?[=!](?:\\.|\[(?:\\.|[^\]\\])*\]|\((?:\\.|[^()\\])*\)|[^()\\])*\)`)
 	codePoint  = regexp.MustCompile(`\\u(?:([0-9a-fA-F]{4})|\{([0-9a-fA-F]+)\})`)
 )
 
-// matching gives text that is likely to match p and to be about this long. Without a pattern it gives letters.
+// textMatching gives text that is likely to match p and to be about this long. Without a pattern it gives letters.
 // Greedy lets the first repetition take all the length that is to spare.
-func (m *maker) matching(p *pattern, length int, greedy bool) string {
+func (b *builder) textMatching(p *schema.Pattern, length int, greedy bool) string {
 	source := "[a-z]*"
 	greedy = greedy || p == nil
 	if p != nil {
-		source = p.source
-		if p.linear == nil {
+		source = p.Source
+		if p.Backtracks() {
 			source = codePoint.ReplaceAllString(lookaround.ReplaceAllString(source, ""), `\x{$1$2}`)
 		}
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
-		return m.word()
+		return b.word()
 	}
-	s := speller{maker: m, spare: length - shortest(tree), greedy: greedy, wild: p != nil && p.linear == nil}
-	s.spell(tree)
+	s := regexpWriter{builder: b, spare: length - shortest(tree), greedy: greedy, anyPrintable: p.Backtracks()}
+	s.write(tree)
 	return string(s.out)
 }
 
-// speller writes a text that a regular expression matches.
-type speller struct {
-	*maker
+// regexpWriter writes a text that a regular expression matches.
+type regexpWriter struct {
+	*builder
 	out []rune
 	// spare is how many characters may be written beyond the fewest possible.
 	spare int
-	// wild draws on all printable characters, which gives a lookahead its chance.
-	greedy, wild bool
+	// anyPrintable draws on all printable characters, so that a lookahead that was removed may still be met.
+	greedy, anyPrintable bool
 }
 
-func (s *speller) spell(re *syntax.Regexp) {
-	if !s.spend(1) {
+func (s *regexpWriter) write(re *syntax.Regexp) {
+	if !s.Spend(1) {
 		return
 	}
 	switch re.Op {
@@ -145,10 +148,10 @@ func (s *speller) spell(re *syntax.Regexp) {
 	case syntax.OpAlternate:
 		choice := pick(s.Rand, re.Sub...)
 		s.spare -= shortest(choice) - shortest(re)
-		s.spell(choice)
+		s.write(choice)
 	case syntax.OpConcat, syntax.OpCapture:
 		for _, sub := range re.Sub {
-			s.spell(sub)
+			s.write(sub)
 		}
 	case syntax.OpStar, syntax.OpPlus, syntax.OpQuest, syntax.OpRepeat:
 		least, most := repeats(re)
@@ -159,15 +162,15 @@ func (s *speller) spell(re *syntax.Regexp) {
 		}
 		s.spare -= more * each
 		for range least + more {
-			s.spell(re.Sub[0])
+			s.write(re.Sub[0])
 		}
 	}
 }
 
 // character writes one from ranges, which are pairs of first and last, and prefers those that read well.
-func (s *speller) character(ranges []rune) {
+func (s *regexpWriter) character(ranges []rune) {
 	tiers := []string{"az09", "AZ", "!~", "  "}
-	if s.wild {
+	if s.anyPrintable {
 		tiers = []string{pick(s.Rand, "az", "AZ", "09", "!~"), "!~"}
 	}
 	for _, tier := range tiers {
@@ -195,9 +198,9 @@ func repeats(re *syntax.Regexp) (least, most int) {
 	case re.Op == syntax.OpQuest:
 		return 0, 1
 	case re.Op == syntax.OpPlus:
-		return 1, maxExampleSize
+		return 1, maxSize
 	case re.Op == syntax.OpStar || re.Max < 0:
-		return re.Min, maxExampleSize
+		return re.Min, maxSize
 	}
 	return re.Min, re.Max
 }
