@@ -44,3 +44,12 @@ func MediaType(contentType string) string {
 	name, _, _ := strings.Cut(contentType, ";")
 	return strings.ToLower(strings.TrimSpace(name))
 }
+
+// DiffersByRequest reports whether a header differs on every request, and so says nothing of who sends it.
+func DiffersByRequest(name string) bool {
+	switch http.CanonicalHeaderKey(name) {
+	case "X-Request-Id", "X-Correlation-Id", "Traceparent", "Tracestate", "Baggage":
+		return true
+	}
+	return false
+}

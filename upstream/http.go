@@ -4,70 +4,89 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
-	"time"
+
+	"mcpproxy/internal/protocol"
 )
 
-// httpService is the HTTPService of a real server.
-type httpService struct {
-	*endpoint
-	timeout time.Duration
-	retries int
+// HTTPService is a REST API.
+type HTTPService interface {
+	// Do sends a request and reads the whole reply, whatever its status. Its errors are *Error or the context's.
+	Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, error)
 }
 
-func (s *httpService) Do(ctx context.Context, req *HTTPRequest) (*HTTPResponse, error) {
-	target, ok := s.resolve(req)
-	if !ok {
-		return nil, BadReply(0, "was not called, because the path is not properly escaped", nil)
-	}
-	if req.Link != "" {
-		if target, ok = s.follow(req); !ok {
-			return nil, BadReply(0, "was not called, because the link does not lie under its url", nil)
-		}
-	}
-	for retry := (retrier{left: s.retries, timeout: s.timeout, repeatable: req.Repeatable()}); ; {
-		if resp, err := s.try(ctx, req, target); !retry.again(ctx, resp, err) {
-			return resp, err
-		}
-	}
+// HTTPRequest is a request with every part already escaped.
+type HTTPRequest struct {
+	Method string
+	// Path is added to the path of the upstream's url, and Query to its query.
+	Path, Query string
+	// Link, unless empty, takes the place of Path: a URL from one of the upstream's replies, whole or relative.
+	Link string
+	// Page, unless nil, is what a relative Link is relative to, and BasePath, unless empty, takes the place of the url's path.
+	Page     *url.URL
+	BasePath string
+	// Idempotent means that it is safe to repeat, and Once that it is not, whatever its method.
+	Idempotent, Once bool
+	// Follows, unless nil, is asked about each redirect. One that it turns down is the reply.
+	Follows func(status int, header http.Header) bool
+	// Header is handed over to the service, which may change it.
+	Header http.Header
+	Body   []byte
+	// Jar, unless nil, gives and takes cookies, across redirects too.
+	Jar CookieStore
 }
 
-func (s *httpService) try(ctx context.Context, req *HTTPRequest, target *url.URL) (*HTTPResponse, error) {
-	sent := *req
-	if sent.Header == nil {
-		sent.Header = http.Header{}
+// Repeatable reports whether the request may be sent twice.
+func (req *HTTPRequest) Repeatable() bool {
+	switch req.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete, "QUERY":
+		return !req.Once
 	}
-	return within(ctx, s.timeout, func(ctx context.Context) (*HTTPResponse, error) {
-		resp, err := s.exchange(ctx, target, sent)
-		if err != nil {
-			return nil, err
-		}
-		body, err := s.read(resp)
-		if err != nil {
-			return nil, err
-		}
-		return &HTTPResponse{Status: resp.StatusCode, Header: resp.Header, Body: body, URL: resp.Request.URL}, nil
-	})
+	return req.Idempotent
 }
 
-// resolve adds a request's path and query to the service's url, whose own query wins.
-func (s *httpService) resolve(req *HTTPRequest) (*url.URL, bool) {
-	target, path := *s.url, req.Path
-	target.RawQuery = s.withOwnQuery(req.Query)
-	if req.BasePath != "" {
-		target.Path, target.RawPath = "/"+strings.TrimPrefix(req.BasePath, "/"), ""
+// Reads reports whether a method is one that changes nothing.
+func Reads(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == "QUERY"
+}
+
+// HTTPResponse is a whole reply, decompressed.
+type HTTPResponse struct {
+	Status int
+	Header http.Header
+	Body   []byte
+	// URL is where it came from, after any redirects. It may hold secrets, and may be nil.
+	URL *url.URL
+}
+
+// BodyKind is what a reply's body holds.
+type BodyKind int
+
+// The kinds of body.
+const (
+	Empty BodyKind = iota
+	JSON
+	Text
+	Bytes
+)
+
+// Body is a reply's body, checked but not decoded, so that one which is only passed along costs little.
+type Body struct {
+	Kind BodyKind
+	// Data is valid UTF-8 for JSON and Text. It may share memory with the reply.
+	Data []byte
+	// MediaType is the Content-Type in lower case, without parameters.
+	MediaType string
+}
+
+// Value decodes the body: nil, a JSON value, a string or a []byte.
+func (b Body) Value() (any, error) {
+	switch b.Kind {
+	case JSON:
+		return protocol.Decode(b.Data)
+	case Text:
+		return string(b.Data), nil
+	case Bytes:
+		return b.Data, nil
 	}
-	if path == "" {
-		return &target, true
-	}
-	path = strings.TrimSuffix(target.EscapedPath(), "/") + "/" + strings.TrimPrefix(path, "/")
-	if !strings.Contains(path, "%") {
-		target.Path, target.RawPath = path, ""
-		return &target, true
-	}
-	var err error
-	target.RawPath = path
-	target.Path, err = url.PathUnescape(path)
-	// net/url escapes a half-escaped path afresh, which would turn a value's %2F into a separator.
-	return &target, err == nil && target.EscapedPath() == path
+	return nil, nil
 }

@@ -12,6 +12,7 @@ import (
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/mask"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/pool"
 )
 
 // dryRun keeps the first request of a call, and ends the call there.
@@ -25,7 +26,7 @@ type dryRun struct {
 
 func (d *dryRun) upstreams(specs []upstream.Spec) (*upstream.Set, error) {
 	d.blind = slices.ContainsFunc(specs, func(s upstream.Spec) bool { return s.Config.Type == "mcp" && s.Config.Expose != nil })
-	return upstream.DryRun(specs, buildVersion(), func(request string) {
+	return pool.DryRun(specs, buildVersion(), func(request string) {
 		d.once.Do(func() { d.request = request })
 		d.stop()
 	})

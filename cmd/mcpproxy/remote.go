@@ -16,6 +16,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/pool"
 )
 
 // remote is the server that call --url names. It is called as the one upstream of a config that exposes all of it.
@@ -25,7 +26,7 @@ type remote struct {
 	timeout time.Duration
 
 	// These are nil without --url.
-	pool    *upstream.Pool
+	pool    *pool.Pool
 	service upstream.MCPService
 	header  http.Header
 }
@@ -52,7 +53,7 @@ func (r *remote) redirect(ctx context.Context, cmd *cobra.Command, opts *app.Opt
 	if opts.Source, err = r.source(); err != nil {
 		return err
 	}
-	r.pool = upstream.NewPool(upstream.Options{Version: opts.Version})
+	r.pool = pool.New(pool.Options{Version: opts.Version})
 	opts.Upstreams = func(specs []upstream.Spec) (*upstream.Set, error) { return r.reach(ctx, specs) }
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"mcpproxy/routes"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
+	"mcpproxy/upstream/pool"
 )
 
 // catalogWait is how long a start or a reload waits to hear what its upstreams offer. One that takes longer joins later.
@@ -56,7 +57,7 @@ type App struct {
 	masker    mask.Masker
 	keyrings  credentials.Keyrings
 	store     store.Store
-	pool      *upstream.Pool
+	pool      *pool.Pool
 	tables    routes.Current
 	server    *server.Server
 	observers []routes.Observer
@@ -103,7 +104,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	}
 	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
 	a.store = a.openStore()
-	a.pool = upstream.NewPool(upstream.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
+	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
 	a.server = server.New(server.Options{
 		Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
 		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession,

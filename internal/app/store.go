@@ -7,7 +7,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/internal/store"
-	"mcpproxy/upstream"
+	"mcpproxy/upstream/rest"
 )
 
 // redisSettings is a config's store without its positions, so that two can be compared.
@@ -48,7 +48,7 @@ func (a *App) openStore() store.Store {
 		Username: s.Username, Password: s.Password, SentinelUsername: s.SentinelUsername, SentinelPassword: s.SentinelPassword,
 	}
 	if s.TLS {
-		opts.TLS, _ = upstream.TLSConfig(s.ca, s.cert, s.key) // the load has checked all three
+		opts.TLS, _ = rest.TLSConfig([]byte(s.ca), []byte(s.cert), []byte(s.key), false) // the load has checked all three
 	}
 	if a.opts.Local {
 		return localStore{store.NewRedis(opts), store.NewMemory(time.Now)}

@@ -16,6 +16,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/rest"
 )
 
 var errNoReply = errors.New("the test has no reply left")
@@ -35,7 +36,7 @@ func (s *Suite) upstreams(tr *trial) *upstream.Set {
 		case spec.TokenEndpoint:
 			set.HTTP[spec.Name] = tokenEndpoint{}
 		case spec.Config.Type == "http":
-			set.HTTP[spec.Name] = upstream.Canned{Spec: spec, Version: version, Sender: service}
+			set.HTTP[spec.Name] = rest.Canned{Spec: spec, Version: version, Sender: service}
 		default:
 			set.MCP[spec.Name] = service
 		}
@@ -162,7 +163,7 @@ func (c *canned) Call(ctx context.Context, call *upstream.Call) (*upstream.Resul
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		return nil, upstream.NetworkError(err)
+		return nil, rest.NetworkError(err)
 	}
 	for _, notice := range reply.Notifications {
 		if call.Listener == nil {

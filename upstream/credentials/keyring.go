@@ -1,3 +1,4 @@
+// Package credentials obtains and keeps what the proxy signs in to upstreams with: OAuth tokens, logins and their cookies.
 package credentials
 
 import (

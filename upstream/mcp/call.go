@@ -1,0 +1,157 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
+	"mcpproxy/upstream/mcp/transport"
+	"mcpproxy/upstream/rest"
+)
+
+// Call implements upstream.MCPService.
+func (c *Client) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
+	if call.Asks {
+		return c.relay(ctx, call)
+	}
+	return c.sendWithRetries(ctx, call, true)
+}
+
+// Notify implements upstream.MCPService.
+func (c *Client) Notify(ctx context.Context, call *upstream.Call) error {
+	_, err := c.sendWithRetries(ctx, call, false)
+	return err
+}
+
+// sendWithRetries tries a call again only if it never left: nothing says that an MCP request is safe to repeat.
+func (c *Client) sendWithRetries(ctx context.Context, call *upstream.Call, isRequest bool) (*upstream.Result, error) {
+	timeout := c.timeout()
+	if _, relayed := call.Listener.(*relayedCall); relayed {
+		timeout = 0 // relay applies the timeout, which does not run while the call is parked
+	}
+	for retry := (rest.Retrier{Left: c.settings.Load().retries}); ; {
+		result, err := wait.Within(ctx, timeout, func(ctx context.Context) (*upstream.Result, error) { return c.send(ctx, call, isRequest) })
+		if !retry.Again(ctx, nil, err) {
+			return result, err
+		}
+	}
+}
+
+// send sends a call. It sends it a second time only if the server turned the first away unread,
+// for a cause that has since been put right.
+func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) (*upstream.Result, error) {
+	for first := true; ; first = false {
+		s, ticket, err := c.admit(ctx, call, isRequest)
+		if err != nil {
+			return nil, err
+		}
+		if call.Identity != nil && !s.stateless {
+			s.header.Store(new(call.Header))
+		}
+		r := s.prepare(call, isRequest)
+		if ticket != nil {
+			r.Ticket, r.ticket = ticket, ticket
+		}
+		if call.LogLevel != "" {
+			s.setLogLevel(ctx, call.LogLevel)
+		}
+		result, err := r.run(ctx)
+		if err == nil && !isRequest && ticket != nil {
+			s.flush(ctx, transport.QuietPeriod)
+		}
+		ticket.Release()
+		again := err != nil && r.Rejected && c.repair(ctx, s, call, err)
+		s.release()
+		if !again || !first {
+			return result, err
+		}
+	}
+}
+
+// admit gives the session that carries a call. If that multiplexes, it also waits for a ticket. The caller must release both.
+func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool) (*session, *ticket, error) {
+	if !c.connector.multiplexes() {
+		s, err := c.connector.acquire(ctx, call)
+		if err != nil || s.mux == nil {
+			return s, nil, err
+		}
+		s.release()
+	}
+	key := c.keyOf(call)
+	// A custom notification names no request, so only a call that runs alone can be sure of its own.
+	// A client's notification may make the server send some too.
+	caller := transport.Caller{Owner: call.Owner, Unidentified: call.Unidentified, Exclusive: !isRequest || !protocol.Reserved(call.Method)}
+	ticket, err := c.scheduler.await(ctx, key, caller)
+	if errors.Is(err, errStalled) {
+		err = upstream.Unavailable(c.connector.busy("which waits for a client's answer"), nil)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for key.processIndex = ticket.processIndex; ; {
+		s, err := c.sessions.acquire(ctx, key, call.Header)
+		if err != nil {
+			ticket.Release()
+			return nil, nil, err
+		}
+		usable := s.mux == nil || s.mux.Admit(ctx, caller)
+		if usable && c.shared && s.mux != nil && s.mux.OwnerChanged(call.Owner) {
+			s.flush(ctx, transport.QuietPeriod) // for what the server still sends after the other owner's result
+		}
+		if usable && ctx.Err() == nil {
+			return s, ticket, nil
+		}
+		if !usable {
+			c.log.Info("replacing a process or session that may still be working on another client's cancelled call")
+			c.sessions.drop(s)
+		}
+		s.release()
+		if ctx.Err() != nil {
+			ticket.Release()
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
+// repair looks for the cause of a rejection in what the client remembers of the server.
+// It reports whether it found one, so that the call is worth sending again.
+func (c *Client) repair(ctx context.Context, s *session, call *upstream.Call, err error) bool {
+	if !s.stateless {
+		if !errors.Is(err, transport.ErrSessionGone) && s.alive(ctx) {
+			return false
+		}
+		c.sessions.drop(s)
+		return true
+	}
+	code, answered := codeOf(err)
+	if code == protocol.CodeHeaderMismatch && call.Method == protocol.MethodCallTool {
+		_, err := c.catalog.list(ctx, s, call.Header, toolListing)
+		return err == nil
+	}
+	if answered && code != protocol.CodeUnsupportedVersion && code != protocol.CodeInvalidRequest && code != codeServerError {
+		return false
+	}
+	if !c.era.forget(eraModern) {
+		return false
+	}
+	era, _, err := s.detectEra(ctx, call.Header)
+	return err == nil && era == eraLegacy
+}
+
+// statusOf gives the HTTP status behind a failure, or 0.
+func statusOf(err error) int {
+	if failure, ok := errors.AsType[*upstream.Error](err); ok {
+		return failure.Status
+	}
+	return 0
+}
+
+// codeOf gives the code of the JSON-RPC error that a server answered with, and false for any other error.
+func codeOf(err error) (int, bool) {
+	if answer, ok := errors.AsType[*protocol.Error](err); ok {
+		return answer.Code, true
+	}
+	return 0, false
+}

@@ -1,0 +1,188 @@
+// Package mcp is the proxy's client for an MCP server of either era. It finds out the era, keeps the sessions, relays
+// questions, and watches the catalogue and subscribed resources.
+package mcp
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
+	"mcpproxy/upstream/mcp/transport"
+	"mcpproxy/upstream/process"
+	"mcpproxy/upstream/rest"
+)
+
+const (
+	// setupTimeout bounds a probe or a handshake, which other calls may be waiting for.
+	setupTimeout = 30 * time.Second
+	// cleanupTimeout bounds a message whose outcome changes nothing here: a cancellation or the end of a session.
+	cleanupTimeout = 2 * time.Second
+)
+
+// Options is what all clients share. Every field must be set.
+type Options struct {
+	Logger *zap.Logger
+	// Version is the proxy's own, for clientInfo and User-Agent.
+	Version string
+	// OnCatalog is called when some catalogue has changed. It must not block.
+	OnCatalog func()
+	// OnNotice hears that a subscribed resource was updated, or that a server announced a change which its list
+	// does not show. It must not block.
+	OnNotice func(upstream string, n upstream.Notice)
+}
+
+// Client is the upstream.MCPService of a real server.
+type Client struct {
+	connector connector
+	log       *transport.Log
+	onNotice  func(upstream.Notice)
+	// info is the proxy's clientInfo.
+	info        protocol.Raw
+	maxResponse int64
+	// shared lets different callers use one session.
+	shared   bool
+	settings atomic.Pointer[settings]
+
+	lastID        atomic.Int64
+	era           eraCache
+	sessions      sessionTable
+	scheduler     scheduler
+	parked        parkedCalls
+	catalog       catalog
+	subscriptions subscriptions
+
+	// ctx ends when the client closes. spawning is held to end it and to start a task, so that none starts afterwards.
+	ctx      context.Context
+	cancel   context.CancelFunc
+	spawning sync.Mutex
+	tasks    sync.WaitGroup
+}
+
+// connector is all that depends on the transport: httpConnector for a url, or stdioConnector for a command.
+type connector interface {
+	// keyOf gives what sets a call's session apart from others, besides its owner.
+	keyOf(call *upstream.Call) sessionKey
+	// acquire gives the session that carries a call, ready for use. The caller must release it.
+	acquire(ctx context.Context, call *upstream.Call) (*session, error)
+	// run opens a session, calls its serve with the outcome, and then closes it.
+	run(s *session)
+	// multiplexes reports whether every session has one stream for all calls. If not, some still may.
+	multiplexes() bool
+	// busy completes the sentence "the upstream …" for a call that is hindered by another on the same stream.
+	busy(detail string) string
+	Health() upstream.Health
+	Close()
+}
+
+// settings is what a reload changes in a running client, at no cost to its processes and sessions.
+type settings struct {
+	// timeout is how long one request may take, or 0, and retries how often one that never left is tried again.
+	timeout time.Duration
+	retries int
+	// header goes with the requests that have no caller. Credentials, unless nil, takes its place.
+	header      http.Header
+	credentials upstream.Credentials
+}
+
+// New makes the client that a spec describes. It does not contact the server yet.
+func New(spec *upstream.Spec, opts Options) (*Client, error) { return newClient(spec, opts, nil) }
+
+// NewDryRun makes a client that hands its requests to sender, and needs no closing. The spec must have a url.
+// It makes neither probe nor handshake, so its first message is the call's own.
+func NewDryRun(spec *upstream.Spec, opts Options, sender http.RoundTripper) (*Client, error) {
+	c, err := newClient(spec, opts, sender)
+	if err != nil {
+		return nil, err
+	}
+	if era := c.era.get(); era == eraLegacy || era == eraSSE {
+		c.connector.(*httpConnector).stateless.revision = protocol.LatestLegacy
+	}
+	c.era.pin(eraModern)
+	c.cancel()
+	return c, nil
+}
+
+func newClient(spec *upstream.Spec, opts Options, sender http.RoundTripper) (*Client, error) {
+	name := spec.Name
+	c := &Client{
+		log:         transport.NewLog(opts.Logger.With(zap.String("upstream", name))),
+		onNotice:    func(n upstream.Notice) { opts.OnNotice(name, n) },
+		info:        protocol.Object{}.WithText("name", "mcpproxy").WithText("version", opts.Version).Raw(),
+		maxResponse: spec.ResponseLimit(),
+		shared:      spec.Config.Shared,
+		era:         eraCache{probing: semaphore.NewWeighted(1)},
+		scheduler:   scheduler{processes: max(spec.Config.Processes, 1), queues: map[sessionKey]*queue{}},
+		parked:      parkedCalls{byName: map[string]*relayedCall{}},
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.sessions = sessionTable{client: c, limit: maxSessions, idle: sessionIdle, byKey: map[sessionKey]*session{}}
+	c.catalog = catalog{client: c, onChange: opts.OnCatalog, stale: wait.NewSignal()}
+	c.subscriptions = subscriptions{changed: wait.NewSignal(), markApplied: func() {}}
+	c.settings.Store(&settings{})
+	c.era.pin(configuredEras[spec.Config.Protocol])
+	if spec.Config.Command != "" {
+		c.connector, c.sessions.limit = &stdioConnector{process.NewSupervisor(spec.Config, c.log.Logger), c}, maxProcesses
+		return c, nil
+	}
+	endpoint, err := rest.NewEndpoint(spec, opts.Version, sender)
+	if err != nil {
+		return nil, err
+	}
+	c.connector = newHTTPConnector(c, endpoint)
+	return c, nil
+}
+
+// Configure takes the timeout, retries and credentials of the latest config. Logins go through set.
+func (c *Client) Configure(spec *upstream.Spec, set *upstream.Set) {
+	latest := &settings{timeout: spec.Config.Timeout, retries: spec.Config.Retries, header: spec.Header.Clone()}
+	if spec.Credentials != nil {
+		latest.credentials = spec.Credentials(set)
+	}
+	c.settings.Store(latest)
+}
+
+func (c *Client) timeout() time.Duration { return c.settings.Load().timeout }
+
+// ownHeader gives the headers of a request that has no caller, and the function to tell if that fails.
+func (c *Client) ownHeader(ctx context.Context) (http.Header, func(error), error) {
+	latest := c.settings.Load()
+	if latest.credentials != nil {
+		return latest.credentials.Header(ctx)
+	}
+	return latest.header, func(error) {}, nil
+}
+
+// Health gives what is known of the server.
+func (c *Client) Health() upstream.Health {
+	health := c.connector.Health()
+	health.Sessions, health.Dropped = c.sessions.count(), int(c.log.Dropped.Load())
+	return health
+}
+
+// spawn runs a task that Close waits for. It reports false if the client is closed.
+func (c *Client) spawn(task func()) bool {
+	c.spawning.Lock()
+	defer c.spawning.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.tasks.Go(task)
+	return true
+}
+
+// Close ends every session and process, and waits for that.
+func (c *Client) Close() {
+	c.spawning.Lock()
+	c.cancel()
+	c.spawning.Unlock()
+	c.tasks.Wait()
+	c.connector.Close()
+}

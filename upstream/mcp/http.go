@@ -1,0 +1,142 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
+	"mcpproxy/upstream/mcp/transport"
+	"mcpproxy/upstream/rest"
+)
+
+// maxCapabilityBytes bounds what a legacy session keeps of a client's capabilities.
+const maxCapabilityBytes = 2 << 10
+
+// httpConnector reaches a server at a URL. A modern one needs no session, and a legacy one gets a handshake for each key.
+type httpConnector struct {
+	transport.HTTP
+	client *Client
+	// stateless carries every modern request.
+	stateless *session
+}
+
+func newHTTPConnector(c *Client, endpoint *rest.Endpoint) *httpConnector {
+	h := &httpConnector{HTTP: transport.HTTP{Endpoint: endpoint}, client: c, stateless: newSession(c, sessionKey{}, nil)}
+	h.stateless.conn, h.stateless.revision, h.stateless.stateless = h.Streamable(), protocol.Latest, true
+	return h
+}
+
+// multiplexes is false, since only the sessions that turn out to be HTTP+SSE do.
+func (*httpConnector) multiplexes() bool { return false }
+
+func (*httpConnector) busy(detail string) string {
+	return "is busy with another call on the same stream, " + detail
+}
+
+func (*httpConnector) keyOf(call *upstream.Call) sessionKey {
+	header := call.Header
+	if call.Identity != nil {
+		header = call.Identity
+	}
+	return sessionKey{header: headerKey(header), capabilities: sessionCapabilities(call.Client)}
+}
+
+// headerKey is equal for two headers exactly when they have the same content, apart from the names that differ by request.
+func headerKey(header http.Header) string {
+	if len(header) == 0 {
+		return ""
+	}
+	key := make([]byte, 0, 256)
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if upstream.DiffersByRequest(name) {
+			continue
+		}
+		for _, value := range header[name] {
+			key = strconv.AppendInt(append(append(key, name...), ':'), int64(len(value)), 10)
+			key = append(append(key, ':'), value...)
+		}
+	}
+	return string(key)
+}
+
+// sessionCapabilities spells a client's capabilities in one way. Of too many, it keeps the questions that the client takes.
+func sessionCapabilities(client protocol.Client) string {
+	capabilities := relayedCapabilities(client.Capabilities)
+	if len(capabilities) > maxCapabilityBytes {
+		all, _ := protocol.ParseObject(capabilities)
+		capabilities = all.Filter(func(name string) bool {
+			return slices.Contains(protocol.QuestionCapabilities(), name) && len(all.Get(name)) < maxCapabilityBytes/4
+		}).Raw()
+	}
+	if len(capabilities) > len("{}") {
+		_ = capabilities.Canonicalize() // a failure leaves it as it was
+	}
+	return string(capabilities)
+}
+
+func (h *httpConnector) acquire(ctx context.Context, call *upstream.Call) (*session, error) {
+	c := h.client
+	for {
+		era, cached, err := h.stateless.detectEra(ctx, call.Header)
+		if err != nil {
+			return nil, err
+		}
+		if era == eraModern {
+			return h.stateless, nil
+		}
+		s, err := c.sessions.acquire(ctx, c.keyOf(call), call.Header)
+		if failure, ok := errors.AsType[*upstream.Error](err); ok && failure.Code == protocol.CodeBadUpstream {
+			// The server answers, but not to a handshake, so it may have changed era.
+			if c.era.forget(era) && cached {
+				continue
+			}
+		}
+		return s, err
+	}
+}
+
+func (h *httpConnector) run(s *session) {
+	s.serve(wait.DoWithin(s.ctx, setupTimeout, func(ctx context.Context) error { return h.open(ctx, s) }))
+	if s.conn != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
+		defer cancel()
+		s.conn.Close(ctx, s.newExchange())
+	}
+}
+
+// open starts a legacy session on whichever HTTP transport the server has.
+// https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http#backward-compatibility
+func (h *httpConnector) open(ctx context.Context, s *session) error {
+	era := &h.client.era
+	if era.get() == eraSSE {
+		return h.openSSE(ctx, s)
+	}
+	s.conn = h.Streamable()
+	err := s.handshake(ctx)
+	if era.pinned || s.revision != "" || !transport.RejectingStatus(statusOf(err)) {
+		return err
+	}
+	sseErr := h.openSSE(ctx, s)
+	if errors.Is(sseErr, transport.ErrNotSSE) {
+		return err
+	}
+	if sseErr == nil {
+		era.set(eraSSE)
+	}
+	return sseErr
+}
+
+func (h *httpConnector) openSSE(ctx context.Context, s *session) error {
+	mux, err := h.DialSSE(ctx, s.ownHeader(), h.client.log)
+	if err != nil {
+		return err
+	}
+	s.conn, s.mux = mux, mux
+	return s.handshake(ctx)
+}

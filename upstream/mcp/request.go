@@ -1,0 +1,142 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/mcp/transport"
+)
+
+// modernVersion is the modern revision as JSON.
+var modernVersion = protocol.Quote(string(protocol.Latest))
+
+// request is a Call as one session sends it. It is the receiver of its own exchange.
+type request struct {
+	transport.Exchange
+	session *session
+	call    *upstream.Call
+	// ticket is nil unless it is a caller's request on a session that multiplexes.
+	ticket *ticket
+	// onAcknowledged, unless nil, is called when the server has accepted it as a subscription.
+	onAcknowledged func()
+}
+
+// prepare writes a call in the form of the session's era. A request's id doubles as its progress token.
+func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
+	c := s.client
+	r := &request{session: s, call: call}
+	r.Revision, r.Header, r.Receiver = s.revision, call.Header, r
+	params, meta := call.Params, slices.Clip(call.Meta)
+	add := func(name string, value protocol.Raw) { meta = append(meta, protocol.Member{Name: name, Value: value}) }
+	if s.revision.Modern() {
+		meta = slices.Grow(meta, 5)
+		add(protocol.MetaVersion, modernVersion)
+		add(protocol.MetaClientInfo, c.info)
+		capabilities := relayedCapabilities(call.Client.Capabilities)
+		if !call.Asks && len(capabilities) > len("{}") {
+			all, _ := protocol.ParseObject(capabilities)
+			capabilities = all.Without(protocol.QuestionCapabilities()...).Raw()
+		}
+		add(protocol.MetaCapabilities, capabilities)
+		params = paramsWithAnswers(call)
+		if call.LogLevel != "" {
+			add(protocol.MetaLogLevel, protocol.Quote(string(call.LogLevel)))
+		}
+		r.Mirrors = c.catalog.mirrorsOf(call)
+	}
+	if isRequest {
+		r.Message.ID = protocol.Int(int(c.lastID.Add(1)))
+		if call.Progress {
+			add(protocol.MetaProgressToken, r.Message.ID)
+		}
+	}
+	r.Message.Method, r.Message.Params, r.Message.Meta = call.Method, params, meta
+	return r
+}
+
+// relayedCapabilities gives what the proxy tells a server of a client's capabilities: all but those that it does not relay.
+func relayedCapabilities(capabilities protocol.Raw) protocol.Raw {
+	if len(capabilities) <= len("{}") {
+		return protocol.Raw("{}")
+	}
+	all, _ := protocol.ParseObject(capabilities)
+	kept := all.Without("tasks")
+	if kept.Get("roots") != nil {
+		kept = kept.With("roots", protocol.Raw("{}")) // changes to them are not relayed
+	}
+	if extensions := kept.Object("extensions"); extensions.Get(protocol.TasksExtension) != nil {
+		kept = kept.With("extensions", extensions.Without(protocol.TasksExtension).Raw())
+	}
+	return kept.Raw()
+}
+
+// run sends the message. The result is nil for a notification.
+func (r *request) run(ctx context.Context) (*upstream.Result, error) {
+	err := r.session.conn.RoundTrip(ctx, &r.Exchange)
+	switch {
+	case r.Message.ID == nil:
+		return nil, err
+	case err != nil:
+		if !r.Rejected && r.Message.Method != protocol.MethodInitialize && r.Message.Method != protocol.MethodDiscover {
+			r.session.cancelRequest(r.Message.ID)
+		}
+		return nil, err
+	case r.Reply.Error != nil && !r.call.Asks && wantsToAsk(r.Reply.Error):
+		return nil, errCannotAsk() // the capability was withheld here, so declaring it would not help the client
+	case r.Reply.Error != nil:
+		return nil, r.Reply.Error
+	}
+	fields := r.Reply.Result
+	if kind := fields.Get("resultType"); kind != nil {
+		switch text, _ := protocol.Unquote(kind); text {
+		case "complete":
+		case "input_required":
+			return r.pending()
+		default:
+			return nil, upstream.BadReply(0, "sent a kind of result that is not known", errors.New("resultType is "+protocol.Shorten(string(kind), 60)))
+		}
+		fields = slices.DeleteFunc(fields, func(m protocol.Member) bool { return m.Name == "resultType" })
+	}
+	return &upstream.Result{Fields: fields, Meta: protocol.EndToEnd(r.Reply.Meta)}, nil
+}
+
+// Receive gives the caller the notifications that are about its call, and leaves all else to the session.
+func (r *request) Receive(ctx context.Context, m *protocol.Message) error {
+	relay, relayed := r.call.Listener.(*relayedCall)
+	question := protocol.Question{Method: m.Method, Params: m.Params}
+	if relayed && m.IsRequest() && !r.Revision.Modern() && question.Capability() != "" && r.call.Client.Lacks(question) == "" {
+		return relay.emit(event{message: *m, asker: r})
+	}
+	if m.IsRequest() || m.IsResponse() {
+		return r.session.Receive(ctx, m)
+	}
+	params := m.Params
+	switch m.Method {
+	case protocol.NoteProgress:
+		if !r.call.Progress || !bytes.Equal(params.Get(protocol.MetaProgressToken), r.Message.ID) {
+			return r.session.Receive(ctx, m)
+		}
+		params = params.Without(protocol.MetaProgressToken)
+	case protocol.NoteMessage:
+		// A legacy session has one level for all its calls.
+		if !r.call.LogLevel.Allows(protocol.LogLevel(params.Text("level"))) {
+			return nil
+		}
+	case protocol.NoteAcknowledged:
+		if r.onAcknowledged != nil {
+			r.onAcknowledged()
+		}
+		return nil
+	case protocol.NoteCancelled, protocol.NoteResourceUpdated,
+		protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
+		return r.session.Receive(ctx, m)
+	}
+	if r.call.Listener == nil {
+		return nil
+	}
+	return r.call.Listener.Notified(m.Method, params, protocol.EndToEnd(m.Meta))
+}

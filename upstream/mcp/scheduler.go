@@ -1,0 +1,175 @@
+package mcp
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"mcpproxy/upstream/mcp/transport"
+)
+
+// scheduler decides when a call may run on a session that multiplexes, and in which of its owner's processes.
+// Calls start in the order in which they came, so that shared and exclusive ones do not starve each other.
+// Only while a queue is stalled may a later call pass.
+type scheduler struct {
+	// processes is how many each owner may have.
+	processes int
+
+	mu     sync.Mutex // guards the map, and all of its queues and tickets
+	queues map[sessionKey]*queue
+}
+
+// queue is one owner's running and waiting calls.
+type queue struct {
+	key     sessionKey
+	loads   []load
+	waiting list.List
+	tickets int
+}
+
+// load is how many calls run in one process, and how many of those wait for a client's answer.
+type load struct {
+	running, parked int
+	// exclusive means that the one call that runs has the process to itself.
+	exclusive bool
+}
+
+// ticket is one call's place in a queue, and then its permission to run. It implements transport.Ticket.
+type ticket struct {
+	scheduler *scheduler
+	queue     *queue
+	caller    transport.Caller
+	// place is set while it waits. When granted is closed, processIndex says where it runs.
+	place            *list.Element
+	granted          chan struct{}
+	processIndex     int
+	parked, released bool
+}
+
+// errStalled means that a call gave up waiting behind calls that wait for people.
+var errStalled = errors.New("the queue is stalled")
+
+// stallCheck is how often a waiting call looks whether its queue is stalled. It gives up on the second time in a row.
+const stallCheck = time.Second
+
+// await gives a ticket once the call may run. The caller must release it.
+func (s *scheduler) await(ctx context.Context, key sessionKey, caller transport.Caller) (*ticket, error) {
+	s.mu.Lock()
+	q := s.queues[key]
+	if q == nil {
+		q = &queue{key: key, loads: make([]load, s.processes)}
+		s.queues[key] = q
+	}
+	q.tickets++
+	t := &ticket{scheduler: s, queue: q, caller: caller}
+	if (q.waiting.Len() == 0 || q.stalled()) && q.assign(t) {
+		s.mu.Unlock()
+		return t, nil
+	}
+	t.granted, t.place = make(chan struct{}), q.waiting.PushBack(t)
+	s.mu.Unlock()
+	for wasStalled := false; ; {
+		select {
+		case <-t.granted:
+			return t, nil
+		case <-ctx.Done():
+			t.Release()
+			return nil, ctx.Err()
+		case <-time.After(stallCheck):
+		}
+		s.mu.Lock()
+		stalled := t.place != nil && q.stalled()
+		s.mu.Unlock()
+		if stalled && wasStalled {
+			t.Release()
+			return nil, errStalled
+		}
+		wasStalled = stalled
+	}
+}
+
+// stalled reports whether every process has a call that waits for an answer, which may take minutes.
+func (q *queue) stalled() bool {
+	return !slices.ContainsFunc(q.loads, func(l load) bool { return l.parked == 0 })
+}
+
+// assign takes the first process that will do, so that a further one starts only when it is needed.
+// One with a parked call is the last resort, since nothing can be traced to a call beside it.
+func (q *queue) assign(t *ticket) bool {
+	var best *load
+	for i, l := range q.loads {
+		free := l.running == 0 || !l.exclusive && !t.caller.Exclusive
+		if free && (best == nil || best.parked > 0 && l.parked == 0) {
+			best, t.processIndex = &q.loads[i], i
+		}
+	}
+	if best != nil {
+		best.running++
+		best.exclusive = t.caller.Exclusive
+	}
+	return best != nil
+}
+
+// advance starts the waiting calls that can run now.
+func (q *queue) advance() {
+	for place := q.waiting.Front(); place != nil; {
+		t := place.Value.(*ticket)
+		place = place.Next()
+		if q.assign(t) {
+			q.waiting.Remove(t.place)
+			t.place = nil
+			close(t.granted)
+		} else if !q.stalled() {
+			return
+		}
+	}
+}
+
+func (t *ticket) Caller() transport.Caller { return t.caller }
+
+// setParked says whether the call waits for a client's answer. It does nothing to a ticket that is nil or released.
+func (t *ticket) setParked(parked bool) {
+	t.update(func(l *load) {
+		if parked && !t.parked {
+			l.parked++
+		} else if !parked && t.parked {
+			l.parked--
+		}
+		t.parked = parked
+	})
+}
+
+// Release lets the next calls run. It does nothing to a ticket that is nil or released.
+func (t *ticket) Release() {
+	t.update(func(l *load) {
+		if t.place != nil {
+			t.queue.waiting.Remove(t.place)
+		} else {
+			l.running--
+		}
+		if t.parked {
+			l.parked--
+		}
+		t.released = true
+		t.queue.tickets--
+		if t.queue.tickets == 0 {
+			delete(t.scheduler.queues, t.queue.key)
+		}
+	})
+}
+
+// update changes the load of a ticket's process under the lock, and then starts the calls that this allows.
+func (t *ticket) update(change func(*load)) {
+	if t == nil {
+		return
+	}
+	t.scheduler.mu.Lock()
+	defer t.scheduler.mu.Unlock()
+	if !t.released {
+		change(&t.queue.loads[t.processIndex])
+		t.queue.advance()
+	}
+}

@@ -1,0 +1,165 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"mcpproxy/upstream"
+)
+
+const (
+	maxSessions = 1024
+	sessionIdle = 10 * time.Minute
+)
+
+// sessionKey is all that a server could tell two callers apart by. Calls share a session only if theirs are equal.
+type sessionKey struct {
+	owner                upstream.Owner
+	header, capabilities string
+	// processIndex tells apart the processes of one caller.
+	processIndex int
+}
+
+func (c *Client) keyOf(call *upstream.Call) sessionKey {
+	key := c.connector.keyOf(call)
+	if !c.shared {
+		key.owner = call.Owner
+	}
+	return key
+}
+
+// EndSessions ends every session and process of an owner.
+func (c *Client) EndSessions(owner upstream.Owner) {
+	for _, s := range c.sessions.owned() {
+		if s.key.owner == owner {
+			c.sessions.drop(s)
+		}
+	}
+}
+
+// sessionTable holds the legacy sessions, or the processes, of one upstream.
+type sessionTable struct {
+	client *Client
+	limit  int
+	idle   time.Duration
+
+	mu    sync.Mutex
+	byKey map[sessionKey]*session
+}
+
+// acquire gives a call's session once its handshake is over, and starts it if need be.
+func (t *sessionTable) acquire(ctx context.Context, key sessionKey, header http.Header) (*session, error) {
+	s, err := t.join(key, header)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-s.ready:
+		err = s.err
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		s.release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (t *sessionTable) join(key sessionKey, header http.Header) (*session, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.byKey[key]
+	if s == nil {
+		if len(t.byKey) >= t.limit && !t.evict(key.owner) {
+			return nil, upstream.Unavailable(fmt.Sprintf("has %d sessions or processes in use, which is the limit", t.limit), nil)
+		}
+		s = newSession(t.client, key, header)
+		// It opens on a goroutine of its own, so that a caller who leaves does not fail the handshake for the others.
+		if !t.client.spawn(func() { t.client.connector.run(s) }) {
+			return nil, upstream.Closed()
+		}
+		t.byKey[key] = s
+	}
+	s.users++
+	return s, nil
+}
+
+func (t *sessionTable) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.byKey)
+}
+
+// release ends one use of a session that was acquired.
+func (s *session) release() {
+	if s.stateless {
+		return
+	}
+	t, now := &s.client.sessions, time.Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s.users--
+	s.lastUsed = now
+}
+
+// evict ends the session that has been unused for longest, of the asker's own if it has any. It reports false if all are in use.
+func (t *sessionTable) evict(asker upstream.Owner) bool {
+	var oldest *session
+	for _, s := range t.byKey {
+		switch own := s.key.owner == asker; {
+		case s.users > 0:
+		case oldest == nil, own && oldest.key.owner != asker:
+			oldest = s
+		case own == (oldest.key.owner == asker) && s.lastUsed.Before(oldest.lastUsed):
+			oldest = s
+		}
+	}
+	if oldest != nil {
+		t.client.log.WarnLimited("ended the longest unused session or process, to make room for another", "", nil)
+		t.remove(oldest)
+	}
+	return oldest != nil
+}
+
+// expire ends a session that has been idle for too long. It gives the time until that is next worth checking.
+func (t *sessionTable) expire(s *session) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s.users == 0 {
+		if left := t.idle - time.Since(s.lastUsed); left > 0 {
+			return left
+		}
+		t.remove(s)
+	}
+	return t.idle
+}
+
+// drop ends a session, so that the next call starts a new one.
+func (t *sessionTable) drop(s *session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.remove(s)
+}
+
+// owned gives the sessions that have an owner.
+func (t *sessionTable) owned() (sessions []*session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, s := range t.byKey {
+		if key.owner != (upstream.Owner{}) {
+			sessions = append(sessions, s)
+		}
+	}
+	return sessions
+}
+
+func (t *sessionTable) remove(s *session) {
+	if t.byKey[s.key] == s {
+		delete(t.byKey, s.key)
+	}
+	s.cancel()
+}

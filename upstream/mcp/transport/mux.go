@@ -1,0 +1,197 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
+)
+
+const (
+	// maxQueued is about how many bytes may wait for one reader. A message counts as its size and queueOverhead.
+	maxQueued, queueOverhead = 32 << 20, 512
+)
+
+// Ticket is a call's permission to run on a Mux.
+type Ticket interface {
+	Caller() Caller
+	// Release lets the next calls run. A second call does nothing.
+	Release()
+}
+
+// Caller is what a Mux must know of a call to tell whether a message without an id may be meant for it.
+type Caller struct {
+	Owner upstream.Owner
+	// Unidentified means that the next call with this owner may be from another client, and Exclusive that this one runs alone.
+	Unidentified, Exclusive bool
+}
+
+// Mux is a Conn that runs many exchanges over one pair of streams. Its reader only fills queues, so it waits for no caller.
+type Mux struct {
+	log *Log
+	// send writes x.Message. Its error is marked Unsent only if the server can't have seen any of it.
+	send func(ctx context.Context, x *Exchange) error
+	// disconnect, unless nil, closes the streams.
+	disconnect func()
+	// ended is closed when err is set.
+	ended chan struct{}
+
+	mu  sync.Mutex // guards the rest, and all queues
+	err *upstream.Error
+	// pending has the requests in flight by id. Calls counts those that are a caller's.
+	pending map[string]*messageQueue
+	calls   int
+	// untraced takes what belongs to no request.
+	untraced messageQueue
+	cancelledCalls
+}
+
+// messageQueue holds what has come for one exchange.
+type messageQueue struct {
+	x        *Exchange
+	wake     wait.Signal
+	messages []protocol.Message
+	size     int
+	// done means that nothing follows the messages but x.Reply, or err.
+	done bool
+	err  error
+}
+
+func newMux(log *Log, send func(context.Context, *Exchange) error) *Mux {
+	return &Mux{
+		log: log, send: send, ended: make(chan struct{}),
+		pending: map[string]*messageQueue{}, untraced: messageQueue{wake: wait.NewSignal()},
+	}
+}
+
+// RoundTrip implements Conn.
+func (m *Mux) RoundTrip(ctx context.Context, x *Exchange) error {
+	if !x.Message.IsRequest() {
+		return m.send(ctx, x)
+	}
+	q := &messageQueue{x: x, wake: wait.NewSignal()}
+	m.mu.Lock()
+	if m.err != nil || m.retired {
+		defer m.mu.Unlock()
+		return m.refuse(x)
+	}
+	m.pending[string(x.Message.ID)] = q
+	if x.Ticket != nil {
+		m.calls++
+	}
+	m.mu.Unlock()
+
+	err := m.send(ctx, x)
+	failure, _ := errors.AsType[*upstream.Error](err)
+	unseen := x.Rejected || failure != nil && failure.Unsent
+	if err == nil {
+		err = m.drain(ctx, q, x.Receiver)
+	}
+	if err != nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if !unseen {
+			m.noteCancelled(q)
+		}
+		m.finish(q, err)
+	}
+	return err
+}
+
+// refuse turns a message away from a connection that has ended, so that it is sent on a new one.
+func (m *Mux) refuse(x *Exchange) error {
+	x.Rejected = true
+	reason := cmp.Or(m.err, upstream.Closed())
+	return &upstream.Error{Code: reason.Code, Reason: reason.Reason, Cause: ErrSessionGone, Unsent: true}
+}
+
+// drain gives a queue's messages to a receiver, until the last or the end of ctx.
+func (m *Mux) drain(ctx context.Context, q *messageQueue, to Receiver) error {
+	for {
+		select {
+		case <-q.wake:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		m.mu.Lock()
+		messages, done, failure := q.messages, q.done, q.err
+		q.messages, q.size = nil, 0
+		m.mu.Unlock()
+		for i := range messages {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := to.Receive(ctx, &messages[i]); err != nil {
+				return err
+			}
+		}
+		if done {
+			return failure
+		}
+	}
+}
+
+// Listen implements Conn.
+func (m *Mux) Listen(ctx context.Context, x *Exchange, opened func()) error {
+	opened()
+	return m.drain(ctx, &m.untraced, x.Receiver)
+}
+
+// enqueue queues a message. A reader that has fallen too far behind loses its request.
+func (m *Mux) enqueue(q *messageQueue, message *protocol.Message, size int) {
+	switch {
+	case q.size <= maxQueued:
+		q.messages, q.size = append(q.messages, *message), q.size+size+queueOverhead
+		q.wake.Raise()
+	case q == &m.untraced:
+		m.log.Drop("dropped an upstream's message, since too many wait to be handled", message.Method)
+	default:
+		m.log.Drop("failed a call whose client reads its notifications too slowly", message.Method)
+		q.messages = nil
+		m.noteCancelled(q)
+		m.finish(q, upstream.Unavailable(fmt.Sprintf("sent over %d MiB of notifications more than the client has read", maxQueued>>20), nil))
+	}
+}
+
+// finish takes a request out of flight. The next call need not wait until its caller has read the queue.
+func (m *Mux) finish(q *messageQueue, err error) {
+	if q.done {
+		return
+	}
+	q.done, q.err = true, err
+	delete(m.pending, string(q.x.Message.ID))
+	if q.x.Ticket != nil {
+		m.calls--
+		q.x.Ticket.Release()
+	}
+	q.wake.Raise()
+}
+
+// Fail ends the connection and all that is in flight. Only the first reason counts.
+func (m *Mux) Fail(reason *upstream.Error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.err != nil {
+		return
+	}
+	m.err = reason
+	close(m.ended)
+	for _, q := range m.pending {
+		m.finish(q, reason)
+	}
+	m.untraced.done = true
+	m.untraced.wake.Raise()
+}
+
+// Close implements Conn.
+func (m *Mux) Close(context.Context, *Exchange) {
+	m.Fail(upstream.Closed())
+	if m.disconnect != nil {
+		m.disconnect()
+	}
+}

@@ -1,0 +1,238 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/rest"
+)
+
+// HTTP opens connections to a server at a URL.
+type HTTP struct {
+	*rest.Endpoint
+	// leftOpen counts the latest replies in a row whose stream was still open after the answer.
+	leftOpen atomic.Uint32
+}
+
+func (t *HTTP) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	return t.Send(ctx, target, upstream.HTTPRequest{Method: method, Header: header, Body: body})
+}
+
+// Streamable gives a new Streamable HTTP connection, for either era. Each of its requests has a stream of its own.
+// https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http
+func (t *HTTP) Streamable() Conn { return &streamableConn{HTTP: t} }
+
+type streamableConn struct {
+	*HTTP
+	// sessionID is set during the handshake, before the connection is shared. It stays empty if there is none.
+	sessionID string
+}
+
+const eventStream = "text/event-stream"
+
+// httpHeader gives the headers that the exchange is sent with. Accept and sessionID may be empty.
+func (x *Exchange) httpHeader(accept, sessionID string) http.Header {
+	header := make(http.Header, len(x.Header)+6)
+	maps.Copy(header, x.Header)
+	// One array backs all the values.
+	values := make([]string, 0, 5)
+	set := func(name, value string) {
+		if value != "" {
+			values = append(values, value)
+			header[name] = values[len(values)-1 : len(values) : len(values)]
+		}
+	}
+	set("Accept", accept)
+	set(protocol.HeaderVersion, string(x.Revision))
+	set(protocol.HeaderSession, sessionID)
+	m := &x.Message
+	if m.Method != "" || m.ID != nil {
+		set("Content-Type", "application/json")
+	}
+	if x.Revision.Modern() {
+		set(protocol.HeaderMethod, m.Method)
+		if field := protocol.NameField(m.Method); field != "" {
+			set(protocol.HeaderName, protocol.EncodeHeader(m.Params.Text(field)))
+		}
+		protocol.SetMirrors(header, x.Mirrors, m.Params.Get("arguments"))
+	}
+	return header
+}
+
+func (c *streamableConn) RoundTrip(ctx context.Context, x *Exchange) error {
+	header := x.httpHeader("application/json, "+eventStream, c.sessionID)
+	resp, err := c.send(ctx, http.MethodPost, c.URL, header, x.Message.Bytes()) //nolint:bodyclose // each reader below closes it
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return c.readRefusal(resp, x)
+	}
+	if x.Message.Method == protocol.MethodInitialize {
+		c.sessionID = resp.Header.Get(protocol.HeaderSession)
+	}
+	switch {
+	case !x.Message.IsRequest():
+		c.discard(resp.Body)
+		return nil
+	case isEventStream(resp):
+		return c.readAnswer(ctx, resp, x)
+	}
+	body, err := c.ReadBody(resp)
+	if err != nil {
+		return err
+	}
+	if err := protocol.ParseUpstreamMessage(&x.Reply, body); err != nil {
+		return upstream.BadReply(resp.StatusCode, "sent a reply that is not JSON-RPC; check that its url is the MCP endpoint", err)
+	}
+	if !x.answeredBy(&x.Reply) {
+		return upstream.BadReply(resp.StatusCode, "sent a reply that does not answer the request", nil)
+	}
+	return nil
+}
+
+func isEventStream(resp *http.Response) bool {
+	return upstream.MediaType(resp.Header.Get("Content-Type")) == eventStream
+}
+
+// answeredBy reports whether a message in the HTTP reply answers the request. An error needs no id there.
+func (x *Exchange) answeredBy(m *protocol.Message) bool {
+	return x.Message.ID != nil && m.IsResponse() && (m.ID == nil || bytes.Equal(m.ID, x.Message.ID))
+}
+
+// RejectingStatus reports whether a status may come from a forgotten session, or from the wrong era or transport.
+func RejectingStatus(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+}
+
+// readRefusal reads a reply whose status is no success. If it holds the server's answer, that becomes x.Reply.
+func (c *streamableConn) readRefusal(resp *http.Response, x *Exchange) error {
+	status := resp.StatusCode
+	x.Rejected = RejectingStatus(status)
+	// The status is the failure; a body that can't be read only leaves it unexplained.
+	body, _ := c.ReadBody(resp)
+	var m protocol.Message
+	if protocol.ParseUpstreamMessage(&m, body) != nil {
+		m.Error = nil
+	}
+	answered := m.Error != nil && x.answeredBy(&m) && (m.ID != nil || ModernCode(m.Error.Code))
+	switch {
+	case status == http.StatusNotFound && c.sessionID != "" && (!answered || m.Error.Code != protocol.CodeMethodNotFound):
+		return upstream.BadReply(status, "has forgotten its session", ErrSessionGone)
+	case answered && status != http.StatusUnauthorized:
+		x.Reply = m
+		return nil
+	}
+	failure := upstream.BadReply(status, fmt.Sprintf("answered with HTTP status %d", status), nil)
+	// Any other body is left out even of the log: error pages tend to quote the URL.
+	if m.Error != nil {
+		failure.Cause = AsCause(m.Error)
+	}
+	return failure
+}
+
+// readEvents reads a stream up to the answer of x, if x is a request. If the stream ends or breaks first, at says where.
+func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x *Exchange, at *streamPosition) error {
+	body := &endNotingBody{ReadCloser: resp.Body}
+	defer func() { _ = body.Close() }()
+	events := protocol.NewEventReader(body, int(c.Limit))
+	events.LastID, events.Retry, at.interrupted = at.id, at.retry, false
+	for {
+		event, err := events.Next()
+		if err != nil {
+			*at = streamPosition{id: events.LastID, retry: events.Retry, interrupted: !errors.Is(err, protocol.ErrTooLarge)}
+		}
+		if errors.Is(err, io.EOF) {
+			return upstream.BadReply(resp.StatusCode, "ended its stream without an answer", nil)
+		}
+		if err != nil {
+			return c.ReadError(resp.StatusCode, err)
+		}
+		if event.Name != "" && event.Name != "message" {
+			continue
+		}
+		var m protocol.Message
+		if err := protocol.ParseUpstreamMessage(&m, event.Data); err != nil {
+			return upstream.BadReply(resp.StatusCode, "sent an event that is not JSON-RPC", err)
+		}
+		if x.answeredBy(&m) {
+			x.Reply = m
+			if !body.ended {
+				c.discard(body)
+			}
+			return nil
+		}
+		if err := x.Receiver.Receive(ctx, &m); err != nil {
+			return err
+		}
+	}
+}
+
+// endNotingBody notes the end of a body, which often comes in the same read as the answer.
+type endNotingBody struct {
+	io.ReadCloser
+	ended bool
+}
+
+func (b *endNotingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.ended = err != nil
+	return n, err
+}
+
+// discard closes a body that holds nothing more of use. Its connection is reused only if it is read to the end, so
+// it waits a moment for that; but only now and then for a server that has shown that it leaves its streams open.
+func (t *HTTP) discard(body io.ReadCloser) {
+	const grace, maxLeftOpen, recheck = 50 * time.Millisecond, 3, 64
+	if body == http.NoBody {
+		return
+	}
+	defer func() { _ = body.Close() }()
+	if n := t.leftOpen.Load(); n >= maxLeftOpen && n%recheck != 0 {
+		t.leftOpen.Add(1)
+		return
+	}
+	timer := time.AfterFunc(grace, func() { _ = body.Close() })
+	_, _ = io.CopyN(io.Discard, body, 64<<10)
+	if timer.Stop() {
+		t.leftOpen.Store(0)
+	} else {
+		t.leftOpen.Add(1)
+	}
+}
+
+func (c *streamableConn) Listen(ctx context.Context, x *Exchange, opened func()) error {
+	resp, err := c.send(ctx, http.MethodGet, c.URL, x.httpHeader(eventStream, c.sessionID), nil)
+	if err != nil {
+		return err
+	}
+	switch status := resp.StatusCode; {
+	case status == http.StatusOK && isEventStream(resp):
+		opened()
+		return c.readEvents(ctx, resp, x, &streamPosition{})
+	case status < http.StatusMultipleChoices || status == http.StatusMethodNotAllowed:
+		_ = resp.Body.Close()
+		return ErrNoStream
+	}
+	return c.readRefusal(resp, x)
+}
+
+func (c *streamableConn) Close(ctx context.Context, x *Exchange) {
+	if c.sessionID == "" {
+		return
+	}
+	// A server that does not hear this ends the session by itself in time.
+	if resp, err := c.send(ctx, http.MethodDelete, c.URL, x.httpHeader("", c.sessionID), nil); err == nil { //nolint:bodyclose // discard closes it
+		c.discard(resp.Body)
+	}
+}
