@@ -44,7 +44,7 @@ func serveCommand() *cobra.Command {
 		// A client that has gone must show as a write error, so that child processes are still ended.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-		garbage := startCollector()
+		loaded := tuneGC()
 		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, NoAuth: *noAuth, Seed: seed(), Version: buildVersion(), Log: os.Stderr})
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func serveCommand() *cobra.Command {
 				proxy.Reload()
 			}
 		}()
-		garbage.pace(true)
+		loaded()
 		if *stdio {
 			return recording(proxy, func() error {
 				return proxy.ServeStdio(cmd.Context(), os.Stdin, os.Stdout, routes.Caller{Scopes: *scopes})
