@@ -86,14 +86,14 @@ func (a *Authenticator) Check(ctx context.Context, credential string) (*Identity
 	if credential == "" {
 		return nil, ErrMissing
 	}
-	mark := fingerprint(sha256.Sum256([]byte(credential)))
-	if identity := a.keys[mark]; identity != nil {
+	hash := fingerprint(sha256.Sum256([]byte(credential)))
+	if identity := a.keys[hash]; identity != nil {
 		return identity, nil
 	}
 	if a.issuer == nil {
 		return nil, errors.New("the API key is not known")
 	}
-	identity, err := a.issuer.verify(ctx, credential, mark)
+	identity, err := a.issuer.verify(ctx, credential, hash)
 	if err == nil && a.keyIDs[identity.ID] {
 		// They would share sessions and state.
 		return nil, errors.New("the token's subject is also the id of an API key")

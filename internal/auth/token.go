@@ -34,11 +34,11 @@ type issuer struct {
 	// waiting counts the tokens that wait for a fetch.
 	waiting atomic.Int64
 
-	// fetching is a lock, which can be waited for under a context, on the rest.
+	// fetching guards the fields below. It is a channel, so that a request can stop waiting for it.
 	fetching chan struct{}
-	// tried is when the latest fetch began, and failure how it ended.
-	tried   time.Time
-	failure error
+	// lastFetch is when the latest fetch began, and lastFetchErr how it ended.
+	lastFetch    time.Time
+	lastFetchErr error
 }
 
 // keySet is the issuer's keys at one time, and the tokens that have passed with them.
@@ -62,10 +62,10 @@ func algorithms() []jose.SignatureAlgorithm {
 
 var errExpired = errors.New("the token has expired")
 
-func (i *issuer) verify(ctx context.Context, token string, mark fingerprint) (*Identity, error) {
-	keys := i.current()
+func (i *issuer) verify(ctx context.Context, token string, hash fingerprint) (*Identity, error) {
+	keys := i.currentKeys()
 	if keys != nil {
-		if known, ok := keys.verified.Load(mark); ok {
+		if known, ok := keys.verified.Load(hash); ok {
 			if identity := known.(*Identity); time.Now().Before(identity.Expires) {
 				return identity, nil
 			}
@@ -79,13 +79,13 @@ func (i *issuer) verify(ctx context.Context, token string, mark fingerprint) (*I
 	if err != nil {
 		return nil, errors.New("the credential is neither a known API key nor a signed token")
 	}
-	payload := keys.open(signed)
+	payload := keys.signedPayload(signed)
 	if id := signed.Signatures[0].Header.KeyID; payload == nil && (keys == nil || id == "" || len(keys.Key(id)) == 0) {
 		// The issuer may have a new key.
 		if keys, err = i.refresh(ctx); err != nil {
 			return nil, err
 		}
-		payload = keys.open(signed)
+		payload = keys.signedPayload(signed)
 	}
 	if payload == nil {
 		return nil, errors.New("the token's signature is not the issuer's")
@@ -95,13 +95,13 @@ func (i *issuer) verify(ctx context.Context, token string, mark fingerprint) (*I
 		if keys.count.Add(1)%maxVerified == 0 {
 			keys.verified.Clear()
 		}
-		keys.verified.Store(mark, identity)
+		keys.verified.Store(hash, identity)
 	}
 	return identity, err
 }
 
-// open gives a token's payload if one of the keys signed it, and otherwise nil.
-func (k *keySet) open(signed *jose.JSONWebSignature) []byte {
+// signedPayload gives a token's payload if one of the keys signed it, and otherwise nil.
+func (k *keySet) signedPayload(signed *jose.JSONWebSignature) []byte {
 	if k == nil {
 		return nil
 	}
@@ -115,10 +115,10 @@ func (k *keySet) open(signed *jose.JSONWebSignature) []byte {
 	return nil
 }
 
-// opened is the oidc.KeySet of a token whose signature has been checked.
-type opened []byte
+// verifiedPayload is the oidc.KeySet of a token whose signature has been checked.
+type verifiedPayload []byte
 
-func (o opened) VerifySignature(context.Context, string) ([]byte, error) { return o, nil }
+func (o verifiedPayload) VerifySignature(context.Context, string) ([]byte, error) { return o, nil }
 
 func (i *issuer) identify(ctx context.Context, token string, header jose.Header, payload []byte) (*Identity, error) {
 	rules := &oidc.Config{SkipClientIDCheck: true, SkipIssuerCheck: true}
@@ -126,7 +126,7 @@ func (i *issuer) identify(ctx context.Context, token string, header jose.Header,
 		rules.SupportedSigningAlgs = append(rules.SupportedSigningAlgs, string(algorithm))
 	}
 	// Issuer and audience are compared here, to say which of them is wrong.
-	parsed, err := oidc.NewVerifier(i.url, opened(payload), rules).Verify(ctx, token)
+	parsed, err := oidc.NewVerifier(i.url, verifiedPayload(payload), rules).Verify(ctx, token)
 	_, expired := errors.AsType[*oidc.TokenExpiredError](err)
 	switch {
 	case expired:
@@ -140,7 +140,7 @@ func (i *issuer) identify(ctx context.Context, token string, header jose.Header,
 	}
 	v, _ := protocol.Decode(payload) // it has just been read as claims
 	claims, _ := v.(map[string]any)
-	if kind := i.otherKind(header, claims, parsed.Audience); kind != "" {
+	if kind := i.nonAccessKind(header, claims, parsed.Audience); kind != "" {
 		return nil, fmt.Errorf("the token is not an access token, but %s", kind)
 	}
 	client, _ := claims["client_id"].(string)
@@ -151,10 +151,10 @@ func (i *issuer) identify(ctx context.Context, token string, header jose.Header,
 	return identity, nil
 }
 
-// otherKind describes a token that its issuer signed for something else than access to the proxy, or gives "".
+// nonAccessKind describes a token that its issuer signed for something else than access to the proxy, or gives "".
 // An ID token passes if it was issued to the client whose id is the audience.
 // https://www.rfc-editor.org/rfc/rfc8725#section-3.11
-func (i *issuer) otherKind(header jose.Header, claims map[string]any, audience []string) string {
+func (i *issuer) nonAccessKind(header jose.Header, claims map[string]any, audience []string) string {
 	text := func(v any) string { s, _ := v.(string); return s }
 	mediaType := strings.TrimPrefix(strings.ToLower(text(header.ExtraHeaders[jose.HeaderType])), "application/")
 	// Issuers differ in which claim says what a token is for.

@@ -23,17 +23,17 @@ type char struct {
 	size  int
 }
 
-// readings has each character that one place in a text may stand for, as more and more layers of escapes are undone.
-type readings struct {
+// decodings has each character that one place in a text may stand for, as more and more layers of escapes are undone.
+type decodings struct {
 	chars [maxLayers + 1]char
 	count int
 }
 
-func (r *readings) all() []char { return r.chars[:r.count] }
-func (r *readings) last() char  { return r.chars[r.count-1] }
+func (r *decodings) all() []char { return r.chars[:r.count] }
+func (r *decodings) last() char  { return r.chars[r.count-1] }
 
 // read reads the first character of data, through some layers of escapes of any kind.
-func (r *readings) read(data []byte, layers int) {
+func (r *decodings) read(data []byte, layers int) {
 	value, size := utf8.DecodeRune(data)
 	r.chars[0], r.count = char{value, size}, 1
 	for layer := 0; layer < layers && startsEscape(r.last().value); layer++ {
@@ -57,7 +57,7 @@ func (r *readings) read(data []byte, layers int) {
 
 // lineBreak gives the size of the CR, LF or CRLF that data starts with, escaped or not, or 0.
 func lineBreak(data []byte) (size int) {
-	var r readings
+	var r decodings
 	for _, want := range "\r\n" {
 		r.read(data[size:], maxLayers)
 		if r.last().value == want {
@@ -82,7 +82,7 @@ func (r *escapeReader) next() rune {
 		r.size++
 		return r.latest
 	}
-	var inner readings
+	var inner decodings
 	inner.read(r.data[r.size:], r.layers)
 	r.latest, r.size = inner.last().value, r.size+inner.last().size
 	return r.latest

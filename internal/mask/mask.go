@@ -57,8 +57,8 @@ func (m *Masker) Obtained(source string, c Credentials) {
 	if m.obtained == nil {
 		m.obtained = map[string][]Credentials{}
 	}
-	kept := append(m.obtained[source], c)
-	m.obtained[source] = kept[max(len(kept)-renewalsKept, 0):]
+	earlier := m.obtained[source]
+	m.obtained[source] = append(earlier[max(len(earlier)+1-renewalsKept, 0):], c)
 	m.compile()
 }
 

@@ -183,7 +183,7 @@ func (s *search) lookUp(key uint32, at int) {
 
 // tryEscape checks the patterns whose first escape could be at this place.
 func (s *search) tryEscape(at int) {
-	var r readings
+	var r decodings
 	r.read(s.data[at:], maxLayers)
 	for _, c := range r.all() {
 		if c.size > 1 {
@@ -235,7 +235,7 @@ func (s *search) match(p pattern, start int) int {
 			if p.isBase64 && at > start {
 				at += lineBreak(s.data[at:])
 			}
-			var r readings
+			var r decodings
 			r.read(s.data[at:], maxLayers)
 			for _, c := range r.all() {
 				// In a query, "+" stands for a space.

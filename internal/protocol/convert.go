@@ -1,21 +1,10 @@
 package protocol
 
 import (
-	"bytes"
-	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
-
-// Equal compares JSON texts, whatever their spacing and order of keys. Numbers must be spelt alike, and nil is null.
-func Equal(a, b Raw) bool {
-	if bytes.Equal(a, b) {
-		return true
-	}
-	x, _ := Decode(a)
-	y, _ := Decode(b)
-	return reflect.DeepEqual(x, y)
-}
 
 // Indented gives JSON for people to read.
 func Indented(raw Raw) string {
@@ -79,4 +68,12 @@ func UnquoteAll(raw Raw) []string {
 		texts[i], _ = Unquote(item)
 	}
 	return texts
+}
+
+// Shorten cuts a text that has over limit bytes at a whole character, and marks the cut with "…".
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

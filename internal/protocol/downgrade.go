@@ -39,13 +39,15 @@ func (r Revision) Result(method string, result Object) Object {
 	}
 	switch method {
 	case MethodListPrompts:
-		return editList(result, "prompts", func(prompt Object) Object { return editList(r.entry(prompt), "arguments", r.entry) })
+		return editList(result, "prompts", func(prompt Object) Object {
+			return editList(r.withoutNewerFields(prompt), "arguments", r.withoutNewerFields)
+		})
 	case MethodListResources:
-		return editList(result, "resources", r.entry)
+		return editList(result, "resources", r.withoutNewerFields)
 	case MethodListTemplates:
-		return editList(result, "resourceTemplates", r.entry)
+		return editList(result, "resourceTemplates", r.withoutNewerFields)
 	case MethodReadResource:
-		return editList(result, "contents", r.entry)
+		return editList(result, "contents", r.withoutNewerFields)
 	case MethodGetPrompt:
 		return editList(result, "messages", r.message)
 	}
@@ -66,8 +68,8 @@ func editList(parent Object, key string, edit func(Object) Object) Object {
 	return parent.With(key, List(items))
 }
 
-// entry drops the descriptive fields that came after this revision.
-func (r Revision) entry(entry Object) Object {
+// withoutNewerFields drops the descriptive fields that came after this revision.
+func (r Revision) withoutNewerFields(entry Object) Object {
 	if r < Rev20251125 {
 		entry = entry.Without("icons")
 	}
@@ -91,7 +93,7 @@ func (r Revision) tool(tool Object) Object {
 	if r < Rev20250326 {
 		tool = tool.Without("annotations")
 	}
-	return r.entry(tool)
+	return r.withoutNewerFields(tool)
 }
 
 // objectProperties rewrites the schemas true and false among a tool's properties, which legacy clients refuse.
@@ -149,9 +151,9 @@ func (r Revision) content(block Object) Object {
 	case kind == "resource_link" && r < Rev20250618:
 		block = textBlock(block.Text("name")+": "+block.Text("uri")).With("annotations", block.Get("annotations"))
 	case kind == "resource" && r < Rev20250618:
-		block = block.With("resource", r.entry(block.Object("resource")).Raw())
+		block = block.With("resource", r.withoutNewerFields(block.Object("resource")).Raw())
 	}
-	return r.entry(block)
+	return r.withoutNewerFields(block)
 }
 
 // Notification gives a notification's params with only what this revision has.

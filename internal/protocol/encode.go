@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -152,11 +151,3 @@ func AppendKey(dst []byte, key string) []byte {
 
 // Int gives n as JSON.
 func Int(n int) Raw { return strconv.AppendInt(nil, int64(n), 10) }
-
-// Shorten cuts a text that has over limit bytes at a whole character, and marks the cut with "…".
-func Shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}

@@ -43,8 +43,8 @@ const tailBytes = 512
 type Tail []byte
 
 func (t *Tail) Write(p []byte) (int, error) {
-	kept := append(*t, p[max(len(p)-tailBytes, 0):]...)
-	*t = append(kept[:0], kept[max(len(kept)-tailBytes, 0):]...)
+	*t = append(*t, p[max(len(p)-tailBytes, 0):]...)
+	*t = slices.Delete(*t, 0, max(len(*t)-tailBytes, 0))
 	return len(p), nil
 }
 

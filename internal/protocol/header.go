@@ -67,14 +67,14 @@ func plainASCII(text string) bool {
 
 // CheckHeader gives the error for a request whose header does not mirror the value in its body.
 func CheckHeader(header map[string][]string, name, want string) *Error {
-	got, problem := mirrored(header, name)
+	got, problem := mirroredValue(header, name)
 	if problem == nil && got != want {
 		return Errorf(CodeHeaderMismatch, "Header mismatch: %s is %.100q, but the body has %.100q", name, got, want)
 	}
 	return problem
 }
 
-func mirrored(header map[string][]string, name string) (string, *Error) {
+func mirroredValue(header map[string][]string, name string) (string, *Error) {
 	values := header[name]
 	if len(values) != 1 {
 		return "", Errorf(CodeHeaderMismatch, "Header mismatch: the request needs exactly one %s header", name)

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// backlog is how many bytes may wait for a slow reader before writers wait too.
-const backlog = 1 << 20
+// maxBacklog is how many bytes may wait for a slow reader before writers wait too.
+const maxBacklog = 1 << 20
 
 // LineWriter writes the lines of a stdio transport for many goroutines. Messages that come close together share a write.
 type LineWriter struct {
@@ -16,14 +16,14 @@ type LineWriter struct {
 	pending []byte
 	closed  bool
 	err     error
-	drained bool
+	stopped bool
 }
 
 // NewLineWriter starts a writer, which Close ends.
 func NewLineWriter(w io.Writer) *LineWriter {
 	l := &LineWriter{}
 	l.changed.L = &l.mu
-	go l.drain(w)
+	go l.writeQueued(w)
 	return l
 }
 
@@ -51,16 +51,16 @@ func (l *LineWriter) AwaitRoom() {
 }
 
 func (l *LineWriter) awaitRoom() {
-	for len(l.pending) > backlog && l.err == nil && !l.closed {
+	for len(l.pending) > maxBacklog && l.err == nil && !l.closed {
 		l.changed.Wait()
 	}
 }
 
-func (l *LineWriter) drain(w io.Writer) {
+func (l *LineWriter) writeQueued(w io.Writer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer l.changed.Broadcast()
-	defer func() { l.drained = true }()
+	defer func() { l.stopped = true }()
 	var spare []byte
 	for l.err == nil && (!l.closed || len(l.pending) > 0) {
 		if len(l.pending) == 0 {
@@ -72,7 +72,7 @@ func (l *LineWriter) drain(w io.Writer) {
 		l.mu.Unlock()
 		_, err := w.Write(data)
 		l.mu.Lock()
-		if l.err, spare = cmp.Or(l.err, err), data; cap(spare) > 4*backlog {
+		if l.err, spare = cmp.Or(l.err, err), data; cap(spare) > 4*maxBacklog {
 			spare = nil
 		}
 		l.changed.Broadcast()
@@ -93,7 +93,7 @@ func (l *LineWriter) Close() error {
 	defer l.mu.Unlock()
 	l.closed = true
 	l.changed.Broadcast()
-	for !l.drained && l.err == nil {
+	for !l.stopped && l.err == nil {
 		l.changed.Wait()
 	}
 	return l.err

@@ -52,8 +52,8 @@ func ParseUpstreamMessage(m *Message, data []byte) error {
 	return nil
 }
 
-// envelope is what parseMessage has to remember to judge a message once all of it is read.
-type envelope struct {
+// messageParts is what parseMessage has to remember to check a message once all of it is read.
+type messageParts struct {
 	version, method, failure Raw
 	hasResult                bool
 	unknown                  string
@@ -64,7 +64,7 @@ type envelope struct {
 func parseMessage(m *Message, data []byte, opts []jsontext.Options) *Error {
 	r := newReader(data, opts)
 	defer r.release()
-	var e envelope
+	var e messageParts
 	err := r.members(func(name string) (err error) {
 		switch name {
 		case "jsonrpc":
@@ -74,14 +74,14 @@ func parseMessage(m *Message, data []byte, opts []jsontext.Options) *Error {
 		case "method":
 			e.method, err = r.raw()
 		case "params":
-			m.Params, err = r.payload(m, &e, name)
+			m.Params, err = r.paramsOrResult(m, &e, name)
 		case "result":
 			// A client's null may pass for an empty answer, but a server's would pass for success.
 			e.hasResult = true
 			if opts != nil && r.PeekKind() == 'n' {
 				e.notObject = "result"
 			}
-			m.Result, err = r.payload(m, &e, name)
+			m.Result, err = r.paramsOrResult(m, &e, name)
 		case "error":
 			e.failure, err = r.raw()
 		default:
@@ -106,8 +106,8 @@ func parseMessage(m *Message, data []byte, opts []jsontext.Options) *Error {
 	return e.check(m)
 }
 
-// payload reads params or a result, and moves its _meta to the message. Null counts as left out.
-func (r *reader) payload(m *Message, e *envelope, part string) (object Object, err error) {
+// paramsOrResult reads params or a result, and moves its _meta to the message. Null counts as left out.
+func (r *reader) paramsOrResult(m *Message, e *messageParts, part string) (object Object, err error) {
 	if !r.atObject(e, part) {
 		return nil, r.SkipValue()
 	}
@@ -116,7 +116,7 @@ func (r *reader) payload(m *Message, e *envelope, part string) (object Object, e
 			if !r.atObject(e, part+"._meta") {
 				return r.SkipValue()
 			}
-			m.Meta, err = r.object(nil)
+			m.Meta, err = r.object()
 			return err
 		}
 		v, err := r.raw()
@@ -129,7 +129,7 @@ func (r *reader) payload(m *Message, e *envelope, part string) (object Object, e
 	return object, err
 }
 
-func (r *reader) atObject(e *envelope, part string) bool {
+func (r *reader) atObject(e *messageParts, part string) bool {
 	kind := r.PeekKind()
 	if kind != '{' && kind != 'n' {
 		e.notObject = strings.Clone(part)
@@ -137,7 +137,7 @@ func (r *reader) atObject(e *envelope, part string) bool {
 	return kind == '{'
 }
 
-func (e *envelope) check(m *Message) *Error {
+func (e *messageParts) check(m *Message) *Error {
 	invalid := func(format string, args ...any) *Error {
 		return Errorf(CodeInvalidRequest, "Invalid request: %s", fmt.Sprintf(format, args...))
 	}

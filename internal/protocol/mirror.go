@@ -113,7 +113,7 @@ func CheckMirrors(header map[string][]string, mirrors []Mirror, arguments Raw) *
 		if !ok && header[m.header] != nil {
 			return Errorf(CodeHeaderMismatch, "Header mismatch: %s is set, but the body has no such argument", m.header)
 		}
-		if got, _ := mirrored(header, m.header); !ok || numeric && sameNumber(got, want) {
+		if got, _ := mirroredValue(header, m.header); !ok || numeric && sameNumber(got, want) {
 			continue
 		}
 		if problem := CheckHeader(header, m.header, want); problem != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -122,12 +123,7 @@ func Match(pattern, name string) bool {
 
 // MatchAny reports whether a name fits one of the patterns.
 func MatchAny(patterns []string, name string) bool {
-	for _, pattern := range patterns {
-		if Match(pattern, name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return Match(pattern, name) })
 }
 
 // FilterKey gives the key with which subscriptions/listen asks for a list's notification: toolsListChanged for

@@ -26,7 +26,7 @@ func ParseObject(data []byte) (Object, error) {
 	}
 	r := newReader(data, lenient)
 	defer r.release()
-	object, err := r.object(nil)
+	object, err := r.object()
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +55,8 @@ func (r *reader) members(visit func(name string) error) error {
 	return err
 }
 
-func (r *reader) object(object Object) (Object, error) {
-	err := r.members(func(name string) error {
+func (r *reader) object() (object Object, err error) {
+	err = r.members(func(name string) error {
 		v, err := r.raw()
 		if object == nil {
 			object = make(Object, 0, 4)
@@ -67,37 +67,18 @@ func (r *reader) object(object Object) (Object, error) {
 	return object, err
 }
 
-// intern spares an allocation for the keys that nearly every message has.
+// commonKeys are those that nearly every message has.
+var commonKeys = [...]string{
+	"jsonrpc", "id", "method", "params", "result", "name", "arguments", "content", "resultType", "_meta",
+	MetaVersion, MetaClientInfo, MetaCapabilities, MetaServerInfo,
+}
+
+// intern gives the text of a key, with no allocation for a common one.
 func intern(name jsontext.Value) string {
-	switch string(name[1 : len(name)-1]) {
-	case "jsonrpc":
-		return "jsonrpc"
-	case "id":
-		return "id"
-	case "method":
-		return "method"
-	case "params":
-		return "params"
-	case "result":
-		return "result"
-	case "name":
-		return "name"
-	case "arguments":
-		return "arguments"
-	case "content":
-		return "content"
-	case "resultType":
-		return "resultType"
-	case "_meta":
-		return "_meta"
-	case MetaVersion:
-		return MetaVersion
-	case MetaClientInfo:
-		return MetaClientInfo
-	case MetaCapabilities:
-		return MetaCapabilities
-	case MetaServerInfo:
-		return MetaServerInfo
+	for _, key := range &commonKeys {
+		if key == string(name[1:len(name)-1]) {
+			return key
+		}
 	}
 	text, _ := Unquote(name)
 	return text

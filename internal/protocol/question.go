@@ -95,8 +95,7 @@ func RefusalOf(answer Raw) *Error {
 // CanAsk is false for a form that needs a multiple choice, in a revision that has none.
 func (r Revision) CanAsk(q Question) bool {
 	form := q.Params.Object("requestedSchema")
-	return r >= Rev20251125 || !slices.ContainsFunc(form.List("required"), func(raw Raw) bool {
-		name, _ := Unquote(raw)
+	return r >= Rev20251125 || !slices.ContainsFunc(UnquoteAll(form.Get("required")), func(name string) bool {
 		return form.Object("properties").Object(name).Text("type") == "array"
 	})
 }
@@ -132,7 +131,7 @@ func (r Revision) samplingMessages(params Object) Object {
 			if block.Text("type") == "audio" && r < Rev20250326 {
 				block = textBlock("[audio that this client can't receive]")
 			}
-			messages = append(messages, message.Without("_meta").With("content", r.entry(block).Raw()).Raw())
+			messages = append(messages, message.Without("_meta").With("content", r.withoutNewerFields(block).Raw()).Raw())
 		}
 	}
 	return params.With("messages", List(messages))

@@ -29,16 +29,16 @@ type EventReader struct {
 // NewEventReader reads events whose data has at most limit bytes.
 func NewEventReader(r io.Reader, limit int) *EventReader {
 	body := &io.LimitedReader{R: r}
-	return &EventReader{body: body, in: bufio.NewReader(&newlines{r: body}), limit: limit}
+	return &EventReader{body: body, in: bufio.NewReader(&lineEndNormalizer{r: body}), limit: limit}
 }
 
-// newlines turns the other line ends of an event stream, CR and CRLF, into LF.
-type newlines struct {
+// lineEndNormalizer turns the other line ends of an event stream, CR and CRLF, into LF.
+type lineEndNormalizer struct {
 	r       io.Reader
 	afterCR bool
 }
 
-func (n *newlines) Read(p []byte) (int, error) {
+func (n *lineEndNormalizer) Read(p []byte) (int, error) {
 	size, err := n.r.Read(p)
 	if !n.afterCR && bytes.IndexByte(p[:size], '\r') < 0 {
 		return size, err
@@ -59,7 +59,7 @@ func (n *newlines) Read(p []byte) (int, error) {
 func (e *EventReader) Next() (Event, error) {
 	var event Event
 	for id := e.LastID; ; {
-		// The allowance ends a line that never does.
+		// This bounds how much of an endless line is read.
 		e.body.N = int64(e.limit) + 8<<10
 		line, err := readLine(e.in, e.limit+len("data: "))
 		if err != nil {
@@ -99,8 +99,11 @@ func (e *EventReader) Next() (Event, error) {
 	}
 }
 
-// EventStart and EventEnd go around a message in an event stream.
-const EventStart, EventEnd = "event: message\ndata: ", "\n\n"
+// What goes around a message in an event stream.
+const (
+	EventStart = "event: message\ndata: "
+	EventEnd   = "\n\n"
+)
 
 // AppendEvent writes a message as a server-sent event.
 func AppendEvent(dst []byte, m Frame) []byte {

@@ -100,7 +100,7 @@ func (r *replica) send(method string, body io.Reader, header ...string) *respons
 		req.Header.Set(header[i], header[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := r.web.Client().Do(req) //nolint:bodyclose // the cleanup closes it
+	resp, err := r.web.Client().Do(req)
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = resp.Body.Close() })
 	return &response{r.t, resp.StatusCode, resp.Header, bufio.NewScanner(resp.Body)}

@@ -20,8 +20,8 @@ type subject struct {
 	pass func(time.Duration)
 }
 
-// trial is one clause of the contract, with a roomy space to try it on.
-type trial struct {
+// contractCase is one clause of the contract, with a roomy space to try it on.
+type contractCase struct {
 	*testing.T
 	subject
 	store.Space
@@ -37,25 +37,25 @@ var (
 
 // testContract holds a store to what the interfaces promise. Each implementation has one test that calls it.
 func testContract(t *testing.T, open func(*testing.T) subject) {
-	for name, clause := range map[string]func(trial){
+	for name, clause := range map[string]func(contractCase){
 		"keys": keys, "groups": groups, "expiry": expiry, "swap": swap, "incr": incr,
 		"atomicity": atomicity, "bounds": bounds, "eviction": eviction, "topics": topics,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := open(t)
-			x := trial{t, s, s.Space("test", roomy)}
+			x := contractCase{t, s, s.Space("test", roomy)}
 			t.Cleanup(func() { x.is(s.Close(), nil) })
 			clause(x)
 		})
 	}
 }
 
-func (x trial) in(name string, limits store.Bounds) trial {
-	return trial{x.T, x.subject, x.Store.Space(name, limits)}
+func (x contractCase) in(name string, limits store.Bounds) contractCase {
+	return contractCase{x.T, x.subject, x.Store.Space(name, limits)}
 }
 
-func (x trial) is(err, want error) {
+func (x contractCase) is(err, want error) {
 	x.Helper()
 	if !errors.Is(err, want) {
 		x.Errorf("got error %v, want %v", err, want)
@@ -63,20 +63,20 @@ func (x trial) is(err, want error) {
 }
 
 // gave checks a result as it prints, with its error.
-func (x trial) gave(got any, err error, want string) {
+func (x contractCase) gave(got any, err error, want string) {
 	x.Helper()
 	if text := fmt.Sprint(got); err != nil || text != want {
 		x.Errorf("got %q and error %v, want %q", text, err, want)
 	}
 }
 
-func (x trial) set(key store.Key, value string, life time.Duration) {
+func (x contractCase) set(key store.Key, value string, life time.Duration) {
 	x.Helper()
 	x.is(x.Set(x.Context(), key, []byte(value), life), nil)
 }
 
 // holds checks a key's value, where "" means that there is none.
-func (x trial) holds(key store.Key, want string) {
+func (x contractCase) holds(key store.Key, want string) {
 	x.Helper()
 	value, err := x.Get(x.Context(), key)
 	x.gave(string(value), err, want)
@@ -85,19 +85,19 @@ func (x trial) holds(key store.Key, want string) {
 	}
 }
 
-func (x trial) lists(group, prefix, want string) {
+func (x contractCase) lists(group, prefix, want string) {
 	x.Helper()
 	entries, err := x.List(x.Context(), group, prefix)
 	x.gave(fmt.Sprintf("%s", entries), err, want)
 }
 
-func (x trial) counts(want string) {
+func (x contractCase) counts(want string) {
 	x.Helper()
 	n, err := x.Len(x.Context())
 	x.gave(n, err, want)
 }
 
-func keys(x trial) {
+func keys(x contractCase) {
 	x.holds(a, "")
 	x.set(a, "1", 0)
 	x.set(a, "\x00\xff", 0)
@@ -114,7 +114,7 @@ func keys(x trial) {
 	x.counts("4")
 }
 
-func groups(x trial) {
+func groups(x contractCase) {
 	other := x.in("other", roomy)
 	other.set(a, "0", 0)
 	for _, key := range []store.Key{b, {Group: "g", Name: "a*"}, a, c} {
@@ -130,7 +130,7 @@ func groups(x trial) {
 	other.holds(a, "0")
 }
 
-func expiry(x trial) {
+func expiry(x contractCase) {
 	x.set(a, "1", ttl)
 	x.set(b, "2", ttl)
 	x.set(c, "3", ttl)
@@ -146,7 +146,7 @@ func expiry(x trial) {
 	x.holds(c, "3")
 }
 
-func swap(x trial) {
+func swap(x contractCase) {
 	for _, step := range []struct {
 		old            []byte
 		value, swapped string
@@ -159,7 +159,7 @@ func swap(x trial) {
 	x.holds(a, "")
 }
 
-func incr(x trial) {
+func incr(x contractCase) {
 	n, _, err := x.Incr(x.Context(), a, 10, ttl)
 	x.gave(n, err, "11")
 	n, left, err := x.Incr(x.Context(), a, 10, time.Hour)
@@ -178,7 +178,7 @@ func incr(x trial) {
 	}
 }
 
-func atomicity(x trial) {
+func atomicity(x contractCase) {
 	var writers sync.WaitGroup
 	var winners atomic.Int64
 	for range 8 {
@@ -199,7 +199,7 @@ func atomicity(x trial) {
 	x.gave(winners.Load(), nil, "50")
 }
 
-func bounds(x trial) {
+func bounds(x contractCase) {
 	x = x.in("small", store.Bounds{Keys: 2, Bytes: 1000})
 	x.set(a, "1", 0)
 	x.set(b, "2", ttl)
@@ -214,7 +214,7 @@ func bounds(x trial) {
 	x.counts("3")
 }
 
-func eviction(x trial) {
+func eviction(x contractCase) {
 	x = x.in("cache", store.Bounds{Keys: 10, Bytes: 1000, Evict: true})
 	for i := range 100 {
 		key := store.Key{Group: strconv.Itoa(i)}
@@ -227,7 +227,7 @@ func eviction(x trial) {
 	}
 }
 
-func topics(x trial) {
+func topics(x contractCase) {
 	first, second := make(chan string, 8), make(chan string, 8)
 	stop := x.Subscribe("t", func(m []byte) { first <- string(m) })
 	defer x.Subscribe("t", func(m []byte) { second <- string(m) })()
@@ -249,7 +249,7 @@ func topics(x trial) {
 	x.gave(len(first), nil, "0")
 }
 
-func longLists(x trial) {
+func longLists(x contractCase) {
 	x = x.in("long", store.Bounds{Keys: 2 * store.MaxListed, Bytes: 4 * store.MaxListedBytes})
 	for i := range store.MaxListed {
 		x.set(store.Key{Group: "g", Name: fmt.Sprint("n", i)}, "1", 0)

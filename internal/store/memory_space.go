@@ -135,21 +135,21 @@ func (s *memorySpace) sweep() int {
 	return s.drop(func(i item) bool { return i.expired(now) })
 }
 
-func (s *memorySpace) drop(doomed func(item) bool) (dropped int) {
+func (s *memorySpace) drop(matches func(item) bool) (dropped int) {
 	for i := range s.shards {
 		sh := &s.shards[i]
 		sh.mu.Lock()
 		for group := range sh.groups {
-			dropped += s.dropFrom(sh, group, doomed)
+			dropped += s.dropFrom(sh, group, matches)
 		}
 		sh.mu.Unlock()
 	}
 	return dropped
 }
 
-func (s *memorySpace) dropFrom(sh *shard, group string, doomed func(item) bool) (dropped int) {
+func (s *memorySpace) dropFrom(sh *shard, group string, matches func(item) bool) (dropped int) {
 	for name, it := range sh.groups[group] {
-		if doomed(it) && s.put(sh, Key{group, name}, item{}) == nil {
+		if matches(it) && s.put(sh, Key{group, name}, item{}) == nil {
 			dropped++
 		}
 	}

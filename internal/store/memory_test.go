@@ -28,7 +28,7 @@ func TestMemory(t *testing.T) {
 func TestMemoryFreesExpiredKeysThatNobodyReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		memory := store.NewMemory(time.Now)
-		x := trial{t, subject{memory, time.Sleep}, memory.Space("test", roomy)}
+		x := contractCase{t, subject{memory, time.Sleep}, memory.Space("test", roomy)}
 		x.set(a, "1", 30*time.Second)
 		x.set(b, "2", 0)
 		x.pass(time.Minute)

@@ -63,19 +63,20 @@ type Redis struct {
 	local      *Memory
 	publishing *circuit
 
-	// answered counts the operations that have succeeded.
-	answered atomic.Int64
+	// successes counts the operations that have succeeded.
+	successes atomic.Int64
 
-	open  context.Context
-	close context.CancelFunc
-	tasks sync.WaitGroup
+	// ctx ends when the store is closed.
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
 
 	mu     sync.Mutex // guards all below
 	spaces map[string]*redisSpace
 	// broken counts the circuits and subscriptions that are out of reach.
 	broken int
-	// causes are those that the log has for the present outage.
-	causes []string
+	// loggedClasses has each errorClass that was logged in the present outage.
+	loggedClasses []string
 }
 
 // NewRedis makes a store that connects when it is used, and again whenever it must.
@@ -88,7 +89,7 @@ func NewRedis(opts RedisOptions) *Redis {
 			return zapcore.NewSamplerWithOptions(core, time.Minute, 5, 0)
 		})),
 	}
-	r.open, r.close = context.WithCancel(context.Background())
+	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.publishing = r.newCircuit(func(ctx context.Context) error { return r.publish(ctx, "probe", nil) })
 	return r
 }
@@ -111,14 +112,14 @@ func newClient(opts RedisOptions) redis.UniversalClient {
 	return redis.NewClusterClient(cluster)
 }
 
-// once is a command that the cluster client, which ignores MaxRetries, does not repeat either.
-type once struct{ *redis.Cmd }
+// unretriedCmd is a command that the cluster client, which ignores MaxRetries, does not repeat either.
+type unretriedCmd struct{ *redis.Cmd }
 
-func (once) NoRetry() bool { return true }
+func (unretriedCmd) NoRetry() bool { return true }
 
 func (r *Redis) send(ctx context.Context, args ...any) *redis.Cmd {
 	cmd := redis.NewCmd(ctx, args...)
-	cmd.SetErr(r.client.Process(ctx, once{cmd}))
+	cmd.SetErr(r.client.Process(ctx, unretriedCmd{cmd}))
 	return cmd
 }
 
@@ -138,7 +139,7 @@ func (r *Redis) Space(name string, bounds Bounds) Space {
 
 // Close implements Store.
 func (r *Redis) Close() error {
-	r.close()
+	r.cancel()
 	err := r.client.Close()
 	r.tasks.Wait()
 	_ = r.local.Close() // it can't fail

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -22,42 +21,42 @@ type circuit struct {
 	store *Redis
 	// failure is nil while Redis answers.
 	failure atomic.Pointer[error]
-	// doubted wakes the probe.
-	doubted chan struct{}
-	// answered counts the successes that show its server to be alive.
-	answered *atomic.Int64
+	// probeNow wakes the probe.
+	probeNow chan struct{}
+	// successes counts the operations that its server has answered, for any circuit.
+	successes *atomic.Int64
 }
 
 // newCircuit runs probe every sweepEvery, and every retryEvery after a failure.
 func (r *Redis) newCircuit(probe func(context.Context) error) *circuit {
-	c := &circuit{store: r, doubted: make(chan struct{}, 1), answered: &r.answered}
+	c := &circuit{store: r, probeNow: make(chan struct{}, 1), successes: &r.successes}
 	if r.sharded {
-		c.answered = new(atomic.Int64)
+		c.successes = new(atomic.Int64)
 	}
 	r.tasks.Go(func() {
 		for {
 			select {
-			case <-r.open.Done():
+			case <-r.ctx.Done():
 				return
-			case <-c.doubted:
+			case <-c.probeNow:
 			case <-time.After(sweepEvery):
 			}
 			// Over TLS, only using a pooled connection shows that it is dead, so a pool's worth of attempts come at once.
-			for attempt := 0; !c.passes(probe); attempt++ {
-				if attempt >= poolSize && !pause(r.open) {
+			for attempt := 0; !c.probePasses(probe); attempt++ {
+				if attempt >= poolSize && !waitToRetry(r.ctx) {
 					return
 				}
 			}
 			if c.failure.Swap(nil) != nil {
-				r.regained(true)
+				r.noteRecovery(true)
 			}
 		}
 	})
 	return c
 }
 
-// pause waits for the next attempt, and reports false if there is to be none.
-func pause(ctx context.Context) bool {
+// waitToRetry waits for the next attempt, and reports false if there is to be none.
+func waitToRetry(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():
 		return false
@@ -74,24 +73,24 @@ func (c *circuit) do(operation func(context.Context) error) error {
 	if err == nil {
 		return nil
 	}
-	// A timeout may be one slow operation, or a wait for a connection, so the probe judges it.
+	// A timeout may be one slow operation, or a wait for a connection, so the probe decides.
 	if !timedOut(err) {
 		c.trip(err)
 	}
 	if !redis.IsOOMError(err) {
 		select {
-		case c.doubted <- struct{}{}:
+		case c.probeNow <- struct{}{}:
 		default:
 		}
 	}
-	return unreached(err)
+	return opaqueError(err)
 }
 
-// passes runs the probe. A Redis that answered others while the probe waited is busy, and is not given up.
-func (c *circuit) passes(probe func(context.Context) error) bool {
-	before := c.answered.Load()
+// probePasses runs the probe. A Redis that answered others while the probe waited is busy, and is not given up.
+func (c *circuit) probePasses(probe func(context.Context) error) bool {
+	before := c.successes.Load()
 	err := c.try(probe)
-	if err == nil || timedOut(err) && c.answered.Load() > before && c.failure.Load() == nil {
+	if err == nil || timedOut(err) && c.successes.Load() > before && c.failure.Load() == nil {
 		return true
 	}
 	c.trip(err)
@@ -103,7 +102,7 @@ func (c *circuit) try(operation func(context.Context) error) error {
 	defer cancel()
 	err := operation(ctx)
 	if err == nil {
-		c.answered.Add(1)
+		c.successes.Add(1)
 	}
 	return err
 }
@@ -114,19 +113,19 @@ func (c *circuit) trip(err error) {
 		c.store.log.Error("the store is out of memory, and refuses writes", zap.Error(err))
 		return
 	}
-	failure := unreached(err)
-	c.store.lost(err, c.failure.Swap(&failure) == nil)
+	failure := opaqueError(err)
+	c.store.noteOutage(err, c.failure.Swap(&failure) == nil)
 }
 
-// unreached does not wrap the cause, or a timeout here would pass for the caller's own.
-func unreached(err error) error { return fmt.Errorf("redis: %v", err) }
+// opaqueError does not wrap the cause, or a timeout here would pass for the caller's own.
+func opaqueError(err error) error { return errors.New("redis: " + err.Error()) }
 
 func timedOut(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, redis.ErrPoolTimeout)
 }
 
-// cause is equal for errors that an operator would mend in the same way.
-func cause(err error) string {
+// errorClass is equal for errors that an operator would fix in the same way.
+func errorClass(err error) string {
 	if _, network := errors.AsType[net.Error](err); network || timedOut(err) || errors.Is(err, io.EOF) {
 		return "network"
 	}
@@ -135,28 +134,28 @@ func cause(err error) string {
 	return code
 }
 
-// lost logs each cause of an outage once, however many parts it touches. Newly says that this part worked until now.
-func (r *Redis) lost(err error, newly bool) {
+// noteOutage logs each cause of an outage once, however many circuits and subscriptions fail. Newly means that this one worked until now.
+func (r *Redis) noteOutage(err error, newly bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if newly {
 		r.broken++
 	}
-	if why := cause(err); !slices.Contains(r.causes, why) && r.open.Err() == nil {
-		r.causes = append(r.causes, why)
+	if why := errorClass(err); !slices.Contains(r.loggedClasses, why) && r.ctx.Err() == nil {
+		r.loggedClasses = append(r.loggedClasses, why)
 		r.log.Error("the store is out of reach", zap.Error(err))
 	}
 }
 
-// regained counts a part out of an outage, because Redis has answered it or because it is no longer used.
-func (r *Redis) regained(answered bool) {
+// noteRecovery records that a circuit or subscription is no longer broken: Redis has answered it, or it is no longer used.
+func (r *Redis) noteRecovery(answered bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.broken--
 	if r.broken != 0 {
 		return
 	}
-	r.causes = nil
+	r.loggedClasses = nil
 	if answered {
 		r.log.Info("the store is back")
 	}

@@ -31,7 +31,7 @@ func TestRedisOutage(t *testing.T) {
 			server := redistest.Start(t)
 			core, logs := observer.New(zap.InfoLevel)
 			s := store.NewRedis(store.RedisOptions{Name: "s", Addrs: []string{server.Addr}, Logger: zap.New(core)})
-			x, other := trial{t, subject{s, time.Sleep}, s.Space("test", roomy)}, redisTrial(t, addressOf(server), "s")
+			x, other := contractCase{t, subject{s, time.Sleep}, s.Space("test", roomy)}, redisCase(t, addressOf(server), "s")
 			defer func() { x.is(s.Close(), nil) }()
 			heard := x.hearing()
 			x.set(a, "1", 0)
@@ -56,7 +56,7 @@ func TestRedisOutage(t *testing.T) {
 func TestRedisOutOfMemoryStillReads(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	x := redisTrial(t, addressOf(server), "s")
+	x := redisCase(t, addressOf(server), "s")
 	x.set(a, "1", 0)
 	x.is(server.Client.ConfigSet(t.Context(), "maxmemory", "1").Err(), nil)
 	if x.Set(t.Context(), b, []byte("2"), 0) == nil {
@@ -67,17 +67,17 @@ func TestRedisOutOfMemoryStillReads(t *testing.T) {
 	x.counts("0")
 }
 
-func loggedTrial(t *testing.T, server *redistest.Server) (trial, *observer.ObservedLogs) {
+func loggedCase(t *testing.T, server *redistest.Server) (contractCase, *observer.ObservedLogs) {
 	core, logs := observer.New(zap.InfoLevel)
 	s := store.NewRedis(store.RedisOptions{Name: "s", Addrs: []string{server.Addr}, Logger: zap.New(core)})
-	return trial{t, subject{s, time.Sleep}, s.Space("test", roomy)}, logs
+	return contractCase{t, subject{s, time.Sleep}, s.Space("test", roomy)}, logs
 }
 
 func TestRedisLogsEachCauseAndNoFalseReturn(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, "requirepass open")
 	server.Stop()
-	x, logs := loggedTrial(t, server)
+	x, logs := loggedCase(t, server)
 	stop := x.Subscribe("t", func([]byte) {})
 	redistest.Await(t, "the outage", func() bool { return logs.Len() > 0 })
 	server.Restart()
@@ -90,7 +90,7 @@ func TestRedisLogsEachCauseAndNoFalseReturn(t *testing.T) {
 func TestReadOnlyRedisIsNotBack(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	x, logs := loggedTrial(t, server)
+	x, logs := loggedCase(t, server)
 	defer func() { x.is(x.Close(), nil) }()
 	host, port, _ := strings.Cut(redistest.Start(t).Addr, ":")
 	x.is(server.Client.Do(t.Context(), "replicaof", host, port).Err(), nil)
@@ -108,7 +108,7 @@ func TestReadOnlyRedisIsNotBack(t *testing.T) {
 func TestOneSlowOperationFailsNoOther(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	x, logs := loggedTrial(t, server)
+	x, logs := loggedCase(t, server)
 	defer func() { x.is(x.Close(), nil) }()
 	x.set(a, "1", 0)
 	x.is(server.Process.Signal(syscall.SIGSTOP), nil)

@@ -17,14 +17,14 @@ var spaceScriptHash = redis.NewScript(spaceScript).Hash()
 
 // redisSpace keeps all its entries in three keys, which spaceScript describes. No text of a caller's is in a key's name.
 type redisSpace struct {
-	store               *Redis
-	values, names, ends string
-	bounds              atomic.Pointer[Bounds]
-	circuit             *circuit
+	store                   *Redis
+	values, names, expiries string
+	bounds                  atomic.Pointer[Bounds]
+	circuit                 *circuit
 }
 
 func newRedisSpace(r *Redis, prefix string, bounds Bounds) *redisSpace {
-	s := &redisSpace{store: r, values: prefix + "values", names: prefix + "names", ends: prefix + "expiries"}
+	s := &redisSpace{store: r, values: prefix + "values", names: prefix + "names", expiries: prefix + "expiries"}
 	s.bounds.Store(&bounds)
 	s.circuit = r.newCircuit(s.sweep)
 	return s
@@ -42,7 +42,7 @@ func (s *redisSpace) sweep(ctx context.Context) error {
 
 func (s *redisSpace) eval(ctx context.Context, operation string, args ...any) ([]string, error) {
 	bounds := s.bounds.Load()
-	command := append([]any{"evalsha", spaceScriptHash, 3, s.values, s.names, s.ends, operation, bounds.Keys, bounds.Bytes, bounds.Evict}, args...)
+	command := append([]any{"evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries, operation, bounds.Keys, bounds.Bytes, bounds.Evict}, args...)
 	reply, err := s.store.send(ctx, command...).StringSlice()
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		command[0], command[1] = "eval", spaceScript
@@ -73,8 +73,8 @@ func (s *redisSpace) run(operation string, args ...any) (reply []string, err err
 // field starts with the group's length, so that no group and name can pass for another pair.
 func field(key Key) string { return strconv.Itoa(len(key.Group)) + ":" + key.Group + key.Name }
 
-// span gives the range, as ZRANGEBYLEX takes it, of a group's fields whose names have a prefix.
-func span(group, prefix string) (from, to string) {
+// fieldRange gives the range, as ZRANGEBYLEX takes it, of a group's fields whose names have a prefix.
+func fieldRange(group, prefix string) (from, to string) {
 	first := field(Key{group, prefix})
 	past := []byte(first)
 	for past[len(past)-1] == 0xff {
@@ -133,7 +133,7 @@ func (s *redisSpace) Delete(_ context.Context, key Key) error {
 }
 
 func (s *redisSpace) List(_ context.Context, group, prefix string) ([]Entry, error) {
-	from, to := span(group, prefix)
+	from, to := fieldRange(group, prefix)
 	reply, err := s.run("list", from, to, MaxListed, MaxListedBytes)
 	var entries []Entry
 	for nameAt := len(field(Key{Group: group})); len(reply) > 0; reply = reply[2:] {
@@ -143,7 +143,7 @@ func (s *redisSpace) List(_ context.Context, group, prefix string) ([]Entry, err
 }
 
 func (s *redisSpace) Clear(_ context.Context, group string) error {
-	from, to := span(group, "")
+	from, to := fieldRange(group, "")
 	_, err := s.run("clear", from, to)
 	return err
 }

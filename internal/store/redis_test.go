@@ -23,10 +23,10 @@ func openRedis(opts store.RedisOptions, name string) subject {
 	return subject{store.NewRedis(opts), time.Sleep}
 }
 
-// redisTrial is one replica of the server with this name.
-func redisTrial(t *testing.T, opts store.RedisOptions, name string) trial {
+// redisCase is one replica of the server with this name.
+func redisCase(t *testing.T, opts store.RedisOptions, name string) contractCase {
 	s := openRedis(opts, name)
-	x := trial{t, s, s.Space("test", roomy)}
+	x := contractCase{t, s, s.Space("test", roomy)}
 	t.Cleanup(func() { x.is(s.Close(), nil) })
 	return x
 }
@@ -69,14 +69,14 @@ func TestRedis(t *testing.T) {
 	}
 }
 
-func (x trial) hearing() <-chan string {
+func (x contractCase) hearing() <-chan string {
 	heard := make(chan string, 10000)
 	x.Cleanup(x.Subscribe("t", func(m []byte) { heard <- string(m) }))
 	return heard
 }
 
 // reaches publishes until another replica hears it.
-func (x trial) reaches(heard <-chan string, message string) {
+func (x contractCase) reaches(heard <-chan string, message string) {
 	x.Helper()
 	redistest.Await(x, "the message "+message, func() bool {
 		_ = x.Publish(x.Context(), "t", []byte(message)) // a failure shows as silence
@@ -90,7 +90,7 @@ func (x trial) reaches(heard <-chan string, message string) {
 }
 
 func replicas(t *testing.T, opts store.RedisOptions) {
-	one, two, stranger := redisTrial(t, opts, "fleet"), redisTrial(t, opts, "fleet"), redisTrial(t, opts, "other")
+	one, two, stranger := redisCase(t, opts, "fleet"), redisCase(t, opts, "fleet"), redisCase(t, opts, "other")
 	one.set(a, "1", 0)
 	two.holds(a, "1")
 	stranger.holds(a, "")
@@ -117,7 +117,7 @@ func replicas(t *testing.T, opts store.RedisOptions) {
 func TestRedisFormat(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	x, raw, ctx := redisTrial(t, addressOf(server), "my {shop}"), server.Client, t.Context()
+	x, raw, ctx := redisCase(t, addressOf(server), "my {shop}"), server.Client, t.Context()
 	x.set(store.Key{Group: "caller:é", Name: "cart"}, "[1]", 0)
 	const prefix = "mcpproxy:1:{my+%7Bshop%7D:test}:"
 	x.gave(slices.Sorted(slices.Values(raw.Keys(ctx, "*").Val())), nil, "["+prefix+"expiries "+prefix+"names "+prefix+"values]")
@@ -133,7 +133,7 @@ func TestRedisFormat(t *testing.T) {
 func TestRedisKeepsNothingOfWhatExpired(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	x := redisTrial(t, addressOf(server), "s")
+	x := redisCase(t, addressOf(server), "s")
 	x.set(c, "stays", 0)
 	for i := range 20 {
 		x.set(store.Key{Group: strconv.Itoa(i)}, "v", 200*time.Millisecond)
@@ -149,7 +149,7 @@ func TestRedisKeepsNothingOfWhatExpired(t *testing.T) {
 
 func TestRedisAgreesWithMemory(t *testing.T) {
 	t.Parallel()
-	x, memory := redisTrial(t, addressOf(redistest.Start(t)), "s"), store.NewMemory(time.Now)
+	x, memory := redisCase(t, addressOf(redistest.Start(t)), "s"), store.NewMemory(time.Now)
 	defer func() { x.is(memory.Close(), nil) }()
 	limits, ctx := store.Bounds{Keys: 12, Bytes: 1 << 20}, t.Context()
 	spaces := []store.Space{memory.Space("s", limits), x.Store.Space("s", limits)}
@@ -186,7 +186,7 @@ func TestRedisFollowsASentinelsFailover(t *testing.T) {
 	redistest.Await(t, "the standby", func() bool { return strings.Contains(standby.Client.Info(t.Context()).Val(), "master_link_status:up") })
 	sentinel := redistest.StartSentinel(t, master)
 	opts := store.RedisOptions{Addrs: []string{sentinel.Addr}, Master: "main"}
-	one, two := redisTrial(t, opts, "s"), redisTrial(t, opts, "s")
+	one, two := redisCase(t, opts, "s"), redisCase(t, opts, "s")
 	heard := two.hearing()
 	one.set(a, "kept", 0)
 	redistest.Await(t, "the copy", func() bool { return standby.Client.DBSize(t.Context()).Val() == 3 })
@@ -202,7 +202,7 @@ func TestRedisFollowsAClustersFailover(t *testing.T) {
 	t.Parallel()
 	nodes, ctx := redistest.StartCluster(t), t.Context()
 	opts := store.RedisOptions{Addrs: []string{nodes[0].Addr, nodes[1].Addr}, Cluster: true}
-	one, two := redisTrial(t, opts, "s"), redisTrial(t, opts, "s")
+	one, two := redisCase(t, opts, "s"), redisCase(t, opts, "s")
 	heard := two.hearing()
 	one.set(a, "kept", 0)
 	master := nodes[0]
@@ -229,6 +229,6 @@ func TestLongLists(t *testing.T) {
 	t.Parallel()
 	memory := store.NewMemory(time.Now)
 	defer func() { _ = memory.Close() }()
-	longLists(trial{T: t, subject: subject{Store: memory}})
-	longLists(redisTrial(t, addressOf(redistest.Start(t)), "s"))
+	longLists(contractCase{T: t, subject: subject{Store: memory}})
+	longLists(redisCase(t, addressOf(redistest.Start(t)), "s"))
 }

@@ -34,60 +34,62 @@ func (r *Redis) publish(ctx context.Context, topic string, message []byte) error
 // Subscribe implements Store. It waits briefly for Redis to confirm, so that a replica that serves also hears.
 func (r *Redis) Subscribe(topic string, receive func([]byte)) (stop func()) {
 	stopLocal := r.local.Subscribe(topic, receive)
-	ctx, cancel := context.WithCancel(r.open)
-	tried := make(chan struct{})
-	s := &subscription{store: r, channel: r.channel(topic), receive: receive, tried: sync.OnceFunc(func() { close(tried) })}
-	r.tasks.Go(func() { s.keep(ctx) })
+	ctx, cancel := context.WithCancel(r.ctx)
+	attempted := make(chan struct{})
+	s := &subscription{store: r, channel: r.channel(topic), receive: receive, attempted: sync.OnceFunc(func() { close(attempted) })}
+	r.tasks.Go(func() { s.run(ctx) })
 	select {
-	case <-tried:
+	case <-attempted:
 	case <-time.After(redisTimeout / 2):
 	}
 	return func() { stopLocal(); cancel() }
 }
 
-// subscription hears the other replicas on one channel. Its fields belong to the goroutine that runs keep.
+// subscription hears the other replicas on one channel. Its fields belong to the goroutine that calls run.
 type subscription struct {
 	store   *Redis
 	channel string
 	receive func([]byte)
-	// tried is called when an attempt has succeeded or failed.
-	tried  func()
-	broken bool
+	// attempted is called when an attempt has succeeded or failed.
+	attempted func()
+	broken    bool
 }
 
-func (s *subscription) keep(ctx context.Context) {
-	for again := true; again; again = pause(ctx) {
-		if err := s.listen(ctx); ctx.Err() == nil {
-			s.store.lost(err, !s.broken)
+func (s *subscription) run(ctx context.Context) {
+	for again := true; again; again = waitToRetry(ctx) {
+		err := s.listen(ctx)
+		if ctx.Err() == nil {
+			s.store.noteOutage(err, !s.broken)
 			s.broken = true
 		}
-		s.tried()
+		s.attempted()
 	}
-	s.mend(false)
+	s.clearOutage(false)
 }
 
-func (s *subscription) mend(answered bool) {
+func (s *subscription) clearOutage(answered bool) {
 	if s.broken {
 		s.broken = false
-		s.store.regained(answered)
+		s.store.noteRecovery(answered)
 	}
 }
 
 // listen lasts as long as one connection. A silent one is pinged, and given up if it stays silent.
 func (s *subscription) listen(ctx context.Context) error {
 	conn := s.store.client.Subscribe(ctx)
-	hangUp := func() { _ = conn.Close() } // a second close is the only failure
-	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
+	closeConn := func() { _ = conn.Close() } // a second close is the only failure
+	defer closeConn()
+	defer context.AfterFunc(ctx, closeConn)()
 	subscribe := conn.Subscribe
 	if s.store.sharded {
 		subscribe = conn.SSubscribe
 	}
 	err := subscribe(ctx, s.channel)
-	for expecting := true; err == nil; {
+	for awaitingReply := true; err == nil; {
 		var got any
 		got, err = conn.ReceiveTimeout(ctx, redisTimeout)
-		if expecting = !expecting && errors.Is(err, os.ErrDeadlineExceeded); expecting {
+		awaitingReply = !awaitingReply && errors.Is(err, os.ErrDeadlineExceeded)
+		if awaitingReply {
 			err = conn.Ping(ctx)
 		}
 		switch got := got.(type) {
@@ -95,8 +97,8 @@ func (s *subscription) listen(ctx context.Context) error {
 			if got.Count == 0 {
 				return errors.New("a channel has moved to another node")
 			}
-			s.mend(true)
-			s.tried()
+			s.clearOutage(true)
+			s.attempted()
 		case *redis.Message:
 			if origin, message, _ := strings.Cut(got.Payload, " "); origin != s.store.origin && ctx.Err() == nil {
 				s.receive([]byte(message))

@@ -11,8 +11,11 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// MaxListed and MaxListedBytes bound the entries that one List gives, and their values together.
-const MaxListed, MaxListedBytes = 10_000, 16 << 20
+// Limits on one List.
+const (
+	MaxListed      = 10_000
+	MaxListedBytes = 16 << 20 // for its values together
+)
 
 var (
 	// ErrTooMany means that a List would pass its bounds.

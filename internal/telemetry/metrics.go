@@ -1,4 +1,4 @@
-// Package telemetry follows calls and upstream requests, for Prometheus metrics and OpenTelemetry traces.
+// Package telemetry observes calls and upstream requests, for Prometheus metrics and OpenTelemetry traces.
 // Neither ever holds params, results, URLs or the text of an error.
 package telemetry
 
@@ -16,8 +16,8 @@ import (
 // Metrics is a routes.Observer and an upstream.Observer. Calls only add to counters of its own, which become
 // Prometheus metrics when they are scraped.
 type Metrics struct {
-	// born lets a call read only the monotonic clock.
-	born time.Time
+	// started is what times are measured from, so that a call reads only the monotonic clock.
+	started time.Time
 	// routes maps a routeLabel, and upstreams a name, to its *series.
 	routes, upstreams sync.Map
 	services          atomic.Pointer[upstream.Set]
@@ -26,7 +26,7 @@ type Metrics struct {
 
 // NewMetrics makes counters that are all zero.
 func NewMetrics() *Metrics {
-	m := &Metrics{born: time.Now()}
+	m := &Metrics{started: time.Now()}
 	m.services.Store(&upstream.Set{})
 	return m
 }
@@ -40,7 +40,7 @@ func (m *Metrics) Keep(table *routes.Table, services *upstream.Set) {
 			served[routeLabel{kind, name}] = true
 		}
 		for name := range services.MCP {
-			served[routeLabel{kind, passedTo(name)}] = true
+			served[routeLabel{kind, passthroughName(name)}] = true
 		}
 	}
 	for label := range m.routes.Range {
@@ -57,27 +57,27 @@ func (m *Metrics) Keep(table *routes.Table, services *upstream.Set) {
 
 // Begin implements routes.Observer.
 func (m *Metrics) Begin(ctx context.Context, route *routes.Route, _ string, _ *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	s, start := find[series](&m.routes, labelOf(route)), time.Since(m.born)
+	s, start := loadOrCreate[series](&m.routes, labelOf(route)), time.Since(m.started)
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		// A call that is handed to another replica is counted there.
 		if result.Elsewhere == "" {
-			s.observe(time.Since(m.born)-start, codeLabel(routes.Code(result, problem)))
+			s.observe(time.Since(m.started)-start, codeLabel(routes.Code(result, problem)))
 		}
 	}
 }
 
 // BeginHTTP implements upstream.Observer.
 func (m *Metrics) BeginHTTP(_ context.Context, name string, _ *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
-	s, start := find[series](&m.upstreams, name), time.Since(m.born)
+	s, start := loadOrCreate[series](&m.upstreams, name), time.Since(m.started)
 	return func(resp *upstream.HTTPResponse, err error) {
-		s.observe(time.Since(m.born)-start, reason(statusOf(resp), err))
+		s.observe(time.Since(m.started)-start, failureLabel(statusOf(resp), err))
 	}
 }
 
 // BeginMCP implements upstream.Observer.
 func (m *Metrics) BeginMCP(_ context.Context, name string, _ *upstream.Call) func(*upstream.Result, error) {
-	s, start := find[series](&m.upstreams, name), time.Since(m.born)
-	return func(_ *upstream.Result, err error) { s.observe(time.Since(m.born)-start, reason(0, err)) }
+	s, start := loadOrCreate[series](&m.upstreams, name), time.Since(m.started)
+	return func(_ *upstream.Result, err error) { s.observe(time.Since(m.started)-start, failureLabel(0, err)) }
 }
 
 // CountInvalid counts an upstream's notification that was dropped for breaking its schema.

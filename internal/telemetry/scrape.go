@@ -68,7 +68,7 @@ func sample[N int | int64](name, help string, value N, labels ...string) prometh
 	return prometheus.MustNewConstMetric(prometheus.NewDesc("mcpproxy_"+name, help, nil, fixed), kind, float64(value))
 }
 
-func flag(on bool) int {
+func oneIf(on bool) int {
 	if on {
 		return 1
 	}
@@ -96,10 +96,10 @@ func (c collector) collectUpstreams(out chan<- prometheus.Metric) {
 	}
 	services := c.services.Load()
 	common := func(name string) upstream.Health {
-		requests.collect(out, find[series](&c.upstreams, name), name)
+		requests.collect(out, loadOrCreate[series](&c.upstreams, name), name)
 		health := services.Health(name)
 		for _, state := range []upstream.State{upstream.Unused, upstream.Up, upstream.Failing, upstream.Down} {
-			out <- sample("upstream_state", "1 for the state that it is in. Down means that its breaker is open.", flag(health.State == state), "upstream", name, "state", string(state))
+			out <- sample("upstream_state", "1 for the state that it is in. Down means that its breaker is open.", oneIf(health.State == state), "upstream", name, "state", string(state))
 		}
 		return health
 	}
@@ -122,14 +122,14 @@ func (c collector) collectServer(out chan<- prometheus.Metric) {
 	out <- sample("streams", "Listening streams open now.", stats.Streams)
 	out <- sample("shed_total", "Calls refused for server.limits.in_flight.", stats.Shed)
 	out <- sample("unauthorized_total", "Requests refused for a missing or bad credential.", stats.Unauthorized)
-	out <- sample("config_last_reload_successful", "1 if the last load of the config worked.", flag(reload.OK))
+	out <- sample("config_last_reload_successful", "1 if the last load of the config worked.", oneIf(reload.OK))
 	out <- sample("config_last_reload_success_timestamp_seconds", "When a load last worked.", reload.LastSuccess.Unix())
 	out <- sample("config_reload_failures_total", "Reloads that were refused.", reload.Failures)
 
 	ctx, cancel := context.WithTimeout(context.Background(), storeWait)
 	defer cancel()
 	sessions, err := c.Server.Sessions(ctx)
-	out <- sample("store_up", "1 if the store answered during this scrape.", flag(err == nil))
+	out <- sample("store_up", "1 if the store answered during this scrape.", oneIf(err == nil))
 	if err == nil {
 		out <- sample("sessions", "Legacy sessions in the store, which all replicas share.", sessions)
 	}

@@ -27,14 +27,14 @@ var bounds = [...]time.Duration{
 type series struct {
 	// buckets are not cumulative. The last has what is beyond every bound.
 	buckets [len(bounds) + 1]atomic.Uint64
-	// spent is in microseconds, since thousands of long calls at once would overflow nanoseconds within weeks.
-	spent atomic.Uint64
+	// totalMicros is the time that the calls took. It is in microseconds, since thousands of long calls at once would overflow nanoseconds within weeks.
+	totalMicros atomic.Uint64
 	// failures maps a label to its *atomic.Uint64.
 	failures sync.Map
 }
 
-// find gives the value of a key in a map that only ever gets zero values. It takes no lock once the key is there.
-func find[V any, K comparable](m *sync.Map, key K) *V {
+// loadOrCreate gives the value of a key in a map that only ever gets zero values. It takes no lock once the key is there.
+func loadOrCreate[V any, K comparable](m *sync.Map, key K) *V {
 	value, ok := m.Load(key)
 	if !ok {
 		value, _ = m.LoadOrStore(key, new(V))
@@ -46,9 +46,9 @@ func find[V any, K comparable](m *sync.Map, key K) *V {
 func (s *series) observe(took time.Duration, failure string) {
 	bucket, _ := slices.BinarySearch(bounds[:], took)
 	s.buckets[bucket].Add(1)
-	s.spent.Add(uint64(took.Round(time.Microsecond) / time.Microsecond))
+	s.totalMicros.Add(uint64(took.Round(time.Microsecond) / time.Microsecond))
 	if failure != "" {
-		find[atomic.Uint64](&s.failures, failure).Add(1)
+		loadOrCreate[atomic.Uint64](&s.failures, failure).Add(1)
 	}
 }
 
@@ -65,7 +65,7 @@ func (f family) collect(out chan<- prometheus.Metric, s *series, labels ...strin
 		}
 	}
 	out <- prometheus.MustNewConstMetric(f.total, prometheus.CounterValue, float64(count), labels...)
-	out <- prometheus.MustNewConstHistogram(f.latency, count, float64(s.spent.Load())/1e6, buckets, labels...)
+	out <- prometheus.MustNewConstHistogram(f.latency, count, float64(s.totalMicros.Load())/1e6, buckets, labels...)
 	for failure, n := range s.failures.Range {
 		out <- prometheus.MustNewConstMetric(f.failures, prometheus.CounterValue, float64(n.(*atomic.Uint64).Load()), append(labels, failure.(string))...)
 	}
@@ -83,13 +83,13 @@ func labelOf(route *routes.Route) routeLabel {
 		return routeLabel{kind: "unknown"}
 	case route.Kind == protocol.Resource && route.ExposedBy != "":
 		// A server may list a URI for each of its users' files.
-		return routeLabel{route.Kind, passedTo(route.ExposedBy)}
+		return routeLabel{route.Kind, passthroughName(route.ExposedBy)}
 	}
 	return routeLabel{route.Kind, route.Name}
 }
 
-// passedTo is the name of the routes that pass any name on to an upstream.
-func passedTo(upstream string) string { return upstream + ":*" }
+// passthroughName is the name of the routes that pass any name on to an upstream.
+func passthroughName(upstream string) string { return upstream + ":*" }
 
 // codeLabel names how a call failed, from a fixed set: an upstream or an expression can choose any code.
 func codeLabel(code int) string {
@@ -102,8 +102,8 @@ func codeLabel(code int) string {
 	return "other"
 }
 
-// reason names how a request to an upstream failed, or gives "". Status is zero unless a REST service answered.
-func reason(status int, err error) string {
+// failureLabel names how a request to an upstream failed, or gives "". Status is zero unless a REST service answered.
+func failureLabel(status int, err error) string {
 	if err == nil {
 		switch {
 		case status >= 500:

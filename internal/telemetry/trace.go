@@ -70,15 +70,15 @@ func (t *Tracer) Close() {
 	}
 }
 
-// text makes a name fit for a span. One bad byte would cost a whole batch, since protobuf refuses it.
-func (t *Tracer) text(name string) string {
+// spanText makes a name fit for a span. One bad byte would cost a whole batch, since protobuf refuses it.
+func (t *Tracer) spanText(name string) string {
 	name = t.Mask(name)
 	return strings.ToValidUTF8(name[:min(len(name), 200)], "?")
 }
 
 // Begin implements routes.Observer.
 func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	// A sound _meta wins: it is about this message, where a header may be about the connection.
+	// A valid _meta wins: it is about this message, where a header may be about the connection.
 	ctx = t.w3c.Extract(ctx, propagation.HeaderCarrier(req.Header))
 	if parent := req.Meta.Text(traceparent); parent != "" {
 		ctx = t.w3c.Extract(ctx, propagation.MapCarrier{traceparent: parent, tracestate: req.Meta.Text(tracestate)})
@@ -92,63 +92,63 @@ func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *
 	default:
 		name = string(label.kind)
 	}
-	ctx, span := t.spans.Start(ctx, t.text(name), trace.WithSpanKind(trace.SpanKindServer))
+	ctx, span := t.spans.Start(ctx, t.spanText(name), trace.WithSpanKind(trace.SpanKindServer))
 	if span.IsRecording() {
-		span.SetAttributes(attribute.String("mcp.method.name", t.text(req.Method)), attribute.String("mcp.protocol.version", t.text(req.Version)),
-			attribute.String("mcpproxy.route", t.text(label.name)), attribute.String("enduser.id", t.text(req.Caller.Name())))
+		span.SetAttributes(attribute.String("mcp.method.name", t.spanText(req.Method)), attribute.String("mcp.protocol.version", t.spanText(req.Version)),
+			attribute.String("mcpproxy.route", t.spanText(label.name)), attribute.String("enduser.id", t.spanText(req.Caller.Name())))
 	}
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		var failure string
 		if code := routes.Code(result, problem); code != 0 {
 			failure = strconv.Itoa(code)
 		}
-		end(span, failure)
+		endSpan(span, failure)
 	}
 }
 
 // BeginHTTP implements upstream.Observer. The span has no path, since params are part of it.
 func (t *Tracer) BeginHTTP(ctx context.Context, name string, req *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
-	span, passed := t.request(ctx, name, "http.request.method", req.Method)
-	req.Header = withTrace(req.Header, passed)
+	span, carrier := t.startUpstreamSpan(ctx, name, "http.request.method", req.Method)
+	req.Header = withTrace(req.Header, carrier)
 	return func(resp *upstream.HTTPResponse, err error) {
 		if resp != nil {
 			span.SetAttributes(attribute.Int("http.response.status_code", resp.Status))
 		}
-		end(span, reason(statusOf(resp), err))
+		endSpan(span, failureLabel(statusOf(resp), err))
 	}
 }
 
 // BeginMCP implements upstream.Observer.
 func (t *Tracer) BeginMCP(ctx context.Context, name string, call *upstream.Call) func(*upstream.Result, error) {
-	span, passed := t.request(ctx, name, "mcp.method.name", call.Method)
-	call.Header = withTrace(call.Header, passed)
-	call.Meta = call.Meta.Without(tracestate).WithText(traceparent, passed[traceparent]).WithText(tracestate, passed[tracestate])
-	return func(_ *upstream.Result, err error) { end(span, reason(0, err)) }
+	span, carrier := t.startUpstreamSpan(ctx, name, "mcp.method.name", call.Method)
+	call.Header = withTrace(call.Header, carrier)
+	call.Meta = call.Meta.Without(tracestate).WithText(traceparent, carrier[traceparent]).WithText(tracestate, carrier[tracestate])
+	return func(_ *upstream.Result, err error) { endSpan(span, failureLabel(0, err)) }
 }
 
-// request starts the span of an upstream request, and gives what carries it there.
-func (t *Tracer) request(ctx context.Context, name, methodKey, method string) (trace.Span, propagation.MapCarrier) {
-	method = t.text(method)
+// startUpstreamSpan starts the span of an upstream request, and gives what carries it there.
+func (t *Tracer) startUpstreamSpan(ctx context.Context, name, methodKey, method string) (trace.Span, propagation.MapCarrier) {
+	method = t.spanText(method)
 	ctx, span := t.spans.Start(ctx, method+" "+name, trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithAttributes(attribute.String(methodKey, method), attribute.String("mcpproxy.upstream", name)))
-	passed := propagation.MapCarrier{}
-	t.w3c.Inject(ctx, passed)
-	return span, passed
+	carrier := propagation.MapCarrier{}
+	t.w3c.Inject(ctx, carrier)
+	return span, carrier
 }
 
 // withTrace gives a copy of a header, which may be shared, with this trace in place of any other.
-func withTrace(header http.Header, passed propagation.MapCarrier) http.Header {
+func withTrace(header http.Header, carrier propagation.MapCarrier) http.Header {
 	if header = header.Clone(); header == nil {
 		header = http.Header{}
 	}
 	header.Del(tracestate)
-	for name, value := range passed {
+	for name, value := range carrier {
 		header.Set(name, value)
 	}
 	return header
 }
 
-func end(span trace.Span, failure string) {
+func endSpan(span trace.Span, failure string) {
 	if failure != "" {
 		span.SetAttributes(attribute.String("error.type", failure))
 		span.SetStatus(codes.Error, "")

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"cmp"
 	"reflect"
 	"strconv"
@@ -38,4 +39,14 @@ func normalNumber(v any) any {
 		significant = "-" + significant
 	}
 	return Number(significant + "e" + strconv.FormatInt(exponent, 10))
+}
+
+// Equal compares JSON texts, whatever their spacing and order of keys. Numbers must be spelt alike, and nil is null.
+func Equal(a, b Raw) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	x, _ := Decode(a)
+	y, _ := Decode(b)
+	return reflect.DeepEqual(x, y)
 }

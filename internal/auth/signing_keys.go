@@ -14,19 +14,19 @@ import (
 )
 
 const (
-	// keyAge is how long a key that the issuer has withdrawn may still be trusted, while the issuer can be reached.
-	keyAge = 5 * time.Minute
-	// fetchGap keeps made-up tokens from flooding the issuer.
-	fetchGap     = time.Second
-	fetchTimeout = 10 * time.Second
+	// maxKeyAge is how long a key that the issuer has withdrawn may still be trusted, while the issuer can be reached.
+	maxKeyAge = 5 * time.Minute
+	// minFetchInterval keeps made-up tokens from flooding the issuer.
+	minFetchInterval = time.Second
+	fetchTimeout     = 10 * time.Second
 	// maxWaiting bounds the requests that wait for keys, which anyone can send and no other limit counts.
 	maxWaiting = 1024
 )
 
-// current gives the keys, or nil if there are none yet. Old ones are fetched again in the background, and serve meanwhile.
-func (i *issuer) current() *keySet {
+// currentKeys gives the keys, or nil if there are none yet. Old ones are fetched again in the background, and serve meanwhile.
+func (i *issuer) currentKeys() *keySet {
 	keys := i.keys.Load()
-	if keys != nil && time.Since(keys.fetched) > keyAge {
+	if keys != nil && time.Since(keys.fetched) > maxKeyAge {
 		select {
 		case i.fetching <- struct{}{}:
 			go i.fetch()
@@ -48,11 +48,11 @@ func (i *issuer) refresh(ctx context.Context) (*keySet, error) {
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
 		}
-		if i.tried.Before(asked) {
+		if i.lastFetch.Before(asked) {
 			go i.fetch() // on no caller's goroutine, so that one who leaves fails nobody
 			continue
 		}
-		failure := i.failure
+		failure := i.lastFetchErr
 		<-i.fetching
 		if failure != nil {
 			return nil, fmt.Errorf("%w: %w", ErrUnavailable, failure)
@@ -61,13 +61,13 @@ func (i *issuer) refresh(ctx context.Context) (*keySet, error) {
 	}
 }
 
-// fetch takes over the lock from its caller.
+// fetch downloads the keys, and releases the lock that its caller took.
 func (i *issuer) fetch() {
 	defer func() { <-i.fetching }()
-	time.Sleep(time.Until(i.tried.Add(fetchGap)))
-	i.tried = time.Now()
-	keys := &keySet{fetched: i.tried}
-	if keys.Keys, i.failure = i.download(); i.failure == nil {
+	time.Sleep(time.Until(i.lastFetch.Add(minFetchInterval)))
+	i.lastFetch = time.Now()
+	keys := &keySet{fetched: i.lastFetch}
+	if keys.Keys, i.lastFetchErr = i.download(); i.lastFetchErr == nil {
 		i.keys.Store(keys)
 	}
 }
@@ -84,7 +84,7 @@ func (i *issuer) download() ([]jose.JSONWebKey, error) {
 			err = provider.Claims(&found)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading its discovery document: %.300s", err)
+			return nil, fmt.Errorf("reading its discovery document: %.300s", err.Error())
 		}
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, found.URL, nil)

@@ -36,8 +36,8 @@ func TestAnEmptyKeySetReplacesNothing(t *testing.T) {
 		return good
 	})
 	for _, want := range []error{nil, ErrUnavailable} {
-		if _, err := i.refresh(t.Context()); !errors.Is(err, want) || len(i.current().Key("one")) != 1 {
-			t.Errorf("got error %v, want %v; keys: %v", err, want, i.current().Keys)
+		if _, err := i.refresh(t.Context()); !errors.Is(err, want) || len(i.currentKeys().Key("one")) != 1 {
+			t.Errorf("got error %v, want %v; keys: %v", err, want, i.currentKeys().Keys)
 		}
 	}
 }
