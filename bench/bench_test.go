@@ -21,7 +21,7 @@ func TestServers(t *testing.T) {
 	}
 	upstream := httptest.NewServer(upstreams())
 	defer upstream.Close()
-	r := rig{cores: cores, dir: t.TempDir(), upstream: upstream.URL}
+	r := testbed{cores: cores, dir: t.TempDir(), upstream: upstream.URL}
 	bad := map[string]map[string]any{
 		"search":               {"query": "mcp", "limit": 1001},
 		"search_with_progress": {"query": "mcp", "limit": 1001},

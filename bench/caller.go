@@ -19,8 +19,8 @@ const (
 	// Every request id has ten digits: a 1, two for the caller, and seven that count its calls.
 	firstID, idsPerCaller = 1_000_000_000, 10_000_000
 	maxPages              = 1000
-	// patience is how long a server may take to start or to answer.
-	patience = 30 * time.Second
+	// hangTimeout is how long a server may take to start or to answer.
+	hangTimeout = 30 * time.Second
 )
 
 // A transport carries one caller's requests.

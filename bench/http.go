@@ -69,7 +69,7 @@ func (t *httpTransport) post(request []byte, answer *bytes.Buffer) (http.Header,
 		t.out = append(t.out, part...)
 	}
 	t.out = append(t.out, request...)
-	if err := t.conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := t.conn.SetDeadline(time.Now().Add(hangTimeout)); err != nil {
 		return nil, err
 	}
 	if _, err := t.conn.Write(t.out); err != nil {
@@ -79,6 +79,7 @@ func (t *httpTransport) post(request []byte, answer *bytes.Buffer) (http.Header,
 	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = res.Body.Close() }()
 	t.events.Reset()
 	body := answer
 	if strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream") {

@@ -92,7 +92,7 @@ func choose[T any](all []T, pattern string, name func(T) string) ([]T, error) {
 }
 
 func run(ctx context.Context, o options) (err error) {
-	var r rig
+	var r testbed
 	if r.cores, err = findCores(); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (s series) spread() float64 {
 
 // measure runs a workload on each server. They take turns, round by round, so that a noisy moment touches them all.
 // A first round, which is not counted, warms them up.
-func (r rig) measure(ctx context.Context, w workload, servers []server, rounds int, duration time.Duration) []series {
+func (r testbed) measure(ctx context.Context, w workload, servers []server, rounds int, duration time.Duration) []series {
 	row := make([]series, len(servers))
 	running := make([]*process, len(servers))
 	for i, s := range servers {

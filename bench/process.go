@@ -16,8 +16,8 @@ import (
 	"mcpproxy/bench/peers/work"
 )
 
-// A rig is what all the measurements of a run share.
-type rig struct {
+// A testbed is what all the measurements of a run share.
+type testbed struct {
 	cores cores
 	// dir holds binaries, configs and logs.
 	dir string
@@ -36,7 +36,7 @@ type process struct {
 }
 
 // start runs a server for one workload, and connects to it.
-func (r rig) start(ctx context.Context, s server, w workload) (_ *process, err error) {
+func (r testbed) start(ctx context.Context, s server, w workload) (_ *process, err error) {
 	var addr string
 	if !w.stdio {
 		if addr, err = freeAddress(); err != nil {
@@ -111,9 +111,9 @@ func (p *process) connect(addr, key string, w workload) error {
 }
 
 func (p *process) awaitHealth(addr string) error {
-	client := http.Client{Timeout: patience}
+	client := http.Client{Timeout: hangTimeout}
 	defer client.CloseIdleConnections()
-	for timeout := time.After(patience); ; {
+	for timeout := time.After(hangTimeout); ; {
 		res, err := client.Get("http://" + addr + "/healthz")
 		if err == nil {
 			return res.Body.Close()

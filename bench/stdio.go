@@ -64,7 +64,7 @@ func (t stdioTransport) exchange(request []byte, answer *bytes.Buffer) error {
 		return nil
 	case <-t.ended:
 		return t.err
-	case <-time.After(patience):
+	case <-time.After(hangTimeout):
 		return errors.New("no answer")
 	}
 }

@@ -25,7 +25,7 @@ auth:
 
 func TestAPIKeys(t *testing.T) {
 	t.Parallel()
-	p := startProxy(t, setup{Config: twoKeys + guardedRoutes})
+	p := startProxy(t, setup{Config: twoKeys + protectedRoutes})
 	for header, value := range map[string]string{"Authorization": "bearer " + readerKey, "X-API-Key": readerKey} {
 		c := p.dial(t, modern)
 		c.Header.Set(header, value)
@@ -47,7 +47,7 @@ func TestAPIKeys(t *testing.T) {
 
 func TestScopesFilterLists(t *testing.T) {
 	t.Parallel()
-	p := startProxy(t, setup{Config: twoKeys + guardedRoutes + `
+	p := startProxy(t, setup{Config: twoKeys + protectedRoutes + `
 prompts:
   plan: {allow: '"admin" in caller.scopes', respond: Plan.}
 resources:
@@ -70,11 +70,11 @@ resources:
 func TestARemovedKeyLosesItsStreams(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, e era) {
-		p := startProxy(t, setup{Config: twoKeys + guardedRoutes})
+		p := startProxy(t, setup{Config: twoKeys + protectedRoutes})
 		admin, reader := p.as(t, e, adminKey), p.as(t, e, readerKey)
 		kept, lost := admin.listen(`{"toolsListChanged":true}`), reader.listen(`{"toolsListChanged":true}`)
 		// The same reload changes a list, of which the removed key must not hear.
-		config := strings.Replace(twoKeys, readerKey, "a-new-key", 1) + guardedRoutes + "  added: {respond: hi}\n"
+		config := strings.Replace(twoKeys, readerKey, "a-new-key", 1) + protectedRoutes + "  added: {respond: hi}\n"
 		p.expectLog(t, "reloaded", func() { p.replace(t, configName, config) })
 		lost.wantEnd(t)
 		wantEqual(t, "the notice", kept.next(t).Method, "notifications/tools/list_changed")
@@ -85,10 +85,10 @@ func TestARemovedKeyLosesItsStreams(t *testing.T) {
 
 func TestAuthCanBeAddedLive(t *testing.T) {
 	t.Parallel()
-	p := startProxy(t, setup{Config: guardedRoutes})
+	p := startProxy(t, setup{Config: protectedRoutes})
 	c := p.connect(t, modern)
 	s := c.listen(`{"toolsListChanged":true}`)
-	p.expectLog(t, "reloaded", func() { p.replace(t, configName, twoKeys+guardedRoutes) })
+	p.expectLog(t, "reloaded", func() { p.replace(t, configName, twoKeys+protectedRoutes) })
 	s.wantEnd(t)
 	c.refused(401, "a/who")
 }
@@ -125,7 +125,7 @@ methods:
 
 func TestTheCallersTokenStaysHere(t *testing.T) {
 	t.Parallel()
-	var seen journal
+	var seen processLog
 	rest := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		dump, _ := httputil.DumpRequest(r, true)
 		_, _ = seen.Write(dump)
@@ -198,7 +198,7 @@ notifications:
 
 func TestLocalUseNeedsNoCredential(t *testing.T) {
 	t.Parallel()
-	s := setup{Config: twoKeys + guardedRoutes}
+	s := setup{Config: twoKeys + protectedRoutes}
 	wantText(t, runCLI(t, s, "call", "purge").wantExit(t, 1).Stderr, "admin")
 	s.Args = []string{"--scopes", "read,admin"}
 	wantText(t, runCLI(t, s, "call", "purge").wantExit(t, 0).Stdout, "purged")

@@ -12,7 +12,7 @@ const batchRevision era = "2025-03-26"
 // postBatch gives the status and the JSON body of the answer to a batch.
 func (c *client) postBatch(members ...string) (int, []byte) {
 	c.t.Helper()
-	request, err := http.NewRequestWithContext(patient(c.t), http.MethodPost, c.http.URL, strings.NewReader("["+strings.Join(members, ",")+"]"))
+	request, err := http.NewRequestWithContext(testContext(c.t), http.MethodPost, c.http.URL, strings.NewReader("["+strings.Join(members, ",")+"]"))
 	must(c.t, err)
 	request.Header = c.Header.Clone()
 	request.Header.Set("Content-Type", "application/json")
@@ -54,7 +54,7 @@ func TestBatches(t *testing.T) {
 
 func TestBatchOverStdio(t *testing.T) {
 	t.Parallel()
-	cmd := setup{Config: stateConfig}.command(patient(t), t, "serve", "--stdio")
+	cmd := setup{Config: stateConfig}.command(testContext(t), t, "serve", "--stdio")
 	c := &client{era: batchRevision}
 	cmd.Stdin = strings.NewReader(c.encode("0", "initialize", `{"protocolVersion":"2025-03-26","capabilities":{},"clientInfo":`+clientInfo+`}`) +
 		"\n[" + c.encode("1", "ping", "") + "," + c.encode("2", "s/get", `{"k":"count"}`) + "]\n")

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// fronting is a config whose one upstream, up, is exposed whole. Settings are the rest of its keys, in flow style.
-func fronting(settings string) string {
+// exposingMCP is a config whose one upstream, up, is exposed whole. Settings are the rest of its keys, in flow style.
+func exposingMCP(settings string) string {
 	return "upstreams:\n  up: {type: mcp, expose: all, " + settings + "}\n"
 }
 
@@ -40,7 +40,7 @@ func TestConformanceThroughASecondProxy(t *testing.T) {
 	t.Parallel()
 	front := func(t *testing.T, more string) string {
 		origin := startProxy(t, setup{Config: example(t, "conformance.yaml")})
-		p := startProxy(t, setup{Config: fronting(fmt.Sprintf("url: %q%s", origin.URL, more))})
+		p := startProxy(t, setup{Config: exposingMCP(fmt.Sprintf("url: %q%s", origin.URL, more))})
 		p.connect(t, modern).awaitTool("test_simple_text")
 		return p.URL
 	}
@@ -60,7 +60,7 @@ func TestBridge(t *testing.T) {
 	eachWire(t, func(t *testing.T, far wire) {
 		eachWire(t, func(t *testing.T, near wire) {
 			settings, serverLog := sdkUpstream(t, far)
-			p, c := near.answering(t, setup{Config: fronting(settings)})
+			p, c := near.answering(t, setup{Config: exposingMCP(settings)})
 			c.awaitTool("greet")
 
 			c.call("acme/search", searchThree).wantResult(t, threeItems).wantNotifications(t,
@@ -85,7 +85,7 @@ func TestBridge(t *testing.T) {
 
 // askingFront serves the tools of askingConfig through a second proxy, which speaks to the first in this era.
 func askingFront(t *testing.T, far era, more string) setup {
-	return setup{Config: more + fronting(at(startProxy(t, setup{Config: askingConfig}).URL, far))}
+	return setup{Config: more + exposingMCP(at(startProxy(t, setup{Config: askingConfig}).URL, far))}
 }
 
 func TestQuestionsCrossTheBridge(t *testing.T) {
@@ -135,7 +135,7 @@ func TestParkedCallEndsUpstream(t *testing.T) {
 	t.Parallel()
 	start := func(t *testing.T, near era, more string) (*client, func()) {
 		server := startGoServer(t, legacy)
-		_, c := wire{era: near}.answering(t, setup{Config: more + fronting(at(server.url, legacy))})
+		_, c := wire{era: near}.answering(t, setup{Config: more + exposingMCP(at(server.url, legacy))})
 		c.awaitTool("greet")
 		return c, func() {
 			waitUntil(t, "the upstream's call to end", func() bool { return server.unanswered.Load() == 1 })

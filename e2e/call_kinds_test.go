@@ -25,8 +25,8 @@ resources:
 
 func TestCallAsksAtTheTerminal(t *testing.T) {
 	t.Parallel()
-	typing := func(config, typed string, args ...string) ran {
-		cmd := setup{Config: config}.command(patient(t), t, append([]string{"call"}, args...)...)
+	typing := func(config, typed string, args ...string) runResult {
+		cmd := setup{Config: config}.command(testContext(t), t, append([]string{"call"}, args...)...)
 		cmd.Stdin = strings.NewReader(typed)
 		return runToEnd(t, cmd)
 	}

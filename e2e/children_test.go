@@ -51,7 +51,7 @@ func TestFiftyClientsShareOneChild(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, far era) {
 		settings, _ := sdkUpstream(t, wire{far, true})
-		p := startProxy(t, setup{Config: fronting(settings + ", shared: true")})
+		p := startProxy(t, setup{Config: exposingMCP(settings + ", shared: true")})
 		p.connect(t, modern).awaitTool("echo")
 		sessions := everySDK(p.URL, 50, func(i int) []sdkOp {
 			return []sdkOp{sdkRequest("acme/search", fmt.Sprintf(`{"query":"client%d","limit":2}`, i))}
@@ -161,10 +161,10 @@ func TestRemovedUpstreamEndsItsGroup(t *testing.T) {
 	dir := folder(t.TempDir())
 	wantEqual(t, "mkfifo's status", runToEnd(t, exec.Command(needProgram(t, "mkfifo"), dir.path("alive"))).Exit, 0)
 	p := startProxy(t, setup{Dir: dir, Files: map[string]string{"child.yaml": example(t, "search.yaml")},
-		Config: fronting(child("sh", "-c", `sleep 100 >alive & "$0" serve --stdio -c child.yaml; true`, binary))})
+		Config: exposingMCP(child("sh", "-c", `sleep 100 >alive & "$0" serve --stdio -c child.yaml; true`, binary))})
 	alive, err := os.Open(dir.path("alive"))
 	must(t, err)
-	defer time.AfterFunc(patience, func() { _ = alive.Close() }).Stop()
+	defer time.AfterFunc(hangTimeout, func() { _ = alive.Close() }).Stop()
 	p.connect(t, modern).call("acme/search", searchThree).wantResult(t, threeItems).wantNotifications(t, searchStart, searchDone)
 	p.replace(t, configName, "tools: {left: {respond: x}}")
 	_, err = io.ReadAll(alive)
@@ -198,7 +198,8 @@ tools:
 			c.call("resources/subscribe", `{"uri":`+uri+`}`).wantResult(t, `{}`)
 		}
 		c.tool("toggle-subscriber-updates", `{}`).wantResult(t, `{}`)
-		for notices.next(t).Method != "notifications/resources/updated" { // list changes may come first
+		for notices.next(t).Method != "notifications/resources/updated" {
+			continue // list changes may come first
 		}
 		c.tool("toggle-subscriber-updates", `{}`).wantResult(t, `{}`)
 	})

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
+//nolint:misspell // a misspelt key is one of them
 const threeMistakes = `server:
   nmae: shop
 methods:
@@ -24,7 +25,7 @@ func TestCheckReportsEveryMistake(t *testing.T) {
 	for _, args := range [][]string{{"check"}, {"serve", "--listen", "127.0.0.1:0"}, {"call", "acme/a"}} {
 		r := runCLI(t, setup{Config: threeMistakes}, args...).wantExit(t, 1)
 		wantText(t, r.Stdout+r.Stderr,
-			configName+":2:3: ", "nmae: shop", `"name"`,
+			configName+":2:3: ", "nmae: shop", `"name"`, //nolint:misspell // as in the config
 			configName+":5:14: ", "timeout: 30", "30s",
 			configName+":9:", "qeury", "query")
 	}

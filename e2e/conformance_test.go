@@ -36,7 +36,7 @@ func checkConformance(t *testing.T, url string, only ...era) {
 			continue
 		}
 		t.Run(run.revision.String(), func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 6*patience)
+			ctx, cancel := context.WithTimeout(t.Context(), 6*hangTimeout)
 			defer cancel()
 			results := t.TempDir()
 			runToEnd(t, nodeCommand(ctx, t, conformanceSuite+"dist/index.js",

@@ -15,12 +15,12 @@ import (
 	"time"
 )
 
-// patience is how long anything may take before a test gives up. It detects a hang and says nothing of speed.
-const patience = 30 * time.Second
+// hangTimeout is how long anything may take before a test gives up. It detects a hang and says nothing of speed.
+const hangTimeout = 30 * time.Second
 
-// patient gives a context that ends with the test, or with patience.
-func patient(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+// testContext gives a context that ends with the test, or with hangTimeout.
+func testContext(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), hangTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -35,7 +35,7 @@ func must(t testing.TB, err error) {
 // waitUntil polls until done reports true.
 func waitUntil(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(hangTimeout); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

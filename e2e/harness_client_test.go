@@ -147,7 +147,7 @@ func (in *inbox) receive() (message, error) {
 			return m, cmp.Or(in.err, errEnded)
 		}
 		return m, nil
-	case <-time.After(patience):
+	case <-time.After(hangTimeout):
 		return message{}, errors.New("gave up waiting for a message")
 	}
 }

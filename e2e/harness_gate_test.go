@@ -41,7 +41,7 @@ func startGate(t *testing.T) *gate {
 }
 
 // setup gives a config whose test/held waits at the gate and whose test/echo does not. Both return their tag.
-// The timeouts are longer than patience, so that they can't pass for a cancellation.
+// The timeouts are longer than hangTimeout, so that they can't pass for a cancellation.
 func (g *gate) setup(more string) setup {
 	return setup{Config: more + `
 upstreams:

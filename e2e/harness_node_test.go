@@ -33,7 +33,7 @@ func nodeCommand(ctx context.Context, t *testing.T, script string, args ...strin
 // runNode gives a script input as JSON, and decodes what it prints.
 func runNode[Output any](t *testing.T, script string, input any) (output Output) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*hangTimeout)
 	defer cancel()
 	cmd := nodeCommand(ctx, t, script)
 	cmd.Stdin = bytes.NewReader(toJSON(input))

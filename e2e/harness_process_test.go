@@ -73,29 +73,30 @@ func (s setup) command(ctx context.Context, t testing.TB, args ...string) *exec.
 	return cmd
 }
 
-// ran is what a finished command left.
-type ran struct {
+// runResult is what a finished command left.
+type runResult struct {
 	Stdout, Stderr string
 	Exit           int
 }
 
 // runCLI runs mcpproxy to its end.
-func runCLI(t *testing.T, s setup, args ...string) ran {
+func runCLI(t *testing.T, s setup, args ...string) runResult {
 	t.Helper()
-	return runToEnd(t, s.command(patient(t), t, args...))
+	return runToEnd(t, s.command(testContext(t), t, args...))
 }
 
-func runToEnd(t *testing.T, cmd *exec.Cmd) ran {
+func runToEnd(t *testing.T, cmd *exec.Cmd) runResult {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
-	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
+	err := cmd.Run()
+	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
 		t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
 	}
-	return ran{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+	return runResult{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-func (r ran) wantExit(t *testing.T, code int) ran {
+func (r runResult) wantExit(t *testing.T, code int) runResult {
 	t.Helper()
 	if r.Exit != code {
 		t.Fatalf("exit status %d, want %d\nstdout: %s\nstderr: %s", r.Exit, code, r.Stdout, r.Stderr)
@@ -106,7 +107,7 @@ func (r ran) wantExit(t *testing.T, code int) ran {
 // process is a running program that logs JSON lines on standard error.
 type process struct {
 	cmd        *exec.Cmd
-	log        journal
+	log        processLog
 	exited     chan struct{}
 	terminated bool
 	// killed excuses it from a clean exit.
@@ -151,7 +152,7 @@ func (p *process) terminate() {
 
 // wait gives the exit status, or -1 if the process had to be killed.
 func (p *process) wait() int {
-	defer time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(hangTimeout, func() { _ = p.cmd.Process.Kill() }).Stop()
 	<-p.exited
 	return p.cmd.ProcessState.ExitCode()
 }
@@ -190,15 +191,15 @@ func (p *process) servedURL(t testing.TB) string {
 	return line.URL
 }
 
-// journal collects a log and indexes its JSON lines by msg.
-type journal struct {
+// processLog collects a log and indexes its JSON lines by msg.
+type processLog struct {
 	mu      sync.Mutex // guards the rest
 	text    []byte
 	indexed int
 	byMsg   map[string][]string
 }
 
-func (j *journal) Write(data []byte) (int, error) {
+func (j *processLog) Write(data []byte) (int, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.byMsg == nil {
@@ -216,13 +217,13 @@ func (j *journal) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (j *journal) lines(msg string) []string {
+func (j *processLog) lines(msg string) []string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.byMsg[msg]
 }
 
-func (j *journal) String() string {
+func (j *processLog) String() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return string(j.text)

@@ -60,7 +60,7 @@ func statefulServer(e era) *mcp.Server {
 	})
 	wait := func(args arguments) {
 		_ = os.WriteFile(args.Started, nil, 0o600) // the test gives up if it never appears
-		for start := time.Now(); args.After != "" && !exists(args.After) && time.Since(start) < patience; {
+		for start := time.Now(); args.After != "" && !exists(args.After) && time.Since(start) < hangTimeout; {
 			time.Sleep(5 * time.Millisecond)
 		}
 	}

@@ -86,7 +86,7 @@ func (c *client) request(method, body string) *inbox {
 		in.err = in.readBody(ctx, response)
 	}()
 	if method != http.MethodPost {
-		defer time.AfterFunc(patience, cancel).Stop()
+		defer time.AfterFunc(hangTimeout, cancel).Stop()
 		<-answered
 	}
 	return in

@@ -66,7 +66,7 @@ func TestAnonymousSessionHasItsOwnUpstreamSession(t *testing.T) {
 	t.Run("http", func(t *testing.T) {
 		t.Parallel()
 		web := startStatefulWeb(t)
-		a, b := check(t, startProxy(t, setup{Config: fronting(web.settings)}))
+		a, b := check(t, startProxy(t, setup{Config: exposingMCP(web.settings)}))
 		open := web.sessions()
 		a.endSession()
 		b.endSession()
@@ -74,7 +74,7 @@ func TestAnonymousSessionHasItsOwnUpstreamSession(t *testing.T) {
 	})
 	eachEra(t, func(t *testing.T, far era) {
 		needUnix(t)
-		p := startProxy(t, setup{Config: fronting(statefulChild(t, far))})
+		p := startProxy(t, setup{Config: exposingMCP(statefulChild(t, far))})
 		a, b := check(t, p)
 		waitUntil(t, "a process for the lists and for each session", func() bool { return len(p.pids(t, "up")) == 3 })
 		pids := p.pids(t, "up")
@@ -88,7 +88,7 @@ func TestAnonymousSessionHasItsOwnUpstreamSession(t *testing.T) {
 func TestResourceUpdateGoesToTheOwnerOfTheProcess(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, far era) {
-		p := startProxy(t, setup{Config: fronting(statefulChild(t, far)) + `
+		p := startProxy(t, setup{Config: exposingMCP(statefulChild(t, far)) + `
 tools:
   mark: {steps: [{notify: {method: notifications/tools/list_changed}}], respond: marked}
 `})
@@ -112,7 +112,7 @@ tools:
 
 func TestStdioClientNeedsOneProcess(t *testing.T) {
 	t.Parallel()
-	p, c := startStdio(t, setup{Config: fronting(statefulChild(t, legacy))}, legacy)
+	p, c := startStdio(t, setup{Config: exposingMCP(statefulChild(t, legacy))}, legacy)
 	c.awaitTool("login")
 	c.tool("login", `{"name":"a"}`).wantSaid(t, "a")
 	p.waitLog(t, "started the upstream's process", 1)
@@ -122,7 +122,7 @@ func TestStdioClientNeedsOneProcess(t *testing.T) {
 func TestLateQuestionReachesNobodyElse(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, near era) {
-		p, a := wire{era: near}.answering(t, setup{Config: fronting(statefulChild(t, legacy))})
+		p, a := wire{era: near}.answering(t, setup{Config: exposingMCP(statefulChild(t, legacy))})
 		a.awaitTool("ask_late")
 		b := p.dial(t, near)
 		b.Capabilities = canAnswerAll
@@ -154,7 +154,7 @@ func TestNotificationAfterAResultReachesNoOtherCaller(t *testing.T) {
   echo '{"jsonrpc":"2.0","id":'$id',"result":{"supportedVersions":["2026-07-28"],"capabilities":{}}}'
   case $line in *acme/first*) sleep 0.1; echo '{"jsonrpc":"2.0","method":"acme/private"}';; esac
 done`
-	p := startProxy(t, setup{Files: map[string]string{"server.sh": server}, Config: fronting(child("sh", "server.sh") + ", shared: true, protocol: modern")})
+	p := startProxy(t, setup{Files: map[string]string{"server.sh": server}, Config: exposingMCP(child("sh", "server.sh") + ", shared: true, protocol: modern")})
 	a, b := p.connect(t, legacy), p.connect(t, legacy)
 	a.call("acme/first", `{}`).wantResult(t, `{}`)
 	b.call("acme/second", `{}`).wantResult(t, `{}`).wantNotifications(t)

@@ -144,9 +144,9 @@ func spellings() []spelling {
 	}
 }
 
-// startTalker is a REST service at /rest and a modern MCP server at /mcp. Each puts the JSON string that says holds
+// startLeakyUpstream is a REST service at /rest and a modern MCP server at /mcp. Each puts the JSON string that says holds
 // into whatever it sends.
-func startTalker(t *testing.T, says *atomic.Pointer[string]) string {
+func startLeakyUpstream(t *testing.T, says *atomic.Pointer[string]) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var m struct {
 			ID     json.RawMessage
@@ -201,7 +201,7 @@ func TestNoSpellingOfASecretReachesAClient(t *testing.T) {
 			secret := "s" + word(`abcdefXYZ0123456789-_./+=&<"\%~ `, 10+random.IntN(40)) + "z"
 			var says atomic.Pointer[string]
 			says.Store(new(string(toJSON("listed [[" + secret + "]]"))))
-			address := startTalker(t, &says)
+			address := startLeakyUpstream(t, &says)
 			_, c := wire{[]era{modern, legacy}[seed%2], seed >= 2}.answering(t, setup{Env: []string{"KEY=" + secret}, Config: `
 secrets: {key: {env: KEY}}
 upstreams:
@@ -318,7 +318,7 @@ func TestMisspeltCredentialKeysShowNoValue(t *testing.T) {
 	var listener struct{ URL string }
 	must(t, json.Unmarshal([]byte(p.waitLog(t, "admin", 1)), &listener))
 	p.expectLog(t, "reload failed", func() { p.replace(t, configName, "admin: {tokn: value-"+planted+"}\n") })
-	request, err := http.NewRequestWithContext(patient(t), http.MethodGet, listener.URL+"/api/reload", nil)
+	request, err := http.NewRequestWithContext(testContext(t), http.MethodGet, listener.URL+"/api/reload", nil)
 	must(t, err)
 	status := fetch(t, request).Body
 	wantText(t, status, "tokn: ***")

@@ -29,7 +29,8 @@ func (p *proxy) wantMetrics(t *testing.T, lines ...string) {
 	t.Helper()
 	got := p.scrape(t)
 	for _, line := range lines {
-		if name := line[:strings.IndexAny(line, "{ ")]; !strings.Contains(got, "\nmcpproxy_"+line+"\n") {
+		if !strings.Contains(got, "\nmcpproxy_"+line+"\n") {
+			name := line[:strings.IndexAny(line, "{ ")]
 			_, near, _ := strings.Cut(got, "\nmcpproxy_"+name)
 			t.Errorf("no metric %s; there is: %.600s", line, near)
 		}

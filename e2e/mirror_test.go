@@ -34,7 +34,8 @@ tools:
 	} {
 		c := p.connect(t, modern)
 		c.Header.Set("Mcp-Param-"+row.header, row.value)
-		if r := c.tool("route", row.arguments); row.served {
+		r := c.tool("route", row.arguments)
+		if row.served {
 			r.wantSaid(t, "ran")
 		} else {
 			wantEqual(t, "the status", r.wantError(t, -32020, "Mcp-Param-").Status, http.StatusBadRequest)

@@ -14,7 +14,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-const guardedRoutes = `
+const protectedRoutes = `
 methods:
   a/who: {respond: "${{ caller }}"}
   a/count: {steps: [{state: {incr: runs, shared: true}, as: n}], respond: {n: "${{ n }}"}}
@@ -23,14 +23,14 @@ tools:
   purge: {allow: '"admin" in caller.scopes', respond: purged}
 `
 
-func (i *issuer) guard(t *testing.T) *proxy {
-	return startProxy(t, setup{Config: "auth: {oidc: " + i.config() + "}" + guardedRoutes})
+func (i *issuer) startProxy(t *testing.T) *proxy {
+	return startProxy(t, setup{Config: "auth: {oidc: " + i.config() + "}" + protectedRoutes})
 }
 
 // get fetches a URL with no credential.
 func get(t *testing.T, url string) head {
 	t.Helper()
-	request, err := http.NewRequestWithContext(patient(t), http.MethodGet, url, nil)
+	request, err := http.NewRequestWithContext(testContext(t), http.MethodGet, url, nil)
 	must(t, err)
 	return fetch(t, request)
 }
@@ -58,7 +58,7 @@ func TestSDKSignsInFromTheChallenge(t *testing.T) {
 	t.Parallel()
 	i := startIssuer(t)
 	// The scope admin is left to be learnt from a refusal.
-	p := startProxy(t, setup{Config: "auth: {oidc: " + strings.Replace(i.config(), "{", "{scopes: [read], ", 1) + "}" + guardedRoutes})
+	p := startProxy(t, setup{Config: "auth: {oidc: " + strings.Replace(i.config(), "{", "{scopes: [read], ", 1) + "}" + protectedRoutes})
 	for _, client := range [][2]string{{"v2", "modern"}, {"v2", "legacy"}, {"v1", "legacy"}} {
 		t.Run(client[0]+"/"+client[1], func(t *testing.T) {
 			t.Parallel()
@@ -77,7 +77,7 @@ func TestSDKSignsInFromTheChallenge(t *testing.T) {
 func TestBadTokensRunNothing(t *testing.T) {
 	t.Parallel()
 	i := startIssuer(t)
-	p := i.guard(t)
+	p := i.startProxy(t)
 	good, encode := i.token(nil), base64.RawURLEncoding.EncodeToString
 	parts, keyID := strings.Split(good, "."), i.key.Load().KeyID
 	for name, test := range map[string]struct{ token, want string }{
@@ -109,7 +109,7 @@ func TestBadTokensRunNothing(t *testing.T) {
 func TestMetadataAndScopes(t *testing.T) {
 	t.Parallel()
 	i := startIssuer(t)
-	p := i.guard(t)
+	p := i.startProxy(t)
 	address := strings.Replace(p.URL, "/mcp", "/.well-known/oauth-protected-resource/mcp", 1)
 	wantText(t, p.dial(t, modern).refused(401, "a/who").Header.Get("Www-Authenticate"), `resource_metadata="`+address+`"`, `scope="read admin"`)
 	for _, url := range []string{address, strings.TrimSuffix(address, "/mcp")} {
@@ -131,7 +131,7 @@ func TestMetadataAndScopes(t *testing.T) {
 func TestSigningKeysRotate(t *testing.T) {
 	t.Parallel()
 	i := startIssuer(t)
-	p := i.guard(t)
+	p := i.startProxy(t)
 	old := p.as(t, modern, i.token(nil))
 	old.call("a/who", "").wantResult(t, `{"id":"user-1"}`)
 	i.rotate()
@@ -155,7 +155,7 @@ func TestIssuerOutage(t *testing.T) {
 	t.Parallel()
 	i := startIssuer(t)
 	i.down.Store(true)
-	config := "auth: {api_keys: {ci: key-of-ci}, oidc: " + i.config() + "}" + guardedRoutes
+	config := "auth: {api_keys: {ci: key-of-ci}, oidc: " + i.config() + "}" + protectedRoutes
 	p := startProxy(t, setup{Config: config})
 	c := p.as(t, modern, i.token(nil))
 	wantEqual(t, "Retry-After", c.refused(503, "a/who", "try again").Header.Get("Retry-After"), "1")
@@ -180,7 +180,7 @@ func (s stream) wantEnd(t *testing.T) {
 func TestExpiryEndsAStream(t *testing.T) {
 	t.Parallel()
 	i := startIssuer(t)
-	p := i.guard(t)
+	p := i.startProxy(t)
 	eachEra(t, func(t *testing.T, e era) {
 		c := p.as(t, e, i.token(nil))
 		c.call("a/who", "").wantResult(t, `{}`)

@@ -103,7 +103,7 @@ tools:
 func TestRecordOverwritesNothingUnasked(t *testing.T) {
 	t.Parallel()
 	s := setup{Config: "server: {name: kept}", Dir: folder(t.TempDir()), Files: map[string]string{"old.yaml": "mine"}}
-	serve := func(args ...string) ran { return runCLI(t, s, append([]string{"serve", "--stdio"}, args...)...) }
+	serve := func(args ...string) runResult { return runCLI(t, s, append([]string{"serve", "--stdio"}, args...)...) }
 	wantText(t, serve("--record", "old.yaml").wantExit(t, 1).Stderr, "already exists", "--force")
 	wantEqual(t, "the file", readFile(t, s.Dir.path("old.yaml")), "mine")
 	wantText(t, serve("--record", configName, "--force").wantExit(t, 1).Stderr, "part of the config")

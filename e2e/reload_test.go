@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// unnoticed is how long a test gives the proxy to do something that it should not do.
-const unnoticed = time.Second
+// quietPeriod is how long a test gives the proxy to do something that it should not do.
+const quietPeriod = time.Second
 
 // versioned is a config whose test/version gives n twice: before a pause and after it.
 func versioned(n int) string {
@@ -108,7 +108,7 @@ func TestSameBytesDoNotReload(t *testing.T) {
 	p := startProxy(t, setup{Config: versioned(0)})
 	p.replace(t, configName, versioned(0))
 	p.write(t, "unrelated.yaml", "methods: [")
-	time.Sleep(unnoticed)
+	time.Sleep(quietPeriod)
 	wantNoText(t, p.log.String(), `"reloaded"`, `"reload failed"`)
 
 	p.expectLog(t, "reloaded", func() { p.replace(t, configName, versioned(1)) })

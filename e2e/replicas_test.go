@@ -123,7 +123,7 @@ tools:
       - http: {upstream: gate, path: /}
     respond: ${{ second.roots[0].uri }}
 `))
-	f = startFleet(t, setup{Config: fronting(at(origin.URL, legacy))})
+	f = startFleet(t, setup{Config: exposingMCP(at(origin.URL, legacy))})
 	here := f.a.dial(t, modern)
 	here.Capabilities = canAnswerAll
 	there := here.via(f.b)

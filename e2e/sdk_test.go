@@ -94,26 +94,26 @@ func (w wire) goSession(t *testing.T, s setup) *mcp.ClientSession {
 	t.Helper()
 	var transport mcp.Transport
 	if w.stdio {
-		transport = &mcp.CommandTransport{Command: s.command(context.Background(), t, "serve", "--stdio"), TerminateDuration: patience}
+		transport = &mcp.CommandTransport{Command: s.command(context.Background(), t, "serve", "--stdio"), TerminateDuration: hangTimeout}
 	} else {
 		transport = &mcp.StreamableClientTransport{Endpoint: startProxy(t, s).URL}
 	}
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "e2e", Version: "1.0.0"}, nil)
 	must(t, mcp.AddSendingCustomMethod[*searchParams, *searchResult](sdk, "acme/search"))
-	session, err := sdk.Connect(patient(t), transport, &mcp.ClientSessionOptions{ProtocolVersion: string(w.era)})
+	session, err := sdk.Connect(testContext(t), transport, &mcp.ClientSessionOptions{ProtocolVersion: string(w.era)})
 	must(t, err)
 	t.Cleanup(func() { must(t, session.Close()) })
 	return session
 }
 
 func goSearch(t *testing.T, session *mcp.ClientSession, query any) (*searchResult, error) {
-	return mcp.CallCustomMethod[*searchParams, *searchResult](patient(t), session, "acme/search", &searchParams{Query: query, Limit: 3})
+	return mcp.CallCustomMethod[*searchParams, *searchResult](testContext(t), session, "acme/search", &searchParams{Query: query, Limit: 3})
 }
 
 func TestSearchWithGoClient(t *testing.T) {
 	t.Parallel()
 	eachWire(t, func(t *testing.T, w wire) {
-		ctx, session := patient(t), w.goSession(t, setup{Config: example(t, "search.yaml")})
+		ctx, session := testContext(t), w.goSession(t, setup{Config: example(t, "search.yaml")})
 		wantEqual(t, "the protocol version", era(session.InitializeResult().ProtocolVersion), w.era)
 		wantJSON(t, toJSON(session.InitializeResult().Capabilities), featureFlags)
 

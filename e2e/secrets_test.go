@@ -74,7 +74,7 @@ func startEcho(t *testing.T, heard io.Writer) string {
 func TestPlantedSecretsShowNowhere(t *testing.T) {
 	t.Parallel()
 	needUnix(t)
-	var heard journal
+	var heard processLog
 	spans, i, gone := startCollector(t), startIssuer(t), httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	t.Cleanup(gone.Close)
 	config := strings.NewReplacer("ECHO", startEcho(t, &heard), "GONE", gone.URL, "COLLECTOR", spans.url, "ISSUER", i.config()).Replace(plantedConfig)
@@ -85,7 +85,7 @@ func TestPlantedSecretsShowNowhere(t *testing.T) {
 	must(t, json.Unmarshal([]byte(p.waitLog(t, "admin", 1)), &listener))
 	shown := map[string]string{}
 	admin := func(method, path, body string) string {
-		request, err := http.NewRequestWithContext(patient(t), method, listener.URL+path, strings.NewReader(body))
+		request, err := http.NewRequestWithContext(testContext(t), method, listener.URL+path, strings.NewReader(body))
 		must(t, err)
 		request.Header.Set("Authorization", "Bearer admin-pl4nted-token")
 		got := fetch(t, request)

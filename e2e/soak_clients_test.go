@@ -15,14 +15,14 @@ import (
 // stall is longer than the proxy waits for a reader.
 const stall = 35 * time.Second
 
-// visitor is a client on connections of its own. All number their requests from 1, so only tags tell calls apart.
-type visitor struct {
+// soakClient is a client on connections of its own. All number their requests from 1, so only tags tell calls apart.
+type soakClient struct {
 	*client
 	soak *soak
 	name string
 }
 
-func (s *soak) visit(t *testing.T, e era, name string) *visitor {
+func (s *soak) newClient(t *testing.T, e era, name string) *soakClient {
 	transport := &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err == nil {
@@ -36,13 +36,13 @@ func (s *soak) visit(t *testing.T, e era, name string) *visitor {
 	if e == legacy {
 		c.initialize()
 	}
-	return &visitor{c, s, name}
+	return &soakClient{c, s, name}
 }
 
-// leave closes the visitor's connections, and says nothing to the proxy.
-func (v *visitor) leave() { v.http.HTTP.CloseIdleConnections() }
+// leave closes the client's connections, and says nothing to the proxy.
+func (v *soakClient) leave() { v.http.HTTP.CloseIdleConnections() }
 
-func (v *visitor) tag() string { return fmt.Sprintf("%s-%d", v.name, v.soak.tags.Add(1)) }
+func (v *soakClient) tag() string { return fmt.Sprintf("%s-%d", v.name, v.soak.tags.Add(1)) }
 
 func tagged(tag string) string { return fmt.Sprintf(`{"tag":%q}`, tag) }
 
@@ -52,7 +52,7 @@ func pick[T any](choices []T) T { return choices[rand.IntN(len(choices))] }
 func askable() []string { return targets[:len(targets)-1] }
 
 // work makes some calls of every kind, while it listens for changes.
-func (v *visitor) work(ctx context.Context) {
+func (v *soakClient) work(ctx context.Context) {
 	defer v.leave()
 	changes := v.listen(`{"toolsListChanged":true}`)
 	defer changes.drop()
@@ -91,12 +91,12 @@ type soakCall struct {
 	began  time.Time
 }
 
-func (v *visitor) begin(target, method, params string) soakCall {
+func (v *soakClient) begin(target, method, params string) soakCall {
 	return soakCall{target: target, began: time.Now(), stream: v.start(method, params)}
 }
 
-// excused reports whether a response is a failure. That fails the test, unless the call's upstream has just died.
-func (v *visitor) excused(call soakCall, m message) bool {
+// failed reports whether a response is a failure. That fails the test, unless the call's upstream has just died.
+func (v *soakClient) failed(call soakCall, m message) bool {
 	v.t.Helper()
 	if m.Error == nil && !strings.Contains(string(m.Result), `"isError":true`) {
 		return false
@@ -111,20 +111,20 @@ func (v *visitor) excused(call soakCall, m message) bool {
 }
 
 // finish wants a call's own result, after exactly so many of its own notifications, in order.
-func (v *visitor) finish(call soakCall, tag string, notes int, result string) {
+func (v *soakClient) finish(call soakCall, tag string, notes int, result string) {
 	v.t.Helper()
 	r := call.reply(v.t)
 	for i, note := range r.Notifications {
 		v.wantNote(note, tag, i+1)
 	}
-	if !v.excused(call, r.message) {
+	if !v.failed(call, r.message) {
 		wantJSON(v.t, r.raw, fmt.Sprintf(`{"id":%s,"result":%s}`, call.ID, result))
 		wantEqual(v.t, "the number of notifications from "+call.target, len(r.Notifications), notes)
 		v.soak.count("answers from " + call.target)
 	}
 }
 
-func (v *visitor) wantNote(m message, tag string, n int) {
+func (v *soakClient) wantNote(m message, tag string, n int) {
 	v.t.Helper()
 	var note struct {
 		Tag string
@@ -136,29 +136,29 @@ func (v *visitor) wantNote(m message, tag string, n int) {
 	v.soak.count("notifications")
 }
 
-func (v *visitor) check(target, method, params, result string) {
+func (v *soakClient) check(target, method, params, result string) {
 	v.t.Helper()
 	v.finish(v.begin(target, method, params), "", 0, result)
 }
 
-func (v *visitor) talk(target string) {
+func (v *soakClient) talk(target string) {
 	v.t.Helper()
 	tag := v.tag()
 	v.finish(v.begin(target, target+"/talk", tagged(tag)), tag, 2, tagged(tag))
 }
 
 // asked calls a tool up to its question, which must be about this call. It reports false in an outage.
-func (v *visitor) asked(target, tag string) (soakCall, message, bool) {
+func (v *soakClient) asked(target, tag string) (soakCall, message, bool) {
 	call := v.begin(target, "tools/call", toolParams(target+"_ask", tagged(tag)))
 	m := call.next(v.t)
-	if v.excused(call, m) {
+	if v.failed(call, m) {
 		return call, m, false
 	}
 	wantText(v.t, string(m.raw), "elicitation/create", fmt.Sprintf(`"message":%q`, tag))
 	return call, m, true
 }
 
-func (v *visitor) answer(target string) {
+func (v *soakClient) answer(target string) {
 	tag, word := v.tag(), v.tag()
 	call, question, ok := v.asked(target, tag)
 	if !ok {
@@ -179,8 +179,8 @@ func (v *visitor) answer(target string) {
 	v.soak.count("questions answered")
 }
 
-// vanish leaves in the middle of a question or of a call, at times with a cancel.
-func (v *visitor) vanish(turn int) {
+// disconnectMidCall leaves in the middle of a question or of a call, at times with a cancel.
+func (v *soakClient) disconnectMidCall(turn int) {
 	defer v.leave()
 	tag := v.tag()
 	if turn%2 == 0 {
@@ -192,7 +192,7 @@ func (v *visitor) vanish(turn int) {
 	target := pick(targets)
 	call := v.begin(target, target+"/hang", tagged(tag))
 	defer call.drop()
-	if m := call.next(v.t); !v.excused(call, m) {
+	if m := call.next(v.t); !v.failed(call, m) {
 		v.wantNote(m, tag, 1)
 	}
 	if turn%4 == 1 {
@@ -203,7 +203,7 @@ func (v *visitor) vanish(turn int) {
 
 // readSlowly takes its time over a flood of notifications, after a first pause. One who pauses may lose the rest
 // of the call, but what arrives must be its own and have no gaps.
-func (v *visitor) readSlowly(ctx context.Context, turn int, pause time.Duration) {
+func (v *soakClient) readSlowly(ctx context.Context, turn int, pause time.Duration) {
 	defer v.leave()
 	target, tag := targets[turn%len(targets)], v.tag()
 	call := v.begin(target, target+"/flood", fmt.Sprintf(`{"tag":%q,"length":%d,"pad":%q}`, tag, floodLength, strings.Repeat("x", 16<<10)))
@@ -216,7 +216,7 @@ func (v *visitor) readSlowly(ctx context.Context, turn int, pause time.Duration)
 			return
 		case err != nil:
 			v.t.Fatalf("reading notification %d from %s: %v", n, target, err)
-		case v.excused(call, m):
+		case v.failed(call, m):
 			return
 		case n <= floodLength:
 			v.wantNote(m, tag, n)

@@ -84,11 +84,11 @@ func (s *soak) run(t *testing.T, name string, length time.Duration) (samples []u
 	}
 	for _, e := range []era{modern, legacy} {
 		for _, key := range []string{"alice", "alice", "bob", "bob"} {
-			act(e.String()+" "+key, 0, func(t *testing.T, _ int) { s.visit(t, e, key).work(ctx) })
+			act(e.String()+" "+key, 0, func(t *testing.T, _ int) { s.newClient(t, e, key).work(ctx) })
 		}
-		act(e.String()+" vanishing", 700*time.Millisecond, func(t *testing.T, n int) { s.visit(t, e, "bob").vanish(n) })
-		act(e.String()+" slow", time.Second, func(t *testing.T, n int) { s.visit(t, e, "alice").readSlowly(ctx, n, 0) })
-		act(e.String()+" stalled", time.Second, func(t *testing.T, n int) { s.visit(t, e, "alice").readSlowly(ctx, n, stall) })
+		act(e.String()+" vanishing", 700*time.Millisecond, func(t *testing.T, n int) { s.newClient(t, e, "bob").disconnectMidCall(n) })
+		act(e.String()+" slow", time.Second, func(t *testing.T, n int) { s.newClient(t, e, "alice").readSlowly(ctx, n, 0) })
+		act(e.String()+" stalled", time.Second, func(t *testing.T, n int) { s.newClient(t, e, "alice").readSlowly(ctx, n, stall) })
 	}
 	act("reloads", 2*time.Second, s.reload)
 	act("deaths", 7*time.Second, func(t *testing.T, n int) { s.kill(t, victims[n%len(victims)]) })

@@ -75,7 +75,7 @@ func (s *soak) atRest(t *testing.T) usage {
 		}
 	}
 	for _, key := range []string{"alice", "bob"} {
-		v := s.visit(t, modern, key)
+		v := s.newClient(t, modern, key)
 		for _, target := range targets {
 			v.talk(target)
 		}

@@ -34,7 +34,7 @@ type collector struct {
 	url  string
 	down atomic.Bool
 	// raw has every body as it came.
-	raw journal
+	raw processLog
 
 	mu     sync.Mutex // guards the rest
 	spans  []span

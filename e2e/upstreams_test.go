@@ -84,7 +84,7 @@ func TestGoSDKUpstream(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, far era) {
 		eachEra(t, func(t *testing.T, near era) {
-			p, c := wire{era: near}.answering(t, setup{Config: fronting("url: " + startGoServer(t, far).url)})
+			p, c := wire{era: near}.answering(t, setup{Config: exposingMCP("url: " + startGoServer(t, far).url)})
 			c.awaitTool("greet")
 			c.call("tools/list", "").wantResult(t, `{"tools":[{"name":"count"},{"name":"greet"}]}`)
 			c.call("prompts/list", "").wantResult(t, `{"prompts":[{"name":"one"},{"name":"two"}]}`)
@@ -154,7 +154,7 @@ func TestUnknownFieldsAreRelayed(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	eachEra(t, func(t *testing.T, near era) {
-		c := startProxy(t, setup{Config: fronting("url: " + server.URL)}).connect(t, near)
+		c := startProxy(t, setup{Config: exposingMCP("url: " + server.URL)}).connect(t, near)
 		c.awaitTool("odd")
 		wantText(t, string(c.call("tools/list", "").Result), tool)
 		c.call("tools/call", sent).wantResult(t, `{"got":`+sent+`,"_meta":{"com.example/c":3}}`)
@@ -177,10 +177,10 @@ resources: {"doc://{id}": {respond: "doc ${{ params.id }}"}}
 `})
 	// Neither a config in the folder nor the variables that would change one apply.
 	ignored := setup{Config: "nonsense: [", Env: []string{"MCPPROXY_NO__SUCH=1"}}
-	call := func(args ...string) ran {
+	call := func(args ...string) runResult {
 		return runCLI(t, ignored, append([]string{"call", "--url", origin.URL}, args...)...)
 	}
-	want := func(result string, args ...string) ran {
+	want := func(result string, args ...string) runResult {
 		t.Helper()
 		got := call(args...).wantExit(t, 0)
 		wantJSON(t, []byte(got.Stdout), result)
@@ -203,7 +203,7 @@ resources: {"doc://{id}": {respond: "doc ${{ params.id }}"}}
 	wantText(t, runCLI(t, setup{}, "call", "--url", "nowhere", "trace").wantExit(t, 1).Stderr, "--url")
 
 	for url, asked := range map[string][2]string{origin.URL: {"order", `"n": 2`}, startGoServer(t, legacy).url: {"greet", "decline"}} {
-		cmd := setup{}.command(patient(t), t, "call", "--url", url, asked[0])
+		cmd := setup{}.command(testContext(t), t, "call", "--url", url, asked[0])
 		cmd.Stdin = strings.NewReader("2\n\n")
 		wantText(t, runToEnd(t, cmd).wantExit(t, 0).Stdout, asked[1])
 	}

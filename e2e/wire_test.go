@@ -34,12 +34,12 @@ type wireCheck struct {
 	*client
 	compiler    *jsonschema.Compiler
 	definitions string
-	heard       map[string]bool
+	seen        map[string]bool
 }
 
 func newWireCheck(t *testing.T, revision era) *wireCheck {
 	text := readFile(t, publicdata.Glob(t, "mcp-schema/"+string(revision)+".json")[0])
-	w := &wireCheck{compiler: jsonschema.NewCompiler(), definitions: "mcp.json#/definitions/", heard: map[string]bool{}}
+	w := &wireCheck{compiler: jsonschema.NewCompiler(), definitions: "mcp.json#/definitions/", seen: map[string]bool{}}
 	must(t, w.compiler.AddResource("mcp.json", decode([]byte(text))))
 	if strings.Contains(text, `"$defs"`) {
 		w.definitions = "mcp.json#/$defs/"
@@ -56,11 +56,11 @@ func (w *wireCheck) fits(definition string, data []byte) {
 	}
 }
 
-func (w *wireCheck) hear(m message) message {
+func (w *wireCheck) checkMessage(m message) message {
 	w.t.Helper()
 	w.fits("JSONRPCMessage", m.raw)
 	if m.Method != "" {
-		w.heard[m.Method] = true
+		w.seen[m.Method] = true
 		w.fits(sentByServer[m.Method], m.raw)
 	}
 	return m
@@ -71,8 +71,8 @@ func (w *wireCheck) exchange(method, params string) reply {
 	w.t.Helper()
 	answers := map[string]string{"roots/list": oneRoot, "sampling/createMessage": sampledText, "elicitation/create": `{"action":"decline"}`}
 	call := w.start(method, params)
-	m := w.hear(call.next(w.t))
-	for ; m.Method != ""; m = w.hear(call.next(w.t)) {
+	m := w.checkMessage(call.next(w.t))
+	for ; m.Method != ""; m = w.checkMessage(call.next(w.t)) {
 		if m.ID != nil {
 			w.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, answers[m.Method]))
 		}
@@ -87,7 +87,7 @@ func (w *wireCheck) result(definition, method, params string) string {
 	var pending pendingCall
 	must(w.t, json.Unmarshal(result, &pending))
 	for _, question := range pending.InputRequests {
-		definition, w.heard[question.Method] = "InputRequiredResult", true
+		definition, w.seen[question.Method] = "InputRequiredResult", true
 	}
 	w.fits(definition, result)
 	return string(result)
@@ -122,7 +122,7 @@ func TestMessagesFitTheSpecification(t *testing.T) {
 			w.streams(p)
 
 			unheard := maps.Clone(sentByServer)
-			maps.DeleteFunc(unheard, func(method, _ string) bool { return w.heard[method] })
+			maps.DeleteFunc(unheard, func(method, _ string) bool { return w.seen[method] })
 			lacks := []string{"notifications/subscriptions/acknowledged"}
 			if revision == modern {
 				lacks = []string{"notifications/cancelled"}
@@ -139,7 +139,7 @@ func (w *wireCheck) opening() {
 		w.result("DiscoverResult", "server/discover", "")
 		return
 	}
-	opened := w.hear(w.initialize().message).Result
+	opened := w.checkMessage(w.initialize().message).Result
 	w.fits("InitializeResult", opened)
 	w.since(batchRevision, string(opened), `"completions"`)
 	w.result("EmptyResult", "ping", "")
@@ -222,14 +222,15 @@ func (w *wireCheck) streams(p *proxy) {
 	} else {
 		notices, open = w.listen(""), w.start("tools/call", toolParams("test_input_required_result_list_roots", `{}`))
 	}
-	w.hear(open.next(w.t))
+	w.checkMessage(open.next(w.t))
 	w.tool("announce", `{}`)
 	for range 4 {
-		w.hear(notices.next(w.t))
+		w.checkMessage(notices.next(w.t))
 	}
 	needUnix(w.t)
 	p.terminate()
-	if last := w.hear(open.next(w.t)); w.era == modern {
+	last := w.checkMessage(open.next(w.t))
+	if w.era == modern {
 		w.fits("SubscriptionsListenResult", last.Result)
 	}
 }

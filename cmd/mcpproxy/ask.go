@@ -73,8 +73,7 @@ func (t *terminal) elicit(ctx context.Context, params protocol.Object) map[strin
 		}
 	}
 	for _, m := range fields {
-		required := slices.ContainsFunc(form.List("required"), func(raw protocol.Raw) bool { name, _ := protocol.Unquote(raw); return name == m.Name })
-		v, ok := t.field(ctx, m, required)
+		v, ok := t.field(ctx, m, slices.Contains(protocol.UnquoteAll(form.Get("required")), m.Name))
 		if !ok {
 			return map[string]any{"action": "cancel"}
 		}

@@ -33,7 +33,7 @@ func callCommand() *cobra.Command {
 	prompt := cmd.Flags().Bool("prompt", false, "NAME is a prompt, though a tool has that name too")
 	dry := cmd.Flags().Bool("dry-run", false, "print the first upstream request, with secrets masked, and send nothing")
 	notify := cmd.Flags().Bool("notify", false, "send NAME as a notification, though no config declares it")
-	far := remoteFlags(cmd)
+	remote := remoteFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		params, err := readParams(cmd, args[1:])
 		if err != nil {
@@ -41,14 +41,15 @@ func callCommand() *cobra.Command {
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
-		opts, rehearsal := app.Options{Source: *source, Local: true, Untested: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}, &dryRun{stop: stop}
+		opts := app.Options{Source: *source, Local: true, Untested: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}
+		preview := &dryRun{stop: stop}
 		if *dry {
-			opts.Upstreams, opts.Unshared = rehearsal.upstreams, true
+			opts.Upstreams, opts.Unshared = preview.upstreams, true
 		}
-		if err := far.redirect(ctx, cmd, &opts); err != nil {
+		if err := remote.replaceConfig(ctx, cmd, &opts); err != nil {
 			return err
 		}
-		defer far.close()
+		defer remote.close()
 		proxy, err := app.Start(ctx, opts)
 		if err != nil {
 			return err
@@ -66,30 +67,30 @@ func callCommand() *cobra.Command {
 		req := table.Request(kind, args[0], params)
 		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
 		switch {
-		case far.service == nil:
+		case remote.service == nil:
 		case kind == protocol.Notification:
-			return far.notify(ctx, req)
+			return remote.notify(ctx, req)
 		case req.Method == protocol.MethodDiscover:
-			return far.direct(ctx, cmd, req.Method, "before")
+			return remote.callDirectly(ctx, cmd, req.Method, "before")
 		case args[0] == protocol.MethodPing && kind == protocol.Tool && !slices.Contains(table.Names(kind), args[0]):
-			return far.direct(ctx, cmd, args[0], "from")
+			return remote.callDirectly(ctx, cmd, args[0], "from")
 		}
 		if req.Method == protocol.MethodDiscover {
 			return printResult(cmd, req, server.Discover(&table.Identity))
 		}
 		var result routes.Result
 		var problem *protocol.Error
-		person := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
+		user := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
 		if kind == protocol.Notification {
 			problem = table.Notify(ctx, req)
 		} else {
-			result, problem = table.Converse(ctx, req, person.ask)
+			result, problem = table.Converse(ctx, req, user.ask)
 		}
-		if rehearsal.request != "" {
-			return rehearsal.print(cmd, proxy)
+		if preview.request != "" {
+			return preview.print(cmd, proxy)
 		}
 		if *dry {
-			cmd.PrintErrln(rehearsal.note())
+			cmd.PrintErrln(preview.note())
 		}
 		if problem != nil || kind == protocol.Notification {
 			return reportFailure(cmd, table.Table, args[0], problem)
@@ -99,7 +100,7 @@ func callCommand() *cobra.Command {
 	return cmd
 }
 
-// readParams holds what was typed to the same rules as what a client sends.
+// readParams checks what was typed by the same rules as what a client sends.
 func readParams(cmd *cobra.Command, args []string) (protocol.Object, error) {
 	if len(args) == 0 {
 		return nil, nil

@@ -31,7 +31,7 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return say(cmd, strings.Join(source.Files, ", ")+": ok")
+		return printLine(cmd, strings.Join(source.Files, ", ")+": ok")
 	}
 	return cmd
 }

@@ -20,12 +20,12 @@ type dryRun struct {
 	stop    context.CancelFunc
 	once    sync.Once
 	request string
-	// blind means that an MCP upstream exposes things, which a dry run can't learn of.
-	blind bool
+	// exposesMCP means that an MCP upstream exposes things, which a dry run can't learn of.
+	exposesMCP bool
 }
 
 func (d *dryRun) upstreams(specs []upstream.Spec) (*upstream.Set, error) {
-	d.blind = slices.ContainsFunc(specs, func(s upstream.Spec) bool { return s.Config.Type == "mcp" && s.Config.Expose != nil })
+	d.exposesMCP = slices.ContainsFunc(specs, func(s upstream.Spec) bool { return s.Config.Type == "mcp" && s.Config.Expose != nil })
 	return pool.DryRun(specs, buildVersion(), func(request string) {
 		d.once.Do(func() { d.request = request })
 		d.stop()
@@ -35,7 +35,7 @@ func (d *dryRun) upstreams(specs []upstream.Spec) (*upstream.Set, error) {
 // note says why there is no request to show.
 func (d *dryRun) note() string {
 	const none = "dry run: the call made no upstream request"
-	if d.blind {
+	if d.exposesMCP {
 		return none + "; tools that an MCP upstream exposes are unknown without contacting it"
 	}
 	return none
@@ -45,5 +45,5 @@ func (d *dryRun) note() string {
 var authorization = regexp.MustCompile(`(?m)^(Authorization: (?:Basic|Bearer) ).*`)
 
 func (d *dryRun) print(cmd *cobra.Command, proxy *app.App) error {
-	return say(cmd, authorization.ReplaceAllString(proxy.Mask(strings.TrimSuffix(d.request, "\n\n")), "${1}"+mask.Stars))
+	return printLine(cmd, authorization.ReplaceAllString(proxy.Mask(strings.TrimSuffix(d.request, "\n\n")), "${1}"+mask.Stars))
 }

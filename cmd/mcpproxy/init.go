@@ -35,7 +35,7 @@ func initCommand() *cobra.Command {
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
-		return say(cmd, fmt.Sprintf("Wrote %s. Serve it with: mcpproxy serve -c %[1]s", *path))
+		return printLine(cmd, fmt.Sprintf("Wrote %s. Serve it with: mcpproxy serve -c %[1]s", *path))
 	}
 	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -26,7 +27,7 @@ func (p *printer) Send(m *protocol.Message) error {
 
 func printResult(cmd *cobra.Command, req *routes.Request, result routes.Result) error {
 	fields := protocol.JoinMeta(result.Fields, result.Meta)
-	if err := say(cmd, protocol.Indented(fields.Raw())); err != nil {
+	if err := printLine(cmd, protocol.Indented(fields.Raw())); err != nil {
 		return err
 	}
 	if req.Method == protocol.MethodCallTool && fields.True("isError") {
@@ -56,4 +57,10 @@ func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem
 		}
 	}
 	return errReported
+}
+
+// printLine prints a line on a command's standard output.
+func printLine(cmd *cobra.Command, text any) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
+	return err
 }

@@ -39,8 +39,8 @@ func remoteFlags(cmd *cobra.Command) *remote {
 	return r
 }
 
-// redirect puts the server in place of the config files, if --url was given.
-func (r *remote) redirect(ctx context.Context, cmd *cobra.Command, opts *app.Options) (err error) {
+// replaceConfig puts the server in place of the config files, if --url was given.
+func (r *remote) replaceConfig(ctx context.Context, cmd *cobra.Command, opts *app.Options) (err error) {
 	given := cmd.Flags().Changed
 	switch {
 	case !given("url") && (given("header") || given("timeout")):
@@ -54,7 +54,7 @@ func (r *remote) redirect(ctx context.Context, cmd *cobra.Command, opts *app.Opt
 		return err
 	}
 	r.pool = pool.New(pool.Options{Version: opts.Version})
-	opts.Upstreams = func(specs []upstream.Spec) (*upstream.Set, error) { return r.reach(ctx, specs) }
+	opts.Upstreams = func(specs []upstream.Spec) (*upstream.Set, error) { return r.connect(ctx, specs) }
 	return nil
 }
 
@@ -79,8 +79,8 @@ func (r *remote) source() (app.Source, error) {
 	return source, nil
 }
 
-// reach waits for the server's catalogue. A proxy would start without one, but here the reason is the answer.
-func (r *remote) reach(ctx context.Context, specs []upstream.Spec) (*upstream.Set, error) {
+// connect waits for the server's catalogue. A proxy would start without one, but here the user needs to know why there is none.
+func (r *remote) connect(ctx context.Context, specs []upstream.Spec) (*upstream.Set, error) {
 	set, err := r.pool.Acquire(specs)
 	if err != nil {
 		return nil, err
@@ -103,9 +103,9 @@ func (r *remote) reach(ctx context.Context, specs []upstream.Spec) (*upstream.Se
 	return set, ctx.Err()
 }
 
-// direct calls a method that belongs to one hop, where a table would answer for the proxy. Lacking says which servers
+// callDirectly calls a method that belongs to one hop, where a table would answer for the proxy. Lacking says which servers
 // have no such method: those "before" the modern revision, or those "from" it on.
-func (r *remote) direct(ctx context.Context, cmd *cobra.Command, method, lacking string) error {
+func (r *remote) callDirectly(ctx context.Context, cmd *cobra.Command, method, lacking string) error {
 	result, err := r.service.Call(ctx, &upstream.Call{Method: method, Header: r.header})
 	if err != nil {
 		return fmt.Errorf("%s, which servers %s %s lack, failed: %w", method, lacking, protocol.Latest, err)

@@ -35,7 +35,7 @@ func testCommand() *cobra.Command {
 			return fmt.Errorf("no test's name matches --run %q", *pattern)
 		}
 		text, passed := testReport(loaded, outcomes)
-		if err := say(cmd, text); err != nil {
+		if err := printLine(cmd, text); err != nil {
 			return err
 		}
 		if *junit != "" {

@@ -14,16 +14,7 @@ func schemaCommand() *cobra.Command {
 		Short: "Print the JSON Schema of config files, for editors",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return say(cmd, strings.TrimSpace(string(config.JSONSchema())))
+			return printLine(cmd, strings.TrimSpace(string(config.JSONSchema())))
 		},
-	}
-}
-
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return say(cmd, "mcpproxy "+buildVersion()) },
 	}
 }

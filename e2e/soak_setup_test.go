@@ -182,7 +182,7 @@ func (web *webService) revive(t *testing.T) {
 // kill makes a victim die with calls in flight. The proxy restarts its children, and the rest come back by themselves.
 func (s *soak) kill(t *testing.T, victim string) {
 	const outage = 500 * time.Millisecond
-	s.broken[victim].Store(time.Now().Add(patience).UnixNano())
+	s.broken[victim].Store(time.Now().Add(hangTimeout).UnixNano())
 	switch victim {
 	case "child":
 		for _, pid := range s.children(t) {

@@ -18,7 +18,7 @@ import (
 // requestLog is a REST service that answers each request with its method and target, and keeps them.
 type requestLog struct {
 	url  string
-	seen journal
+	seen processLog
 }
 
 func startRequestLog(t *testing.T) *requestLog {
@@ -171,7 +171,7 @@ tools:
 methods:
   acme/purge: {respond: {}}
 `})
-	c := startProxy(t, setup{Config: fronting(at(origin.URL, modern)) + `
+	c := startProxy(t, setup{Config: exposingMCP(at(origin.URL, modern)) + `
 tools:
   safe:
     steps:
@@ -206,7 +206,7 @@ func TestMisspeltGuardsDoNotLapse(t *testing.T) {
 	wantText(t, got.Stderr, `"repoDelte" matches no operation`, "exclude")
 
 	origin := startProxy(t, setup{Config: "tools: {wipe: {params: {owner: string}, respond: wiped}, other: {respond: 1}}"})
-	c := startProxy(t, setup{Config: fronting(at(origin.URL, modern)) + "tools: {wipe: {mcp: {upstream: up, fixed: {onwer: me}}}}"}).connect(t, modern)
+	c := startProxy(t, setup{Config: exposingMCP(at(origin.URL, modern)) + "tools: {wipe: {mcp: {upstream: up, fixed: {onwer: me}}}}"}).connect(t, modern)
 	c.awaitTool("other")
 	c.tool("wipe", `{"owner":"you"}`).wantToolError(t, "is not served", "onwer", "owner")
 }
@@ -243,7 +243,7 @@ func TestMockOverAnMCPServersTool(t *testing.T) {
 	t.Parallel()
 	origin := startProxy(t, setup{Config: "tools: {look: {description: Look, params: {at: string}, respond: live}, other: {respond: 1}}"})
 	for flags, want := range map[string]string{"": "live", "--mock=look": "mocked"} {
-		c := startProxy(t, setup{Args: strings.Fields(flags), Config: fronting(at(origin.URL, modern)) + `
+		c := startProxy(t, setup{Args: strings.Fields(flags), Config: exposingMCP(at(origin.URL, modern)) + `
 tools:
   look: {allow: '!("x-deny" in request.headers)', mock: {respond: mocked}}
 `}).connect(t, modern)
@@ -422,7 +422,7 @@ tools:
   status: {replay: [{result: {content: []}}], mock: {respond: mocked}}
   silent: {steps: [{sleep: 1ms}]}
 `
-	check := func(layer string) ran {
+	check := func(layer string) runResult {
 		return runCLI(t, setup{Config: base, Files: map[string]string{"layer.yaml": "tools: {" + layer + "}"}}, "check", "-c", configName, "-c", "layer.yaml")
 	}
 	const guard = "steps: [{if: params.id == 1, fail: down}]"

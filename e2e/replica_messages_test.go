@@ -8,16 +8,16 @@ import (
 	"testing"
 )
 
-// overhear gives what the replicas publish from now until the returned function is called, by channel.
-func (f fleet) overhear(t *testing.T) func() map[string]string {
+// capturePublished gives what the replicas publish from now until the returned function is called, by channel.
+func (f fleet) capturePublished(t *testing.T) func() map[string]string {
 	tap := f.redis.Client.PSubscribe(t.Context(), "*")
 	t.Cleanup(func() { _ = tap.Close() })
-	_, err := tap.Receive(patient(t))
+	_, err := tap.Receive(testContext(t))
 	must(t, err)
 	return func() map[string]string {
 		must(t, f.redis.Client.Publish(t.Context(), "end", "").Err())
 		for heard := map[string]string{}; ; {
-			m, err := tap.ReceiveMessage(patient(t))
+			m, err := tap.ReceiveMessage(testContext(t))
 			must(t, err)
 			if m.Channel == "end" {
 				return heard
@@ -39,7 +39,7 @@ func TestAnswersGoOnlyToTheReplicaThatAsked(t *testing.T) {
 	answer := func(id []byte, result string) int {
 		return there.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, id, result)).reply(t).Status
 	}
-	heard := f.overhear(t)
+	heard := f.capturePublished(t)
 	wantEqual(t, "the status of a stray response", answer([]byte(`"stray"`), `{}`), http.StatusAccepted)
 	there.notify("notifications/cancelled", fmt.Sprintf(`{"requestId":%q}`, strings.Repeat("stray", 1000)))
 	call := here.start("tools/call", toolParams("order", `{}`))
@@ -78,7 +78,7 @@ methods: {t/busy: {timeout: 5m, steps: [{notify: {method: t/started}}, {sleep: 4
 	there.awaitTool("ask")
 	pending := here.tool("ask", `{}`).wantPending(t)
 	retry := func() reply { return there.retry("ask", `{}`, pending.RequestState, answerAll(pending, oneRoot)) }
-	heard := f.overhear(t)
+	heard := f.capturePublished(t)
 
 	busy := here.start("t/busy", `{}`)
 	busy.next(t)
@@ -91,10 +91,12 @@ methods: {t/busy: {timeout: 5m, steps: [{notify: {method: t/started}}, {sleep: 4
 	wantEqual(t, "the channels used", len(channels), 2)
 	for _, text := range channels {
 		for line := range strings.Lines(text) {
-			var envelope struct{ Letter []byte }
+			var direct struct {
+				Encrypted []byte `json:"letter"`
+			}
 			_, payload, _ := strings.Cut(line, " ")
-			must(t, json.Unmarshal([]byte(payload), &envelope))
-			wantNoText(t, line+string(envelope.Letter), "key-of-ci", "file:///work", `"header"`)
+			must(t, json.Unmarshal([]byte(payload), &direct))
+			wantNoText(t, line+string(direct.Encrypted), "key-of-ci", "file:///work", `"header"`)
 		}
 	}
 }
