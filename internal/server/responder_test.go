@@ -1,7 +1,6 @@
 package server
 
 import (
-	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -23,8 +22,9 @@ func (w *deadlined) SetWriteDeadline(deadline time.Time) error {
 func TestAQuietStreamLastsAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &deadlined{ResponseRecorder: httptest.NewRecorder()}
-		out := newResponder(w, httptest.NewRequest(http.MethodGet, Endpoint, nil), defaultKeepAlive)
-		defer out.release()
+		// Not from the pool, whose timers other tests share and which can't cross into a synctest bubble.
+		out := &responder{w: w, keepAlive: defaultKeepAlive}
+		defer out.end()
 		out.open()
 		for comments := 2; comments <= 241; comments++ {
 			time.Sleep(15 * time.Second)
