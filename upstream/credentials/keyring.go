@@ -3,6 +3,7 @@ package credentials
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -43,8 +44,8 @@ type keptGrant struct {
 	grant *Grant
 	err   error
 	used  time.Time
-	// held is when err may be forgotten, or the grant dropped.
-	held time.Time
+	// keepUntil is when err may be forgotten, or the grant dropped.
+	keepUntil time.Time
 }
 
 // Keyrings has a keyring for each upstream. The zero value works.
@@ -85,7 +86,7 @@ func (k *Keyring) Get(ctx context.Context, key string, now time.Time, obtain fun
 		}
 		e := &keptGrant{grant: grant, err: err, used: now}
 		if err != nil {
-			e.held = now.Add(time.Since(start) + loginPause)
+			e.keepUntil = now.Add(time.Since(start) + loginPause)
 		}
 		k.put(key, e)
 		return grant, true, err
@@ -97,7 +98,7 @@ func (k *Keyring) usable(key string, now time.Time) *keptGrant {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	e := k.entries[key]
-	if e == nil || e.err != nil && !now.Before(e.held) || e.grant != nil && !e.grant.Expires.IsZero() && !now.Before(e.grant.Expires) {
+	if e == nil || e.err != nil && !now.Before(e.keepUntil) || e.grant != nil && !e.grant.Expires.IsZero() && !now.Before(e.grant.Expires) {
 		return nil
 	}
 	e.used = now
@@ -116,25 +117,19 @@ func (k *Keyring) put(key string, e *keptGrant) {
 	k.entries[key] = e
 }
 
-// deleteOldest deletes the entry that was used longest ago.
+// deleteOldest deletes the entry that was used longest ago. There must be one.
 func deleteOldest[V any](entries map[string]V, used func(V) time.Time) {
-	var oldest string
-	var oldestUse time.Time
-	first := true
-	for key, v := range entries {
-		if first || used(v).Before(oldestUse) {
-			oldest, oldestUse, first = key, used(v), false
-		}
-	}
-	delete(entries, oldest)
+	delete(entries, slices.MinFunc(slices.Collect(maps.Keys(entries)), func(a, b string) int {
+		return used(entries[a]).Compare(used(entries[b]))
+	}))
 }
 
-// Drop forgets a grant that the upstream refused, unless it is held. It reports whether Get will give another.
+// Drop forgets a grant that the upstream refused, unless Hold keeps it. It reports whether Get will give another.
 func (k *Keyring) Drop(key string, refused *Grant, now time.Time) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if e := k.entries[key]; e != nil && e.grant == refused {
-		if now.Before(e.held) {
+		if now.Before(e.keepUntil) {
 			return false
 		}
 		delete(k.entries, key)
@@ -147,6 +142,6 @@ func (k *Keyring) Hold(key string, grant *Grant, now time.Time) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if e := k.entries[key]; e != nil && e.grant == grant {
-		e.held = now.Add(loginPause)
+		e.keepUntil = now.Add(loginPause)
 	}
 }

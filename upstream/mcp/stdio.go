@@ -25,8 +25,8 @@ const (
 
 // stdioConnector reaches a server that the proxy starts. Each session is a process, in either era.
 type stdioConnector struct {
-	supervisor *process.Supervisor
-	client     *Client
+	*process.Supervisor
+	client *Client
 }
 
 func (*stdioConnector) multiplexes() bool { return true }
@@ -39,8 +39,6 @@ func (*stdioConnector) keyOf(*upstream.Call) sessionKey {
 	return sessionKey{capabilities: childCapabilities}
 }
 
-func (p *stdioConnector) Health() upstream.Health { return p.supervisor.Health() }
-
 // Close has nothing to do: each process ends with its session.
 func (*stdioConnector) Close() {}
 
@@ -49,7 +47,7 @@ func (p *stdioConnector) acquire(ctx context.Context, call *upstream.Call) (*ses
 }
 
 func (p *stdioConnector) run(s *session) {
-	slot, err := p.supervisor.Acquire(s.ctx, s.key)
+	slot, err := p.Acquire(s.ctx, s.key)
 	if err == nil {
 		defer slot.Release()
 		err = p.open(s, slot)

@@ -25,7 +25,6 @@ const (
 // watcher keeps a catalogue up to date, and its session subscribed to the resources of all owners.
 type watcher struct {
 	client    *Client
-	catalog   *catalog
 	markTried func()
 	// failing keeps an outage to one warning.
 	failing bool
@@ -34,7 +33,7 @@ type watcher struct {
 // Watch keeps the catalogue up to date until stop is called. Tried is closed after the first attempt to read it.
 func (c *Client) Watch() (tried <-chan struct{}, stop func()) {
 	ctx, stop := context.WithCancel(c.ctx)
-	w := &watcher{client: c, catalog: &c.catalog}
+	w := &watcher{client: c}
 	tried, w.markTried = wait.Latch()
 	if !c.spawn(func() { w.run(ctx) }) {
 		w.markTried()
@@ -130,7 +129,7 @@ func (w *watcher) awaitChange(ctx context.Context, sub *subscriber, opened wait.
 			continue
 		case <-sub.retry:
 			continue
-		case <-w.catalog.stale:
+		case <-w.client.catalog.stale:
 		case <-opened:
 		case <-sub.session.reopened:
 		case <-poll:
@@ -159,5 +158,5 @@ func (w *watcher) refresh(ctx context.Context, s *session, header http.Header) (
 		capabilities = result.Fields.Object("capabilities")
 	}
 	c.subscriptions.offered.Store(capabilities.Object("resources").True("subscribe"))
-	return capabilities, w.catalog.refresh(ctx, s, header, capabilities)
+	return capabilities, c.catalog.refresh(ctx, s, header, capabilities)
 }

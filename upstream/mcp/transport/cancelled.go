@@ -49,30 +49,32 @@ func (m *Mux) noteCancelled(q *messageQueue) {
 }
 
 // removeRecent takes an id out of recent, and reports whether it was there.
-func (m *Mux) removeRecent(id string) bool {
-	_, was := m.recent[id]
-	delete(m.recent, id)
-	if was && len(m.recent) == 0 {
-		close(m.recentEmpty)
+func (c *cancelledCalls) removeRecent(id string) bool {
+	_, was := c.recent[id]
+	delete(c.recent, id)
+	if was && len(c.recent) == 0 {
+		close(c.recentEmpty)
 	}
 	return was
 }
 
-func (m *Mux) inQuietPeriod() bool { return len(m.recent) > 0 && time.Now().Before(m.quietUntil) }
+func (c *cancelledCalls) inQuietPeriod() bool {
+	return len(c.recent) > 0 && time.Now().Before(c.quietUntil)
+}
 
 // mayServeOtherOwner reports whether the server may still be working for someone other than this owner.
-func (m *Mux) mayServeOtherOwner(owner upstream.Owner) bool {
-	for _, other := range m.recent {
+func (c *cancelledCalls) mayServeOtherOwner(owner upstream.Owner) bool {
+	for _, other := range c.recent {
 		if other != owner {
 			return true
 		}
 	}
-	return slices.ContainsFunc(m.unanswered, func(other upstream.Owner) bool { return other != owner })
+	return slices.ContainsFunc(c.unanswered, func(other upstream.Owner) bool { return other != owner })
 }
 
 // mayServeOtherClient reports whether the server may still be working for a client that can't be told from this one.
-func (m *Mux) mayServeOtherClient(c Caller) bool {
-	return c.Unidentified && len(m.recent)+len(m.unanswered) > 0
+func (c *cancelledCalls) mayServeOtherClient(caller Caller) bool {
+	return caller.Unidentified && len(c.recent)+len(c.unanswered) > 0
 }
 
 // Admit waits out a quiet period before a call starts. It reports false if it has retired the connection, since only

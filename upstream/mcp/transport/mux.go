@@ -12,10 +12,8 @@ import (
 	"mcpproxy/upstream/internal/wait"
 )
 
-const (
-	// maxQueued is about how many bytes may wait for one reader. A message counts as its size and queueOverhead.
-	maxQueued, queueOverhead = 32 << 20, 512
-)
+// maxQueued is about how many bytes may wait for one reader. A message counts as its size and queueOverhead.
+const maxQueued, queueOverhead = 32 << 20, 512
 
 // Ticket is a call's permission to run on a Mux.
 type Ticket interface {
