@@ -119,12 +119,12 @@ func (w *Walker) acceptsFields(n *Node, object map[string]any) bool {
 			}
 		}
 	}
+	ok := true
 	if others > 0 && n.Additional != nil {
+		// Leaving early would make the steps spent, and so a seeded example, depend on the map's order.
 		for name, v := range object {
-			if n.ByName[name] == nil && !w.accepts(n.Additional, v) {
-				return false
-			}
+			ok = (n.ByName[name] != nil || w.accepts(n.Additional, v)) && ok
 		}
 	}
-	return true
+	return ok
 }

@@ -22,7 +22,7 @@ type Walker struct {
 
 // Spend takes steps from the allowance, and reports whether the pass may go on.
 func (w *Walker) Spend(steps int) bool {
-	w.Steps -= steps
+	w.Steps = max(w.Steps-steps, -1)
 	if w.Steps < 0 {
 		w.stop("is too complex to check against the schema")
 	}
