@@ -19,7 +19,7 @@ func calleeName(call *ast.CallNode) string {
 func (c *compiler) call(n *ast.CallNode) ast.Node {
 	if member, ok := n.Callee.(*ast.MemberNode); ok {
 		call, _ := c.method(n, member)
-		return invoke(plain, call)
+		return invoke(toJSONValue, call)
 	}
 	name := calleeName(n)
 	if _, ok := functions[name]; ok {
@@ -35,7 +35,7 @@ func (c *compiler) call(n *ast.CallNode) ast.Node {
 // method keeps Go's types along a chain of calls, as in now().Weekday().String(). optional says that the chain
 // has a ?. in it. That is a conditional here, since expr's own leaves the skipped arguments on the VM's stack.
 func (c *compiler) method(n *ast.CallNode, member *ast.MemberNode) (_ ast.Node, optional bool) {
-	c.dated = true
+	c.hasTimes = true
 	var receiver ast.Node
 	if inner, ok := member.Node.(*ast.CallNode); ok && calleeName(inner) == "" {
 		receiver, optional = c.method(inner, inner.Callee.(*ast.MemberNode))
@@ -73,7 +73,7 @@ func (c *compiler) function(at ast.Node, name string, args []ast.Node) ast.Node 
 			return c.fail(kind, "%v", unknownFake(kind.Value))
 		}
 	}
-	c.varies = c.varies || f.impure
+	c.dynamic = c.dynamic || f.impure
 	var node ast.Node
 	if f.unary != nil {
 		node = invoke(f.unary, c.rewrite(args[0]))
@@ -81,7 +81,7 @@ func (c *compiler) function(at ast.Node, name string, args []ast.Node) ast.Node 
 		node = invoke(func(args ...any) any { return f.call(args[0].(*Scope), args[1:]) },
 			append([]ast.Node{scopeNode()}, c.rewriteAll(args)...)...)
 	}
-	if f.borrows {
+	if f.noAlloc {
 		return node
 	}
 	return metered(node)
@@ -106,13 +106,13 @@ func (c *compiler) builtin(n *ast.BuiltinNode) ast.Node {
 			args[i] = invoke(needList, args[i])
 		}
 	}
-	node := invoke(plain, &ast.BuiltinNode{Name: n.Name, Arguments: args})
+	node := invoke(toJSONValue, &ast.BuiltinNode{Name: n.Name, Arguments: args})
 	switch n.Name {
 	case "now":
-		c.varies, c.dated = true, true
-		node = invoke(onClock, node, scopeNode())
+		c.dynamic, c.hasTimes = true, true
+		node = invoke(clockTime, node, scopeNode())
 	case "date", "duration", "timezone":
-		c.dated = true
+		c.hasTimes = true
 	case "first", "last", "take", "len", "trim", "trimPrefix", "trimSuffix":
 		// These allocate nothing.
 	default:
@@ -121,11 +121,11 @@ func (c *compiler) builtin(n *ast.BuiltinNode) ast.Node {
 	return node
 }
 
-// loop rewrites a function that takes a predicate, so that each turn checks the scope's context.
+// loop rewrites a function that takes a predicate, so that each iteration checks the scope's context.
 func (c *compiler) loop(n *ast.BuiltinNode) ast.Node {
 	var list ast.Node
 	if r, ok := asRange(n.Arguments[0]); ok {
-		list = c.span(r)
+		list = c.rangeNode(r)
 	} else {
 		list = c.rewrite(n.Arguments[0])
 	}
@@ -135,7 +135,7 @@ func (c *compiler) loop(n *ast.BuiltinNode) ast.Node {
 		body = c.rewrite(n.Arguments[1])
 	}
 	over := func(name string, body ast.Node, rest ...ast.Node) ast.Node {
-		body = invoke(endTurn, body, scopeNode())
+		body = invoke(checkContext, body, scopeNode())
 		return noDeref(&ast.BuiltinNode{Name: name, Arguments: append([]ast.Node{list, body}, rest...)})
 	}
 	keyed := func() ast.Node { return over("map", invoke(newKeyed, body, &ast.PointerNode{})) }

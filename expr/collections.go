@@ -13,7 +13,7 @@ import (
 func byKey(item func(key string, v any) any) func(any) any {
 	return func(v any) any {
 		object := fields(v)
-		return convert(slices.Sorted(maps.Keys(object)), func(key string) any { return item(key, object[key]) })
+		return mapItems(slices.Sorted(maps.Keys(object)), func(key string) any { return item(key, object[key]) })
 	}
 }
 
@@ -68,11 +68,11 @@ func sortItems(_ *Scope, args []any) any {
 	if len(args) > 1 {
 		order = args[1]
 	}
-	return sortKeyed(convert(items(args[0]), func(v any) any { return keyed{v, v} }), order)
+	return sortKeyed(mapItems(items(args[0]), func(v any) any { return keyed{v, v} }), order)
 }
 
-// extreme is max for 1 and min for -1. The item that wins keeps its digits.
-func extreme(direction int) func(*Scope, []any) any {
+// minOrMax is max for 1 and min for -1. The item that wins keeps its digits.
+func minOrMax(direction int) func(*Scope, []any) any {
 	return func(s *Scope, args []any) any {
 		list := flatten(s, nil, args)
 		if len(list) == 0 {
@@ -143,9 +143,9 @@ func appendIdentity(id []byte, v any) []byte {
 // numbers applies number at every depth of a list.
 func numbers(v any) any {
 	if list, ok := v.([]any); ok {
-		return convert(list, numbers)
+		return mapItems(list, numbers)
 	}
 	return number(v)
 }
 
-func texts(list any) any { return convert(items(list), toText) }
+func texts(list any) any { return mapItems(items(list), toText) }

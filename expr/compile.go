@@ -31,11 +31,11 @@ type compiler struct {
 	// locals are the names bound by the enclosing lets.
 	locals []string
 	nodes  int
-	// varies is set if the value can differ between runs.
-	varies bool
-	// dated is set if the value can hold a time, duration or zone, which are not JSON.
-	dated bool
-	err   *Error
+	// dynamic is set if the value can differ between runs.
+	dynamic bool
+	// hasTimes is set if the value can hold a time, duration or zone, which are not JSON.
+	hasTimes bool
+	err      *Error
 }
 
 // compile builds the expression source, which starts at offset in the author's text.
@@ -56,11 +56,11 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	if shape := c.shapeOf(tree.Node); condition && shape != nil && shape.Like != nil {
 		c.fail(tree.Node, notBoolean, typeName(shape.Like))
 	}
-	if !c.direct(tree.Node) {
-		c.program(tree, condition)
+	if !c.compilePath(tree.Node) {
+		c.compileProgram(tree, condition)
 	}
-	if c.err == nil && !c.varies && !t.constant {
-		c.fold()
+	if c.err == nil && !c.dynamic && !t.constant {
+		c.foldConstant()
 	}
 	if c.err == nil && condition && t.constant {
 		if _, ok := t.value.(bool); !ok {
@@ -80,13 +80,13 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	return part{value: t, segments: ok && calleeName(call) == "segments", markup: ok && calleeName(call) == "toXML"}, nil
 }
 
-// direct builds an expression that is only a path, and so needs no VM.
-func (c *compiler) direct(node ast.Node) bool {
+// compilePath builds an expression that is only a path, and so needs no VM.
+func (c *compiler) compilePath(node ast.Node) bool {
 	ref, ok := c.reference(node, false)
 	switch {
 	case !ok:
 	case ref.name == "":
-		c.t.fix(ref.value)
+		c.t.setConstant(ref.value)
 	default:
 		c.t.get = func(s *Scope) (any, error) { return ref.load(s), nil }
 		if literal := ref.literalPath(); len(literal) == 1+len(ref.steps) {
@@ -96,10 +96,10 @@ func (c *compiler) direct(node ast.Node) bool {
 	return ok
 }
 
-func (c *compiler) program(tree *parser.Tree, condition bool) {
+func (c *compiler) compileProgram(tree *parser.Tree, condition bool) {
 	var root ast.Node
 	if member, ok := unchain(tree.Node).(*ast.MemberNode); ok {
-		root = invoke(step, c.rewrite(member.Node), c.rewrite(member.Property))
+		root = invoke(lookup, c.rewrite(member.Node), c.rewrite(member.Property))
 	} else {
 		root = c.rewrite(tree.Node)
 	}
@@ -108,7 +108,7 @@ func (c *compiler) program(tree *parser.Tree, condition bool) {
 	}
 	// The checker sees the author's tree with every name untyped, so it refuses only what can never work.
 	config := &conf.Config{ShortCircuit: true, Optimize: true}
-	ast.Walk(&tree.Node, untyper{})
+	ast.Walk(&tree.Node, typeEraser{})
 	kind, err := checker.Check(tree, config)
 	if err != nil {
 		c.err = syntaxError(err, c.source, c.offset)
@@ -123,21 +123,21 @@ func (c *compiler) program(tree *parser.Tree, condition bool) {
 		c.err = syntaxError(err, c.source, c.offset)
 		return
 	}
-	t, dated := c.t, c.dated
+	t, hasTimes := c.t, c.hasTimes
 	t.get = func(s *Scope) (any, error) {
 		v, err := s.run(program)
-		if err == nil && dated {
-			v, _ = export(v)
+		if err == nil && hasTimes {
+			v, _ = timesToText(v)
 		}
-		return v, t.blame(err)
+		return v, t.withSource(err)
 	}
 }
 
-// untyper hides from expr's checker the types that it would be wrong about: rounding gives an int here, and
+// typeEraser hides from expr's checker the types that it would be wrong about: rounding gives an int here, and
 // join takes any items.
-type untyper struct{}
+type typeEraser struct{}
 
-func (untyper) Visit(node *ast.Node) {
+func (typeEraser) Visit(node *ast.Node) {
 	untyped := func(args ...ast.Node) ast.Node {
 		return &ast.CallNode{Callee: &ast.IdentifierNode{Value: "?"}, Arguments: args}
 	}
@@ -151,7 +151,7 @@ func (untyper) Visit(node *ast.Node) {
 	}
 }
 
-func (c *compiler) fold() {
+func (c *compiler) foldConstant() {
 	ctx, cancel := context.WithTimeout(context.Background(), foldTimeout)
 	defer cancel()
 	s := NewScope(ctx)
@@ -159,7 +159,7 @@ func (c *compiler) fold() {
 	v, err := c.t.get(s)
 	switch {
 	case err == nil:
-		c.t.fix(v)
+		c.t.setConstant(v)
 	case ctx.Err() != nil:
 		c.err = errorAt(c.offset, "this constant takes over %v to work out; loop over fewer items", foldTimeout)
 	default:
@@ -167,7 +167,7 @@ func (c *compiler) fold() {
 	}
 }
 
-// fail keeps the first fault, and gives a node with which rewriting can go on.
+// fail keeps the first error, and gives a node with which rewriting can go on.
 func (c *compiler) fail(at ast.Node, format string, args ...any) ast.Node {
 	if c.err == nil {
 		c.err = errorAt(c.offset+byteOffset(c.source, at.Location().From), format, args...)

@@ -60,7 +60,7 @@ func (e *Env) hint(name string, choices []string) string {
 	return "; known: " + strings.Join(choices, ", ")
 }
 
-// Error is a fault found while compiling.
+// Error is a mistake found while compiling.
 type Error struct {
 	message string
 	offset  int
@@ -72,7 +72,7 @@ func errorAt(offset int, format string, args ...any) *Error {
 
 func (e *Error) Error() string { return e.message }
 
-// Offset is the byte of the compiled text where the fault is.
+// Offset is the byte of the compiled text where the mistake is.
 func (e *Error) Offset() int { return e.offset }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -41,7 +41,7 @@ func (t *Template) Outline(one, many string, link bool) string {
 		case p.value.constant:
 			known, _ := Text(orNil(p.value.value)) // what is no text fails when it is used
 			text = append(text, known...)
-		case p.segments || link && beforeWhole.Match(text):
+		case p.segments || link && wholePartFollows.Match(text):
 			text = append(text, many...)
 		default:
 			text = append(text, one...)

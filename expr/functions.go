@@ -17,10 +17,10 @@ type function struct {
 	arity int
 	unary func(any) any
 	call  func(s *Scope, args []any) any
-	// impure keeps a call from being worked out at load.
+	// impure keeps a call from being evaluated at load.
 	impure bool
-	// borrows is set if the result is not newly allocated.
-	borrows bool
+	// noAlloc is set if the result is not newly allocated.
+	noAlloc bool
 }
 
 func unary(fn func(any) any) function { return function{arity: 1, unary: fn} }
@@ -46,17 +46,17 @@ var functions = map[string]function{
 	"round": unary(rounding(math.Round)),
 	"floor": unary(rounding(math.Floor)),
 	"ceil":  unary(rounding(math.Ceil)),
-	"max":   {arity: variadic, borrows: true, call: extreme(1)},
-	"min":   {arity: variadic, borrows: true, call: extreme(-1)},
+	"max":   {arity: variadic, noAlloc: true, call: minOrMax(1)},
+	"min":   {arity: variadic, noAlloc: true, call: minOrMax(-1)},
 
-	"get":       {arity: 2, borrows: true, call: func(_ *Scope, args []any) any { return fetch(args[0], args[1]) }},
+	"get":       {arity: 2, noAlloc: true, call: func(_ *Scope, args []any) any { return lookupOrNil(args[0], args[1]) }},
 	"keys":      unary(byKey(func(key string, _ any) any { return key })),
 	"values":    unary(byKey(func(_ string, v any) any { return v })),
 	"toPairs":   unary(byKey(func(key string, v any) any { return []any{key, v} })),
 	"fromPairs": unary(fromPairs),
 	"sort":      {arity: variadic, call: sortItems},
 	"uniq":      {arity: 1, call: unique},
-	"flatten":   {arity: 1, borrows: true, call: func(s *Scope, args []any) any { return flatten(s, []any{}, items(args[0])) }},
+	"flatten":   {arity: 1, noAlloc: true, call: func(s *Scope, args []any) any { return flatten(s, []any{}, items(args[0])) }},
 }
 
 func digest(v any) any {
@@ -71,7 +71,7 @@ func sign(_ *Scope, args []any) any {
 }
 
 func toJSON(v any) any {
-	v, _ = export(v)
+	v, _ = timesToText(v)
 	return string(must(protocol.Marshal(v)))
 }
 

@@ -19,10 +19,10 @@ type Membership struct {
 // Memberships gives the tests of that kind in a template that Condition made, in the order in which they are written.
 func (t *Template) Memberships() []Membership { return t.memberships }
 
-// effect says what a part's being true can do to the whole condition.
-type effect struct{ helps, harms bool }
+// polarity says whether a part's being true can make the whole condition true (helps) or false (harms).
+type polarity struct{ helps, harms bool }
 
-func (e effect) negated() effect { return effect{e.harms, e.helps} }
+func (e polarity) negated() polarity { return polarity{e.harms, e.helps} }
 
 // membershipFinder walks a condition as it was written.
 type membershipFinder struct {
@@ -38,11 +38,11 @@ type membershipFinder struct {
 func memberships(source string, env *Env) []Membership {
 	tree, _ := parser.Parse(source) // it has parsed before, but compiling changed that tree
 	f := &membershipFinder{env: env, bound: map[string]ast.Node{}}
-	f.visit(tree.Node, effect{helps: true})
+	f.visit(tree.Node, polarity{helps: true})
 	return f.found
 }
 
-func (f *membershipFinder) visit(node ast.Node, e effect) {
+func (f *membershipFinder) visit(node ast.Node, e polarity) {
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
 		if value := f.bound[n.Value]; value != nil {
@@ -64,7 +64,7 @@ func (f *membershipFinder) visit(node ast.Node, e effect) {
 		case isBool(n.Exp1, false) || isBool(n.Exp2, true):
 			f.visit(n.Cond, e.negated())
 		default:
-			f.visit(n.Cond, effect{true, true})
+			f.visit(n.Cond, polarity{true, true})
 		}
 		f.visit(n.Exp1, e)
 		f.visit(n.Exp2, e)
@@ -84,15 +84,15 @@ func (f *membershipFinder) visit(node ast.Node, e effect) {
 	}
 }
 
-func (f *membershipFinder) binary(n *ast.BinaryNode, e effect) {
+func (f *membershipFinder) binary(n *ast.BinaryNode, e polarity) {
 	switch n.Operator {
 	case "&&", "and", "||", "or":
 		f.visit(n.Left, e)
 		f.visit(n.Right, e)
 	case "in":
 		// Either "a" in list, or # in ["a", "b"] in a loop over the list.
-		f.note(n.Right, n.Left, e)
-		f.note(n.Left, n.Right, e)
+		f.record(n.Right, n.Left, e)
+		f.record(n.Left, n.Right, e)
 	case "==", "!=":
 		if n.Operator == "!=" {
 			e = e.negated()
@@ -104,7 +104,7 @@ func (f *membershipFinder) binary(n *ast.BinaryNode, e effect) {
 			case isBool(sides[1], false):
 				f.visit(sides[0], e.negated())
 			case isItem:
-				f.note(sides[0], sides[1], e)
+				f.record(sides[0], sides[1], e)
 			}
 		}
 	}
@@ -115,8 +115,8 @@ func isBool(node ast.Node, want bool) bool {
 	return ok && literal.Value == want
 }
 
-// note adds a membership for each of the texts, if list is a path from a run-time name.
-func (f *membershipFinder) note(list, texts ast.Node, e effect) {
+// record adds a membership for each of the texts, if list is a path from a run-time name.
+func (f *membershipFinder) record(list, texts ast.Node, e polarity) {
 	if ref, ok := f.reference(list); ok && ref.name != "" {
 		for _, item := range f.texts(texts) {
 			f.found = append(f.found, Membership{List: ref.literalPath(), Item: item, Helps: e.helps, Harms: e.harms})

@@ -18,7 +18,7 @@ const (
 	maxExact = 1000
 )
 
-// plainDigits writes a number without its exponent, unless that is beyond reason.
+// plainDigits writes a number without its exponent, unless that is above maxExponent.
 func plainDigits(n protocol.Number) string {
 	text := string(n)
 	at := strings.IndexAny(text, "eE")

@@ -32,7 +32,7 @@ func compute(a, b any, whole func(x, y int) (int, bool), other func(a, b any) an
 	x, okX := a.(int)
 	y, okY := b.(int)
 	if !okX || !okY {
-		return plain(other(a, b))
+		return toJSONValue(other(a, b))
 	}
 	result, fits := whole(x, y)
 	if !fits {
@@ -157,7 +157,7 @@ func contains(item, collection any) bool {
 	case []any:
 		return slices.ContainsFunc(c, func(v any) bool { return equal(item, v) })
 	case map[string]any:
-		return !isAbsent(step(c, item))
+		return !isAbsent(lookup(c, item))
 	default:
 		raise("in needs an array or an object on its right, not %s; for text, use contains", typeName(c))
 	}
@@ -169,7 +169,7 @@ type bounds struct{ from, to int }
 
 func newBounds(from, to any) any { return bounds{needInt(from), needInt(to)} }
 
-func within(v, span any) bool {
+func inRange(v, span any) bool {
 	i, ok := asInt(v)
 	return ok && span.(bounds).from <= i && i <= span.(bounds).to
 }
@@ -185,8 +185,8 @@ func integers(first, last any) any {
 	return runtime.MakeRange(from, to)
 }
 
-// step gives a field or an item of v, or absent.
-func step(v, key any) any {
+// lookup gives a field or an item of v, or absent.
+func lookup(v, key any) any {
 	switch v := v.(type) {
 	case map[string]any:
 		if key == nil {
@@ -207,10 +207,10 @@ func step(v, key any) any {
 	return absent{}
 }
 
-func fetch(v, key any) any { return orNil(step(v, key)) }
+func lookupOrNil(v, key any) any { return orNil(lookup(v, key)) }
 
-// cut slices text by characters, as len counts them.
-func cut(v, span any) any {
+// sliceValue slices text by characters, as len counts them.
+func sliceValue(v, span any) any {
 	b := span.(bounds)
 	switch v := v.(type) {
 	case nil:

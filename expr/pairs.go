@@ -10,13 +10,13 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// ErrNameTaken is a key of an exploded map that would pass for another parameter, which may be a pinned one.
+// ErrNameTaken is a key of an exploded map that would be taken for another parameter, which may be a pinned one.
 var ErrNameTaken = errors.New("that is the name of another parameter")
 
 // Pair is a name and a value of a query, a form or a Cookie header.
 type Pair struct{ Name, Value string }
 
-// Pairs gives a map as escaped pairs. A list repeats its key, nil is left out, and style() has its say.
+// Pairs gives a map as escaped pairs. A list repeats its key, nil is left out, and a value that is a call of style() is written in that style.
 func (t *Template) Pairs(s *Scope, escape func(string) string) ([]Pair, error) {
 	w := pairWriter{escape: escape}
 	if t.order == nil || t.order.Keys == nil {
@@ -27,7 +27,7 @@ func (t *Template) Pairs(s *Scope, escape func(string) string) ([]Pair, error) {
 		} else if !ok {
 			return nil, fmt.Errorf("expected a map, got %s", protocol.TypeName(v))
 		}
-		err = t.order.Each(fields, w.plain)
+		err = t.order.Each(fields, w.repeat)
 		return w.pairs, err
 	}
 	for i, name := range t.order.Keys {
@@ -44,7 +44,7 @@ func (t *Template) Pairs(s *Scope, escape func(string) string) ([]Pair, error) {
 			}
 		}
 		if err == nil {
-			err = field.blame(w.write(name, v, st, field.order))
+			err = field.withSource(w.write(name, v, st, field.order))
 		}
 		if err != nil {
 			return nil, err
@@ -78,9 +78,9 @@ func (w *pairWriter) write(name string, v any, st style, order *protocol.Order) 
 	case v == nil, isList && len(list) == 0 && st.kind != "json":
 		return nil
 	case st.kind == "form*" && isMap:
-		return order.Each(fields, w.plain)
+		return order.Each(fields, w.repeat)
 	case st.kind == "form*", st.kind == "":
-		return w.plain(name, v, order)
+		return w.repeat(name, v, order)
 	case st.kind == "deepObject":
 		return w.deep(name, v)
 	}
@@ -89,7 +89,8 @@ func (w *pairWriter) write(name string, v any, st style, order *protocol.Order) 
 	return err
 }
 
-func (w *pairWriter) plain(name string, v any, order *protocol.Order) error {
+// repeat writes one pair, or one for each item of a list.
+func (w *pairWriter) repeat(name string, v any, order *protocol.Order) error {
 	_, isList := v.([]any)
 	for i, item := range listOf(v) {
 		if item == nil {
@@ -120,7 +121,7 @@ func (w *pairWriter) deep(name string, v any) (err error) {
 			err = cmp.Or(err, w.deep(fmt.Sprintf("%s[%d]", name, i), item))
 		}
 	default:
-		err = w.plain(name, v, nil)
+		err = w.repeat(name, v, nil)
 	}
 	return err
 }

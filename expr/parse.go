@@ -35,8 +35,8 @@ func Condition(text string, env *Env) (*Template, error) {
 		return p.value, err
 	}
 	t, err := parse(trimmed, env, true)
-	if fault, ok := errors.AsType[*Error](err); ok {
-		fault.offset += start
+	if mistake, ok := errors.AsType[*Error](err); ok {
+		mistake.offset += start
 	}
 	return t, err
 }
@@ -75,7 +75,7 @@ func parse(text string, env *Env, condition bool) (*Template, error) {
 		values[0].parts = t.parts
 		return values[0], nil
 	}
-	t.get = t.mix
+	t.get = t.interpolate
 	for _, value := range values {
 		if value.constant {
 			if _, err := value.Text(nil); err != nil {
@@ -83,17 +83,17 @@ func parse(text string, env *Env, condition bool) (*Template, error) {
 			}
 		}
 	}
-	if t.adopt(values) {
-		v, err := t.mix(nil)
+	if t.inheritFacts(values) {
+		v, err := t.interpolate(nil)
 		if err != nil {
 			return nil, errorAt(strings.Index(text, opener), "%v", err)
 		}
-		t.fix(v)
+		t.setConstant(v)
 	}
 	return t, nil
 }
 
-func (t *Template) mix(s *Scope) (any, error) {
+func (t *Template) interpolate(s *Scope) (any, error) {
 	out, longest := make([]byte, 0, 128), 0
 	for _, p := range t.parts {
 		if p.value == nil {
@@ -105,8 +105,8 @@ func (t *Template) mix(s *Scope) (any, error) {
 			return nil, err
 		}
 		// Text may grow as much as with +. Without a bound, a loop could double it until memory ran out.
-		if longest = max(longest, len(text)); len(out)+len(text) > min(longest+vmBudget, maxSpent) {
-			return nil, p.value.blame(errMemory)
+		if longest = max(longest, len(text)); len(out)+len(text) > min(longest+vmBudget, maxAllocated) {
+			return nil, p.value.withSource(errMemory)
 		}
 		out = append(out, text...)
 	}
@@ -165,5 +165,5 @@ func syntaxError(err error, source string, offset int) *Error {
 	case "literal not terminated":
 		message = "a string is never closed; add its closing quote"
 	}
-	return errorAt(offset, "%s", plainWords.Replace(message))
+	return errorAt(offset, "%s", jsonTypeNames.Replace(message))
 }

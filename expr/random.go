@@ -24,15 +24,15 @@ type Random interface {
 // SetRandom sets the scope's Random. A fork does not inherit it, since a generator serves one goroutine.
 func (s *Scope) SetRandom(random Random) { s.random = random }
 
-func (s *Scope) seeded() *rand.Rand {
+func (s *Scope) seededRand() *rand.Rand {
 	if s.random == nil {
 		return nil
 	}
 	return s.random.Rand()
 }
 
-// onClock swaps the real time for that of a Random that keeps its own, in the same zone.
-func onClock(now, scope any) any {
+// clockTime replaces the real time with that of a Random that keeps its own, in the same zone.
+func clockTime(now, scope any) any {
 	if clock, ok := scope.(*Scope).random.(interface{ Now() time.Time }); ok {
 		return clock.Now().In(now.(time.Time).Location())
 	}
@@ -40,7 +40,7 @@ func onClock(now, scope any) any {
 }
 
 func newUUID(s *Scope, _ []any) any {
-	r := s.seeded()
+	r := s.seededRand()
 	if r == nil {
 		return uuid.NewString()
 	}
@@ -103,7 +103,7 @@ func fake(s *Scope, args []any) any {
 		return raise("%w", unknownFake(args[0]))
 	}
 	var source rand.Source = rand.NewPCG(rand.Uint64(), rand.Uint64())
-	if r := s.seeded(); r != nil {
+	if r := s.seededRand(); r != nil {
 		source = r
 	}
 	return fakes[kind](gofakeit.NewFaker(source, false))

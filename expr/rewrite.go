@@ -7,7 +7,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// fastFunc is the function types that the VM calls without reflection. They report faults with raise.
+// fastFunc is the function types that the VM calls without reflection. They report errors with raise.
 type fastFunc interface {
 	func(any) any | func(any, any) any | func(any, any) bool | func(...any) any
 }
@@ -18,7 +18,7 @@ func invoke[F fastFunc](fn F, args ...ast.Node) ast.Node {
 	return noDeref(&ast.CallNode{Callee: callee, Arguments: args})
 }
 
-// noDeref spares node the reflective dereference that expr applies to operands of unknown type.
+// noDeref skips the reflective dereference that expr applies to operands of unknown type.
 func noDeref(node ast.Node) ast.Node {
 	node.SetType(reflect.TypeFor[absent]())
 	return node
@@ -30,10 +30,10 @@ func constantNode(v any) ast.Node { return noDeref(&ast.ConstantNode{Value: v}) 
 func scopeNode() ast.Node { return &ast.IdentifierNode{Value: "$env"} }
 
 // metered charges the scope for the value that node allocates.
-func metered(node ast.Node) ast.Node { return invoke(spend, node, scopeNode()) }
+func metered(node ast.Node) ast.Node { return invoke(chargeValue, node, scopeNode()) }
 
 // rewrite gives the tree that is run in place of node. Every value that it handles is a JSON value, a time,
-// a duration or a zone, so the result needs no conversion unless compiler.dated is set.
+// a duration or a zone, so the result needs no conversion unless compiler.hasTimes is set.
 func (c *compiler) rewrite(node ast.Node) ast.Node {
 	if call, ok := node.(*ast.BuiltinNode); ok && call.Name == "get" && len(call.Arguments) == 2 {
 		c.checkKey(call.Arguments[0], call.Arguments[1])
@@ -72,9 +72,9 @@ func (c *compiler) rewrite(node ast.Node) ast.Node {
 	case *ast.ChainNode:
 		return c.rewrite(n.Node)
 	case *ast.MemberNode:
-		return invoke(fetch, c.rewrite(n.Node), c.rewrite(n.Property))
+		return invoke(lookupOrNil, c.rewrite(n.Node), c.rewrite(n.Property))
 	case *ast.SliceNode:
-		return invoke(spendText, invoke(cut, c.rewrite(n.Node), invoke(newBounds, c.rewriteOr(n.From, 0), c.rewriteOr(n.To, maxInt))), scopeNode())
+		return invoke(chargeText, invoke(sliceValue, c.rewrite(n.Node), invoke(newBounds, c.rewriteOr(n.From, 0), c.rewriteOr(n.To, maxInt))), scopeNode())
 	case *ast.CallNode:
 		return c.call(n)
 	case *ast.BuiltinNode:
@@ -157,7 +157,7 @@ func (c *compiler) binary(n *ast.BinaryNode) ast.Node {
 	case "??":
 		return native("??", c.optional(n.Left), c.rewrite(n.Right))
 	case "..":
-		return metered(invoke(plain, c.span(n)))
+		return metered(invoke(toJSONValue, c.rangeNode(n)))
 	case "+":
 		if isText(n) {
 			return metered(c.concatenation(n))
@@ -170,7 +170,7 @@ func (c *compiler) binary(n *ast.BinaryNode) ast.Node {
 	case "in":
 		c.checkKey(n.Right, n.Left)
 		if r, ok := asRange(n.Right); ok {
-			return invoke(within, c.rewrite(n.Left), invoke(newBounds, c.rewrite(r.Left), c.rewrite(r.Right)))
+			return invoke(inRange, c.rewrite(n.Left), invoke(newBounds, c.rewrite(r.Left), c.rewrite(r.Right)))
 		}
 	case "matches":
 		if pattern, ok := n.Right.(*ast.StringNode); ok {
@@ -190,7 +190,7 @@ func (c *compiler) binary(n *ast.BinaryNode) ast.Node {
 	return native(n.Operator, left, right)
 }
 
-// optional rewrites the left side of ??, where an unset variable is no fault.
+// optional rewrites the left side of ??, where an unset variable is no error.
 func (c *compiler) optional(node ast.Node) ast.Node {
 	if n, ok := node.(*ast.BinaryNode); ok && n.Operator == "??" {
 		return native("??", c.optional(n.Left), c.optional(n.Right))
@@ -206,8 +206,8 @@ func asRange(node ast.Node) (*ast.BinaryNode, bool) {
 	return n, ok && n.Operator == ".."
 }
 
-// span evaluates to a range as []int, which the VM can loop over.
-func (c *compiler) span(n *ast.BinaryNode) ast.Node {
+// rangeNode evaluates to a range as []int, which the VM can loop over.
+func (c *compiler) rangeNode(n *ast.BinaryNode) ast.Node {
 	return invoke(integers, c.rewrite(n.Left), c.rewrite(n.Right))
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxSpent bounds the bytes that one evaluation allocates, whether or not it keeps them.
-	maxSpent = 256 << 20
+	// maxAllocated bounds the bytes that one evaluation allocates, whether or not it keeps them.
+	maxAllocated = 256 << 20
 	// vmBudget is expr's own bound, in list items and bytes of text. It acts before repeat, join and + allocate,
 	// but counts only growth, so it misses a loop that copies a long text again and again.
 	vmBudget = 32 << 20
@@ -19,58 +19,59 @@ const (
 	maxRange = 2_000_000
 	// loopCost is what the VM keeps for each loop that it begins, until the evaluation ends.
 	loopCost = 160
-	// maxKept is the spending above which a VM has grown too large to reuse.
-	maxKept = 64 << 10
+	// maxReusable is the allocation above which a VM has grown too large to reuse.
+	maxReusable = 64 << 10
 )
 
 var errMemory = errors.New("the expression needs too much memory; work on fewer or smaller values")
 
-// plainWords turns the Go types in expr's messages into JSON's.
-var plainWords = strings.NewReplacer(
+// jsonTypeNames turns the Go types in expr's messages into JSON's.
+var jsonTypeNames = strings.NewReplacer(
 	"interface conversion: interface {} is", "a value is",
 	"map[string]interface {}", "object", "[]interface {}", "array", "interface {}", "any", "[]uint8", "bytes",
 	"json.Number", "number", "float64", "number", "<nil>", "nil", "not bool", "not true or false",
 	"memory budget exceeded", errMemory.Error(),
 )
 
-// fault carries an error of this package through the VM, which recovers it.
-type fault struct{ error }
+// raisedError carries an error of this package through the VM, which recovers it.
+type raisedError struct{ error }
 
-func raise(format string, args ...any) any { panic(fault{fmt.Errorf(format, args...)}) }
+func raise(format string, args ...any) any { panic(raisedError{fmt.Errorf(format, args...)}) }
 
 func must[T any](v T, err error) T {
 	if err != nil {
-		panic(fault{err})
+		panic(raisedError{err})
 	}
 	return v
 }
 
 func (s *Scope) run(program *vm.Program) (any, error) {
-	s.spent, s.machine.MemoryBudget = 0, vmBudget
+	s.allocated, s.machine.MemoryBudget = 0, vmBudget
 	v, err := s.machine.Run(program, s)
-	if err != nil || s.spent > maxKept {
+	if err != nil || s.allocated > maxReusable {
 		s.machine = vm.VM{}
 	}
 	if err == nil {
 		return v, nil
 	}
-	if own, ok := errors.AsType[fault](err); ok {
+	if own, ok := errors.AsType[raisedError](err); ok {
 		return nil, own.error
 	}
 	if located, ok := errors.AsType[*file.Error](err); ok {
-		err = errors.New(oneLine(plainWords.Replace(located.Message)))
+		err = errors.New(oneLine(jsonTypeNames.Replace(located.Message)))
 	}
 	return nil, err
 }
 
 func (s *Scope) charge(bytes int) {
-	if s.spent += bytes; s.spent > maxSpent {
-		panic(fault{errMemory})
+	s.allocated += bytes
+	if s.allocated > maxAllocated {
+		panic(raisedError{errMemory})
 	}
 }
 
-// spend charges for a new value, but not for the values inside it.
-func spend(v, scope any) any {
+// chargeValue charges for a new value, but not for the values inside it.
+func chargeValue(v, scope any) any {
 	s := scope.(*Scope)
 	switch v := v.(type) {
 	case string:
@@ -85,6 +86,7 @@ func spend(v, scope any) any {
 	return v
 }
 
+// beginLoop charges for a loop, and checks that it runs over a list.
 func beginLoop(list, scope any) any {
 	s := scope.(*Scope)
 	if span, ok := list.([]int); ok {
@@ -96,12 +98,13 @@ func beginLoop(list, scope any) any {
 	return needList(list)
 }
 
-func endTurn(v, scope any) any {
+// checkContext ends a loop whose context is done.
+func checkContext(v, scope any) any {
 	return must(v, scope.(*Scope).ctx.Err())
 }
 
-// spendText is spend for an operation that copies text but shares lists.
-func spendText(v, scope any) any {
+// chargeText is chargeValue for an operation that copies text but shares lists.
+func chargeText(v, scope any) any {
 	if text, ok := v.(string); ok {
 		scope.(*Scope).charge(len(text))
 	}

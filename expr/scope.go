@@ -14,8 +14,8 @@ type Scope struct {
 	// A request binds so few names that a scan beats a map.
 	bindings []binding
 	machine  vm.VM
-	// spent estimates the bytes that the running expression has allocated.
-	spent int
+	// allocated estimates the bytes that the running expression has allocated.
+	allocated int
 }
 
 type binding struct {

@@ -22,8 +22,8 @@ var delimiters = map[string]string{
 // style is a way to write a list or a map as text. Only matrix needs a name.
 type style struct{ kind, name string }
 
-// styled is an expression that is one call of style(), kept apart so that its items can be escaped one by one.
-type styled struct {
+// styleCall is an expression that is one call of style(), kept apart so that its items can be escaped one by one.
+type styleCall struct {
 	style
 	value *Template
 }
@@ -56,7 +56,7 @@ func styleText(_ *Scope, args []any) any {
 }
 
 // styled gives nil unless the whole expression is a call of style() that names its style literally.
-func (c *compiler) styled(root ast.Node) *styled {
+func (c *compiler) styled(root ast.Node) *styleCall {
 	if call, ok := root.(*ast.CallNode); !ok || calleeName(call) != "style" || len(call.Arguments) == 0 {
 		return nil
 	}
@@ -75,11 +75,11 @@ func (c *compiler) styled(root ast.Node) *styled {
 		c.fail(call, "%v", err)
 	}
 	inner := &compiler{env: c.env, source: c.source, offset: c.offset, t: &Template{source: c.t.source}}
-	if tree.Node = call.Arguments[0]; !inner.direct(tree.Node) {
-		inner.program(tree, false)
+	if tree.Node = call.Arguments[0]; !inner.compilePath(tree.Node) {
+		inner.compileProgram(tree, false)
 	}
 	c.err = cmp.Or(c.err, inner.err)
-	return &styled{st, inner.t}
+	return &styleCall{st, inner.t}
 }
 
 // text writes a value with each key and item escaped, and the delimiters left alone where a URL can hold them.
@@ -132,11 +132,4 @@ func (st style) text(v any, escape func(string) string) (string, error) {
 		prefix = ";" + escape(st.name) + "="
 	}
 	return prefix + strings.Join(items, delimiter), err
-}
-
-func listOf(v any) []any {
-	if list, ok := v.([]any); ok {
-		return list
-	}
-	return []any{v}
 }

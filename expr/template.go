@@ -29,7 +29,7 @@ type Template struct {
 	memberships []Membership
 	// children are the values given to Object or List.
 	children []*Template
-	styled   *styled
+	styled   *styleCall
 }
 
 // absent is the value of a path that leads nowhere. It never leaves this package.
@@ -50,14 +50,14 @@ func orNil(v any) any {
 // Constant is the template whose value is v, a JSON value.
 func Constant(v any) *Template {
 	t := new(Template)
-	t.fix(v)
+	t.setConstant(v)
 	if text, ok := v.(string); ok {
 		t.parts = []part{{literal: text}}
 	}
 	return t
 }
 
-func (t *Template) fix(v any) {
+func (t *Template) setConstant(v any) {
 	t.value, t.constant = v, true
 	t.get = func(*Scope) (any, error) { return v, nil }
 }
@@ -99,16 +99,16 @@ func tree(keys []string, children []*Template, get func(*Scope) (any, error)) *T
 	for i, child := range children {
 		t.order.Children[i] = child.order
 	}
-	if t.adopt(children) {
+	if t.inheritFacts(children) {
 		// Constants need no scope and can't fail.
 		v, _ := get(nil)
-		t.fix(v)
+		t.setConstant(v)
 	}
 	return t
 }
 
-// adopt takes on what the children read, and reports whether all are constant.
-func (t *Template) adopt(children []*Template) bool {
+// inheritFacts adds what the children read to t, and reports whether all are constant.
+func (t *Template) inheritFacts(children []*Template) bool {
 	constant := true
 	for _, child := range children {
 		t.reads = append(t.reads, child.reads...)
@@ -139,7 +139,7 @@ func (t *Template) Test(s *Scope) (bool, error) {
 	}
 	result, ok := v.(bool)
 	if !ok {
-		return false, t.blame(fmt.Errorf(notBoolean, typeName(v)))
+		return false, t.withSource(fmt.Errorf(notBoolean, typeName(v)))
 	}
 	return result, nil
 }
@@ -153,11 +153,11 @@ func (t *Template) Text(s *Scope) (string, error) {
 		return "", err
 	}
 	text, err := orderedText(v, t.order)
-	return text, t.blame(err)
+	return text, t.withSource(err)
 }
 
-// blame names the expression that caused err.
-func (t *Template) blame(err error) error {
+// withSource puts the expression that caused err in front of it.
+func (t *Template) withSource(err error) error {
 	if err == nil || t.source == "" {
 		return err
 	}

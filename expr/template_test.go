@@ -232,7 +232,7 @@ func TestCheckName(t *testing.T) {
 
 func TestLargeLists(t *testing.T) {
 	s := testScope(t, "{}")
-	s.Set("params", plain(integers(1, 200_000)))
+	s.Set("params", toJSONValue(integers(1, 200_000)))
 	work := `${{ params | map(({id: #, tag: "t" + string(#)})) | filter(any([1, 2], # > 1)) | uniq() | sortBy(-.id) | len() }}`
 	v, err := mustParse(t, work).Eval(s)
 	expect(t, work, "200000", v, true, err)

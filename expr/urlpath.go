@@ -60,7 +60,7 @@ func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
 		text, err := p.literal, error(nil)
 		switch {
 		case p.value == nil:
-		case p.value.constant || beforeWhole.Match(link.out):
+		case p.value.constant || wholePartFollows.Match(link.out):
 			text, err = p.value.Text(s)
 		case bytes.ContainsAny(link.out, "?#"):
 			text, err = p.value.Text(s)
@@ -81,14 +81,14 @@ func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
 	return link.finish()
 }
 
-// beforeWhole matches a URL so far if what follows is a whole link, path or query.
-var beforeWhole = regexp.MustCompile(`^$|^\w+://[^/?#]+$|[?&]$`)
+// wholePartFollows matches a URL so far if what follows is a whole link, path or query.
+var wholePartFollows = regexp.MustCompile(`^$|^\w+://[^/?#]+$|[?&]$`)
 
 type pathWriter struct {
 	out []byte
-	// start is where the open segment begins, and filled is whether a value went into it.
-	start  int
-	filled bool
+	// start is where the open segment begins, and hasValue is whether a value went into it.
+	start    int
+	hasValue bool
 	// encodedSlashes means that the server tells %2F from a separator.
 	encodedSlashes bool
 	err            *UnsafeValueError
@@ -138,7 +138,7 @@ func (w *pathWriter) escape(text string) string {
 
 func (w *pathWriter) value(text string) { w.escaped(w.escape(text)) }
 
-func (w *pathWriter) styled(call *styled, s *Scope) error {
+func (w *pathWriter) styled(call *styleCall, s *Scope) error {
 	v, err := call.value.Eval(s)
 	if err != nil {
 		return err
@@ -146,14 +146,14 @@ func (w *pathWriter) styled(call *styled, s *Scope) error {
 	// PathEscape leaves "=" alone, which is a delimiter here.
 	text, err := call.text(v, func(item string) string { return strings.ReplaceAll(w.escape(item), "=", "%3D") })
 	w.escaped(text)
-	return call.value.blame(err)
+	return call.value.withSource(err)
 }
 
 func (w *pathWriter) escaped(text string) {
 	if text == "" {
 		w.err = &UnsafeValueError{reason: "a value in the URL path is empty"}
 	}
-	w.out, w.filled = append(w.out, text...), true
+	w.out, w.hasValue = append(w.out, text...), true
 }
 
 // literal writes the author's text, keeping the escapes that it already has.
@@ -177,7 +177,7 @@ func (w *pathWriter) literal(text string) {
 // endSegment refuses dots that a value has made. A server may split a segment at its escaped slashes, and may drop
 // what follows a ";".
 func (w *pathWriter) endSegment() {
-	if w.filled && w.err == nil {
+	if w.hasValue && w.err == nil {
 		segment, _ := url.PathUnescape(string(w.out[w.start:])) // a bad escape of the author's fails later
 		for piece := range strings.FieldsFuncSeq(segment, func(c rune) bool { return c == '/' || c == '\\' }) {
 			if name, _, _ := strings.Cut(piece, ";"); name == "." || name == ".." {
@@ -185,5 +185,5 @@ func (w *pathWriter) endSegment() {
 			}
 		}
 	}
-	w.start, w.filled = len(w.out)+1, false
+	w.start, w.hasValue = len(w.out)+1, false
 }

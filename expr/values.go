@@ -32,8 +32,8 @@ func orderedText(v any, order *protocol.Order) (string, error) {
 	}
 	json, err := protocol.Append(nil, v, order)
 	if err != nil {
-		if exported, changed := export(v); changed {
-			return orderedText(exported, order)
+		if converted, changed := timesToText(v); changed {
+			return orderedText(converted, order)
 		}
 		return "", err
 	}
@@ -77,9 +77,9 @@ func typeName(v any) string {
 	return protocol.TypeName(v)
 }
 
-// plain converts the Go types that expr's functions and time's methods give, without looking at the values
+// toJSONValue converts the Go types that expr's functions and time's methods give, without looking at the values
 // that they only pass along.
-func plain(v any) any {
+func toJSONValue(v any) any {
 	switch v := v.(type) {
 	case nil, bool, string, int, protocol.Number, []any, map[string]any, []byte, time.Time, time.Duration, *time.Location:
 	case float64:
@@ -106,7 +106,7 @@ func plain(v any) any {
 	return v
 }
 
-func convert[T any](list []T, fn func(T) any) []any {
+func mapItems[T any](list []T, fn func(T) any) []any {
 	out := make([]any, len(list))
 	for i, item := range list {
 		out[i] = fn(item)
@@ -114,8 +114,8 @@ func convert[T any](list []T, fn func(T) any) []any {
 	return out
 }
 
-// export turns times, durations and zones into text, at any depth. It copies only what holds one.
-func export(v any) (_ any, changed bool) {
+// timesToText turns times, durations and zones into text, at any depth. It copies only what holds one.
+func timesToText(v any) (_ any, changed bool) {
 	switch v := v.(type) {
 	case time.Time:
 		return v.Format(time.RFC3339Nano), true
@@ -125,7 +125,7 @@ func export(v any) (_ any, changed bool) {
 		return v.String(), true
 	case []any:
 		for i, item := range v {
-			if item, ok := export(item); ok {
+			if item, ok := timesToText(item); ok {
 				if !changed {
 					v, changed = slices.Clone(v), true
 				}
@@ -135,7 +135,7 @@ func export(v any) (_ any, changed bool) {
 		return v, changed
 	case map[string]any:
 		for key, item := range v {
-			if item, ok := export(item); ok {
+			if item, ok := timesToText(item); ok {
 				if !changed {
 					v, changed = maps.Clone(v), true
 				}
@@ -185,4 +185,12 @@ func content(v any) []byte {
 	}
 	raise("expected text or bytes, got %s; convert it with string() or toJSON()", typeName(v))
 	return nil
+}
+
+// listOf gives a list as it is, and any other value as a list of one.
+func listOf(v any) []any {
+	if list, ok := v.([]any); ok {
+		return list
+	}
+	return []any{v}
 }

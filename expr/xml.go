@@ -24,15 +24,15 @@ func notAName(name string) error {
 
 var xmlName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*(:[\pL_][\pL\pN_.-]*)?$`)
 
-// xmlPlace is where in a document the text so far has left off.
-type xmlPlace struct {
+// xmlContext is the kind of markup that the text written so far ends in.
+type xmlContext struct {
 	// until ends the construct that is open: empty in an element's text, ">" in a tag, a quote in an attribute.
 	until string
 }
 
 const cdataEnd = "]]>"
 
-func (p *xmlPlace) advance(literal string) {
+func (p *xmlContext) advance(literal string) {
 	for literal != "" {
 		var i int
 		switch p.until {
@@ -66,8 +66,8 @@ func (p *xmlPlace) advance(literal string) {
 // CheckXML says why the template would not give a well-formed document for every value.
 func (t *Template) CheckXML() error {
 	var (
-		place  xmlPlace
-		sample strings.Builder
+		context xmlContext
+		sample  strings.Builder
 	)
 	if text, ok := t.value.(string); ok && t.parts == nil {
 		sample.WriteString(text)
@@ -75,16 +75,16 @@ func (t *Template) CheckXML() error {
 	for _, p := range t.parts {
 		switch {
 		case p.value == nil:
-			place.advance(p.literal)
+			context.advance(p.literal)
 			sample.WriteString(p.literal)
-		case place.until == ">" || place.until == "-->" || p.markup && place.until != "":
+		case context.until == ">" || context.until == "-->" || p.markup && context.until != "":
 			return fmt.Errorf("${{ %s }} must be in an element's text, or in an attribute's quotes", p.value.source)
 		case p.markup:
 			sample.WriteString("<x/>")
 		}
 	}
 	decoder, elements := xml.NewDecoder(strings.NewReader(sample.String())), false
-	decoder.CharsetReader = func(label string, _ io.Reader) (io.Reader, error) {
+	decoder.CharsetReader = func(_ string, _ io.Reader) (io.Reader, error) {
 		return nil, errors.New("it is sent as UTF-8, so its declaration must say so")
 	}
 	for {
@@ -111,12 +111,12 @@ func (t *Template) XML(s *Scope) ([]byte, error) {
 		return []byte(text), err
 	}
 	var (
-		place xmlPlace
-		out   bytes.Buffer
+		context xmlContext
+		out     bytes.Buffer
 	)
 	for _, p := range t.parts {
 		if p.value == nil {
-			place.advance(p.literal)
+			context.advance(p.literal)
 			out.WriteString(p.literal)
 			continue
 		}
@@ -125,7 +125,7 @@ func (t *Template) XML(s *Scope) ([]byte, error) {
 		case err != nil:
 		case p.markup:
 			out.WriteString(text)
-		case place.until == cdataEnd:
+		case context.until == cdataEnd:
 			// A section can hold neither its own end nor a carriage return, so the value goes between two.
 			out.WriteString(cdataEnd)
 			err = escapeXML(&out, text)
@@ -191,11 +191,10 @@ func writeElements(out *bytes.Buffer, name string, v any) error {
 	if !xmlName.MatchString(name) {
 		return notAName(name)
 	}
-	items, isList := v.([]any)
-	if !isList && v != nil {
-		items = []any{v}
+	if v == nil {
+		return nil
 	}
-	for _, item := range items {
+	for _, item := range listOf(v) {
 		out.WriteString("<" + name)
 		fields, _ := item.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(fields)) {

@@ -33,7 +33,7 @@ func (r *reference) literalPath() []string {
 
 func walk(v any, steps []any) any {
 	for _, key := range steps {
-		v = step(v, key)
+		v = lookup(v, key)
 	}
 	return v
 }
@@ -85,7 +85,7 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 		ref := &reference{name: name, steps: steps}
 		path := ref.literalPath()
 		c.checkFields(shape, name, steps, members)
-		c.varies, c.t.reads = true, append(c.t.reads, path)
+		c.dynamic, c.t.reads = true, append(c.t.reads, path)
 		return ref, true
 	}
 	var field string
