@@ -64,7 +64,7 @@ func (im *importer) convert(path string) ([]byte, error) {
 	servers = slices.DeleteFunc(servers, func(m protocol.Member) bool {
 		entry, _ := protocol.ParseObject(m.Value)
 		_, refusal := restrictionsOf(m.Name, entry, file)
-		reason := cmp.Or(unusable(entry), refusal)
+		reason := cmp.Or(whyUnusable(entry), refusal)
 		if reason != "" {
 			im.warn("", "server %q is left out: %s", m.Name, reason)
 		}
@@ -101,7 +101,7 @@ func address(entry protocol.Object) string {
 	return cmp.Or(entry.Text("url"), entry.Text("serverUrl"), entry.Text("httpUrl"))
 }
 
-func unusable(entry protocol.Object) string {
+func whyUnusable(entry protocol.Object) string {
 	switch link := address(entry); {
 	case strings.TrimSpace(entry.Text("command")) != "":
 	case link == "":
@@ -134,7 +134,7 @@ var home = regexp.MustCompile(`^~([/\\]|$)`)
 
 func (im *importer) upstream(entry protocol.Object) protocol.Object {
 	out := protocol.Object{}.WithText("type", "mcp")
-	entry = entry.Without("description").Filter(func(key string) bool { return keyRole(key) == unrestricting })
+	entry = entry.Without("description").Filter(func(key string) bool { return keyRole(key) == noRestriction })
 	if command, args := commandLine(entry); command != "" {
 		out = out.WithText("command", im.value("command", command)).With("args", im.arguments(args)).
 			With("env", im.values(entry.Object("env"))).WithText("cwd", im.value("cwd", home.ReplaceAllString(entry.Text("cwd"), "$${userHome}$1")))
@@ -180,10 +180,10 @@ func (im *importer) expose(tools toolFilter, alone bool) protocol.Raw {
 	return expose.Raw()
 }
 
-var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9]+`)
+var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 
 func cleanName(name string) string {
-	return strings.Trim(unfitForName.ReplaceAllString(name, "_"), "_")
+	return strings.Trim(invalidInName.ReplaceAllString(name, "_"), "_")
 }
 
 func unique(taken protocol.Object, wanted string) string {

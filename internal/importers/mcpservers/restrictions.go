@@ -16,7 +16,7 @@ import (
 type role int
 
 const (
-	unrestricting role = iota
+	noRestriction role = iota
 	// A switch turns the whole server off when it is true, or when it is false.
 	offSwitch
 	onSwitch
@@ -26,7 +26,7 @@ const (
 	unknownRestriction
 )
 
-var restrictingWord = regexp.MustCompile(`tool|prompt|resource|allow|deny|denied|block|includ|exclud|enabl|disabl|activ|filter|permi|restrict|only|` +
+var restrictingWord = regexp.MustCompile(`tool|prompt|resource|allow|deny|denied|block|includ|exclud|enabl|disabl|activ|filter|permi|restrict|only|` + //nolint:misspell // word stems
 	`sandbox|polic|access|hid(e|den)|whitelist|blacklist|forbid|ignore|confirm|approval`)
 
 func keyRole(key string) role {
@@ -39,23 +39,23 @@ func keyRole(key string) role {
 		return includesTools
 	case "excludetools", "disabledtools", "blockedtools", "disallowedtools":
 		return excludesTools
-	case "alwaysallow", "autoapprovetools": // these spare the user a question
-		return unrestricting
+	case "alwaysallow", "autoapprovetools": // these only skip a confirmation
+		return noRestriction
 	}
 	if restrictingWord.MatchString(key) {
 		return unknownRestriction
 	}
-	return unrestricting
+	return noRestriction
 }
 
 // toolFilter is which of a server's tools a client serves. Included is nil for all of them.
 type toolFilter struct{ included, excluded []string }
 
-// restrictionsOf reads what a client's file keeps back of one server. If the server must be left out, it gives the reason.
+// restrictionsOf reads what a client's file withholds of one server. If the server must be left out, it gives the reason.
 func restrictionsOf(name string, entry, file protocol.Object) (tools toolFilter, refusal string) {
 	for _, m := range entry {
 		switch role := keyRole(m.Name); {
-		case role == unrestricting || m.Value.Kind() == 'n':
+		case role == noRestriction || m.Value.Kind() == 'n':
 		case role == offSwitch || role == onSwitch:
 			if string(m.Value) != strconv.FormatBool(role == onSwitch) {
 				return tools, "it is disabled"

@@ -36,16 +36,16 @@ type bundle struct {
 	// kept has them nearest first, and count says how often each is referred to.
 	kept  []*definition
 	count map[*definition]int
-	// cut means that the budget left some out.
-	cut    bool
-	weight map[*definition]int
+	// truncated means that the budget left some out.
+	truncated bool
+	sizes     map[*definition]int
 	// shared is set when they stay under the config's schemas.
 	shared bool
 }
 
 func (c *converter) bundle(root *node.Node, peers int) *bundle {
-	b := &bundle{converter: c, count: map[*definition]int{}, weight: map[*definition]int{}}
-	queue, room := c.uses(root, nil), min(schemaBudget, listBudget/max(peers, 1))
+	b := &bundle{converter: c, count: map[*definition]int{}, sizes: map[*definition]int{}}
+	queue, budget := c.uses(root, nil), min(schemaBudget, listBudget/max(peers, 1))
 	for i, direct := 0, len(queue); i < len(queue); i++ {
 		def := queue[i]
 		if b.count[def] > 0 {
@@ -54,31 +54,31 @@ func (c *converter) bundle(root *node.Node, peers int) *bundle {
 		}
 		// A lone definition is all that the schema has to say, so it is kept at any size.
 		c.complete(def)
-		if def.size > room && (i > 0 || direct > 1) {
-			b.cut = true
+		if def.size > budget && (i > 0 || direct > 1) {
+			b.truncated = true
 			continue
 		}
-		b.kept, b.count[def], room, queue = append(b.kept, def), 1, room-def.size, append(queue, def.uses...)
+		b.kept, b.count[def], budget, queue = append(b.kept, def), 1, budget-def.size, append(queue, def.uses...)
 	}
 	return b
 }
 
-// weigh gives a definition's size with all that it uses written out, or more than repeatBudget if that has no end.
-func (b *bundle) weigh(def *definition) int {
-	if b.count[def] > 0 && b.weight[def] == 0 {
-		b.weight[def] = repeatBudget + 1
+// expandedSize gives a definition's size with all that it uses written out, or more than repeatBudget if that has no end.
+func (b *bundle) expandedSize(def *definition) int {
+	if b.count[def] > 0 && b.sizes[def] == 0 {
+		b.sizes[def] = repeatBudget + 1
 		total := def.size
 		for _, used := range def.uses {
-			total += b.weigh(used)
+			total += b.expandedSize(used)
 		}
-		b.weight[def] = min(total, repeatBudget+1)
+		b.sizes[def] = min(total, repeatBudget+1)
 	}
-	return b.weight[def]
+	return b.sizes[def]
 }
 
 // inlined is never true of every definition in a cycle, since the way in is referred to twice.
 func (b *bundle) inlined(def *definition) bool {
-	return b.count[def] == 1 || b.weigh(def)*(b.count[def]-1) <= repeatBudget
+	return b.count[def] == 1 || b.expandedSize(def)*(b.count[def]-1) <= repeatBudget
 }
 
 // expand gives a converted schema with its links resolved. Parts that have none are shared, not copied.
@@ -126,17 +126,17 @@ func (b *bundle) selfContained(root *node.Node) *node.Node {
 			defs.Fields = append(defs.Fields, field(def.name, b.expand(def.converted)))
 		}
 	}
-	return set(clone(b.expand(root)), "$defs", filled(defs))
+	return set(clone(b.expand(root)), "$defs", nonEmpty(defs))
 }
 
-// share gives root with references to named schemas, which it adds to. It gives nil if they can't stand in.
+// share gives root with references to named schemas, which it adds to. It gives nil if named schemas can't be used.
 func (b *bundle) share(root, named *node.Node) *node.Node {
 	// Under schemas, any other map would be read as a field list.
 	plain := func(def *definition) bool {
 		kind := text(def.converted.Get("type"))
 		return kind == "object" || kind == "array" || slices.ContainsFunc(def.converted.Fields, func(f node.Field) bool { return f.Value.Kind == node.List })
 	}
-	if b.cut || slices.ContainsFunc(b.kept, func(def *definition) bool { return !plain(def) }) {
+	if b.truncated || slices.ContainsFunc(b.kept, func(def *definition) bool { return !plain(def) }) {
 		return nil
 	}
 	b.shared = true

@@ -3,6 +3,7 @@ package openapi
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -24,7 +25,7 @@ type document struct {
 	upstream string
 	address  *url.URL
 	// supplied has what the operator gives each request, and so no caller may.
-	supplied map[slot]bool
+	supplied map[parameterKey]bool
 	// forwardsCookies means that any cookie may come with the caller's request, so none is a param.
 	forwardsCookies bool
 
@@ -67,7 +68,7 @@ func Attach(cfg *config.Config) (problems node.Problems) {
 			address.Path = d.server().Path
 			u.URL = address.String()
 		}
-		d.locate(u.URL)
+		d.setAddress(u.URL)
 		for _, h := range u.Headers {
 			d.supplyHeader(h.Key, text(h.Value))
 		}
@@ -83,11 +84,11 @@ func Attach(cfg *config.Config) (problems node.Problems) {
 func open(path string, sources *node.Sources) (*document, node.Problems) {
 	d := &document{
 		sources: sources, files: map[string]*node.Node{}, indexes: map[*node.Node]map[string]*node.Node{},
-		flattened: map[*node.Node]*node.Node{}, patterns: map[string]error{}, supplied: map[slot]bool{},
+		flattened: map[*node.Node]*node.Node{}, patterns: map[string]error{}, supplied: map[parameterKey]bool{},
 	}
 	d.requests, d.responses = newConverter(d, false), newConverter(d, true)
 	root, err := d.file(filepath.Clean(path))
-	if problem, ok := err.(node.Problem); ok {
+	if problem, ok := errors.AsType[node.Problem](err); ok {
 		return nil, node.Problems{problem}
 	} else if err != nil {
 		return nil, node.Problems{{Message: err.Error()}}
@@ -109,7 +110,7 @@ func (d *document) takeProblems() (problems node.Problems) {
 	return problems
 }
 
-// file overlooks what the parser could read past, such as a key that is given twice.
+// file parses a file once. What the parser could read past, such as a key that is given twice, is only a warning.
 func (d *document) file(path string) (*node.Node, error) {
 	if root := d.files[path]; root != nil {
 		return root, nil
@@ -129,8 +130,8 @@ func (d *document) file(path string) (*node.Node, error) {
 	return root, nil
 }
 
-// follow gives what one $ref names.
-func (d *document) follow(ref *node.Node) (*node.Node, error) {
+// lookupRef gives what one $ref names.
+func (d *document) lookupRef(ref *node.Node) (*node.Node, error) {
 	file, pointer, _ := strings.Cut(ref.Text, "#")
 	path := ref.Pos.File
 	if strings.Contains(file, "://") || strings.HasPrefix(file, "//") {
@@ -174,11 +175,11 @@ func (d *document) child(n *node.Node, key string) *node.Node {
 	return d.indexes[n][key]
 }
 
-// resolve follows $refs until it reaches something else. After an error it gives nil, and the operation is lost.
+// resolve follows $refs until it reaches something else. After an error it gives nil, and the operation is left out.
 func (d *document) resolve(n *node.Node) *node.Node {
 	for hops := 0; is(n.Get("$ref"), node.String); hops++ {
 		ref := n.Get("$ref")
-		target, err := d.follow(ref)
+		target, err := d.lookupRef(ref)
 		if err == nil && hops > 32 {
 			err = fmt.Errorf("$ref %q leads back to itself", ref.Text)
 		}
@@ -222,16 +223,17 @@ func (d *document) listOperations() {
 	for i := range d.problems {
 		d.problems[i].Warning = true
 	}
-	// An id that is fit to be a name keeps it, whatever other operations' names come to.
-	taken := names{}
+	// An id that is a valid name is claimed first, so that no name made up for another operation takes it.
+	taken := nameSet{}
 	for _, op := range d.operations {
 		if op.ID != "" && op.ID == cleanName(op.ID) && len(op.ID) <= maxName && !taken[op.ID] {
 			op.Name, taken[op.ID] = op.ID, true
 		}
 	}
 	for _, op := range d.operations {
-		if identity := strings.ToLower(op.Method) + " " + op.Path; op.Name == "" {
-			op.Name = taken.take(identity, cmp.Or(cleanName(op.ID), identity))
+		if op.Name == "" {
+			identity := strings.ToLower(op.Method) + " " + op.Path
+			op.Name = taken.claim(identity, cmp.Or(cleanName(op.ID), identity))
 		}
 	}
 }

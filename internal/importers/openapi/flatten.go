@@ -20,9 +20,9 @@ func (d *document) flatten(n *node.Node) *node.Node {
 	out := object()
 	for _, part := range append([]*node.Node{d.target(n)}, items(n.Get("allOf"))...) {
 		flat := d.flatten(part)
-		// A parent that lists its heirs as choices says nothing more about one of them.
-		if heirs := choices(flat); n.Get("allOf") != nil && heirs != nil &&
-			(flat.Get("discriminator") != nil || slices.ContainsFunc(heirs, func(heir *node.Node) bool { return d.target(heir) == n })) {
+		// A parent that lists its subtypes as choices says nothing more about one of them.
+		if subtypes := choices(flat); n.Get("allOf") != nil && subtypes != nil &&
+			(flat.Get("discriminator") != nil || slices.ContainsFunc(subtypes, func(subtype *node.Node) bool { return d.target(subtype) == n })) {
 			flat = set(set(clone(flat), "oneOf", nil), "anyOf", nil)
 		}
 		merge(out, flat)
@@ -32,13 +32,13 @@ func (d *document) flatten(n *node.Node) *node.Node {
 	return out
 }
 
-// target gives what a schema's $ref names, or nil. A broken one only costs a check, so it is a warning.
+// target gives what a schema's $ref names, or nil. A broken one only means that a value goes unchecked, so it is a warning.
 func (d *document) target(n *node.Node) *node.Node {
 	ref := n.Get("$ref")
 	if !is(ref, node.String) {
 		return nil
 	}
-	target, err := d.follow(ref)
+	target, err := d.lookupRef(ref)
 	if err != nil {
 		d.warn(ref.Pos, "%v; any value is accepted there", err)
 	}

@@ -23,7 +23,7 @@ func Import(path, address string, sources *node.Sources) ([]byte, node.Problems)
 		problems = append(problems, node.Problem{Warning: true, Message: "the document names no server, so the upstream's url is a guess", Hint: "edit it, or give --url"})
 	}
 	upstream := object(field("type", str("http")), field("url", str(literal(cmp.Or(address, server.String())))))
-	d.locate(cmp.Or(address, server.String()))
+	d.setAddress(cmp.Or(address, server.String()))
 	credentials := d.credentials(upstream)
 	named, tools := object(), object()
 	for _, op := range d.operations {
@@ -36,14 +36,15 @@ func Import(path, address string, sources *node.Sources) ([]byte, node.Problems)
 			problems = append(problems, p)
 		}
 		if route != nil {
-			if step := route.Get("http"); filled(credentials.query) != nil {
+			if nonEmpty(credentials.query) != nil {
+				step := route.Get("http")
 				set(step, "query", overlay(step.Get("query"), credentials.query))
 			}
 			tools.Fields = append(tools.Fields, field(op.Name, route))
 		}
 	}
-	out, err := node.Write(object(field("secrets", filled(credentials.secrets)), field("upstreams", object(field(d.upstream, upstream))),
-		field("tools", filled(tools)), field("schemas", filled(named))))
+	out, err := node.Write(object(field("secrets", nonEmpty(credentials.secrets)), field("upstreams", object(field(d.upstream, upstream))),
+		field("tools", nonEmpty(tools)), field("schemas", nonEmpty(named))))
 	if err != nil {
 		problems.Addf(node.Pos{}, "%v", err)
 	}

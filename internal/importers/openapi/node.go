@@ -1,9 +1,6 @@
 package openapi
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +15,8 @@ func text(n *node.Node) string {
 	}
 	return n.Text
 }
+
+func trimmed(n *node.Node) string { return strings.TrimSpace(text(n)) }
 
 func is(n *node.Node, kind node.Kind) bool { return n != nil && n.Kind == kind }
 
@@ -61,6 +60,9 @@ func boolean(b bool) *node.Node { return node.Of(b, node.Pos{}) }
 
 func list(items ...*node.Node) *node.Node { return &node.Node{Kind: node.List, Items: items} }
 
+// typed gives the schema {type: kind}.
+func typed(kind string) *node.Node { return object(field("type", str(kind))) }
+
 func field(key string, value *node.Node) node.Field { return node.Field{Key: key, Value: value} }
 
 // object leaves out the fields that have no value.
@@ -92,8 +94,8 @@ func overlay(base, top *node.Node) *node.Node {
 	return out
 }
 
-// filled gives nil for a node with nothing in it.
-func filled(n *node.Node) *node.Node {
+// nonEmpty gives nil for a node with nothing in it.
+func nonEmpty(n *node.Node) *node.Node {
 	if n == nil || n.Text == "" && len(n.Fields)+len(n.Items) == 0 {
 		return nil
 	}
@@ -102,34 +104,3 @@ func filled(n *node.Node) *node.Node {
 
 // literal keeps a document's text from being evaluated where the config would look for expressions.
 func literal(s string) string { return strings.ReplaceAll(s, "${{", `${{ "${{" }}`) }
-
-const maxName = 64
-
-var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
-
-// names hands out names that every client accepts, each only once.
-type names map[string]bool
-
-func cleanName(wanted string) string {
-	parts := slices.DeleteFunc(unfitForName.Split(wanted, -1), func(part string) bool { return part == "" })
-	return strings.Join(parts, "_")
-}
-
-// take gives the first choice that is free. Failing that it adds a hash of identity, which unlike a counter does
-// not change when the document gains a neighbour.
-func (taken names) take(identity string, choices ...string) string {
-	name := ""
-	for _, choice := range choices {
-		if name = cleanName(choice); name != "" && len(name) <= maxName && !taken[name] {
-			taken[name] = true
-			return name
-		}
-	}
-	for stem := name[:min(len(name), maxName-7)]; ; identity += fmt.Sprint(len(taken)) {
-		sum := sha256.Sum256([]byte(identity))
-		if name = fmt.Sprintf("%s_%x", stem, sum[:3]); !taken[name] {
-			taken[name] = true
-			return name
-		}
-	}
-}

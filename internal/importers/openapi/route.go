@@ -15,7 +15,7 @@ import (
 type request struct {
 	*document
 	op                      *operation
-	taken                   names
+	taken                   nameSet
 	properties, required    *node.Node
 	query, headers, cookies *node.Node
 	// inPath has the expression for each placeholder.
@@ -29,7 +29,7 @@ func (d *document) route(op *operation, peers int, without []string, named *node
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := &request{
-		document: d, op: op, taken: names{}, inPath: map[string]string{},
+		document: d, op: op, taken: nameSet{}, inPath: map[string]string{},
 		properties: object(), required: list(), query: object(), headers: object(), cookies: object(),
 	}
 	step := r.step()
@@ -37,7 +37,7 @@ func (d *document) route(op *operation, peers int, without []string, named *node
 		set(r.properties, name, nil)
 	}
 	r.required.Items = slices.DeleteFunc(r.required.Items, func(name *node.Node) bool { return slices.Contains(without, name.Text) })
-	root := object(field("type", str("object")), field("properties", r.properties), field("required", filled(r.required)), field("additionalProperties", boolean(false)))
+	root := object(field("type", str("object")), field("properties", r.properties), field("required", nonEmpty(r.required)), field("additionalProperties", boolean(false)))
 	if d.problems.HasErrors() {
 		return nil, d.takeProblems()
 	}
@@ -50,27 +50,27 @@ func (d *document) route(op *operation, peers int, without []string, named *node
 		params = bundle.selfContained(root)
 	}
 	route := object(field("description", str(literal(op.description()))), field("annotations", annotations(op.Method)), field("params", fieldList(params)), field("http", step))
-	place(route, op.Pos)
+	setPositions(route, op.Pos)
 	return route, d.takeProblems()
 }
 
-// place gives a position to the nodes that were made here, so that a problem with one points into the document.
-func place(n *node.Node, at node.Pos) {
+// setPositions gives a position to the nodes that were made here, so that a problem with one points into the document.
+func setPositions(n *node.Node, at node.Pos) {
 	if n.Pos.File != "" {
 		return
 	}
 	n.Pos = at
 	for _, item := range n.Items {
-		place(item, at)
+		setPositions(item, at)
 	}
 	for i, f := range n.Fields {
 		n.Fields[i].Pos = at
-		place(f.Value, at)
+		setPositions(f.Value, at)
 	}
 }
 
 func (op *operation) description() string {
-	summary, details := strings.TrimSpace(text(op.node.Get("summary"))), strings.TrimSpace(text(op.node.Get("description")))
+	summary, details := trimmed(op.node.Get("summary")), trimmed(op.node.Get("description"))
 	if !strings.HasPrefix(details, strings.TrimSuffix(summary, ".")) {
 		details = strings.TrimSpace(summary + "\n\n" + details)
 	}
@@ -109,13 +109,13 @@ func (r *request) step() *node.Node {
 	}
 	template := r.path(path)
 	r.addBody(parameters)
-	if _, _, offered := r.success(r.op); len(offered) > 1 || len(offered) == 1 && offered[0].Key != "application/json" {
-		if mediaType := preferred(offered).Key; isJSON(mediaType) && !strings.Contains(mediaType, "*") && !r.supplied[slotOf("header", "accept")] {
+	if _, _, offered := r.successResponse(r.op); len(offered) > 1 || len(offered) == 1 && offered[0].Key != "application/json" {
+		if mediaType := preferred(offered).Key; isJSON(mediaType) && !strings.Contains(mediaType, "*") && !r.supplied[keyOf("header", "accept")] {
 			set(r.headers, "Accept", str(literal(mediaType)))
 		}
 	}
-	step := object(field("upstream", str(literal(r.upstream))), field("method", str(r.op.Method)), field("base_path", r.ownBase()), field("path", str(template)),
-		field("query", filled(r.query)), field("headers", filled(r.headers)), field("cookies", filled(r.cookies)), r.body)
+	step := object(field("upstream", str(literal(r.upstream))), field("method", str(r.op.Method)), field("base_path", r.basePathOverride()), field("path", str(template)),
+		field("query", nonEmpty(r.query)), field("headers", nonEmpty(r.headers)), field("cookies", nonEmpty(r.cookies)), r.body)
 	if r.op.Method == "GET" && r.body.Value == nil {
 		set(step, "method", nil)
 	}
@@ -147,7 +147,7 @@ func (r *request) path(path string) string {
 		}
 		name := path[at[2]:at[3]]
 		if r.inPath[name] == "" { // the document forgot to declare it
-			r.inPath[name] = marked(r.param(name, "path", object(field("type", str("string"))), true))
+			r.inPath[name] = expression(r.param(name, "path", typed("string"), true))
 		}
 		out.WriteString(pathText(path[:at[0]]) + r.inPath[name])
 		path = path[at[1]:]
@@ -169,7 +169,7 @@ func (r *request) param(name, where string, schema *node.Node, required bool) st
 		schema = set(clone(schema), "description", str(strings.TrimSpace(text(schema.Get("description"))+" (sent as "+name+")")))
 	}
 	readable := comparisons.Replace(name)
-	name = r.taken.take(where+" "+name, readable, where+"_"+readable)
+	name = r.taken.claim(where+" "+name, readable, where+"_"+readable)
 	r.properties.Fields = append(r.properties.Fields, field(name, schema))
 	if required {
 		r.required.Items = append(r.required.Items, str(name))
@@ -180,10 +180,10 @@ func (r *request) param(name, where string, schema *node.Node, required bool) st
 	return fmt.Sprintf("params[%q]", name)
 }
 
-func marked(expression string) string { return "${{ " + expression + " }}" }
+func expression(expression string) string { return "${{ " + expression + " }}" }
 
-// ownHeaders are set by the step, the credentials or the connection, never by a caller.
-var ownHeaders = []string{"accept", "content-type", "authorization", "content-length", "host", "accept-encoding", "connection", "transfer-encoding"}
+// reservedHeaders are set by the step, the credentials or the connection, never by a caller.
+var reservedHeaders = []string{"accept", "content-type", "authorization", "content-length", "host", "accept-encoding", "connection", "transfer-encoding"}
 
 func (r *request) parameter(p *node.Node, path string) {
 	name, where := text(p.Get("name")), text(p.Get("in"))
@@ -191,7 +191,7 @@ func (r *request) parameter(p *node.Node, path string) {
 	switch {
 	case where == "body", where == "formData", where == "path" && !strings.Contains(path, "{"+name+"}"):
 		return
-	case where == "header" && slices.Contains(ownHeaders, strings.ToLower(name)), r.supplied[slotOf(where, name)], into.Get(name) != nil:
+	case where == "header" && slices.Contains(reservedHeaders, strings.ToLower(name)), r.supplied[keyOf(where, name)], into.Get(name) != nil:
 		return
 	case where == "cookie" && r.forwardsCookies:
 		return
@@ -199,12 +199,10 @@ func (r *request) parameter(p *node.Node, path string) {
 		r.problems.Addf(p.Pos, "a parameter needs a name, and an in of path, query, header or cookie")
 		return
 	}
-	source := p.Get("schema")
 	content := preferred(fields(p.Get("content")))
-	if source = cmp.Or(source, content.Value.Get("schema")); source == nil {
-		source = p // Swagger writes a parameter's schema in the parameter itself
-	}
-	if description := filled(p.Get("description")); description != nil {
+	// Swagger writes a parameter's schema in the parameter itself.
+	source := cmp.Or(p.Get("schema"), content.Value.Get("schema"), p)
+	if description := nonEmpty(p.Get("description")); description != nil {
 		source = set(clone(source), "description", description)
 	}
 	value := r.param(name, where, r.requests.convert(source, false), where == "path" || isTrue(p.Get("required")))
@@ -254,9 +252,9 @@ func (r *request) style(p *node.Node, where string, schema *node.Node) string {
 func styled(value, style, name string) string {
 	switch {
 	case style == "":
-		return marked(value)
+		return expression(value)
 	case strings.HasPrefix(style, "matrix"):
-		return marked(fmt.Sprintf("style(%s, %q, %q)", value, style, name))
+		return expression(fmt.Sprintf("style(%s, %q, %q)", value, style, name))
 	}
-	return marked(fmt.Sprintf("style(%s, %q)", value, style))
+	return expression(fmt.Sprintf("style(%s, %q)", value, style))
 }

@@ -20,7 +20,7 @@ type converter struct {
 	defs     map[*node.Node]*definition
 	// links has the definition that each "$ref" value of a converted schema stands for.
 	links map[*node.Node]*definition
-	taken names
+	taken nameSet
 }
 
 // definition is a schema with parts that others refer to. It is converted when it is first needed.
@@ -35,13 +35,13 @@ type definition struct {
 }
 
 func newConverter(d *document, response bool) *converter {
-	return &converter{document: d, response: response, defs: map[*node.Node]*definition{}, links: map[*node.Node]*definition{}, taken: names{}}
+	return &converter{document: d, response: response, defs: map[*node.Node]*definition{}, links: map[*node.Node]*definition{}, taken: nameSet{}}
 }
 
 func (c *converter) define(source *node.Node, ref string) *definition {
 	def := c.defs[source]
 	if def == nil {
-		name := c.taken.take(ref, cmp.Or(cleanName(path.Base(ref)), "Part"))
+		name := c.taken.claim(ref, cmp.Or(cleanName(path.Base(ref)), "Part"))
 		def = &definition{name: name, source: source, link: str("#/$defs/" + name)}
 		c.defs[source], c.links[def.link] = def, def
 	}
@@ -82,7 +82,7 @@ func (c *converter) convert(n *node.Node, top bool) *node.Node {
 	}
 	def := c.define(source, name)
 	if top {
-		// A choice that leads back to where it is offered would send a validator round for ever.
+		// A choice that leads back to where it is offered would make a validator loop for ever.
 		if def.converting {
 			return object()
 		}
@@ -90,12 +90,12 @@ func (c *converter) convert(n *node.Node, top bool) *node.Node {
 	}
 	out := object(field("$ref", def.link))
 	if nullable(flat) && !nullable(c.flatten(source)) {
-		out = object(field("anyOf", list(out, object(field("type", str("null"))))))
+		out = object(field("anyOf", list(out, typed("null"))))
 	}
-	return set(out, "description", filled(str(strings.TrimSpace(text(n.Get("description"))))))
+	return set(out, "description", nonEmpty(str(trimmed(n.Get("description")))))
 }
 
-// narrows reports whether one part of a schema adds more than notes to the part that has the $ref.
+// narrows reports whether one part of a schema adds more than annotations to the part that has the $ref.
 func narrows(part, ref *node.Node) bool {
 	return part != ref && part.Get("$ref") != nil || part.Get("properties") != nil || part.Get("items") != nil ||
 		is(part.Get("required"), node.List) || choices(part) != nil
@@ -116,10 +116,7 @@ func (c *converter) keywords(n *node.Node, top bool, part partConverter) *node.N
 	if len(kinds) == 1 {
 		set(out, "type", reuse(n.Get("type"), kinds[0]))
 	} else if kinds != nil {
-		set(out, "type", list())
-		for _, kind := range kinds {
-			out.Fields[0].Value.Items = append(out.Fields[0].Value.Items, str(kind))
-		}
+		set(out, "type", node.Of(protocol.Items(kinds), node.Pos{}))
 	}
 	set(out, "description", c.describe(n))
 	for _, f := range fields(n) {
@@ -135,20 +132,20 @@ func (c *converter) keywords(n *node.Node, top bool, part partConverter) *node.N
 			anyOf.Items = append(anyOf.Items, part(choice, top))
 		}
 		if nullable(n) {
-			anyOf.Items = append(anyOf.Items, object(field("type", str("null"))))
+			anyOf.Items = append(anyOf.Items, typed("null"))
 		}
 		set(out, "anyOf", anyOf)
 	}
 	return out
 }
 
-// describe tells of a default in words, since as a keyword it would be filled in and sent.
+// describe mentions a default in the description, since as a keyword it would be filled in and sent.
 func (c *converter) describe(n *node.Node) *node.Node {
-	description := strings.TrimSpace(text(n.Get("description")))
-	if fallback := n.Get("default"); filled(fallback) != nil {
+	description := trimmed(n.Get("description"))
+	if fallback := n.Get("default"); nonEmpty(fallback) != nil {
 		description = strings.TrimSpace(description + " (default: " + string(fallback.JSON()) + ")")
 	}
-	return filled(reuse(n.Get("description"), description))
+	return nonEmpty(reuse(n.Get("description"), description))
 }
 
 func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part partConverter) {
@@ -173,7 +170,7 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 	case "format", "contentEncoding":
 		// The widths of numbers tell a caller nothing.
 		if v.Kind == node.String && (typeOf(n) == "string" || typeOf(n) == "") {
-			set(out, key, filled(v))
+			set(out, key, nonEmpty(v))
 		}
 	case "pattern":
 		set(out, key, c.pattern(v))
@@ -204,31 +201,31 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 	case "properties":
 		properties := object()
 		for _, p := range v.Fields {
-			if !c.hidden(p.Value) {
+			if !c.omitted(p.Value) {
 				properties.Fields = append(properties.Fields, field(p.Key, part(p.Value, false)))
 			}
 		}
-		set(out, key, filled(properties))
+		set(out, key, nonEmpty(properties))
 	case "required":
 		required := list()
 		for _, name := range v.Items {
 			property := n.Get("properties").Get(name.Text)
-			if !c.hidden(property) && !c.endless(name.Text, property) && !slices.Contains(texts(required), name.Text) {
+			if !c.omitted(property) && !c.containsItself(name.Text, property) && !slices.Contains(texts(required), name.Text) {
 				required.Items = append(required.Items, str(name.Text))
 			}
 		}
-		set(out, key, filled(required))
+		set(out, key, nonEmpty(required))
 	}
 }
 
-// endless reports whether a property holds itself, as a node does its parent. If it were required, no value would do.
-func (c *converter) endless(name string, property *node.Node) bool {
+// containsItself reports whether a property holds itself, as a node does its parent. If it were required, no value would do.
+func (c *converter) containsItself(name string, property *node.Node) bool {
 	flat := c.flatten(property)
 	return property != nil && flat.Get("properties").Get(name) == property && !nullable(flat)
 }
 
-// hidden reports whether a property travels only in the other direction.
-func (c *converter) hidden(property *node.Node) bool {
+// omitted reports whether a property is sent only in the other direction.
+func (c *converter) omitted(property *node.Node) bool {
 	if c.response {
 		return isTrue(c.flatten(property).Get("writeOnly"))
 	}
@@ -254,7 +251,7 @@ func enum(n, values *node.Node) *node.Node {
 	if nullable(n) && out.Items != nil {
 		add(&node.Node{})
 	}
-	return filled(out)
+	return nonEmpty(out)
 }
 
 func unquoted(v *node.Node, kind string) *node.Node {
@@ -277,5 +274,5 @@ func (c *converter) pattern(v *node.Node) *node.Node {
 		c.warn(v.Pos, "the pattern %q can't be read, and is left to the service to enforce", v.Text)
 		return nil
 	}
-	return filled(str(v.Text))
+	return nonEmpty(str(v.Text))
 }

@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"mcpproxy/config/node"
@@ -22,15 +21,15 @@ func (c credentials) secret(name string) string {
 	}
 	variable := "API_" + strings.TrimPrefix(strings.ToUpper(name), "API_")
 	set(c.secrets, name, object(field("env", str(variable)), field("placeholder", str("fill-me-in"))))
-	return marked("secrets." + name)
+	return expression("secrets." + name)
 }
 
 // requirement gives the schemes that the document asks for, or else those that most operations do, or else its first.
 func (d *document) requirement(schemes *node.Node) []node.Field {
-	best := slices.Concat(items(d.root.Get("security")), []*node.Node{nil})[0]
-	if filled(best) != nil {
-		return best.Fields
+	if all := items(d.root.Get("security")); len(all) > 0 && nonEmpty(all[0]) != nil {
+		return all[0].Fields
 	}
+	var best *node.Node
 	votes, most := map[string]int{}, 0
 	for _, op := range d.operations {
 		for _, wanted := range items(op.node.Get("security")) {
@@ -43,7 +42,7 @@ func (d *document) requirement(schemes *node.Node) []node.Field {
 			}
 		}
 	}
-	if filled(best) == nil && filled(schemes) != nil {
+	if nonEmpty(best) == nil && nonEmpty(schemes) != nil {
 		return []node.Field{field(fields(schemes)[0].Key, list())}
 	}
 	return fields(best)
@@ -65,7 +64,7 @@ func (d *document) credentials(upstream *node.Node) credentials {
 		case scheme == nil, kind == "mutualTLS", kind == "apiKey" && name == "":
 		case kind == "apiKey" && where == "query":
 			set(c.query, name, str(c.secret(wanted.Key)))
-			d.supplied[slotOf(where, name)] = true
+			d.supplied[keyOf(where, name)] = true
 		case kind == "apiKey" && where == "cookie":
 			d.supplyHeader("Cookie", name)
 			set(headers, "Cookie", str(literal(name)+"="+c.secret(wanted.Key)))
@@ -81,11 +80,11 @@ func (d *document) credentials(upstream *node.Node) credentials {
 				scopes.Items = append(scopes.Items, str(literal(scope)))
 			}
 			set(upstream, "auth", object(field("oauth2", object(field("token_url", str(literal(tokenURL))),
-				field("client_id", str(c.secret("client_id"))), field("client_secret", str(c.secret("client_secret"))), field("scopes", filled(scopes))))))
+				field("client_id", str(c.secret("client_id"))), field("client_secret", str(c.secret("client_secret"))), field("scopes", nonEmpty(scopes))))))
 		default:
 			set(upstream, "auth", object(field("bearer", str(c.secret("token")))))
 		}
 	}
-	set(upstream, "headers", filled(headers))
+	set(upstream, "headers", nonEmpty(headers))
 	return c
 }

@@ -39,9 +39,9 @@ func basePath(path string) string {
 	return strings.TrimSuffix("/"+strings.Trim(strings.TrimPrefix(path, "."), "/"), "/")
 }
 
-// ownBase gives the step's base_path for an operation with servers of its own, or nil if the upstream's url serves.
-func (r *request) ownBase() *node.Node {
-	servers := cmp.Or(filled(r.op.node.Get("servers")), filled(r.op.item.Get("servers")))
+// basePathOverride gives the step's base_path for an operation with servers of its own, or nil if the upstream's url serves.
+func (r *request) basePathOverride() *node.Node {
+	servers := cmp.Or(nonEmpty(r.op.node.Get("servers")), nonEmpty(r.op.item.Get("servers")))
 	if len(items(servers)) == 0 {
 		return nil
 	}
