@@ -1,3 +1,5 @@
+// Package node reads and writes YAML and JSON as values that know their position, and reports problems at those
+// positions. Sources records the files that a load read.
 package node
 
 import (
@@ -10,6 +12,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/internal/protocol"
 )
 
 // Kind is the JSON type of a Node.
@@ -41,15 +45,15 @@ type Node struct {
 
 	// source is the file's text from the start of this scalar onward.
 	source string
-	// typed is the author's spelling where Text had to differ, as for 0x1F or True.
-	typed string
+	// spelling is how the author typed it, where Text had to differ, as for 0x1F or True.
+	spelling string
 	// Loose marks text from a variable or flag, whose type is decided by the field that it lands in.
 	Loose bool
-	// Final marks the outcome of an expression, which is never evaluated again, and secret one that may hold a secret.
+	// Final marks the outcome of an expression, which is never evaluated again, and Secret one that may hold a secret.
 	Final, Secret bool
 	// Flawed marks a node in which the parser has reported an error.
 	Flawed bool
-	// AnswerLostAt is where a layer replaced a body that answers with one that may not; zero otherwise.
+	// AnswerLostAt is where a layer replaced a route's body that always answers with one that may not; zero otherwise.
 	AnswerLostAt Pos
 }
 
@@ -63,6 +67,7 @@ type Field struct {
 // Get returns the value of key, or nil if there is none. n may be nil.
 func (n *Node) Get(key string) *Node { return n.Lookup(key).Value }
 
+// Lookup returns the field with this key, or the zero Field. n may be nil.
 func (n *Node) Lookup(key string) Field {
 	if n != nil {
 		for _, f := range n.Fields {
@@ -75,8 +80,9 @@ func (n *Node) Lookup(key string) Field {
 }
 
 // Spelling returns a scalar as it was typed.
-func (n *Node) Spelling() string { return cmp.Or(n.typed, n.Text) }
+func (n *Node) Spelling() string { return cmp.Or(n.spelling, n.Text) }
 
+// IsScalar reports whether n is a boolean, a number or text. Null is not a scalar.
 func (n *Node) IsScalar() bool { return n.Kind != Null && n.Kind < List }
 
 // JSON returns compact JSON with keys in the author's order, or nil for a nil Node.
@@ -132,13 +138,7 @@ func (n *Node) Value() any {
 	case String:
 		return n.Text
 	case Number:
-		if i, err := strconv.Atoi(n.Text); err == nil && n.Text != "-0" {
-			return i
-		}
-		if f, err := strconv.ParseFloat(n.Text, 64); err == nil && jsontext.Float(f).String() == n.Text {
-			return f
-		}
-		return json.Number(n.Text)
+		return protocol.ParseNumber(n.Text)
 	case List:
 		items := make([]any, len(n.Items))
 		for i, item := range n.Items {
@@ -228,6 +228,7 @@ func (n *Node) MovedTo(pos Pos) *Node {
 	return n
 }
 
+// Walk visits n and every value inside it, parents first.
 func (n *Node) Walk(visit func(*Node)) {
 	visit(n)
 	for _, item := range n.Items {
@@ -239,4 +240,4 @@ func (n *Node) Walk(visit func(*Node)) {
 }
 
 // Blank reports whether nothing at all was written, where null would have been a value.
-func (n *Node) Blank() bool { return n != nil && n.Kind == Null && n.typed == "" }
+func (n *Node) Blank() bool { return n != nil && n.Kind == Null && n.spelling == "" }

@@ -25,6 +25,8 @@ type parser struct {
 	problems Problems
 }
 
+// ParseAs is Parse. With isConfig, it also reports text that YAML would silently change, such as a tag, or a # inside
+// an expression.
 func ParseAs(name string, data []byte, isConfig bool) (*Node, Problems) {
 	p := &parser{name: name, text: decodeText(data), isConfig: isConfig}
 	var n *Node
@@ -156,7 +158,7 @@ func (r *jsonReader) value() (*Node, error) {
 	n := &Node{Pos: r.pos}
 	switch token.Kind() {
 	case 'n':
-		n.typed = "null"
+		n.spelling = "null"
 	case 't', 'f':
 		n.Kind, n.Text = Bool, token.String()
 	case '0':

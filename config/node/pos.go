@@ -52,23 +52,21 @@ func (n *Node) sourceOffset(offset int) int {
 	case '|', '>':
 		_, src, _ = strings.Cut(src, "\n")
 	}
-	next := func() rune {
-		r, size := sourceRune(src, quote)
-		src = src[size:]
-		return r
+	skipSpace := func() {
+		for r, size := sourceRune(src, quote); src != "" && unicode.IsSpace(r); r, size = sourceRune(src, quote) {
+			src = src[size:]
+		}
 	}
 	for _, want := range n.Text[:offset] {
-		if unicode.IsSpace(want) {
-			continue
-		}
-		for src != "" && unicode.IsSpace(next()) {
+		if !unicode.IsSpace(want) {
+			skipSpace()
+			_, size := sourceRune(src, quote)
+			src = src[size:]
 		}
 	}
 	// What remains is the white space just before the offset, and the character at it.
 	if at, _ := utf8.DecodeRuneInString(n.Text[offset:]); offset < len(n.Text) && !unicode.IsSpace(at) {
-		for r, size := sourceRune(src, quote); src != "" && unicode.IsSpace(r); r, size = sourceRune(src, quote) {
-			src = src[size:]
-		}
+		skipSpace()
 	} else if gap := n.Text[len(strings.TrimRight(n.Text[:offset], " \t")):offset]; strings.HasPrefix(src, gap) {
 		src = src[len(gap):]
 	}

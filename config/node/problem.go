@@ -105,13 +105,13 @@ func excerpt(line []rune, col int) string {
 	if len(line) == 0 {
 		return ""
 	}
-	const reach = 80
+	const width = 80
 	at := min(max(col-1, 0), len(line))
-	before, after := string(line[max(at-reach, 0):at]), string(line[at:min(at+reach, len(line))])
-	if at > reach {
+	before, after := string(line[max(at-width, 0):at]), string(line[at:min(at+width, len(line))])
+	if at > width {
 		before = "..." + before
 	}
-	if at+reach < len(line) {
+	if at+width < len(line) {
 		after += "..."
 	}
 	indent := strings.Map(func(r rune) rune {
@@ -123,7 +123,7 @@ func excerpt(line []rune, col int) string {
 	return "    " + printable(before+after) + "\n    " + indent + "^\n"
 }
 
-// printable keeps a file's control characters from driving the terminal.
+// printable keeps a file's control characters from being interpreted by the terminal.
 func printable(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\t' && r != '\n' {

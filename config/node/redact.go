@@ -17,11 +17,11 @@ var (
 	lineParts = regexp.MustCompile(`\$\{\{.*?\}\}|(?:^|[{,])\s*["']?[\w-]+["']?:(?:\s|$)|([^\s"'{}\[\],]+)`)
 )
 
-// Conceal blanks what may be credentials in the problems of files that did not parse, and in their lines.
+// Conceal redacts what may be credentials in the problems of files that did not parse, and in their lines.
 // It has to guess from the text, since such a file's secrets never become known.
 func (s *Sources) Conceal(problems Problems, sections []string) {
-	files, blanks := map[string][]string{}, map[Pos]*strings.Replacer{}
-	starts, concealed := map[string][]int{}, map[Pos]string{}
+	files, replacers := map[string][]string{}, map[Pos]*strings.Replacer{}
+	starts, redacted := map[string][]int{}, map[Pos]string{}
 	for i, p := range problems {
 		at := Pos{File: p.Pos.File, Line: p.Pos.Line}
 		if files[at.File] == nil {
@@ -32,14 +32,14 @@ func (s *Sources) Conceal(problems Problems, sections []string) {
 		if at.Line < 1 || at.Line > len(files[at.File]) {
 			continue
 		}
-		if blanks[at] == nil {
-			concealed[at], blanks[at] = blank(files[at.File][at.Line-1], starts[at.File][at.Line-1])
+		if replacers[at] == nil {
+			redacted[at], replacers[at] = redactLine(files[at.File][at.Line-1], starts[at.File][at.Line-1])
 		}
-		problems[i].Message = blanks[at].Replace(p.Message)
+		problems[i].Message = replacers[at].Replace(p.Message)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.concealed = concealed
+	s.redacted = redacted
 }
 
 // credentialStarts gives for each line the offset from which it may hold credentials.
@@ -66,9 +66,9 @@ func credentialStarts(lines, sections []string) []int {
 	return starts
 }
 
-// blank puts a star for each character of a line's values from an offset on, so that columns still hold.
+// redactLine puts a star for each character of a line's values from an offset on, so that columns still hold.
 // The replacer takes the same values out of a message, which may quote one without its tag or alias mark.
-func blank(line string, from int) (string, *strings.Replacer) {
+func redactLine(line string, from int) (string, *strings.Replacer) {
 	var out strings.Builder
 	var pairs []string
 	done := 0
@@ -76,7 +76,8 @@ func blank(line string, from int) (string, *strings.Replacer) {
 		if start, end := max(part[2], from), part[3]; start < end {
 			word := line[start:end]
 			out.WriteString(line[done:start] + strings.Repeat("*", utf8.RuneCountInString(word)))
-			if done, word = end, strings.TrimLeft(word, "!&*"); len(word) >= ShortestQuoted {
+			done, word = end, strings.TrimLeft(word, "!&*")
+			if len(word) >= ShortestQuoted {
 				pairs = append(pairs, word, "***")
 			}
 		}
@@ -84,5 +85,5 @@ func blank(line string, from int) (string, *strings.Replacer) {
 	return out.String() + line[done:], strings.NewReplacer(pairs...)
 }
 
-// ShortestQuoted is the length under which a value is more likely one of a message's own words.
+// ShortestQuoted is the least length of a value that is taken for a credential. A shorter one is more likely an ordinary word.
 const ShortestQuoted = 8

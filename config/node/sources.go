@@ -23,26 +23,27 @@ const maxFileSize = 64 << 20
 // The zero value is ready, and it is safe for concurrent use.
 type Sources struct {
 	mu      sync.Mutex // Guards all fields.
-	files   map[string]content
+	files   map[string]Content
 	globs   map[string][]string
 	secrets []string // Longest first, so that a secret inside another leaves no remainder.
-	// concealed has the lines that are shown in place of those that did not parse.
-	concealed map[Pos]string
+	// redacted has the lines that are shown in place of those that did not parse.
+	redacted map[Pos]string
 }
 
-// content is the outcome of reading a file.
-type content struct {
+// Content is the outcome of reading a file.
+type Content struct {
 	Data []byte
 	err  error
 	// Stream marks a pipe, such as /dev/stdin, which can be read only once.
 	Stream bool
 }
 
-func (c content) Equal(other content) bool {
+// Equal reports whether both reads failed, or both gave the same bytes.
+func (c Content) Equal(other Content) bool {
 	return (c.err == nil) == (other.err == nil) && bytes.Equal(c.Data, other.Data)
 }
 
-func readContent(path string) (c content) {
+func readContent(path string) (c Content) {
 	defer func() {
 		if pathErr, ok := errors.AsType[*fs.PathError](c.err); ok {
 			c.err = pathErr.Err
@@ -53,7 +54,7 @@ func readContent(path string) (c content) {
 	}()
 	f, err := os.Open(path)
 	if err != nil {
-		return content{err: err}
+		return Content{err: err}
 	}
 	defer func() { _ = f.Close() }()
 	var data bytes.Buffer
@@ -62,7 +63,8 @@ func readContent(path string) (c content) {
 		data.Grow(int(min(info.Size(), maxFileSize)) + bytes.MinRead)
 	}
 	_, c.err = data.ReadFrom(io.LimitReader(f, maxFileSize+1))
-	if c.Data = data.Bytes(); len(c.Data) > maxFileSize {
+	c.Data = data.Bytes()
+	if len(c.Data) > maxFileSize {
 		c.err = fmt.Errorf("it is larger than %dMiB", maxFileSize>>20)
 	}
 	return c
@@ -77,7 +79,7 @@ func (s *Sources) Read(path string) ([]byte, error) {
 	if !ok {
 		c = readContent(path)
 		if s.files == nil {
-			s.files = map[string]content{}
+			s.files = map[string]Content{}
 		}
 		s.files[path] = c
 	}
@@ -119,6 +121,7 @@ func (s *Sources) recorded(path string) ([]byte, bool) {
 	return c.Data, ok && c.err == nil
 }
 
+// Glob is GlobFiles, and records the matches so that a change in them is noticed.
 func (s *Sources) Glob(pattern string) ([]string, error) {
 	matches, err := GlobFiles(pattern)
 	s.mu.Lock()
@@ -152,7 +155,7 @@ func hiddenPart(pattern, path string) bool {
 	return false
 }
 
-// Hide has value masked in rendered problems.
+// Hide registers a secret, which is then masked in rendered problems.
 func (s *Sources) Hide(value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -164,6 +167,7 @@ func (s *Sources) Hide(value string) {
 	slices.SortFunc(s.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
+// Mask replaces each value given to Hide with stars. s may be nil.
 func (s *Sources) Mask(text string) string {
 	if s == nil {
 		return text
@@ -186,7 +190,7 @@ func (s *Sources) lines(path string) []string {
 	data, _ := s.recorded(path)
 	lines := strings.Split(decodeText(data), "\n")
 	s.mu.Lock()
-	for at, line := range s.concealed {
+	for at, line := range s.redacted {
 		if at.File == path {
 			lines[at.Line-1] = line
 		}
@@ -197,10 +201,11 @@ func (s *Sources) lines(path string) []string {
 
 // Snapshot is the state of a set of files and globs at one time.
 type Snapshot struct {
-	Files map[string]content
+	Files map[string]Content
 	Globs map[string][]string
 }
 
+// Snapshot returns the files and globs as they were read.
 func (s *Sources) Snapshot() Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -209,7 +214,7 @@ func (s *Sources) Snapshot() Snapshot {
 
 // Reread returns the present state of the same files and globs, and of the globs' new matches.
 func (s Snapshot) Reread() Snapshot {
-	now := Snapshot{map[string]content{}, map[string][]string{}}
+	now := Snapshot{map[string]Content{}, map[string][]string{}}
 	for path, c := range s.Files {
 		if !c.Stream {
 			c = readContent(path)
@@ -227,10 +232,12 @@ func (s Snapshot) Reread() Snapshot {
 	return now
 }
 
+// Equal reports whether every file has the same content, and every glob the same matches.
 func (s Snapshot) Equal(other Snapshot) bool {
-	return maps.EqualFunc(s.Files, other.Files, content.Equal) && maps.EqualFunc(s.Globs, other.Globs, slices.Equal)
+	return maps.EqualFunc(s.Files, other.Files, Content.Equal) && maps.EqualFunc(s.Globs, other.Globs, slices.Equal)
 }
 
+// EscapeGlob returns a pattern that matches only path.
 func EscapeGlob(path string) string {
 	return strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path)
 }

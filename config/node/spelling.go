@@ -6,6 +6,7 @@ import (
 	"unicode"
 )
 
+// Suggestion gives the hint that proposes name.
 func Suggestion(name string) string { return fmt.Sprintf("did you mean %q?", name) }
 
 // DidYouMean gives the hint for a name that is near one of the choices, or "".
@@ -33,6 +34,7 @@ func Nearest(name string, choices []string) string {
 	return best
 }
 
+// FoldName gives a name in lower case, without "_" and "-".
 func FoldName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' {

@@ -15,20 +15,20 @@ import (
 type yamlReader struct {
 	*parser
 	lineStarts []int
-	// cursor is the last position looked up and offset its byte, which keeps one long line from costing its square.
+	// cursor is the last position looked up and offset its byte, which keeps the look-ups on one long line linear.
 	cursor Pos
 	offset int
 
 	anchors map[*yaml.Node]anchored
-	// weight is about the size of the document as JSON, with aliases written out.
-	weight  int
+	// size is about the size of the document as JSON, with aliases written out.
+	size    int
 	stopped bool
 }
 
 // anchored is an anchor's value, which is nil while it is being read.
 type anchored struct {
-	node   *Node
-	weight int
+	node *Node
+	size int
 }
 
 func (p *parser) yaml() *Node {
@@ -48,7 +48,7 @@ func (p *parser) yaml() *Node {
 			return nil
 		}
 		switch {
-		case len(doc.Content) == 0 || isNothing(doc.Content[0]):
+		case len(doc.Content) == 0 || isEmpty(doc.Content[0]):
 		case root != nil:
 			p.problems.Hintf(r.pos(&doc), "remove the ---, or move what follows to a file of its own", "a second YAML document starts here")
 			return root
@@ -61,7 +61,7 @@ func (p *parser) yaml() *Node {
 	}
 }
 
-func isNothing(y *yaml.Node) bool { return y.Kind == yaml.ScalarNode && y.Value == "" && y.Style == 0 }
+func isEmpty(y *yaml.Node) bool { return y.Kind == yaml.ScalarNode && y.Value == "" && y.Style == 0 }
 
 func (r *yamlReader) pos(y *yaml.Node) Pos { return Pos{r.name, y.Line, y.Column} }
 
@@ -104,7 +104,8 @@ func (r *yamlReader) node(y *yaml.Node, depth int) *Node {
 		if target.node == nil {
 			return r.stop(y, "alias *"+y.Value+" is inside the value that it names")
 		}
-		if r.weight += target.weight; r.weight > 32<<20+16*len(r.text) {
+		r.size += target.size
+		if r.size > 32<<20+16*len(r.text) {
 			return r.stop(y, "aliases expand to too much data")
 		}
 		return target.node
@@ -112,8 +113,8 @@ func (r *yamlReader) node(y *yaml.Node, depth int) *Node {
 	if y.Anchor != "" {
 		r.anchors[y] = anchored{}
 	}
-	weight, problems := r.weight, len(r.problems)
-	r.weight += 16 + len(y.Value)
+	size, problems := r.size, len(r.problems)
+	r.size += 16 + len(y.Value)
 	n := &Node{Pos: r.pos(y)}
 	if y.Style&yaml.TaggedStyle != 0 && y.Tag != "!!str" && (r.isConfig || !strings.HasPrefix(y.Tag, "!!")) {
 		r.tagError(n.Pos, y.Tag)
@@ -132,7 +133,7 @@ func (r *yamlReader) node(y *yaml.Node, depth int) *Node {
 	}
 	n.Flawed = n.Flawed || len(r.problems) > problems
 	if y.Anchor != "" {
-		r.anchors[y] = anchored{n, r.weight - weight}
+		r.anchors[y] = anchored{n, r.size - size}
 	}
 	return n
 }
@@ -152,7 +153,7 @@ func (r *yamlReader) mapping(y *yaml.Node, n *Node, depth int) {
 		if y.Style&yaml.FlowStyle != 0 && r.lacksValue(key, y.Content[i+1]) {
 			continue
 		}
-		r.weight += len(key.Value)
+		r.size += len(key.Value)
 		value := r.node(y.Content[i+1], depth+1)
 		n.Flawed = n.Flawed || value.Flawed
 		switch {
@@ -222,15 +223,15 @@ var (
 func resolvePlain(n *Node) {
 	switch text := n.Text; text {
 	case "", "~", "null", "Null", "NULL":
-		n.Kind, n.Text, n.typed = Null, "", text
+		n.Kind, n.Text, n.spelling = Null, "", text
 	case "true", "True", "TRUE", "false", "False", "FALSE":
-		n.Kind, n.Text, n.typed = Bool, strings.ToLower(text), text
+		n.Kind, n.Text, n.spelling = Bool, strings.ToLower(text), text
 	default:
 		if !strings.ContainsRune("-.0123456789", rune(text[0])) {
 			return
 		}
 		if m := decimalSyntax.FindStringSubmatch(text); m != nil {
-			n.Kind, n.typed = Number, text
+			n.Kind, n.spelling = Number, text
 			if m[4] != "" {
 				n.Text = m[1] + "0." + m[4] + m[5]
 			} else if m[3] == "" {
@@ -238,7 +239,7 @@ func resolvePlain(n *Node) {
 			}
 		} else if radixSyntax.MatchString(text) {
 			value, _ := new(big.Int).SetString(text, 0)
-			n.Kind, n.Text, n.typed = Number, value.String(), text
+			n.Kind, n.Text, n.spelling = Number, value.String(), text
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 )
 
 const (
+	// Marker opens an expression.
 	Marker    = "${{"
 	quoteHint = "quote the whole value: '...'"
 )
@@ -32,7 +33,7 @@ func (r *yamlReader) checkComment(n *Node) {
 	}
 	comment, _, _ = strings.Cut(comment, "\n")
 	cutShort := strings.LastIndex(n.Text, Marker) > strings.LastIndex(n.Text, "}}")
-	// After a number, or a key that opens a block, "# words" can only be a remark.
+	// After a number, or a key that opens a block, "# words" can only be a real comment.
 	if cutShort || strings.Contains(comment, Marker) && (n.Kind == String || comment[0] != ' ') {
 		r.problems.Hintf(n.Pos.After(n.source[:len(n.source)-len(rest)]), quoteHint,
 			"YAML reads this # as the start of a comment, which swallows an expression")
@@ -41,7 +42,7 @@ func (r *yamlReader) checkComment(n *Node) {
 
 // lacksValue reports a key with no colon in a flow map, which is the tail of a value with a comma in it.
 func (r *yamlReader) lacksValue(key, value *yaml.Node) bool {
-	if !r.isConfig || !isNothing(value) || value.Anchor != "" {
+	if !r.isConfig || !isEmpty(value) || value.Anchor != "" {
 		return false
 	}
 	at := r.offsetOf(r.pos(value))

@@ -21,7 +21,7 @@ type directories struct {
 	patterns []string
 }
 
-func (d *directories) matters(path string) bool {
+func (d *directories) isRelevant(path string) bool {
 	path = filepath.Clean(path)
 	return d.names[path] || d.watched[path] || slices.ContainsFunc(d.patterns, func(pattern string) bool {
 		ok, _ := filepath.Match(pattern, path) // A bad pattern matches nothing.
@@ -29,17 +29,17 @@ func (d *directories) matters(path string) bool {
 	})
 }
 
-// follow moves the watches to where the files and globs of s now lead.
-func (d *directories) follow(s node.Snapshot) {
+// update moves the watches to where the files and globs of s now lead.
+func (d *directories) update(s node.Snapshot) {
 	old := d.watched
 	d.watched, d.names, d.patterns = map[string]bool{}, map[string]bool{}, nil
 	for path, c := range s.Files {
 		if !c.Stream {
-			d.trace(path)
+			d.watchPath(path)
 		}
 	}
 	for pattern := range s.Globs {
-		d.traceGlob(pattern)
+		d.watchGlob(pattern)
 	}
 	for dir := range old {
 		if !d.watched[dir] {
@@ -55,24 +55,24 @@ func (d *directories) add(dir string) {
 	}
 }
 
-func (d *directories) traceGlob(pattern string) {
+func (d *directories) watchGlob(pattern string) {
 	parent := filepath.Dir(pattern)
 	dirs := []string{parent}
 	if strings.ContainsAny(parent, "*?[") && parent != pattern {
-		d.traceGlob(parent)
+		d.watchGlob(parent)
 		dirs, _ = filepath.Glob(parent) // A bad pattern matches nothing.
 	}
 	for _, dir := range dirs {
-		if dir, ok := d.trace(dir); ok {
+		if dir, ok := d.watchPath(dir); ok {
 			d.add(dir)
 			d.patterns = append(d.patterns, filepath.Join(node.EscapeGlob(dir), filepath.Base(pattern)))
 		}
 	}
 }
 
-// trace walks path as the system would, and watches each link on the way and the entry at which the walk ends.
+// watchPath walks path as the system would, and watches each link on the way and the entry at which the walk ends.
 // It returns that entry and whether it exists.
-func (d *directories) trace(path string) (string, bool) {
+func (d *directories) watchPath(path string) (string, bool) {
 	const separator, maxLinks = string(filepath.Separator), 40
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -81,7 +81,8 @@ func (d *directories) trace(path string) (string, bool) {
 	var at string
 	var rest []string
 	enter := func(path string) {
-		if volume := filepath.VolumeName(path); filepath.IsAbs(path) {
+		if filepath.IsAbs(path) {
+			volume := filepath.VolumeName(path)
 			at, path = volume+separator, path[len(volume):]
 		}
 		rest = append(strings.Split(path, separator), rest...)

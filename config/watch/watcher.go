@@ -1,3 +1,4 @@
+// Package watch signals when the files of a config have changed and are no longer being written.
 package watch
 
 import (
@@ -14,16 +15,16 @@ import (
 )
 
 const (
-	// settleTime is the quiet that ends a burst of writes, and maxBurst how long a burst can put off a look.
+	// settleTime is the pause that ends a burst of writes, and maxBurst how long a burst can delay a check.
 	settleTime = 50 * time.Millisecond
 	maxBurst   = time.Second
-	// gapWait is how long a file that has vanished, or looks cut short, is given to be written.
-	gapWait = time.Second
-	// cutWait is gapWait for a file that has lost its last lines, which may just as well be a good save.
-	cutWait = 300 * time.Millisecond
+	// incompleteWait is how long a file that has vanished, or looks cut short, is given to be written.
+	incompleteWait = time.Second
+	// truncatedWait is incompleteWait for a file that has lost its last lines, which may just as well be a good save.
+	truncatedWait = 300 * time.Millisecond
 	// writerWait is how long a program that has a file open for writing is given to write more.
 	writerWait = 5 * time.Second
-	// pollEvery paces the check for changes that raise no event, as on network file systems.
+	// pollEvery is the interval of the poll for changes that raise no event, as on network file systems.
 	pollEvery = 2 * time.Second
 )
 
@@ -40,16 +41,16 @@ type Watcher struct {
 	sources *node.Sources
 	// signalled is the state that was last reported, or nil if there was none since Watch.
 	signalled *node.Snapshot
-	// held is the state of the last look, and heldSince when each of its files came to be as it is.
-	held      node.Snapshot
-	heldSince map[string]time.Time
-	stamps    map[string]stamp
-	// retried keeps a file that never stops changing from putting off the signal for ever.
+	// pending is the state at the last check, and pendingSince when each of its files was first seen as it is.
+	pending      node.Snapshot
+	pendingSince map[string]time.Time
+	stats        map[string]fileStat
+	// retried keeps a file that never stops changing from delaying the signal for ever.
 	retried bool
 }
 
-// stamp is what a poll compares, to spare it reading the files.
-type stamp struct{ size, modified int64 }
+// fileStat is what a poll compares, so that it need not read the files.
+type fileStat struct{ size, modified int64 }
 
 // New starts a watcher that watches nothing yet.
 func New() (*Watcher, error) {
@@ -90,7 +91,7 @@ func (w *Watcher) run() {
 	defer poll.Stop()
 	defer settled.Stop()
 	var burstStart time.Time
-	stir := func() {
+	debounce := func() {
 		if burstStart.IsZero() {
 			burstStart = time.Now()
 		}
@@ -106,48 +107,48 @@ func (w *Watcher) run() {
 			if sources != w.sources {
 				w.sources, w.signalled = sources, nil
 			}
-			w.dirs.follow(sources.Snapshot())
-			stir()
+			w.dirs.update(sources.Snapshot())
+			debounce()
 		case event := <-w.dirs.events.Events:
-			if w.dirs.matters(event.Name) {
-				stir()
+			if w.dirs.isRelevant(event.Name) {
+				debounce()
 			}
 		case <-w.dirs.events.Errors: // Events were lost.
-			stir()
+			debounce()
 		case <-poll.C:
-			if !maps.Equal(w.stamps, stampsOf(w.sources.Snapshot())) {
-				stir()
+			if !maps.Equal(w.stats, statFiles(w.sources.Snapshot())) {
+				debounce()
 			}
 		case <-settled.C:
 			burstStart = time.Time{}
-			if again := w.look(); again {
+			if again := w.check(); again {
 				settled.Reset(2 * settleTime)
 			}
 		}
 	}
 }
 
-// look signals if the files differ from what is known. It reports whether it has to look again before it can tell.
-func (w *Watcher) look() (again bool) {
+// check signals if the files differ from what is known. It reports whether it has to check again before it can tell.
+func (w *Watcher) check() (again bool) {
 	known := w.sources.Snapshot()
-	w.dirs.follow(known) // Before reading, so that no change falls between the two.
-	w.stamps = stampsOf(known)
+	w.dirs.update(known) // Before reading, so that no change falls between the two.
+	w.stats = statFiles(known)
 	now := known.Reread()
 	if w.signalled != nil {
 		known = *w.signalled
 	}
 	if now.Equal(known) {
-		w.held = node.Snapshot{}
+		w.pending = node.Snapshot{}
 		return false
 	}
-	if w.unfinished(known, now) {
+	if w.stillWriting(known, now) {
 		return true
 	}
-	if !maps.Equal(w.stamps, stampsOf(w.sources.Snapshot())) && !w.retried {
+	if !maps.Equal(w.stats, statFiles(w.sources.Snapshot())) && !w.retried {
 		w.retried = true
 		return true // A write began during the read.
 	}
-	w.signalled, w.held, w.retried = &now, node.Snapshot{}, false
+	w.signalled, w.pending, w.retried = &now, node.Snapshot{}, false
 	select {
 	case w.changes <- struct{}{}:
 	default:
@@ -155,9 +156,9 @@ func (w *Watcher) look() (again bool) {
 	return false
 }
 
-// unfinished reports whether some file may still be being written. Each file has its own clock, so that saves to
+// stillWriting reports whether some file may still be being written. Each file has its own clock, so that saves to
 // others do not prolong the wait.
-func (w *Watcher) unfinished(before, now node.Snapshot) (wait bool) {
+func (w *Watcher) stillWriting(before, now node.Snapshot) (wait bool) {
 	since := map[string]time.Time{}
 	for path, c := range now.Files {
 		old, known := before.Files[path]
@@ -165,33 +166,33 @@ func (w *Watcher) unfinished(before, now node.Snapshot) (wait bool) {
 			continue
 		}
 		since[path] = time.Now()
-		if held, ok := w.held.Files[path]; ok && c.Equal(held) && !w.heldSince[path].IsZero() {
-			since[path] = w.heldSince[path]
+		if last, ok := w.pending.Files[path]; ok && c.Equal(last) && !w.pendingSince[path].IsZero() {
+			since[path] = w.pendingSince[path]
 		}
-		wait = wait || time.Since(since[path]) < patience(path, old.Data, c.Data)
+		wait = wait || time.Since(since[path]) < quietPeriod(path, old.Data, c.Data)
 	}
-	w.held, w.heldSince = now, since
+	w.pending, w.pendingSince = now, since
 	return wait
 }
 
-// patience returns how long a file must stay as it is before it is taken to be finished.
-func patience(path string, old, now []byte) time.Duration {
+// quietPeriod returns how long a file must stay as it is before it is taken to be finished.
+func quietPeriod(path string, old, now []byte) time.Duration {
 	switch {
 	case openForWriting(path):
 		return writerWait
 	case len(now) > 0 && !bytes.HasPrefix(old, now):
 		return 0
 	case bytes.HasSuffix(now, []byte("\n")):
-		return cutWait
+		return truncatedWait
 	}
-	return gapWait
+	return incompleteWait
 }
 
-func stampsOf(s node.Snapshot) map[string]stamp {
-	stamps := map[string]stamp{}
+func statFiles(s node.Snapshot) map[string]fileStat {
+	stats := map[string]fileStat{}
 	add := func(path string) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			stamps[path] = stamp{info.Size(), info.ModTime().UnixNano()}
+			stats[path] = fileStat{info.Size(), info.ModTime().UnixNano()}
 		}
 	}
 	for path := range s.Files {
@@ -203,5 +204,5 @@ func stampsOf(s node.Snapshot) map[string]stamp {
 			add(path)
 		}
 	}
-	return stamps
+	return stats
 }
