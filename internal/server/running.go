@@ -8,27 +8,34 @@ import (
 )
 
 // runningCalls has the calls that a notification can cancel, by scope: a legacy session or a stdio connection.
+// The zero value is empty.
 type runningCalls struct {
-	mu     sync.Mutex // guards scopes
-	scopes map[string]map[*runningCall]struct{}
+	mu sync.Mutex // guards scopes and the links of its calls
+	// scopes has the newest call of each scope.
+	scopes map[string]*runningCall
 }
 
-// runningCall has an id that need not be unique in its scope, and is nil for a notification.
+// runningCall is in a list with the other calls of its scope, since two of them may have one id.
+// The list is linked so that adding a call allocates nothing more.
 type runningCall struct {
-	id     protocol.Raw
-	cancel context.CancelFunc
+	id         protocol.Raw
+	cancel     context.CancelFunc
+	prev, next *runningCall
 }
 
 // add gives a call a context that only cancelling it ends. Remove must follow.
 func (r *runningCalls) add(scope string, id protocol.Raw) (context.Context, *runningCall) {
 	ctx, cancel := context.WithCancel(context.Background())
-	call := &runningCall{id, cancel}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.scopes[scope] == nil {
-		r.scopes[scope] = map[*runningCall]struct{}{}
+	if r.scopes == nil {
+		r.scopes = map[string]*runningCall{}
 	}
-	r.scopes[scope][call] = struct{}{}
+	call := &runningCall{id: id, cancel: cancel, next: r.scopes[scope]}
+	if call.next != nil {
+		call.next.prev = call
+	}
+	r.scopes[scope] = call
 	return ctx, call
 }
 
@@ -36,8 +43,15 @@ func (r *runningCalls) remove(scope string, call *runningCall) {
 	call.cancel()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.scopes[scope], call)
-	if len(r.scopes[scope]) == 0 {
+	if call.next != nil {
+		call.next.prev = call.prev
+	}
+	switch {
+	case call.prev != nil:
+		call.prev.next = call.next
+	case call.next != nil:
+		r.scopes[scope] = call.next
+	default:
 		delete(r.scopes, scope)
 	}
 }
@@ -46,7 +60,7 @@ func (r *runningCalls) remove(scope string, call *runningCall) {
 func (r *runningCalls) cancel(scope, idKey string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for call := range r.scopes[scope] {
+	for call := r.scopes[scope]; call != nil; call = call.next {
 		if call.id != nil && protocol.IDKey(call.id) == idKey {
 			call.cancel()
 		}
@@ -56,17 +70,20 @@ func (r *runningCalls) cancel(scope, idKey string) {
 func (r *runningCalls) cancelScope(scope string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for call := range r.scopes[scope] {
-		call.cancel()
-	}
+	r.scopes[scope].cancelFrom()
 }
 
 func (r *runningCalls) cancelAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, calls := range r.scopes {
-		for call := range calls {
-			call.cancel()
-		}
+	for _, call := range r.scopes {
+		call.cancelFrom()
+	}
+}
+
+// cancelFrom cancels a call and the older ones of its scope.
+func (c *runningCall) cancelFrom() {
+	for ; c != nil; c = c.next {
+		c.cancel()
 	}
 }

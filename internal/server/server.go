@@ -55,7 +55,6 @@ func New(opts Options) *Server {
 	open, drain := context.WithCancel(context.Background())
 	s := &Server{opts: opts, closing: open.Done(), drain: drain}
 	s.live = &liveConfig{tables: opts.Tables}
-	s.running.scopes = map[string]map[*runningCall]struct{}{}
 	s.access = &access{live: s.live, log: opts.Logger}
 	s.bus = &peers.Bus{Store: opts.Store, Logger: opts.Logger, Tables: opts.Tables, Replica: opts.Replica, Local: opts.Local}
 	s.streams = subscriptions.New(opts.Tables, s.closing)
