@@ -15,7 +15,7 @@ func tuneGC() (loaded func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	ballast = make([]byte, 32<<20)
+	ballast = make([]byte, 24<<20)
 	usual := debug.SetGCPercent(40)
 	return func() { debug.SetGCPercent(usual) }
 }
