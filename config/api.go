@@ -2,7 +2,6 @@ package config
 
 import (
 	"reflect"
-	"sync"
 
 	"mcpproxy/config/node"
 )
@@ -52,13 +51,10 @@ func (a *API) Find(name string) *Operation {
 	return found
 }
 
-// sharedShape saves working the shape out again for each of a document's operations.
-var sharedShape = sync.OnceValue(configShape)
-
 // DecodeRoute decodes a route that no config file holds, just as Load would.
-func DecodeRoute(name string, n *node.Node, c *Constants, opts Options) (*Route, node.Problems) {
-	tools := sharedShape().key("tools")
-	d := &decoder{eval: opts.Eval, constants: c, trail: []crumb{{"", n.Pos, sharedShape()}, {tools.name, n.Pos, tools.shape}}}
+func (c *Config) DecodeRoute(name string, n *node.Node) (*Route, node.Problems) {
+	tools := c.shape.key("tools")
+	d := &decoder{eval: c.eval, constants: c.Constants, trail: []crumb{{"", n.Pos, c.shape}, {tools.name, n.Pos, tools.shape}}}
 	var route *Route
 	d.decodeAt(name, n.Pos, reflect.ValueOf(&route).Elem(), n, tools.shape.elem, tools)
 	return route, d.problems

@@ -5,7 +5,9 @@
 // "is" what a *Node field holds (template, condition, schema, value or literal). "required" and "positive" constrain a
 // value, "short" marks the field that a bare scalar stands for, and "empty" lets a Map's names stand with nothing
 // after them. A layer that gives one field of a "group" replaces them all. "for" names the upstream type that a key
-// belongs to. A scalar under a "credential" key is never shown. What tags cannot say is in each struct's check method.
+// belongs to. "answers" marks a key of a body that gives it an answer. A scalar under a "credential" key is never
+// shown. The keys of a step's actions come from Options.Steps.
+// What tags cannot say is in each struct's check method.
 //
 // Fields of plain types are settings, whose ${{ }} expressions are evaluated at load. A *Node is kept as
 // written, for package routes to compile.
@@ -46,6 +48,10 @@ type Config struct {
 
 	// Constants is what load-time expressions could see: data, secrets, the environment and files.
 	Constants *Constants
+
+	// shape and eval are what it was decoded with.
+	shape *shape
+	eval  Evaluator
 }
 
 // Server is the proxy's identity and listener.

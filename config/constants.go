@@ -17,6 +17,21 @@ type Constants struct {
 	Sources *node.Sources
 	// StandIn, unless nil, gives the value of a variable that is unset and has no default.
 	StandIn func(name string) string
+
+	// settings has the value of each setting that was written as an expression.
+	settings map[*node.Node]*node.Node
+}
+
+// Settings gives, as JSON, the values of the settings in a part of the config that were written as expressions.
+func (c *Constants) Settings(n *node.Node) (values []byte) {
+	if n != nil {
+		n.Walk(func(part *node.Node) {
+			if value := c.settings[part]; value != nil {
+				values = append(append(values, value.JSON()...), ',')
+			}
+		})
+	}
+	return values
 }
 
 // Resolve returns path as seen from the file that names it. A path from a variable or a flag is relative to the

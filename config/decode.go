@@ -12,7 +12,7 @@ import (
 
 // decoder fills typed values from nodes and gathers problems.
 type decoder struct {
-	eval      func(source string, at node.Pos, c *Constants, secrets bool) (any, error)
+	eval      Evaluator
 	constants *Constants
 	problems  node.Problems
 	// errors also counts the failures that were not reported, since they follow from one that was.
@@ -174,7 +174,7 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape)
 		d.decodeFields(v, c)
 	}
 	for _, k := range s.keys {
-		if c.given(k.name) && !c.failed[k.name] {
+		if c.given(k.name) && !c.failed[k.name] || k.action != nil {
 			continue
 		}
 		if k.required && usable && !c.failed[k.name] {
@@ -210,8 +210,17 @@ func (d *decoder) decodeFields(v reflect.Value, c *checker) {
 		}
 		if f.Value.Kind == node.Null && !f.Value.Flawed && (k.shape.isScalar() || k.shape.form == listForm) {
 			c.unset = append(c.unset, f.Key)
-		} else if !d.decodeAt(f.Key, f.Pos, v.FieldByIndex(k.index), f.Value, k.shape, k) {
+			continue
+		}
+		field := v.FieldByIndex(k.index)
+		if k.action != nil {
+			field = reflect.New(k.action.Type).Elem()
+		}
+		if !d.decodeAt(f.Key, f.Pos, field, f.Value, k.shape, k) {
 			c.failed[f.Key] = true
+		}
+		if step, ok := v.Addr().Interface().(*Step); ok && k.action != nil && step.Value == nil {
+			step.Kind, step.Value = *k.action, field.Interface()
 		}
 	}
 }

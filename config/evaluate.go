@@ -50,6 +50,7 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 		return nil
 	}
 	result := node.Of(value, n.Pos)
+	d.constants.settings[n] = result
 	secret := secrets && strings.Contains(n.Text, "secrets")
 	result.Walk(func(part *node.Node) { part.Final, part.Loose, part.Secret = true, true, secret })
 	return result

@@ -109,25 +109,20 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 	merged := &node.Node{Kind: node.Object, Pos: base.Pos, Fields: fields, Flawed: base.Flawed || over.Flawed}
 	if !replaced["body"] {
 		merged.AnswerLostAt = base.AnswerLostAt
-	} else if (base.AnswerLostAt != node.Pos{} || alwaysAnswers(base)) && !alwaysAnswers(merged) {
+	} else if (base.AnswerLostAt != node.Pos{} || alwaysAnswers(base, s)) && !alwaysAnswers(merged, s) {
 		merged.AnswerLostAt = cmp.Or(merged.Lookup("steps").Pos, merged.Lookup("on_error").Pos)
 	}
 	return merged
 }
 
 // alwaysAnswers reports whether a body or a step, as written, is sure to answer or to get a reply to answer with.
-func alwaysAnswers(n *node.Node) bool {
-	if n == nil || n.Get("if") != nil {
-		return false
+func alwaysAnswers(n *node.Node, s *shape) bool {
+	if s.form == listForm {
+		return slices.ContainsFunc(n.Items, func(item *node.Node) bool { return alwaysAnswers(item, s.elem) })
 	}
-	return slices.ContainsFunc(n.Fields, func(f node.Field) bool {
-		switch f.Key {
-		case "respond", "respond_raw", "fail", "replay", "http", "mcp":
-			return true
-		case "steps", "parallel":
-			return slices.ContainsFunc(f.Value.Items, alwaysAnswers)
-		}
-		return (f.Key == "each" || f.Key == "repeat") && alwaysAnswers(f.Value)
+	return n.Get("if") == nil && slices.ContainsFunc(n.Fields, func(f node.Field) bool {
+		k := s.key(f.Key)
+		return k != nil && (k.answers || (k.action != nil || k.name == "steps") && alwaysAnswers(f.Value, k.shape))
 	})
 }
 

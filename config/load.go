@@ -17,7 +17,7 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 	}
 	sources := &node.Sources{}
 	d := &decoder{eval: opts.Eval, constants: &Constants{
-		Data: map[string]any{}, Secrets: map[string]string{}, Sources: sources,
+		Data: map[string]any{}, Secrets: map[string]string{}, Sources: sources, settings: map[*node.Node]*node.Node{},
 		Getenv: func(name string) (string, bool) {
 			value, ok := env[name]
 			return value, ok
@@ -28,22 +28,21 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 		d.constants.StandIn = standIn
 		view = func(root *node.Node) *node.Node { return withoutDeployment(root, env) }
 	}
-	cfg := d.load(opts.Files, append(variableOverrides(env), opts.Flags...), view)
+	cfg := d.load(configShape(opts.Steps), opts.Files, append(variableOverrides(env), opts.Flags...), view)
 	for i, p := range d.problems {
 		d.problems[i].Message, d.problems[i].Hint = sources.Mask(p.Message), sources.Mask(p.Hint)
 	}
 	return cfg, sources, d.problems
 }
 
-func (d *decoder) load(files []string, overrides []Override, view func(*node.Node) *node.Node) *Config {
-	s := configShape()
+func (d *decoder) load(s *shape, files []string, overrides []Override, view func(*node.Node) *node.Node) *Config {
 	layers, complete := newStack(s), true
 	push := func(root *node.Node) {
 		if err := layers.push(root); err != nil {
 			d.problems.Addf(root.Pos, "merging layers: %v", err)
 		}
 	}
-	cfg := &Config{Constants: d.constants}
+	cfg := &Config{Constants: d.constants, shape: s, eval: d.eval}
 	for _, file := range files {
 		in := includer{decoder: d, seen: map[string]bool{}}
 		in.read(filepath.Clean(file), node.Pos{})

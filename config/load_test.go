@@ -89,8 +89,8 @@ func TestLoad(t *testing.T) {
 	equal(t, a.Respond, nil)
 	equal(t, a.MCP.Upstream, "back")
 	equal(t, a.MCP.At("upstream"), node.Pos{File: "main.yaml", Line: 21, Col: 10})
-	equal(t, a.Steps[0].Fail.Message.Text, "No ${{ params.id }}")
-	equal(t, a.Steps[1].Each.Name, "item")
+	equal(t, a.Steps[0].Value.(*FailStep).Message.Text, "No ${{ params.id }}")
+	equal(t, a.Steps[1].Value.(*EachStep).Name, "item")
 	equal(t, cfg.Methods[2].Pos, node.Pos{File: filepath.Join("parts", "more.yaml"), Line: 4, Col: 3})
 }
 
@@ -199,7 +199,7 @@ func FuzzLoad(f *testing.F) {
 		files := []string{filepath.Join(dir, "a.yaml"), filepath.Join(dir, "b.yaml")}
 		write(t, files[0], base)
 		write(t, files[1], layer)
-		cfg, sources, problems := Load(Options{Files: files, Eval: evalLookup})
+		cfg, sources, problems := Load(Options{Files: files, Eval: evalLookup, Steps: StepKinds})
 		if rendered := problems.Render(sources); cfg == nil && rendered == "" {
 			t.Fatal("no config and no problem")
 		}

@@ -70,7 +70,7 @@ func write(t testing.TB, path, text string) {
 // there is one, with the lines of env as the environment.
 func unpack(t *testing.T, archive string) Options {
 	t.Chdir(t.TempDir())
-	opts := Options{Eval: evalLookup}
+	opts := Options{Eval: evalLookup, Steps: StepKinds}
 	for _, f := range txtar.Parse([]byte(archive)).Files {
 		write(t, f.Name, string(f.Data))
 		switch f.Name {

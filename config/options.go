@@ -11,11 +11,15 @@ type Options struct {
 	// StandIns loads a config only to see what it offers, and never to serve it: no secret is read, unset variables
 	// get a stand-in, and the settings that only a running server needs are left out.
 	StandIns bool
-	// Eval gives the value of a string that holds ${{ }}. secrets says whether it may read c.Secrets. An error
-	// with a method Offset() int is placed at that byte of source, and one with Hint() string gives the fix.
-	// If Eval is nil, such a string is an error.
-	Eval func(source string, at node.Pos, c *Constants, secrets bool) (any, error)
+	// Eval is nil if a setting that holds ${{ }} is to be an error.
+	Eval Evaluator
+	// Steps are the actions that a step may have.
+	Steps []StepKind
 }
+
+// Evaluator gives the value of a string that holds ${{ }}. Secrets says whether it may read c.Secrets. An error with a
+// method Offset() int is placed at that byte of source, and one with Hint() string gives the fix.
+type Evaluator func(source string, at node.Pos, c *Constants, secrets bool) (any, error)
 
 // Override is a setting given by a flag, such as {"--listen", {"server", "listen"}, ":80"}.
 type Override struct {

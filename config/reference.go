@@ -7,12 +7,12 @@ import (
 )
 
 // Reference returns Markdown tables of every key, one table for each kind of map.
-func Reference() string {
+func Reference(steps []StepKind) string {
 	type table struct {
 		title string
 		shape *shape
 	}
-	tables := []table{{"Top level", configShape()}}
+	tables := []table{{"Top level", configShape(steps)}}
 	titles := map[*shape]string{}
 	var b strings.Builder
 	for i := 0; i < len(tables); i++ {

@@ -44,13 +44,18 @@ type RateLimit struct {
 // Body is what a route does, in the order of its fields. A layer that gives any part of it replaces all of it.
 type Body struct {
 	Steps      []*Step     `key:"steps" doc:"Steps that run first, in order."`
-	HTTP       *HTTPStep   `key:"http" doc:"Call an HTTP upstream."`
-	MCP        *MCPStep    `key:"mcp" doc:"Call an MCP upstream."`
-	Respond    *node.Node  `key:"respond" is:"template" doc:"The answer, which the proxy dresses for the protocol."`
-	RespondRaw *node.Node  `key:"respond_raw" is:"template" doc:"The protocol's result, written out in full."`
-	Fail       *FailStep   `key:"fail" doc:"Answer with an error."`
-	Replay     []*Recorded `key:"replay" doc:"Answer as the recorded call with the same params did."`
+	HTTP       *HTTPStep   `key:"http" answers:"true" doc:"Call an HTTP upstream."`
+	MCP        *MCPStep    `key:"mcp" answers:"true" doc:"Call an MCP upstream."`
+	Respond    *node.Node  `key:"respond" answers:"true" is:"template" doc:"The answer, which the proxy puts in the protocol's form."`
+	RespondRaw *node.Node  `key:"respond_raw" answers:"true" is:"template" doc:"The protocol's result, written out in full."`
+	Fail       *FailStep   `key:"fail" answers:"true" doc:"Answer with an error."`
+	Replay     []*Recorded `key:"replay" answers:"true" doc:"Answer as the recorded call with the same params did."`
 	OnError    []*Step     `key:"on_error" doc:"Steps that run when the body fails or times out."`
+}
+
+// Empty reports whether nothing is written that a route could do.
+func (b *Body) Empty() bool {
+	return len(b.Steps) == 0 && b.HTTP == nil && b.MCP == nil && b.Respond == nil && b.RespondRaw == nil && b.Fail == nil && b.Replay == nil
 }
 
 func (*Body) check(c *checker) {

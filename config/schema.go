@@ -7,11 +7,11 @@ type object = map[string]any
 // JSONSchema returns the JSON Schema of a config file, for editors. It is draft 7, which they all read.
 //
 // A file may be a layer that completes another, so keys are required only where layers never merge: inside a body.
-func JSONSchema() []byte {
+func JSONSchema(steps []StepKind) []byte {
 	w := schemaWriter{definitions: object{
 		"expression": object{"type": "string", "pattern": `\$\{\{`, "description": "An expression, evaluated at load."},
 	}}
-	root := w.structSchema(configShape(), false)
+	root := w.structSchema(configShape(steps), false)
 	root["$schema"], root["title"] = "http://json-schema.org/draft-07/schema#", "mcpproxy config"
 	root["patternProperties"] = object{"^x-": object{"description": "Ignored: a home for YAML anchors."}}
 	root["definitions"] = w.definitions

@@ -13,7 +13,7 @@ import (
 )
 
 func TestJSONSchemaAgreesWithTheLoader(t *testing.T) {
-	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(JSONSchema()))
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(JSONSchema(StepKinds)))
 	must(t, err)
 	compiler := jsonschema.NewCompiler()
 	must(t, compiler.AddResource("config.json", doc))
@@ -40,7 +40,7 @@ func TestJSONSchemaAgreesWithTheLoader(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	for _, want := range []string{"## HTTP Step\n", "| `timeout` | duration | `30s` |", "list of [Step](#step)", "[Expose](#expose) or `all`"} {
-		if !strings.Contains(Reference(), want) {
+		if !strings.Contains(Reference(StepKinds), want) {
 			t.Errorf("the reference lacks %q", want)
 		}
 	}

@@ -46,10 +46,12 @@ type key struct {
 	name  string
 	index []int
 	shape *shape
+	// action is set, in place of index, on a step's key for a kind of action.
+	action *StepKind
 
-	doc, is, fallback, group, owner       string
-	enum                                  []string
-	required, positive, empty, credential bool
+	doc, is, fallback, group, owner                string
+	enum                                           []string
+	required, positive, empty, credential, answers bool
 }
 
 // worded is a struct that one word may stand for, as in "expose: all".
@@ -61,7 +63,16 @@ type worded interface {
 // shapes remembers each type's shape, since steps contain steps.
 type shapes map[reflect.Type]*shape
 
-func configShape() *shape { return shapes{}.of(reflect.TypeFor[Config]()) }
+func configShape(steps []StepKind) *shape {
+	known := shapes{}
+	root, step := known.of(reflect.TypeFor[Config]()), known.of(reflect.TypeFor[Step]())
+	for _, kind := range steps {
+		step.keys = append(step.keys, &key{
+			name: kind.Key, action: &kind, shape: known.of(kind.Type), doc: kind.Doc, is: kind.Is, answers: kind.Traits&(Calls|Answers) != 0,
+		})
+	}
+	return root
+}
 
 func (known shapes) of(t reflect.Type) *shape {
 	if t.Kind() == reflect.Pointer {
@@ -116,7 +127,8 @@ func (known shapes) addKeys(s *shape, t reflect.Type, index []int, group string)
 			name: tag("key"), index: slices.Concat(index, f.Index),
 			doc: tag("doc"), is: tag("is"), fallback: tag("default"), group: cmp.Or(tag("group"), group), owner: tag("for"),
 			enum:     strings.FieldsFunc(tag("enum"), func(r rune) bool { return r == ',' }),
-			required: tag("required") == "true", positive: tag("positive") == "true", empty: tag("empty") == "true", credential: tag("credential") == "true",
+			required: tag("required") == "true", positive: tag("positive") == "true", empty: tag("empty") == "true",
+			credential: tag("credential") == "true", answers: tag("answers") == "true",
 		}
 		if k.name != "" {
 			k.shape = known.of(f.Type)

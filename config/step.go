@@ -1,31 +1,71 @@
 package config
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
 	"mcpproxy/config/node"
 )
 
-// Step has exactly one action, which is any field after As.
+// StepKind describes one action of a step, such as sleep. Package routes has the table of them.
+type StepKind struct {
+	// Key is its name in a config. Doc and Is are what the tags of those names would be.
+	Key, Doc, Is string
+	// Type is what its value is decoded into.
+	Type   reflect.Type
+	Traits Traits
+}
+
+// Traits is what holds for every step of a kind.
+type Traits uint8
+
+const (
+	// Calls means that it calls an upstream, and sets response.
+	Calls Traits = 1 << iota
+	// Answers means that it ends the route.
+	Answers
+	// Pure means that running it twice is the same as running it once.
+	Pure
+	// MayWrite means that it may change something outside the call, itself or through the steps inside it.
+	MayWrite
+	// InLogin means that it needs neither a caller nor a store, and so can be part of a login.
+	InLogin
+)
+
+// Step is one action, with a condition and a name for its outcome.
 type Step struct {
 	Origin
-	If         *node.Node      `key:"if" is:"condition" doc:"Run the step only when this is true."`
-	As         string          `key:"as" doc:"A name for the step's outcome."`
-	Let        Map[*node.Node] `key:"let" is:"template" doc:"Give names to values."`
-	Notify     *NotifyStep     `key:"notify" doc:"Send a notification to the caller."`
-	Sleep      *node.Node      `key:"sleep" is:"template" doc:"Wait, for example 200ms."`
-	HTTP       *HTTPStep       `key:"http" doc:"Call an HTTP upstream."`
-	MCP        *MCPStep        `key:"mcp" doc:"Call an MCP upstream."`
-	Respond    *node.Node      `key:"respond" is:"template" doc:"End the route with this answer."`
-	RespondRaw *node.Node      `key:"respond_raw" is:"template" doc:"End the route with this protocol result."`
-	Fail       *FailStep       `key:"fail" doc:"End the route with an error."`
-	Each       *EachStep       `key:"each" doc:"Run steps for each item of a list."`
-	Repeat     *RepeatStep     `key:"repeat" doc:"Run steps until a condition holds."`
-	Parallel   []*Step         `key:"parallel" doc:"Run steps side by side."`
-	Replay     []*Recorded     `key:"replay" doc:"End the route as the recorded call with the same params ended."`
-	State      *StateStep      `key:"state" doc:"Read or change stored values."`
-	Ask        Map[*Question]  `key:"ask" doc:"Put questions to the client. Each reply is bound to its key."`
+	If *node.Node `key:"if" is:"condition" doc:"Run the step only when this is true."`
+	As string     `key:"as" doc:"A name for the step's outcome."`
+
+	// Kind is the zero value for a step that lacks its action. Value has the kind's Type.
+	Kind  StepKind
+	Value any
+}
+
+// Is reports whether the step has any of the traits.
+func (s *Step) Is(traits Traits) bool { return s.Kind.Traits&traits != 0 }
+
+// AlwaysAnswers reports whether the step ends the route whenever it is reached.
+func (s *Step) AlwaysAnswers() bool { return s.Is(Answers) && s.If == nil }
+
+// Children gives the steps directly inside a step: its value, or the fields of that, that are lists of steps.
+func (s *Step) Children() []*Step {
+	children, _ := s.Value.([]*Step)
+	if v := reflect.Indirect(reflect.ValueOf(s.Value)); v.Kind() == reflect.Struct {
+		for field, value := range v.Fields() {
+			if field.Type == reflect.TypeOf(children) {
+				children = append(children, value.Interface().([]*Step)...)
+			}
+		}
+	}
+	return children
+}
+
+// AnyStep reports whether one of the steps, or of those inside them at any depth, has any of the traits.
+func AnyStep(steps []*Step, traits Traits) bool {
+	return slices.ContainsFunc(steps, func(s *Step) bool { return s.Is(traits) || AnyStep(s.Children(), traits) })
 }
 
 // NotifyStep sends a notification.

@@ -80,6 +80,13 @@ func (t *Template) Source() string { return t.source }
 
 // Literal gives the template's text with a mark in place of each expression.
 func (t *Template) Literal(mark string) string {
+	if t.source != "" {
+		return mark
+	}
+	if t.parts == nil {
+		text, _ := Text(orNil(t.value)) // a list or a map has none
+		return text
+	}
 	var text strings.Builder
 	for _, p := range t.parts {
 		text.WriteString(p.literal)

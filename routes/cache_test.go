@@ -18,6 +18,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
@@ -114,9 +115,9 @@ func TestEachCallerHasACacheOfItsOwn(t *testing.T) {
 	must(t, os.WriteFile(path, []byte("methods: {t/id: {cache: 1h, respond: '${{ uuid() }}'}}"), 0o600))
 	loaded := app.Load(app.Source{Files: []string{path}})
 	must(t, loaded.Err())
-	table := loaded.Plan.Bind(routes.Deps{
-		Upstreams: &upstream.Set{}, Store: store.NewMemory(time.Now), Clock: routes.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{},
-	})
+	table := loaded.Plan.Bind(routes.Deps{Services: engine.Services{
+		Upstreams: &upstream.Set{}, Store: store.NewMemory(time.Now), Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{},
+	}})
 	call := func(caller string) string {
 		result, problem := table.Serve(t.Context(), &routes.Request{Method: "t/id", Caller: routes.Caller{ID: caller}})
 		if problem != nil {

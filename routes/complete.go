@@ -10,14 +10,17 @@ import (
 	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
 )
 
 // maxSuggestions is the protocol's limit.
 const maxSuggestions = 100
 
-// completions compiles a route's suggestions. Each is a small route of its own, whose params are the arguments so far.
-func (c *compiler) completions(route *Route) map[string]*Route {
-	arguments, closed := route.Variables(), route.Kind == protocol.Resource
+// completers compiles a route's suggestions. Each is a small route of its own, whose params are the arguments so far.
+func (c *compiler) completers(route *Route) map[string]*Route {
+	arguments, closed := route.Template.Variables(), route.Kind == protocol.Resource
 	if route.Params != nil && route.Kind == protocol.Prompt {
 		fields, allNamed := route.Params.Fields()
 		for _, f := range fields {
@@ -28,33 +31,34 @@ func (c *compiler) completions(route *Route) map[string]*Route {
 	completers := map[string]*Route{}
 	for _, e := range route.Decl.Complete {
 		if closed && !slices.Contains(arguments, e.Key) {
-			c.unknown(e.Pos, "argument", e.Key, arguments, "complete takes the names in params, or in the URI template")
+			c.Unknown(e.Pos, "argument", e.Key, arguments, "complete takes the names in params, or in the URI template")
 		}
-		completer := &Route{Kind: protocol.Method, Name: route.Name, timeout: route.timeout, body: &body{}}
-		n := c.callerNames(&completer.body.reads)
-		n.bind("params", nil)
-		completer.body.steps = []*step{{do: n.suggest(e)}}
-		completers[e.Key] = completer
+		var reads template.Reads
+		n := c.Templates.CallerNames(&reads)
+		n.Bind("params", nil)
+		body := compile.BodyOf(suggest(n, e))
+		body.Reads = reads
+		completers[e.Key] = Route{Route: compile.Route{Kind: protocol.Method, Name: route.Name, Timeout: route.Timeout}, body: body}.bind()
 	}
 	return completers
 }
 
-func (n *names) suggest(e config.Entry[*node.Node]) action {
-	choices := n.template(e.Value)
-	if v, ok := choices.constant(); ok {
+func suggest(n *template.Names, e config.Entry[*node.Node]) engine.Action {
+	choices := n.Compile(e.Value)
+	if v, ok := choices.Constant(); ok {
 		_, err := suggestions(v, "")
-		n.check(e.Value.Pos, err)
+		n.Check(e.Value.Pos, err)
 	}
-	return func(r *run) (any, error) {
-		v, err := choices.eval(r)
+	return func(r *engine.Runner) (any, error) {
+		v, err := choices.Value(r.Scope)
 		if err != nil {
 			return nil, err
 		}
-		values, err := suggestions(v, r.req.Params.Object("argument").Text("value"))
+		values, err := suggestions(v, r.Params.Object("argument").Text("value"))
 		if err != nil {
-			return nil, choices.at(err)
+			return nil, choices.At(err)
 		}
-		return nil, &answer{value: completion(values), from: choices}
+		return nil, &engine.Answer{Value: completion(values), HasValue: true, From: choices}
 	}
 }
 
@@ -89,14 +93,14 @@ func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.E
 	if ref.Text("type") == "ref/resource" {
 		key = routeKey{protocol.Resource, ref.Text("uri")}
 	}
-	route := t.routes[key]
+	route := t.index.byName[key]
 	switch {
 	case key.name == "" || argument.Text("name") == "":
 		return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: it needs ref, for a prompt or a resource, and argument.name", req.Method)
 	case route == nil:
 		return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", key.kind, key.name)
 	}
-	if problem := t.checkAllowed(ctx, route, req, key.name); problem != nil {
+	if problem := route.guard.Check(ctx, t.env, req, key.name); problem != nil {
 		return Result{}, problem
 	}
 	completer := route.completers[argument.Text("name")]
@@ -104,20 +108,21 @@ func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.E
 		return t.completeUpstream(ctx, route, req)
 	}
 	known := req.Params.Object("context").Object("arguments").With(argument.Text("name"), protocol.Quote(argument.Text("value")))
-	return t.serve(ctx, completer, req, input{name: route.Name, fields: known})
+	return t.invoke(ctx, completer, req, route.Name, engine.Input{Fields: known})
 }
 
 // completeUpstream asks whoever a route forwards to. Where nobody can say, there are no suggestions.
 func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request) (Result, *protocol.Error) {
-	if to := route.body.forward; to != nil && to.kind == route.Kind && route.body.fixed.lacks(req.Params.Object("argument").Text("name")) {
-		if catalog := t.deps.Upstreams.MCP[to.upstream].Catalog(); catalog != nil && catalog.Completes {
-			params := route.body.pinContext(checkedCompletion(req.Params, to.kind))
-			if to.kind == protocol.Prompt {
-				params = params.With("ref", params.Object("ref").WithText("name", to.name).Raw())
+	if to := route.forwardsTo(); to != nil && route.body.Fixed.Lacks(req.Params.Object("argument").Text("name")) {
+		if catalog := t.env.Upstreams.MCP[to.Upstream].Catalog(); catalog != nil && catalog.Completes {
+			params := pinContext(checkedCompletion(req.Params, to.Kind), route.body.Fixed)
+			if to.Kind == protocol.Prompt {
+				params = params.With("ref", params.Object("ref").WithText("name", to.Name).Raw())
 			}
-			relay := forwarder(t.service(to.upstream), protocol.Method, route.Name, protocol.MethodComplete)
-			relay.guard = nil // the route's own has been checked
-			if result, problem := t.serve(ctx, relay, req, input{name: route.Name, fields: params}); problem == nil || problem.Code != protocol.CodeMethodNotFound {
+			unguarded := exposure{Backend: t.backends.Find(to.Upstream)} // the route's own guard has been checked
+			relay := unguarded.forwarder(protocol.Method, route.Name, protocol.MethodComplete).bind()
+			result, problem := t.invoke(ctx, relay, req, route.Name, engine.Input{Fields: params})
+			if problem == nil || problem.Code != protocol.CodeMethodNotFound {
 				return result, problem
 			}
 		}
@@ -128,28 +133,28 @@ func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request
 
 // checkedCompletion leaves a server no way to read a completion's params but the one in which they were checked.
 func checkedCompletion(params protocol.Object, kind protocol.Kind) protocol.Object {
-	params = withoutLookalikes(params, "ref", "argument", "context", "_meta")
-	ref := withoutLookalikes(params.Object("ref"), "type", "name", "uri")
+	params = params.WithoutLookalikes("ref", "argument", "context", "_meta")
+	ref := params.Object("ref").WithoutLookalikes("type", "name", "uri")
 	if kind == protocol.Prompt {
 		ref = ref.Without("uri")
 	} else {
 		ref = ref.Without("name")
 	}
-	params = params.With("ref", ref.Raw()).With("argument", withoutLookalikes(params.Object("argument"), "name", "value").Raw())
+	params = params.With("ref", ref.Raw()).With("argument", params.Object("argument").WithoutLookalikes("name", "value").Raw())
 	if known := params.Object("context"); known != nil {
-		params = params.With("context", withoutLookalikes(known, "arguments").Raw())
+		params = params.With("context", known.WithoutLookalikes("arguments").Raw())
 	}
 	return params
 }
 
 // pinContext puts the fixed arguments in place of the caller's among those that a completion is based on.
 // One that is worked out for each call is left out.
-func (b *body) pinContext(params protocol.Object) protocol.Object {
-	if b.fixed == nil {
+func pinContext(params protocol.Object, fixed *template.Template) protocol.Object {
+	if fixed == nil {
 		return params
 	}
-	known := params.Object("context").Object("arguments").Filter(b.fixed.lacks)
-	v, _ := b.fixed.constant()
+	known := params.Object("context").Object("arguments").Filter(fixed.Lacks)
+	v, _ := fixed.Constant()
 	if values, ok := v.(map[string]any); ok {
 		pinned, _ := protocol.ObjectOf(values, nil) // it is plain JSON
 		known = append(slices.Clip(known), protocol.TextArguments(pinned)...)

@@ -17,7 +17,7 @@ func (t *Table) Converse(ctx context.Context, req *Request, ask Asker) (Result, 
 	if protocol.NameField(req.Method) != "" {
 		req.Params = req.Params.Without(protocol.ParamAnswers, protocol.ParamState)
 	}
-	req.conversing = true
+	req.Conversing = true
 	for range maxAskRounds {
 		result, problem := t.Serve(ctx, req)
 		if problem != nil || result.Pending == nil {

@@ -1,146 +1,108 @@
 package routes
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/upstream"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/policy"
 )
 
-// passage lets the custom methods and notifications that fit some patterns through to an upstream.
-type passage struct {
-	service         *service
-	method, message *Route
+// exposure is an upstream whose things are served without routes of their own.
+type exposure struct {
+	*backend.Backend
+	Expose *config.Expose
+	// guard covers all that it exposes.
+	guard *policy.Guard
+	hash  string
 }
 
-// exposes reports whether the upstream's thing of this name is served without a route of its own.
-func (t *Table) exposes(s *service, patterns []string, kind protocol.Kind, name string) bool {
-	return protocol.MatchAny(patterns, name) && !protocol.MatchAny(s.decl.Expose.Exclude, name) && !t.covered[target{s.name, kind, name}]
-}
-
-// front gives what a route stands in front of, so that there is no way round it. A route that combines
-// several calls stands in front of none but the one that its own mcp key names.
-func front(targets []target, decl *config.Body) *target {
-	if len(targets) == 0 {
-		return nil
-	}
-	last := targets[len(targets)-1]
-	if decl.MCP == nil && (decl.HTTP == nil || decl.HTTP.Operation == "") && slices.ContainsFunc(targets, func(other target) bool { return other != last }) {
-		return nil
-	}
-	return &last
-}
-
-// forwarder gives the route for something exposed.
-func forwarder(s *service, kind protocol.Kind, name, upstreamName string) *Route {
-	call := &mcpStep{target: target{s.name, kind, upstreamName}, service: s, last: true, asks: true, stop: stop{open: true}}
-	return &Route{
-		Kind: kind, Name: name, ExposedBy: s.name, guard: s.guard, hash: s.hash, timeout: max(defaultTimeout, s.decl.Timeout),
-		body: &body{steps: []*step{{do: call.run, resume: call.resume, info: &StepInfo{Action: "mcp"}}}, reads: s.reads, services: []*service{s}, forward: &call.target, front: &call.target},
-	}
-}
-
-// withExposedBody gives a route that has only a mock the live body of what an MCP upstream exposes under its name, if
-// anything. The guards of both apply.
-func (t *Table) withExposedBody(route *Route) *Route {
-	for _, s := range t.services {
-		expose := s.decl.Expose
-		if expose == nil || s.decl.Type != "mcp" {
-			continue
-		}
-		name, patterns, listed := route.Name, expose.Methods, route.Kind == protocol.Method
-		if route.Kind == protocol.Tool || route.Kind == protocol.Prompt {
-			name, listed = strings.CutPrefix(name, expose.Prefix)
-			patterns = map[protocol.Kind][]string{protocol.Tool: expose.Tools, protocol.Prompt: expose.Prompts}[route.Kind]
-			listed = listed && t.offered[target{s.name, route.Kind, name}] != nil
-		}
-		if listed && t.exposes(s, patterns, route.Kind, name) {
-			live, both := forwarder(s, route.Kind, route.Name, name), *route
-			both.body, both.guard, both.timeout = live.body, route.guard.and(s.guard), max(route.timeout, live.timeout)
-			return &both
-		}
-	}
-	return route
-}
-
-// expose adds what an MCP upstream serves through the proxy. Catalog is nil if it has never been reached.
-func (t *Table) expose(s *service, catalog *upstream.Catalog) {
-	expose := s.decl.Expose
-	if len(expose.Methods) > 0 {
-		t.passages = append(t.passages, passage{s, forwarder(s, protocol.Method, s.name+":*", ""), forwarder(s, protocol.Notification, s.name+":*", "")})
-	}
-	if catalog == nil {
-		return
-	}
-	for _, m := range catalog.Extensions {
-		if t.exposes(s, expose.Extensions, "", m.Name) && t.extensions.Get(m.Name) == nil {
-			t.extensions = t.extensions.With(m.Name, m.Value)
-		}
-	}
-	for _, tool := range catalog.Tools {
-		name := tool.Text("name")
-		if _, err := protocol.FindMirrors(tool.Get("inputSchema")); err != nil {
-			t.deps.Logger.Warn("left out a tool that clients would refuse", zap.String("upstream", s.name), zap.String("tool", name), zap.Error(err))
-		} else if t.exposes(s, expose.Tools, protocol.Tool, name) {
-			t.addExposed(forwarder(s, protocol.Tool, expose.Prefix+name, name), listable(tool).WithText("name", expose.Prefix+name))
-		}
-	}
-	for _, prompt := range catalog.Prompts {
-		if name := prompt.Text("name"); t.exposes(s, expose.Prompts, protocol.Prompt, name) {
-			t.addExposed(forwarder(s, protocol.Prompt, expose.Prefix+name, name), prompt.WithText("name", expose.Prefix+name))
-		}
-	}
-	t.exposeResources(s, catalog)
-}
-
-// listable mends what in an upstream's tool would cost a client the whole list.
-func listable(tool protocol.Object) protocol.Object {
-	if input := tool.Object("inputSchema"); input.Text("type") != "object" {
-		tool = tool.With("inputSchema", input.WithText("type", "object").Raw())
-	}
-	return tool.Without("execution")
-}
-
-func (t *Table) addExposed(route *Route, entry protocol.Object) {
-	first := t.routes[routeKey{route.Kind, route.Name}]
-	if route.Decl == nil && t.deps.Mocks.covers(route) {
-		route = mockExposed(route, entry)
-	}
-	if first == nil {
-		t.add(route, entry)
-	} else if first.ExposedBy != "" {
-		t.deps.Logger.Warn("two upstreams expose one name, and the first declared wins", zap.String(string(route.Kind), route.Name),
-			zap.String("served", first.ExposedBy), zap.String("hidden", route.ExposedBy))
-	}
-}
-
-// passage finds the route for a custom name that no route declares, or gives nil.
-func (t *Table) passage(kind protocol.Kind, name string) *Route {
-	if protocol.Reserved(name) {
-		return nil
-	}
-	// Many servers run a method whether or not it has an id, so leaving it out, or adding it, must be no way round a route.
-	other := protocol.Method
-	if kind == protocol.Method {
-		other = protocol.Notification
-	}
-	for _, p := range t.passages {
-		switch {
-		case t.routes[routeKey{other, name}] != nil || t.covered[target{p.service.name, other, name}]:
-		case !t.exposes(p.service, p.service.decl.Expose.Methods, kind, name):
-		case protocol.MatchAny(t.deps.Mocks, name) && kind == protocol.Method:
-			return mockExposed(p.method, nil)
-		case protocol.MatchAny(t.deps.Mocks, name):
-			return nil
-		case kind == protocol.Method:
-			return p.method
-		default:
-			return p.message
-		}
+func (p *Plan) exposure(upstream string) *exposure {
+	if i := slices.IndexFunc(p.exposures, func(e *exposure) bool { return e.Name == upstream }); i >= 0 {
+		return p.exposures[i]
 	}
 	return nil
+}
+
+// patterns gives those that choose an MCP upstream's things of one kind, and the prefix that their names get.
+func (e *exposure) patterns(kind protocol.Kind) (patterns []string, prefix string) {
+	switch {
+	case e.Decl.Type != "mcp":
+		return nil, ""
+	case kind == protocol.Tool:
+		return e.Expose.Tools, e.Expose.Prefix
+	case kind == protocol.Prompt:
+		return e.Expose.Prompts, e.Expose.Prefix
+	case kind == protocol.Resource:
+		return e.Expose.Resources, ""
+	}
+	return e.Expose.Methods, ""
+}
+
+// exposes reports whether an MCP upstream's thing of this name is chosen, and neither excluded nor hidden.
+func (e *exposure) exposes(kind protocol.Kind, name string, hidden map[backend.Target]bool) bool {
+	patterns, _ := e.patterns(kind)
+	return protocol.MatchAny(patterns, name) && !protocol.MatchAny(e.Expose.Exclude, name) && !hidden[e.Target(kind, name)]
+}
+
+// exposures compiles the expose key of each upstream.
+func (c *compiler) exposures() {
+	for _, b := range c.Backends.All {
+		expose := b.Decl.Expose
+		if expose == nil {
+			continue
+		}
+		c.About("upstream", b.Name)
+		e := &exposure{Backend: b, Expose: expose, guard: policy.CompileGuard(c.Templates, expose.Allow, &c.plan.Scopes)}
+		e.hash = c.Templates.Hash(b.Decl.Node, []byte(b.Hash))
+		if expose.Prefix != "" && protocol.CheckToolName(expose.Prefix) != nil {
+			c.Errorf(expose.At("prefix"), `prefix %q may have only letters, digits, "_", "-" and "."`, expose.Prefix)
+		}
+		c.checkMethodPatterns(e)
+		c.plan.exposures = append(c.plan.exposures, e)
+	}
+}
+
+func (c *compiler) checkMethodPatterns(e *exposure) {
+	expose := e.Expose
+	patterns, _ := e.patterns(protocol.Method)
+	for _, pattern := range patterns {
+		if protocol.Reserved(pattern) {
+			c.Hint(expose.At("methods"), fmt.Sprintf("the pattern %q can never match: that namespace is the protocol's", pattern),
+				"expose tools, prompts and resources with the keys of those names")
+		}
+		for _, other := range c.plan.exposures {
+			if clash := overlapping(pattern, expose, other.Expose); clash != "" && other.Decl.Type != "http" {
+				c.Hint(expose.At("methods"), fmt.Sprintf("the method pattern %q overlaps %q of upstream %q", pattern, clash, other.Name),
+					`a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
+			}
+		}
+	}
+}
+
+// overlapping gives a method pattern of theirs that some name fits along with pattern, or "".
+func overlapping(pattern string, ours, theirs *config.Expose) string {
+	if protocol.MatchAny(theirs.Exclude, pattern) {
+		return ""
+	}
+	for _, other := range theirs.Methods {
+		if overlap(pattern, other) && !protocol.MatchAny(ours.Exclude, other) {
+			return other
+		}
+	}
+	return ""
+}
+
+func overlap(a, b string) bool {
+	if !strings.Contains(a, "*") || !strings.Contains(b, "*") {
+		return protocol.Match(a, b) || protocol.Match(b, a)
+	}
+	// With a star on both sides, whatever lies between the ends can be had by one long name.
+	headA, headB := a[:strings.Index(a, "*")], b[:strings.Index(b, "*")]
+	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
+	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
+		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
 }

@@ -1,133 +1,146 @@
 package routes
 
 import (
-	"net/url"
-	"regexp"
+	"cmp"
+	"fmt"
 	"slices"
-	"strings"
+
+	"go.uber.org/zap"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/upstream"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
 )
 
 // guarded reports whether a route restricts the calls that it makes.
-func (rt *Route) guarded() bool { return len(rt.body.pins) > 0 || rt.Decl.Allow != nil || rt.body.asks }
+func (rt *Route) guarded() bool { return len(rt.body.Pins) > 0 || rt.Decl.Allow != nil || rt.body.Asks }
 
 // hides gives what a declared route keeps its upstreams from exposing, so that no client has a way round it: the
 // thing that it stands in front of, and, if it has a guard, each thing that it calls that is not read-only.
-func (rt *Route) hides(readOnly func(target) bool) (hidden []target) {
+func (rt *Route) hides(readOnly func(backend.Target) bool) (hidden []backend.Target) {
 	if rt.body == nil || rt.ExposedBy != "" {
 		return nil
 	}
-	if rt.body.front != nil {
-		hidden = append(hidden, *rt.body.front)
+	if rt.body.Front != nil {
+		hidden = append(hidden, *rt.body.Front)
 	}
 	if !rt.guarded() {
 		return hidden
 	}
-	called := slices.Concat(rt.body.targets, rt.body.spelledOut)
+	called := slices.Concat(rt.body.Targets, rt.body.SpelledOut)
 	for _, to := range called {
-		if onlyCall := len(rt.body.services) == 1 && len(called) == 1; onlyCall || to.kind != protocol.Prompt && to.kind != protocol.Resource && !readOnly(to) {
+		if onlyCall := len(rt.body.Backends) == 1 && len(called) == 1; onlyCall || to.Kind != protocol.Prompt && to.Kind != protocol.Resource && !readOnly(to) {
 			hidden = append(hidden, to)
 		}
 	}
 	return hidden
 }
 
-// readOnlyOperation reports whether a target is an OpenAPI operation whose method changes nothing.
-func (p *Plan) readOnlyOperation(to target) bool {
-	s := p.service(to.upstream)
-	if s == nil || s.decl.API == nil {
-		return false
+// hiddenBy gives all that some routes hide. A mock hides what its live body does.
+func hiddenBy(routes []*Route, readOnly func(backend.Target) bool) map[backend.Target]bool {
+	hidden := map[backend.Target]bool{}
+	for _, route := range routes {
+		for _, to := range route.hides(readOnly) {
+			hidden[to] = true
+		}
 	}
-	op := s.decl.API.Find(to.name)
-	return op != nil && upstream.Reads(op.Method)
+	return hidden
 }
 
-// readOnlyTool reports whether an MCP upstream says of a tool that it changes nothing.
-func (t *Table) readOnlyTool(to target) bool {
-	return t.offered[to].Object("annotations").True("readOnlyHint")
-}
-
-// pathPattern is a URL path as segments, in which * stands for a value. A step's may have ** for any segments.
-type pathPattern []string
-
-var pathVariable = regexp.MustCompile(`\{[^{}]*\}`)
-
-// patternOf takes the path of an operation.
-func patternOf(path string) pathPattern {
-	return segmentsOf(pathVariable.ReplaceAllString(path, "*"))
-}
-
-// segmentsOf ignores letter case and extra slashes, as many servers do.
-func segmentsOf(path string) []string {
-	return strings.FieldsFunc(strings.ToLower(path), func(c rune) bool { return c == '/' })
-}
-
-// pathOfLink gives the part of a link's outline that an operation's path would have.
-func pathOfLink(link, upstreamURL string) string {
-	link, _, _ = strings.Cut(link, "?")
-	base, err := url.Parse(upstreamURL)
-	if err != nil {
-		return link
-	}
-	link = strings.TrimPrefix(link, base.Scheme+"://"+base.Host)
-	if !strings.HasPrefix(link, "/") {
-		return "**/" + link // it starts from the latest reply
-	}
-	return strings.TrimPrefix(link, strings.TrimSuffix(base.Path, "/"))
-}
-
-// covers reports whether each path that fits the other pattern fits this one.
-func (p pathPattern) covers(other pathPattern) bool {
-	return slices.EqualFunc(p, other, protocol.Match)
-}
-
-// fits reports whether an escaped path fits the pattern.
-func (p pathPattern) fits(path string) bool {
-	return slices.EqualFunc(p, segmentsOf(path), func(pattern, segment string) bool {
-		plain, _ := url.PathUnescape(segment) // the proxy escaped it
-		return protocol.Match(pattern, strings.ToLower(plain))
-	})
-}
-
-// spelledOut gives the operations that an http step may call without naming them. Of those that have its method and
-// cover its path, that is the most specific one, or all if the path has **.
-func spelledOut(api *config.API, method string, called pathPattern) (found []*config.Operation) {
-	gap := slices.Index(called, "**")
-	for _, op := range api.Operations {
-		if op.Method != method {
+// checkBypasses warns where a route guards or pins a read-only call that a client can also make by itself.
+// Declared has the names of the declared tools.
+func (c *compiler) checkBypasses(hidden map[backend.Target]bool, declared map[string]bool) {
+	for _, route := range c.plan.Routes {
+		if route.ExposedBy != "" || route.body == nil || route.method != "" {
 			continue
 		}
-		switch pattern := patternOf(op.Path); {
-		case gap >= 0:
-			tail := called[gap+1:]
-			if len(pattern) >= len(called) && pattern[:gap].covers(called[:gap]) && (slices.Contains(tail, "**") || pattern[len(pattern)-len(tail):].covers(tail)) {
-				found = append(found, op)
+		c.About(route.Kind, route.Name)
+		for _, write := range route.body.BlindWrites {
+			if route.guarded() && c.exposesOperation(write.Upstream, func(op *config.Operation) bool { return op.Method == write.Method }) {
+				c.Warn(write.Pos, fmt.Sprintf("upstream %q exposes %s operations, and which of them this link leads to is unknown, so none is hidden", write.Upstream, write.Method),
+					"call it with operation, which hides it; or add it to the upstream's expose.exclude")
 			}
-		case pattern.covers(called) && (found == nil || patternOf(found[0].Path).covers(pattern)):
-			found = []*config.Operation{op}
+		}
+		called := slices.Concat(route.body.Targets, route.body.SpelledOut)
+		for i, to := range called {
+			if hidden[to] || slices.Index(called, to) < i || !c.exposesOperation(to.Upstream, func(op *config.Operation) bool { return op.Name == to.Name }) {
+				continue
+			}
+			e := c.plan.exposure(to.Upstream)
+			if key := route.bypassedKey(to, e); key != "" && !declared[e.Expose.Prefix+to.Name] {
+				c.Warn(route.Decl.Pos(), fmt.Sprintf("upstream %q also exposes %q, so a caller can get round %s", e.Name, to.Name, key), "add it to the upstream's expose.exclude")
+			}
 		}
 	}
-	return found
 }
 
-type operationPath struct {
-	name    string
-	pattern pathPattern
+func (c *compiler) exposesOperation(upstream string, fits func(*config.Operation) bool) bool {
+	return upstream != "" && slices.ContainsFunc(c.plan.Routes, func(route *Route) bool { return route.ExposedBy == upstream && fits(route.Operation) })
 }
 
-// withheldPaths has the paths of the operations that an upstream does not expose, by their method.
-type withheldPaths map[string][]operationPath
+// bypassedKey names what a client would get round by calling an exposed thing in place of the route, or gives "".
+func (rt *Route) bypassedKey(to backend.Target, e *exposure) string {
+	switch {
+	case slices.Contains(rt.body.Pins, to):
+		return "fixed"
+	case rt.Decl.Allow != nil && e.Expose.Allow == nil:
+		return "allow"
+	}
+	return ""
+}
 
-// within gives those that a path value of an operation could spell, as "search" does in /users/{name}.
-func (w withheldPaths) within(op *config.Operation) (found []operationPath) {
-	own := patternOf(op.Path)
-	for _, other := range w[op.Method] {
-		if own.covers(other.pattern) && !other.pattern.covers(own) {
-			found = append(found, other)
+// checkOffered warns where a route calls a tool, or pins an argument, that is not in its upstream's catalogue.
+// It is also checkBypasses for MCP upstreams, of whose tools only the catalogue says which are read-only.
+func (b *binding) checkOffered(route *Route) {
+	live := cmp.Or(route.body, &compile.Body{})
+	for _, to := range live.Targets {
+		if to.Kind != protocol.Tool || b.catalogs[to.Upstream] == nil {
+			continue
+		}
+		warn := func(message, argument string, more ...zap.Field) {
+			if _, said := b.warned.LoadOrStore([4]string{route.Name, to.Upstream, to.Name, argument}, true); !said {
+				b.env.Logger.Warn(message, append(more, zap.String("route", route.Name), zap.String("upstream", to.Upstream), zap.String("tool", to.Name))...)
+			}
+		}
+		tool := b.offered[to]
+		if tool == nil {
+			warn("a route calls a tool that its upstream does not list", "")
+		}
+		if e := b.exposure(to.Upstream); tool != nil && e != nil && e.exposes(protocol.Tool, to.Name, b.hidden) && route.bypassedKey(to, e) != "" {
+			warn("a read-only tool that a route guards is also exposed; add it to the upstream's expose.exclude", "exposed")
+		}
+		arguments := tool.Object("inputSchema").Object("properties")
+		if live.Fixed == nil || *live.Forward != to || arguments == nil {
+			continue
+		}
+		for _, name := range live.Fixed.Keys() {
+			if arguments.Get(name) == nil {
+				warn("a route pins an argument that the tool does not list", name, zap.String("argument", name), zap.Strings("arguments", arguments.Order().Keys))
+			}
 		}
 	}
-	return found
+}
+
+// refuseIfMispinned gives a route that refuses every call in place of one that pins a misspelt argument, which would leave the
+// real one to the caller. Any other route comes back as it is.
+func (b *binding) refuseIfMispinned(route *Route) *Route {
+	if route.body.Fixed == nil || route.Mocked {
+		return route
+	}
+	listed := b.offered[*route.body.Forward].Object("inputSchema").Object("properties")
+	for _, pinned := range route.body.Fixed.Keys() {
+		meant := node.Nearest(pinned, listed.Filter(route.body.Fixed.Lacks).Order().Keys)
+		if listed.Get(pinned) != nil || meant == "" {
+			continue
+		}
+		refusing := *route
+		refusing.body = compile.BodyOf(func(*engine.Runner) (any, error) {
+			return nil, engine.Failf(protocol.CodeInternal, "%s is not served: its fixed has %q, but the upstream's tool takes %q", route.Name, pinned, meant)
+		})
+		return &refusing
+	}
+	return route
 }

@@ -1,78 +1,150 @@
 package routes
 
 import (
+	"cmp"
 	"context"
-	"iter"
+	"fmt"
+	"strings"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
 
-// The methods in this file are for an operator, and so obey no allow rule.
+// The methods in this file are for an operator's tools, and so obey no allow rule.
 
-// Served gives every route with its entry: what is listed for it, or would be if its kind had a list.
-func (t *Table) Served() iter.Seq2[*Route, protocol.Object] {
-	return func(yield func(*Route, protocol.Object) bool) {
-		listed := map[*Route]protocol.Raw{}
-		for _, l := range t.lists {
-			for i, route := range l.routes {
-				listed[route] = l.entries[i]
-			}
+// Served describes every route, with the entry that is listed for it.
+func (t *Table) Served() (all []*RouteInfo) {
+	listed := map[*Route]protocol.Raw{}
+	for _, listing := range t.Listings() {
+		listed[listing.Route] = listing.Entry
+	}
+	for _, route := range t.index.all {
+		info := route.Info()
+		if entry := listed[route]; entry != nil {
+			info.Entry, _ = protocol.ParseObject(entry) // it was written from one
 		}
-		for _, route := range t.all {
-			entry, _ := protocol.ParseObject(listed[route])
-			if entry == nil && route.Decl != nil {
-				entry = route.Entry()
-			}
-			if !yield(route, entry) {
-				return
-			}
-		}
+		all = append(all, info)
 	}
-}
-
-// Upstreams names the upstreams that the route calls.
-func (rt *Route) Upstreams() (names []string) {
-	if rt.ExposedBy != "" {
-		return []string{rt.ExposedBy}
-	}
-	for _, s := range rt.body.services {
-		names = append(names, s.name)
-	}
-	return names
-}
-
-// CallsUpstream reports whether a call of the route may reach an upstream.
-func (rt *Route) CallsUpstream() bool {
-	return len(rt.body.services) > 0 || rt.body.forward != nil || rt.ExposedBy != ""
-}
-
-// Health says what is known of an upstream.
-func (t *Table) Health(name string) upstream.Health { return t.deps.Upstreams.Health(name) }
-
-// Mocks names the routes that are mocked.
-func (t *Table) Mocks() Mocks { return t.deps.Mocks }
-
-// ResetState takes the state of every caller, and the shared state, back to the starting values.
-func (t *Table) ResetState(ctx context.Context, mock bool) error {
-	if mock {
-		return t.mockState.ClearAll(ctx)
-	}
-	return t.state.ClearAll(ctx)
-}
-
-// Listing is a route and its entry in one of the protocol's lists.
-type Listing struct {
-	*Route
-	Entry protocol.Raw
+	return all
 }
 
 // Listings gives every tool, prompt, resource and template that is listed to any caller.
 func (t *Table) Listings() (all []Listing) {
 	for _, method := range []string{protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates} {
-		for i, route := range t.lists[method].routes {
-			all = append(all, Listing{route, t.lists[method].entries[i]})
+		for i, route := range t.index.lists[method].routes {
+			all = append(all, Listing{route, t.index.lists[method].entries[i]})
 		}
 	}
 	return all
+}
+
+// Health says what is known of an upstream.
+func (t *Table) Health(name string) upstream.Health { return t.env.Upstreams.Health(name) }
+
+// Mocks names the routes that are mocked.
+func (t *Table) Mocks() Mocks { return t.mocks }
+
+// ResetState takes the state of every caller, and the shared state, back to the starting values.
+func (t *Table) ResetState(ctx context.Context, mock bool) error {
+	if mock {
+		return t.env.Spaces.MockState.ClearAll(ctx)
+	}
+	return t.env.Spaces.State.ClearAll(ctx)
+}
+
+// Names gives the names of the routes of one kind, exposed ones and method patterns included.
+func (t *Table) Names(kind protocol.Kind) []string {
+	var names []string
+	for _, route := range t.index.all {
+		if route.Kind == kind {
+			names = append(names, route.Name)
+		}
+	}
+	for _, p := range t.methods {
+		if kind == protocol.Method {
+			names = append(names, p.Expose.Methods...)
+		}
+	}
+	return names
+}
+
+// Lookup gives the route that would answer for a name, or nil.
+func (t *Table) Lookup(kind protocol.Kind, name string) *Route {
+	if kind == protocol.Resource {
+		route, _ := t.resource(name)
+		return route
+	}
+	route := t.index.find(kind, name)
+	if route != nil && len(route.body.Steps) == 0 && route.Decl.Mock != nil {
+		route = nil // a notification that only its mock handles
+	}
+	if route == nil && !kind.CanAsk() {
+		return t.exposedMethod(kind, name)
+	}
+	return route
+}
+
+// Find gives the kind of thing that a typed name most likely means: what has that name, or else a method if it
+// has a slash and a tool if not.
+func (t *Table) Find(name string) protocol.Kind {
+	for _, kind := range protocol.Kinds() {
+		if t.index.find(kind, name) != nil {
+			return kind
+		}
+	}
+	switch route, _ := t.resource(name); {
+	// An exposed pattern such as "*" fits any name, so it counts only for one with a scheme.
+	case route != nil && (route.ExposedBy == "" || strings.Contains(name, ":")) || strings.Contains(name, "://"):
+		return protocol.Resource
+	case strings.Contains(name, "/"):
+		return protocol.Method
+	}
+	return protocol.Tool
+}
+
+// Unreached gives a sentence for each MCP upstream whose exposed things are missing, since its lists were never read.
+func (t *Table) Unreached() (reasons []string) {
+	for _, e := range t.exposures {
+		if service := t.env.Upstreams.MCP[e.Name]; service != nil && service.Catalog() == nil {
+			cause := cmp.Or(t.env.Upstreams.Health(e.Name).LastError, "it has not given its lists")
+			reasons = append(reasons, t.env.Masker.Text(fmt.Sprintf("what upstream %q exposes is missing: %s", e.Name, cause)))
+		}
+	}
+	return reasons
+}
+
+// Request makes the request of a client in this process. That client has every capability that the config could
+// ask for, and wants progress and logs.
+func (t *Table) Request(kind protocol.Kind, name string, params protocol.Object) *Request {
+	req := &Request{
+		Method: name, Params: params.Without("_meta"), Version: string(protocol.Latest), LogLevel: "debug",
+		Meta:   params.Object("_meta").With(protocol.MetaProgressToken, protocol.Int(1)),
+		Client: protocol.Client{Info: protocol.Object{}.WithText("name", "mcpproxy").WithText("version", t.version).Raw(), Capabilities: t.everyCapability()},
+	}
+	switch kind {
+	case protocol.Tool, protocol.Prompt:
+		req.Method, req.Params = kind.Request(), protocol.Object{}.WithText("name", name).With("arguments", req.Params.Raw())
+	case protocol.Resource:
+		req.Method, req.Params = kind.Request(), protocol.Object{}.WithText("uri", name)
+	}
+	return req
+}
+
+func (t *Table) everyCapability() protocol.Raw {
+	none := protocol.Raw("{}")
+	extensions := map[string]any{}
+	for _, m := range t.Identity.Extensions {
+		extensions[m.Name] = none
+	}
+	for _, route := range t.Routes {
+		for _, name := range route.Decl.Requires {
+			if strings.Contains(name, "/") {
+				extensions[name] = none
+			}
+		}
+	}
+	declared, _ := protocol.Marshal(map[string]any{ // all of it is JSON
+		"elicitation": protocol.Raw(`{"form":{},"url":{}}`), "sampling": none, "roots": none, "extensions": extensions,
+	})
+	return declared
 }

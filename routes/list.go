@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/policy"
 )
 
 // pageSize is large because some clients never ask for a second page.
@@ -21,16 +22,12 @@ type list struct {
 	pages map[string]Result
 }
 
-func (l *list) add(route *Route, entry protocol.Object) {
-	l.routes, l.entries = append(l.routes, route), append(l.entries, entry.Raw())
-}
-
 // cursor names the entry that a page starts with, so that it holds across reloads and on every replica.
 func (l *list) cursor(i int) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(l.key + ":" + l.routes[i].Name))
 }
 
-func (l *list) seal() {
+func (l *list) buildPages() {
 	if slices.ContainsFunc(l.routes, func(route *Route) bool { return route.guard != nil }) {
 		return
 	}
@@ -59,11 +56,11 @@ func (l *list) pageAt(start int, visible func(*Route) bool) Result {
 }
 
 func (t *Table) page(ctx context.Context, l *list, req *Request) (Result, *protocol.Error) {
-	verdicts := map[*guard]bool{}
+	verdicts := map[*policy.Guard]bool{}
 	visible := func(route *Route) bool {
 		allowed, known := verdicts[route.guard]
 		if !known {
-			allowed = t.allows(ctx, route.guard, req)
+			allowed = route.guard.Allows(ctx, t.env, req)
 			verdicts[route.guard] = allowed
 		}
 		return allowed
@@ -101,7 +98,7 @@ func (rt *Route) listMethod() string {
 		return protocol.MethodListTools
 	case rt.Kind == protocol.Prompt:
 		return protocol.MethodListPrompts
-	case rt.pattern != nil:
+	case rt.Template != nil:
 		return protocol.MethodListTemplates
 	case rt.Kind == protocol.Resource:
 		return protocol.MethodListResources

@@ -21,16 +21,16 @@ func (p *Plan) CheckMocks(mocks Mocks) (problems node.Problems) {
 		switch {
 		case route.mock == nil || !mocks.covers(route):
 		case route.mock.sampled:
-			if _, err := route.sample(rand.New(rand.NewPCG(1, 1))); err != nil {
+			if _, err := route.Example(rand.New(rand.NewPCG(1, 1))); err != nil {
 				problems.Hintf(route.Decl.At("result"), "add examples to the schema, or give the route a mock body", "%s %q: %v", route.Kind, route.Name, err)
 			}
 		case route.mock.blank && route.Kind != protocol.Notification:
 			warn(route.Decl.Pos(), fmt.Sprintf("%s %q has no result schema, so its mock answers {}", route.Kind, route.Name), route.mockHint())
 		}
 	}
-	for _, s := range p.services {
-		if s.decl.Type == "mcp" && s.decl.Expose != nil && mocks.All() {
-			warn(s.decl.KeyAt("expose"), fmt.Sprintf("upstream %q has no schemas offline, so under --mock nothing of it is exposed", s.name), recordHint)
+	for _, e := range p.exposures {
+		if e.Decl.Type == "mcp" && mocks.All() {
+			warn(e.Decl.KeyAt("expose"), fmt.Sprintf("upstream %q has no schemas offline, so under --mock nothing of it is exposed", e.Name), recordHint)
 		}
 	}
 	for _, pattern := range mocks {
@@ -47,16 +47,11 @@ func (p *Plan) CheckMocks(mocks Mocks) (problems node.Problems) {
 
 // mayExpose names the first MCP upstream that could expose a name of these kinds which fits a pattern, or gives "".
 func (p *Plan) mayExpose(pattern string, kinds ...protocol.Kind) string {
-	for _, s := range p.services {
-		e := s.decl.Expose
-		if s.decl.Type != "mcp" || e == nil {
-			continue
-		}
+	for _, e := range p.exposures {
 		for _, kind := range kinds {
-			prefix := map[protocol.Kind]string{protocol.Tool: e.Prefix, protocol.Prompt: e.Prefix}[kind]
-			exposed := map[protocol.Kind][]string{protocol.Method: e.Methods, protocol.Tool: e.Tools, protocol.Prompt: e.Prompts, protocol.Resource: e.Resources}[kind]
+			exposed, prefix := e.patterns(kind)
 			if slices.ContainsFunc(exposed, func(other string) bool { return overlap(pattern, prefix+other) }) {
-				return s.name
+				return e.Name
 			}
 		}
 	}
@@ -65,18 +60,18 @@ func (p *Plan) mayExpose(pattern string, kinds ...protocol.Kind) string {
 
 // warnOfIdleMocks names the patterns that fit nothing, now that the upstreams' lists are known.
 func (t *Table) warnOfIdleMocks() {
-	for _, pattern := range t.deps.Mocks {
+	for _, pattern := range t.mocks {
 		// Methods, and the URIs of a template, are on no list.
 		unlisted := strings.ContainsAny(pattern, "/:") && t.mayExpose(pattern, protocol.Method, protocol.Resource) != ""
-		if pattern != "*" && !unlisted && !slices.ContainsFunc(t.all, Mocks{pattern}.covers) {
-			t.deps.Logger.Warn("a --mock pattern matches nothing that is listed, so what it was meant for may be live", zap.String("pattern", pattern))
+		if pattern != "*" && !unlisted && !slices.ContainsFunc(t.index.all, Mocks{pattern}.covers) {
+			t.env.Logger.Warn("a --mock pattern matches nothing that is listed, so what it was meant for may be live", zap.String("pattern", pattern))
 		}
 	}
 }
 
 // whyUnknown gives what to add to the error for an unknown name that a live upstream might have had, or "".
 func (t *Table) whyUnknown(kind protocol.Kind, name string) string {
-	if !t.deps.Mocks.All() {
+	if !t.mocks.All() {
 		return ""
 	}
 	if from := t.mayExpose(name, kind); from != "" {

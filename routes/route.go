@@ -1,70 +1,99 @@
 package routes
 
 import (
-	"slices"
+	"context"
 	"time"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/schema"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/policy"
 )
-
-const defaultTimeout = 30 * time.Second
 
 // Route is one thing that a client can call. It is never changed once it is in a Plan or a Table.
 type Route struct {
-	Kind protocol.Kind
-	Name string
-	// Decl is the route as it was declared; nil for one that an MCP upstream exposes.
-	Decl *config.Route
-	// ExposedBy names the upstream that exposes it, and Operation is the OpenAPI operation that it then is, if any.
+	compile.Route
+	// ExposedBy names the upstream that exposes it, or is empty.
 	ExposedBy string
-	Operation *config.Operation
 	// Mocked means that this is the route as --mock serves it.
 	Mocked bool
-	// Params and Result are nil when anything passes.
-	Params, Result *schema.Schema
 
-	requires []string
-	timeout  time.Duration
-	// cache is zero for a route whose results are not remembered.
-	cache time.Duration
 	// body is nil for a route that exists only as a mock, and mock for one that is the same when it is mocked.
-	mock, body *body
+	body *compile.Body
+	mock *mockBody
 	// method is the name of the method that a tool was made from by as_tool.
 	method string
-	// sample is nil if nothing describes its result.
-	sample sampler
-	guard  *guard
+	guard  *policy.Guard
 	// hash changes when anything that decides its answers does.
-	hash string
-	// pattern is set on a resource template.
-	pattern    *uriPattern
+	hash       string
 	completers map[string]*Route
+
+	// callee and handler are set by bind.
+	callee  engine.Callee
+	handler policy.Handler
 }
 
-// as gives the same route under another kind and name.
-func (rt *Route) as(kind protocol.Kind, name string) *Route {
-	twin := *rt
-	twin.Kind, twin.Name, twin.method = kind, name, rt.Name
-	return &twin
+// bind gives the route ready to serve, behind a chain of just the middleware that it needs.
+func (rt Route) bind() *Route {
+	rt.callee = engine.Callee{
+		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash, Timeout: rt.Timeout, Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: rt.Format(rt.Kind).Of,
+	}
+	var (
+		requires []string
+		limit    *config.RateLimit
+		cache    time.Duration
+	)
+	if rt.Decl != nil {
+		requires, limit = rt.Decl.Requires, rt.Decl.RateLimit
+		if !rt.Mocked {
+			cache = rt.Decl.Cache
+		}
+	}
+	rt.handler = policy.Chain(answer(rt.body, rt.Kind),
+		policy.Allow(rt.guard),
+		policy.Requires(requires, rt.body.Needs),
+		policy.RateLimit(limit, rt.rateCounter()),
+		policy.Params(rt.Params, rt.body.Reads.Params),
+		policy.Resume(rt.Kind),
+		policy.Cache(cache, rt.body),
+	)
+	return &rt
 }
 
-// checkRequires refuses a client that did not declare what the route needs.
-func (rt *Route) checkRequires(name string, client protocol.Client) error {
-	var missing []string
-	for _, capability := range rt.requires {
-		if !client.Declares(capability) {
-			missing = append(missing, capability)
-		}
+// answer is the end of a route's chain.
+func answer(body *compile.Body, kind protocol.Kind) policy.Handler {
+	if constant, ok := body.Constant[kind]; ok {
+		return func(context.Context, *engine.Invocation) (Result, error) { return constant, nil }
 	}
-	for _, q := range rt.body.needs {
-		if lacking := client.Lacks(q); lacking != "" && !slices.Contains(missing, lacking) {
-			missing = append(missing, lacking)
-		}
+	return func(ctx context.Context, inv *engine.Invocation) (Result, error) {
+		return engine.Run(ctx, &body.Program, inv)
 	}
-	if missing == nil {
+}
+
+// rateCounter names what the route's rate limit counts. A method and its tool are one route.
+func (rt *Route) rateCounter() string {
+	name := string(rt.Kind) + ":" + rt.Name
+	if rt.method != "" {
+		name = string(protocol.Method) + ":" + rt.method
+	}
+	if rt.Mocked {
+		return "mock:" + name
+	}
+	return name
+}
+
+// IsTemplate reports whether a route is a resource with variables.
+func (rt *Route) IsTemplate() bool { return rt.Template != nil }
+
+// CallsUpstream reports whether a call of the route may reach an upstream.
+func (rt *Route) CallsUpstream() bool { return len(rt.body.Backends) > 0 || rt.ExposedBy != "" }
+
+// forwardsTo gives the thing of its own kind that the route passes calls on to, or nil. It inherits that one's entry.
+func (rt *Route) forwardsTo() *backend.Target {
+	if rt.body == nil || rt.body.Forward == nil || rt.body.Forward.Kind != rt.Kind {
 		return nil
 	}
-	return &failure{public: protocol.MissingCapabilities(name, missing)}
+	return rt.body.Forward
 }

@@ -3,38 +3,23 @@ package routes
 import (
 	"cmp"
 	"context"
-	"slices"
-	"sync"
+	"crypto/cipher"
+	"maps"
 
 	"go.uber.org/zap"
 
-	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/store"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
-	"mcpproxy/upstream/credentials"
 )
 
-// Deps is everything outside the config that routes touch.
+// Deps is everything outside the config that a table touches.
 type Deps struct {
-	// Upstreams has a service for each of the plan's Specs.
-	Upstreams *upstream.Set
-	// Keyrings has the tokens and logins, which outlive a table.
-	Keyrings *credentials.Keyrings
-	Store    store.Store
-	Clock    Clock
-	Logger   *zap.Logger
-	Masker   *mask.Masker
-	// Announce tells subscribers of a change that a route made.
-	Announce func(context.Context, Change)
-	// OnInvalidNotice, unless nil, hears that an upstream's notification was dropped for breaking its schema.
-	OnInvalidNotice func()
-	// Mocks names the routes to mock. Seed, unless nil, makes chance repeat.
+	engine.Services
+	// Mocks names the routes to mock.
 	Mocks     Mocks
-	Seed      *Seed
 	Observers []Observer
-	// Replica names this process among those that share the store.
-	Replica string
 	// Version is the proxy's own, for a server that declares none.
 	Version string
 }
@@ -44,154 +29,105 @@ type Table struct {
 	*Plan
 	Identity Identity
 
-	deps   Deps
-	routes map[routeKey]*Route
-	// all has the routes in the order in which they are listed.
-	all        []*Route
-	lists      map[string]*list
-	extensions protocol.Object
-	passages   []passage
-	shelves    []*shelf
-	mirrors    map[string][]protocol.Mirror
-	// templates has the resource templates that the config declares.
-	templates templateIndex
-	// These are its parts of the store.
-	state, mockState, cache, rates, seals, keys store.Space
-	// flights maps a cache key to the *flight that is filling it.
-	flights *sync.Map
-	// covered is what declared routes hide.
-	covered map[target]bool
-	// offered is each entry of the upstreams' catalogues.
-	offered map[target]protocol.Object
+	env       *engine.Env
+	observers []Observer
+	mocks     Mocks
+	version   string
+	index     *index
+	// methods and resources serve what MCP upstreams expose by pattern, and do not list.
+	methods   []methodPatterns
+	resources exposedResources
 }
 
-type routeKey struct {
-	kind protocol.Kind
-	name string
+// Identity is what the proxy says of itself.
+type Identity struct {
+	// Info is the protocol's Implementation.
+	Info         protocol.Raw
+	Instructions string
+	Extensions   protocol.Object
+}
+
+// binding is what the sources of routes know while a table is made.
+type binding struct {
+	*Table
+	catalogs map[string]*upstream.Catalog
+	// offered is each entry of the catalogues, and hidden what declared routes keep upstreams from exposing.
+	offered map[backend.Target]protocol.Object
+	hidden  map[backend.Target]bool
 }
 
 // Bind makes the table that serves a plan.
 func (p *Plan) Bind(deps Deps) *Table {
-	t := &Table{
-		Plan: p, extensions: p.extensions, routes: make(map[routeKey]*Route, len(p.Routes)),
-		covered: map[target]bool{}, offered: map[target]protocol.Object{},
-		lists: newLists(), mirrors: map[string][]protocol.Mirror{},
+	t := (&Table{Plan: p, mocks: deps.Mocks, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions}}).With(deps)
+	b := &binding{Table: t}
+	b.readCatalogs()
+	b.hidden = hiddenBy(p.Routes, func(to backend.Target) bool { return b.offered[to].Object("annotations").True("readOnlyHint") })
+	for _, listing := range b.declared() {
+		t.index.add(listing)
 	}
-	t.use(deps)
-	catalogs := map[string]*upstream.Catalog{}
-	for name, service := range deps.Upstreams.MCP {
-		if catalog := service.Catalog(); catalog != nil {
-			catalogs[name] = catalog
-			t.noteOffers(name, catalog)
+	for _, e := range p.exposures {
+		source := b.catalog
+		if e.Decl.Type == "http" {
+			source = b.operations
 		}
-	}
-	for _, route := range p.Routes {
-		// A mock hides what its live body does.
-		for _, to := range route.hides(t.readOnlyTool) {
-			t.covered[to] = true
+		for _, listing := range source(e) {
+			b.addExposed(listing)
 		}
 	}
-	for _, route := range p.Routes {
-		if route.body == nil {
-			route = t.withExposedBody(route)
-		}
-		served := route.under(deps.Mocks)
-		if route.ExposedBy != "" || served == nil {
-			continue
-		}
-		live := cmp.Or(route.body, served.body) // a mock is listed as its live body is
-		t.checkOffered(route, live, catalogs)
-		var inherited protocol.Object
-		if to := live.forward; to != nil && to.kind == route.Kind {
-			inherited = unpinned(t.offered[*to], live.fixed)
-		}
-		t.add(t.refuseIfMispinned(served), route.entry(inherited))
-	}
-	for _, s := range p.services {
-		if s.decl.Expose != nil && s.decl.Type == "mcp" {
-			t.expose(s, catalogs[s.name])
-		}
-		t.addOperations(s)
-	}
-	for _, l := range t.lists {
-		l.seal()
+	for _, l := range t.index.lists {
+		l.buildPages()
 	}
 	t.warnOfIdleMocks()
-	t.Identity = redactIdentity(t.outbound(&Request{}), t.identify())
+	t.identify()
 	return t
+}
+
+// addExposed adds a route unless its name is taken.
+func (b *binding) addExposed(listing Listing) {
+	first := b.index.find(listing.Kind, listing.Name)
+	if first == nil {
+		b.index.add(listing)
+	} else if first.ExposedBy != "" {
+		b.env.Logger.Warn("two upstreams expose one name, and the first declared wins", zap.String(string(listing.Kind), listing.Name),
+			zap.String("served", first.ExposedBy), zap.String("hidden", listing.ExposedBy))
+	}
+}
+
+func (t *Table) identify() {
+	server, filter := &t.Config.Server, t.env.Outbound(nil)
+	info := protocol.Object{}.WithText("name", cmp.Or(server.Name, "mcpproxy")).WithText("version", cmp.Or(server.Version, t.version, "0"))
+	t.Identity.Info, t.Identity.Instructions = filter.JSON(info.Raw()), filter.Text(server.Instructions)
+	t.Identity.Extensions, _ = filter.Object(t.Identity.Extensions)
 }
 
 // With gives the same routes and lists over other upstreams, store and clock, at no cost. The mocks stay as they are.
 func (t *Table) With(deps Deps) *Table {
 	twin := *t
-	deps.Mocks = t.deps.Mocks
-	twin.use(deps)
+	twin.observers, twin.version = deps.Observers, deps.Version
+	twin.env = &engine.Env{
+		Services: deps.Services, Config: t.Config, Notifications: t.notifications, StartingState: t.startingState,
+		Spaces: engine.OpenSpaces(deps.Store, &t.Config.Server.Limits),
+	}
 	return &twin
 }
 
-func (t *Table) use(deps Deps) {
-	limits := &t.Config.Server.Limits
-	t.deps, t.flights = deps, new(sync.Map)
-	t.state = deps.Store.Space("state", store.Bounds{Keys: maxStateKeys, Bytes: int64(limits.StateBytes)})
-	t.mockState = deps.Store.Space("mock-state", store.Bounds{Keys: maxStateKeys, Bytes: int64(limits.StateBytes)})
-	t.cache = deps.Store.Space("cache", store.Bounds{Keys: maxCacheKeys, Bytes: int64(limits.CacheBytes), Evict: true})
-	t.rates = deps.Store.Space("rates", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
-	t.seals = deps.Store.Space("seals", store.Bounds{Keys: 1_000_000, Bytes: 256 << 20})
-	t.keys = deps.Store.Space("keys", store.Bounds{Keys: 16, Bytes: 4096})
+// Starting gives the same table with more starting values for its state.
+func (t *Table) Starting(values protocol.Object) *Table {
+	twin, env := *t, *t.env
+	twin.env, env.StartingState = &env, maps.Clone(env.StartingState)
+	for _, m := range values {
+		env.StartingState[m.Name] = m.Value
+	}
+	return &twin
 }
 
-func (t *Table) noteOffers(name string, catalog *upstream.Catalog) {
-	for _, tool := range catalog.Tools {
-		t.offered[target{name, protocol.Tool, tool.Text("name")}] = listable(tool)
-	}
-	for _, prompt := range catalog.Prompts {
-		t.offered[target{name, protocol.Prompt, prompt.Text("name")}] = prompt
-	}
-	for _, resource := range slices.Concat(catalog.Resources, catalog.Templates) {
-		t.offered[target{name, protocol.Resource, cmp.Or(resource.Text("uriTemplate"), resource.Text("uri"))}] = resource
-	}
-}
-
-func (t *Table) add(route *Route, entry protocol.Object) {
-	t.routes[routeKey{route.Kind, route.Name}] = route
-	t.all = append(t.all, route)
-	if l := t.lists[route.listMethod()]; l != nil && !route.unlisted() {
-		l.add(route, entry)
-		if route.pattern != nil && route.ExposedBy == "" {
-			t.templates.add(route)
-		}
-	}
-	if mirrors, _ := protocol.FindMirrors(entry.Get("inputSchema")); mirrors != nil && route.Kind == protocol.Tool {
-		t.mirrors[route.Name] = mirrors
-	}
-}
+// Sealer gives the cipher for what clients carry between requests.
+func (t *Table) Sealer(ctx context.Context) (cipher.AEAD, error) { return t.env.Sealer(ctx) }
 
 // Mirrors gives the arguments of a tool that a modern client repeats in headers.
 func (t *Table) Mirrors(req *Request) []protocol.Mirror {
-	if len(t.mirrors) == 0 || req.Method != protocol.MethodCallTool {
+	if len(t.index.mirrors) == 0 || req.Method != protocol.MethodCallTool {
 		return nil
 	}
-	return t.mirrors[req.Params.Text("name")]
-}
-
-// Names gives the names of the routes of one kind, exposed ones and method patterns included.
-func (t *Table) Names(kind protocol.Kind) []string {
-	var names []string
-	for _, route := range t.all {
-		if route.Kind == kind {
-			names = append(names, route.Name)
-		}
-	}
-	for _, p := range t.passages {
-		if kind == protocol.Method {
-			names = append(names, p.service.decl.Expose.Methods...)
-		}
-	}
-	return names
-}
-
-// Declares reports whether the config declares a notification.
-func (p *Plan) Declares(notification string) bool {
-	_, ok := p.notices[notification]
-	return ok
+	return t.index.mirrors[req.Params.Text("name")]
 }

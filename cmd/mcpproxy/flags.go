@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mcpproxy/internal/app"
-	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 // mockFlag adds --mock, which sets the source's Mocks.
@@ -34,13 +34,13 @@ func (p mockPatterns) Set(text string) error {
 func (mockPatterns) String() string { return "" }
 
 // seedFlag adds --seed, and gives the function that reads it: nil if it was not given.
-func seedFlag(cmd *cobra.Command) func() *routes.Seed {
+func seedFlag(cmd *cobra.Command) func() *engine.Seed {
 	value := cmd.Flags().Int64("seed", 0, "make faults, fake, uuid and example give the same in every run with this `N`")
-	return func() *routes.Seed {
+	return func() *engine.Seed {
 		if !cmd.Flags().Changed("seed") {
 			return nil
 		}
-		return &routes.Seed{Value: uint64(*value)}
+		return &engine.Seed{Value: uint64(*value)}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/config"
+	"mcpproxy/routes"
 )
 
 func schemaCommand() *cobra.Command {
@@ -14,7 +15,7 @@ func schemaCommand() *cobra.Command {
 		Short: "Print the JSON Schema of config files, for editors",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return printLine(cmd, strings.TrimSpace(string(config.JSONSchema())))
+			return printLine(cmd, strings.TrimSpace(string(config.JSONSchema(routes.Language().Steps))))
 		},
 	}
 }

@@ -38,16 +38,17 @@ type routeView struct {
 
 func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
 	var views []protocol.Raw
-	for route, entry := range h.Tables.Peek().Served() {
+	for _, route := range h.Tables.Peek().Served() {
+		entry := route.Entry
 		view := routeView{
 			Kind: route.Kind, Name: route.Name, Title: entry.Text("title"), Description: entry.Text("description"),
-			Params: entry.Get("inputSchema"), Result: entry.Get("outputSchema"), Allow: route.Allow(), Mocked: route.Mocked,
-			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams()))),
+			Params: entry.Get("inputSchema"), Result: entry.Get("outputSchema"), Allow: route.Allow, Mocked: route.Mocked,
+			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams))),
 		}
 		if route.Params != nil {
 			view.Params = route.Params.Published()
 		} else if route.Kind == protocol.Prompt {
-			view.Params = argumentsSchema(entry.List("arguments"))
+			view.Params = protocol.ArgumentsSchema(entry.List("arguments"))
 		}
 		if route.Result != nil {
 			view.Result = route.Result.Published()
@@ -58,21 +59,6 @@ func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
 		views = append(views, h.Masker.JSON(encode(view)))
 	}
 	reply(w, http.StatusOK, map[string]any{"routes": views})
-}
-
-// argumentsSchema describes the arguments of an upstream's prompt, which are all text.
-func argumentsSchema(arguments []protocol.Raw) protocol.Raw {
-	var properties protocol.Object
-	var required []protocol.Raw
-	for _, raw := range arguments {
-		argument, _ := protocol.ParseObject(raw)
-		name := argument.Text("name")
-		properties = properties.With(name, protocol.Object{}.WithText("type", "string").WithText("description", argument.Text("description")).Raw())
-		if argument.True("required") {
-			required = append(required, protocol.Quote(name))
-		}
-	}
-	return protocol.Object{}.WithText("type", "object").With("properties", properties.Raw()).With("required", protocol.List(required)).Raw()
 }
 
 func source(at node.Pos) string {

@@ -9,7 +9,7 @@ import (
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 // callView is an entry as the API gives it.
@@ -40,7 +40,7 @@ type stepView struct {
 	Depth   int                `json:"depth"`
 	At      float64            `json:"at_ms"`
 	Took    float64            `json:"took_ms"`
-	Outcome routes.StepOutcome `json:"outcome"`
+	Outcome engine.StepOutcome `json:"outcome"`
 }
 
 type exchangeView struct {

@@ -100,7 +100,7 @@ func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *rout
 	} else {
 		c.result = keep(result.Fields.Raw(), maxBody)
 	}
-	masker, complete := req.Masker(masker)
+	masker, complete := result.Masker(req, masker)
 	bodies := []*body{&c.params, &c.result, &c.problem}
 	for _, x := range exchanges {
 		if !complete {

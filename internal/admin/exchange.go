@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes"
+	"mcpproxy/routes/backend"
 	"mcpproxy/upstream"
 )
 
@@ -30,7 +30,7 @@ func (j *Journal) BeginHTTP(ctx context.Context, name string, req *upstream.HTTP
 	if e == nil {
 		return func(*upstream.HTTPResponse, error) {}
 	}
-	x := &exchange{upstream: name, method: req.Method, at: time.Since(e.start), login: routes.LoggingIn(ctx)}
+	x := &exchange{upstream: name, method: req.Method, at: time.Since(e.start), login: backend.LoggingIn(ctx)}
 	if e.captured != nil && !x.login {
 		target := req.Path + req.Link
 		if req.Query != "" {

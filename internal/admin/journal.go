@@ -11,6 +11,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 // The bounds of the journal.
@@ -65,9 +66,9 @@ type entry struct {
 }
 
 type stepRun struct {
-	info     *routes.StepInfo
+	info     *engine.StepInfo
 	at, took time.Duration
-	outcome  routes.StepOutcome
+	outcome  engine.StepOutcome
 }
 
 type entryKey struct{}
@@ -100,7 +101,7 @@ func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, r
 }
 
 func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, problem *protocol.Error) {
-	e.took, e.code = time.Since(e.start), routes.Code(*result, problem)
+	e.took, e.code = time.Since(e.start), engine.Code(*result, problem)
 	switch {
 	case result.Pending != nil:
 		e.outcome = outcomeAsked
@@ -119,8 +120,8 @@ func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, prob
 	j.slots[e.id%maxCalls].Store(e)
 }
 
-// Stepped implements routes.Watcher.
-func (e *entry) Stepped(info *routes.StepInfo, start time.Time, outcome routes.StepOutcome) {
+// Stepped implements engine.Watcher.
+func (e *entry) Stepped(info *engine.StepInfo, start time.Time, outcome engine.StepOutcome) {
 	took := time.Since(start)
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 const orders = `
@@ -183,15 +184,12 @@ func BenchmarkJournal(b *testing.B) {
 	defer table.Release()
 	var tables routes.Current
 	tables.Swap(table.Table, func() {})
-	journal, step := admin.NewJournal(&tables, new(mask.Masker)), &routes.StepInfo{Action: "respond"}
-	var route *routes.Route
-	for route = range table.Served() {
-		break
-	}
+	journal, step := admin.NewJournal(&tables, new(mask.Masker)), &engine.StepInfo{Action: "respond"}
+	route := table.Callable()[0]
 	req := table.Request(protocol.Method, route.Name, protocol.Object{})
 	for b.Loop() {
 		_, end := journal.Begin(b.Context(), route, route.Name, req)
-		req.Watcher.Stepped(step, time.Now(), routes.StepDone)
+		req.Watcher.Stepped(step, time.Now(), engine.StepDone)
 		end(routes.Result{}, nil)
 	}
 }

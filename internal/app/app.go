@@ -19,6 +19,7 @@ import (
 	"mcpproxy/internal/server"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
 	"mcpproxy/upstream/pool"
@@ -43,7 +44,7 @@ type Options struct {
 	Version string
 	Log     io.Writer
 	// Seed, unless nil, makes chance repeat.
-	Seed *routes.Seed
+	Seed *engine.Seed
 	// KeepAlive is for server.Options.
 	KeepAlive time.Duration
 	// Upstreams, unless nil, takes the place of real connections. It gives a service for each spec, at each load.
@@ -196,9 +197,11 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 		upstreams = upstreams.Observed(observer)
 	}
 	table := g.Plan.Bind(routes.Deps{
-		OnInvalidNotice: a.countInvalid,
-		Upstreams:       upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: routes.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
-		Announce: a.server.Announce, Version: a.opts.Version, Replica: a.replica, Mocks: a.opts.Mocks, Seed: a.opts.Seed, Observers: a.observers,
+		Services: engine.Services{
+			Upstreams: upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: engine.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
+			Announce: a.server.Announce, OnInvalidNotice: a.countInvalid, Replica: a.replica, Seed: a.opts.Seed,
+		},
+		Version: a.opts.Version, Mocks: a.opts.Mocks, Observers: a.observers,
 	})
 	if a.recorder != nil {
 		a.recorder.Show(table)

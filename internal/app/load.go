@@ -44,7 +44,9 @@ type Loaded struct {
 
 // Load is the whole load, short of serving. It contacts nothing.
 func Load(source Source) *Loaded {
-	cfg, sources, problems := config.Load(config.Options{Files: source.Files, Environ: source.Environ, Flags: source.Flags, StandIns: source.StandIns, Eval: routes.EvalSetting})
+	opts := routes.Language()
+	opts.Files, opts.Environ, opts.Flags, opts.StandIns = source.Files, source.Environ, source.Flags, source.StandIns
+	cfg, sources, problems := config.Load(opts)
 	loaded := &Loaded{Sources: sources, Problems: problems}
 	if cfg == nil {
 		return loaded

@@ -14,7 +14,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/rest"
 )
@@ -124,7 +124,7 @@ func (c *canned) describe(req *http.Request) map[string]any {
 	base, _ := url.Parse(c.spec.Config.URL) // checked at load
 	request := map[string]any{
 		"method": req.Method, "path": strings.TrimPrefix(req.URL.EscapedPath(), strings.TrimSuffix(base.EscapedPath(), "/")),
-		"query": pairs(req.URL.RawQuery), "headers": routes.HeaderValue(req.Header),
+		"query": pairs(req.URL.RawQuery), "headers": engine.HeaderValue(req.Header),
 	}
 	if req.Body == nil {
 		return request
@@ -154,7 +154,7 @@ func pairs(encoded string) map[string]any {
 
 // Call implements upstream.MCPService.
 func (c *canned) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
-	request := map[string]any{"method": call.Method, "params": decoded(call.Params.Raw()), "headers": routes.HeaderValue(call.Header)}
+	request := map[string]any{"method": call.Method, "params": decoded(call.Params.Raw()), "headers": engine.HeaderValue(call.Header)}
 	if key := map[string]string{protocol.MethodCallTool: "tool", protocol.MethodGetPrompt: "prompt"}[call.Method]; key != "" {
 		request[key], request["params"] = call.Params.Text("name"), decoded(call.Params.Object("arguments").Raw())
 	}

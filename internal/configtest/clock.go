@@ -11,7 +11,7 @@ import (
 // epoch is when every test begins: 2030-01-01T00:00:00Z.
 const epoch = 1_893_456_000
 
-// clock is a routes.Scheduler in which time moves only when every step is waiting.
+// clock is a engine.Scheduler in which time moves only when every step is waiting.
 //
 // Steps take turns: one goroutine runs at a time, and hands over when it sleeps or ends. So the order of concurrent
 // steps, and which canned reply each gets, is the same in every run. Having the turn guards sleepers and deadlines.
@@ -90,7 +90,7 @@ func (c *clock) WithTimeout(ctx context.Context, d time.Duration) (context.Conte
 	}
 }
 
-func (c *clock) SideBySide(ctx context.Context, n, limit int, job func(context.Context, int) error) (first error) {
+func (c *clock) Concurrently(ctx context.Context, n, limit int, job func(context.Context, int) error) (first error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	next, workers, joined := 0, min(n, limit), make(chan struct{})

@@ -17,6 +17,8 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
+	results "mcpproxy/routes/result"
 	"mcpproxy/upstream/credentials"
 )
 
@@ -91,10 +93,10 @@ func (s *Suite) newTrial(t *test) *trial {
 	tr := &trial{test: t, replies: map[string][]*config.TestReply{}, asked: map[*node.Node]bool{}, values: map[string]any{}}
 	tr.masker.AddCredentials(s.credentials)
 	core, log := observer.New(zap.WarnLevel)
-	tr.log, tr.deps = log, routes.Deps{
+	tr.log, tr.deps = log, routes.Deps{Version: version, Services: engine.Services{
 		Upstreams: s.upstreams(tr), Keyrings: &credentials.Keyrings{}, Store: store.NewMemory(tr.clock.Now), Clock: &tr.clock, Logger: zap.New(core),
-		Masker: &tr.masker, Announce: tr.announce, Seed: &routes.Seed{Value: 1}, Version: version,
-	}
+		Masker: &tr.masker, Announce: tr.announce, Seed: &engine.Seed{Value: 1},
+	}}
 	return tr
 }
 
@@ -140,7 +142,8 @@ func (tr *trial) send(ctx context.Context, table *routes.Table, c *call) map[str
 		problem *protocol.Error
 		start   = tr.clock.since()
 	)
-	if req := tr.request(table, c); c.kind == protocol.Notification {
+	req := tr.request(table, c)
+	if c.kind == protocol.Notification {
 		problem = table.Notify(ctx, req)
 	} else {
 		result, problem = table.Converse(ctx, req, tr.answer)
@@ -150,7 +153,7 @@ func (tr *trial) send(ctx context.Context, table *routes.Table, c *call) map[str
 	case problem != nil:
 		got["error"] = decoded(problem.Object().Raw())
 	case c.kind == protocol.Tool && result.Fields.True("isError"):
-		got["error"] = map[string]any{"message": result.ErrorText()}
+		got["error"] = map[string]any{"message": results.Text(result.Fields)}
 	default:
 		got["result"] = tr.value(c, result)
 	}

@@ -13,6 +13,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/template"
 	"mcpproxy/upstream"
 )
 
@@ -54,7 +55,8 @@ func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 		s.tests = append(s.tests, newTest(decl))
 	}
 	s.offer()
-	var problems node.Problems
+	templates := template.NewCompiler(plan.Config, &node.Reporter{})
+	problems := &templates.Problems
 	tables := map[bool]*routes.Table{}
 	for _, t := range s.tests {
 		if tables[t.Mock] == nil {
@@ -62,25 +64,31 @@ func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 		}
 		t.table = tables[t.Mock]
 		if t.Calls != nil {
-			s.checkReplies(t, t.Upstreams, &problems)
+			s.checkReplies(t, t.Upstreams, problems)
 		}
 		for _, c := range t.calls {
 			var result *expr.Shape
-			s.checkReplies(t, c.Upstreams, &problems)
+			s.checkReplies(t, c.Upstreams, problems)
 			if c.key != "" {
-				if route := s.resolve(t, c, &problems); route != nil {
-					result = route.ValueShape()
+				if route := s.resolve(t, c, problems); route != nil && route.Result != nil && !route.Info().GivesWhole {
+					result = template.FieldsShape(route.Result.Fields())
 				}
 			}
 			if c.Expect != nil && c.Expect.That != nil {
-				c.that = plan.Condition(c.Expect.That, map[string]*expr.Shape{
-					"result": result, "error": routes.ErrorShape(), "notifications": routes.ListShape("method", "params"), "elapsed_ms": nil,
-					"requests": routes.ListShape("upstream", "method", "headers", "path", "query", "body", "json", "form", "params", "tool", "prompt"),
-				}, &problems)
+				c.that = expectationNames(templates, result).Condition(c.Expect.That).Template
 			}
 		}
 	}
-	return s, problems
+	return s, *problems
+}
+
+// expectationNames gives the names that "that" may read.
+func expectationNames(templates *template.Compiler, result *expr.Shape) *template.Names {
+	listOf := func(fields ...string) *expr.Shape { return &expr.Shape{Items: template.ClosedShape(fields...)} }
+	return templates.Names(&template.Reads{}, map[string]*expr.Shape{
+		"result": result, "error": template.ErrorShape(), "notifications": listOf("method", "params"), "elapsed_ms": nil,
+		"requests": listOf("upstream", "method", "headers", "path", "query", "body", "json", "form", "params", "tool", "prompt"),
+	})
 }
 
 func newTest(decl *config.Test) *test {

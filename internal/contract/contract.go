@@ -12,20 +12,20 @@ import (
 	"mcpproxy/routes"
 )
 
-// Contract is all that clients can rely on. Making one reads no schema, so that it is cheap enough for each reload.
+// Contract is all that clients can rely on. Making one compares no schema, so that it is cheap enough for each reload.
 type Contract struct {
 	// Version is "" if the config gives none.
 	Name, Version, Instructions string
 	// Extensions has the settings of each.
 	Extensions protocol.Object
 	// Routes has the declared notifications too, and leaves out what exists only as a mock.
-	Routes    []*routes.Route
+	Routes    []*routes.RouteInfo
 	Exposures []Exposure
 
 	// Authenticates means that callers need credentials.
 	Authenticates bool
 
-	index     map[key]*routes.Route
+	index     map[key]*routes.RouteInfo
 	upstreams config.Map[*config.Upstream]
 }
 
@@ -54,16 +54,17 @@ func Of(plan *routes.Plan) *Contract {
 	server := &plan.Config.Server
 	c := &Contract{
 		Name: cmp.Or(server.Name, "mcpproxy"), Version: server.Version, Instructions: server.Instructions,
-		Extensions: plan.Extensions(), index: make(map[key]*routes.Route, len(plan.Routes)),
+		Extensions: plan.Extensions, index: make(map[key]*routes.RouteInfo, len(plan.Routes)),
 		Authenticates: plan.Config.Auth != nil && !plan.Config.Auth.None, upstreams: plan.Config.Upstreams,
 	}
 	fronted := map[string][]key{}
-	for _, route := range plan.Routes {
-		if !route.Live() || c.find(route.Kind, route.Name) != nil {
+	for _, compiled := range plan.Routes {
+		route := compiled.Info()
+		if !route.Live || c.find(route.Kind, route.Name) != nil {
 			continue
 		}
 		c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
-		for _, to := range route.MayHide() {
+		for _, to := range route.MayHide {
 			fronted[to.Upstream] = append(fronted[to.Upstream], key{to.Kind, to.Name})
 		}
 	}
@@ -107,6 +108,6 @@ func (c *Contract) expose(upstream string, decl *config.Expose, fronted []key) {
 	}
 }
 
-func (c *Contract) find(kind protocol.Kind, name string) *routes.Route {
+func (c *Contract) find(kind protocol.Kind, name string) *routes.RouteInfo {
 	return c.index[key{kind, name}]
 }

@@ -21,8 +21,8 @@ func Diff(before, after *Contract) Changes {
 	for _, old := range before.Routes {
 		if now := after.find(old.Kind, old.Name); now == nil {
 			d.about(old.Kind, old.Name).note(true, Breaking, "removed")
-		} else if !old.Same(now) {
-			d.about(old.Kind, old.Name).route(old.Described(), now.Described())
+		} else if old.Version != now.Version {
+			d.about(old.Kind, old.Name).route(described(old), described(now))
 		}
 	}
 	for _, now := range after.Routes {
@@ -46,7 +46,7 @@ type differ struct {
 func (c *Contract) sent() map[string]bool {
 	names := map[string]bool{}
 	for _, route := range c.Routes {
-		for _, name := range route.Sends() {
+		for _, name := range route.Sends {
 			names[name] = true
 		}
 	}
@@ -85,7 +85,7 @@ func (d *differ) extensions() {
 	}
 }
 
-func (d *differ) route(old, now *routes.Route) {
+func (d *differ) route(old, now *routes.RouteInfo) {
 	if old.Kind == protocol.Notification {
 		d.notification(old, now)
 	} else {
@@ -93,18 +93,18 @@ func (d *differ) route(old, now *routes.Route) {
 		d.result(old.Result, now.Result)
 	}
 	d.forwarding(old, now)
-	d.note(old.Listed() && !now.Listed(), Breaking, "is no longer listed")
-	d.note(!old.Listed() && now.Listed(), Added, "is now listed")
-	d.names(old.Requires(), now.Requires(), Breaking, "now requires %s", "no longer requires %s")
-	d.allow(old.Allow(), now.Allow())
-	d.names(old.Sends(), now.Sends(), Added, "can send %s", "no longer sends %s")
+	d.note(old.Listed && !now.Listed, Breaking, "is no longer listed")
+	d.note(!old.Listed && now.Listed, Added, "is now listed")
+	d.names(old.Requires, now.Requires, Breaking, "now requires %s", "no longer requires %s")
+	d.allow(old.Allow, now.Allow)
+	d.names(old.Sends, now.Sends, Added, "can send %s", "no longer sends %s")
 	d.names(errorCodes(old), errorCodes(now), Harmless, "can fail with %s", "no longer fails with %s")
 	d.note(old.Decl.Extension != now.Decl.Extension, Harmless, "extension %q is now %q", old.Decl.Extension, now.Decl.Extension)
 	if was, is := old.Decl.MimeType, now.Decl.MimeType; was != is {
 		d.note(was != "", Breaking, "media type %q is now %q", was, is)
 		d.note(was == "", Harmless, "now has the media type %q", is)
 	}
-	was, is := old.Entry(), now.Entry()
+	was, is := old.Entry, now.Entry
 	unreadable := func(key string, compiled *schema.Schema) {
 		d.note(compiled == nil && now.Decl.Listed.Get(key) != nil && !protocol.Equal(was.Get(key), is.Get(key)), Breaking, "%s changed, and can't be read", key)
 	}
@@ -116,8 +116,8 @@ func (d *differ) route(old, now *routes.Route) {
 }
 
 // errorCodes leaves out the codes that come with a change that has a line of its own.
-func errorCodes(route *routes.Route) (codes []string) {
-	for _, f := range route.Failures() {
+func errorCodes(route *routes.RouteInfo) (codes []string) {
+	for _, f := range route.Failures {
 		implied := []int{0, protocol.CodeInvalidParams, protocol.CodeMissingCapability, protocol.CodeForbidden}
 		if text := strconv.Itoa(f.Code); !slices.Contains(implied, f.Code) && !slices.Contains(codes, text) {
 			codes = append(codes, text)
@@ -177,15 +177,15 @@ func (d *differ) result(old, now *schema.Schema) {
 }
 
 // notification compares params in each direction in which they travel.
-func (d *differ) notification(old, now *routes.Route) {
+func (d *differ) notification(old, now *routes.RouteInfo) {
 	var comparisons []comparison
-	if old.Acts() {
+	if old.Acts {
 		comparisons = append(comparisons, compat.Narrowings)
 	}
-	if !old.Acts() || d.sent()[old.Name] {
+	if !old.Acts || d.sent()[old.Name] {
 		comparisons = append(comparisons, compat.Weakenings)
 	}
 	d.schema("params", old.Params, now.Params, comparisons...)
-	d.note(old.Acts() && !now.Acts(), Breaking, "is no longer handled when a client sends it")
-	d.note(!old.Acts() && now.Acts(), Added, "is handled when a client sends it")
+	d.note(old.Acts && !now.Acts, Breaking, "is no longer handled when a client sends it")
+	d.note(!old.Acts && now.Acts, Added, "is handled when a client sends it")
 }

@@ -1,12 +1,14 @@
 package contract
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/backend"
 )
 
 // The methods in this file compare what MCP upstreams answer, whose schemas are unknown offline.
@@ -22,43 +24,42 @@ func (d *differ) sameUpstream(before, after string) bool {
 }
 
 // added also reports a new route that asks more of clients for a name which was passed through to an upstream.
-func (d *differ) added(route *routes.Route) {
+func (d *differ) added(route *routes.RouteInfo) {
 	d.note(true, Added, "")
 	for _, e := range d.before.Exposures {
 		if e.Kind != route.Kind || !protocol.Match(e.Pattern, route.Name) || protocol.MatchAny(e.Except, route.Name) {
 			continue
 		}
 		const takes = "%s, and takes a name that the pattern %q exposed"
-		d.note(route.Allow() != "" && route.Allow() != e.Allow, Breaking, takes, "has a new allow rule", e.Pattern)
+		d.note(route.Allow != "" && route.Allow != e.Allow, Breaking, takes, "has a new allow rule", e.Pattern)
 		// Every name fits a lone star, so then only a call of that upstream shows that it has this one.
-		if upstream, _, _ := route.Front(); e.Pattern != "*" || d.sameUpstream(e.upstream, upstream) {
-			d.note(route.Described().Params != nil, Breaking, takes, "has params of its own", e.Pattern)
-			d.note(len(route.Requires()) > 0, Breaking, takes, "requires "+strings.Join(route.Requires(), ", "), e.Pattern)
-			d.note(len(route.Fixed()) > 0, Breaking, takes, "fixes "+strings.Join(route.Fixed(), ", "), e.Pattern)
-			d.note(!route.Listed(), Breaking, takes, "is not listed", e.Pattern)
+		if e.Pattern != "*" || d.sameUpstream(e.upstream, route.Front.Upstream) {
+			d.note(described(route).Params != nil, Breaking, takes, "has params of its own", e.Pattern)
+			d.note(len(route.Requires) > 0, Breaking, takes, "requires "+strings.Join(route.Requires, ", "), e.Pattern)
+			d.note(len(route.Fixed) > 0, Breaking, takes, "fixes "+strings.Join(route.Fixed, ", "), e.Pattern)
+			d.note(!route.Listed, Breaking, takes, "is not listed", e.Pattern)
 			return
 		}
 	}
 }
 
 // forwarding reports a change in what a route inherits, or passes on.
-func (d *differ) forwarding(old, now *routes.Route) {
-	wasAt, was := old.Target()
-	isAt, is := now.Target()
-	inherits := func(route *routes.Route) bool { return route.Forwards() && route.Params == nil }
-	d.note(inherits(now) && !inherits(old), Breaking, "now takes the params of upstream %q, which are unknown offline", isAt)
+func (d *differ) forwarding(old, now *routes.RouteInfo) {
+	was, is := cmp.Or(old.Forward, &backend.Target{}), cmp.Or(now.Forward, &backend.Target{})
+	inherits := func(route *routes.RouteInfo) bool { return route.Forward != nil && route.Params == nil }
+	d.note(inherits(now) && !inherits(old), Breaking, "now takes the params of upstream %q, which are unknown offline", is.Upstream)
 	switch {
-	case !old.Forwards():
-	case !now.Forwards():
-		d.note(old.Kind == protocol.Tool && old.Result == nil, Breaking, "no longer has the result schema of upstream %q, which is unknown offline", wasAt)
-	case was != is || !d.sameUpstream(wasAt, isAt):
-		d.note(true, Breaking, "forwards to %q of upstream %q, in place of %q of %q", is, isAt, was, wasAt)
+	case old.Forward == nil:
+	case now.Forward == nil:
+		d.note(old.Kind == protocol.Tool && old.Result == nil, Breaking, "no longer has the result schema of upstream %q, which is unknown offline", was.Upstream)
+	case was.Name != is.Name || !d.sameUpstream(was.Upstream, is.Upstream):
+		d.note(true, Breaking, "forwards to %q of upstream %q, in place of %q of %q", is.Name, is.Upstream, was.Name, was.Upstream)
 	default:
-		for _, name := range old.Fixed() {
-			d.note(!slices.Contains(now.Fixed(), name), Breaking, "%s is no longer fixed, so the upstream may require it of clients", name)
+		for _, name := range old.Fixed {
+			d.note(!slices.Contains(now.Fixed, name), Breaking, "%s is no longer fixed, so the upstream may require it of clients", name)
 		}
-		for _, name := range now.Fixed() {
-			d.note(inherits(old) && !slices.Contains(old.Fixed(), name), Breaking, "%s is now fixed, so clients can't set it", name)
+		for _, name := range now.Fixed {
+			d.note(inherits(old) && !slices.Contains(old.Fixed, name), Breaking, "%s is now fixed, so clients can't set it", name)
 		}
 	}
 }

@@ -19,12 +19,12 @@ func exampleOf(s *schema.Schema) protocol.Raw {
 }
 
 // wraps reports whether the route's value reaches clients as {"result": value}.
-func wraps(route *routes.Route) bool {
+func wraps(route *routes.RouteInfo) bool {
 	return route.Result != nil && route.Kind != protocol.Resource && !route.Result.IsObject()
 }
 
 // resultSchema gives the schema of the route's value as clients get it. The route must have one.
-func resultSchema(route *routes.Route) protocol.Object {
+func resultSchema(route *routes.RouteInfo) protocol.Object {
 	bundled := route.Result.Bundled()
 	if !wraps(route) {
 		return bundled
@@ -35,7 +35,7 @@ func resultSchema(route *routes.Route) protocol.Object {
 }
 
 // exampleResult gives a value that fits resultSchema, or nil.
-func exampleResult(route *routes.Route) protocol.Raw {
+func exampleResult(route *routes.RouteInfo) protocol.Raw {
 	if route.Result == nil {
 		return nil
 	}
@@ -47,9 +47,9 @@ func exampleResult(route *routes.Route) protocol.Raw {
 }
 
 // exampleMessage gives the method and params of a message that uses the route, or nil.
-func exampleMessage(route *routes.Route) protocol.Raw {
+func exampleMessage(route *routes.RouteInfo) protocol.Raw {
 	method, params := route.Name, exampleOf(route.Params)
-	if params == nil || route.Params == nil && route.Forwards() {
+	if params == nil || route.Params == nil && route.Forward != nil {
 		return nil
 	}
 	named := protocol.Object{}.WithText("name", route.Name)
@@ -59,7 +59,7 @@ func exampleMessage(route *routes.Route) protocol.Raw {
 	case protocol.Prompt:
 		method, params = protocol.MethodGetPrompt, named.With("arguments", protocol.TextArguments(object(params)).Raw()).Raw()
 	case protocol.Resource:
-		if len(route.Variables()) > 0 {
+		if len(route.Variables) > 0 {
 			return nil
 		}
 		method, params = protocol.MethodReadResource, protocol.Object{}.WithText("uri", route.Name).Raw()

@@ -20,10 +20,10 @@ func (c *Contract) Markdown() string {
 	p.block(prose(c.Instructions))
 
 	// The group of what belongs to no extension is that of its kind.
-	groups := map[key][]*routes.Route{}
+	groups := map[key][]*routes.RouteInfo{}
 	var overview [][]string
 	for _, route := range c.Routes {
-		route = route.Described()
+		route = described(route)
 		group := key{kind: route.Kind}
 		if id := route.Decl.Extension; id != "" {
 			group = key{extensionKind, id}
@@ -61,7 +61,7 @@ func (c *Contract) Markdown() string {
 
 func capital(kind protocol.Kind) string { return strings.ToUpper(string(kind[:1])) + string(kind[1:]) }
 
-func (p *page) route(route *routes.Route) {
+func (p *page) route(route *routes.RouteInfo) {
 	p.heading(3, capital(route.Kind)+" "+code(route.Name))
 	p.block(prose(cmp.Or(route.Decl.Description, route.Decl.Title)))
 	p.block(strings.Join(facts(route), "\n"))
@@ -71,7 +71,7 @@ func (p *page) route(route *routes.Route) {
 	if route.Result != nil {
 		p.schema("Result", resultSchema(route))
 	}
-	if failures := route.Failures(); len(failures) > 0 && route.Kind != protocol.Notification {
+	if failures := route.Failures; len(failures) > 0 && route.Kind != protocol.Notification {
 		var rows [][]string
 		for _, f := range failures {
 			number := strconv.Itoa(f.Code)
@@ -95,23 +95,23 @@ func (p *page) route(route *routes.Route) {
 }
 
 // facts gives the items of a route's list. An allow rule is not shown, since it may name people or headers.
-func facts(route *routes.Route) (items []string) {
+func facts(route *routes.RouteInfo) (items []string) {
 	add := func(holds bool, text string) {
 		if holds {
 			items = append(items, "- "+text+".")
 		}
 	}
-	decl, requires, sends, variables := route.Decl, route.Requires(), route.Sends(), route.Variables()
-	add(route.Kind == protocol.Notification && route.Acts(), "A client may send it")
+	decl, requires, sends, variables := route.Decl, route.Requires, route.Sends, route.Variables
+	add(route.Kind == protocol.Notification && route.Acts, "A client may send it")
 	add(route.Kind == protocol.Method && decl.AsTool != "", "It is also the tool "+code(decl.AsTool))
 	add(len(variables) > 0 && route.Params == nil, "Its variables are "+joined(variables, code))
 	add(decl.MimeType != "", "Its media type is "+code(decl.MimeType))
 	add(len(requires) > 0, "The client must declare "+joined(requires, code))
-	add(!route.Listed(), "It is left off its list")
-	add(route.Allow() != "", "Only some callers may use it")
+	add(!route.Listed, "It is left off its list")
+	add(route.Allow != "", "Only some callers may use it")
 	add(len(sends) > 0, "It can send "+joined(sends, code))
 	add(decl.Annotations != nil && route.Kind != protocol.Method, "Its annotations are "+code(string(decl.Annotations.JSON())))
-	add(route.Forwards(), "Another MCP server answers it, whose own schemas, notifications and errors are unknown offline")
+	add(route.Forward != nil, "Another MCP server answers it, whose own schemas, notifications and errors are unknown offline")
 	return items
 }
 

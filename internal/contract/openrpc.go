@@ -16,11 +16,11 @@ func (c *Contract) OpenRPC() string {
 	var methods []protocol.Raw
 	others := map[protocol.Kind][]protocol.Raw{}
 	for _, route := range c.Routes {
-		described := shared.method(route.Described()).Raw()
-		if route.Kind == protocol.Method || route.Kind == protocol.Notification && route.Acts() {
-			methods = append(methods, described)
+		method := shared.method(described(route)).Raw()
+		if route.Kind == protocol.Method || route.Kind == protocol.Notification && route.Acts {
+			methods = append(methods, method)
 		}
-		others[route.Kind] = append(others[route.Kind], described)
+		others[route.Kind] = append(others[route.Kind], method)
 	}
 	info := protocol.Object{}.WithText("title", c.Name).WithText("version", cmp.Or(c.Version, "0")).WithText("description", c.Instructions)
 	doc := protocol.Object{}.WithText("openrpc", "1.3.2").With("info", info.Raw()).With("methods", protocol.List(methods)).
@@ -39,7 +39,7 @@ func (c *Contract) OpenRPC() string {
 }
 
 // method gives a route of any kind as a Method Object.
-func (c *components) method(route *routes.Route) protocol.Object {
+func (c *components) method(route *routes.RouteInfo) protocol.Object {
 	m := protocol.Object{}.WithText("name", route.Name).WithText("summary", route.Decl.Title).WithText("description", route.Decl.Description)
 	if id := route.Decl.Extension; id != "" {
 		m = m.With("tags", protocol.List([]protocol.Raw{protocol.Object{}.WithText("name", id).Raw()}))
@@ -53,16 +53,16 @@ func (c *components) method(route *routes.Route) protocol.Object {
 		}
 		m = m.With("result", protocol.Object{}.WithText("name", "result").With("schema", result).Raw()).With("errors", errorObjects(route))
 	}
-	return m.With("examples", pairing(route)).With("x-mcp-requires", some(route.Requires(), protocol.Quote)).
-		With("x-mcp-sends", some(route.Sends(), protocol.Quote)).With("x-mcp-restricted", flag(route.Allow() != "")).
-		With("x-mcp-forwarded", flag(route.Forwards()))
+	return m.With("examples", pairing(route)).With("x-mcp-requires", some(route.Requires, protocol.Quote)).
+		With("x-mcp-sends", some(route.Sends, protocol.Quote)).With("x-mcp-restricted", flag(route.Allow != "")).
+		With("x-mcp-forwarded", flag(route.Forward != nil))
 }
 
 // withParams lists each param, the required ones first as OpenRPC has it, and adds the schema of them all, which
 // holds the rules that span several.
-func (c *components) withParams(m protocol.Object, route *routes.Route) protocol.Object {
+func (c *components) withParams(m protocol.Object, route *routes.RouteInfo) protocol.Object {
 	if route.Params == nil {
-		return m.With("params", list(route.Variables(), func(name string) protocol.Raw {
+		return m.With("params", list(route.Variables, func(name string) protocol.Raw {
 			return protocol.Object{}.WithText("name", name).With("schema", protocol.Raw("{}")).Raw()
 		}))
 	}
@@ -84,10 +84,10 @@ func (c *components) withParams(m protocol.Object, route *routes.Route) protocol
 }
 
 // errorObjects gives one error for each known code, since OpenRPC wants them unique.
-func errorObjects(route *routes.Route) protocol.Raw {
+func errorObjects(route *routes.RouteInfo) protocol.Raw {
 	var codes []int
 	messages := map[int][]string{}
-	for _, f := range route.Failures() {
+	for _, f := range route.Failures {
 		if messages[f.Code] == nil && f.Code != 0 {
 			codes = append(codes, f.Code)
 		}
@@ -98,7 +98,7 @@ func errorObjects(route *routes.Route) protocol.Raw {
 	})
 }
 
-func pairing(route *routes.Route) protocol.Raw {
+func pairing(route *routes.RouteInfo) protocol.Raw {
 	params := exampleOf(route.Params)
 	if params == nil || route.Params == nil && route.Result == nil {
 		return nil

@@ -77,3 +77,20 @@ func Shorten(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
+
+// ArgumentsSchema gives a prompt's listed arguments as a schema.
+func ArgumentsSchema(arguments []Raw) Raw {
+	var (
+		properties Object
+		required   []Raw
+	)
+	for _, raw := range arguments {
+		argument, _ := ParseObject(raw) // what is no map has no name
+		name := argument.Text("name")
+		properties = properties.With(name, Object{}.WithText("type", "string").WithText("description", argument.Text("description")).Raw())
+		if argument.True("required") {
+			required = append(required, Quote(name))
+		}
+	}
+	return Object{}.WithText("type", "object").With("properties", properties.Raw()).With("required", List(required)).Raw()
+}

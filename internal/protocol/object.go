@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -245,4 +246,12 @@ func (o Object) Order() *Order {
 		order.Keys[i] = m.Name
 	}
 	return order
+}
+
+// WithoutLookalikes drops the keys that are one of these names in another letter case. A server that matches keys
+// that way would read them in place of the ones that were checked.
+func (o Object) WithoutLookalikes(names ...string) Object {
+	return o.Filter(func(key string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return key != name && strings.EqualFold(key, name) })
+	})
 }

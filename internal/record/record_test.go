@@ -25,6 +25,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/record"
 	"mcpproxy/routes"
+	"mcpproxy/routes/compile"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -116,7 +117,7 @@ func open(t testing.TB, opts record.Options, secrets ...string) tape {
 func (tp tape) add(method, params, notice, result string) {
 	object := func(text string) protocol.Object { o, _ := protocol.ParseObject([]byte(text)); return o }
 	req := &routes.Request{Method: method, Params: object(params), Caller: routes.Caller{Token: "caller-token"}}
-	_, end := tp.Begin(tp.t.Context(), &routes.Route{Kind: protocol.Method, Name: "*"}, method, req)
+	_, end := tp.Begin(tp.t.Context(), &routes.Route{Route: compile.Route{Kind: protocol.Method, Name: "*"}}, method, req)
 	if notice != "" {
 		_ = req.Peer.Send(&protocol.Message{Method: "acme/note", Params: object(notice)}) // with no client it can't fail
 	}

@@ -14,6 +14,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 // defaultMaxBytes leaves room for the lists within the largest file that the loader reads.
@@ -96,8 +97,8 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 		switch {
 		case result.Pending != nil:
 			r.suspend(result.Pending.State, w)
-		case req.Refused() || routes.Code(result, problem) == protocol.CodeMissingCapability: // another caller would get past it
-		case !result.Dropped && ctx.Err() == nil && routes.Code(result, problem) != protocol.CodeCancelled:
+		case result.Refused() || engine.Code(result, problem) == protocol.CodeMissingCapability: // another caller would get past it
+		case !result.Dropped && ctx.Err() == nil && engine.Code(result, problem) != protocol.CodeCancelled:
 			r.record(route, name, req, w, result, problem)
 		}
 	}
@@ -122,7 +123,7 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 			return // the engine refuses that by itself
 		}
 	}
-	masker, _ := req.Masker(r.opts.Masker) // no exchange is recorded
+	masker, _ := result.Masker(req, r.opts.Masker) // no exchange is recorded
 	s := &scribe{masker: masker}
 	match, text, err := s.call(params, w.notices, result, problem)
 	key.name = s.text(key.name)

@@ -11,6 +11,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/steps"
 )
 
 // maxDepth is well within what the loader reads.
@@ -65,7 +66,7 @@ func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes
 	if err := s.scrub(n.Get("params"), 0); err != nil {
 		return "", nil, err
 	}
-	match = routes.ParamsKey(n.Get("params").Value())
+	match = steps.ParamsKey(n.Get("params").Value())
 	if s.masked > 0 {
 		match += " masked"
 		n.Fields = slices.Insert(n.Fields, 1, node.Field{Key: "masked", Value: node.Of(true, node.Pos{})})

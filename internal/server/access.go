@@ -15,6 +15,7 @@ import (
 	"mcpproxy/internal/auth"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/policy"
 )
 
 // metadataPath is where RFC 9728 has a resource say who issues its tokens.
@@ -149,13 +150,13 @@ func (a *access) serveMetadata(w http.ResponseWriter, r *http.Request) {
 // errorStatus sets the headers that tell a client how to get past an error, and gives the status that goes with them.
 func (a *access) errorStatus(out *responder, r *http.Request, x *exchange, problem *protocol.Error) int {
 	switch data, _ := protocol.ParseObject(problem.Data); {
-	case problem.Code == protocol.CodeRateLimited && data.Get(routes.RetryAfterKey).Kind() == '0':
-		out.setHeader("Retry-After", string(data.Get(routes.RetryAfterKey)))
-	case problem.Code == protocol.CodeForbidden && data.Get(routes.ScopesKey) != nil && x.req.Caller.Claims != nil:
+	case problem.Code == protocol.CodeRateLimited && data.Get(policy.RetryAfterKey).Kind() == '0':
+		out.setHeader("Retry-After", string(data.Get(policy.RetryAfterKey)))
+	case problem.Code == protocol.CodeForbidden && data.Get(policy.ScopesKey) != nil && x.req.Caller.Claims != nil:
 		// Some clients ask for just these, and would lose the scopes that they have.
 		known := slices.Concat(a.advertisedScopes(), a.live.tables.Peek().Scopes.Granting)
 		held := slices.DeleteFunc(slices.Clone(x.req.Caller.Scopes), func(scope string) bool { return !slices.Contains(known, scope) })
-		a.challenge(out, r, "insufficient_scope", append(held, protocol.UnquoteAll(data.Get(routes.ScopesKey))...))
+		a.challenge(out, r, "insufficient_scope", append(held, protocol.UnquoteAll(data.Get(policy.ScopesKey))...))
 		return http.StatusForbidden
 	}
 	return x.status(problem)

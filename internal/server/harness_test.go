@@ -22,6 +22,7 @@ import (
 	"mcpproxy/internal/server"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
@@ -77,10 +78,10 @@ func (r *replica) table(config string) *routes.Table {
 	must(r.t, os.WriteFile(path, []byte(config), 0o600))
 	loaded := app.Load(app.Source{Files: []string{path}})
 	must(r.t, loaded.Err())
-	return loaded.Plan.Bind(routes.Deps{
-		Upstreams: &upstream.Set{}, Store: r.store, Clock: routes.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{},
+	return loaded.Plan.Bind(routes.Deps{Services: engine.Services{
+		Upstreams: &upstream.Set{}, Store: r.store, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{},
 		Announce: r.Announce, Replica: r.name,
-	})
+	}})
 }
 
 // response is an HTTP response, or what a server writes over stdio.

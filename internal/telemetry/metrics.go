@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
@@ -61,7 +62,7 @@ func (m *Metrics) Begin(ctx context.Context, route *routes.Route, _ string, _ *r
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		// A call that is handed to another replica is counted there.
 		if result.Elsewhere == "" {
-			s.observe(time.Since(m.started)-start, codeLabel(routes.Code(result, problem)))
+			s.observe(time.Since(m.started)-start, codeLabel(engine.Code(result, problem)))
 		}
 	}
 }

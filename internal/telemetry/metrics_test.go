@@ -5,11 +5,12 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/compile"
 )
 
 func BenchmarkCall(b *testing.B) {
 	var observer routes.Observer = NewMetrics()
-	route, ctx := &routes.Route{Kind: protocol.Tool, Name: "search"}, b.Context()
+	route, ctx := &routes.Route{Route: compile.Route{Kind: protocol.Tool, Name: "search"}}, b.Context()
 	b.ReportAllocs()
 	for b.Loop() {
 		_, end := observer.Begin(ctx, route, route.Name, nil)

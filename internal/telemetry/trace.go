@@ -19,6 +19,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
@@ -99,7 +100,7 @@ func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *
 	}
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		var failure string
-		if code := routes.Code(result, problem); code != 0 {
+		if code := engine.Code(result, problem); code != 0 {
 			failure = strconv.Itoa(code)
 		}
 		endSpan(span, failure)

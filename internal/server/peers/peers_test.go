@@ -18,6 +18,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
@@ -31,7 +32,7 @@ func connect(t *testing.T, onB Handlers) (a, b *Bus) {
 	plan, _ := routes.Compile(cfg)
 	tables, memory := &routes.Current{}, store.NewMemory(time.Now)
 	t.Cleanup(func() { _ = memory.Close() })
-	tables.Swap(plan.Bind(routes.Deps{Upstreams: &upstream.Set{}, Store: memory, Clock: routes.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{}}), func() {})
+	tables.Swap(plan.Bind(routes.Deps{Services: engine.Services{Upstreams: &upstream.Set{}, Store: memory, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{}}}), func() {})
 	a, b = &Bus{Store: memory, Logger: zap.NewNop(), Tables: tables, Replica: "a"}, &Bus{Store: memory, Logger: zap.NewNop(), Tables: tables, Replica: "b"}
 	t.Cleanup(a.Listen(Handlers{Signal: func(Signal) {}}))
 	t.Cleanup(b.Listen(onB))

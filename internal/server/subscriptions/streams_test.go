@@ -16,6 +16,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
@@ -45,10 +46,10 @@ func newStreams(t *testing.T) (*Streams, *fileServer) {
 	plan, _ := routes.Compile(cfg)
 	files, tables, memory := &fileServer{}, &routes.Current{}, store.NewMemory(time.Now)
 	t.Cleanup(func() { _ = memory.Close() })
-	tables.Swap(plan.Bind(routes.Deps{
+	tables.Swap(plan.Bind(routes.Deps{Services: engine.Services{
 		Upstreams: &upstream.Set{MCP: map[string]upstream.MCPService{"files": files}},
-		Store:     memory, Clock: routes.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{},
-	}), func() {})
+		Store:     memory, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{},
+	}}), func() {})
 	return New(tables, nil), files
 }
 

@@ -1,0 +1,127 @@
+package routes
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"mcpproxy/config/node"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/routes/uri"
+)
+
+func checkName(k protocol.Kind, name, extension string) error {
+	switch k {
+	case protocol.Tool:
+		return protocol.CheckToolName(name)
+	case protocol.Prompt:
+		return nil
+	case protocol.Resource:
+		_, err := uri.Parse(name)
+		return err
+	}
+	err := protocol.CheckCustomName(name, extension)
+	if err == nil && strings.HasPrefix(name, "skills/") && !protocol.Official(extension) {
+		return errors.New(`"skills/" belongs to an official extension: add "extension: io.modelcontextprotocol/skills"`)
+	}
+	return err
+}
+
+// checkKeys reports the keys of a route that mean nothing for its kind, or hold what clients would choke on.
+func (c *compiler) checkKeys(route *Route) {
+	decl := route.Decl
+	for _, only := range []struct {
+		key   string
+		kinds []protocol.Kind
+	}{
+		{"as_tool", []protocol.Kind{protocol.Method}},
+		{"result", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Resource}},
+		{"complete", []protocol.Kind{protocol.Prompt, protocol.Resource}},
+		{"cache", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource}},
+		{"name", []protocol.Kind{protocol.Resource}},
+		{"listed", []protocol.Kind{protocol.Tool, protocol.Prompt, protocol.Resource}},
+		{"mime_type", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource}},
+		{"annotations", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Resource}},
+	} {
+		if decl.Has(only.key) && !slices.Contains(only.kinds, route.Kind) {
+			c.Errorf(decl.KeyAt(only.key), "%s does not apply to a %s", only.key, route.Kind)
+		}
+	}
+	if id := decl.Extension; id != "" && c.plan.Extensions.Get(id) == nil {
+		c.Unknown(decl.At("extension"), "extension", id, c.Config.Extensions.Keys(), "declare it under extensions")
+	}
+	capabilities := protocol.QuestionCapabilities()
+	for _, name := range decl.Requires {
+		if !slices.Contains(capabilities, name) && protocol.CheckExtensionID(name) != nil {
+			c.Unknown(decl.At("requires"), "capability", name, capabilities, "name an extension id, sampling, elicitation or roots")
+		}
+	}
+	c.checkPublished(route)
+}
+
+func (c *compiler) checkCache(route *Route) {
+	at := route.Decl.KeyAt("cache")
+	switch {
+	case route.Decl.Cache == 0:
+	case route.body.Asks:
+		c.Hint(at, "a route that asks can't be cached", "remove cache: a cached answer would skip the question")
+	case route.body.Writes:
+		c.Hint(at, "a route that writes can't be cached", `remove cache; or, if its POST only reads, say so with "idempotent: true"`)
+	}
+}
+
+// checkVariables holds a resource's params to the variables of its URI.
+func (c *compiler) checkVariables(route *Route, at node.Pos) {
+	if route.Params == nil {
+		return
+	}
+	variables := route.Template.Variables()
+	fields, closed := route.Params.Fields()
+	for _, f := range fields {
+		if f.Required && !slices.Contains(variables, f.Name) {
+			c.Errorf(route.Decl.At("params"), "params requires %q, but the URI has no {%[1]s}", f.Name)
+		}
+	}
+	for _, name := range variables {
+		if closed && !slices.ContainsFunc(fields, func(f schema.Field) bool { return f.Name == name }) {
+			c.Errorf(at, "the URI has {%s}, but params does not name it", name)
+		}
+	}
+}
+
+// The shapes of what is published as the author wrote it. One odd entry would cost a client its whole list.
+const (
+	toolAnnotations = `{"type":"object","additionalProperties":false,"patternProperties":{"^x-|/":{}},"properties":{
+		"title":{"type":"string"},"readOnlyHint":{"type":"boolean"},"destructiveHint":{"type":"boolean"},
+		"idempotentHint":{"type":"boolean"},"openWorldHint":{"type":"boolean"}}}`
+	resourceAnnotations = `{"type":"object","additionalProperties":false,"patternProperties":{"^x-|/":{}},"properties":{
+		"audience":{"type":"array","items":{"enum":["user","assistant"]}},"priority":{"type":"number","minimum":0,"maximum":1},
+		"lastModified":{"type":"string","format":"date-time"}}}`
+	icons = `{"type":"array","items":{"type":"object","required":["src"],"additionalProperties":false,"properties":{
+		"src":{"type":"string","format":"uri"},"mimeType":{"type":"string"},
+		"sizes":{"type":"array","items":{"type":"string"}},"theme":{"enum":["light","dark"]}}}}`
+)
+
+func (c *compiler) checkPublished(route *Route) {
+	annotations := toolAnnotations
+	if route.Kind == protocol.Resource {
+		annotations = resourceAnnotations
+	}
+	c.checkValue("annotations", route.Decl.Annotations, annotations)
+	c.checkValue("icons", route.Decl.Icons, icons)
+	if !route.unlisted() {
+		c.checkValue("listed", route.Decl.Listed, `{"type":"object"}`)
+	}
+	c.checkValue("meta", route.Decl.Meta, `{"type":"object"}`)
+}
+
+func (c *compiler) checkValue(key string, written *node.Node, rules string) {
+	if written == nil {
+		return
+	}
+	for _, v := range c.BuiltIn(rules).Validate(written.Value()) {
+		path := strings.FieldsFunc(v.Path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
+		c.Errorf(written.Locate(path, true), "%s: %s", strings.Join(append([]string{key}, path...), "."), v.Message)
+	}
+}

@@ -1,0 +1,192 @@
+package compile
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"mcpproxy/config"
+	"mcpproxy/config/node"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
+)
+
+// Body is what a route does: its program, and what is known of that at load. Each step adds what it knows.
+type Body struct {
+	engine.Program
+	// Constant has the result for each kind of route, if it is the same for every call.
+	Constant map[protocol.Kind]engine.Result
+
+	// Backends are the upstreams that it calls.
+	Backends []*backend.Backend
+	// Targets are the things of MCP upstreams, and the OpenAPI operations, that it calls by name. Pins are those that it
+	// calls with fixed arguments, and SpelledOut the operations that it calls by their method and path.
+	Targets, Pins, SpelledOut []backend.Target
+	// BlindWrites are its writes to a link, of which nothing says at load what operation they call.
+	BlindWrites []BlindWrite
+	// Front is the target that it stands in front of, if any.
+	Front *backend.Target
+	// Forward is set when the last thing that it does is to call a target and pass on the result. Fixed has the pinned
+	// arguments of that call, if there are any.
+	Forward *backend.Target
+	Fixed   *template.Template
+	// Operations has the text of the OpenAPI operations that it calls, and Undocumented means that it makes another call.
+	Operations   []byte
+	Undocumented bool
+
+	// Needs are the questions that it is certain to ask.
+	Needs []protocol.Question
+	// Sends are the notifications that it can send, and Failures the errors that its steps raise, in the order written.
+	Sends    []string
+	Failures []Failure
+	// Asks and Writes say that running it again is not the same as remembering its answer.
+	Asks, Writes bool
+	// GivesWhole means that it may answer with a protocol result in place of a value.
+	GivesWhole bool
+}
+
+// BlindWrite is a step that writes to an address which is known only at run time.
+type BlindWrite struct {
+	Upstream, Method string
+	Pos              node.Pos
+}
+
+// Failure is one way in which a route can fail.
+type Failure struct {
+	// Code is zero if an expression gives it.
+	Code int
+	// Message is that of a fail step, with "…" for each expression, or says when the proxy gives this error.
+	Message string
+}
+
+// BodyOf gives a body of one action, which nobody wrote.
+func BodyOf(do engine.Action) *Body {
+	return &Body{Program: engine.Program{Steps: []*engine.Step{{Do: do}}}}
+}
+
+// Dependencies gives what a body's hash must cover beside its text.
+func (b *Body) Dependencies() [][]byte {
+	parts := [][]byte{b.Operations}
+	for _, called := range b.Backends {
+		parts = append(parts, []byte(called.Hash))
+	}
+	return parts
+}
+
+// Flatten gives a body as one list of steps, less its on_error.
+func (c *Compiler) Flatten(decl *config.Body) []*config.Step {
+	steps := slices.DeleteFunc(slices.Clone(decl.Steps), func(s *config.Step) bool { return s == nil })
+	add := func(key string, value any) {
+		steps = append(steps, &config.Step{Kind: c.kind(key).StepKind, Value: value})
+	}
+	if decl.HTTP != nil {
+		add("http", decl.HTTP)
+	} else if decl.MCP != nil {
+		add("mcp", decl.MCP)
+	}
+	switch {
+	case decl.Respond != nil:
+		add("respond", decl.Respond)
+	case decl.RespondRaw != nil:
+		add("respond_raw", decl.RespondRaw)
+	case decl.Fail != nil:
+		add("fail", decl.Fail)
+	case decl.Replay != nil:
+		add("replay", decl.Replay)
+	}
+	return steps
+}
+
+// Body compiles a route's body after any steps that the block has already, and ends the block. At is where the body is.
+func (b *Block) Body(decl *config.Body, at node.Pos) *Body {
+	body, route, steps := b.Facts, b.Route, b.Flatten(decl)
+	if len(steps) == 0 && route.Kind != protocol.Notification && !route.Decl.Broken {
+		b.Hint(at, "nothing answers it", "add respond, http, mcp or steps")
+	}
+	problems := len(b.Problems)
+	for i, s := range steps {
+		b.Top, b.Last = true, i == len(steps)-1
+		body.Steps = append(body.Steps, b.Step(s))
+		b.effects = b.effects || !s.Is(config.Pure)
+	}
+	b.Top, b.Last = false, false
+	if len(steps) > 0 && !steps[len(steps)-1].AlwaysAnswers() {
+		b.KeepReply()
+		body.GivesWhole = body.GivesWhole || slices.ContainsFunc(body.Backends, func(b *backend.Backend) bool { return b.Decl.Type == "mcp" })
+		if b.calls && !b.Has("response") && route.Kind != protocol.Notification {
+			b.Hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
+		}
+	}
+	if b.Waits >= route.Timeout {
+		b.Hint(route.Decl.At("timeout"), fmt.Sprintf("its sleeps and polls can take %s, but its timeout is %s", b.Waits, route.Timeout),
+			"set a longer timeout, or wait less")
+	}
+	if len(body.Steps) == 1 && body.Steps[0].When == nil && b.Constant != nil && route.Template == nil && len(b.Problems) == problems {
+		body.Constant = b.constantResults()
+	}
+	body.Front = front(body.Targets, decl)
+	return b.End(decl.OnError)
+}
+
+// End compiles on_error, and gives the finished body.
+func (b *Block) End(onError []*config.Step) *Body {
+	b.Bind("error", template.ErrorShape())
+	if b.calls {
+		b.Bind("response", template.ResponseShape())
+	}
+	b.Facts.OnError = b.Steps(onError)
+	b.checkExample()
+	for _, point := range b.resumePoints {
+		point.settle(b.Reads)
+	}
+	return b.Facts
+}
+
+// constantResults gives the block's constant answer its form, once for all calls.
+func (b *Block) constantResults() map[protocol.Kind]engine.Result {
+	kinds := []protocol.Kind{b.Route.Kind}
+	if b.Route.Decl.AsTool != "" {
+		kinds = append(kinds, protocol.Tool)
+	}
+	results := map[protocol.Kind]engine.Result{}
+	for _, kind := range kinds {
+		answer := *b.Constant
+		result, err := b.Route.Format(kind).Of(&answer, b.Route.Name)
+		if err != nil {
+			b.Errorf(answer.From.Pos, "%s", engine.LoadMessage(err, answer.From.Pos))
+			return nil
+		}
+		result.Memo, result.TTL = new(protocol.Memo), b.Route.Decl.Cache
+		results[kind] = result
+	}
+	return results
+}
+
+// front gives what a route stands in front of, so that there is no way round it. A route that combines
+// several calls stands in front of none but the one that its own mcp key names.
+func front(targets []backend.Target, decl *config.Body) *backend.Target {
+	if len(targets) == 0 {
+		return nil
+	}
+	last := targets[len(targets)-1]
+	if decl.MCP == nil && (decl.HTTP == nil || decl.HTTP.Operation == "") && slices.ContainsFunc(targets, func(other backend.Target) bool { return other != last }) {
+		return nil
+	}
+	return &last
+}
+
+// checkExample reports a use of example() that could give nothing.
+func (b *Block) checkExample() {
+	if !slices.ContainsFunc(b.Reads.Paths, func(path []string) bool { return path[0] == "example()" }) {
+		return
+	}
+	err := engine.ErrNoExample
+	if b.Route.Example != nil {
+		_, err = b.Route.Example(rand.New(rand.NewPCG(1, 1)))
+	}
+	if err != nil && !b.Route.Decl.Broken {
+		b.Errorf(b.Route.Decl.At("result"), "%v", err)
+	}
+}

@@ -1,0 +1,93 @@
+// Package compile turns the steps of a config into a program for the engine, and learns what they call and read.
+// It is given the table of steps, and knows none of them itself.
+package compile
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/config/node"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/result"
+	"mcpproxy/routes/template"
+	"mcpproxy/routes/uri"
+)
+
+// Compiler compiles the bodies of one config, and gathers their problems.
+type Compiler struct {
+	*node.Reporter
+	Config    *config.Config
+	Templates *template.Compiler
+	Backends  *backend.Set
+	// Notifications has the schema of each declared notification, or nil for one that takes anything.
+	Notifications map[string]*schema.Schema
+
+	kinds   []Kind
+	schemas *schema.Set
+}
+
+// New compiles what all bodies share: the named schemas, the upstreams and the notifications' schemas.
+func New(cfg *config.Config, kinds []Kind, reporter *node.Reporter) *Compiler {
+	c := &Compiler{
+		Reporter: reporter, Config: cfg, Templates: template.NewCompiler(cfg, reporter),
+		Backends: &backend.Set{}, Notifications: map[string]*schema.Schema{}, kinds: kinds,
+	}
+	c.namedSchemas()
+	c.Backends.Compile(c.Templates, cfg.Upstreams, c.login)
+	for _, e := range cfg.Notifications {
+		c.About(protocol.Notification, e.Key)
+		c.Notifications[e.Key] = c.Params(e.Value.Params)
+	}
+	return c
+}
+
+// Kind is one row of the table of steps.
+type Kind struct {
+	config.StepKind
+	compile func(b *Block, value any) engine.Action
+}
+
+// NewKind describes a kind of step whose value in a config is a T. Is says what a *node.Node in T holds, if T has one.
+func NewKind[T any](key, is string, traits config.Traits, compile func(*Block, T) engine.Action, doc string) Kind {
+	return Kind{
+		config.StepKind{Key: key, Doc: doc, Is: is, Type: reflect.TypeFor[T](), Traits: traits},
+		func(b *Block, value any) engine.Action { return compile(b, value.(T)) },
+	}
+}
+
+func (c *Compiler) kind(key string) Kind {
+	return c.kinds[slices.IndexFunc(c.kinds, func(kind Kind) bool { return kind.Key == key })]
+}
+
+// Route is what steps know of the route that they belong to.
+type Route struct {
+	Kind protocol.Kind
+	Name string
+	// Decl is the route as it was declared; nil for one that an MCP upstream exposes.
+	Decl *config.Route
+	// Params and Result are nil when anything passes.
+	Params, Result *schema.Schema
+	// Template is set on a resource with variables.
+	Template *uri.Template
+	Timeout  time.Duration
+	// Example makes up a result. It is nil if nothing describes one.
+	Example engine.Sampler
+	// Operation is the OpenAPI operation that the route exposes, if any. Withheld has the operations that are not
+	// exposed, and whose paths the values of this one could spell.
+	Operation *config.Operation
+	Withheld  []*config.Operation
+}
+
+// Format gives the form of the route's result, when it is served as this kind.
+func (rt *Route) Format(kind protocol.Kind) result.Format {
+	format := result.Format{Kind: kind, Name: rt.Name, Schema: rt.Result}
+	if rt.Decl != nil {
+		format.MimeType, format.Description = rt.Decl.MimeType, rt.Decl.Description
+	}
+	return format
+}

@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/internal/store"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
+)
+
+// Services is everything outside the config that steps touch. Serving, tests and mocks differ only in these.
+type Services struct {
+	Upstreams *upstream.Set
+	// Keyrings has the tokens and logins, which outlive a config.
+	Keyrings *credentials.Keyrings
+	Store    store.Store
+	Clock    Clock
+	Logger   *zap.Logger
+	Masker   *mask.Masker
+	// Announce tells subscribers of a change that a step made.
+	Announce func(context.Context, Change)
+	// OnInvalidNotice, unless nil, hears that an upstream's notification was dropped for breaking its schema.
+	OnInvalidNotice func()
+	// Seed, unless nil, makes random values repeat.
+	Seed *Seed
+	// Replica names this process among those that share the store.
+	Replica string
+}
+
+// Env is what all invocations under one config share.
+type Env struct {
+	Services
+	Config *config.Config
+	// Notifications has the schema of each declared notification, or nil for one that takes anything.
+	Notifications map[string]*schema.Schema
+	// StartingState has the values that each caller's state starts with.
+	StartingState map[string]protocol.Raw
+	Spaces        Spaces
+}
+
+// Spaces are the parts of the store that invocations use.
+type Spaces struct{ State, MockState, Cache, Rates, Seals, Keys store.Space }
+
+// OpenSpaces gives them under a config's limits. Their names are part of the stored format.
+func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
+	const maxKeys = 1_000_000
+	state, small := store.Bounds{Keys: maxKeys, Bytes: int64(limits.StateBytes)}, store.Bounds{Keys: maxKeys, Bytes: 256 << 20}
+	return Spaces{
+		State: s.Space("state", state), MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
+		Cache: s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),
+		Keys:  s.Space("keys", store.Bounds{Keys: 16, Bytes: 4096}),
+	}
+}
+
+// Change is a notice for subscribers: that a list has changed, or the resource at URI.
+type Change struct{ Method, URI string }

@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config/node"
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/upstream"
+)
+
+// Failure is an error in the form that the caller gets.
+type Failure struct {
+	Public *protocol.Error
+	// ToolError makes it an isError result on a tool, where it would otherwise be a JSON-RPC error.
+	ToolError bool
+	// Deliberate means that a fail step raised it.
+	Deliberate bool
+}
+
+func (f *Failure) Error() string { return f.Public.Error() }
+
+// Failf makes a failure that a tool reports in its result.
+func Failf(code int, format string, args ...any) *Failure {
+	return &Failure{Public: protocol.Errorf(code, format, args...), ToolError: true}
+}
+
+// UpstreamError says which upstream an error came from.
+type UpstreamError struct {
+	Name string
+	Err  error
+	// Body is the part of the reply that the caller may see, if any.
+	Body any
+}
+
+func (e *UpstreamError) Error() string { return fmt.Sprintf("upstream %s %v", e.Name, e.Err) }
+
+func (e *UpstreamError) Unwrap() error { return e.Err }
+
+// ErrCallerLeft means that a notification could not be delivered, so that nobody will read the result either.
+var ErrCallerLeft = errors.New("the caller stopped reading")
+
+// ErrDropped ends a call that is to get no answer at all.
+var ErrDropped = errors.New("a fault dropped the call")
+
+// Explain decides how each kind of error appears to the caller, and logs the details that the caller must not see.
+// Ctx is the request's own context, without the route's timeout.
+func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
+	var (
+		known  *Failure
+		from   *UpstreamError
+		unsafe *expr.UnsafeValueError
+	)
+	switch {
+	case errors.As(err, &known):
+	case ctx.Err() != nil || errors.Is(err, ErrCallerLeft):
+		known = &Failure{Public: protocol.Errorf(protocol.CodeCancelled, "The request was cancelled")}
+	case errors.As(err, &from):
+		known = inv.explainUpstream(from)
+	case errors.Is(err, context.DeadlineExceeded):
+		known = Failf(protocol.CodeTimeout, "%s timed out after %s", inv.Name, inv.Callee.Timeout)
+	case errors.As(err, &unsafe):
+		known = inv.InvalidParams(unsafe)
+	default:
+		id := strings.ToLower(rand.Text()[:10])
+		inv.Logger.Error("route failed", inv.LogName(), zap.String("error_id", id), zap.Error(inv.MaskedError(err)))
+		known = Failf(protocol.CodeInternal, "Internal error in %s; the server's log has the details under id %s", inv.Name, id)
+		known.Public = known.Public.WithData(map[string]any{"id": id})
+	}
+	masked := *known
+	masked.Public = inv.ErrorMasker().Error(known.Public)
+	return &masked
+}
+
+func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
+	var (
+		answered *protocol.Error
+		failed   *upstream.Error
+	)
+	switch {
+	case errors.As(e.Err, &failed):
+	case errors.As(e.Err, &answered) && !answered.AboutHop():
+		return &Failure{Public: answered}
+	case answered != nil:
+		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "refused the proxy's request: " + answered.Message}
+	case errors.Is(e.Err, context.DeadlineExceeded):
+		failed = &upstream.Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within the route's %s", inv.Callee.Timeout)}
+	default:
+		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "failed", Cause: e.Err}
+	}
+	if failed.Cause != nil {
+		inv.Logger.Warn("upstream failed", inv.LogName(), zap.String("upstream", e.Name), zap.Error(inv.MaskedError(failed)))
+	}
+	data := map[string]any{"upstream": e.Name}
+	if failed.Status != 0 {
+		data["status"] = failed.Status
+	}
+	if e.Body != nil {
+		data["body"] = e.Body
+	}
+	public := protocol.Errorf(failed.Code, "Upstream %s %s", e.Name, failed.Reason)
+	return &Failure{Public: public.WithData(data), ToolError: answered == nil}
+}
+
+// LoadMessage words an error of a call for a load problem, which has its own position and no code.
+func LoadMessage(err error, at node.Pos) string {
+	if known := (*Failure)(nil); errors.As(err, &known) {
+		return strings.ToLower(known.Public.Message[:1]) + known.Public.Message[1:]
+	}
+	return strings.TrimPrefix(err.Error(), at.String()+": ")
+}
+
+// InvalidParams refuses a value that would not reach the upstream as it is.
+func (inv *Invocation) InvalidParams(err error) *Failure {
+	return Failf(protocol.CodeInvalidParams, "Invalid params for %s: %v", inv.Name, err)
+}
+
+// StoreFailed words an error of the store for the caller.
+func (inv *Invocation) StoreFailed(err error) error {
+	inv.Logger.Debug("the store failed", inv.LogName(), zap.Error(err))
+	return &Failure{Public: protocol.StoreUnavailable()}
+}
+
+// BrokenParams is the failure for params, or answers, that break their schema.
+func BrokenParams(name string, violations []schema.Violation) *Failure {
+	details := make([]any, len(violations))
+	for i, v := range violations {
+		details[i] = map[string]any{"path": v.Path, "message": v.Message}
+	}
+	public := protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: %s", name, schema.Summary(violations))
+	return &Failure{Public: public.WithData(map[string]any{"errors": details}), ToolError: true}
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// Reply is what an upstream answered. It is decoded only as far as expressions read it.
+// It is sealed with a run's State, less the parts that no answer is made from.
+type Reply struct {
+	// An HTTP reply has Status, Header, Body and Page.
+	Status int           `json:"-"`
+	Header http.Header   `json:"-"`
+	Body   upstream.Body `json:",omitzero"`
+	Page   Page          `json:"-"`
+	// An MCP reply has Kind, that of the thing that was called, and the result's Fields and Meta.
+	Kind         protocol.Kind   `json:",omitzero"`
+	Fields, Meta protocol.Object `json:",omitzero"`
+}
+
+// Page is the URL that an HTTP reply came from. If a link led there, Link is that, and Base the URL that it started from.
+type Page struct{ URL, Link, Base string }
+
+// BaseOf gives the address from which a relative link starts, or nil for the upstream's own. Polling asks for one link
+// again and again, and it must lead to the same place each time.
+func (p Page) BaseOf(link string) *url.URL {
+	if link == p.Link {
+		p.URL = p.Base
+	}
+	if p.URL == "" {
+		return nil
+	}
+	base, _ := url.Parse(p.URL) // it was written from one
+	return base
+}
+
+// Value gives the reply as expressions see it, with or without its body and headers.
+func (p *Reply) Value(body, headers bool) (_ any, err error) {
+	fields := make(map[string]any, 3)
+	if p.Kind == "" {
+		fields["status"] = p.Status
+	}
+	if headers {
+		fields["headers"] = HeaderValue(p.Header)
+	}
+	if body {
+		fields["body"], err = p.BodyValue()
+	}
+	return fields, err
+}
+
+// BodyValue decodes the body or the result.
+func (p *Reply) BodyValue() (any, error) {
+	if p.Kind == "" {
+		return p.Body.Value()
+	}
+	return protocol.JoinMeta(p.Fields, p.Meta).Map()
+}
+
+// Size is about how many bytes the reply holds.
+func (p *Reply) Size() int {
+	if p.Kind == "" {
+		return len(p.Body.Data)
+	}
+	return p.Fields.Size()
+}
+
+// Received makes a reply the latest one, and sets response if that is read.
+func (r *Runner) Received(p *Reply) error {
+	r.Last = p
+	reads := &r.Program.Reads
+	if !reads.Response {
+		return nil
+	}
+	if !reads.WholeBody && reads.BodyKeys != nil && p.Body.Kind == upstream.JSON {
+		p = p.narrowed(reads.BodyKeys)
+	}
+	v, err := p.Value(reads.ResponseBody(), reads.ResponseHeaders)
+	r.Scope.Set("response", v)
+	return err
+}
+
+// narrowed gives a reply with only some fields of its JSON body, since skipping the rest costs far less than decoding it.
+func (p *Reply) narrowed(keys []string) *Reply {
+	fields, err := protocol.ParseObject(p.Body.Data)
+	if err != nil {
+		return p
+	}
+	narrow := *p
+	narrow.Body.Data = fields.Filter(func(name string) bool { return slices.Contains(keys, name) }).Raw()
+	return &narrow
+}

@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+)
+
+// DefaultTimeout bounds a run whose config gives no other time.
+const DefaultTimeout = 30 * time.Second
+
+// OnErrorTimeout is how long on_error steps may run, after the program's own time may be spent.
+const OnErrorTimeout = 5 * time.Second
+
+// Runner runs one line of steps. Concurrent steps each have their own, and share the Invocation.
+type Runner struct {
+	*Invocation
+	Program *Program
+	Ctx     context.Context
+	Scope   *expr.Scope
+	// Last is the latest reply of an upstream, or nil.
+	Last *Reply
+	// Pages has the address of each HTTP upstream's latest reply, if the program follows links. It is replaced, never changed.
+	Pages map[string]Page
+	// Checking is true while a step checks the answers that it resumes with. A failure then runs no step at all.
+	Checking bool
+
+	// seeded is nil until it is needed, and without a seed.
+	seeded *rand.Rand
+}
+
+// Run runs a program, from its start or from the invocation's Resumed state, and gives its result or its questions.
+// An error is for Invocation.Explain.
+func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error) {
+	bounded := ctx
+	if inv.Callee.Timeout > 0 {
+		var cancel context.CancelFunc
+		bounded, cancel = inv.Clock.WithTimeout(ctx, inv.Callee.Timeout)
+		defer cancel()
+	}
+	r := NewRunner(bounded, program, inv)
+	defer r.Release()
+	result, err := r.finish(r.runProgram())
+	switch {
+	case err == nil:
+	case r.Checking:
+		inv.Refused = true
+	case ctx.Err() == nil && !errors.Is(err, ErrDropped) && len(program.OnError) > 0:
+		inv.Recovered = true
+		return r.runOnError(ctx, err)
+	}
+	return result, err
+}
+
+// NewRunner gives a runner with the built-in names that the program reads. It must be released.
+func NewRunner(ctx context.Context, program *Program, inv *Invocation) *Runner {
+	r := &Runner{Invocation: inv, Program: program, Ctx: ctx, Scope: expr.NewScope(ctx)}
+	r.Scope.SetRandom(r)
+	inv.BindNames(r.Scope, &program.Reads)
+	return r
+}
+
+// Fork gives a runner that starts with the names bound so far, and whose own stay apart. It must be released.
+func (r *Runner) Fork(ctx context.Context) *Runner {
+	fork := &Runner{Invocation: r.Invocation, Program: r.Program, Ctx: ctx, Scope: r.Scope.Fork(ctx), Last: r.Last, Pages: r.Pages}
+	fork.Scope.SetRandom(fork)
+	return fork
+}
+
+// Release ends the runner's use.
+func (r *Runner) Release() { r.Scope.Release() }
+
+// runProgram gives an *Answer, a *Suspension or a real error.
+func (r *Runner) runProgram() (ending error) {
+	if state := r.Resumed; state == nil {
+		_, ending = r.Steps(r.Program.Steps)
+	} else if ending = r.restore(state); ending == nil {
+		_, ending = r.ResumeSteps(r.Program.Steps, state)
+	}
+	if ending == nil {
+		return &Answer{Reply: r.Last, Implied: true}
+	}
+	return ending
+}
+
+// finish turns the way that steps ended into a result.
+func (r *Runner) finish(ending error) (Result, error) {
+	switch ending := ending.(type) { //nolint:errorlint // neither is ever wrapped
+	case *Suspension:
+		return r.pending(ending)
+	case *Answer:
+		if r.Callee.Format == nil {
+			return Result{Value: ending.Value, HasValue: ending.HasValue}, nil
+		}
+		return r.Callee.Format(ending, r.Name)
+	}
+	return Result{}, ending
+}
+
+// runOnError runs the program's on_error. If those steps give no answer, the failure stands.
+func (r *Runner) runOnError(ctx context.Context, err error) (Result, error) {
+	cause := r.Explain(ctx, err)
+	bounded, cancel := r.Clock.WithTimeout(ctx, OnErrorTimeout)
+	defer cancel()
+	r.Ctx = bounded
+	r.Scope.SetContext(bounded)
+	data, _ := protocol.Decode(cause.Public.Data) // no data is nil
+	r.Scope.Set("error", map[string]any{"code": cause.Public.Code, "message": cause.Public.Message, "data": data})
+	_, ending := r.Steps(r.Program.OnError)
+	if ending == nil {
+		return Result{}, cause
+	}
+	result, err := r.finish(ending)
+	if f, ok := errors.AsType[*Failure](err); err == nil || ok && f.Deliberate {
+		return result, err
+	}
+	r.Logger.Warn("on_error failed", r.LogName(), zap.Int("code", r.Explain(ctx, err).Public.Code))
+	return Result{}, cause
+}
+
+// Steps runs steps in order, and gives the outcome of the last one that ran.
+func (r *Runner) Steps(steps []*Step) (any, error) { return r.stepsFrom(steps, 0, nil) }
+
+// ResumeSteps goes on with the step that a state's path names, and then runs those after it.
+// The Resume of a step that holds others calls it with the state that it was given.
+func (r *Runner) ResumeSteps(steps []*Step, state *State) (any, error) {
+	if len(state.Path) == 0 || state.Path[0] >= len(steps) || steps[state.Path[0]].Resume == nil {
+		r.Checking = true
+		return nil, badState(notThisCalls)
+	}
+	inner := *state
+	inner.Path = state.Path[1:]
+	return r.stepsFrom(steps, state.Path[0], &inner)
+}
+
+func (r *Runner) stepsFrom(steps []*Step, first int, resumed *State) (last any, err error) {
+	for i := first; i < len(steps); i++ {
+		outcome, ran, err := r.step(steps[i], resumed)
+		if suspension, ok := err.(*Suspension); ok { //nolint:errorlint // it is never wrapped
+			suspension.State.Path = slices.Insert(suspension.State.Path, 0, i)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if ran {
+			last = outcome
+		}
+		resumed = nil
+	}
+	return last, nil
+}
+
+// step runs or resumes one step, and tells the Watcher.
+func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error) {
+	if r.Watcher != nil && s.Info != nil {
+		defer func(start time.Time) { r.Watcher.Stepped(s.Info, start, stepOutcome(ran, err)) }(time.Now())
+	}
+	if err := r.Ctx.Err(); err != nil {
+		return nil, false, err
+	}
+	ran = true
+	if resumed == nil && s.When != nil {
+		ran, err = s.When.Holds(r.Scope)
+	}
+	if resumed != nil {
+		outcome, err = s.Resume(r, resumed)
+	} else if ran && err == nil {
+		outcome, err = s.Do(r)
+	}
+	if err == nil && s.As != "" {
+		if outcome, err = decodeOutcome(outcome); err == nil {
+			r.Scope.Set(s.As, outcome)
+		}
+	}
+	return outcome, ran, err
+}
+
+func stepOutcome(ran bool, err error) StepOutcome {
+	switch err.(type) { //nolint:errorlint // neither is ever wrapped
+	case nil:
+		if !ran {
+			return StepSkipped
+		}
+		return StepDone
+	case *Answer:
+		return StepDone
+	case *Suspension:
+		return StepAsked
+	}
+	return StepFailed
+}
+
+// decodeOutcome decodes an outcome that expressions are about to see.
+func decodeOutcome(outcome any) (any, error) {
+	switch outcome := outcome.(type) {
+	case *Reply:
+		return outcome.Value(true, true)
+	case Outcomes:
+		values := make([]any, len(outcome))
+		for i, round := range outcome {
+			var err error
+			if values[i], err = decodeOutcome(round); err != nil {
+				return nil, err
+			}
+		}
+		return values, nil
+	}
+	return outcome, nil
+}

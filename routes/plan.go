@@ -1,0 +1,158 @@
+package routes
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/config"
+	"mcpproxy/config/node"
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/policy"
+	"mcpproxy/routes/steps"
+	"mcpproxy/routes/template"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/credentials"
+)
+
+// Plan is a compiled config. It is never changed.
+type Plan struct {
+	Config *config.Config
+	// Routes are the declared routes, in the author's order within each kind, and then the exposed OpenAPI operations.
+	Routes []*Route
+	Scopes policy.Scopes
+	// Extensions has the settings of each declared extension.
+	Extensions protocol.Object
+
+	backends  *backend.Set
+	exposures []*exposure
+	// notifications has the schema of each declared one, or nil if it takes anything.
+	notifications map[string]*schema.Schema
+	startingState map[string]protocol.Raw
+	// warned has what checkOffered has said, since a plan is bound again whenever a catalogue changes.
+	warned sync.Map
+}
+
+// Language gives the options with which to load a config that is to be compiled: its steps and its evaluator.
+func Language() config.Options {
+	options := config.Options{Eval: template.EvalSetting}
+	for _, kind := range steps.Kinds() {
+		options.Steps = append(options.Steps, kind.StepKind)
+	}
+	return options
+}
+
+// compiler builds a plan.
+type compiler struct {
+	*compile.Compiler
+	plan *Plan
+}
+
+// Compile checks a config and compiles its schemas and expressions. The plan is usable only if no problem is an error.
+func Compile(cfg *config.Config) (*Plan, node.Problems) {
+	plan := &Plan{Config: cfg, startingState: map[string]protocol.Raw{}}
+	for _, e := range cfg.State {
+		plan.startingState[e.Key] = cmp.Or(e.Value, &node.Node{Kind: node.Null}).JSON()
+	}
+	c := &compiler{compile.New(cfg, steps.Kinds(), &node.Reporter{}), plan}
+	plan.backends, plan.notifications, c.Subject = c.Backends, c.Notifications, ""
+	if cfg.Recording > config.RecordingFormat { // its keys may mean something else
+		c.Hint(cfg.At("recording"), fmt.Sprintf("this recording has format %d, and this release reads up to %d", cfg.Recording, config.RecordingFormat), "upgrade mcpproxy")
+	}
+	c.extensions()
+	c.exposures()
+	c.operations(c.declared())
+	return plan, c.Problems
+}
+
+func (c *compiler) extensions() {
+	for _, e := range c.Config.Extensions {
+		if c.Config.Recording == 0 {
+			c.Check(e.Pos, protocol.CheckExtensionID(e.Key))
+		}
+		settings := protocol.Raw("{}")
+		switch {
+		case e.Value == nil || e.Value.Kind == node.Null:
+		case e.Value.Kind == node.Object || c.Config.Recording > 0:
+			settings = e.Value.JSON()
+		default:
+			c.Hint(e.Value.Pos, fmt.Sprintf("the settings of extension %q must be a map", e.Key), "write {} for no settings")
+		}
+		c.plan.Extensions = append(c.plan.Extensions, protocol.Member{Name: e.Key, Value: settings})
+	}
+}
+
+// Declares reports whether the config declares a notification.
+func (p *Plan) Declares(notification string) bool {
+	_, ok := p.notifications[notification]
+	return ok
+}
+
+// Credentials gives all that must be masked of a config: its secrets, and the credentials that it holds or implies elsewhere.
+func (p *Plan) Credentials() mask.Credentials {
+	cfg := p.Config
+	secrets := slices.Concat(p.backends.Credentials.Secrets, slices.Collect(maps.Values(cfg.Constants.Secrets)), []string{cfg.Admin.Token, cfg.Server.SecretKey})
+	if cfg.Auth != nil {
+		for _, e := range cfg.Auth.APIKeys {
+			secrets = append(secrets, e.Value.Key)
+		}
+	}
+	if cfg.Store != nil {
+		secrets = append(secrets, cfg.Store.Address.Password, cfg.Store.Address.SentinelPassword)
+	}
+	return mask.Credentials{Secrets: secrets, Suspected: p.backends.Credentials.Suspected}
+}
+
+// LongestCall is how long a call may run, with its on_error steps but not its waits for answers.
+func (p *Plan) LongestCall() time.Duration {
+	longest := engine.DefaultTimeout
+	for _, route := range p.Routes {
+		longest = max(longest, route.Timeout)
+	}
+	for _, b := range p.backends.All {
+		longest = max(longest, b.Decl.Timeout)
+	}
+	return longest + engine.OnErrorTimeout
+}
+
+// Specs describes the upstreams that the plan needs, for upstream.Pool. Masker learns the tokens that they obtain by themselves.
+func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks Mocks) []upstream.Spec {
+	if mocks.All() {
+		return nil
+	}
+	wanted := map[string]bool{}
+	for _, route := range p.Routes {
+		if route = route.under(mocks); route == nil {
+			continue
+		}
+		for _, to := range route.body.Targets {
+			wanted[to.Upstream] = wanted[to.Upstream] || to.Kind != protocol.Method && to.Kind != protocol.Notification
+		}
+	}
+	var specs []upstream.Spec
+	env := engine.Env{Config: p.Config, Services: engine.Services{Keyrings: keyrings, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: masker}}
+	for _, b := range p.backends.All {
+		specs = append(specs, b.Specs(env, b.Decl.Type == "mcp" && (b.Decl.Expose != nil || wanted[b.Name]))...)
+	}
+	return specs
+}
+
+// Callable gives the declared routes that do something. A method stands for the tool that is made from it.
+func (p *Plan) Callable() (callable []*Route) {
+	for _, route := range p.Routes {
+		if route.ExposedBy == "" && route.method == "" && (route.Kind != protocol.Notification || !route.Decl.Body.Empty() || route.Decl.Mock != nil) {
+			callable = append(callable, route)
+		}
+	}
+	return callable
+}

@@ -1,0 +1,105 @@
+package policy
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"mcpproxy/internal/flight"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
+)
+
+// Cache remembers a body's successes for a time, and runs it once for all the equal calls that wait meanwhile.
+func Cache(ttl time.Duration, body *compile.Body) Middleware {
+	if ttl == 0 || body.Constant != nil {
+		return nil
+	}
+	return func(next Handler) Handler { return (&cache{ttl: ttl, body: body, next: next}).handle }
+}
+
+type cache struct {
+	ttl     time.Duration
+	body    *compile.Body
+	next    Handler
+	filling flight.Group[cacheEntry, engine.Result]
+}
+
+// cacheEntry is a key in the store of one env.
+type cacheEntry struct {
+	env *engine.Env
+	key store.Key
+}
+
+func (c *cache) handle(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
+	if inv.Resumed != nil {
+		return c.next(ctx, inv)
+	}
+	key, err := c.key(inv)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	if result, ok := cached(ctx, inv, key); ok {
+		return result, nil
+	}
+	return c.filling.Do(ctx, cacheEntry{inv.Env, key}, func() (engine.Result, bool, error) { return c.fill(ctx, inv, key) })
+}
+
+// fill runs the body. A cancellation or a question is of use only to the call that got it, and so is not shared.
+func (c *cache) fill(ctx context.Context, inv *engine.Invocation, key store.Key) (_ engine.Result, shared bool, _ error) {
+	// Another call may have filled it since the miss.
+	if result, ok := cached(ctx, inv, key); ok {
+		return result, true, nil
+	}
+	result, err := c.next(ctx, inv)
+	if err != nil {
+		known := inv.Explain(ctx, err)
+		return engine.Result{}, known.Public.Code != protocol.CodeCancelled, known
+	}
+	// The calls that share the result will not know this one's tokens.
+	result = engine.RedactResult(inv.Outbound(inv), result)
+	if result.Pending == nil && !inv.Recovered && (inv.Callee.Kind != protocol.Tool || !result.Fields.True("isError")) {
+		result.TTL = c.ttl
+		entry := protocol.Object{{Name: "fields", Value: result.Fields.Raw()}, {Name: "meta", Value: result.Meta.Raw()},
+			{Name: "expires", Value: protocol.Int(int(inv.Clock.Now().Add(c.ttl).UnixMilli()))}}
+		_ = inv.Spaces.Cache.Set(ctx, key, entry.Raw(), c.ttl) // with the store down or the entry too large, the cache misses
+	}
+	return result, result.Pending == nil, nil
+}
+
+func cached(ctx context.Context, inv *engine.Invocation, key store.Key) (engine.Result, bool) {
+	data, err := inv.Spaces.Cache.Get(ctx, key)
+	if data == nil || err != nil {
+		return engine.Result{}, false
+	}
+	entry, err := protocol.ParseObject(data)
+	expires, _ := strconv.ParseInt(string(entry.Get("expires")), 10, 64)
+	left := max(time.UnixMilli(expires).Sub(inv.Clock.Now()), 0)
+	return engine.Result{Fields: entry.Object("fields"), Meta: entry.Object("meta"), TTL: left}, err == nil
+}
+
+// key covers all that can change the answer: the call's identity, what the body reads or forwards of the request, and
+// whose upstream session or cookies it uses.
+func (c *cache) key(inv *engine.Invocation) (store.Key, error) {
+	identity, err := inv.Identity()
+	if err != nil {
+		return store.Key{}, err
+	}
+	seen := inv.CallerValues(&c.body.Reads)
+	if slices.ContainsFunc(c.body.Backends, (*backend.Backend).KeepsCallerState) {
+		seen = append(seen, inv.Owner().Session)
+	}
+	if len(c.body.Targets) > 0 {
+		// Trace context differs on every call, and changes no answer.
+		meta := protocol.EndToEnd(inv.Meta).Without("traceparent", "tracestate", "baggage")
+		seen = append(seen, meta.Raw(), string(inv.Client.Capabilities), inv.Params.Without("arguments").Raw())
+	}
+	more, err := protocol.Marshal(seen)
+	sum := template.Digest(identity, more)
+	return store.Key{Group: sum[:2], Name: sum[2:]}, err
+}

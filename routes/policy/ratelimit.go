@@ -1,0 +1,38 @@
+package policy
+
+import (
+	"context"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes/engine"
+)
+
+// RetryAfterKey is where a rate limit's error has the whole seconds until a call would be let in.
+const RetryAfterKey = "retryAfter"
+
+// RateLimit counts a call against its caller's allowance, in a window that starts with the first call.
+// Counter names what is counted, and is part of the stored format.
+func RateLimit(limit *config.RateLimit, counter string) Middleware {
+	if limit == nil {
+		return nil
+	}
+	counter += ":" + limit.Per.String()
+	return gate(func(ctx context.Context, inv *engine.Invocation) error {
+		if resuming(inv) {
+			return nil // a retry with answers is not a new call
+		}
+		calls, left, err := inv.Spaces.Rates.Incr(ctx, store.Key{Group: "caller:" + inv.Caller.ID, Name: counter}, 0, limit.Per)
+		if err != nil {
+			return inv.StoreFailed(err)
+		}
+		if calls <= limit.Requests {
+			return nil
+		}
+		seconds := max(int((left+time.Second-1)/time.Second), 1)
+		refusal := protocol.Errorf(protocol.CodeRateLimited, "%s allows %d calls in %s; try again in %d s", inv.Name, limit.Requests, limit.Per, seconds)
+		return &engine.Failure{Public: refusal.WithData(map[string]any{RetryAfterKey: seconds})}
+	})
+}

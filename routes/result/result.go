@@ -1,0 +1,223 @@
+// Package result gives a route's answer the form of a protocol result: a method's, a tool's, a prompt's or a resource's.
+package result
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/routes/engine"
+	"mcpproxy/upstream"
+)
+
+// Format is what the result of one route looks like.
+type Format struct {
+	Kind protocol.Kind
+	Name string
+	// Schema is nil when any value passes.
+	Schema *schema.Schema
+	// MimeType and Description are the route's own, or empty.
+	MimeType, Description string
+}
+
+// Fitting is JSON that was made from the route's result schema. Checking it again would lose the order of its keys.
+type Fitting protocol.Raw
+
+// Of checks an answer, and gives it the form that the protocol has for this kind of route. Name is what was asked for.
+func (f Format) Of(a *engine.Answer, name string) (_ engine.Result, err error) {
+	var passedBody []byte
+	switch reply := a.Reply; {
+	case f.Kind == protocol.Notification:
+		return engine.Result{}, nil
+	case a.Whole != nil:
+		return f.CheckWhole(*a.Whole)
+	case a.Raw:
+		return f.ofRaw(a)
+	case a.HasValue:
+	case reply == nil || reply.Kind == "" && reply.Body.Kind == upstream.Empty:
+		a.Value = map[string]any{}
+	case reply.Kind != "" && a.Implied && (reply.Kind == f.Kind || f.Kind == protocol.Method):
+		return f.CheckWhole(engine.Result{Fields: reply.Fields, Meta: reply.Meta})
+	case reply.Kind != "":
+		a.Value = reply.Fields.Raw()
+	case reply.Body.Kind == upstream.Text && f.Kind == protocol.Tool && f.Schema == nil:
+		return ofText(reply.Body.Data), nil
+	case reply.Body.Kind == upstream.JSON:
+		a.Value, passedBody = protocol.Raw(reply.Body.Data), reply.Body.Data
+	default:
+		if a.Value, err = reply.Body.Value(); err != nil {
+			return engine.Result{}, err
+		}
+	}
+	result, err := f.ofValue(a, name)
+	result.Value, result.HasValue = a.Value, true
+	if f.Kind == protocol.Tool {
+		result.PassedBody = passedBody
+	}
+	return result, err
+}
+
+func (f Format) ofValue(a *engine.Answer, name string) (_ engine.Result, err error) {
+	if f.Kind == protocol.Method {
+		return f.ofMethod(a)
+	}
+	if a.Value, err = f.checkResult(a.Value); err != nil {
+		return engine.Result{}, a.From.At(err)
+	}
+	switch f.Kind {
+	case protocol.Prompt:
+		return f.ofPrompt(a, name)
+	case protocol.Resource:
+		return f.ofResource(a, name)
+	}
+	return f.ofTool(a, name)
+}
+
+// checkResult gives the value less what a field list does not name. Raw JSON stays raw where nothing is dropped.
+func (f Format) checkResult(v any) (any, error) {
+	if raw, ok := v.(Fitting); ok {
+		return protocol.Raw(raw), nil
+	}
+	if f.Schema == nil {
+		return v, nil
+	}
+	raw, undecoded := v.(protocol.Raw)
+	if undecoded {
+		var err error
+		if v, err = protocol.Decode(raw); err != nil {
+			return nil, err
+		}
+	}
+	v, violations := f.Schema.CheckResult(v)
+	if len(violations) > 0 {
+		return nil, fmt.Errorf("the result breaks its schema: %s", schema.Summary(violations))
+	}
+	if undecoded && !f.Schema.Drops() {
+		return raw, nil
+	}
+	return v, nil
+}
+
+// wraps reports whether a value goes under "result" to make the object that the protocol needs.
+func (f Format) wraps(v any) bool {
+	if f.Schema != nil {
+		return !f.Schema.IsObject()
+	}
+	if raw, ok := v.(protocol.Raw); ok {
+		return raw.Kind() != '{'
+	}
+	_, isMap := v.(map[string]any)
+	return !isMap
+}
+
+func (f Format) ofMethod(a *engine.Answer) (result engine.Result, err error) {
+	v := a.Value
+	if v, result.Meta, err = TakeMeta(v); err == nil {
+		v, err = f.checkResult(v)
+		a.Value = v
+	}
+	if err != nil {
+		return engine.Result{}, a.From.At(err)
+	}
+	raw, undecoded := v.(protocol.Raw)
+	switch {
+	case f.wraps(v):
+		raw, err = a.From.JSON(v)
+		result.Fields = protocol.Object{{Name: "result", Value: raw}}
+	case undecoded:
+		result.Fields, err = protocol.ParseObject(raw)
+	default:
+		result.Fields, err = a.From.Open(v)
+	}
+	if err != nil {
+		return engine.Result{}, err
+	}
+	if meta := result.Fields.Get("_meta"); meta != nil {
+		if meta.Kind() != '{' {
+			return engine.Result{}, protocolField("_meta")
+		}
+		result.Fields, result.Meta = protocol.SplitMeta(result.Fields)
+	}
+	if result.Fields.Get("resultType") != nil {
+		return engine.Result{}, protocolField("resultType")
+	}
+	return result, nil
+}
+
+func protocolField(name string) error {
+	return engine.Failf(protocol.CodeInternal, "The result has a top-level %q, which belongs to the protocol; nest the value under a key of its own in respond", name)
+}
+
+// TakeMeta splits _meta off a map, since no schema is shown it.
+func TakeMeta(v any) (any, protocol.Object, error) {
+	fields, _ := v.(map[string]any)
+	meta, ok := fields["_meta"].(map[string]any)
+	if !ok {
+		return v, nil, nil
+	}
+	fields = maps.Clone(fields)
+	delete(fields, "_meta")
+	object, err := protocol.ObjectOf(meta, nil)
+	return fields, protocol.EndToEnd(object), err
+}
+
+func (f Format) ofRaw(a *engine.Answer) (result engine.Result, err error) {
+	v, meta, err := TakeMeta(a.Value)
+	if err == nil {
+		result.Fields, err = a.From.Open(v)
+	}
+	if err != nil {
+		return engine.Result{}, err
+	}
+	if kind := result.Fields.Get("resultType"); kind != nil && string(kind) != `"complete"` {
+		return engine.Result{}, a.From.At(errors.New("resultType is the proxy's to set"))
+	}
+	result.Fields, result.Meta = result.Fields.Without("resultType", "_meta"), meta
+	if f.Kind == protocol.Tool && result.Fields.Get("content") == nil {
+		if structured := result.Fields.Get("structuredContent"); structured != nil {
+			result.Fields = result.Fields.With("content", textContent(structured))
+		}
+	}
+	if err := protocol.CheckResult(f.Kind.Request(), result.Fields); err != nil {
+		return engine.Result{}, a.From.At(err)
+	}
+	result, err = f.CheckWhole(result)
+	return result, a.From.At(err)
+}
+
+// CheckWhole holds a whole protocol result to the route's result schema.
+func (f Format) CheckWhole(result engine.Result) (engine.Result, error) {
+	if f.Schema == nil || f.Kind == protocol.Resource || f.Kind == protocol.Tool && result.Fields.True("isError") {
+		return result, nil
+	}
+	value := result.Fields.Raw()
+	if f.Kind == protocol.Tool {
+		if value = result.Fields.Get("structuredContent"); value == nil {
+			return engine.Result{}, errors.New("the result has no structuredContent for its schema to check")
+		}
+	}
+	if wrapper, err := protocol.ParseObject(value); !f.Schema.IsObject() && err == nil && wrapper.Get("result") != nil {
+		value = wrapper.Get("result")
+	}
+	checked, err := f.ofValue(&engine.Answer{Value: value}, f.Name)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	if structured := checked.Fields.Get("structuredContent"); f.Kind == protocol.Tool {
+		content := result.Fields.Get("content")
+		if f.Schema.Drops() && !protocol.Equal(structured, result.Fields.Get("structuredContent")) {
+			// The text most likely repeats the value, with the fields that were dropped.
+			blocks := slices.DeleteFunc(result.Fields.List("content"), func(raw protocol.Raw) bool {
+				block, _ := protocol.ParseObject(raw)
+				return block.Text("type") == "text"
+			})
+			content = protocol.List(append(checked.Fields.List("content"), blocks...))
+		}
+		checked.Fields = result.Fields.With("content", content).With("structuredContent", structured)
+	}
+	checked.Meta = result.Meta
+	return checked, nil
+}

@@ -1,0 +1,153 @@
+package routes
+
+import (
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/uri"
+	"mcpproxy/upstream"
+)
+
+// exposedResources finds routes for the URIs that MCP upstreams expose. Their tools may link to some that they do not
+// list, so a URI goes by pattern too.
+type exposedResources struct {
+	upstreams []*resourcePatterns
+	// declared has the config's own resources.
+	declared map[*Route]uri.Matcher
+}
+
+// resourcePatterns is what one upstream exposes of its resources.
+type resourcePatterns struct {
+	*exposure
+	// unlisted serves the URIs that it does not list, and schemes are those of the ones that it does.
+	unlisted *Route
+	schemes  map[string]bool
+	// withheld is what exclude names, and what a route of another name stands in front of.
+	withheld []uri.Matcher
+}
+
+func scheme(address string) string {
+	name, _, _ := strings.Cut(address, ":")
+	return name
+}
+
+// catalogResources is the part of catalog for resources and their templates.
+func (b *binding) catalogResources(e *exposure, catalog *upstream.Catalog) (listings []Listing) {
+	if len(e.Expose.Resources) == 0 || !catalog.HasResources {
+		return nil
+	}
+	p := b.addResourcePatterns(e)
+	for _, entry := range catalog.Templates {
+		name := entry.Text("uriTemplate")
+		route := e.forwarder(protocol.Resource, name, name)
+		var err error
+		if route.Template, err = uri.Parse(name); route.Template == nil {
+			b.env.Logger.Warn("left out a resource template that has no variables to match", zap.String("upstream", e.Name), zap.Error(err))
+			continue
+		}
+		p.schemes[scheme(name)] = true
+		if e.exposes(protocol.Resource, name, b.hidden) {
+			listings = append(listings, b.listing(route, entry))
+		} else if protocol.MatchAny(e.Expose.Exclude, name) {
+			p.withheld = append(p.withheld, uri.TemplateMatcher(name))
+		}
+	}
+	for _, entry := range catalog.Resources {
+		address := entry.Text("uri")
+		p.schemes[scheme(address)] = true
+		if !e.exposes(protocol.Resource, address, b.hidden) || p.withholds(address) {
+			continue
+		}
+		route := e.forwarder(protocol.Resource, address, address)
+		if declared, _ := b.index.declaredResource(address); declared != nil {
+			route.guard = declared.guard // which answers for it, too
+		} else {
+			for _, declared := range b.resources.respelled(address) {
+				route.guard = route.guard.And(declared.guard)
+			}
+		}
+		listings = append(listings, b.listing(route, entry))
+	}
+	return listings
+}
+
+func (b *binding) addResourcePatterns(e *exposure) *resourcePatterns {
+	all := &b.resources
+	if all.declared == nil {
+		all.declared = map[*Route]uri.Matcher{}
+		for _, route := range b.index.all {
+			if route.Kind == protocol.Resource && route.ExposedBy == "" {
+				all.declared[route] = uri.TemplateMatcher(route.Name)
+			}
+		}
+	}
+	p := &resourcePatterns{exposure: e, unlisted: e.forwarder(protocol.Resource, e.Name+":*", "").bind(), schemes: map[string]bool{}}
+	for _, pattern := range e.Expose.Exclude {
+		p.withheld = append(p.withheld, uri.GlobMatcher(pattern))
+	}
+	for to := range b.hidden {
+		if to.Upstream == e.Name && to.Kind == protocol.Resource && all.declared[b.index.find(protocol.Resource, to.Name)] == nil {
+			p.withheld = append(p.withheld, uri.TemplateMatcher(to.Name))
+		}
+	}
+	all.upstreams = append(all.upstreams, p)
+	return p
+}
+
+// withholds reports whether a URI is withheld, however it is spelt.
+func (p *resourcePatterns) withholds(address string) bool {
+	readings := uri.Readings(address)
+	return slices.ContainsFunc(p.withheld, func(fits uri.Matcher) bool { return slices.ContainsFunc(readings, fits) })
+}
+
+// respelled gives the declared resources that a server might take a URI for.
+func (r *exposedResources) respelled(address string) (routes []*Route) {
+	readings := uri.Readings(address)
+	for route, fits := range r.declared {
+		if slices.ContainsFunc(readings, fits) {
+			routes = append(routes, route)
+		}
+	}
+	return routes
+}
+
+// find gives the route for a URI that no declared route answers, or nil.
+func (r *exposedResources) find(listed *index, address string) *Route {
+	if route := listed.find(protocol.Resource, address); route != nil && !route.IsTemplate() {
+		return route
+	}
+	// Neither another spelling of a declared resource, nor one too long for its template, may be a way round its route.
+	if len(r.upstreams) == 0 || len(address) > uri.MaxBytes || r.respelled(address) != nil {
+		return nil
+	}
+	var candidates []*resourcePatterns
+	climbs := uri.Climbs(address)
+	for _, p := range r.upstreams {
+		// Where a server would take ".." can't be known: the host, too, may be a folder to it.
+		patterns := p.Expose.Resources
+		if everything := len(p.withheld) == 0 && slices.Contains(patterns, "*"); p.withholds(address) || climbs && !everything {
+			continue
+		}
+		for _, route := range listed.lists[protocol.MethodListTemplates].routes {
+			if route.ExposedBy != p.Name || climbs {
+				continue
+			}
+			if _, ok := route.Template.Match(address); ok {
+				return route
+			}
+		}
+		if protocol.MatchAny(patterns, address) && protocol.MatchAny(patterns, uri.Plain(address)) {
+			candidates = append(candidates, p)
+		}
+	}
+	if len(candidates) > 1 {
+		candidates = slices.DeleteFunc(candidates, func(p *resourcePatterns) bool { return !p.schemes[scheme(address)] })
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+	return candidates[0].unlisted
+}

@@ -1,0 +1,58 @@
+package steps
+
+import (
+	"cmp"
+	"fmt"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+)
+
+func fail(b *compile.Block, decl *config.FailStep) engine.Action {
+	code, message, data := b.Compile(decl.Code), b.Compile(decl.Message), b.Compile(decl.Data)
+	published := compile.Failure{Message: "…"}
+	if message != nil {
+		published.Message = cmp.Or(message.Literal("…"), "…") // its expressions are no business of a client's
+	}
+	if v, ok := code.Constant(); ok {
+		var err error
+		published.Code, err = failCode(v)
+		b.Check(decl.At("code"), err)
+	}
+	b.Facts.Failures = append(b.Facts.Failures, published)
+	return func(r *engine.Runner) (any, error) {
+		var public protocol.Error
+		v, err := code.Value(r.Scope)
+		if err != nil {
+			return nil, err
+		}
+		if public.Code, err = failCode(v); err != nil {
+			return nil, code.At(err)
+		}
+		if public.Message, err = message.Text(r.Scope); err != nil {
+			return nil, message.At(err)
+		}
+		if v, err = data.Value(r.Scope); err == nil && v != nil {
+			public.Data, err = data.JSON(v)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return nil, &engine.Failure{Public: &public, ToolError: true, Deliberate: true}
+	}
+}
+
+func failCode(v any) (int, error) {
+	code, ok := v.(int)
+	switch {
+	case v == nil:
+		return protocol.CodeFailed, nil
+	case !ok:
+		return 0, fmt.Errorf("code must be an integer, not %s", protocol.TypeName(v))
+	case code <= -32000 && code >= -32099:
+		return 0, fmt.Errorf("code %d belongs to the protocol, as do all from -32000 to -32099; use one such as 404", code)
+	}
+	return code, nil
+}

@@ -1,0 +1,130 @@
+package httpstep
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/expr"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/rest"
+)
+
+// bodyWriter gives a request's body and its media type, or nil for no body.
+type bodyWriter func(r *engine.Runner) (body []byte, mediaType string, err error)
+
+// requestBody compiles whichever body a step has. It gives nil for none.
+func requestBody(n *template.Names, decl *config.HTTPStep) bodyWriter {
+	switch {
+	case decl.JSON != nil:
+		return writer(jsonBody, n.Compile(decl.JSON))
+	case decl.Form != nil:
+		form := n.Compile(decl.Form)
+		return func(r *engine.Runner) ([]byte, string, error) {
+			text, err := encodeForm(r, form)
+			return []byte(text), "application/x-www-form-urlencoded", err
+		}
+	case decl.Multipart != nil:
+		form := n.Compile(decl.Multipart)
+		files := fileFields(form)
+		return func(r *engine.Runner) ([]byte, string, error) { return multipartBody(r, form, files) }
+	case decl.XML != nil:
+		before := len(n.Problems)
+		document := n.Compile(decl.XML)
+		if len(n.Problems) == before {
+			n.Check(document.Pos, document.CheckXML())
+		}
+		return writer(xmlBody, document)
+	case decl.Body != nil:
+		raw := n.Compile(decl.Body)
+		checkRawBody(n, raw, decl)
+		return writer(rawBody, raw)
+	}
+	return nil
+}
+
+func writer(write func(*engine.Runner, *template.Template) ([]byte, string, error), t *template.Template) bodyWriter {
+	return func(r *engine.Runner) ([]byte, string, error) { return write(r, t) }
+}
+
+// labelBody gives a body its media type, or puts its text into the charset of the Content-Type that the config gives it.
+func labelBody(r *engine.Runner, req *upstream.HTTPRequest, mediaType string) (err error) {
+	switch configured := req.Header["Content-Type"]; {
+	case mediaType == "":
+	// A multipart body's type holds its boundary, so no header of the config can stand in for it.
+	case configured == nil || strings.HasPrefix(mediaType, "multipart/"):
+		req.Header["Content-Type"] = []string{mediaType}
+	case mediaType != "application/octet-stream":
+		if req.Body, err = rest.Transcode(req.Body, configured[0], mediaType == "application/x-www-form-urlencoded"); err != nil {
+			return r.InvalidParams(err)
+		}
+	}
+	return nil
+}
+
+// checkRawBody refuses to mix values, unescaped, into text that has a syntax.
+func checkRawBody(n *template.Names, raw *template.Template, decl *config.HTTPStep) {
+	declared := ""
+	for _, e := range decl.Headers {
+		if strings.EqualFold(e.Key, "Content-Type") && e.Value != nil {
+			declared = strings.ToLower(e.Value.Text)
+		}
+	}
+	for _, syntax := range []string{"json", "xml", "form"} {
+		if raw.Mixed() && strings.Contains(declared, syntax) && !strings.Contains(declared, "ndjson") {
+			n.Hint(raw.Pos, "values in body are not escaped, so a caller could change the document around them",
+				fmt.Sprintf("write it under %s, which escapes each value; a Content-Type in headers still applies", syntax))
+			return
+		}
+	}
+}
+
+func jsonBody(r *engine.Runner, t *template.Template) ([]byte, string, error) {
+	v, present, err := t.Lookup(r.Scope)
+	if err != nil || !present {
+		return nil, "", t.At(err)
+	}
+	body, err := t.JSON(v)
+	return body, "application/json", err
+}
+
+func xmlBody(r *engine.Runner, t *template.Template) ([]byte, string, error) {
+	body, err := t.XML(r.Scope)
+	if unfit, ok := errors.AsType[expr.NotXMLError](err); ok {
+		return nil, "", r.InvalidParams(unfit)
+	}
+	return body, "text/xml; charset=utf-8", t.At(err)
+}
+
+func rawBody(r *engine.Runner, t *template.Template) ([]byte, string, error) {
+	v, err := t.Value(r.Scope)
+	switch v := v.(type) {
+	case nil:
+		return nil, "", err
+	case []byte:
+		return v, "application/octet-stream", nil
+	case map[string]any:
+		if len(v) == 0 {
+			return nil, "", nil // its base64 was left out
+		}
+		if text, ok := v["base64"].(string); ok && len(v) == 1 {
+			body, err := fromBase64(r, "the body", text)
+			return body, "application/octet-stream", err
+		}
+		return nil, "", t.At(errors.New("body must be text, bytes or {base64: TEXT}; to send a map, use json"))
+	}
+	text, err := expr.Text(v)
+	return []byte(text), "text/plain; charset=utf-8", t.At(err)
+}
+
+func fromBase64(r *engine.Runner, what, text string) ([]byte, error) {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "=\r\n"))
+	if err != nil {
+		return nil, r.InvalidParams(fmt.Errorf("%s is not valid base64", what))
+	}
+	return data, nil
+}

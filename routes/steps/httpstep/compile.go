@@ -1,0 +1,138 @@
+// Package httpstep is the http step: it builds a request from templates or from an OpenAPI operation, and reads the reply.
+package httpstep
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
+	"mcpproxy/routes/uri"
+	"mcpproxy/upstream"
+)
+
+// step is a compiled http step.
+type step struct {
+	decl                      *config.HTTPStep
+	backend                   *backend.Backend
+	method                    string
+	path, url, query, cookies *template.Template
+	headers                   []backend.Header
+	// body is nil for none.
+	body bodyWriter
+	// operation is set if an OpenAPI operation gives the method, path and body.
+	operation *operationCall
+	// once means that it says "idempotent: false".
+	once bool
+	// documented is nil unless it calls an OpenAPI operation.
+	documented func() *documented
+	// withheld has the other operations, which are not exposed and whose paths its values could spell.
+	withheld []withheldOperation
+}
+
+type withheldOperation struct {
+	name string
+	path uri.PathPattern
+}
+
+// Compile compiles an http step.
+func Compile(b *compile.Block, decl *config.HTTPStep) engine.Action { return compileStep(b, decl).run }
+
+func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
+	called, n := b.Backend(decl.Upstream, "http", decl.At("upstream"))
+	n.Secrets = true
+	s := &step{
+		decl: decl, backend: called, method: http.MethodGet, body: requestBody(n, decl), headers: backend.CompileHeaders(n, decl.Headers),
+		path: n.Compile(decl.Path), url: n.Compile(decl.URL), query: n.Compile(decl.Query), cookies: n.Compile(decl.Cookies),
+	}
+	if s.body != nil {
+		s.method = http.MethodPost
+	}
+	if s.method = cmp.Or(strings.ToUpper(decl.Method), s.method); !httpguts.ValidHeaderFieldName(s.method) {
+		b.Errorf(decl.At("method"), "%q is not an HTTP method", decl.Method)
+	}
+	if decl.Operation != "" {
+		if s.operation = compileOperation(b, decl, n); s.operation != nil {
+			s.method = s.operation.step.method
+		}
+	}
+	if op := operationOf(b.Config, b.Route, decl); op != nil {
+		s.documented = document(op)
+	} else {
+		b.Facts.Undocumented = true
+	}
+	for _, op := range b.Route.Withheld {
+		s.withheld = append(s.withheld, withheldOperation{op.Name, uri.OperationPattern(op.Path)})
+	}
+	if s.path != nil {
+		checkPath(b, s.path)
+	}
+	noteSpelledOut(b, s)
+	b.Backends.GuessStepSecrets(s.headers, s.query, s.cookies)
+	s.once = decl.Has("idempotent") && !decl.Idempotent
+	b.Facts.Writes = b.Facts.Writes || s.once || !decl.Idempotent && !upstream.Reads(s.method)
+	b.Facts.FollowsLinks = b.Facts.FollowsLinks || decl.URL != nil
+	return s
+}
+
+// noteSpelledOut notes the operations that a step may call by its method and address, if its upstream exposes any.
+func noteSpelledOut(b *compile.Block, s *step) {
+	address := cmp.Or(s.path, s.url)
+	if address == nil || s.backend == nil || s.backend.Decl.API == nil || s.backend.Decl.Expose == nil || b.Route.Operation != nil {
+		return
+	}
+	path := address.Outline("*", "/**/", s.url != nil)
+	if s.url != nil {
+		path = uri.PathOfLink(path, s.backend.Decl.URL)
+	}
+	called := uri.Segments(path)
+	if !slices.Equal(called, []string{"**"}) {
+		for _, op := range spelledOut(s.backend.Decl.API, s.method, called) {
+			b.Facts.SpelledOut = append(b.Facts.SpelledOut, backend.Target{Upstream: s.backend.Name, Kind: protocol.Tool, Name: op.Name})
+		}
+	} else if !upstream.Reads(s.method) {
+		b.Facts.BlindWrites = append(b.Facts.BlindWrites, compile.BlindWrite{Upstream: s.backend.Name, Method: s.method, Pos: s.decl.Pos()})
+	}
+}
+
+// checkPath reports text that would be escaped into the path, where its author surely meant something else.
+func checkPath(b *compile.Block, path *template.Template) {
+	literal := path.Literal("")
+	switch {
+	case strings.HasPrefix(literal, "http://") || strings.HasPrefix(literal, "https://"):
+		b.Hint(path.Pos, "path is added to the upstream's url, so it can't be a whole URL", "write only the part after the url; or, for a link that the upstream gave, use url")
+	case strings.Contains(literal, "?"):
+		b.Hint(path.Pos, "path can't hold a query", "write it under query, as in query: {page: 2}")
+	case strings.Contains(literal, "{") && literal == path.Literal("…"):
+		b.Hint(path.Pos, "path has a {placeholder}, which would be sent as it is", "write values as ${{ params.id }}")
+	}
+}
+
+// spelledOut gives the operations that an http step may call without naming them. Of those that have its method and
+// cover its path, that is the most specific one, or all if the path has **.
+func spelledOut(api *config.API, method string, called uri.PathPattern) (found []*config.Operation) {
+	gap := slices.Index(called, "**")
+	for _, op := range api.Operations {
+		if op.Method != method {
+			continue
+		}
+		switch pattern := uri.OperationPattern(op.Path); {
+		case gap >= 0:
+			tail := called[gap+1:]
+			if len(pattern) >= len(called) && pattern[:gap].Covers(called[:gap]) && (slices.Contains(tail, "**") || pattern[len(pattern)-len(tail):].Covers(tail)) {
+				found = append(found, op)
+			}
+		case pattern.Covers(called) && (found == nil || uri.OperationPattern(found[0].Path).Covers(pattern)):
+			found = []*config.Operation{op}
+		}
+	}
+	return found
+}

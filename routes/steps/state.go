@@ -1,0 +1,164 @@
+package steps
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+)
+
+const (
+	maxStateKeySize = 1024
+	// deleted is stored for a key that has a starting value and was deleted. It is not JSON.
+	deleted = "-"
+)
+
+// stateValues is one caller's values, or the shared ones. The store holds only what differs from the starting values.
+type stateValues struct {
+	space store.Space
+	group string
+	start map[string]protocol.Raw
+}
+
+func state(b *compile.Block, decl *config.StateStep) engine.Action {
+	key, value := b.Compile(cmp.Or(decl.Get, decl.Set, decl.Delete, decl.Incr, decl.List)), b.Compile(decl.Value)
+	b.Facts.Writes = b.Facts.Writes || decl.Get == nil && decl.List == nil
+	return func(r *engine.Runner) (outcome any, err error) {
+		s, name := callerState(r), ""
+		if decl.Shared {
+			s.group = "shared"
+		}
+		if key != nil {
+			if name, err = key.Text(r.Scope); err != nil {
+				return nil, key.At(err)
+			}
+		}
+		if len(name) > maxStateKeySize {
+			return nil, engine.Failf(protocol.CodeFailed, "A state key may have %d bytes at most", maxStateKeySize)
+		}
+		var raw protocol.Raw
+		if outcome, err = value.Value(r.Scope); err == nil && decl.Set != nil {
+			raw, err = value.JSON(outcome)
+		}
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case decl.Get != nil:
+			outcome, err = s.get(r.Ctx, name)
+		case decl.Set != nil:
+			err = s.space.Set(r.Ctx, s.key(name), bytes.Clone(raw), decl.TTL)
+		case decl.Delete != nil:
+			err = s.delete(r.Ctx, name)
+		case decl.Incr != nil:
+			outcome, err = s.incr(r.Ctx, name, decl.TTL)
+		case decl.List != nil:
+			outcome, err = s.list(r.Ctx, name)
+		default:
+			err = s.space.Clear(r.Ctx, s.group)
+		}
+		return outcome, stateFailed(r, name, err)
+	}
+}
+
+// callerState gives the caller's own values.
+func callerState(r *engine.Runner) stateValues {
+	s := stateValues{r.Spaces.State, "caller:" + r.Caller.ID, r.StartingState}
+	if r.Callee.Mocked {
+		s.space = r.Spaces.MockState
+	}
+	return s
+}
+
+func stateFailed(r *engine.Runner, name string, err error) error {
+	switch {
+	case err == nil || r.Ctx.Err() != nil:
+		return err
+	case errors.Is(err, store.ErrNotInteger):
+		return engine.Failf(protocol.CodeFailed, "The state key %q does not hold an integer, or would overflow", name)
+	case errors.Is(err, store.ErrTooMany):
+		return engine.Failf(protocol.CodeFailed, "The state under %q is more than a list may give (%d keys, of %d bytes together); list a longer prefix", name, store.MaxListed, store.MaxListedBytes)
+	case errors.Is(err, store.ErrFull):
+		return engine.Failf(protocol.CodeUnavailable, "The server's state is full (server.limits.state_bytes), so nothing was written")
+	}
+	return r.StoreFailed(err)
+}
+
+func (s stateValues) key(name string) store.Key { return store.Key{Group: s.group, Name: name} }
+
+func (s stateValues) get(ctx context.Context, name string) (any, error) {
+	raw, err := s.space.Get(ctx, s.key(name))
+	if raw == nil {
+		raw = s.start[name]
+	}
+	if err != nil || raw == nil || string(raw) == deleted {
+		return nil, err
+	}
+	return protocol.Decode(raw)
+}
+
+func (s stateValues) delete(ctx context.Context, name string) error {
+	if s.start[name] != nil {
+		return s.space.Set(ctx, s.key(name), []byte(deleted), 0)
+	}
+	return s.space.Delete(ctx, s.key(name))
+}
+
+func (s stateValues) incr(ctx context.Context, name string, ttl time.Duration) (int, error) {
+	start, counts := 0, true
+	if raw := s.start[name]; raw != nil {
+		v, _ := protocol.Decode(raw)
+		start, counts = v.(int)
+	}
+	if !counts {
+		if raw, err := s.space.Get(ctx, s.key(name)); raw == nil {
+			return 0, cmp.Or(err, store.ErrNotInteger)
+		}
+	}
+	n, _, err := s.space.Incr(ctx, s.key(name), start, ttl)
+	if errors.Is(err, store.ErrNotInteger) {
+		// A deleted key counts from nothing. Whoever loses the swap finds the winner's number.
+		if _, err = s.space.Swap(ctx, s.key(name), []byte(deleted), []byte("0"), ttl); err == nil {
+			n, _, err = s.space.Incr(ctx, s.key(name), start, ttl)
+		}
+	}
+	return n, err
+}
+
+func (s stateValues) list(ctx context.Context, prefix string) ([]any, error) {
+	entries, err := s.space.List(ctx, s.group, prefix)
+	if err != nil {
+		return nil, err
+	}
+	values := make(map[string]protocol.Raw, len(entries))
+	for name, raw := range s.start {
+		if strings.HasPrefix(name, prefix) {
+			values[name] = raw
+		}
+	}
+	for _, e := range entries {
+		values[e.Name] = e.Value
+		if string(e.Value) == deleted {
+			delete(values, e.Name)
+		}
+	}
+	pairs := make([]any, 0, len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		v, err := protocol.Decode(values[name])
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, map[string]any{"key": name, "value": v})
+	}
+	return pairs, nil
+}
