@@ -43,7 +43,8 @@ func TestPosAt(t *testing.T) {
 		n, problems := Parse("f", []byte(text))
 		equal(t, problems, nil)
 		n = n.Fields[0].Value
-		equal(t, n.PosAt(strings.Index(n.Text, "@")), Pos{File: "f", Line: 1, Col: 1}.After(text[:strings.Index(text, "@")]))
+		before, _, _ := strings.Cut(text, "@")
+		equal(t, n.PosAt(strings.Index(n.Text, "@")), Pos{File: "f", Line: 1, Col: 1}.After(before))
 	}
 }
 
