@@ -54,7 +54,7 @@ func (a *API) Find(name string) *Operation {
 // DecodeRoute decodes a route that no config file holds, just as Load would.
 func (c *Config) DecodeRoute(name string, n *node.Node) (*Route, node.Problems) {
 	tools := c.shape.key("tools")
-	d := &decoder{eval: c.eval, constants: c.Constants, trail: []crumb{{"", n.Pos, c.shape}, {tools.name, n.Pos, tools.shape}}}
+	d := &decoder{eval: c.eval, constants: c.Constants, pathParts: []pathPart{{"", n.Pos, c.shape}, {tools.name, n.Pos, tools.shape}}}
 	var route *Route
 	d.decodeAt(name, n.Pos, reflect.ValueOf(&route).Elem(), n, tools.shape.elem, tools)
 	return route, d.problems

@@ -25,7 +25,7 @@ type checker struct {
 }
 
 // pos returns the position of the name that the struct was written under.
-func (c *checker) pos() node.Pos { return c.d.trail[len(c.d.trail)-1].pos }
+func (c *checker) pos() node.Pos { return c.d.pathParts[len(c.d.pathParts)-1].pos }
 
 func (c *checker) given(key string) bool { return c.Has(key) && !slices.Contains(c.unset, key) }
 

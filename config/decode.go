@@ -21,21 +21,21 @@ type decoder struct {
 	unavailable map[string]bool
 	// computed counts the parts of the values that expressions have given.
 	computed int
-	// trail leads from the root to the value being decoded.
-	trail []crumb
+	// pathParts leads from the root to the value being decoded.
+	pathParts []pathPart
 }
 
-// crumb is a key or a list index such as "[0]", with the shape of its value.
-type crumb struct {
+// pathPart is a key or a list index such as "[0]", with the shape of its value.
+type pathPart struct {
 	name  string
 	pos   node.Pos
 	shape *shape
 }
 
 // path names the value being decoded: methods.acme/search.steps[0].
-func (d *decoder) path() string { return pathOf(d.trail) }
+func (d *decoder) path() string { return pathOf(d.pathParts) }
 
-func pathOf(trail []crumb) string {
+func pathOf(trail []pathPart) string {
 	var b strings.Builder
 	for i, c := range trail {
 		if i > 0 && trail[i-1].shape.form != listForm && b.Len() > 0 {
@@ -52,7 +52,7 @@ func (d *decoder) failf(pos node.Pos, hint, format string, args ...any) {
 }
 
 // decodeConfig decodes the root, starting with the sections that the others' expressions read.
-func (d *decoder) decodeConfig(cfg *Config, root *node.Node, s *shape) {
+func (d *decoder) decodeConfig(cfg *Config, root *node.Node) {
 	order := []string{"data", "secrets"}
 	slices.SortStableFunc(root.Fields, func(a, b node.Field) int { return slices.Index(order, b.Key) - slices.Index(order, a.Key) })
 	for _, name := range []string{"server", "upstreams", "auth"} {
@@ -60,23 +60,23 @@ func (d *decoder) decodeConfig(cfg *Config, root *node.Node, s *shape) {
 			n.Walk(d.checkShellStyle)
 		}
 	}
-	d.decodeAt("", root.Pos, reflect.ValueOf(cfg).Elem(), root, s, &key{})
+	d.decodeAt("", root.Pos, reflect.ValueOf(cfg).Elem(), root, cfg.shape, &key{})
 }
 
 // section returns the top-level key that is being decoded.
 func (d *decoder) section() string {
-	if len(d.trail) < 2 {
+	if len(d.pathParts) < 2 {
 		return ""
 	}
-	return d.trail[1].name
+	return d.pathParts[1].name
 }
 
 // decodeAt sets v from n, which was written under name at pos, and reports whether all was well.
 func (d *decoder) decodeAt(name string, pos node.Pos, v reflect.Value, n *node.Node, s *shape, k *key) bool {
 	before := d.errors
-	d.trail = append(d.trail, crumb{name, pos, s})
+	d.pathParts = append(d.pathParts, pathPart{name, pos, s})
 	d.decode(v, n, s, k)
-	d.trail = d.trail[:len(d.trail)-1]
+	d.pathParts = d.pathParts[:len(d.pathParts)-1]
 	if v = reflect.Indirect(v); d.errors > before && v.Kind() == reflect.Struct {
 		if broken := v.FieldByName("Broken"); broken.IsValid() {
 			broken.SetBool(true)
@@ -142,7 +142,7 @@ func (d *decoder) decodeMap(v reflect.Value, n *node.Node, s *shape, k *key) {
 			f.Value = &node.Node{Kind: node.Object, Pos: f.Pos, Flawed: f.Value.Flawed}
 		}
 		ok := d.decodeAt(f.Key, f.Pos, entry.Field(2), f.Value, s.elem, k)
-		if len(d.trail) == 2 {
+		if len(d.pathParts) == 2 {
 			d.define(f.Key, entry.Field(2).Interface(), ok)
 		}
 	}
@@ -157,12 +157,12 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape)
 	case n == nil:
 	case n.Kind == node.Object:
 		written, usable = n, true
-	case n.Kind == node.Null && d.trail[len(d.trail)-2].shape.form == mapForm:
+	case n.Kind == node.Null && d.pathParts[len(d.pathParts)-2].shape.form == mapForm:
 		d.failf(c.pos(), "indent its keys under it, or remove it", "%s has nothing in it", d.path())
 	case n.Kind == node.Null:
 		written, usable = &node.Node{Kind: node.Object, Pos: c.pos()}, true
 	case s.word != "" && n.Text == s.word:
-		target.(worded).setWord()
+		target.(wordForm).setWord()
 	default:
 		d.mismatch(n, s)
 	}
@@ -180,8 +180,8 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape)
 		if k.required && usable && !c.failed[k.name] {
 			c.missing(k.name, k.name+": "+describeKey(k))
 		}
-		if field := v.FieldByIndex(k.index); k.fallback != "" {
-			d.decodeAt(k.name, node.Pos{}, field, overrideValue(k.fallback, node.Pos{}, k.shape), k.shape, k)
+		if field := v.FieldByIndex(k.index); k.defaultText != "" {
+			d.decodeAt(k.name, node.Pos{}, field, overrideValue(k.defaultText, node.Pos{}, k.shape), k.shape, k)
 		} else if k.shape.form == structForm && field.Kind() == reflect.Struct && !c.given(k.name) {
 			d.decodeStruct(field, nil, nil, k.shape)
 		}
@@ -200,9 +200,9 @@ func (d *decoder) decodeFields(v reflect.Value, c *checker) {
 		}
 		if k.shape.isScalar() && !f.Value.Flawed {
 			// Null, also as an expression's outcome, leaves a setting unset.
-			d.trail = append(d.trail, crumb{f.Key, f.Pos, k.shape})
+			d.pathParts = append(d.pathParts, pathPart{f.Key, f.Pos, k.shape})
 			f.Value = d.evaluate(f.Value)
-			d.trail = d.trail[:len(d.trail)-1]
+			d.pathParts = d.pathParts[:len(d.pathParts)-1]
 			if f.Value == nil {
 				c.failed[f.Key] = true
 				continue

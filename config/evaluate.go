@@ -45,7 +45,7 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 		d.failf(pos, hint, "%s: %v", d.path(), err)
 		return nil
 	}
-	if !d.afford(value) {
+	if !d.countParts(value) {
 		d.failf(n.Pos, "look for entries that each repeat the one before", "%s: the values that expressions give at load have over %d parts", d.path(), maxComputed)
 		return nil
 	}
@@ -59,17 +59,17 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 // maxComputed stops values that double each other, which cost nothing until they are copied into nodes.
 const maxComputed = 4_000_000
 
-func (d *decoder) afford(v any) bool {
+func (d *decoder) countParts(v any) bool {
 	d.computed++
 	if d.computed > maxComputed {
 		return false
 	}
 	switch v := v.(type) {
 	case []any:
-		return !slices.ContainsFunc(v, func(item any) bool { return !d.afford(item) })
+		return !slices.ContainsFunc(v, func(item any) bool { return !d.countParts(item) })
 	case map[string]any:
 		for _, item := range v {
-			if !d.afford(item) {
+			if !d.countParts(item) {
 				return false
 			}
 		}

@@ -2,67 +2,94 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/providers/env/v2"
 	"github.com/knadh/koanf/v2"
 
 	"mcpproxy/config/node"
 )
 
-// section is a top-level key as koanf holds it. koanf deep-copies its values, which would write out every alias and
-// lose what nodes know of their source; a function passes through it untouched.
-type section func() node.Field
-
-// layer provides one root node to koanf.
-type layer struct{ root *node.Node }
-
-func (layer) ReadBytes() ([]byte, error) { return nil, errors.ErrUnsupported }
-
-func (l layer) Read() (map[string]any, error) {
-	sections := map[string]any{}
-	for _, f := range l.root.Fields {
-		sections[f.Key] = section(func() node.Field { return f })
-	}
-	return sections, nil
-}
-
-// stack is the layers that have been merged so far.
-type stack struct {
+// layers merges files, variables and flags. Koanf holds the result so far, with a node.Field for each top-level key.
+type layers struct {
 	koanf *koanf.Koanf
 	shape *shape
-	// pos is where the first layer starts.
+	// pos is where the first file starts.
 	pos node.Pos
 }
 
-func newStack(s *shape) *stack {
-	return &stack{koanf: koanf.New("\x00"), shape: s} // Dots and slashes are parts of names.
+func newLayers(s *shape) *layers {
+	return &layers{koanf: koanf.New("\x00"), shape: s} // Dots and slashes are parts of names.
 }
 
-func (s *stack) root() *node.Node { return s.nodeOf(s.koanf.Raw()) }
+func (l *layers) addFile(root *node.Node) error {
+	file := confmap.Provider(sections(root), "")
+	if l.pos == (node.Pos{}) {
+		l.pos = root.Pos
+		return l.koanf.Load(file, nil)
+	}
+	return l.load(file, func(base *node.Node, over map[string]any) *node.Node {
+		return overlay(base, l.rootOf(over), l.shape, &key{})
+	})
+}
 
-func (s *stack) nodeOf(sections map[string]any) *node.Node {
-	n := &node.Node{Kind: node.Object, Pos: s.pos}
-	for _, v := range sections {
-		n.Fields = append(n.Fields, v.(section)())
+// addVariables adds those such as MCPPROXY_SERVER__LISTEN. One with no "__" belongs to others: Kubernetes sets
+// MCPPROXY_PORT for a service of that name.
+func (l *layers) addVariables(environ []string) error {
+	const prefix = "MCPPROXY_"
+	return l.load(env.Provider("", env.Opt{
+		Prefix: prefix, EnvironFunc: func() []string { return environ },
+		TransformFunc: func(name, value string) (string, any) {
+			if path := strings.Split(strings.ToLower(name[len(prefix):]), "__"); len(path) > 1 {
+				return name, Override{"$" + name, path, value}
+			}
+			return "", nil
+		},
+	}), l.override)
+}
+
+func (l *layers) addFlag(flag Override) error {
+	return l.load(confmap.Provider(map[string]any{flag.Flag: flag}, ""), l.override)
+}
+
+// override applies a layer whose values are Overrides, in the order of their names.
+func (l *layers) override(root *node.Node, overrides map[string]any) *node.Node {
+	for _, name := range slices.Sorted(maps.Keys(overrides)) {
+		if o := overrides[name].(Override); len(o.Path) > 0 {
+			root = overlay(root, overrideNode(o, o.Path, root, l.shape, &key{}), l.shape, &key{})
+		}
+	}
+	return root
+}
+
+func (l *layers) load(layer koanf.Provider, merge func(base *node.Node, over map[string]any) *node.Node) error {
+	return l.koanf.Load(layer, nil, koanf.WithMergeFunc(func(over, base map[string]any) error {
+		merged := sections(merge(l.rootOf(base), over))
+		clear(base)
+		maps.Copy(base, merged)
+		return nil
+	}))
+}
+
+func sections(root *node.Node) map[string]any {
+	fields := map[string]any{}
+	for _, f := range root.Fields {
+		fields[f.Key] = f
+	}
+	return fields
+}
+
+// rootOf undoes sections.
+func (l *layers) rootOf(fields map[string]any) *node.Node {
+	n := &node.Node{Kind: node.Object, Pos: l.pos}
+	for _, f := range fields {
+		n.Fields = append(n.Fields, f.(node.Field))
 	}
 	slices.SortFunc(n.Fields, func(a, b node.Field) int { return cmp.Or(a.Pos.Line-b.Pos.Line, cmp.Compare(a.Key, b.Key)) })
 	return n
-}
-
-func (s *stack) push(root *node.Node) error {
-	if s.pos == (node.Pos{}) {
-		s.pos = root.Pos
-		return s.koanf.Load(layer{root}, nil)
-	}
-	return s.koanf.Load(layer{root}, nil, koanf.WithMergeFunc(func(over, base map[string]any) error {
-		merged, err := layer{overlay(s.nodeOf(base), s.nodeOf(over), s.shape, &key{})}.Read()
-		clear(base)
-		maps.Copy(base, merged)
-		return err
-	}))
 }
 
 // overlay returns base, which may be nil, with over on top. Neither is changed.
@@ -124,20 +151,6 @@ func alwaysAnswers(n *node.Node, s *shape) bool {
 		k := s.key(f.Key)
 		return k != nil && (k.answers || (k.action != nil || k.name == "steps") && alwaysAnswers(f.Value, k.shape))
 	})
-}
-
-const variablePrefix = "MCPPROXY_"
-
-// variableOverrides finds variables such as MCPPROXY_SERVER__LISTEN. Those with no "__" belong to others:
-// Kubernetes sets MCPPROXY_PORT for a service of that name.
-func variableOverrides(env map[string]string) []Override {
-	var overrides []Override
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if rest, ok := strings.CutPrefix(name, variablePrefix); ok && strings.Contains(rest, "__") {
-			overrides = append(overrides, Override{"$" + name, strings.Split(strings.ToLower(rest), "__"), env[name]})
-		}
-	}
-	return overrides
 }
 
 // overrideNode nests an override's value under path. base is what the earlier layers have there.

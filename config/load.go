@@ -1,11 +1,38 @@
 package config
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 
 	"mcpproxy/config/node"
 )
+
+// Options says what to load. Layers apply in the order of the fields, and the last wins.
+type Options struct {
+	Files []string
+	// Environ is the environment, as os.Environ gives it.
+	Environ []string
+	Flags   []Override
+	// StandIns loads a config only to see what it offers, and never to serve it: no secret is read, unset variables
+	// get a stand-in, and the settings that only a running server needs are left out.
+	StandIns bool
+	// Eval is nil if a setting that holds ${{ }} is to be an error.
+	Eval Evaluator
+	// Steps are the actions that a step may have.
+	Steps []StepKind
+}
+
+// Evaluator gives the value of a string that holds ${{ }}. Secrets says whether it may read c.Secrets. An error with a
+// method Offset() int is placed at that byte of source, and one with Hint() string gives the fix.
+type Evaluator func(source string, at node.Pos, c *Constants, secrets bool) (any, error)
+
+// Override is a setting given by a flag, such as {"--listen", {"server", "listen"}, ":80"}.
+type Override struct {
+	Flag  string
+	Path  []string
+	Value string
+}
 
 // Load reads, merges and decodes a config, and reports all that is wrong with it in one pass.
 // The Config is nil if a file could not be parsed; otherwise it holds whatever made sense. Sources is never nil.
@@ -23,46 +50,49 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 			return value, ok
 		},
 	}}
-	view := func(root *node.Node) *node.Node { return root }
+	cfg := &Config{Constants: d.constants, shape: configShape(opts.Steps), eval: opts.Eval}
 	if opts.StandIns {
 		d.constants.StandIn = standIn
-		view = func(root *node.Node) *node.Node { return withoutDeployment(root, env) }
 	}
-	cfg := d.load(configShape(opts.Steps), opts.Files, append(variableOverrides(env), opts.Flags...), view)
+	switch root := d.merge(cfg, opts); {
+	case root == nil:
+		cfg = nil
+	case opts.StandIns:
+		d.decodeConfig(cfg, withoutDeployment(root, env))
+	default:
+		d.decodeConfig(cfg, root)
+	}
 	for i, p := range d.problems {
 		d.problems[i].Message, d.problems[i].Hint = sources.Mask(p.Message), sources.Mask(p.Hint)
 	}
 	return cfg, sources, d.problems
 }
 
-func (d *decoder) load(s *shape, files []string, overrides []Override, view func(*node.Node) *node.Node) *Config {
-	layers, complete := newStack(s), true
-	push := func(root *node.Node) {
-		if err := layers.push(root); err != nil {
-			d.problems.Addf(root.Pos, "merging layers: %v", err)
-		}
-	}
-	cfg := &Config{Constants: d.constants, shape: s, eval: d.eval}
-	for _, file := range files {
+// merge gives all layers as one root, or nil if a file could not be parsed. It notes in cfg what the files include.
+func (d *decoder) merge(cfg *Config, opts Options) *node.Node {
+	layers, complete := newLayers(cfg.shape), true
+	var err error
+	for _, file := range opts.Files {
 		in := includer{decoder: d, seen: map[string]bool{}}
 		in.read(filepath.Clean(file), node.Pos{})
 		for _, root := range in.roots {
-			hideLiterals(d.constants.Sources, root, s, false)
+			hideLiterals(d.constants.Sources, root, cfg.shape, false)
 		}
 		if complete = complete && !in.failed; complete {
-			push(in.join(in.roots, s, ""))
+			err = errors.Join(err, layers.addFile(in.join(in.roots, cfg.shape, "")))
 			cfg.Include = append(cfg.Include, in.included...)
 		}
 	}
-	d.constants.Sources.Conceal(d.problems, s.keyNames())
+	d.constants.Sources.RedactUnparsed(d.problems, cfg.shape.keyNames())
 	if !complete {
 		return nil
 	}
-	for _, o := range overrides {
-		if len(o.Path) > 0 {
-			push(overrideNode(o, o.Path, layers.root(), s, &key{}))
-		}
+	err = errors.Join(err, layers.addVariables(opts.Environ))
+	for _, flag := range opts.Flags {
+		err = errors.Join(err, layers.addFlag(flag))
 	}
-	d.decodeConfig(cfg, view(layers.root()), s)
-	return cfg
+	if err != nil {
+		d.problems.Addf(layers.pos, "merging layers: %v", err)
+	}
+	return layers.rootOf(layers.koanf.Raw())
 }

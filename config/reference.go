@@ -33,8 +33,8 @@ func Reference(steps []StepKind) string {
 			fallback := ""
 			if k.required {
 				fallback = "required"
-			} else if k.fallback != "" {
-				fallback = "`" + k.fallback + "`"
+			} else if k.defaultText != "" {
+				fallback = "`" + k.defaultText + "`"
 			}
 			doc := strings.NewReplacer("|", `\|`, "*", `\*`, "<", `\<`).Replace(k.doc)
 			fmt.Fprintf(&b, "| `%s` | %s | %s | %s |\n", k.name, typeName(k.shape, k, link), fallback, doc)

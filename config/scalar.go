@@ -62,8 +62,8 @@ func (d *decoder) decodeScalar(v reflect.Value, n *node.Node, s *shape, k *key) 
 		d.mismatch(n, s)
 	case k.positive && number <= 0:
 		hint := ""
-		if k.fallback != "" {
-			hint = "leave it out to get the default, " + k.fallback
+		if k.defaultText != "" {
+			hint = "leave it out to get the default, " + k.defaultText
 		} else if !k.required {
 			hint = "raise it, or leave it out"
 		}

@@ -31,10 +31,10 @@ func (w schemaWriter) structSchema(s *shape, whole bool) object {
 	for _, k := range s.keys {
 		property := w.schema(k.shape, k, whole || k.group != "")
 		property["description"] = k.doc
-		if k.fallback != "" {
-			property["default"] = k.fallback
+		if k.defaultText != "" {
+			property["default"] = k.defaultText
 			if k.shape.form >= boolForm && k.shape.form <= floatForm {
-				property["default"] = json.RawMessage(k.fallback)
+				property["default"] = json.RawMessage(k.defaultText)
 			}
 		}
 		if k.required && whole {

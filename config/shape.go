@@ -49,13 +49,13 @@ type key struct {
 	// action is set, in place of index, on a step's key for a kind of action.
 	action *StepKind
 
-	doc, is, fallback, group, owner                string
+	doc, is, defaultText, group, upstreamType      string
 	enum                                           []string
 	required, positive, empty, credential, answers bool
 }
 
-// worded is a struct that one word may stand for, as in "expose: all".
-type worded interface {
+// wordForm is a struct that one word may stand for, as in "expose: all".
+type wordForm interface {
 	word() string
 	setWord()
 }
@@ -109,7 +109,7 @@ func (known shapes) of(t reflect.Type) *shape {
 			s.form, s.elem = listForm, known.of(t.Elem())
 		case reflect.Struct:
 			s.form = structForm
-			if w, ok := v.(worded); ok {
+			if w, ok := v.(wordForm); ok {
 				s.word = w.word()
 			}
 			known.addKeys(s, t, nil, "")
@@ -125,7 +125,7 @@ func (known shapes) addKeys(s *shape, t reflect.Type, index []int, group string)
 		tag := f.Tag.Get
 		k := &key{
 			name: tag("key"), index: slices.Concat(index, f.Index),
-			doc: tag("doc"), is: tag("is"), fallback: tag("default"), group: cmp.Or(tag("group"), group), owner: tag("for"),
+			doc: tag("doc"), is: tag("is"), defaultText: tag("default"), group: cmp.Or(tag("group"), group), upstreamType: tag("for"),
 			enum:     strings.FieldsFunc(tag("enum"), func(r rune) bool { return r == ',' }),
 			required: tag("required") == "true", positive: tag("positive") == "true", empty: tag("empty") == "true",
 			credential: tag("credential") == "true", answers: tag("answers") == "true",

@@ -63,7 +63,7 @@ func synonyms(name string) []string {
 func (d *decoder) unknownKey(f node.Field, s *shape) string {
 	hint, meant := d.suggest(f.Key, s)
 	where := "in " + d.path()
-	if len(d.trail) == 1 {
+	if len(d.pathParts) == 1 {
 		where = "at the top level"
 	}
 	d.failf(f.Pos, hint, "unknown key %q %s", f.Key, where)
@@ -90,7 +90,7 @@ func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 	if below := levelBelow(name, s, 2); len(below) > 0 {
 		return fmt.Sprintf("%q belongs under %s", name, orList(below)), ""
 	}
-	if above := d.levelAbove(name, len(d.trail)); above != "" {
+	if above := d.levelAbove(name, len(d.pathParts)); above != "" {
 		return above, ""
 	}
 	switch {
@@ -106,9 +106,9 @@ func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 
 // levelAbove looks for name in up to limit of the structs that enclose the present one.
 func (d *decoder) levelAbove(name string, limit int) string {
-	for i := len(d.trail) - 2; i >= 0 && limit > 0; i-- {
-		if s := d.trail[i].shape; s.key(name) != nil {
-			return fmt.Sprintf("%q is a key of %s: indent it less", name, pathOf(d.trail[:i+1]))
+	for i := len(d.pathParts) - 2; i >= 0 && limit > 0; i-- {
+		if s := d.pathParts[i].shape; s.key(name) != nil {
+			return fmt.Sprintf("%q is a key of %s: indent it less", name, pathOf(d.pathParts[:i+1]))
 		} else if s.form == structForm {
 			limit--
 		}

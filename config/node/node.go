@@ -59,9 +59,10 @@ type Node struct {
 
 // Field is one key of an Object. Pos is the key's position.
 type Field struct {
-	Key   string
-	Pos   Pos
-	Value *Node
+	Key string
+	Pos Pos
+	// The tag keeps koanf from copying the value, which would write out every alias and lose what nodes know of their source.
+	Value *Node `copy:"shallow"`
 }
 
 // Get returns the value of key, or nil if there is none. n may be nil.

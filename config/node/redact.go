@@ -17,9 +17,9 @@ var (
 	lineParts = regexp.MustCompile(`\$\{\{.*?\}\}|(?:^|[{,])\s*["']?[\w-]+["']?:(?:\s|$)|([^\s"'{}\[\],]+)`)
 )
 
-// Conceal redacts what may be credentials in the problems of files that did not parse, and in their lines.
+// RedactUnparsed redacts what may be credentials in the problems of files that did not parse, and in their lines.
 // It has to guess from the text, since such a file's secrets never become known.
-func (s *Sources) Conceal(problems Problems, sections []string) {
+func (s *Sources) RedactUnparsed(problems Problems, sections []string) {
 	files, replacers := map[string][]string{}, map[Pos]*strings.Replacer{}
 	starts, redacted := map[string][]int{}, map[Pos]string{}
 	for i, p := range problems {

@@ -2,7 +2,6 @@ package node
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -15,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"mcpproxy/internal/mask"
 )
 
 const maxFileSize = 64 << 20
@@ -22,12 +23,14 @@ const maxFileSize = 64 << 20
 // Sources records every file that a load read or failed to read, and every include glob.
 // The zero value is ready, and it is safe for concurrent use.
 type Sources struct {
-	mu      sync.Mutex // Guards all fields.
-	files   map[string]Content
-	globs   map[string][]string
-	secrets []string // Longest first, so that a secret inside another leaves no remainder.
+	mu    sync.Mutex // Guards all fields.
+	files map[string]Content
+	globs map[string][]string
 	// redacted has the lines that are shown in place of those that did not parse.
 	redacted map[Pos]string
+	// hidden has the secrets that masker has not been given yet, since it compiles all of them anew each time.
+	hidden []string
+	masker mask.Masker
 }
 
 // Content is the outcome of reading a file.
@@ -159,12 +162,7 @@ func hiddenPart(pattern, path string) bool {
 func (s *Sources) Hide(value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slices.Contains(s.secrets, value) {
-		return
-	}
-	quoted := fmt.Sprintf("%q", value)
-	s.secrets = append(s.secrets, value, quoted[1:len(quoted)-1])
-	slices.SortFunc(s.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	s.hidden = append(s.hidden, value)
 }
 
 // Mask replaces each value given to Hide with stars. s may be nil.
@@ -174,13 +172,11 @@ func (s *Sources) Mask(text string) string {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, secret := range s.secrets {
-		// Masking a letter or two would garble each message, and so spell the secret out.
-		if len(secret) > 3 {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
+	if s.hidden != nil {
+		s.masker.Add(s.hidden...)
+		s.hidden = nil
 	}
-	return text
+	return s.masker.Text(text)
 }
 
 func (s *Sources) lines(path string) []string {
