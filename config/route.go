@@ -54,9 +54,9 @@ type Body struct {
 	OnError    []*Step     `key:"on_error" doc:"Steps that run when the body fails or times out."`
 }
 
-// Empty reports whether nothing is written that a route could do.
-func (b *Body) Empty() bool {
-	return len(b.Steps) == 0 && b.HTTP == nil && b.MCP == nil && b.Respond == nil && b.RespondRaw == nil && b.Fail == nil && b.Replay == nil
+// Acts reports whether anything is written that a route could do.
+func (b *Body) Acts() bool {
+	return len(b.Steps) > 0 || b.HTTP != nil || b.MCP != nil || b.Respond != nil || b.RespondRaw != nil || b.Fail != nil || b.Replay != nil
 }
 
 func (*Body) check(c *checker) {

@@ -101,7 +101,8 @@ func overlap(a, b string) bool {
 		return protocol.Match(a, b) || protocol.Match(b, a)
 	}
 	// With a star on both sides, whatever lies between the ends can be had by one long name.
-	headA, headB := a[:strings.Index(a, "*")], b[:strings.Index(b, "*")]
+	headA, _, _ := strings.Cut(a, "*")
+	headB, _, _ := strings.Cut(b, "*")
 	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
 	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
 		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))

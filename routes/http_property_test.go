@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -106,7 +107,7 @@ func readPart(r *http.Request) (filename, content string, only bool) {
 	data, _ := io.ReadAll(part)
 	_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
 	_, err = form.NextPart()
-	return disposition["filename"], string(data), err == io.EOF && disposition["name"] == "v"
+	return disposition["filename"], string(data), errors.Is(err, io.EOF) && disposition["name"] == "v"
 }
 
 func readXML(_ *http.Request, body []byte) (string, bool) {

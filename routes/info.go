@@ -75,7 +75,7 @@ func (rt *Route) Info() *RouteInfo {
 	if rt.Decl == nil {
 		return info
 	}
-	info.Entry, info.Acts, info.Requires = rt.entry(nil), !rt.Decl.Body.Empty(), slices.Clone(rt.Decl.Requires)
+	info.Entry, info.Acts, info.Requires = rt.entry(nil), rt.Decl.Acts(), slices.Clone(rt.Decl.Requires)
 	for _, q := range body.Needs {
 		info.Requires = append(info.Requires, q.Capability())
 	}

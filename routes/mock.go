@@ -45,7 +45,7 @@ func (c *compiler) mock(route *Route, at node.Pos) *mockBody {
 	if config.AnyStep(append(c.Flatten(&decl.Body), decl.OnError...), config.Calls) {
 		c.Hint(route.Decl.KeyAt("mock"), "a mock can't call an upstream", "under --mock none is contacted; answer with respond, state or example()")
 	}
-	if !decl.Body.Empty() {
+	if decl.Acts() {
 		return &mockBody{Body: c.mockBlock(route, decl).Body(&decl.Body, route.Decl.KeyAt("mock"))}
 	}
 	mock := c.defaultMock(route, decl, calls, at)

@@ -150,7 +150,7 @@ func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks 
 // Callable gives the declared routes that do something. A method stands for the tool that is made from it.
 func (p *Plan) Callable() (callable []*Route) {
 	for _, route := range p.Routes {
-		if route.ExposedBy == "" && route.method == "" && (route.Kind != protocol.Notification || !route.Decl.Body.Empty() || route.Decl.Mock != nil) {
+		if route.ExposedBy == "" && route.method == "" && (route.Kind != protocol.Notification || route.Decl.Acts() || route.Decl.Mock != nil) {
 			callable = append(callable, route)
 		}
 	}

@@ -72,7 +72,7 @@ func (c *compiler) add(known compile.Route, at node.Pos) *Route {
 	c.checkKeys(route)
 	route.guard = policy.CompileGuard(c.Templates, decl.Allow, &c.plan.Scopes)
 	c.schemas(route, at)
-	if !decl.Body.Empty() || decl.Mock == nil || kind == protocol.Notification {
+	if decl.Acts() || decl.Mock == nil || kind == protocol.Notification {
 		route.body = c.NewBlock(&route.Route).Body(&decl.Body, at)
 		c.checkCache(route)
 	}

@@ -137,7 +137,7 @@ func (c *compiler) exposeOperation(e *exposure, known compile.Route, peers int) 
 
 // mocksOperation reports whether a tool has only a mock, and the name under which an upstream may expose an operation.
 func (c *compiler) mocksOperation(tool config.Entry[*config.Route]) bool {
-	return tool.Value.Mock != nil && tool.Value.Body.Empty() && slices.ContainsFunc(c.plan.exposures, func(e *exposure) bool {
+	return tool.Value.Mock != nil && !tool.Value.Acts() && slices.ContainsFunc(c.plan.exposures, func(e *exposure) bool {
 		return e.Decl.API != nil && slices.ContainsFunc(e.Decl.API.Operations, func(op *config.Operation) bool { return e.Expose.Prefix+op.Name == tool.Key })
 	})
 }

@@ -31,7 +31,7 @@ func (r *Runner) Concurrently(n, limit int, job func(r *Runner, i int) error) er
 	return cmp.Or(group.Wait(), r.Ctx.Err())
 }
 
-// RecoverPanic, when deferred, confines a panic to the call that caused it.
+// RecoverPanic is deferred to confine a panic to the call that caused it.
 func RecoverPanic(err *error) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
