@@ -49,7 +49,12 @@ func (r Revision) Result(method string, result Object) Object {
 	case MethodReadResource:
 		return editList(result, "contents", r.withoutNewerFields)
 	case MethodGetPrompt:
-		return editList(result, "messages", r.message)
+		return editList(result, "messages", func(message Object) Object {
+			if content := message.Object("content"); content != nil {
+				return message.With("content", r.content(content).Raw())
+			}
+			return message
+		})
 	}
 	return result
 }
@@ -87,9 +92,8 @@ func (r Revision) tool(tool Object) Object {
 	if output := tool.Get("outputSchema"); output != nil && (r < Rev20250618 || tool.Object("outputSchema").Text("type") != "object") {
 		tool = tool.Without("outputSchema")
 	}
-	for _, key := range []string{"inputSchema", "outputSchema"} {
-		tool = objectProperties(tool, key)
-	}
+	tool = objectProperties(tool, "inputSchema")
+	tool = objectProperties(tool, "outputSchema")
 	if r < Rev20250326 {
 		tool = tool.Without("annotations")
 	}
@@ -135,13 +139,6 @@ func textBlock(text string) Object {
 	return Object{{"type", Quote("text")}, {"text", Quote(text)}}
 }
 
-func (r Revision) message(message Object) Object {
-	if content := message.Object("content"); content != nil {
-		return message.With("content", r.content(content).Raw())
-	}
-	return message
-}
-
 // content turns a kind of content that this revision lacks into the nearest one that it has.
 func (r Revision) content(block Object) Object {
 	switch kind := block.Text("type"); {
@@ -154,22 +151,6 @@ func (r Revision) content(block Object) Object {
 		block = block.With("resource", r.withoutNewerFields(block.Object("resource")).Raw())
 	}
 	return r.withoutNewerFields(block)
-}
-
-// Notification gives a notification's params with only what this revision has.
-func (r Revision) Notification(method string, params Object) Object {
-	if r < Rev20250326 && method == NoteProgress {
-		return params.Without("message")
-	}
-	return params
-}
-
-// ServerCapabilities drops what this revision lacks. Extensions stay, since clients read them in every revision.
-func (r Revision) ServerCapabilities(declared Object) Object {
-	if r < Rev20250326 {
-		return declared.Without("completions")
-	}
-	return declared
 }
 
 // ClientCapabilities drops what a client of this revision can't have, whatever it says.

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -21,43 +20,37 @@ import (
 // metadataPath is where RFC 9728 has a resource say who issues its tokens.
 const metadataPath = "/.well-known/oauth-protected-resource"
 
-// access checks an HTTP request's host, origin and credential, and tells clients how to get a credential.
-type access struct {
-	live *liveConfig
-	log  *zap.Logger
-	// unauthorized counts the requests that were refused for their credentials.
-	unauthorized atomic.Int64
-}
-
-// check gives a request's caller under some settings. It reports false once it has refused the request.
+// checkAccess checks a request's host, origin and credential under some settings, and notes its caller.
 // https://modelcontextprotocol.io/specification/2026-07-28/basic/authorization#error-handling
-func (a *access) check(out *responder, r *http.Request, now *settings) (routes.Caller, bool) {
+func (h *httpRequest) checkAccess(now *settings) bool {
+	s, r := h.server, h.r
 	if problem := now.site.check(r); problem != nil {
-		out.refuse(http.StatusForbidden, nil, problem)
-		return routes.Caller{}, false
+		h.refuse(http.StatusForbidden, problem)
+		return false
 	}
-	allowCORS(out.w, r)
+	allowCORS(h.out.w, r)
 	if r.Method == http.MethodOptions {
-		return routes.Caller{}, true
+		return true
 	}
-	caller, err := now.identify(r.Context(), r.Header)
+	var err error
+	h.req.Caller, err = now.identify(r.Context(), r.Header)
 	switch {
 	case err == nil:
-		return caller, true
+		return true
 	case errors.Is(err, auth.ErrUnavailable):
-		a.log.Warn("a token could not be checked", zap.Error(err))
-		out.setHeader("Retry-After", "1")
-		out.refuse(http.StatusServiceUnavailable, nil, Unidentified(err))
-		return caller, false
+		s.log.Warn("a token could not be checked", zap.Error(err))
+		h.out.setHeader("Retry-After", "1")
+		h.refuse(http.StatusServiceUnavailable, Unidentified(err))
+		return false
 	case errors.Is(err, auth.ErrMissing):
-		a.challenge(out, r, "", a.advertisedScopes())
+		h.challenge("", s.live.advertisedScopes())
 	default:
-		a.challenge(out, r, "invalid_token", a.advertisedScopes())
+		h.challenge("invalid_token", s.live.advertisedScopes())
 	}
-	a.unauthorized.Add(1)
-	a.log.Info("refused a credential", zap.String("from", r.RemoteAddr), zap.Error(err))
-	out.refuse(http.StatusUnauthorized, nil, Unidentified(err))
-	return caller, false
+	s.unauthorized.Add(1)
+	s.log.Info("refused a credential", zap.String("from", r.RemoteAddr), zap.Error(err))
+	h.refuse(http.StatusUnauthorized, Unidentified(err))
+	return false
 }
 
 // Unidentified words an error of Identify for the client.
@@ -90,28 +83,27 @@ func (s *settings) stillAccepts(ctx context.Context, caller routes.Caller) bool 
 }
 
 // challenge sets the WWW-Authenticate header.
-func (a *access) challenge(out *responder, r *http.Request, problem string, scopes []string) {
+func (h *httpRequest) challenge(problem string, scopes []string) {
 	params := []string{`realm="mcp"`}
 	if problem != "" {
 		params = append(params, fmt.Sprintf("error=%q", problem))
 	}
-	if a.live.settings().oidc != nil {
-		resource := a.resource(r)
+	if now := h.server.live.settings(); now.oidc != nil {
+		resource := now.resource(h.r)
 		params = append(params, fmt.Sprintf("resource_metadata=%q", resource.Scheme+"://"+resource.Host+metadataPath+strings.TrimSuffix(resource.EscapedPath(), "/")))
 		if len(scopes) > 0 {
 			params = append(params, fmt.Sprintf("scope=%q", strings.Join(scopes, " ")))
 		}
 	}
-	out.setHeader("Www-Authenticate", "Bearer "+strings.Join(params, ", "))
+	h.out.setHeader("Www-Authenticate", "Bearer "+strings.Join(params, ", "))
 }
 
-// resource is the endpoint's URL as this client knows it.
-func (a *access) resource(r *http.Request) *url.URL {
-	now := a.live.settings()
-	if public, err := url.Parse(now.config.Server.PublicURL); err == nil && public.Host != "" {
+// resource is the endpoint's URL as this client knows it. The settings must accept tokens.
+func (s *settings) resource(r *http.Request) *url.URL {
+	if public, err := url.Parse(s.config.Server.PublicURL); err == nil && public.Host != "" {
 		return public
 	}
-	if audience, err := url.Parse(now.oidc.Audience); err == nil && audience.Host == r.Host {
+	if audience, err := url.Parse(s.oidc.Audience); err == nil && audience.Host == r.Host {
 		return audience
 	}
 	if r.TLS != nil {
@@ -122,22 +114,22 @@ func (a *access) resource(r *http.Request) *url.URL {
 
 // advertisedScopes are what a client should ask for. It could not learn of them later, since routes that
 // it may not call are not listed.
-func (a *access) advertisedScopes() []string {
-	if oidc := a.live.settings().oidc; oidc != nil && oidc.Scopes != nil {
+func (l *liveConfig) advertisedScopes() []string {
+	if oidc := l.settings().oidc; oidc != nil && oidc.Scopes != nil {
 		return oidc.Scopes
 	}
-	return a.live.tables.Peek().Scopes.Advertised()
+	return l.tables.Peek().Scopes.Advertised()
 }
 
-func (a *access) serveMetadata(w http.ResponseWriter, r *http.Request) {
-	now := a.live.settings()
+func (s *Server) serveMetadata(w http.ResponseWriter, r *http.Request) {
+	now := s.live.settings()
 	if now.oidc == nil || !now.site.allowsHost(r.Host) {
 		http.NotFound(w, r)
 		return
 	}
-	metadata := protocol.Object{}.WithText("resource", a.resource(r).String()).With("authorization_servers", protocol.QuoteAll([]string{now.oidc.Issuer})).
+	metadata := protocol.Object{}.WithText("resource", now.resource(r).String()).With("authorization_servers", protocol.QuoteAll([]string{now.oidc.Issuer})).
 		With("bearer_methods_supported", protocol.QuoteAll([]string{"header"}))
-	if scopes := a.advertisedScopes(); len(scopes) > 0 {
+	if scopes := s.live.advertisedScopes(); len(scopes) > 0 {
 		metadata = metadata.With("scopes_supported", protocol.QuoteAll(scopes))
 	}
 	h := w.Header()
@@ -147,17 +139,24 @@ func (a *access) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(metadata.Raw())
 }
 
-// errorStatus sets the headers that tell a client how to get past an error, and gives the status that goes with them.
-func (a *access) errorStatus(out *responder, r *http.Request, x *exchange, problem *protocol.Error) int {
+// errorStatus gives the HTTP status of an error in answer to a request that was well formed, and sets the headers that
+// tell a client how to get past it.
+func (h *httpRequest) errorStatus(problem *protocol.Error) int {
+	live, caller := h.server.live, &h.req.Caller
 	switch data, _ := protocol.ParseObject(problem.Data); {
 	case problem.Code == protocol.CodeRateLimited && data.Get(policy.RetryAfterKey).Kind() == '0':
-		out.setHeader("Retry-After", string(data.Get(policy.RetryAfterKey)))
-	case problem.Code == protocol.CodeForbidden && data.Get(policy.ScopesKey) != nil && x.req.Caller.Claims != nil:
+		h.out.setHeader("Retry-After", string(data.Get(policy.RetryAfterKey)))
+	case problem.Code == protocol.CodeForbidden && data.Get(policy.ScopesKey) != nil && caller.Claims != nil:
 		// Some clients ask for just these, and would lose the scopes that they have.
-		known := slices.Concat(a.advertisedScopes(), a.live.tables.Peek().Scopes.Granting)
-		held := slices.DeleteFunc(slices.Clone(x.req.Caller.Scopes), func(scope string) bool { return !slices.Contains(known, scope) })
-		a.challenge(out, r, "insufficient_scope", append(held, protocol.UnquoteAll(data.Get(policy.ScopesKey))...))
+		known := slices.Concat(live.advertisedScopes(), live.tables.Peek().Scopes.Granting)
+		held := slices.DeleteFunc(slices.Clone(caller.Scopes), func(scope string) bool { return !slices.Contains(known, scope) })
+		h.challenge("insufficient_scope", append(held, protocol.UnquoteAll(data.Get(policy.ScopesKey))...))
 		return http.StatusForbidden
+	case !h.revision.Modern():
+	case problem.Code == protocol.CodeMethodNotFound:
+		return http.StatusNotFound
+	case problem.Code == protocol.CodeHeaderMismatch, problem.Code == protocol.CodeMissingCapability, problem.Code == protocol.CodeUnsupportedVersion:
+		return http.StatusBadRequest
 	}
-	return x.status(problem)
+	return http.StatusOK
 }

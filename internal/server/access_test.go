@@ -87,3 +87,23 @@ func TestRetiringATableHoldsNoRequestUp(t *testing.T) {
 	r.Swap(r.table(shop), func() { r.post(request(1, "acme/whoami", "{}")).want(`"result"`) })
 	r.Swap(r.table(shop), func() {})
 }
+
+func TestAChallengeOutlastsAReloadThatDropsTheIssuer(t *testing.T) {
+	r := start(t, shop)
+	tables := []*routes.Table{r.table(shop + withKeys), r.table(shop + "auth: {oidc: {issuer: '" + r.web.URL + "', audience: shop}}")}
+	r.Swap(tables[0], func() {})
+	var swaps sync.WaitGroup
+	defer swaps.Wait()
+	swaps.Go(func() {
+		for i := range 20_000 {
+			r.Swap(tables[i%2], func() {})
+		}
+	})
+	for range 5_000 {
+		w := httptest.NewRecorder()
+		r.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "http://localhost"+server.Endpoint, nil))
+		if w.Code != http.StatusUnauthorized {
+			t.Fatalf("got %d %s, want 401", w.Code, w.Body)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"slices"
 	"sync"
 
@@ -70,17 +69,11 @@ func (d *dispatcher) runBatch(members []*exchange, send func(protocol.Batch)) {
 		}
 		requests.Go(func() {
 			defer d.running.remove(x.scope, call)
-			responses[i] = d.respondUnlessCancelled(ctx, x)
+			if response := d.respond(ctx, x); ctx.Err() == nil && !x.dropped {
+				responses[i] = &response
+			}
 		})
 	}
 	requests.Wait()
 	send(slices.DeleteFunc(responses, func(m *protocol.Message) bool { return m == nil }))
-}
-
-func (d *dispatcher) respondUnlessCancelled(ctx context.Context, x *exchange) *protocol.Message {
-	response := d.respond(ctx, x)
-	if ctx.Err() != nil || x.dropped {
-		return nil
-	}
-	return &response
 }

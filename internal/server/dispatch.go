@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 
+	"go.uber.org/zap"
+
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server/peers"
 	"mcpproxy/internal/server/subscriptions"
@@ -12,15 +14,17 @@ import (
 
 // dispatcher serves messages, whatever transport they came by.
 type dispatcher struct {
+	log       *zap.Logger
 	live      *liveConfig
 	bus       *peers.Bus
 	streams   *subscriptions.Streams
 	sessions  *sessions
 	questions *questions
-	listeners *listeners
 	running   runningCalls
 	// inFlight counts the admitted calls, and shed those that were refused because there were too many.
 	inFlight, shed atomic.Int64
+	// closing is closed when the server starts to shut down.
+	closing <-chan struct{}
 }
 
 // parseAndAdmit reads a message into x, prepares it and admits it.
@@ -64,7 +68,7 @@ func (d *dispatcher) respond(ctx context.Context, x *exchange) protocol.Message 
 		defer x.release()
 	}
 	if x.listens() {
-		result, problem := d.listeners.listen(ctx, x)
+		result, problem := d.listen(ctx, x)
 		return x.response(&d.live.tables.Peek().Identity, result, problem)
 	}
 	result, problem := d.dispatch(ctx, x, x.table.Table)
@@ -99,7 +103,7 @@ func (d *dispatcher) dispatch(ctx context.Context, x *exchange, table *routes.Ta
 		return routes.Result{}, d.sessions.subscribe(ctx, x, table)
 	}
 	if x.revision < protocol.Rev20250326 && x.req.Peer != nil {
-		x.req.Peer = downgradingPeer{x.req.Peer, x.revision}
+		x.req.Peer = progressWithoutMessage{x.req.Peer}
 	}
 	return table.Converse(ctx, &x.req, func(ctx context.Context, _ string, q protocol.Question) (protocol.Raw, *protocol.Error) {
 		return d.questions.ask(ctx, x, q)
@@ -127,27 +131,4 @@ func (d *dispatcher) accept(ctx context.Context, x *exchange) *protocol.Error {
 // ignores reports whether a notification is one of the protocol's own, which no route sees.
 func (d *dispatcher) ignores(method string) bool {
 	return protocol.Reserved(method) && !d.live.tables.Peek().Declares(method)
-}
-
-// capabilities are the same whatever the config holds now, since a legacy session keeps what it was told
-// and a reload may add a tool at any time.
-func capabilities(identity *routes.Identity, revision protocol.Revision) protocol.Raw {
-	declared := protocol.Object{
-		{Name: "tools", Value: protocol.Raw(`{"listChanged":true}`)},
-		{Name: "prompts", Value: protocol.Raw(`{"listChanged":true}`)},
-		{Name: "resources", Value: protocol.Raw(`{"listChanged":true,"subscribe":true}`)},
-		{Name: "completions", Value: protocol.Raw(`{}`)},
-		{Name: "logging", Value: protocol.Raw(`{}`)},
-	}
-	if len(identity.Extensions) > 0 {
-		declared = declared.With("extensions", identity.Extensions.Raw())
-	}
-	return revision.ServerCapabilities(declared).Raw()
-}
-
-// Discover gives the result of server/discover.
-func Discover(identity *routes.Identity) routes.Result {
-	versions := protocol.QuoteAll(protocol.Revisions())
-	fields := protocol.Object{{Name: "supportedVersions", Value: versions}, {Name: "capabilities", Value: capabilities(identity, protocol.Latest)}}
-	return routes.Result{Fields: fields.WithText("instructions", identity.Instructions)}
 }

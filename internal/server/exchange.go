@@ -91,30 +91,24 @@ func (x *exchange) prepareModern() *protocol.Error {
 			return invalidMeta(protocol.MetaLogLevel, "is not a log level")
 		}
 	}
-	if overHTTP {
-		return checkMirrors(&x.req)
+	if !overHTTP {
+		return nil
 	}
-	return nil
-}
-
-// checkMirrors checks that the headers which repeat parts of the body agree with it.
-// https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http#server-validation
-func checkMirrors(req *routes.Request) *protocol.Error {
-	if problem := protocol.CheckHeader(req.Header, protocol.HeaderMethod, req.Method); problem != nil {
-		return problem
+	// The headers that repeat parts of the body must agree with it.
+	// https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http#server-validation
+	problem := protocol.CheckHeader(x.req.Header, protocol.HeaderMethod, x.msg.Method)
+	field := protocol.NameField(x.msg.Method)
+	if name, ok := protocol.Unquote(x.msg.Params.Get(field)); ok && field != "" && problem == nil {
+		return protocol.CheckHeader(x.req.Header, protocol.HeaderName, name)
 	}
-	if name, ok := protocol.Unquote(req.Params.Get(protocol.NameField(req.Method))); ok && protocol.NameField(req.Method) != "" {
-		return protocol.CheckHeader(req.Header, protocol.HeaderName, name)
-	}
-	return nil
+	return problem
 }
 
 func (x *exchange) prepareLegacy() *protocol.Error {
 	named := headerRevision(x.req.Header)
 	x.revision, x.req.LogLevel = protocol.LatestLegacy, defaultLogLevel
 	switch {
-	case named == "":
-	case !named.Known() && x.msg.Method != protocol.MethodInitialize:
+	case named != "" && !named.Known() && x.msg.Method != protocol.MethodInitialize:
 		return unsupportedVersion(named)
 	case named.Known() && named.Modern() && x.session == nil:
 		x.revision = named
@@ -131,13 +125,6 @@ func (x *exchange) prepareLegacy() *protocol.Error {
 	return nil
 }
 
-func headerRevision(header http.Header) protocol.Revision {
-	if values := header[protocol.HeaderVersion]; len(values) > 0 {
-		return protocol.Revision(values[0])
-	}
-	return ""
-}
-
 func unsupportedVersion(requested protocol.Revision) *protocol.Error {
 	problem := protocol.Errorf(protocol.CodeUnsupportedVersion, "Unsupported protocol version %.40q", requested)
 	supported := protocol.Revisions()
@@ -147,4 +134,11 @@ func unsupportedVersion(requested protocol.Revision) *protocol.Error {
 		supported = []protocol.Revision{protocol.Latest}
 	}
 	return problem.WithData(map[string]any{"supported": protocol.QuoteAll(supported), "requested": string(requested)})
+}
+
+func headerRevision(header http.Header) protocol.Revision {
+	if values := header[protocol.HeaderVersion]; len(values) > 0 {
+		return protocol.Revision(values[0])
+	}
+	return ""
 }

@@ -9,17 +9,9 @@ import (
 	"mcpproxy/routes"
 )
 
-// listeners serves listening streams: subscriptions/listen, and the one stream of a legacy session.
-type listeners struct {
-	live     *liveConfig
-	sessions *sessions
-	streams  *subscriptions.Streams
-	closing  <-chan struct{}
-}
-
 // listen serves subscriptions/listen until the client leaves or the server shuts down. It holds no table.
 // https://modelcontextprotocol.io/specification/2026-07-28/basic/patterns/subscriptions
-func (l *listeners) listen(ctx context.Context, x *exchange) (routes.Result, *protocol.Error) {
+func (d *dispatcher) listen(ctx context.Context, x *exchange) (routes.Result, *protocol.Error) {
 	if x.req.Peer == nil {
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: subscriptions/listen needs an Accept header with text/event-stream")
 	}
@@ -28,40 +20,40 @@ func (l *listeners) listen(ctx context.Context, x *exchange) (routes.Result, *pr
 	if problem != nil {
 		return routes.Result{}, problem
 	}
-	stream, problem := l.streams.Open("", x.req.Owner(), wants, l.live.settings().limits.Sessions)
+	stream, problem := d.streams.Open("", x.req.Owner(), wants, d.live.settings().limits.Sessions)
 	if problem != nil {
 		return routes.Result{}, problem
 	}
-	defer l.streams.Close(stream)
+	defer d.streams.Close(stream)
 	// The stream may last for days, so it lets go of the bytes of its request.
 	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller, Header: x.req.Header}
 	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
 	ack := protocol.Message{Method: protocol.NoteAcknowledged, Params: protocol.Object{{Name: "notifications", Value: agreed.Raw()}}, Meta: meta}
 	if x.req.Peer.Send(&ack) == nil {
-		l.relay(ctx, stream, &x.req, x.req.Peer, meta, nil)
+		d.relay(ctx, stream, &x.req, x.req.Peer, meta, nil)
 	}
 	return routes.Result{Meta: meta}, nil
 }
 
-// openForSession opens the stream on which a legacy session hears of changes.
-func (l *listeners) openForSession(session *session, req routes.Request) (*subscriptions.Stream, *protocol.Error) {
+// openSessionStream opens the stream on which a legacy session hears of changes.
+func (d *dispatcher) openSessionStream(session *session, req routes.Request) (*subscriptions.Stream, *protocol.Error) {
 	wants := routes.ListChanges()
 	for _, uri := range session.uris() {
 		wants = append(wants, subscriptions.Updated(uri))
 	}
 	req.Session = session.id
-	return l.streams.Open(session.id, req.Owner(), wants, l.live.settings().limits.Sessions)
+	return d.streams.Open(session.id, req.Owner(), wants, d.live.settings().limits.Sessions)
 }
 
 // relay sends a stream's changes to the client that made req, each with meta, until the stream ends. Over HTTP it also
 // ends when the caller's credential expires or a reload withdraws it. Session, unless nil, is kept from expiring.
-func (l *listeners) relay(ctx context.Context, stream *subscriptions.Stream, req *routes.Request, client routes.Peer, meta protocol.Object, session *session) {
+func (d *dispatcher) relay(ctx context.Context, stream *subscriptions.Stream, req *routes.Request, client routes.Peer, meta protocol.Object, session *session) {
 	var (
 		touch, expiry <-chan time.Time
 		reloaded      chan struct{} // of the settings that the caller was last checked against
 	)
 	authorized := func() bool {
-		now := l.live.settings()
+		now := d.live.settings()
 		if req.Header == nil || reloaded == now.replaced {
 			return true
 		}
@@ -78,21 +70,21 @@ func (l *listeners) relay(ctx context.Context, stream *subscriptions.Stream, req
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.closing:
+		case <-d.closing:
 			return
 		case <-expiry:
 			return
 		case <-reloaded:
 		case <-touch:
-			_, _ = l.sessions.load(ctx, session.id, session.caller, session.ttl) // a failure shows on the session's next request
+			_, _ = d.sessions.load(ctx, session.id, session.caller, session.ttl) // a failure shows on the session's next request
 		case _, open := <-stream.Wake:
 			// A reload that took the caller's key away may also be what woke the stream.
 			if !open || !authorized() {
 				return
 			}
-			for _, change := range l.streams.TakePending(stream) {
+			for _, change := range d.streams.TakePending(stream) {
 				notice := protocol.Message{Method: change.Method, Params: protocol.Object{}.WithText("uri", change.URI), Meta: meta}
-				if subscriptions.Allowed(ctx, l.live.tables, req, change) && client.Send(&notice) != nil {
+				if subscriptions.Allowed(ctx, d.live.tables, req, change) && client.Send(&notice) != nil {
 					return
 				}
 			}

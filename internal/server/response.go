@@ -1,8 +1,6 @@
 package server
 
 import (
-	"net/http"
-
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
@@ -41,28 +39,40 @@ func inputRequired(revision protocol.Revision, pending *protocol.Pending) protoc
 	return result.WithText(protocol.ParamState, pending.State)
 }
 
-// downgradingPeer takes out of notifications what an old revision lacks.
-type downgradingPeer struct {
-	routes.Peer
-	revision protocol.Revision
-}
+// progressWithoutMessage is a client from before 2025-03-26, when progress had no message.
+type progressWithoutMessage struct{ routes.Peer }
 
-func (p downgradingPeer) Send(m *protocol.Message) error {
+func (p progressWithoutMessage) Send(m *protocol.Message) error {
 	own := *m
-	own.Params = p.revision.Notification(m.Method, m.Params)
+	if m.Method == protocol.NoteProgress {
+		own.Params = m.Params.Without("message")
+	}
 	return p.Peer.Send(&own)
 }
 
-// status is the HTTP status of an error in answer to a request that was well formed.
-func (x *exchange) status(problem *protocol.Error) int {
-	if !x.revision.Modern() {
-		return http.StatusOK
+// capabilities are the same whatever the config holds now, since a legacy session keeps what it was told
+// and a reload may add a tool at any time.
+func capabilities(identity *routes.Identity, revision protocol.Revision) protocol.Raw {
+	declared := protocol.Object{
+		{Name: "tools", Value: protocol.Raw(`{"listChanged":true}`)},
+		{Name: "prompts", Value: protocol.Raw(`{"listChanged":true}`)},
+		{Name: "resources", Value: protocol.Raw(`{"listChanged":true,"subscribe":true}`)},
+		{Name: "completions", Value: protocol.Raw(`{}`)},
+		{Name: "logging", Value: protocol.Raw(`{}`)},
 	}
-	switch problem.Code {
-	case protocol.CodeMethodNotFound:
-		return http.StatusNotFound
-	case protocol.CodeHeaderMismatch, protocol.CodeMissingCapability, protocol.CodeUnsupportedVersion:
-		return http.StatusBadRequest
+	if revision < protocol.Rev20250326 {
+		declared = declared.Without("completions")
 	}
-	return http.StatusOK
+	// Clients read extensions in every revision.
+	if len(identity.Extensions) > 0 {
+		declared = declared.With("extensions", identity.Extensions.Raw())
+	}
+	return declared.Raw()
+}
+
+// Discover gives the result of server/discover.
+func Discover(identity *routes.Identity) routes.Result {
+	versions := protocol.QuoteAll(protocol.Revisions())
+	fields := protocol.Object{{Name: "supportedVersions", Value: versions}, {Name: "capabilities", Value: capabilities(identity, protocol.Latest)}}
+	return routes.Result{Fields: fields.WithText("instructions", identity.Instructions)}
 }

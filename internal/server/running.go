@@ -70,20 +70,17 @@ func (r *runningCalls) cancel(scope, idKey string) {
 func (r *runningCalls) cancelScope(scope string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.scopes[scope].cancelFrom()
+	for call := r.scopes[scope]; call != nil; call = call.next {
+		call.cancel()
+	}
 }
 
 func (r *runningCalls) cancelAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, call := range r.scopes {
-		call.cancelFrom()
-	}
-}
-
-// cancelFrom cancels a call and the older ones of its scope.
-func (c *runningCall) cancelFrom() {
-	for ; c != nil; c = c.next {
-		c.cancel()
+		for ; call != nil; call = call.next {
+			call.cancel()
+		}
 	}
 }

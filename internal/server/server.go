@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server/peers"
 	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/internal/store"
@@ -39,13 +40,12 @@ type Options struct {
 // Server answers MCP clients. Swap must be called before it serves.
 type Server struct {
 	dispatcher
-	opts   Options
-	access *access
+	opts Options
 	// largeBodyBytes is the size of the large HTTP bodies that are being read or served.
 	largeBodyBytes atomic.Int64
-
-	// closing is closed, by drain, when the server starts to shut down.
-	closing        <-chan struct{}
+	// unauthorized counts the requests that were refused for their credentials.
+	unauthorized atomic.Int64
+	// drain closes closing, and stopBus stops listening to other replicas.
 	drain, stopBus func()
 }
 
@@ -53,14 +53,12 @@ type Server struct {
 func New(opts Options) *Server {
 	opts.KeepAlive = cmp.Or(opts.KeepAlive, defaultKeepAlive)
 	open, drain := context.WithCancel(context.Background())
-	s := &Server{opts: opts, closing: open.Done(), drain: drain}
+	s := &Server{dispatcher: dispatcher{log: opts.Logger, closing: open.Done()}, opts: opts, drain: drain}
 	s.live = &liveConfig{tables: opts.Tables}
-	s.access = &access{live: s.live, log: opts.Logger}
 	s.bus = &peers.Bus{Store: opts.Store, Logger: opts.Logger, Tables: opts.Tables, Replica: opts.Replica, Local: opts.Local}
 	s.streams = subscriptions.New(opts.Tables, s.closing)
 	s.sessions = &sessions{live: s.live, log: opts.Logger, bus: s.bus, streams: s.streams}
 	s.questions = &questions{live: s.live, log: opts.Logger, bus: s.bus, closing: s.closing}
-	s.listeners = &listeners{live: s.live, sessions: s.sessions, streams: s.streams, closing: s.closing}
 	s.stopBus = s.bus.Listen(peers.Handlers{Signal: s.onSignal, Answer: s.questions.deliver, Handover: s.serveHandover})
 	return s
 }
@@ -93,7 +91,7 @@ type Stats struct {
 
 // Stats counts for this replica.
 func (s *Server) Stats() Stats {
-	return Stats{InFlight: int(s.inFlight.Load()), Streams: s.streams.Len(), Shed: int(s.shed.Load()), Unauthorized: int(s.access.unauthorized.Load())}
+	return Stats{InFlight: int(s.inFlight.Load()), Streams: s.streams.Len(), Shed: int(s.shed.Load()), Unauthorized: int(s.unauthorized.Load())}
 }
 
 // Sessions counts the legacy sessions of all replicas.
@@ -111,4 +109,53 @@ func (s *Server) Identify(ctx context.Context, header http.Header) (routes.Calle
 		return routes.Caller{}, nil, err
 	}
 	return caller, table, nil
+}
+
+// Announce tells the subscribers of every replica about a change.
+func (s *Server) Announce(ctx context.Context, change routes.Change) {
+	s.bus.Signal(ctx, peers.Signal{Kind: peers.Changed, Method: change.Method, Key: change.URI})
+}
+
+// Changed tells this replica's subscribers about a change, such as a reload, that each replica finds for itself.
+// Concerns, unless nil, chooses among them.
+func (s *Server) Changed(change routes.Change, concerns func(routes.Owner) bool) {
+	s.streams.Broadcast(change, concerns)
+}
+
+// onSignal acts on a signal from any replica, this one included.
+func (s *Server) onSignal(signal peers.Signal) {
+	switch signal.Kind {
+	case peers.CallCancelled:
+		s.running.cancel(signal.Session, signal.Key)
+	case peers.SessionEnded:
+		s.running.cancelScope(signal.Session)
+		s.streams.EndSession(signal.Session)
+		if s.opts.OnSessionEnd != nil {
+			s.opts.OnSessionEnd(signal.Session)
+		}
+	case peers.StreamOpened:
+		// A message must go to only one of a session's streams.
+		if signal.Key != s.opts.Replica {
+			s.streams.EndSession(signal.Session)
+		}
+	case peers.Subscribed, peers.Unsubscribed:
+		s.streams.SetSubscribed(signal.Session, signal.Key, signal.Kind == peers.Subscribed)
+	case peers.Changed:
+		s.Changed(routes.Change{Method: signal.Method, URI: signal.Key}, nil)
+	}
+}
+
+// serveHandover serves a request from another replica under this one's credentials and limits, as if it had come here.
+func (s *Server) serveHandover(ctx context.Context, header http.Header, message []byte, client routes.Peer) (id protocol.Raw, result routes.Result, problem *protocol.Error) {
+	caller, table, err := s.Identify(ctx, header)
+	if err != nil {
+		return nil, result, Unidentified(err)
+	}
+	defer table.Release()
+	x := &exchange{req: routes.Request{Header: header, Peer: client, Caller: caller}}
+	if problem = s.parseAndAdmit(x, message, table.Config.Server.Limits.Depth); problem == nil {
+		defer s.leave(x)
+		result, problem = table.Serve(ctx, &x.req)
+	}
+	return x.msg.ID, result, problem
 }

@@ -46,8 +46,6 @@ type session struct {
 
 func (s *session) uris() []string { return protocol.UnquoteAll(s.subscribed) }
 
-func (s *session) key() store.Key { return store.Key{Group: s.id} }
-
 func (s *session) encode() []byte {
 	return protocol.Object{}.WithText("revision", string(s.revision)).WithText("caller", s.caller).WithText("level", string(s.logLevel)).
 		With("client", s.client.Info).With("capabilities", s.client.Capabilities).With("subscribed", s.subscribed).Raw()
@@ -73,7 +71,7 @@ var errNoSession = errors.New("no such session")
 // load finds a caller's session, and counts that as using it.
 func (s *sessions) load(ctx context.Context, id, caller string, ttl time.Duration) (*session, error) {
 	found := &session{id: id, ttl: ttl}
-	data, err := s.live.settings().sessions.Touch(ctx, found.key(), ttl)
+	data, err := s.live.settings().sessions.Touch(ctx, store.Key{Group: found.id}, ttl)
 	if err != nil {
 		return nil, err
 	}
@@ -88,13 +86,13 @@ func (s *sessions) load(ctx context.Context, id, caller string, ttl time.Duratio
 func (s *sessions) update(ctx context.Context, current *session, change func(*session)) *protocol.Error {
 	space := s.live.settings().sessions
 	for done := current == nil; !done; {
-		old, err := space.Get(ctx, current.key())
+		old, err := space.Get(ctx, store.Key{Group: current.id})
 		if err == nil && (old == nil || current.decode(old) != nil) {
 			return sessionGone()
 		}
 		if err == nil {
 			change(current)
-			done, err = space.Swap(ctx, current.key(), old, current.encode(), current.ttl)
+			done, err = space.Swap(ctx, store.Key{Group: current.id}, old, current.encode(), current.ttl)
 		}
 		if err != nil {
 			return s.writeFailed(ctx, err, false)
@@ -142,7 +140,7 @@ func (s *sessions) initialize(ctx context.Context, x *exchange, identity *routes
 	if x.req.Header != nil {
 		opened.ttl = s.live.settings().limits.SessionIdle
 	}
-	if _, err := s.live.settings().sessions.Swap(ctx, opened.key(), nil, opened.encode(), opened.ttl); err != nil {
+	if _, err := s.live.settings().sessions.Swap(ctx, store.Key{Group: opened.id}, nil, opened.encode(), opened.ttl); err != nil {
 		return routes.Result{}, s.writeFailed(ctx, err, true)
 	}
 	x.opened, x.revision = opened, opened.revision
@@ -160,7 +158,7 @@ func (s *sessions) setLevel(ctx context.Context, x *exchange) *protocol.Error {
 
 // end forgets a session, and stops its stream and its calls on every replica.
 func (s *sessions) end(ctx context.Context, ended *session) error {
-	err := s.live.settings().sessions.Delete(ctx, ended.key())
+	err := s.live.settings().sessions.Delete(ctx, store.Key{Group: ended.id})
 	if err == nil {
 		s.bus.Signal(ctx, peers.Signal{Kind: peers.SessionEnded, Session: ended.id})
 	}

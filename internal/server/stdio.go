@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -19,7 +20,6 @@ import (
 // stdioConn is one client on a pair of byte streams.
 type stdioConn struct {
 	*dispatcher
-	log    *zap.Logger
 	out    *protocol.LineWriter
 	caller routes.Caller
 	// scope names its calls among the runningCalls.
@@ -31,7 +31,7 @@ type stdioConn struct {
 	work chan func()
 	idle atomic.Int32
 
-	// receiving is last while a line is handled, and guards the rest.
+	// receiving is held while a line is handled, and guards the rest.
 	receiving sync.Mutex
 	session   *session
 	// handled is closed once the latest notification's route has run, which later messages wait for.
@@ -43,7 +43,7 @@ type stdioConn struct {
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
 	open, closeInput := context.WithCancel(ctx)
 	defer closeInput()
-	c := &stdioConn{dispatcher: &s.dispatcher, log: s.opts.Logger, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open, work: make(chan func())}
+	c := &stdioConn{dispatcher: &s.dispatcher, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open, work: make(chan func())}
 	defer context.AfterFunc(ctx, func() {
 		s.running.cancelScope(c.scope)
 		c.out.Abort(errors.New("the client did not read its answers in time"))
@@ -123,20 +123,15 @@ func (c *stdioConn) receive(line []byte) {
 		c.log.Warn("refused a notification", zap.Int("code", problem.Code))
 	case x.msg.IsResponse() || x.msg.Method == protocol.NoteCancelled:
 		_ = c.accept(c.open, x) // an answer that is refused fails the call that asked
-	case x.changesSession():
+	case x.msg.IsRequest() && !x.revision.Modern() && slices.Contains(sessionMethods, x.msg.Method):
 		c.changeSession(x)
 	default:
 		c.start(x)
 	}
 }
 
-func (x *exchange) changesSession() bool {
-	switch x.msg.Method {
-	case protocol.MethodInitialize, protocol.MethodSetLevel, protocol.MethodSubscribe, protocol.MethodUnsubscribe:
-		return x.msg.IsRequest() && !x.revision.Modern()
-	}
-	return false
-}
+// sessionMethods are the legacy requests that open or change a session.
+var sessionMethods = []string{protocol.MethodInitialize, protocol.MethodSetLevel, protocol.MethodSubscribe, protocol.MethodUnsubscribe}
 
 // changeSession answers before the next line is read, since that line depends on the change.
 func (c *stdioConn) changeSession(x *exchange) {
@@ -150,10 +145,10 @@ func (c *stdioConn) changeSession(x *exchange) {
 		_ = c.sessions.end(c.open, c.session) // a second handshake replaces the first either way
 	}
 	c.session = x.opened
-	if stream, problem := c.listeners.openForSession(x.opened, x.req); problem == nil {
+	if stream, problem := c.openSessionStream(x.opened, x.req); problem == nil {
 		c.tasks.Go(func() {
 			defer c.streams.Close(stream)
-			c.listeners.relay(c.open, stream, &routes.Request{Caller: c.caller}, c, nil, nil)
+			c.relay(c.open, stream, &routes.Request{Caller: c.caller}, c, nil, nil)
 		})
 	}
 }

@@ -3,9 +3,12 @@
 package subscriptions
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
@@ -13,7 +16,12 @@ import (
 
 // Streams is the listening streams of one replica.
 type Streams struct {
-	upstreams upstreamSync
+	tables  *routes.Current
+	closing <-chan struct{}
+	// syncing lets one pass over the upstreams run at a time. It is a channel, so that a shutdown need not wait for it.
+	syncing chan struct{}
+	// syncsAsked counts the requests for a pass, and syncsCovered is how many of them had come when the latest pass began.
+	syncsAsked, syncsCovered atomic.Int64
 
 	mu  sync.Mutex // guards the maps, and every Stream's wants and pending
 	all map[*Stream]struct{}
@@ -36,8 +44,8 @@ type Stream struct {
 // New makes an empty set of streams. Once closing is closed, nothing waits for its turn to update upstreams.
 func New(tables *routes.Current, closing <-chan struct{}) *Streams {
 	return &Streams{
-		upstreams: upstreamSync{tables: tables, closing: closing, lock: make(chan struct{}, 1)},
-		all:       map[*Stream]struct{}{}, bySession: map[string]*Stream{}, byChange: map[routes.Change]map[*Stream]struct{}{},
+		tables: tables, closing: closing, syncing: make(chan struct{}, 1),
+		all: map[*Stream]struct{}{}, bySession: map[string]*Stream{}, byChange: map[routes.Change]map[*Stream]struct{}{},
 	}
 }
 
@@ -174,4 +182,51 @@ func (s *Streams) Len() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.all)
+}
+
+// syncWait is how long a subscription waits to take effect on an upstream. One that takes longer does so later.
+const syncWait = 2 * time.Second
+
+// SyncUpstreams subscribes upstreams to exactly the resources that streams want. Calls that come during a pass share the next.
+func (s *Streams) SyncUpstreams() {
+	request := s.syncsAsked.Add(1)
+	select {
+	case s.syncing <- struct{}{}:
+		defer func() { <-s.syncing }()
+	case <-s.closing:
+		return
+	}
+	if s.syncsCovered.Load() >= request {
+		return
+	}
+	s.syncsCovered.Store(s.syncsAsked.Load())
+	ctx, cancel := context.WithTimeout(context.Background(), syncWait)
+	defer cancel()
+	table := s.tables.Acquire()
+	defer table.Release()
+	table.Follow(ctx, s.urisByOwner())
+}
+
+// urisByOwner gives the URIs that each owner's streams want, sorted.
+func (s *Streams) urisByOwner() map[routes.Owner][]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	uris := map[routes.Owner][]string{}
+	for change, streams := range s.byChange {
+		if change.URI == "" {
+			continue
+		}
+		for stream := range streams {
+			uris[stream.owner] = append(uris[stream.owner], change.URI)
+		}
+	}
+	for owner, list := range uris {
+		slices.Sort(list)
+		uris[owner] = slices.Compact(list)
+	}
+	return uris
+}
+
+func hasResources(wants []routes.Change) bool {
+	return slices.ContainsFunc(wants, func(change routes.Change) bool { return change.URI != "" })
 }
