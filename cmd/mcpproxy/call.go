@@ -6,15 +6,21 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"mcpproxy/config/node"
 	"mcpproxy/internal/app"
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server"
 	"mcpproxy/routes"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/pool"
 )
 
 func callCommand() *cobra.Command {
@@ -49,7 +55,9 @@ func callCommand() *cobra.Command {
 		if err := remote.replaceConfig(ctx, cmd, &opts); err != nil {
 			return err
 		}
-		defer remote.close()
+		if remote.pool != nil {
+			defer remote.pool.Close()
+		}
 		proxy, err := app.Start(ctx, opts)
 		if err != nil {
 			return err
@@ -65,7 +73,8 @@ func callCommand() *cobra.Command {
 			kind = protocol.Notification
 		}
 		req := table.Request(kind, args[0], params)
-		req.Caller.Scopes, req.Peer = *scopes, &printer{cmd: cmd}
+		user := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
+		req.Caller.Scopes, req.Peer = *scopes, user
 		switch {
 		case remote.service == nil:
 		case kind == protocol.Notification:
@@ -76,26 +85,31 @@ func callCommand() *cobra.Command {
 			return remote.callDirectly(ctx, cmd, args[0], "from")
 		}
 		if req.Method == protocol.MethodDiscover {
-			return printResult(cmd, req, server.Discover(&table.Identity))
+			return printResult(cmd, req.Method, server.Discover(&table.Identity))
 		}
 		var result routes.Result
 		var problem *protocol.Error
-		user := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
 		if kind == protocol.Notification {
 			problem = table.Notify(ctx, req)
 		} else {
 			result, problem = table.Converse(ctx, req, user.ask)
 		}
 		if preview.request != "" {
-			return preview.print(cmd, proxy)
+			request := proxy.Mask(strings.TrimSuffix(preview.request, "\n\n"))
+			return printLine(cmd, authorization.ReplaceAllString(request, "${1}"+mask.Stars))
 		}
-		if *dry {
-			cmd.PrintErrln(preview.note())
+		if preview.exposesMCP {
+			cmd.PrintErrln(noRequest + "; tools that an MCP upstream exposes are unknown without contacting it")
+		} else if *dry {
+			cmd.PrintErrln(noRequest)
 		}
-		if problem != nil || kind == protocol.Notification {
+		if problem != nil {
 			return reportFailure(cmd, table.Table, args[0], problem)
 		}
-		return printResult(cmd, req, result)
+		if kind == protocol.Notification {
+			return nil
+		}
+		return printResult(cmd, req.Method, result)
 	}
 	return cmd
 }
@@ -121,3 +135,56 @@ func readParams(cmd *cobra.Command, args []string) (protocol.Object, error) {
 	}
 	return nil, fmt.Errorf(`params must be a JSON object, such as '{"query": "mcp"}': %s`, strings.TrimPrefix(err.Error(), "jsontext: "))
 }
+
+func printResult(cmd *cobra.Command, method string, result routes.Result) error {
+	fields := protocol.JoinMeta(result.Fields, result.Meta)
+	if err := printLine(cmd, protocol.Indented(fields.Raw())); err != nil {
+		return err
+	}
+	if method == protocol.MethodCallTool && fields.True("isError") {
+		return errReported
+	}
+	return nil
+}
+
+func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem *protocol.Error) error {
+	cmd.PrintErrf("error %d: %s\n", problem.Code, problem.Message)
+	if problem.Data != nil {
+		cmd.PrintErrln(protocol.Indented(problem.Data))
+	}
+	var names []string
+	for _, kind := range protocol.Kinds() {
+		names = append(names, table.Names(kind)...)
+	}
+	if !slices.Contains(names, name) {
+		for _, reason := range table.Unreached() {
+			cmd.PrintErrln(reason)
+		}
+		if hint := node.DidYouMean(name, names); hint != "" {
+			cmd.PrintErrln(hint)
+		}
+	}
+	return errReported
+}
+
+const noRequest = "dry run: the call made no upstream request"
+
+// dryRun keeps the first request of a call, and ends the call there.
+type dryRun struct {
+	stop    context.CancelFunc
+	once    sync.Once
+	request string
+	// exposesMCP means that an MCP upstream exposes things, which a dry run can't learn of.
+	exposesMCP bool
+}
+
+func (d *dryRun) upstreams(specs []upstream.Spec) (*upstream.Set, error) {
+	d.exposesMCP = slices.ContainsFunc(specs, func(s upstream.Spec) bool { return s.Config.Type == "mcp" && s.Config.Expose != nil })
+	return pool.DryRun(specs, buildVersion(), func(request string) {
+		d.once.Do(func() { d.request = request })
+		d.stop()
+	})
+}
+
+// authorization finds a credential that was put together for this call, which the proxy's masker does not know.
+var authorization = regexp.MustCompile(`(?m)^(Authorization: (?:Basic|Bearer) ).*`)

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"mcpproxy/config"
+	"mcpproxy/routes"
 )
 
 //go:embed starter.yaml
@@ -38,4 +42,15 @@ func initCommand() *cobra.Command {
 		return printLine(cmd, fmt.Sprintf("Wrote %s. Serve it with: mcpproxy serve -c %[1]s", *path))
 	}
 	return cmd
+}
+
+func schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of config files, for editors",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return printLine(cmd, strings.TrimSpace(string(config.JSONSchema(routes.Language().Steps))))
+		},
+	}
 }

@@ -2,11 +2,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -50,4 +52,29 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand(), checkCommand(), testCommand(), callCommand(), importCommand(), initCommand(), schemaCommand(), versionCommand())
 	root.AddCommand(describeCommand(), diffCommand())
 	return root
+}
+
+// version is set by the linker for a release.
+var version string
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return printLine(cmd, "mcpproxy "+buildVersion()) },
+	}
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "(devel)" && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return cmp.Or(version, "dev")
+}
+
+// printLine prints a line on a command's standard output.
+func printLine(cmd *cobra.Command, text any) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
+	return err
 }

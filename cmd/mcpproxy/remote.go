@@ -110,7 +110,7 @@ func (r *remote) callDirectly(ctx context.Context, cmd *cobra.Command, method, l
 	if err != nil {
 		return fmt.Errorf("%s, which servers %s %s lack, failed: %w", method, lacking, protocol.Latest, err)
 	}
-	return printResult(cmd, &routes.Request{Method: method}, routes.Result{Fields: result.Fields, Meta: result.Meta})
+	return printResult(cmd, method, routes.Result{Fields: result.Fields, Meta: result.Meta})
 }
 
 // notify sends a notification of any name, where a table would pass on none in the protocol's namespaces.
@@ -119,10 +119,4 @@ func (r *remote) notify(ctx context.Context, req *routes.Request) error {
 		return fmt.Errorf("sending %s: the server %w", req.Method, err)
 	}
 	return nil
-}
-
-func (r *remote) close() {
-	if r.pool != nil {
-		r.pool.Close()
-	}
 }

@@ -49,7 +49,7 @@ func Append(dst []byte, v any, order *Order) ([]byte, error) {
 		if math.IsInf(v, 0) || math.IsNaN(v) {
 			return dst, fmt.Errorf("%v is not a number that JSON can hold", v)
 		}
-		return appendFloat(dst, v), nil
+		return jsontext.AppendFloat(dst, v, 64), nil
 	case Number:
 		return append(dst, v...), nil
 	case Raw:
@@ -72,8 +72,6 @@ func AppendString[T ~string | ~[]byte](dst []byte, text T) []byte {
 
 // Quote gives text as a JSON string.
 func Quote(text string) Raw { return AppendString(make([]byte, 0, len(text)+2), text) }
-
-func appendFloat(dst []byte, f float64) []byte { return jsontext.AppendFloat(dst, f, 64) }
 
 func appendList(dst []byte, list []any, order *Order) (_ []byte, err error) {
 	dst = append(dst, '[')

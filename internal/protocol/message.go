@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -161,7 +162,7 @@ func (e *messageParts) check(m *Message) *Error {
 		if e.notObject != "" {
 			return Errorf(CodeInvalidParams, "Invalid params for %s: %s must be an object", m.Method, e.notObject)
 		}
-		if e.unknown != "" && strings.EqualFold(e.unknown, "params") {
+		if strings.EqualFold(e.unknown, "params") {
 			return invalid(`%q is not "params": keys are case-sensitive`, e.unknown)
 		}
 	case e.failure != nil:
@@ -192,4 +193,39 @@ func tooDeep(data []byte, limit int) bool {
 		}
 	}
 	return true
+}
+
+func validID(id Raw) bool {
+	return id.Kind() == '"' || id.Kind() == '0' && bytes.IndexByte(id, '.') < 0 && bytes.LastIndexByte(id, '-') <= 0
+}
+
+// FindID gives the id of a message that is malformed or cut short, or nil if the readable part has none.
+func FindID(data []byte) (id Raw) {
+	r := newReader(data, lenient)
+	defer r.release()
+	// The walk is expected to fail somewhere; what counts is whether it passed the id first.
+	_ = r.members(func(name string) error {
+		v, err := r.raw()
+		if err == nil && name == "id" && id == nil && validID(v) && v.IsValid() && int(r.InputOffset()) < len(data) {
+			id = v
+		}
+		return err
+	})
+	if id == nil {
+		// Some clients write the id last. One closing brace after it shows that it is the message's own.
+		if found := lastID.FindSubmatch(data[max(len(data)-tailBytes, 0):]); found != nil && Raw(found[1]).IsValid() {
+			return found[1]
+		}
+	}
+	return id
+}
+
+var lastID = regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(?:,\s*"\w+"\s*:\s*"[^"\\]*"\s*)*}\s*$`)
+
+// IDKey is equal for two ids exactly when they name the same request: 1 and "1" differ, "a" and "\u0061" do not.
+func IDKey(id Raw) string {
+	if text, ok := Unquote(id); ok {
+		return `"` + text
+	}
+	return string(id)
 }

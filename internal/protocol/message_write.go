@@ -1,6 +1,8 @@
 package protocol
 
-import "bytes"
+import (
+	"bytes"
+)
 
 // Append writes the message as one line of JSON.
 func (m *Message) Append(dst []byte) []byte {
@@ -53,7 +55,7 @@ func (m *Message) Parts() [][]byte {
 }
 
 func (m *Message) appendPayload(dst []byte, payload Object) []byte {
-	dst = payload.AppendMembers(append(dst, '{'))
+	dst = payload.appendMembers(append(dst, '{'))
 	if len(m.Meta) > 0 {
 		dst = m.Meta.Append(AppendKey(dst, "_meta"))
 	}
@@ -67,3 +69,35 @@ func (m *Message) Size() int {
 
 // Bytes gives the message as one line of JSON.
 func (m *Message) Bytes() []byte { return m.Append(make([]byte, 0, m.Size())) }
+
+// Frame is what a transport carries as one unit: a *Message or a Batch.
+type Frame interface {
+	Append(dst []byte) []byte
+	Size() int
+}
+
+// Batch is the responses to a batch, which only 2025-03-26 has.
+type Batch []*Message
+
+// IsBatch reports whether what a client sent is a list of messages.
+func IsBatch(data []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("[")) }
+
+// Append implements Frame.
+func (b Batch) Append(dst []byte) []byte {
+	dst = append(dst, '[')
+	for i, m := range b {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = m.Append(dst)
+	}
+	return append(dst, ']')
+}
+
+// Size implements Frame.
+func (b Batch) Size() (size int) {
+	for _, m := range b {
+		size += m.Size()
+	}
+	return size
+}

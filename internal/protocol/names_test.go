@@ -59,7 +59,7 @@ func TestClientDeclares(t *testing.T) {
 
 func TestDecodeHeaderRefuses(t *testing.T) {
 	for _, value := range []string{"é", "a\nb", "=?base64?!?=", "=?base64?/w==?="} {
-		if text, err := DecodeHeader(value); err == nil {
+		if text, err := decodeHeader(value); err == nil {
 			t.Errorf("%q was read as %q", value, text)
 		}
 	}
@@ -71,7 +71,7 @@ func FuzzHeader(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		value := EncodeHeader(text)
-		back, err := DecodeHeader(value)
+		back, err := decodeHeader(value)
 		if !plainASCII(value) || value != strings.TrimSpace(value) || utf8.ValidString(text) && (err != nil || back != text) {
 			t.Fatalf("sent as %q, read as %q, %v", value, back, err)
 		}

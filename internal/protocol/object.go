@@ -201,8 +201,8 @@ func (o Object) Filter(keep func(name string) bool) Object {
 	return o
 }
 
-// AppendMembers writes the members into the object that is open at the end of dst.
-func (o Object) AppendMembers(dst []byte) []byte {
+// appendMembers writes the members into the object that is open at the end of dst.
+func (o Object) appendMembers(dst []byte) []byte {
 	for _, m := range o {
 		dst = append(AppendKey(dst, m.Name), m.Value...)
 	}
@@ -211,7 +211,7 @@ func (o Object) AppendMembers(dst []byte) []byte {
 
 // Append writes the object as JSON.
 func (o Object) Append(dst []byte) []byte {
-	return append(o.AppendMembers(append(dst, '{')), '}')
+	return append(o.appendMembers(append(dst, '{')), '}')
 }
 
 // Size is about how many bytes Append writes.

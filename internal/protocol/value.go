@@ -123,20 +123,20 @@ func (r *reader) value() (any, error) {
 
 // ParseNumber gives a JSON number as an int or a float64 if that keeps its digits, and otherwise as a Number.
 func ParseNumber(text string) any {
-	if isDigits(text) {
+	if isInteger(text) {
 		if n, err := strconv.Atoi(text); err == nil && text != "-0" {
 			return n
 		}
 		return Number(text)
 	}
 	var buf [32]byte
-	if f, err := strconv.ParseFloat(text, 64); err == nil && string(appendFloat(buf[:0], f)) == text {
+	if f, err := strconv.ParseFloat(text, 64); err == nil && string(jsontext.AppendFloat(buf[:0], f, 64)) == text {
 		return f
 	}
 	return Number(text)
 }
 
-func isDigits(text string) bool {
+func isInteger(text string) bool {
 	for i := range len(text) {
 		if c := text[i]; c == '.' || c == 'e' || c == 'E' {
 			return false

@@ -4,8 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -130,7 +133,10 @@ func (r *Redis) Space(name string, bounds Bounds) Space {
 	space := r.spaces[name]
 	if space == nil {
 		// The braces put a space's keys in one slot of a cluster, as its script needs.
-		space = newRedisSpace(r, fmt.Sprintf("mcpproxy:%d:{%s:%s}:", format, r.name, url.QueryEscape(name)), bounds)
+		prefix := fmt.Sprintf("mcpproxy:%d:{%s:%s}:", format, r.name, url.QueryEscape(name))
+		space = &redisSpace{store: r, values: prefix + "values", names: prefix + "names", expiries: prefix + "expiries"}
+		space.bounds.Store(&bounds) // before its first sweep
+		space.circuit = r.newCircuit(space.sweep)
 		r.spaces[name] = space
 	}
 	space.bounds.Store(&bounds)
@@ -143,5 +149,92 @@ func (r *Redis) Close() error {
 	err := r.client.Close()
 	r.tasks.Wait()
 	_ = r.local.Close() // it can't fail
+	return err
+}
+
+// channel has the database's number in it because Redis shares channels between databases.
+func (r *Redis) channel(topic string) string {
+	return fmt.Sprintf("mcpproxy:%d:%s:%d:%s", format, r.name, r.db, topic)
+}
+
+// Publish implements Store.
+func (r *Redis) Publish(ctx context.Context, topic string, message []byte) error {
+	_ = r.local.Publish(ctx, topic, message) // it can't fail
+	return r.publishing.do(func(ctx context.Context) error { return r.publish(ctx, topic, message) })
+}
+
+func (r *Redis) publish(ctx context.Context, topic string, message []byte) error {
+	command := "publish"
+	if r.sharded {
+		command = "spublish"
+	}
+	return r.send(ctx, command, r.channel(topic), r.origin+" "+string(message)).Err()
+}
+
+// Subscribe implements Store. It waits briefly for Redis to confirm, so that a replica that serves also hears.
+func (r *Redis) Subscribe(topic string, receive func([]byte)) (stop func()) {
+	stopLocal := r.local.Subscribe(topic, receive)
+	ctx, cancel := context.WithCancel(r.ctx)
+	attempted := make(chan struct{})
+	r.tasks.Go(func() { r.keepListening(ctx, topic, receive, sync.OnceFunc(func() { close(attempted) })) })
+	select {
+	case <-attempted:
+	case <-time.After(redisTimeout / 2):
+	}
+	return func() { stopLocal(); cancel() }
+}
+
+// keepListening hears the other replicas until ctx ends. It calls attempted when an attempt has succeeded or failed.
+func (r *Redis) keepListening(ctx context.Context, topic string, receive func([]byte), attempted func()) {
+	broken := false
+	confirmed := func() {
+		if broken {
+			broken = false
+			r.noteRecovery(true)
+		}
+		attempted()
+	}
+	for again := true; again; again = waitToRetry(ctx) {
+		if err := r.listen(ctx, topic, receive, confirmed); ctx.Err() == nil {
+			r.noteOutage(err, !broken)
+			broken = true
+		}
+		attempted()
+	}
+	if broken {
+		r.noteRecovery(false)
+	}
+}
+
+// listen lasts as long as one connection. A silent one is pinged, and given up if it stays silent.
+func (r *Redis) listen(ctx context.Context, topic string, receive func([]byte), confirmed func()) error {
+	conn := r.client.Subscribe(ctx)
+	closeConn := func() { _ = conn.Close() } // a second close is the only failure
+	defer closeConn()
+	defer context.AfterFunc(ctx, closeConn)()
+	subscribe := conn.Subscribe
+	if r.sharded {
+		subscribe = conn.SSubscribe
+	}
+	err := subscribe(ctx, r.channel(topic))
+	for awaitingReply := true; err == nil; {
+		var got any
+		got, err = conn.ReceiveTimeout(ctx, redisTimeout)
+		awaitingReply = !awaitingReply && errors.Is(err, os.ErrDeadlineExceeded)
+		if awaitingReply {
+			err = conn.Ping(ctx)
+		}
+		switch got := got.(type) {
+		case *redis.Subscription:
+			if got.Count == 0 {
+				return errors.New("a channel has moved to another node")
+			}
+			confirmed()
+		case *redis.Message:
+			if origin, message, _ := strings.Cut(got.Payload, " "); origin != r.origin && ctx.Err() == nil {
+				receive([]byte(message))
+			}
+		}
+	}
 	return err
 }

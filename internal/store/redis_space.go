@@ -23,13 +23,6 @@ type redisSpace struct {
 	circuit                 *circuit
 }
 
-func newRedisSpace(r *Redis, prefix string, bounds Bounds) *redisSpace {
-	s := &redisSpace{store: r, values: prefix + "values", names: prefix + "names", expiries: prefix + "expiries"}
-	s.bounds.Store(&bounds)
-	s.circuit = r.newCircuit(s.sweep)
-	return s
-}
-
 // sweep drops expired entries for a short while. Writes drop them too, and the next sweep goes on.
 func (s *redisSpace) sweep(ctx context.Context) error {
 	for start := time.Now(); ; {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -132,5 +133,24 @@ func (c collector) collectServer(out chan<- prometheus.Metric) {
 	out <- sample("store_up", "1 if the store answered during this scrape.", oneIf(err == nil))
 	if err == nil {
 		out <- sample("sessions", "Legacy sessions in the store, which all replicas share.", sessions)
+	}
+}
+
+// family describes the three metrics that a series gives.
+type family struct{ total, failures, latency *prometheus.Desc }
+
+func (f family) collect(out chan<- prometheus.Metric, s *series, labels ...string) {
+	var count uint64
+	buckets := make(map[float64]uint64, len(bounds))
+	for i := range s.buckets {
+		count += s.buckets[i].Load()
+		if i < len(bounds) {
+			buckets[bounds[i].Seconds()] = count
+		}
+	}
+	out <- prometheus.MustNewConstMetric(f.total, prometheus.CounterValue, float64(count), labels...)
+	out <- prometheus.MustNewConstHistogram(f.latency, count, float64(s.totalMicros.Load())/1e6, buckets, labels...)
+	for failure, n := range s.failures.Range {
+		out <- prometheus.MustNewConstMetric(f.failures, prometheus.CounterValue, float64(n.(*atomic.Uint64).Load()), append(labels, failure.(string))...)
 	}
 }

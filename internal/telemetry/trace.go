@@ -115,7 +115,7 @@ func (t *Tracer) BeginHTTP(ctx context.Context, name string, req *upstream.HTTPR
 		if resp != nil {
 			span.SetAttributes(attribute.Int("http.response.status_code", resp.Status))
 		}
-		endSpan(span, failureLabel(statusOf(resp), err))
+		endSpan(span, failureLabel(resp, err))
 	}
 }
 
@@ -124,7 +124,7 @@ func (t *Tracer) BeginMCP(ctx context.Context, name string, call *upstream.Call)
 	span, carrier := t.startUpstreamSpan(ctx, name, "mcp.method.name", call.Method)
 	call.Header = withTrace(call.Header, carrier)
 	call.Meta = call.Meta.Without(tracestate).WithText(traceparent, carrier[traceparent]).WithText(tracestate, carrier[tracestate])
-	return func(_ *upstream.Result, err error) { endSpan(span, failureLabel(0, err)) }
+	return func(_ *upstream.Result, err error) { endSpan(span, failureLabel(nil, err)) }
 }
 
 // startUpstreamSpan starts the span of an upstream request, and gives what carries it there.

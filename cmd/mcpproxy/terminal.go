@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +17,20 @@ import (
 	"mcpproxy/internal/schema"
 )
 
-// terminal puts a call's questions to the person who made it.
+// terminal shows a call's notifications to the person who made it, and puts its questions to them.
 type terminal struct {
 	cmd   *cobra.Command
 	lines *bufio.Scanner
+	// sending keeps notifications from mixing.
+	sending sync.Mutex
+}
+
+// Send implements routes.Peer.
+func (t *terminal) Send(m *protocol.Message) error {
+	t.sending.Lock()
+	defer t.sending.Unlock()
+	t.cmd.PrintErrln(m.Method, string(m.Params.Without(protocol.MetaProgressToken).Raw()))
+	return nil
 }
 
 // line reads one answer, and reports false once there are no more.
