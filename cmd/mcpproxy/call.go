@@ -47,10 +47,10 @@ func callCommand() *cobra.Command {
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
-		opts := app.Options{Source: *source, Local: true, Untested: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}
+		opts := app.Options{Source: *source, Local: true, SkipTests: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}
 		preview := &dryRun{stop: stop}
 		if *dry {
-			opts.Upstreams, opts.Unshared = preview.upstreams, true
+			opts.Upstreams, opts.MemoryStore = preview.upstreams, true
 		}
 		if err := remote.replaceConfig(ctx, cmd, &opts); err != nil {
 			return err

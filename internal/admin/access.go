@@ -15,8 +15,8 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// guarded keeps out the network until there is a token, and other sites always.
-func (h *handler) guarded(next http.Handler) http.Handler {
+// protectOrigin refuses other sites always, and the network until there is a token.
+func (h *handler) protectOrigin(next http.Handler) http.Handler {
 	forgery := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -25,25 +25,23 @@ func (h *handler) guarded(next http.Handler) http.Handler {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
 		if h.Tables.Peek().Config.Admin.Token == "" && !server.Loopback(h.Listen) {
-			h.refuse(w, http.StatusForbidden, "Beyond loopback only /metrics is served until admin.token is set")
+			h.writeError(w, http.StatusForbidden, "Beyond loopback only /metrics is served until admin.token is set")
 		} else if problem := h.checkSite(r); problem != nil {
-			h.refuse(w, http.StatusForbidden, "%s", problem.Message)
+			h.writeError(w, http.StatusForbidden, "%s", problem.Message)
 		} else if forgery.Check(r) != nil {
-			h.refuse(w, http.StatusForbidden, "Only the console's own pages may change anything from a browser")
+			h.writeError(w, http.StatusForbidden, "Only the console's own pages may change anything from a browser")
 		} else {
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-// scrapable lets anyone read who can reach the port, under any name. On loopback that must not include a rebound page.
-func (h *handler) scrapable(next http.Handler) http.Handler {
+// protectMetrics admits anyone who can reach the port, under any name. On loopback it still refuses DNS rebinding.
+func (h *handler) protectMetrics(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if server.Loopback(h.Listen) {
-			if problem := h.checkSite(r); problem != nil {
-				h.refuse(w, http.StatusForbidden, "%s", problem.Message)
-				return
-			}
+		if problem := h.checkSite(r); problem != nil && server.Loopback(h.Listen) {
+			h.writeError(w, http.StatusForbidden, "%s", problem.Message)
+			return
 		}
 		next.ServeHTTP(w, r)
 	})
@@ -53,7 +51,7 @@ func (h *handler) checkSite(r *http.Request) *protocol.Error {
 	cfg := h.Tables.Peek().Config
 	site := cfg.Server
 	if cfg.Admin.Token == "" {
-		// The Host check is then all that stands between a rebound page and the API.
+		// The Host check is then the API's only defence against DNS rebinding.
 		site.AllowedHosts = slices.DeleteFunc(slices.Clone(site.AllowedHosts), func(host string) bool { return host == "*" })
 	} else {
 		// The console's own origin, under whichever allowed name it was reached.
@@ -62,15 +60,16 @@ func (h *handler) checkSite(r *http.Request) *protocol.Error {
 	return server.CheckSite(&site, h.Listen, r)
 }
 
-// authorized asks for admin.token, if there is one. Comparing hashes hides its length too.
-func (h *handler) authorized(next http.Handler) http.Handler {
+// requireToken asks for admin.token, if there is one. Comparing hashes hides its length too.
+func (h *handler) requireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		token := h.Tables.Peek().Config.Admin.Token
 		want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(auth.Bearer(r.Header)))
-		// A reload may have removed the token since guarded looked.
-		if open := token == "" && server.Loopback(h.Listen); !open && (token == "" || subtle.ConstantTimeCompare(want[:], got[:]) != 1) {
+		// A reload may have removed the token since protectOrigin ran.
+		open := token == "" && server.Loopback(h.Listen)
+		if !open && (token == "" || subtle.ConstantTimeCompare(want[:], got[:]) != 1) {
 			w.Header().Set("Www-Authenticate", `Bearer realm="admin"`)
-			h.refuse(w, http.StatusUnauthorized, "Send admin.token in the header Authorization: Bearer TOKEN")
+			h.writeError(w, http.StatusUnauthorized, "Send admin.token in the header Authorization: Bearer TOKEN")
 			return
 		}
 		next.ServeHTTP(w, r)

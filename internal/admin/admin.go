@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -42,8 +44,10 @@ type Options struct {
 
 type handler struct {
 	Options
-	started time.Time
-	tries   tries
+	started      time.Time
+	runningTries atomic.Int32
+	// questions maps the id of each open question to the chan protocol.Raw that receives its answer.
+	questions sync.Map
 }
 
 // New makes the listener's handler. The settings that it obeys are those of the table being served.
@@ -69,18 +73,18 @@ func New(opts Options) http.Handler {
 		pages.Handle("GET /"+name, http.FileServerFS(console))
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/api/", h.guarded(h.authorized(h.known(api))))
-	mux.Handle("/", h.guarded(h.known(pages)))
+	mux.Handle("/api/", h.protectOrigin(h.requireToken(h.dispatch(api))))
+	mux.Handle("/", h.protectOrigin(h.dispatch(pages)))
 	if opts.Metrics != nil {
 		metrics := http.NewServeMux()
 		metrics.Handle("GET /metrics", opts.Metrics)
-		mux.Handle("/metrics", h.scrapable(h.known(metrics)))
+		mux.Handle("/metrics", h.protectMetrics(h.dispatch(metrics)))
 	}
 	return mux
 }
 
-// known refuses in JSON what mux has no handler for, where mux itself would answer in plain text.
-func (h *handler) known(mux *http.ServeMux) http.Handler {
+// dispatch refuses in JSON what mux has no handler for, where mux itself would answer in plain text.
+func (h *handler) dispatch(mux *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		lacks := func(method string) bool {
 			_, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
@@ -90,9 +94,9 @@ func (h *handler) known(mux *http.ServeMux) http.Handler {
 			mux.ServeHTTP(w, r)
 		} else if methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, lacks); len(methods) > 0 {
 			w.Header().Set("Allow", strings.Join(methods, ", "))
-			h.refuse(w, http.StatusMethodNotAllowed, "This path takes %s", strings.Join(methods, " or "))
+			h.writeError(w, http.StatusMethodNotAllowed, "This path takes %s", strings.Join(methods, " or "))
 		} else {
-			h.refuse(w, http.StatusNotFound, "No such path; the admin listener has /, /metrics and /api/{status,routes,upstreams,reload,state,calls,try}")
+			h.writeError(w, http.StatusNotFound, "No such path; the admin listener has /, /metrics and /api/{status,routes,upstreams,reload,state,calls,try}")
 		}
 	})
 }
@@ -101,21 +105,21 @@ func (h *handler) known(mux *http.ServeMux) http.Handler {
 func encode(v any) []byte {
 	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 	if err != nil {
-		return encode(refusal{"encoding the reply: " + err.Error()})
+		return encode(errorBody{"encoding the reply: " + err.Error()})
 	}
 	return append(data, '\n')
 }
 
-func reply(w http.ResponseWriter, status int, v any) {
+func writeJSON(w http.ResponseWriter, status int, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(encode(v)) // the client has left
 }
 
-type refusal struct {
+type errorBody struct {
 	Error string `json:"error"`
 }
 
-func (h *handler) refuse(w http.ResponseWriter, status int, format string, args ...any) {
-	reply(w, status, refusal{h.Masker.Text(fmt.Sprintf(format, args...))})
+func (h *handler) writeError(w http.ResponseWriter, status int, format string, args ...any) {
+	writeJSON(w, status, errorBody{h.Masker.Text(fmt.Sprintf(format, args...))})
 }

@@ -17,7 +17,7 @@ import (
 func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
 	table := h.Tables.Peek()
 	cfg := table.Config
-	reply(w, http.StatusOK, map[string]any{
+	writeJSON(w, http.StatusOK, map[string]any{
 		"name": h.Masker.Text(cfg.Server.Name), "version": h.Version, "started": h.started,
 		"auth": cfg.Auth != nil && !cfg.Auth.None, "mock": len(table.Mocks()) > 0, "capture": cfg.Admin.Capture,
 	})
@@ -58,7 +58,7 @@ func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
 		}
 		views = append(views, h.Masker.JSON(encode(view)))
 	}
-	reply(w, http.StatusOK, map[string]any{"routes": views})
+	writeJSON(w, http.StatusOK, map[string]any{"routes": views})
 }
 
 func source(at node.Pos) string {
@@ -99,7 +99,7 @@ func (h *handler) upstreams(w http.ResponseWriter, _ *http.Request) {
 			LastError: h.Masker.Text(health.LastError), Sessions: health.Sessions, Processes: health.Processes, Restarts: health.Restarts,
 		})
 	}
-	reply(w, http.StatusOK, map[string]any{"upstreams": views})
+	writeJSON(w, http.StatusOK, map[string]any{"upstreams": views})
 }
 
 func (h *handler) resetState(w http.ResponseWriter, r *http.Request) {
@@ -112,15 +112,56 @@ func (h *handler) resetState(w http.ResponseWriter, r *http.Request) {
 	}
 	kinds, known := map[string][]string{"": served, "only=live": {"live"}, "only=mock": {"mock"}}[r.URL.RawQuery]
 	if !known {
-		h.refuse(w, http.StatusBadRequest, "The query must be only=live or only=mock, or be left out to reset the state that this process serves")
+		h.writeError(w, http.StatusBadRequest, "The query must be only=live or only=mock, or be left out to reset the state that this process serves")
 		return
 	}
 	for _, kind := range kinds {
 		if err := h.Tables.Peek().ResetState(r.Context(), kind == "mock"); err != nil {
-			h.refuse(w, http.StatusServiceUnavailable, "Resetting the %s state: %v", kind, err)
+			h.writeError(w, http.StatusServiceUnavailable, "Resetting the %s state: %v", kind, err)
 			return
 		}
 	}
 	h.Logger.Info("reset the state", zap.Strings("state", kinds))
 	w.WriteHeader(http.StatusNoContent)
+}
+
+// ReloadStatus is how loading the config has gone. The load at start counts as the first attempt.
+type ReloadStatus struct {
+	// OK means that the last attempt is being served.
+	OK          bool      `json:"ok"`
+	LastAttempt time.Time `json:"last_attempt"`
+	LastSuccess time.Time `json:"last_success"`
+	Attempts    int       `json:"attempts"`
+	Failures    int       `json:"failures"`
+	// Problems are those of the last attempt, warnings included.
+	Problems []Problem `json:"problems"`
+	// NeedRestart names the changed settings that a reload can't apply.
+	NeedRestart []string `json:"need_restart"`
+}
+
+// Problem is one thing wrong with a config, with secrets masked.
+type Problem struct {
+	File    string `json:"file,omitzero"`
+	Line    int    `json:"line,omitzero"`
+	Column  int    `json:"column,omitzero"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitzero"`
+	Warning bool   `json:"warning,omitzero"`
+	// Excerpt is the line as it was written, and under it a caret.
+	Excerpt string `json:"excerpt,omitzero"`
+}
+
+func (h *handler) reloadStatus(w http.ResponseWriter, _ *http.Request) {
+	writeJSON(w, http.StatusOK, h.ReloadStatus())
+}
+
+func (h *handler) reload(w http.ResponseWriter, r *http.Request) {
+	if h.Reload(r.Context()) != nil {
+		return // the client has left
+	}
+	if status := h.ReloadStatus(); status.OK {
+		writeJSON(w, http.StatusOK, status)
+	} else {
+		writeJSON(w, http.StatusUnprocessableEntity, status)
+	}
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -14,15 +15,7 @@ import (
 
 // callView is an entry as the API gives it.
 type callView struct {
-	ID        uint64         `json:"id"`
-	Time      time.Time      `json:"time"`
-	Kind      protocol.Kind  `json:"kind,omitzero"`
-	Route     string         `json:"route"`
-	Caller    string         `json:"caller"`
-	Outcome   string         `json:"outcome"`
-	Code      int            `json:"code,omitzero"`
-	Took      float64        `json:"took_ms"`
-	Mocked    bool           `json:"mocked,omitzero"`
+	callSummary
 	Captured  bool           `json:"captured"`
 	Params    protocol.Raw   `json:"params,omitzero"`
 	Result    protocol.Raw   `json:"result,omitzero"`
@@ -38,20 +31,13 @@ type stepView struct {
 	As      string             `json:"as,omitzero"`
 	Source  string             `json:"source,omitzero"`
 	Depth   int                `json:"depth"`
-	At      float64            `json:"at_ms"`
-	Took    float64            `json:"took_ms"`
+	At      milliseconds       `json:"at_ms"`
+	Took    milliseconds       `json:"took_ms"`
 	Outcome engine.StepOutcome `json:"outcome"`
 }
 
 type exchangeView struct {
-	Upstream string       `json:"upstream"`
-	Method   string       `json:"method"`
-	Login    bool         `json:"login,omitzero"`
-	Status   int          `json:"status,omitzero"`
-	Code     int          `json:"code,omitzero"`
-	Error    string       `json:"error,omitzero"`
-	At       float64      `json:"at_ms"`
-	Took     float64      `json:"took_ms"`
+	exchange
 	Request  *messageView `json:"request,omitzero"`
 	Response *messageView `json:"response,omitzero"`
 }
@@ -62,13 +48,18 @@ type messageView struct {
 	Body    protocol.Raw      `json:"body,omitzero"`
 }
 
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+// milliseconds is a duration that is written as a number of milliseconds, to three places.
+type milliseconds time.Duration
+
+// MarshalJSON implements json.Marshaler.
+func (d milliseconds) MarshalJSON() ([]byte, error) {
+	return strconv.AppendFloat(nil, float64(time.Duration(d).Microseconds())/1000, 'f', -1, 64), nil
+}
 
 func (e *entry) summary(masker *mask.Masker) callView {
-	return callView{
-		ID: e.id, Time: e.start, Kind: e.kind, Route: masker.Text(e.route), Caller: masker.Text(e.caller), Outcome: e.outcome, Code: e.code,
-		Took: milliseconds(e.took), Mocked: e.mocked, Captured: e.captured != nil,
-	}
+	view := callView{callSummary: e.callSummary, Captured: e.captured != nil}
+	view.Route, view.Caller = masker.Text(e.Route), masker.Text(e.Caller)
+	return view
 }
 
 // view masks again, for the secrets that have become known since the call.
@@ -82,11 +73,10 @@ func (e *entry) view(masker *mask.Masker) callView {
 	for _, s := range slices.SortedStableFunc(slices.Values(e.steps), byStart) {
 		view.Steps = append(view.Steps, stepView{s.info.Action, s.info.As, source(s.info.Pos), s.info.Depth, milliseconds(s.at), milliseconds(s.took), s.outcome})
 	}
-	for _, x := range slices.SortedStableFunc(slices.Values(e.exchanges), func(a, b *exchange) int { return cmp.Compare(a.at, b.at) }) {
-		view.Exchanges = append(view.Exchanges, exchangeView{
-			Upstream: x.upstream, Method: masker.Text(x.method), Login: x.login, Status: x.status, Code: x.code, Error: masker.Text(x.reason),
-			At: milliseconds(x.at), Took: milliseconds(x.took), Request: x.request.view(masker), Response: x.response.view(masker),
-		})
+	for _, x := range slices.SortedStableFunc(slices.Values(e.exchanges), func(a, b *exchange) int { return cmp.Compare(a.At, b.At) }) {
+		shown := exchangeView{*x, x.request.view(masker), x.response.view(masker)}
+		shown.Method, shown.Error = masker.Text(x.Method), masker.Text(x.Error)
+		view.Exchanges = append(view.Exchanges, shown)
 	}
 	return view
 }

@@ -25,8 +25,8 @@ const (
 type captured struct {
 	params, result, problem body
 
-	mu    sync.Mutex // guards spent
-	spent int
+	mu        sync.Mutex // guards keptBytes
+	keptBytes int
 }
 
 // body is the start of some text, or all of it.
@@ -81,15 +81,15 @@ func (c *captured) message(target string, header http.Header, data []byte) *mess
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	take := func(data []byte) body {
-		if c.spent >= maxExchanged {
+	keepPart := func(data []byte) body {
+		if c.keptBytes >= maxExchanged {
 			return body{size: len(data), cut: len(data) > 0}
 		}
-		limit := min(maxBody, maxExchanged-c.spent)
-		c.spent += min(len(data), limit)
+		limit := min(maxBody, maxExchanged-c.keptBytes)
+		c.keptBytes += min(len(data), limit)
 		return keep(data, limit)
 	}
-	return &message{take([]byte(target)), take(lines), take(data)}
+	return &message{keepPart([]byte(target)), keepPart(lines), keepPart(data)}
 }
 
 func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *routes.Result, problem *protocol.Error, exchanges []*exchange) {

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"errors"
-	"time"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/backend"
@@ -12,14 +11,17 @@ import (
 
 // exchange is one request to an upstream, with its retries.
 type exchange struct {
-	upstream, method string
-	at, took         time.Duration
-	// status is an HTTP status, and code that of an error.
-	status, code int
-	// reason is why there was no answer. It has no URL and no secret.
-	reason string
-	// login marks a request for credentials, of which nothing is ever captured.
-	login bool
+	Upstream string `json:"upstream"`
+	Method   string `json:"method"`
+	// Login marks a request for credentials, of which nothing is ever captured.
+	Login bool `json:"login,omitzero"`
+	// Status is an HTTP status, and Code that of an error.
+	Status int `json:"status,omitzero"`
+	Code   int `json:"code,omitzero"`
+	// Error is why there was no answer. It has no URL and no secret.
+	Error string       `json:"error,omitzero"`
+	At    milliseconds `json:"at_ms"`
+	Took  milliseconds `json:"took_ms"`
 	// request and response are nil unless they were captured.
 	request, response *message
 }
@@ -30,8 +32,8 @@ func (j *Journal) BeginHTTP(ctx context.Context, name string, req *upstream.HTTP
 	if e == nil {
 		return func(*upstream.HTTPResponse, error) {}
 	}
-	x := &exchange{upstream: name, method: req.Method, at: time.Since(e.start), login: backend.LoggingIn(ctx)}
-	if e.captured != nil && !x.login {
+	x := &exchange{Upstream: name, Method: req.Method, At: e.elapsed(), Login: backend.LoggingIn(ctx)}
+	if e.captured != nil && !x.Login {
 		target := req.Path + req.Link
 		if req.Query != "" {
 			target += "?" + req.Query
@@ -40,12 +42,12 @@ func (j *Journal) BeginHTTP(ctx context.Context, name string, req *upstream.HTTP
 	}
 	return func(resp *upstream.HTTPResponse, err error) {
 		if resp != nil {
-			x.status = resp.Status
+			x.Status = resp.Status
 			if x.request != nil {
 				x.response = e.captured.message("", resp.Header, resp.Body)
 			}
 		}
-		e.exchanged(x, err)
+		e.addExchange(x, err)
 	}
 }
 
@@ -55,9 +57,9 @@ func (j *Journal) BeginMCP(ctx context.Context, name string, call *upstream.Call
 	if e == nil {
 		return func(*upstream.Result, error) {}
 	}
-	x := &exchange{upstream: name, method: call.Method, at: time.Since(e.start)}
-	if len(x.method) > maxName {
-		x.method = e.route
+	x := &exchange{Upstream: name, Method: call.Method, At: e.elapsed()}
+	if len(x.Method) > maxName {
+		x.Method = e.Route
 	}
 	if e.captured != nil {
 		x.request = e.captured.message("", call.Header, call.Params.Raw())
@@ -70,18 +72,18 @@ func (j *Journal) BeginMCP(ctx context.Context, name string, call *upstream.Call
 				x.response = e.captured.message("", nil, result.Fields.Raw())
 			}
 		}
-		e.exchanged(x, err)
+		e.addExchange(x, err)
 	}
 }
 
-func (e *entry) exchanged(x *exchange, err error) {
-	x.took = time.Since(e.start) - x.at
+func (e *entry) addExchange(x *exchange, err error) {
+	x.Took = e.elapsed() - x.At
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
-		x.status, x.code, x.reason = failure.Status, failure.Code, failure.Reason
+		x.Status, x.Code, x.Error = failure.Status, failure.Code, failure.Reason
 	} else if refusal, ok := errors.AsType[*protocol.Error](err); ok {
-		x.code, x.reason = refusal.Code, "answered with an error"
+		x.Code, x.Error = refusal.Code, "answered with an error"
 	} else if err != nil {
-		x.reason = "had not answered when the call ended"
+		x.Error = "had not answered when the call ended"
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

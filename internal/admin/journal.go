@@ -2,8 +2,6 @@ package admin
 
 import (
 	"context"
-	"iter"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,9 +22,9 @@ const (
 
 // How a call ended.
 const (
-	outcomeOK    = "ok"
-	outcomeError = "error"
-	outcomeAsked = "input_required"
+	outcomeOK            = "ok"
+	outcomeError         = "error"
+	outcomeInputRequired = "input_required"
 )
 
 // Journal keeps the latest calls that have ended. It is a routes.Observer and an upstream.Observer.
@@ -44,17 +42,24 @@ func NewJournal(tables *routes.Current, masker *mask.Masker) *Journal {
 	return &Journal{tables: tables, masker: masker}
 }
 
+// callSummary is what is kept of every call.
+type callSummary struct {
+	ID      uint64        `json:"id"`
+	Time    time.Time     `json:"time"`
+	Kind    protocol.Kind `json:"kind,omitzero"`
+	Route   string        `json:"route"`
+	Caller  string        `json:"caller"`
+	Outcome string        `json:"outcome"`
+	Code    int           `json:"code,omitzero"`
+	Took    milliseconds  `json:"took_ms"`
+	Mocked  bool          `json:"mocked,omitzero"`
+}
+
 // entry is one call. It holds nothing of the request or the table, and does not change once it has ended.
 type entry struct {
-	id                     uint64
-	start                  time.Time
-	took                   time.Duration
-	kind                   protocol.Kind
-	route, caller, outcome string
-	code                   int
-	mocked                 bool
+	callSummary
 
-	mu        sync.Mutex // guards all below, since steps run side by side and a cache fill may outlive its call
+	mu        sync.Mutex // guards all below, since steps run concurrently and a cache fill may outlive its call
 	ended     bool
 	omitted   int32
 	steps     []stepRun
@@ -64,6 +69,8 @@ type entry struct {
 	// firstStep spares the commonest call an allocation.
 	firstStep [1]stepRun
 }
+
+func (e *entry) elapsed() milliseconds { return milliseconds(time.Since(e.Time)) }
 
 type stepRun struct {
 	info     *engine.StepInfo
@@ -75,23 +82,23 @@ type entryKey struct{}
 
 // Begin implements routes.Observer.
 func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	e := &entry{start: time.Now(), caller: req.Caller.Name(), route: name}
+	e := &entry{callSummary: callSummary{Time: time.Now(), Caller: req.Caller.Name(), Route: name}}
 	e.steps, req.Watcher = e.firstStep[:0], e
 	if route != nil {
-		e.kind, e.mocked = route.Kind, route.Mocked
+		e.Kind, e.Mocked = route.Kind, route.Mocked
 	}
 	switch {
 	case req.Method != protocol.MethodReadResource:
 	case route != nil: // a URI's variables are params, so a resource goes by its template
-		e.route = route.Name
+		e.Route = route.Name
 	default:
-		e.route = req.Method
+		e.Route = req.Method
 	}
-	if len(e.route) > maxName {
-		masked := j.masker.Text(e.route)
-		e.route = strings.Clone(masked[:min(len(masked), maxName)])
+	if len(e.Route) > maxName {
+		e.Route = protocol.Shorten(j.masker.Text(e.Route), maxName)
 	}
-	if table := j.tables.Peek(); e.mocked || table.Config.Admin.Capture || route == nil && table.Mocks().All() {
+	table := j.tables.Peek()
+	if e.Mocked || table.Config.Admin.Capture || route == nil && table.Mocks().All() {
 		e.captured = newCaptured(req)
 	}
 	if route != nil && route.CallsUpstream() {
@@ -101,14 +108,14 @@ func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, r
 }
 
 func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, problem *protocol.Error) {
-	e.took, e.code = time.Since(e.start), engine.Code(*result, problem)
+	e.Took, e.Code = e.elapsed(), engine.Code(*result, problem)
 	switch {
 	case result.Pending != nil:
-		e.outcome = outcomeAsked
-	case problem != nil || result.Failure != nil || e.kind == protocol.Tool && result.Fields.True("isError"):
-		e.outcome = outcomeError
+		e.Outcome = outcomeInputRequired
+	case problem != nil || result.Failure != nil || e.Kind == protocol.Tool && result.Fields.True("isError"):
+		e.Outcome = outcomeError
 	default:
-		e.outcome = outcomeOK
+		e.Outcome = outcomeOK
 	}
 	e.mu.Lock()
 	e.ended = true
@@ -116,8 +123,8 @@ func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, prob
 	if e.captured != nil {
 		e.captured.finish(j.masker, req, result, problem, e.exchanges)
 	}
-	e.id = j.last.Add(1)
-	j.slots[e.id%maxCalls].Store(e)
+	e.ID = j.last.Add(1)
+	j.slots[e.ID%maxCalls].Store(e)
 }
 
 // Stepped implements engine.Watcher.
@@ -130,7 +137,7 @@ func (e *entry) Stepped(info *engine.StepInfo, start time.Time, outcome engine.S
 	case len(e.steps) >= maxSteps && info.Depth > 0:
 		e.omitted++
 	default:
-		e.steps = append(e.steps, stepRun{info, start.Sub(e.start), took, outcome})
+		e.steps = append(e.steps, stepRun{info, start.Sub(e.Time), took, outcome})
 	}
 }
 
@@ -139,7 +146,7 @@ func (j *Journal) Clear() {
 	last := j.last.Load()
 	j.cleared.Store(last)
 	for i := range j.slots {
-		if e := j.slots[i].Load(); e != nil && e.id <= last {
+		if e := j.slots[i].Load(); e != nil && e.ID <= last {
 			j.slots[i].CompareAndSwap(e, nil)
 		}
 	}
@@ -147,20 +154,8 @@ func (j *Journal) Clear() {
 
 // find gives the entry with an id, or nil.
 func (j *Journal) find(id uint64) *entry {
-	if e := j.slots[id%maxCalls].Load(); e != nil && e.id == id && id > j.cleared.Load() {
+	if e := j.slots[id%maxCalls].Load(); e != nil && e.ID == id && id > j.cleared.Load() {
 		return e
 	}
 	return nil
-}
-
-// newestFirst gives the entries whose ids are above after.
-func (j *Journal) newestFirst(after uint64) iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
-		last := j.last.Load()
-		for id := last; id > after && last-id < maxCalls; id-- {
-			if e := j.find(id); e != nil && !yield(e) {
-				return
-			}
-		}
-	}
 }

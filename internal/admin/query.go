@@ -36,7 +36,7 @@ func parseQuery(raw string) (query, error) {
 			q.caller = value
 		case "outcome":
 			q.outcome = value
-			if !slices.Contains([]string{outcomeOK, outcomeError, outcomeAsked}, value) {
+			if !slices.Contains([]string{outcomeOK, outcomeError, outcomeInputRequired}, value) {
 				err = errors.New("expected ok, error or input_required")
 			}
 		case "params":
@@ -104,16 +104,21 @@ type callList struct {
 func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 	q, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
-		h.refuse(w, http.StatusBadRequest, "Invalid query: %v", err)
+		h.writeError(w, http.StatusBadRequest, "Invalid query: %v", err)
 		return
 	}
-	if table := h.Tables.Peek(); q.params != nil && !table.Config.Admin.Capture && len(table.Mocks()) == 0 {
-		h.refuse(w, http.StatusConflict, "Params are not kept, so they can't be searched; serve with --mock, or set admin.capture")
+	table := h.Tables.Peek()
+	if q.params != nil && !table.Config.Admin.Capture && len(table.Mocks()) == 0 {
+		h.writeError(w, http.StatusConflict, "Params are not kept, so they can't be searched; serve with --mock, or set admin.capture")
 		return
 	}
-	cleared := h.Journal.cleared.Load()
-	list := callList{Dropped: max(h.Journal.last.Load()-cleared, maxCalls) - maxCalls}
-	for e := range h.Journal.newestFirst(q.after) {
+	cleared, last := h.Journal.cleared.Load(), h.Journal.last.Load()
+	list := callList{Dropped: max(last-cleared, maxCalls) - maxCalls}
+	for id := last; id > q.after && last-id < maxCalls; id-- {
+		e := h.Journal.find(id)
+		if e == nil {
+			continue
+		}
 		view := e.summary(h.Masker)
 		if q.route != "" && !protocol.Match(q.route, view.Route) || q.caller != "" && q.caller != view.Caller || q.outcome != "" && q.outcome != view.Outcome {
 			continue
@@ -136,21 +141,21 @@ func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 		}
 		list.Calls = append(list.Calls, view)
 	}
-	reply(w, http.StatusOK, list)
+	writeJSON(w, http.StatusOK, list)
 }
 
 func (h *handler) call(w http.ResponseWriter, r *http.Request) {
 	id, _ := strconv.ParseUint(r.PathValue("id"), 10, 64) // no call has the id 0
 	if e := h.Journal.find(id); e != nil {
-		reply(w, http.StatusOK, e.view(h.Masker))
+		writeJSON(w, http.StatusOK, e.view(h.Masker))
 		return
 	}
-	h.refuse(w, http.StatusNotFound, "The journal has no such call; it keeps the latest %d", maxCalls)
+	h.writeError(w, http.StatusNotFound, "The journal has no such call; it keeps the latest %d", maxCalls)
 }
 
 func (h *handler) clearCalls(w http.ResponseWriter, r *http.Request) {
 	if r.URL.RawQuery != "" {
-		h.refuse(w, http.StatusBadRequest, "Clearing takes no filter: it forgets every call")
+		h.writeError(w, http.StatusBadRequest, "Clearing takes no filter: it forgets every call")
 		return
 	}
 	h.Journal.Clear()

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -23,19 +22,12 @@ import (
 
 const (
 	maxTries = 16
-	// writePatience is how long a client that has stopped reading may hold up its try.
-	writePatience = 30 * time.Second
+	// writeTimeout is how long a client that has stopped reading may hold up its try.
+	writeTimeout = 30 * time.Second
 )
 
-// tries is what the running tries share.
-type tries struct {
-	running atomic.Int32
-	// waiting maps the id of each open question to the chan protocol.Raw that takes its answer.
-	waiting sync.Map
-}
-
-// attempt is the request for a try. Nothing of the HTTP request that carries it reaches the route, least of all its token.
-type attempt struct {
+// tryRequest is the request for a try. Nothing of the HTTP request that carries it reaches the route, least of all its token.
+type tryRequest struct {
 	// Kind is guessed from Name if it is empty.
 	Kind       protocol.Kind     `json:"kind"`
 	Name       string            `json:"name"`
@@ -49,33 +41,33 @@ func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte,
 	limits := &h.Tables.Peek().Config.Server.Limits
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limits.MessageBytes)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		h.refuse(w, http.StatusRequestEntityTooLarge, "The body may have %d bytes at most (server.limits.message_bytes)", int64(limits.MessageBytes))
+		h.writeError(w, http.StatusRequestEntityTooLarge, "The body may have %d bytes at most (server.limits.message_bytes)", int64(limits.MessageBytes))
 		return nil, false
 	} else if err != nil {
-		h.refuse(w, http.StatusBadRequest, "The body was cut short, or took too long to arrive")
+		h.writeError(w, http.StatusBadRequest, "The body was cut short, or took too long to arrive")
 		return nil, false
 	}
 	object, err := protocol.ParseObject(data)
 	if err != nil {
-		h.refuse(w, http.StatusBadRequest, "The body must be a JSON object: %v", err)
+		h.writeError(w, http.StatusBadRequest, "The body must be a JSON object: %v", err)
 		return nil, false
 	}
 	if problem := protocol.ParseMessage(new(protocol.Message), (&protocol.Message{Method: "try", Params: object}).Bytes(), limits.Depth); problem != nil {
-		h.refuse(w, http.StatusBadRequest, "%s", problem.Message)
+		h.writeError(w, http.StatusBadRequest, "%s", problem.Message)
 		return nil, false
 	}
 	return data, true
 }
 
-func parseAttempt(data []byte) (a attempt, params protocol.Object, err error) {
+func parseTryRequest(data []byte) (a tryRequest, params protocol.Object, err error) {
 	err = json.Unmarshal(data, &a, json.RejectUnknownMembers(true))
-	switch misfit, _ := errors.AsType[*json.SemanticError](err); {
-	case misfit != nil && errors.Is(err, json.ErrUnknownName):
-		err = fmt.Errorf("unknown key %.100q; there are name, kind, params, credential and headers", misfit.JSONPointer.LastToken())
-	case misfit != nil && misfit.JSONPointer == "/headers":
+	switch invalid, _ := errors.AsType[*json.SemanticError](err); {
+	case invalid != nil && errors.Is(err, json.ErrUnknownName):
+		err = fmt.Errorf("unknown key %.100q; there are name, kind, params, credential and headers", invalid.JSONPointer.LastToken())
+	case invalid != nil && invalid.JSONPointer == "/headers":
 		err = errors.New("headers must be an object")
-	case misfit != nil:
-		err = fmt.Errorf("%.100s must be a string", misfit.JSONPointer[1:])
+	case invalid != nil:
+		err = fmt.Errorf("%.100s must be a string", invalid.JSONPointer[1:])
 	case err != nil:
 	case a.Name == "":
 		err = errors.New("name is missing")
@@ -95,14 +87,14 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	a, params, err := parseAttempt(data)
+	a, params, err := parseTryRequest(data)
 	if err != nil {
-		h.refuse(w, http.StatusBadRequest, "Invalid try: %v", err)
+		h.writeError(w, http.StatusBadRequest, "Invalid try: %v", err)
 		return
 	}
-	defer h.tries.running.Add(-1)
-	if h.tries.running.Add(1) > maxTries {
-		h.refuse(w, http.StatusTooManyRequests, "%d tries are running already", maxTries)
+	defer h.runningTries.Add(-1)
+	if h.runningTries.Add(1) > maxTries {
+		h.writeError(w, http.StatusTooManyRequests, "%d tries are running already", maxTries)
 		return
 	}
 	header := http.Header{}
@@ -113,7 +105,7 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 		header.Set("Authorization", "Bearer "+a.Credential)
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	out := &tryStream{w: w, masker: h.Masker.With(a.Credential), tries: &h.tries}
+	out := &tryStream{w: w, masker: h.Masker.With(a.Credential), questions: &h.questions}
 	caller, table, err := h.Identify(r.Context(), header)
 	if err != nil {
 		out.end(routes.Result{}, server.Unidentified(err))
@@ -122,7 +114,7 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	defer table.Release()
 	kind := cmp.Or(a.Kind, table.Find(a.Name))
 	req := table.Request(kind, a.Name, params)
-	req.Header, req.Caller, req.Peer, out.patience = header, caller, out, table.Config.Server.Limits.AskWait
+	req.Header, req.Caller, req.Peer, out.askWait = header, caller, out, table.Config.Server.Limits.AskWait
 	if kind == protocol.Notification {
 		out.end(routes.Result{}, table.Notify(r.Context(), req))
 	} else {
@@ -132,9 +124,9 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 
 // tryStream is the client's side of a try.
 type tryStream struct {
-	masker   *mask.Masker
-	tries    *tries
-	patience time.Duration
+	masker    *mask.Masker
+	questions *sync.Map
+	askWait   time.Duration
 
 	mu sync.Mutex // guards w, which is nil once the try has ended
 	w  http.ResponseWriter
@@ -148,7 +140,7 @@ func (s *tryStream) write(event string, value protocol.Object) error {
 		return io.ErrClosedPipe
 	}
 	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(writePatience)) // a connection that has failed shows in the write
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a connection that has failed shows in the write
 	_, err := s.w.Write(line)
 	return errors.Join(err, control.Flush(), control.SetWriteDeadline(time.Time{}))
 }
@@ -160,9 +152,9 @@ func (s *tryStream) Send(m *protocol.Message) error {
 
 func (s *tryStream) ask(ctx context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
 	id, answered := rand.Text(), make(chan protocol.Raw, 1)
-	s.tries.waiting.Store(id, answered)
-	defer s.tries.waiting.Delete(id)
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	s.questions.Store(id, answered)
+	defer s.questions.Delete(id)
+	ctx, cancel := context.WithTimeout(ctx, s.askWait)
 	defer cancel()
 	if s.write("question", protocol.Object{}.WithText("id", id).WithText("key", key).WithText("method", q.Method).With("params", q.Params.Raw())) == nil {
 		select {
@@ -191,9 +183,9 @@ func (h *handler) answer(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	answered, open := h.tries.waiting.LoadAndDelete(r.PathValue("id"))
+	answered, open := h.questions.LoadAndDelete(r.PathValue("id"))
 	if !open {
-		h.refuse(w, http.StatusNotFound, "No such question is waiting for an answer")
+		h.writeError(w, http.StatusNotFound, "No such question is waiting for an answer")
 		return
 	}
 	answered.(chan protocol.Raw) <- data

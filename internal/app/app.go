@@ -1,11 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"io"
-	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -18,6 +18,7 @@ import (
 	"mcpproxy/internal/record"
 	"mcpproxy/internal/server"
 	"mcpproxy/internal/store"
+	"mcpproxy/internal/telemetry"
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
@@ -25,7 +26,7 @@ import (
 	"mcpproxy/upstream/pool"
 )
 
-// catalogWait is how long a start or a reload waits to hear what its upstreams offer. One that takes longer joins later.
+// catalogWait is how long a start or a reload waits for the catalogs of its upstreams. One that takes longer joins later.
 const catalogWait = 3 * time.Second
 
 // Options is how to run a proxy.
@@ -35,15 +36,15 @@ type Options struct {
 	Local bool
 	// NoAuth allows listening beyond loopback with no auth key.
 	NoAuth bool
-	// Untested leaves out the config's tests, so that one that fails can be looked into.
-	Untested bool
-	// Unshared keeps everything in memory, whatever store the config names.
-	Unshared bool
+	// SkipTests leaves out the config's tests, so that one that fails can be looked into.
+	SkipTests bool
+	// MemoryStore keeps everything in memory, whatever store the config names.
+	MemoryStore bool
 	// Quiet leaves out log lines below warn.
 	Quiet   bool
 	Version string
 	Log     io.Writer
-	// Seed, unless nil, makes chance repeat.
+	// Seed, unless nil, makes random values repeat.
 	Seed *engine.Seed
 	// KeepAlive is for server.Options.
 	KeepAlive time.Duration
@@ -62,25 +63,25 @@ type App struct {
 	tables    routes.Current
 	server    *server.Server
 	observers []routes.Observer
-	// upstreamObservers follow what routes send to upstreams.
+	// upstreamObservers see what routes send to upstreams.
 	upstreamObservers []upstream.Observer
-	instruments
+	// meter and tracer are nil while they are off, and then cost a call nothing.
+	meter  *telemetry.Metrics
+	tracer *telemetry.Tracer
 	// replica names this process among those that share the store.
 	replica string
 	// recorder is nil unless Record has started one.
 	recorder *record.Recorder
 	// journal is nil without an admin listener.
-	journal *admin.Journal
-	// metrics, unless nil, is served at /metrics on the admin listener.
-	metrics      http.Handler
+	journal      *admin.Journal
 	reloadStatus atomic.Pointer[admin.ReloadStatus]
 	// grace is how long a shutdown waits for calls. It never falls, since a call may outlive its config.
 	grace atomic.Int64
 	// certificate is nil without TLS.
 	certificate atomic.Pointer[tls.Certificate]
 
-	// catalogChanged and reloadAsked wake the goroutine that rebuilds the table.
-	catalogChanged, reloadAsked chan struct{}
+	// catalogChanged and reloadRequested wake the goroutine that rebuilds the table.
+	catalogChanged, reloadRequested chan struct{}
 	// reloadAwaited takes a channel to close once the reload that it asks for has ended.
 	reloadAwaited chan chan struct{}
 	// started is the config of the first load, whose listener and log format are in force.
@@ -98,7 +99,7 @@ type generation struct {
 
 // Start loads a config and makes it ready to serve. An error about the config is a ConfigError.
 func Start(ctx context.Context, opts Options) (*App, error) {
-	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloadAsked: make(chan struct{}, 1), reloadAwaited: make(chan chan struct{})}
+	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloadRequested: make(chan struct{}, 1), reloadAwaited: make(chan chan struct{})}
 	a.started = a.load(ctx)
 	if err := a.started.Err(); err != nil {
 		return nil, err
@@ -110,17 +111,16 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
 		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession,
 	})
-	a.startTelemetry()
-	a.keepJournal()
-	if err := a.adopt(ctx, a.started, catalogWait); err != nil {
+	a.startObservers()
+	if err := a.apply(ctx, a.started, catalogWait); err != nil {
 		a.Close()
 		return nil, err
 	}
-	a.noteLoad(a.started, nil)
+	a.updateReloadStatus(a.started, nil)
 	return a, nil
 }
 
-// relayNotice passes an upstream's notice to this replica's subscribers. Each replica hears it for itself.
+// relayNotice passes an upstream's notice to this replica's subscribers. Each replica receives it for itself.
 func (a *App) relayNotice(from string, n upstream.Notice) {
 	change := routes.Change{Method: n.Method, URI: n.URI}
 	if table := a.tables.Peek(); table != nil && table.Relays(from, change) {
@@ -139,7 +139,7 @@ func wake(signal chan struct{}) {
 func (a *App) load(ctx context.Context) *Loaded {
 	loaded := Load(a.opts.Source)
 	a.masker.AddCredentials(loaded.credentials)
-	if !a.opts.Untested {
+	if !a.opts.SkipTests {
 		loaded.Test(ctx)
 	}
 	if loaded.Plan != nil && a.started != nil { // a reload does not move the admin listener
@@ -148,19 +148,15 @@ func (a *App) load(ctx context.Context) *Loaded {
 	if loaded.Plan == nil || a.opts.Local {
 		return loaded
 	}
-	listen := loaded.Plan.Config.Server.Listen
-	if a.started != nil {
-		listen = a.started.Plan.Config.Server.Listen
-	}
 	if !a.opts.NoAuth {
-		loaded.CheckExposure(listen)
+		loaded.CheckExposure(cmp.Or(a.started, loaded).Plan.Config.Server.Listen)
 	}
 	loaded.CheckPorts()
 	return loaded
 }
 
-// adopt serves a config in place of the present one.
-func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) error {
+// apply serves a config in place of the present one.
+func (a *App) apply(ctx context.Context, loaded *Loaded, wait time.Duration) error {
 	acquire := a.opts.Upstreams
 	if acquire == nil {
 		acquire = a.pool.Acquire
@@ -169,8 +165,8 @@ func (a *App) adopt(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	if err != nil {
 		return err
 	}
-	patience, cancel := context.WithTimeout(ctx, wait)
-	upstreams.AwaitCatalogs(patience)
+	deadline, cancel := context.WithTimeout(ctx, wait)
+	upstreams.AwaitCatalogs(deadline)
 	cancel()
 
 	cfg := loaded.Plan.Config
@@ -196,20 +192,21 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	for _, observer := range a.upstreamObservers {
 		upstreams = upstreams.Observed(observer)
 	}
+	var countInvalid func()
+	if a.meter != nil {
+		countInvalid = a.meter.CountInvalid
+	}
 	table := g.Plan.Bind(routes.Deps{
 		Services: engine.Services{
 			Upstreams: upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: engine.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
-			Announce: a.server.Announce, OnInvalidNotice: a.countInvalid, Replica: a.replica, Seed: a.opts.Seed,
+			Announce: a.server.Announce, OnInvalidNotice: countInvalid, Replica: a.replica, Seed: a.opts.Seed,
 		},
 		Version: a.opts.Version, Mocks: a.opts.Mocks, Observers: a.observers,
 	})
 	if a.recorder != nil {
-		a.recorder.Show(table)
+		a.recorder.SetTable(table)
 	}
-	old := table
-	if a.live != nil {
-		old = a.tables.Peek()
-	}
+	old := cmp.Or(a.tables.Peek(), table)
 	a.live = g
 	g.tables.Add(1)
 	a.server.Swap(table, func() {
@@ -230,15 +227,17 @@ func (a *App) Mask(text string) string { return a.masker.Text(text) }
 func (a *App) Close() {
 	a.server.Close()
 	a.pool.Close()
-	a.flushSpans()
+	if a.tracer != nil {
+		a.tracer.Close()
+	}
 	if err := a.store.Close(); err != nil {
 		a.logs.Warn("closing the store", zap.Error(err))
 	}
 	a.logs.close()
 }
 
-// served says what the table serves, for the log.
-func (a *App) served() []zap.Field {
+// servedFields says what the table serves, for the log.
+func (a *App) servedFields() []zap.Field {
 	const shown = 50
 	table := a.tables.Peek()
 	var fields []zap.Field

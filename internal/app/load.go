@@ -1,4 +1,4 @@
-// Package app joins the parts into a running proxy: it loads, swaps, watches and shuts down.
+// Package app runs a proxy from a config: it loads it, serves it, reloads it and shuts down.
 package app
 
 import (
@@ -51,9 +51,7 @@ func Load(source Source) *Loaded {
 	if cfg == nil {
 		return loaded
 	}
-	if cfg.Store != nil {
-		loaded.Problems = append(loaded.Problems, checkStoreName(cfg)...)
-	}
+	loaded.checkStoreName(cfg)
 	if pem := cfg.Server.TLS; pem != nil && pem.Cert.Data != nil && pem.Key.Data != nil {
 		certificate, err := tls.X509KeyPair(pem.Cert.Data, pem.Key.Data)
 		loaded.certificate = &certificate
@@ -65,7 +63,8 @@ func Load(source Source) *Loaded {
 	loaded.Problems = append(loaded.Problems, openapi.Attach(cfg)...)
 	plan, more := routes.Compile(cfg)
 	loaded.credentials = plan.Credentials()
-	if loaded.Problems = append(loaded.Problems, more...); !loaded.Problems.HasErrors() {
+	loaded.Problems = append(loaded.Problems, more...)
+	if !loaded.Problems.HasErrors() {
 		loaded.Problems = append(loaded.Problems, plan.CheckMocks(source.Mocks)...)
 		loaded.Tests, more = configtest.Compile(plan)
 		loaded.Problems = append(loaded.Problems, more...)
@@ -113,6 +112,18 @@ func (l *Loaded) refuse(at node.Pos, message, hint string) {
 	l.Plan, l.Problems = nil, append(l.Problems, node.Problem{Pos: at, Message: message, Hint: hint})
 }
 
+func (l *Loaded) warn(at node.Pos, message, hint string) {
+	l.Problems = append(l.Problems, node.Problem{Pos: at, Message: message, Hint: hint, Warning: true})
+}
+
+// checkStoreName warns of the default server.name, which is all that keeps two deployments apart in one Redis.
+func (l *Loaded) checkStoreName(cfg *config.Config) {
+	if cfg.Store != nil && !cfg.Server.Has("name") {
+		l.warn(cfg.Store.Pos(), "server.name is not set, so every other unnamed proxy on this Redis shares this one's sessions, state and cache",
+			"set server.name, the same on each replica")
+	}
+}
+
 // CheckExposure refuses a config that would be open to the network at this address without saying so.
 func (l *Loaded) CheckExposure(listen string) {
 	if cfg := l.Plan.Config; cfg.Auth == nil && !server.Loopback(listen) {
@@ -131,8 +142,8 @@ func (l *Loaded) CheckPorts() {
 	}
 }
 
-// shortestCredential is long enough to outlast guessing.
-const shortestCredential = 16
+// minCredentialLength is too long to guess.
+const minCredentialLength = 16
 
 // checkStrength reports the credentials that are short enough to guess.
 func (l *Loaded) checkStrength(cfg *config.Config) {
@@ -145,18 +156,18 @@ func (l *Loaded) checkStrength(cfg *config.Config) {
 	}
 }
 
-// checkAdminToken bears with a short token only if the admin listener, at this address, is out of the network's reach.
+// checkAdminToken allows a short token only if the admin listener, at this address, is out of the network's reach.
 func (l *Loaded) checkAdminToken(cfg *config.Config, listen string) {
 	l.checkLength(cfg.Admin.At("token"), "admin.token", cfg.Admin.Token, listen == "" || server.Loopback(listen))
 }
 
 func (l *Loaded) checkLength(at node.Pos, name, value string, warning bool) {
-	if value == "" || len(value) >= shortestCredential {
+	if value == "" || len(value) >= minCredentialLength {
 		return
 	}
-	message, hint := fmt.Sprintf("%s has under %d characters, and so may be guessed", name, shortestCredential), "make one with: openssl rand -hex 24"
+	message, hint := fmt.Sprintf("%s has under %d characters, and so may be guessed", name, minCredentialLength), "make one with: openssl rand -hex 24"
 	if warning {
-		l.Problems = append(l.Problems, node.Problem{Pos: at, Message: message, Hint: hint, Warning: true})
+		l.warn(at, message, hint)
 	} else {
 		l.refuse(at, message+" from the network", hint)
 	}

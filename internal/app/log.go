@@ -40,11 +40,8 @@ func newLogs(cfg config.Log, out io.Writer, masker *mask.Masker) *logs {
 	return l
 }
 
-func (l *logs) setLevel(name string) {
-	if level, err := zapcore.ParseLevel(name); err == nil {
-		l.level.SetLevel(level)
-	}
-}
+// setLevel ignores a name that is no level, which the load has refused.
+func (l *logs) setLevel(name string) { _ = l.level.UnmarshalText([]byte(name)) }
 
 // flush writes the buffered lines. A log that can't be written has nowhere to say so.
 func (l *logs) flush() { _ = l.buffer.Sync() }

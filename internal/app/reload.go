@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -11,6 +12,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/config/watch"
+	"mcpproxy/internal/admin"
 	"mcpproxy/internal/contract"
 	"mcpproxy/routes"
 )
@@ -18,8 +20,23 @@ import (
 // reloadWait is catalogWait for a reload, which must be live quickly.
 const reloadWait = 250 * time.Millisecond
 
+// maxShownProblems bounds the problems in a reload's status. The log has them all.
+const maxShownProblems = 100
+
 // Reload asks for the config to be read again, whether or not it has changed.
-func (a *App) Reload() { wake(a.reloadAsked) }
+func (a *App) Reload() { wake(a.reloadRequested) }
+
+// reloadAndWait reads the config again, and returns once that attempt has ended.
+func (a *App) reloadAndWait(ctx context.Context) error {
+	done := make(chan struct{})
+	select {
+	case a.reloadAwaited <- done:
+		<-done
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 // watch starts the one goroutine that rebuilds the table. Stop waits for it to end.
 func (a *App) watch(ctx context.Context) (stop func(), err error) {
@@ -39,14 +56,14 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 				return
 			case <-watcher.Changes():
 				watcher.Watch(a.reload(ctx))
-			case <-a.reloadAsked:
+			case <-a.reloadRequested:
 				watcher.Watch(a.reload(ctx))
 			case awaited := <-a.reloadAwaited:
 				watcher.Watch(a.reload(ctx))
 				close(awaited)
 			case <-a.catalogChanged:
 				if a.rebuild(a.live) {
-					a.logs.Info("an upstream changed what it offers", a.served()...)
+					a.logs.Info("an upstream changed what it offers", a.servedFields()...)
 				}
 			}
 			a.logs.flush()
@@ -61,17 +78,17 @@ func (a *App) reload(ctx context.Context) *node.Sources {
 	loaded := a.load(ctx)
 	err := loaded.Err()
 	if err == nil {
-		err = a.adopt(ctx, loaded, reloadWait)
+		err = a.apply(ctx, loaded, reloadWait)
 	}
-	a.noteLoad(loaded, err)
+	a.updateReloadStatus(loaded, err)
 	if err != nil {
 		a.logs.Error("reload failed", zap.String("serving", "the last good config"), zap.String("problems", err.Error()))
 		return loaded.Sources
 	}
-	if names := a.needRestart(loaded.Plan.Config); len(names) > 0 {
+	if names := a.ReloadStatus().NeedRestart; len(names) > 0 {
 		a.logs.Warn("some changes need a restart", zap.Strings("settings", names))
 	}
-	a.logs.Info("reloaded", append(a.served(), zap.Duration("took", time.Since(start)))...)
+	a.logs.Info("reloaded", append(a.servedFields(), zap.Duration("took", time.Since(start)))...)
 	a.logContract(before, loaded.Plan)
 	return loaded.Sources
 }
@@ -91,24 +108,57 @@ func (a *App) logContract(before, after *routes.Plan) {
 	}
 }
 
-func (a *App) needRestart(now *config.Config) []string {
+func (a *App) needRestart(now *config.Config) (names []string) {
 	first := a.started.Plan.Config
-	var names []string
-	for _, setting := range []struct {
-		name    string
-		changed bool
-	}{
-		{"server.listen", !a.opts.Local && now.Server.Listen != first.Server.Listen},
-		{"server.tls", !a.opts.Local && (now.Server.TLS == nil) != (first.Server.TLS == nil)},
-		{"admin.listen", now.Admin.Listen != first.Admin.Listen},
-		{"tracing", !sameTracing(now.Tracing, first.Tracing)},
-		{"store", !reflect.DeepEqual(storeSettings(now), storeSettings(first))},
-		{"server.name", first.Store != nil && now.Server.Name != first.Server.Name},
-		{"log.format", now.Log.Format != first.Log.Format},
-	} {
-		if setting.changed {
-			names = append(names, setting.name)
+	check := func(name string, changed bool) {
+		if changed {
+			names = append(names, name)
 		}
 	}
+	check("server.listen", !a.opts.Local && now.Server.Listen != first.Server.Listen)
+	check("server.tls", !a.opts.Local && (now.Server.TLS == nil) != (first.Server.TLS == nil))
+	check("admin.listen", now.Admin.Listen != first.Admin.Listen)
+	check("tracing", !sameTracing(now.Tracing, first.Tracing))
+	check("store", !reflect.DeepEqual(storeSettings(now), storeSettings(first)))
+	check("server.name", first.Store != nil && now.Server.Name != first.Server.Name)
+	check("log.format", now.Log.Format != first.Log.Format)
 	return names
+}
+
+func sameTracing(a, b *config.Tracing) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.OTLP == b.OTLP && a.Sample == b.Sample &&
+		slices.EqualFunc(a.Headers, b.Headers, func(x, y config.Entry[string]) bool { return x.Key == y.Key && x.Value == y.Value })
+}
+
+// ReloadStatus says how the last load of the config went.
+func (a *App) ReloadStatus() admin.ReloadStatus { return *a.reloadStatus.Load() }
+
+// updateReloadStatus records an attempt to serve a config, which failed if err is not nil.
+func (a *App) updateReloadStatus(loaded *Loaded, err error) {
+	var status admin.ReloadStatus
+	if before := a.reloadStatus.Load(); before != nil {
+		status = *before
+	}
+	status.OK, status.LastAttempt, status.Problems = err == nil, time.Now(), nil
+	status.Attempts++
+	if status.OK {
+		status.LastSuccess, status.NeedRestart = status.LastAttempt, a.needRestart(loaded.Plan.Config)
+	} else {
+		status.Failures++
+	}
+	problems := loaded.Problems.Sorted()
+	for _, p := range problems[:min(len(problems), maxShownProblems)] {
+		p, excerpt := loaded.Sources.Show(p)
+		status.Problems = append(status.Problems, admin.Problem{
+			File: p.Pos.File, Line: p.Pos.Line, Column: p.Pos.Col, Warning: p.Warning,
+			Message: a.Mask(p.Message), Hint: a.Mask(p.Hint), Excerpt: a.Mask(excerpt),
+		})
+	}
+	if err != nil && loaded.Plan != nil {
+		status.Problems = append(status.Problems, admin.Problem{Message: a.Mask(err.Error())})
+	}
+	a.reloadStatus.Store(&status)
 }

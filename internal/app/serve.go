@@ -11,13 +11,22 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/admin"
 	"mcpproxy/internal/server"
+	"mcpproxy/internal/telemetry"
 	"mcpproxy/routes"
 )
+
+// adminGrace is how long a shutdown waits for the admin listener's requests, after the calls of clients have ended.
+const adminGrace = 2 * time.Second
+
+// identifyFunc is admin.Options.Identify.
+type identifyFunc = func(context.Context, http.Header) (routes.Caller, *routes.Lease, error)
 
 // Listener is the bound address of an App.
 type Listener struct {
@@ -61,18 +70,12 @@ func listen(address string) (net.Listener, error) {
 
 // Serve answers HTTP and reloads until ctx ends, and then lets the calls in flight finish.
 func (a *App) Serve(ctx context.Context, l *Listener) error {
-	stopAdmin, err := a.serveAdmin(a.server.Identify)
-	if err != nil {
-		return errors.Join(err, l.Close())
-	}
-	defer stopAdmin()
-	stop, err := a.watch(ctx)
+	stop, err := a.startBackground(ctx, a.server.Identify)
 	if err != nil {
 		return errors.Join(err, l.Close())
 	}
 	defer stop()
-	errorLog, _ := zap.NewStdLogAt(a.logs.Logger, zap.DebugLevel) // fails only for an unknown level
-	httpServer := &http.Server{Handler: a.server, ReadTimeout: server.ReadTimeout, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
+	httpServer := a.newHTTPServer(a.server)
 	failed := make(chan error, 1)
 	go func() {
 		if a.started.certificate == nil {
@@ -82,7 +85,7 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 		httpServer.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return a.certificate.Load(), nil }}
 		failed <- httpServer.ServeTLS(l, "", "")
 	}()
-	a.announce(l.URL)
+	a.logServing(l.URL)
 	select {
 	case err := <-failed:
 		return err
@@ -92,35 +95,30 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 	a.logs.Info("shutting down")
 	a.server.Drain()
 	grace := time.Duration(a.grace.Load())
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	if httpServer.Shutdown(patience) != nil || !a.server.AwaitHandovers(patience) {
+	if httpServer.Shutdown(deadline) != nil || !a.server.AwaitHandovers(deadline) {
 		a.logs.Warn("calls were still running, and are cancelled", zap.Duration("after", grace))
 		return httpServer.Close()
 	}
 	return nil
 }
 
-func (a *App) announce(url string) {
-	a.logs.Info("serving", append([]zap.Field{zap.String("url", url)}, a.served()...)...)
+func (a *App) logServing(url string) {
+	a.logs.Info("serving", append([]zap.Field{zap.String("url", url)}, a.servedFields()...)...)
 	a.logs.flush()
 }
 
 // ServeStdio answers one client and reloads until its input or ctx ends, and then lets the calls in flight finish.
 func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
-	stopAdmin, err := a.serveAdmin(func(context.Context, http.Header) (routes.Caller, *routes.Lease, error) {
+	stop, err := a.startBackground(ctx, func(context.Context, http.Header) (routes.Caller, *routes.Lease, error) {
 		return caller, a.tables.Acquire(), nil
 	})
 	if err != nil {
 		return err
 	}
-	defer stopAdmin()
-	stop, err := a.watch(ctx)
-	if err != nil {
-		return err
-	}
 	defer stop()
-	a.announce("stdio")
+	a.logServing("stdio")
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -132,3 +130,61 @@ func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, calle
 
 // Table gives what is being served, for a call in this process. The caller releases it.
 func (a *App) Table() *routes.Lease { return a.tables.Acquire() }
+
+// startBackground starts what runs beside either transport: the admin listener and the config watcher.
+func (a *App) startBackground(ctx context.Context, identify identifyFunc) (stop func(), err error) {
+	stopAdmin, err := a.serveAdmin(identify)
+	if err != nil {
+		return nil, err
+	}
+	stopWatching, err := a.watch(ctx)
+	if err != nil {
+		stopAdmin()
+		return nil, err
+	}
+	return func() { stopWatching(); stopAdmin() }, nil
+}
+
+func (a *App) newHTTPServer(handler http.Handler) *http.Server {
+	errorLog, _ := zap.NewStdLogAt(a.logs.Logger, zap.DebugLevel) // fails only for an unknown level
+	return &http.Server{Handler: handler, ReadTimeout: server.ReadTimeout, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
+}
+
+// serveAdmin starts the admin listener, if the config has one. Stop it last, so that metrics cover the shutdown.
+func (a *App) serveAdmin(identify identifyFunc) (stop func(), err error) {
+	settings := &a.started.Plan.Config.Admin
+	address := settings.Listen
+	if address == "" {
+		return func() {}, nil
+	}
+	l, err := listen(address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --admin or admin.listen", err)
+	}
+	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask})
+	httpServer := a.newHTTPServer(admin.New(admin.Options{
+		Listen: address, Version: a.opts.Version, Metrics: metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
+		Identify: identify, Reload: a.reloadAndWait, ReloadStatus: a.ReloadStatus,
+	}))
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := httpServer.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			a.logs.Error("the admin listener failed", zap.Error(err))
+		}
+	})
+	if l.Addr().Network() != "unix" {
+		address = "http://" + l.Addr().String()
+	}
+	a.logs.Info("admin", zap.String("url", address))
+	if settings.Token == "" && !server.Loopback(settings.Listen) {
+		a.logs.Warn("the admin listener serves only /metrics, since it is beyond loopback and has no admin.token")
+	}
+	return func() {
+		deadline, cancel := context.WithTimeout(context.Background(), adminGrace)
+		defer cancel()
+		if httpServer.Shutdown(deadline) != nil {
+			_ = httpServer.Close() // its listener is closed already
+		}
+		serving.Wait()
+	}, nil
+}

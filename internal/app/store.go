@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"mcpproxy/config"
-	"mcpproxy/config/node"
 	"mcpproxy/internal/store"
 	"mcpproxy/upstream/rest"
 )
@@ -27,19 +26,10 @@ func storeSettings(cfg *config.Config) (s redisSettings) {
 	return s
 }
 
-// checkStoreName warns of the default server.name, which is all that keeps two deployments apart in one Redis.
-func checkStoreName(cfg *config.Config) node.Problems {
-	if cfg.Server.Has("name") {
-		return nil
-	}
-	return node.Problems{{Pos: cfg.Store.Pos(), Warning: true, Hint: "set server.name, the same on each replica",
-		Message: "server.name is not set, so every other unnamed proxy on this Redis shares this one's sessions, state and cache"}}
-}
-
 // openStore succeeds whether or not the store can be reached.
 func (a *App) openStore() store.Store {
 	cfg := a.started.Plan.Config
-	if cfg.Store == nil || a.opts.Unshared {
+	if cfg.Store == nil || a.opts.MemoryStore {
 		return store.NewMemory(time.Now)
 	}
 	s := storeSettings(cfg)
@@ -56,7 +46,7 @@ func (a *App) openStore() store.Store {
 	return store.NewRedis(opts)
 }
 
-// localStore is for a process with one client of its own. That client's session, and what seals the questions put
+// localStore is for a process with one client of its own. That client's session, and the keys for the questions put
 // to it, end with the process, so they are kept in its memory.
 type localStore struct {
 	store.Store

@@ -3,6 +3,7 @@ package configtest
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -11,10 +12,10 @@ import (
 // epoch is when every test begins: 2030-01-01T00:00:00Z.
 const epoch = 1_893_456_000
 
-// clock is a engine.Scheduler in which time moves only when every step is waiting.
+// clock is an engine.Scheduler in which time moves only when every step is waiting.
 //
-// Steps take turns: one goroutine runs at a time, and hands over when it sleeps or ends. So the order of concurrent
-// steps, and which canned reply each gets, is the same in every run. Having the turn guards sleepers and deadlines.
+// Scheduling is cooperative: one goroutine runs at a time, and yields when it sleeps or ends. So the order of concurrent
+// steps, and which fake reply each gets, is the same in every run. Only the running goroutine uses sleepers and deadlines.
 type clock struct {
 	// elapsed is also read by the store's sweeper.
 	elapsed   atomic.Int64
@@ -25,7 +26,7 @@ type clock struct {
 type sleeper struct {
 	ctx  context.Context
 	due  time.Duration
-	turn chan struct{}
+	wake chan struct{}
 }
 
 type deadline struct {
@@ -37,32 +38,32 @@ func (c *clock) since() time.Duration { return time.Duration(c.elapsed.Load()) }
 
 // after gives the time that lies d from now, or the last that there is.
 func (c *clock) after(d time.Duration) time.Duration {
-	return c.since() + min(max(d, 0), 1<<63-1-c.since())
+	return c.since() + min(max(d, 0), math.MaxInt64-c.since())
 }
 
 func (c *clock) Now() time.Time { return time.Unix(epoch, 0).UTC().Add(c.since()) }
 
 func (c *clock) Sleep(ctx context.Context, d time.Duration) error {
 	s := c.enqueue(ctx, d)
-	c.handOver()
-	<-s.turn
+	c.yield()
+	<-s.wake
 	return ctx.Err()
 }
 
 func (c *clock) enqueue(ctx context.Context, d time.Duration) *sleeper {
-	s := &sleeper{ctx: ctx, due: c.after(d), turn: make(chan struct{})}
+	s := &sleeper{ctx: ctx, due: c.after(d), wake: make(chan struct{})}
 	c.sleepers = append(c.sleepers, s)
 	return s
 }
 
-// handOver gives the turn to the first sleeper that is due or cancelled, moving time on until there is one.
-func (c *clock) handOver() {
+// yield wakes the first sleeper that is due or cancelled, moving time on until there is one.
+func (c *clock) yield() {
 	for {
 		next := c.sleepers[0].due
 		for i, s := range c.sleepers {
 			if s.due <= c.since() || s.ctx.Err() != nil {
 				c.sleepers = slices.Delete(c.sleepers, i, i+1)
-				close(s.turn)
+				close(s.wake)
 				return
 			}
 			next = min(next, s.due)
@@ -84,7 +85,7 @@ func (c *clock) WithTimeout(ctx context.Context, d time.Duration) (context.Conte
 	ctx, cancel := context.WithCancelCause(ctx)
 	own := &deadline{c.after(d), cancel}
 	c.deadlines = append(c.deadlines, own)
-	return timed{ctx}, func() {
+	return deadlineContext{ctx}, func() {
 		cancel(nil)
 		c.deadlines = slices.DeleteFunc(c.deadlines, func(d *deadline) bool { return d == own })
 	}
@@ -100,23 +101,23 @@ func (c *clock) Concurrently(ctx context.Context, n, limit int, job func(context
 	for range workers {
 		start := c.enqueue(ctx, 0)
 		go func() {
-			<-start.turn
+			<-start.wake
 			for next < n && ctx.Err() == nil {
 				next++
-				if err := job(timed{ctx}, next-1); err != nil && first == nil {
+				if err := job(deadlineContext{ctx}, next-1); err != nil && first == nil {
 					first = err
 					cancel()
 				}
 			}
 			workers--
 			if workers > 0 {
-				c.handOver()
+				c.yield()
 			} else {
 				close(joined)
 			}
 		}()
 	}
-	c.handOver()
+	c.yield()
 	<-joined
 	return first
 }
@@ -127,10 +128,10 @@ func (c *clock) Alone() (done func()) {
 	return func() { c.sleepers = held }
 }
 
-// timed is a context that a virtual deadline ends with the error that a real one gives.
-type timed struct{ context.Context }
+// deadlineContext is a context that a virtual deadline ends with the error that a real one gives.
+type deadlineContext struct{ context.Context }
 
-func (t timed) Err() error {
+func (t deadlineContext) Err() error {
 	err := t.Context.Err()
 	if err != nil && errors.Is(context.Cause(t.Context), context.DeadlineExceeded) {
 		return context.DeadlineExceeded

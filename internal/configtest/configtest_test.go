@@ -125,7 +125,7 @@ func TestLoadErrors(t *testing.T) {
 
 func TestARunawayExpressionEndsTheRun(t *testing.T) {
 	const spin = `call: t/spin, params: {n: 1000000}, expect: {error: {}}`
-	outcomes := load(t, spin, spin).Tests.Run(t.Context(), configtest.Options{Patience: 20 * time.Millisecond})
+	outcomes := load(t, spin, spin).Tests.Run(t.Context(), configtest.Options{Timeout: 20 * time.Millisecond})
 	if len(outcomes) != 1 || !strings.Contains(outcomes[0].Failures.Render(nil), "of real time") {
 		t.Errorf("got %+v", outcomes)
 	}

@@ -26,8 +26,8 @@ import (
 type Options struct {
 	// Only, unless nil, picks tests by name.
 	Only *regexp.Regexp
-	// Patience is the real time that one test may take. Default: 10 s.
-	Patience time.Duration
+	// Timeout is the real time that one test may take. Default: 10 s.
+	Timeout time.Duration
 }
 
 // Outcome is how one test went. It passed if it has no failures.
@@ -44,13 +44,13 @@ const version = "test"
 
 // Run runs tests in the order written. One that runs out of real time, or that ctx ends, fails and is the last.
 func (s *Suite) Run(ctx context.Context, opts Options) (outcomes []Outcome) {
-	patience := cmp.Or(opts.Patience, 10*time.Second)
+	timeout := cmp.Or(opts.Timeout, 10*time.Second)
 	for _, t := range s.tests {
 		if opts.Only != nil && !opts.Only.MatchString(t.Name) {
 			continue
 		}
-		start, tr := time.Now(), s.newTrial(t)
-		bounded, cancel := context.WithTimeout(ctx, patience)
+		start, tr := time.Now(), s.newTestRun(t)
+		bounded, cancel := context.WithTimeout(ctx, timeout)
 		tr.run(bounded)
 		stopped := bounded.Err() != nil
 		cancel()
@@ -59,7 +59,7 @@ func (s *Suite) Run(ctx context.Context, opts Options) (outcomes []Outcome) {
 			if ctx.Err() != nil {
 				tr.failf(t.Pos(), "", "it was interrupted")
 			} else {
-				tr.failf(t.Pos(), "look for an expression or a loop that does too much", "it was stopped after %s of real time, and no later test was run", patience)
+				tr.failf(t.Pos(), "look for an expression or a loop that does too much", "it was stopped after %s of real time, and no later test was run", timeout)
 			}
 		}
 		outcomes = append(outcomes, Outcome{Name: t.Name, Pos: t.Pos(), Took: time.Since(start), Failures: tr.failures})
@@ -70,16 +70,16 @@ func (s *Suite) Run(ctx context.Context, opts Options) (outcomes []Outcome) {
 	return outcomes
 }
 
-// trial is one run of one test. The clock lets one goroutine run at a time, so it needs no lock.
-type trial struct {
+// testRun is one run of one test. The clock lets one goroutine run at a time, so it needs no lock.
+type testRun struct {
 	*test
 	deps   routes.Deps
 	clock  clock
 	masker mask.Masker
 	log    *observer.ObservedLogs
-	// replies has each upstream's that are still to be used, and asked the answers that were.
-	replies map[string][]*config.TestReply
-	asked   map[*node.Node]bool
+	// replies has each upstream's that are still to be used, and usedAnswers the answers that were.
+	replies     map[string][]*config.TestReply
+	usedAnswers map[*node.Node]bool
 	// values has the route's value behind each result so far, since one from the cache comes without it.
 	values   map[string]any
 	failures node.Problems
@@ -89,8 +89,8 @@ type trial struct {
 	notifications, requests []any
 }
 
-func (s *Suite) newTrial(t *test) *trial {
-	tr := &trial{test: t, replies: map[string][]*config.TestReply{}, asked: map[*node.Node]bool{}, values: map[string]any{}}
+func (s *Suite) newTestRun(t *test) *testRun {
+	tr := &testRun{test: t, replies: map[string][]*config.TestReply{}, usedAnswers: map[*node.Node]bool{}, values: map[string]any{}}
 	tr.masker.AddCredentials(s.credentials)
 	core, log := observer.New(zap.WarnLevel)
 	tr.log, tr.deps = log, routes.Deps{Version: version, Services: engine.Services{
@@ -100,31 +100,31 @@ func (s *Suite) newTrial(t *test) *trial {
 	return tr
 }
 
-func (tr *trial) failf(at node.Pos, hint, format string, args ...any) {
+func (tr *testRun) failf(at node.Pos, hint, format string, args ...any) {
 	tr.failures.Hintf(at, hint, "%s", tr.masker.Text(fmt.Sprintf("test %q failed: ", tr.Name)+fmt.Sprintf(format, args...)))
 }
 
 // run ends at the first call that fails, since those after it build on it.
-func (tr *trial) run(ctx context.Context) {
+func (tr *testRun) run(ctx context.Context) {
 	defer func() { _ = tr.deps.Store.Close() }() // memory closes without fail
 	table := tr.table.With(tr.deps)
 	if len(tr.State) > 0 {
 		table = table.Starting(object(tr.State))
 	}
 	if tr.Calls != nil {
-		tr.stock(tr.Upstreams)
+		tr.queueReplies(tr.Upstreams)
 	}
 	for _, c := range tr.calls {
 		if tr.clock.Sleep(ctx, c.Advance) != nil || c.key == "" {
 			continue
 		}
 		tr.current, tr.notifications, tr.requests = c, []any{}, []any{}
-		tr.stock(c.Upstreams)
+		tr.queueReplies(c.Upstreams)
 		got := tr.send(ctx, table, c)
 		if tr.failures == nil {
-			tr.judge(ctx, c, got)
+			tr.checkExpectations(ctx, c, got)
 		}
-		tr.explain()
+		tr.attachLog()
 		if tr.failures == nil {
 			tr.checkUsed(&c.TestCall)
 		}
@@ -136,20 +136,18 @@ func (tr *trial) run(ctx context.Context) {
 }
 
 // send makes a call, and gives the names that expectations are about.
-func (tr *trial) send(ctx context.Context, table *routes.Table, c *call) map[string]any {
-	var (
-		result  routes.Result
-		problem *protocol.Error
-		start   = tr.clock.since()
-	)
-	req := tr.request(table, c)
+func (tr *testRun) send(ctx context.Context, table *routes.Table, c *call) map[string]any {
+	var result routes.Result
+	var problem *protocol.Error
+	start, req := tr.clock.since(), tr.request(table, c)
 	if c.kind == protocol.Notification {
 		problem = table.Notify(ctx, req)
 	} else {
 		result, problem = table.Converse(ctx, req, tr.answer)
 	}
 	got := map[string]any{"notifications": tr.notifications, "requests": tr.requests, "elapsed_ms": int((tr.clock.since() - start).Milliseconds())}
-	switch problem = cmp.Or(problem, result.Failure); {
+	problem = cmp.Or(problem, result.Failure)
+	switch {
 	case problem != nil:
 		got["error"] = decoded(problem.Object().Raw())
 	case c.kind == protocol.Tool && result.Fields.True("isError"):
@@ -160,7 +158,7 @@ func (tr *trial) send(ctx context.Context, table *routes.Table, c *call) map[str
 	return got
 }
 
-func (tr *trial) value(c *call, result routes.Result) any {
+func (tr *testRun) value(c *call, result routes.Result) any {
 	fields := result.Fields.Raw()
 	key := c.name + string(fields)
 	if result.HasValue {
@@ -173,7 +171,7 @@ func (tr *trial) value(c *call, result routes.Result) any {
 	return decoded(fields)
 }
 
-func (tr *trial) request(table *routes.Table, c *call) *routes.Request {
+func (tr *testRun) request(table *routes.Table, c *call) *routes.Request {
 	req := table.Request(c.kind, c.name, object(c.Params))
 	req.Peer, req.Header = tr, header(tr.Headers, c.Headers)
 	if who := cmp.Or(c.Caller, tr.Caller); who != nil {
@@ -190,32 +188,28 @@ func (tr *trial) request(table *routes.Table, c *call) *routes.Request {
 }
 
 // answer is a routes.Asker.
-func (tr *trial) answer(_ context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
+func (tr *testRun) answer(_ context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
 	for _, answers := range []config.Map[*node.Node]{tr.current.Answers, tr.Answers} {
 		if reply, ok := answers.Get(key); ok {
-			tr.asked[reply] = true
+			tr.usedAnswers[reply] = true
 			return reply.JSON(), nil
 		}
 	}
-	tr.failf(tr.current.At("answers"), "add it under answers", "the question %q has no answer\nasked: %s", key, tr.show(decoded(q.Raw())))
+	tr.failf(tr.current.At("answers"), "add it under answers", "the question %q has no answer\nasked: %s", key, tr.formatValue(decoded(q.Raw())))
 	return nil, protocol.Errorf(protocol.CodeCancelled, "The test has no answer")
 }
 
 // Send implements routes.Peer.
-func (tr *trial) Send(m *protocol.Message) error {
+func (tr *testRun) Send(m *protocol.Message) error {
 	tr.notified(m.Method, m.Params.Without(protocol.MetaProgressToken))
 	return nil
 }
 
-func (tr *trial) announce(_ context.Context, change routes.Change) {
-	var params protocol.Object
-	if change.URI != "" {
-		params = params.WithText("uri", change.URI)
-	}
-	tr.notified(change.Method, params)
+func (tr *testRun) announce(_ context.Context, change routes.Change) {
+	tr.notified(change.Method, protocol.Object{}.WithText("uri", change.URI))
 }
 
-func (tr *trial) notified(method string, params protocol.Object) {
+func (tr *testRun) notified(method string, params protocol.Object) {
 	tr.notifications = append(tr.notifications, map[string]any{"method": method, "params": decoded(params.Raw())})
 }
 

@@ -1,4 +1,4 @@
-// Package configtest runs the tests of a config on the real engine, with canned upstreams, virtual time and fresh state.
+// Package configtest runs the tests of a config on the real engine, with fake upstreams, virtual time and fresh state.
 package configtest
 
 import (
@@ -22,7 +22,7 @@ type Suite struct {
 	plan        *routes.Plan
 	credentials mask.Credentials
 	specs       []upstream.Spec
-	// catalogs stand in for what MCP upstreams would list.
+	// catalogs replace what MCP upstreams would list.
 	catalogs map[string]*upstream.Catalog
 	tests    []*test
 	reached  map[*config.Route]bool
@@ -54,7 +54,7 @@ func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 	for _, decl := range plan.Config.Tests {
 		s.tests = append(s.tests, newTest(decl))
 	}
-	s.offer()
+	s.fillCatalogs()
 	templates := template.NewCompiler(plan.Config, &node.Reporter{})
 	problems := &templates.Problems
 	tables := map[bool]*routes.Table{}
@@ -114,7 +114,7 @@ func newTest(decl *config.Test) *test {
 }
 
 func (s *Suite) bind(t *test) *routes.Table {
-	deps := s.newTrial(t).deps
+	deps := s.newTestRun(t).deps
 	defer func() { _ = deps.Store.Close() }() // memory closes without fail
 	if t.Mock {
 		deps.Mocks, deps.Upstreams = routes.Mocks{"*"}, &upstream.Set{}
@@ -122,9 +122,9 @@ func (s *Suite) bind(t *test) *routes.Table {
 	return s.plan.Bind(deps)
 }
 
-// offer has each exposing MCP upstream list the names that tests call, so that expose decides on them as it would live.
+// fillCatalogs has each exposing MCP upstream list the names that tests call, so that expose decides on them as it would live.
 // Where a test has replies for some of those upstreams, only they list its names.
-func (s *Suite) offer() {
+func (s *Suite) fillCatalogs() {
 	var exposing config.Map[*config.Upstream]
 	for _, e := range s.plan.Config.Upstreams {
 		if e.Value.Type == "mcp" && e.Value.Expose != nil {
@@ -137,7 +137,8 @@ func (s *Suite) offer() {
 			chosen := slices.ContainsFunc(named, func(name string) bool { return s.catalogs[name] != nil })
 			for _, e := range exposing {
 				name, prefixed := strings.CutPrefix(c.name, e.Value.Expose.Prefix)
-				switch catalog, entry := s.catalogs[e.Key], (protocol.Object{}).WithText("name", name); {
+				catalog, entry := s.catalogs[e.Key], protocol.Object{}.WithText("name", name)
+				switch {
 				case chosen && !slices.Contains(named, e.Key):
 				case c.kind == protocol.Resource:
 					catalog.Resources = append(catalog.Resources, entry.WithText("uri", c.name))

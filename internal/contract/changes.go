@@ -59,10 +59,7 @@ func (all Changes) Report() string {
 // Brief gives the worst changes, a short line each, for a log.
 func (all Changes) Brief() []string {
 	const shown = 20
-	var lines []string
-	for _, c := range all[:min(shown, len(all))] {
-		lines = append(lines, fmt.Sprintf("%s: %.300s", c.Effect, c))
-	}
+	lines := mapSlice(all[:min(shown, len(all))], func(c Change) string { return fmt.Sprintf("%s: %.300s", c.Effect, c) })
 	if len(all) > shown {
 		lines = append(lines, fmt.Sprintf("and %d more", len(all)-shown))
 	}

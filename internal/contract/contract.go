@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 	"mcpproxy/routes"
 )
 
@@ -57,27 +58,23 @@ func Of(plan *routes.Plan) *Contract {
 		Extensions: plan.Extensions, index: make(map[key]*routes.RouteInfo, len(plan.Routes)),
 		Authenticates: plan.Config.Auth != nil && !plan.Config.Auth.None, upstreams: plan.Config.Upstreams,
 	}
-	fronted := map[string][]key{}
 	for _, compiled := range plan.Routes {
 		route := compiled.Info()
 		if !route.Live || c.find(route.Kind, route.Name) != nil {
 			continue
 		}
 		c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
-		for _, to := range route.MayHide {
-			fronted[to.Upstream] = append(fronted[to.Upstream], key{to.Kind, to.Name})
-		}
 	}
 	for _, e := range plan.Config.Upstreams {
 		if e.Value.Type == "mcp" && e.Value.Expose != nil {
-			c.expose(e.Key, e.Value.Expose, fronted[e.Key])
+			c.expose(e.Key, e.Value.Expose)
 		}
 	}
 	return c
 }
 
-// expose adds an upstream's patterns. Fronted is what declared routes hide of it.
-func (c *Contract) expose(upstream string, decl *config.Expose, fronted []key) {
+// expose adds an upstream's patterns.
+func (c *Contract) expose(upstream string, decl *config.Expose) {
 	allow := ""
 	if decl.Allow != nil {
 		allow = decl.Allow.Text
@@ -91,9 +88,11 @@ func (c *Contract) expose(upstream string, decl *config.Expose, fronted []key) {
 		{protocol.Prompt, decl.Prefix, decl.Prompts}, {protocol.Resource, "", decl.Resources},
 	} {
 		hidden := slices.Clone(decl.Exclude)
-		for _, k := range fronted {
-			if k.kind == group.kind && c.find(k.kind, group.prefix+k.name) == nil {
-				hidden = append(hidden, k.name)
+		for _, route := range c.Routes {
+			for _, to := range route.MayHide {
+				if to.Upstream == upstream && to.Kind == group.kind && c.find(to.Kind, group.prefix+to.Name) == nil {
+					hidden = append(hidden, to.Name)
+				}
 			}
 		}
 		for _, pattern := range group.patterns {
@@ -110,4 +109,26 @@ func (c *Contract) expose(upstream string, decl *config.Expose, fronted []key) {
 
 func (c *Contract) find(kind protocol.Kind, name string) *routes.RouteInfo {
 	return c.index[key{kind, name}]
+}
+
+// withListed gives the route with what its listed key tells clients in place of what it does not declare.
+// A schema that can't be read stays nil.
+func withListed(route *routes.RouteInfo) *routes.RouteInfo {
+	if route.Decl.Listed == nil {
+		return route
+	}
+	copied, decl, entry := *route, *route.Decl, route.Entry
+	copied.Decl, decl.Title, decl.Description, decl.MimeType = &decl, entry.Text("title"), entry.Text("description"), cmp.Or(decl.MimeType, entry.Text("mimeType"))
+	decl.Annotations = cmp.Or(decl.Annotations, decl.Listed.Get("annotations"))
+	input := decl.Listed.Get("inputSchema").JSON()
+	if arguments := entry.List("arguments"); route.Kind == protocol.Prompt && arguments != nil {
+		input = protocol.ArgumentsSchema(arguments)
+	}
+	if route.Params == nil && input != nil {
+		copied.Params, _ = schema.CompileForeign(input)
+	}
+	if output := entry.Get("outputSchema"); route.Result == nil && output != nil {
+		copied.Result, _ = schema.CompileForeign(output)
+	}
+	return &copied
 }

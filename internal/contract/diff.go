@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
@@ -15,19 +14,19 @@ import (
 
 // Diff gives what changes for clients. A route that is written as before costs one look-up.
 func Diff(before, after *Contract) Changes {
-	d := &differ{before: before, after: after, sent: sync.OnceValue(after.sent)}
+	d := &differ{before: before, after: after}
 	d.server()
 	d.extensions()
 	for _, old := range before.Routes {
 		if now := after.find(old.Kind, old.Name); now == nil {
-			d.about(old.Kind, old.Name).note(true, Breaking, "removed")
+			d.setSubject(old.Kind, old.Name).addIf(true, Breaking, "removed")
 		} else if old.Version != now.Version {
-			d.about(old.Kind, old.Name).route(described(old), described(now))
+			d.setSubject(old.Kind, old.Name).route(withListed(old), withListed(now))
 		}
 	}
 	for _, now := range after.Routes {
 		if before.find(now.Kind, now.Name) == nil {
-			d.about(now.Kind, now.Name).added(now)
+			d.setSubject(now.Kind, now.Name).added(now)
 		}
 	}
 	d.exposures()
@@ -37,28 +36,17 @@ func Diff(before, after *Contract) Changes {
 
 type differ struct {
 	before, after *Contract
-	sent          func() map[string]bool
 	subject       string
 	changes       Changes
 }
 
-// sent gives the notifications that some route sends.
-func (c *Contract) sent() map[string]bool {
-	names := map[string]bool{}
-	for _, route := range c.Routes {
-		for _, name := range route.Sends {
-			names[name] = true
-		}
-	}
-	return names
-}
-
-func (d *differ) about(kind protocol.Kind, name string) *differ {
+func (d *differ) setSubject(kind protocol.Kind, name string) *differ {
 	d.subject = fmt.Sprintf("%s %q", kind, name)
 	return d
 }
 
-func (d *differ) note(holds bool, effect Effect, format string, args ...any) {
+// addIf adds a change to the current subject, if the condition holds.
+func (d *differ) addIf(holds bool, effect Effect, format string, args ...any) {
 	if holds {
 		d.changes = append(d.changes, Change{effect, d.subject, fmt.Sprintf(format, args...)})
 	}
@@ -67,21 +55,21 @@ func (d *differ) note(holds bool, effect Effect, format string, args ...any) {
 func (d *differ) server() {
 	d.subject = "server"
 	old, now := d.before, d.after
-	d.note(old.Name != now.Name, Harmless, "name %q is now %q", old.Name, now.Name)
-	d.note(old.Version != now.Version, Harmless, "version %q is now %q", old.Version, now.Version)
-	d.note(old.Instructions != now.Instructions, Harmless, "instructions changed")
-	d.note(!old.Authenticates && now.Authenticates, Breaking, "callers now need credentials")
-	d.note(old.Authenticates && !now.Authenticates, Harmless, "callers no longer need credentials")
+	d.addIf(old.Name != now.Name, Harmless, "name %q is now %q", old.Name, now.Name)
+	d.addIf(old.Version != now.Version, Harmless, "version %q is now %q", old.Version, now.Version)
+	d.addIf(old.Instructions != now.Instructions, Harmless, "instructions changed")
+	d.addIf(!old.Authenticates && now.Authenticates, Breaking, "callers now need credentials")
+	d.addIf(old.Authenticates && !now.Authenticates, Harmless, "callers no longer need credentials")
 }
 
 func (d *differ) extensions() {
 	for _, old := range d.before.Extensions {
 		now := d.after.Extensions.Get(old.Name)
-		d.about(extensionKind, old.Name).note(now == nil, Breaking, "removed")
-		d.note(now != nil && !protocol.Equal(old.Value, now), Harmless, "settings changed")
+		d.setSubject(extensionKind, old.Name).addIf(now == nil, Breaking, "removed")
+		d.addIf(now != nil && !protocol.Equal(old.Value, now), Harmless, "settings changed")
 	}
 	for _, now := range d.after.Extensions {
-		d.about(extensionKind, now.Name).note(d.before.Extensions.Get(now.Name) == nil, Added, "")
+		d.setSubject(extensionKind, now.Name).addIf(d.before.Extensions.Get(now.Name) == nil, Added, "")
 	}
 }
 
@@ -93,25 +81,25 @@ func (d *differ) route(old, now *routes.RouteInfo) {
 		d.result(old.Result, now.Result)
 	}
 	d.forwarding(old, now)
-	d.note(old.Listed && !now.Listed, Breaking, "is no longer listed")
-	d.note(!old.Listed && now.Listed, Added, "is now listed")
+	d.addIf(old.Listed && !now.Listed, Breaking, "is no longer listed")
+	d.addIf(!old.Listed && now.Listed, Added, "is now listed")
 	d.names(old.Requires, now.Requires, Breaking, "now requires %s", "no longer requires %s")
 	d.allow(old.Allow, now.Allow)
 	d.names(old.Sends, now.Sends, Added, "can send %s", "no longer sends %s")
 	d.names(errorCodes(old), errorCodes(now), Harmless, "can fail with %s", "no longer fails with %s")
-	d.note(old.Decl.Extension != now.Decl.Extension, Harmless, "extension %q is now %q", old.Decl.Extension, now.Decl.Extension)
+	d.addIf(old.Decl.Extension != now.Decl.Extension, Harmless, "extension %q is now %q", old.Decl.Extension, now.Decl.Extension)
 	if was, is := old.Decl.MimeType, now.Decl.MimeType; was != is {
-		d.note(was != "", Breaking, "media type %q is now %q", was, is)
-		d.note(was == "", Harmless, "now has the media type %q", is)
+		d.addIf(was != "", Breaking, "media type %q is now %q", was, is)
+		d.addIf(was == "", Harmless, "now has the media type %q", is)
 	}
 	was, is := old.Entry, now.Entry
 	unreadable := func(key string, compiled *schema.Schema) {
-		d.note(compiled == nil && now.Decl.Listed.Get(key) != nil && !protocol.Equal(was.Get(key), is.Get(key)), Breaking, "%s changed, and can't be read", key)
+		d.addIf(compiled == nil && now.Decl.Listed.Get(key) != nil && !protocol.Equal(was.Get(key), is.Get(key)), Breaking, "%s changed, and can't be read", key)
 	}
 	unreadable("inputSchema", now.Params)
 	unreadable("outputSchema", now.Result)
 	for _, name := range []string{"name", "title", "description", "annotations", "icons", "_meta"} {
-		d.note(!protocol.Equal(was.Get(name), is.Get(name)), Harmless, "%s changed", name)
+		d.addIf(!protocol.Equal(was.Get(name), is.Get(name)), Harmless, "%s changed", name)
 	}
 }
 
@@ -129,18 +117,18 @@ func errorCodes(route *routes.RouteInfo) (codes []string) {
 // names reports what joined a set, with this effect, and what left it.
 func (d *differ) names(old, now []string, effect Effect, gained, lost string) {
 	for _, name := range now {
-		d.note(!slices.Contains(old, name), effect, gained, name)
+		d.addIf(!slices.Contains(old, name), effect, gained, name)
 	}
 	for _, name := range old {
-		d.note(!slices.Contains(now, name), Harmless, lost, name)
+		d.addIf(!slices.Contains(now, name), Harmless, lost, name)
 	}
 }
 
 // allow takes any other rule to be stricter, since there is no telling whom it admits.
 func (d *differ) allow(old, now string) {
-	d.note(old == "" && now != "", Breaking, "has a new allow rule")
-	d.note(old != "" && now != "" && old != now, Breaking, "has another allow rule, which may refuse callers")
-	d.note(old != "" && now == "", Harmless, "no longer has an allow rule")
+	d.addIf(old == "" && now != "", Breaking, "has a new allow rule")
+	d.addIf(old != "" && now != "" && old != now, Breaking, "has another allow rule, which may refuse callers")
+	d.addIf(old != "" && now == "", Harmless, "no longer has an allow rule")
 }
 
 // comparison gives the ways in which a schema changed for the worse.
@@ -162,15 +150,15 @@ func (d *differ) schema(what string, before, after *schema.Schema, comparisons .
 	count := len(d.changes)
 	for _, compare := range comparisons {
 		for _, v := range compare(old, now) {
-			d.note(true, Breaking, "%s: %s", what, schema.Summary([]schema.Violation{v}))
+			d.addIf(true, Breaking, "%s: %s", what, schema.Summary([]schema.Violation{v}))
 		}
 	}
-	d.note(len(d.changes) == count, Harmless, "%s changed compatibly", what)
+	d.addIf(len(d.changes) == count, Harmless, "%s changed compatibly", what)
 }
 
 func (d *differ) result(old, now *schema.Schema) {
-	d.note(old == nil && now != nil, Harmless, "now has a result schema")
-	d.note(old != nil && now == nil, Breaking, "no longer has a result schema")
+	d.addIf(old == nil && now != nil, Harmless, "now has a result schema")
+	d.addIf(old != nil && now == nil, Breaking, "no longer has a result schema")
 	if old != nil && now != nil {
 		d.schema("result", old, now, compat.Weakenings)
 	}
@@ -182,10 +170,11 @@ func (d *differ) notification(old, now *routes.RouteInfo) {
 	if old.Acts {
 		comparisons = append(comparisons, compat.Narrowings)
 	}
-	if !old.Acts || d.sent()[old.Name] {
+	sends := func(route *routes.RouteInfo) bool { return slices.Contains(route.Sends, old.Name) }
+	if !old.Acts || slices.ContainsFunc(d.after.Routes, sends) {
 		comparisons = append(comparisons, compat.Weakenings)
 	}
 	d.schema("params", old.Params, now.Params, comparisons...)
-	d.note(old.Acts && !now.Acts, Breaking, "is no longer handled when a client sends it")
-	d.note(!old.Acts && now.Acts, Added, "is handled when a client sends it")
+	d.addIf(old.Acts && !now.Acts, Breaking, "is no longer handled when a client sends it")
+	d.addIf(!old.Acts && now.Acts, Added, "is handled when a client sends it")
 }

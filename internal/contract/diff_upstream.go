@@ -25,19 +25,19 @@ func (d *differ) sameUpstream(before, after string) bool {
 
 // added also reports a new route that asks more of clients for a name which was passed through to an upstream.
 func (d *differ) added(route *routes.RouteInfo) {
-	d.note(true, Added, "")
+	d.addIf(true, Added, "")
 	for _, e := range d.before.Exposures {
 		if e.Kind != route.Kind || !protocol.Match(e.Pattern, route.Name) || protocol.MatchAny(e.Except, route.Name) {
 			continue
 		}
 		const takes = "%s, and takes a name that the pattern %q exposed"
-		d.note(route.Allow != "" && route.Allow != e.Allow, Breaking, takes, "has a new allow rule", e.Pattern)
+		d.addIf(route.Allow != "" && route.Allow != e.Allow, Breaking, takes, "has a new allow rule", e.Pattern)
 		// Every name fits a lone star, so then only a call of that upstream shows that it has this one.
 		if e.Pattern != "*" || d.sameUpstream(e.upstream, route.Front.Upstream) {
-			d.note(described(route).Params != nil, Breaking, takes, "has params of its own", e.Pattern)
-			d.note(len(route.Requires) > 0, Breaking, takes, "requires "+strings.Join(route.Requires, ", "), e.Pattern)
-			d.note(len(route.Fixed) > 0, Breaking, takes, "fixes "+strings.Join(route.Fixed, ", "), e.Pattern)
-			d.note(!route.Listed, Breaking, takes, "is not listed", e.Pattern)
+			d.addIf(withListed(route).Params != nil, Breaking, takes, "has params of its own", e.Pattern)
+			d.addIf(len(route.Requires) > 0, Breaking, takes, "requires "+strings.Join(route.Requires, ", "), e.Pattern)
+			d.addIf(len(route.Fixed) > 0, Breaking, takes, "fixes "+strings.Join(route.Fixed, ", "), e.Pattern)
+			d.addIf(!route.Listed, Breaking, takes, "is not listed", e.Pattern)
 			return
 		}
 	}
@@ -47,19 +47,19 @@ func (d *differ) added(route *routes.RouteInfo) {
 func (d *differ) forwarding(old, now *routes.RouteInfo) {
 	was, is := cmp.Or(old.Forward, &backend.Target{}), cmp.Or(now.Forward, &backend.Target{})
 	inherits := func(route *routes.RouteInfo) bool { return route.Forward != nil && route.Params == nil }
-	d.note(inherits(now) && !inherits(old), Breaking, "now takes the params of upstream %q, which are unknown offline", is.Upstream)
+	d.addIf(inherits(now) && !inherits(old), Breaking, "now takes the params of upstream %q, which are unknown offline", is.Upstream)
 	switch {
 	case old.Forward == nil:
 	case now.Forward == nil:
-		d.note(old.Kind == protocol.Tool && old.Result == nil, Breaking, "no longer has the result schema of upstream %q, which is unknown offline", was.Upstream)
+		d.addIf(old.Kind == protocol.Tool && old.Result == nil, Breaking, "no longer has the result schema of upstream %q, which is unknown offline", was.Upstream)
 	case was.Name != is.Name || !d.sameUpstream(was.Upstream, is.Upstream):
-		d.note(true, Breaking, "forwards to %q of upstream %q, in place of %q of %q", is.Name, is.Upstream, was.Name, was.Upstream)
+		d.addIf(true, Breaking, "forwards to %q of upstream %q, in place of %q of %q", is.Name, is.Upstream, was.Name, was.Upstream)
 	default:
 		for _, name := range old.Fixed {
-			d.note(!slices.Contains(now.Fixed, name), Breaking, "%s is no longer fixed, so the upstream may require it of clients", name)
+			d.addIf(!slices.Contains(now.Fixed, name), Breaking, "%s is no longer fixed, so the upstream may require it of clients", name)
 		}
 		for _, name := range now.Fixed {
-			d.note(inherits(old) && !slices.Contains(old.Fixed, name), Breaking, "%s is now fixed, so clients can't set it", name)
+			d.addIf(inherits(old) && !slices.Contains(old.Fixed, name), Breaking, "%s is now fixed, so clients can't set it", name)
 		}
 	}
 }
@@ -67,22 +67,22 @@ func (d *differ) forwarding(old, now *routes.RouteInfo) {
 func (d *differ) exposures() {
 	for _, old := range d.before.Exposures {
 		now, found := covering(d.after.Exposures, old, func(upstream string) bool { return d.sameUpstream(old.upstream, upstream) })
-		d.about("exposed "+old.Kind+"s", old.Pattern).note(!found, Breaking, "withdrawn")
+		d.setSubject("exposed "+old.Kind+"s", old.Pattern).addIf(!found, Breaking, "withdrawn")
 		if !found {
 			continue
 		}
 		for _, name := range now.Except {
 			fits := protocol.Match(old.Pattern, name) || strings.Contains(name, "*")
-			d.note(fits && !protocol.MatchAny(old.Except, name) && d.after.find(old.Kind, name) == nil, Breaking, "%q is now left out", name)
+			d.addIf(fits && !protocol.MatchAny(old.Except, name) && d.after.find(old.Kind, name) == nil, Breaking, "%q is now left out", name)
 		}
 		for _, name := range old.Except {
-			d.note(!protocol.MatchAny(now.Except, name), Added, "%q is no longer left out", name)
+			d.addIf(!protocol.MatchAny(now.Except, name), Added, "%q is no longer left out", name)
 		}
 		d.allow(old.Allow, now.Allow)
 	}
 	for _, now := range d.after.Exposures {
 		_, found := covering(d.before.Exposures, now, func(upstream string) bool { return d.sameUpstream(upstream, now.upstream) })
-		d.about("exposed "+now.Kind+"s", now.Pattern).note(!found, Added, "")
+		d.setSubject("exposed "+now.Kind+"s", now.Pattern).addIf(!found, Added, "")
 	}
 }
 

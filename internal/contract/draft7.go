@@ -13,27 +13,26 @@ type components struct {
 	schemas protocol.Object
 	// suffixes has what was added to the names of each $defs so far, by its text, so that equal ones are shared.
 	suffixes map[string]string
-	taken    map[string]bool
 }
 
-// embed moves a bundled schema's definitions into the components, and gives what respells its parts as draft-07.
+// embed moves a bundled schema's definitions into the components, and gives a function that converts its parts to draft-07.
 func (c *components) embed(bundled protocol.Object) func(protocol.Raw) protocol.Raw {
 	defs, text := bundled.Object("$defs"), string(bundled.Get("$defs"))
 	suffix, known := c.suffixes[text]
 	if !known {
-		for n := len(c.suffixes) + 1; slices.ContainsFunc(defs, func(def protocol.Member) bool { return c.taken[def.Name+suffix] }); n++ {
+		taken := func(def protocol.Member) bool { return c.schemas.Get(def.Name+suffix) != nil }
+		for n := len(c.suffixes) + 1; slices.ContainsFunc(defs, taken); n++ {
 			suffix = "_" + strconv.Itoa(n)
 		}
 		c.suffixes[text] = suffix
 		for _, def := range defs {
-			c.taken[def.Name+suffix] = true
 			c.schemas = append(c.schemas, protocol.Member{Name: def.Name + suffix, Value: draft7(def.Value, suffix)})
 		}
 	}
 	return func(raw protocol.Raw) protocol.Raw { return draft7(raw, suffix) }
 }
 
-// draft7 respells a part of a bundled schema. A keyword that draft-07 has no word for stays, and is ignored by it.
+// draft7 converts a part of a bundled schema. A keyword that draft-07 has no word for stays, and is ignored by it.
 func draft7(raw protocol.Raw, suffix string) protocol.Raw {
 	if raw.Kind() != '{' {
 		return raw

@@ -73,10 +73,13 @@ func object(raw protocol.Raw) protocol.Object {
 	return members
 }
 
-func list[T any](items []T, write func(T) protocol.Raw) protocol.Raw {
-	raws := make([]protocol.Raw, len(items))
-	for i, item := range items {
-		raws[i] = write(item)
+func mapSlice[T, U any](items []T, convert func(T) U) (converted []U) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
 	}
-	return protocol.List(raws)
+	return converted
+}
+
+func list[T any](items []T, write func(T) protocol.Raw) protocol.Raw {
+	return protocol.List(mapSlice(items, write))
 }

@@ -19,13 +19,11 @@ type field struct {
 	required bool
 }
 
-// conjuncts gives a schema and all that it joins with allOf. It follows a $ref only into defs, which may be nil.
-func conjuncts(s, defs protocol.Object) []protocol.Object {
+// allOfParts gives a schema and all that it joins with allOf. It follows a $ref only into defs, which may be nil.
+func allOfParts(s, defs protocol.Object) []protocol.Object {
 	parts, followed := []protocol.Object{s}, map[string]bool{}
 	for i := 0; i < len(parts); i++ {
-		for _, raw := range parts[i].List("allOf") {
-			parts = append(parts, object(raw))
-		}
+		parts = append(parts, mapSlice(parts[i].List("allOf"), object)...)
 		if name := refName(parts[i]); name != "" && !followed[name] {
 			followed[name], parts = true, append(parts, defs.Object(name))
 		}
@@ -37,7 +35,7 @@ func refName(s protocol.Object) string { return strings.TrimPrefix(s.Text("$ref"
 
 // fieldsOf gives the properties that a schema names or requires, in the author's order.
 func fieldsOf(s, defs protocol.Object) (fields []field) {
-	parts, place := conjuncts(s, defs), map[string]int{}
+	parts, place := allOfParts(s, defs), map[string]int{}
 	for _, part := range parts {
 		for _, m := range part.Object("properties") {
 			if i, seen := place[m.Name]; seen {
@@ -48,8 +46,7 @@ func fieldsOf(s, defs protocol.Object) (fields []field) {
 		}
 	}
 	for _, part := range parts {
-		for _, raw := range part.List("required") {
-			name, _ := protocol.Unquote(raw)
+		for _, name := range protocol.UnquoteAll(part.Get("required")) {
 			if _, seen := place[name]; !seen {
 				place[name], fields = len(fields), append(fields, field{name: name, schema: protocol.Raw("{}")})
 			}
@@ -61,7 +58,7 @@ func fieldsOf(s, defs protocol.Object) (fields []field) {
 
 // merged gives the keywords of a schema and its allOf as one, for a reader's overview.
 func merged(s protocol.Object) (all protocol.Object) {
-	for _, part := range slices.Backward(conjuncts(s, nil)) {
+	for _, part := range slices.Backward(allOfParts(s, nil)) {
 		for _, m := range part {
 			all = all.With(m.Name, m.Value)
 		}
@@ -95,9 +92,7 @@ func typeName(raw protocol.Raw) string {
 		}
 	}
 	if names == nil {
-		for _, value := range s.List("enum") {
-			names = append(names, string(value))
-		}
+		names = mapSlice(s.List("enum"), protocol.Raw.String)
 	}
 	if names == nil && s.Get("properties") != nil {
 		names = []string{"object"}
@@ -113,7 +108,7 @@ func remarks(raw protocol.Raw) string {
 		limits = append(limits, "deprecated")
 	}
 	if values := s.List("enum"); values != nil && s.Get("type") != nil { // without one, the values stand for the type
-		limits = append(limits, "one of "+joined(values, func(v protocol.Raw) string { return code(string(v)) }))
+		limits = append(limits, "one of "+codeList(mapSlice(values, protocol.Raw.String)))
 	}
 	for _, limit := range [][2]string{
 		{"const", "always"}, {"format", "format"}, {"pattern", "matches"}, {"minimum", "at least"}, {"exclusiveMinimum", "above"},

@@ -23,7 +23,7 @@ func (c *Contract) Markdown() string {
 	groups := map[key][]*routes.RouteInfo{}
 	var overview [][]string
 	for _, route := range c.Routes {
-		route = described(route)
+		route = withListed(route)
 		group := key{kind: route.Kind}
 		if id := route.Decl.Extension; id != "" {
 			group = key{extensionKind, id}
@@ -48,7 +48,7 @@ func (c *Contract) Markdown() string {
 	for _, kind := range []protocol.Kind{protocol.Method, protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource} {
 		for i, route := range groups[key{kind: kind}] {
 			if i == 0 {
-				p.heading(2, capital(kind)+"s")
+				p.heading(2, capitalized(kind)+"s")
 			}
 			p.route(route)
 		}
@@ -59,10 +59,12 @@ func (c *Contract) Markdown() string {
 	return p.String()
 }
 
-func capital(kind protocol.Kind) string { return strings.ToUpper(string(kind[:1])) + string(kind[1:]) }
+func capitalized(kind protocol.Kind) string {
+	return strings.ToUpper(string(kind[:1])) + string(kind[1:])
+}
 
 func (p *page) route(route *routes.RouteInfo) {
-	p.heading(3, capital(route.Kind)+" "+code(route.Name))
+	p.heading(3, capitalized(route.Kind)+" "+code(route.Name))
 	p.block(prose(cmp.Or(route.Decl.Description, route.Decl.Title)))
 	p.block(strings.Join(facts(route), "\n"))
 	if route.Params != nil {
@@ -71,9 +73,9 @@ func (p *page) route(route *routes.RouteInfo) {
 	if route.Result != nil {
 		p.schema("Result", resultSchema(route))
 	}
-	if failures := route.Failures; len(failures) > 0 && route.Kind != protocol.Notification {
+	if len(route.Failures) > 0 && route.Kind != protocol.Notification {
 		var rows [][]string
-		for _, f := range failures {
+		for _, f := range route.Failures {
 			number := strconv.Itoa(f.Code)
 			if f.Code == 0 {
 				number = "varies"
@@ -84,14 +86,8 @@ func (p *page) route(route *routes.RouteInfo) {
 		p.table(rows, "Code", "Meaning")
 	}
 	p.json("**Example**", exampleMessage(route))
-	switch route.Kind {
-	case protocol.Tool:
-		p.json("Its `structuredContent`:", exampleResult(route))
-	case protocol.Resource:
-		p.json("Its content may be:", exampleResult(route))
-	default:
-		p.json("Its result:", exampleResult(route))
-	}
+	labels := map[protocol.Kind]string{protocol.Tool: "Its `structuredContent`:", protocol.Resource: "Its content may be:"}
+	p.json(cmp.Or(labels[route.Kind], "Its result:"), exampleResult(route))
 }
 
 // facts gives the items of a route's list. An allow rule is not shown, since it may name people or headers.
@@ -104,12 +100,12 @@ func facts(route *routes.RouteInfo) (items []string) {
 	decl, requires, sends, variables := route.Decl, route.Requires, route.Sends, route.Variables
 	add(route.Kind == protocol.Notification && route.Acts, "A client may send it")
 	add(route.Kind == protocol.Method && decl.AsTool != "", "It is also the tool "+code(decl.AsTool))
-	add(len(variables) > 0 && route.Params == nil, "Its variables are "+joined(variables, code))
+	add(len(variables) > 0 && route.Params == nil, "Its variables are "+codeList(variables))
 	add(decl.MimeType != "", "Its media type is "+code(decl.MimeType))
-	add(len(requires) > 0, "The client must declare "+joined(requires, code))
+	add(len(requires) > 0, "The client must declare "+codeList(requires))
 	add(!route.Listed, "It is left off its list")
 	add(route.Allow != "", "Only some callers may use it")
-	add(len(sends) > 0, "It can send "+joined(sends, code))
+	add(len(sends) > 0, "It can send "+codeList(sends))
 	add(decl.Annotations != nil && route.Kind != protocol.Method, "Its annotations are "+code(string(decl.Annotations.JSON())))
 	add(route.Forward != nil, "Another MCP server answers it, whose own schemas, notifications and errors are unknown offline")
 	return items
@@ -148,7 +144,7 @@ func (p *page) exposures(exposures []Exposure) {
 		if e.Allow != "" {
 			callers = "some"
 		}
-		rows = append(rows, []string{string(e.Kind) + "s", code(e.Pattern), joined(e.Except, code), callers})
+		rows = append(rows, []string{string(e.Kind) + "s", code(e.Pattern), codeList(e.Except), callers})
 	}
 	p.table(rows, "Kind", "Pattern", "Except", "Callers")
 }

@@ -12,11 +12,11 @@ import (
 // OpenRPC gives the contract as an OpenRPC 1.3 document. Its methods are the custom methods and the notifications
 // that a client may send; what OpenRPC has no place for is under keys that start with x-mcp.
 func (c *Contract) OpenRPC() string {
-	shared := &components{suffixes: map[string]string{}, taken: map[string]bool{}}
+	shared := &components{suffixes: map[string]string{}}
 	var methods []protocol.Raw
 	others := map[protocol.Kind][]protocol.Raw{}
 	for _, route := range c.Routes {
-		method := shared.method(described(route)).Raw()
+		method := shared.method(withListed(route)).Raw()
 		if route.Kind == protocol.Method || route.Kind == protocol.Notification && route.Acts {
 			methods = append(methods, method)
 		}
@@ -26,11 +26,11 @@ func (c *Contract) OpenRPC() string {
 	doc := protocol.Object{}.WithText("openrpc", "1.3.2").With("info", info.Raw()).With("methods", protocol.List(methods)).
 		With("x-mcp-extensions", c.Extensions.Raw())
 	for _, kind := range []protocol.Kind{protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource} {
-		doc = doc.With("x-mcp-"+string(kind)+"s", some(others[kind], slices.Clone))
+		doc = doc.With("x-mcp-"+string(kind)+"s", listOrNil(others[kind], slices.Clone))
 	}
-	doc = doc.With("x-mcp-unknown-offline", some(c.Exposures, func(e Exposure) protocol.Raw {
+	doc = doc.With("x-mcp-unknown-offline", listOrNil(c.Exposures, func(e Exposure) protocol.Raw {
 		return protocol.Object{}.WithText("kind", string(e.Kind)).WithText("pattern", e.Pattern).
-			With("except", some(e.Except, protocol.Quote)).With("restricted", flag(e.Allow != "")).Raw()
+			With("except", listOrNil(e.Except, protocol.Quote)).With("restricted", trueOrNil(e.Allow != "")).Raw()
 	}))
 	if len(shared.schemas) > 0 {
 		doc = doc.With("components", protocol.Object{}.With("schemas", shared.schemas.Raw()).Raw())
@@ -53,9 +53,9 @@ func (c *components) method(route *routes.RouteInfo) protocol.Object {
 		}
 		m = m.With("result", protocol.Object{}.WithText("name", "result").With("schema", result).Raw()).With("errors", errorObjects(route))
 	}
-	return m.With("examples", pairing(route)).With("x-mcp-requires", some(route.Requires, protocol.Quote)).
-		With("x-mcp-sends", some(route.Sends, protocol.Quote)).With("x-mcp-restricted", flag(route.Allow != "")).
-		With("x-mcp-forwarded", flag(route.Forward != nil))
+	return m.With("examples", examplePairing(route)).With("x-mcp-requires", listOrNil(route.Requires, protocol.Quote)).
+		With("x-mcp-sends", listOrNil(route.Sends, protocol.Quote)).With("x-mcp-restricted", trueOrNil(route.Allow != "")).
+		With("x-mcp-forwarded", trueOrNil(route.Forward != nil))
 }
 
 // withParams lists each param, the required ones first as OpenRPC has it, and adds the schema of them all, which
@@ -71,7 +71,7 @@ func (c *components) withParams(m protocol.Object, route *routes.RouteInfo) prot
 	var required, optional []protocol.Raw
 	for _, f := range fieldsOf(bundled, bundled.Object("$defs")) {
 		descriptor := protocol.Object{}.WithText("name", f.name).WithText("description", merged(object(f.schema)).Text("description")).
-			With("required", flag(f.required)).With("schema", convert(f.schema)).Raw()
+			With("required", trueOrNil(f.required)).With("schema", convert(f.schema)).Raw()
 		switch {
 		case f.name == "": // OpenRPC can't name it
 		case f.required:
@@ -93,12 +93,12 @@ func errorObjects(route *routes.RouteInfo) protocol.Raw {
 		}
 		messages[f.Code] = append(messages[f.Code], f.Message)
 	}
-	return some(codes, func(code int) protocol.Raw {
+	return listOrNil(codes, func(code int) protocol.Raw {
 		return protocol.Object{}.With("code", protocol.Int(code)).WithText("message", strings.Join(messages[code], "; ")).Raw()
 	})
 }
 
-func pairing(route *routes.RouteInfo) protocol.Raw {
+func examplePairing(route *routes.RouteInfo) protocol.Raw {
 	params := exampleOf(route.Params)
 	if params == nil || route.Params == nil && route.Result == nil {
 		return nil
@@ -113,16 +113,16 @@ func pairing(route *routes.RouteInfo) protocol.Raw {
 	return protocol.List([]protocol.Raw{pair.Raw()})
 }
 
-// some is list, but gives nil for no items, so that their key is left out.
-func some[T any](items []T, write func(T) protocol.Raw) protocol.Raw {
+// listOrNil is list, but gives nil for no items, so that their key is left out.
+func listOrNil[T any](items []T, write func(T) protocol.Raw) protocol.Raw {
 	if len(items) == 0 {
 		return nil
 	}
 	return list(items, write)
 }
 
-// flag gives true, or nil so that its key is left out.
-func flag(set bool) protocol.Raw {
+// trueOrNil gives true, or nil so that its key is left out.
+func trueOrNil(set bool) protocol.Raw {
 	if !set {
 		return nil
 	}

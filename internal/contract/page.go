@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -39,14 +38,11 @@ func (p *page) table(rows [][]string, header ...string) {
 	if len(rows) == 0 {
 		return
 	}
-	lines := []string{"| " + strings.Join(header, " | ") + " |", strings.Repeat("| --- ", len(header)) + "|"}
-	for _, row := range rows {
-		line := "|"
-		for _, cell := range row {
-			line += fmt.Sprintf(" %s |", strings.ReplaceAll(cell, "|", `\|`))
-		}
-		lines = append(lines, line)
+	line := func(cells []string) string {
+		escaped := mapSlice(cells, func(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) })
+		return "| " + strings.Join(escaped, " | ") + " |"
 	}
+	lines := append([]string{line(header), strings.Repeat("| --- ", len(header)) + "|"}, mapSlice(rows, line)...)
 	p.block(strings.Join(lines, "\n"))
 }
 
@@ -90,10 +86,5 @@ func code(text string) string {
 	return fence + text + fence
 }
 
-func joined[T any](items []T, write func(T) string) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = write(item)
-	}
-	return strings.Join(texts, ", ")
-}
+// codeList gives texts as code spans, with commas between them.
+func codeList(texts []string) string { return strings.Join(mapSlice(texts, code), ", ") }

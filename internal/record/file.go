@@ -14,32 +14,33 @@ import (
 	"mcpproxy/routes"
 )
 
-// After each write the recorder rests, and the longer for a larger file, so that the work done for a second of
+// After each write the recorder pauses, and longer for a larger file, so that the work done for a second of
 // recording does not grow with it.
 const (
-	shortestRest = 100 * time.Millisecond
-	restPerByte  = time.Second / (4 << 20)
+	minWritePause = 100 * time.Millisecond
+	pausePerByte  = time.Second / (4 << 20)
 )
 
 // Open writes a recording of a table that has had no calls yet, and keeps it up to date until Close.
 func Open(opts Options, table *routes.Table) (*Recorder, error) {
 	opts.MaxBytes = cmp.Or(opts.MaxBytes, defaultMaxBytes)
-	if err := claim(opts.Path, opts.Force); err != nil {
+	if err := createFile(opts.Path, opts.Force); err != nil {
 		return nil, err
 	}
 	r := &Recorder{
-		opts: opts, tracks: map[routeKey]*track{}, asking: map[string]*witness{},
-		changed: make(chan struct{}, 1), stop: make(chan struct{}), ended: make(chan struct{}),
+		opts: opts, routes: map[routeKey]*recordedRoute{}, suspended: map[string]*notificationLog{},
+		changed: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
-	r.Show(table)
+	r.SetTable(table)
 	if _, err := r.write(); err != nil {
 		return nil, err
 	}
-	go r.follow()
+	r.writer.Go(r.writeLoop)
 	return r, nil
 }
 
-func claim(path string, force bool) error {
+// createFile creates the file, or checks that the one which is there may be replaced.
+func createFile(path string, force bool) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		return file.Close()
@@ -56,15 +57,14 @@ func claim(path string, force bool) error {
 	return nil
 }
 
-func (r *Recorder) touch() {
+func (r *Recorder) markChanged() {
 	select {
 	case r.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (r *Recorder) follow() {
-	defer close(r.ended)
+func (r *Recorder) writeLoop() {
 	for behind := false; ; {
 		select {
 		case <-r.stop:
@@ -75,13 +75,14 @@ func (r *Recorder) follow() {
 		if err != nil && !behind {
 			r.opts.Logger.Warn("the recording is behind, until a write succeeds", zap.Error(err))
 		}
-		if behind = err != nil; behind {
-			r.touch()
+		behind = err != nil
+		if behind {
+			r.markChanged()
 		}
 		select {
 		case <-r.stop:
 			return
-		case <-time.After(shortestRest + time.Duration(size)*restPerByte):
+		case <-time.After(minWritePause + time.Duration(size)*pausePerByte):
 		}
 	}
 }
@@ -89,15 +90,15 @@ func (r *Recorder) follow() {
 // Close writes the file for the last time.
 func (r *Recorder) Close() error {
 	close(r.stop)
-	<-r.ended
+	r.writer.Wait()
 	_, err := r.write()
 	return err
 }
 
 func (r *Recorder) write() (size int, err error) {
-	text, err := r.snapshot().render(&scribe{masker: r.opts.Masker})
+	text, err := r.snapshot().render()
 	if err == nil {
-		err = replace(r.opts.Path, text)
+		err = writeAtomically(r.opts.Path, text)
 	}
 	if err != nil {
 		return len(text), fmt.Errorf("writing the recording: %w", err)
@@ -105,8 +106,8 @@ func (r *Recorder) write() (size int, err error) {
 	return len(text), nil
 }
 
-// replace leaves a whole file whenever the process dies. A temporary file has mode 0600.
-func replace(path string, text []byte) error {
+// writeAtomically leaves a whole file whenever the process dies. A temporary file has mode 0600.
+func writeAtomically(path string, text []byte) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return err

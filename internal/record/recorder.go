@@ -33,19 +33,21 @@ type Options struct {
 
 // Recorder is a routes.Observer that keeps a file up to date.
 type Recorder struct {
-	opts                 Options
-	changed, stop, ended chan struct{}
+	opts Options
+	// changed wakes the writer, and stop ends it.
+	changed, stop chan struct{}
+	writer        sync.WaitGroup
 
 	mu    sync.Mutex // guards all below
 	table *routes.Table
 	// listed has the entries of the present table.
 	listed map[routeKey]protocol.Raw
-	tracks map[routeKey]*track
-	// called has the keys of tracks, in the order of their first calls.
-	called []routeKey
-	// asking has the notifications so far of calls that wait for a client's answers, by their requestState.
-	asking map[string]*witness
-	size   int
+	routes map[routeKey]*recordedRoute
+	// called has the values of routes, in the order of their first calls.
+	called []*recordedRoute
+	// suspended has the notifications so far of calls that wait for a client's answers, by their requestState.
+	suspended map[string]*notificationLog
+	size      int
 	// omitted has the reasons for which calls were left out.
 	omitted []string
 	full    bool
@@ -56,25 +58,26 @@ type routeKey struct {
 	name string
 }
 
-// track is the calls of one route.
-type track struct {
+// recordedRoute is the calls of one route.
+type recordedRoute struct {
+	routeKey
 	// entry is how the route was last listed, or nil if it never was.
-	entry protocol.Raw
-	takes []*take
-	// latest has the newest take for each set of params.
-	latest map[string]*take
+	entry   protocol.Raw
+	replies []recordedReply
+	// latest has the index of the newest reply for each set of params.
+	latest map[string]int
 }
 
-// take is one answer, as YAML, and how many calls in a row got it.
-type take struct {
+// recordedReply is one answer, as YAML, and how many calls in a row got it.
+type recordedReply struct {
 	text  []byte
 	times int
 	// superseded means that equal params got another answer later.
 	superseded bool
 }
 
-// Show sets the table whose identity and lists are recorded.
-func (r *Recorder) Show(table *routes.Table) {
+// SetTable sets the table whose identity and lists are recorded.
+func (r *Recorder) SetTable(table *routes.Table) {
 	listed := map[routeKey]protocol.Raw{}
 	for _, l := range table.Listings() {
 		listed[routeKey{l.Kind, l.Name}] = l.Entry
@@ -82,7 +85,7 @@ func (r *Recorder) Show(table *routes.Table) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.table, r.listed = table, listed
-	r.touch()
+	r.markChanged()
 }
 
 // Begin implements routes.Observer.
@@ -104,7 +107,7 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 	}
 }
 
-func (r *Recorder) record(route *routes.Route, name string, req *routes.Request, w *witness, result routes.Result, problem *protocol.Error) {
+func (r *Recorder) record(route *routes.Route, name string, req *routes.Request, w *notificationLog, result routes.Result, problem *protocol.Error) {
 	key, params := routeKey{route.Kind, name}, req.Params.Raw()
 	r.mu.Lock()
 	full, listed := r.full, r.listed[key] != nil
@@ -124,9 +127,9 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 		}
 	}
 	masker, _ := result.Masker(req, r.opts.Masker) // no exchange is recorded
-	s := &scribe{masker: masker}
-	match, text, err := s.call(params, w.notices, result, problem)
-	key.name = s.text(key.name)
+	redact := &redactor{masker: masker}
+	match, text, err := redact.encodeCall(params, w.notifications, result, problem)
+	key.name = redact.maskText(key.name)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -136,16 +139,16 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 	case err != nil:
 		r.omit(err.Error())
 	default:
-		r.keep(key, match, text)
+		r.addReply(key, match, text)
 	}
 }
 
-// keep needs the lock.
-func (r *Recorder) keep(key routeKey, match string, text []byte) {
-	t := cmp.Or(r.tracks[key], &track{latest: map[string]*take{}})
-	last := t.latest[match]
-	if last != nil && bytes.Equal(last.text, text) {
-		last.times++ // which changes nothing in the file, since the last answer repeats
+// addReply adds a reply, or counts it if it repeats the last for these params. It needs the lock.
+func (r *Recorder) addReply(key routeKey, match string, text []byte) {
+	route := cmp.Or(r.routes[key], &recordedRoute{routeKey: key, latest: map[string]int{}})
+	last, repeated := route.latest[match]
+	if repeated && bytes.Equal(route.replies[last].text, text) {
+		route.replies[last].times++ // which changes nothing in the file, since the last answer repeats
 		return
 	}
 	size := len(text) + len(key.name) + callIndent*bytes.Count(text, []byte("\n"))
@@ -155,18 +158,18 @@ func (r *Recorder) keep(key routeKey, match string, text []byte) {
 		r.omit(fmt.Sprintf("all calls after the recording reached %d bytes", r.opts.MaxBytes))
 		return
 	}
-	if last != nil {
-		last.superseded = true
-	}
-	if r.tracks[key] == nil {
-		r.tracks[key], r.called = t, append(r.called, key)
+	if repeated {
+		route.replies[last].superseded = true
+	} else if r.routes[key] == nil {
+		r.routes[key], r.called = route, append(r.called, route)
 	}
 	if entry := r.listed[key]; entry != nil {
-		t.entry = entry
+		route.entry = entry
 	}
-	t.latest[match] = &take{text: text, times: 1}
-	t.takes, r.size = append(t.takes, t.latest[match]), r.size+size
-	r.touch()
+	route.latest[match] = len(route.replies)
+	route.replies = append(route.replies, recordedReply{text: text, times: 1})
+	r.size += size
+	r.markChanged()
 }
 
 // omit warns once for each reason, in the log and in the file. It needs the lock.
@@ -174,6 +177,6 @@ func (r *Recorder) omit(what string) {
 	if !slices.Contains(r.omitted, what) {
 		r.omitted = append(r.omitted, what)
 		r.opts.Logger.Warn("the recording is incomplete", zap.String("left_out", what))
-		r.touch()
+		r.markChanged()
 	}
 }

@@ -21,18 +21,19 @@ import (
 
 var errNoReply = errors.New("the test has no reply left")
 
-// canned stands for one upstream in one trial: as an MCP service, or as the network behind an HTTP one.
-type canned struct {
-	trial   *trial
+// fakeUpstream replaces one upstream in one test run: as an MCP service, or as the network behind an HTTP one.
+type fakeUpstream struct {
+	run     *testRun
 	spec    *upstream.Spec
 	catalog *upstream.Catalog
 }
 
-func (s *Suite) upstreams(tr *trial) *upstream.Set {
+func (s *Suite) upstreams(tr *testRun) *upstream.Set {
 	set := &upstream.Set{HTTP: map[string]upstream.HTTPService{}, MCP: map[string]upstream.MCPService{}}
 	for i := range s.specs {
 		spec := &s.specs[i]
-		switch service := (&canned{tr, spec, s.catalogs[spec.Name]}); {
+		service := &fakeUpstream{tr, spec, s.catalogs[spec.Name]}
+		switch {
 		case spec.TokenEndpoint:
 			set.HTTP[spec.Name] = tokenEndpoint{}
 		case spec.Config.Type == "http":
@@ -50,30 +51,30 @@ func (tokenEndpoint) Do(context.Context, *upstream.HTTPRequest) (*upstream.HTTPR
 	return &upstream.HTTPResponse{Status: http.StatusOK, Body: []byte(`{"access_token":"test-token"}`)}, nil
 }
 
-// stock puts replies ahead of those that are left.
-func (tr *trial) stock(upstreams config.Map[[]*config.TestReply]) {
+// queueReplies puts replies ahead of those that are left.
+func (tr *testRun) queueReplies(upstreams config.Map[[]*config.TestReply]) {
 	for _, e := range upstreams {
 		tr.replies[e.Key] = slices.Concat(e.Value, tr.replies[e.Key])
 	}
 }
 
-// checkUsed reports the replies and answers of a call, or of a whole test, that nothing took.
-func (tr *trial) checkUsed(decl *config.TestCall) {
+// checkUsed reports the replies and answers of a call, or of a whole test, that nothing used.
+func (tr *testRun) checkUsed(decl *config.TestCall) {
 	for _, e := range decl.Upstreams {
 		if left := tr.replies[e.Key]; len(left) > 0 && slices.Contains(e.Value, left[0]) {
 			tr.failf(left[0].Pos(), "remove it, if the route is right not to ask", "this reply of upstream %q was never used", e.Key)
 		}
 	}
 	for _, e := range decl.Answers {
-		if !tr.asked[e.Value] {
+		if !tr.usedAnswers[e.Value] {
 			tr.failf(e.Pos, "remove its answer, if the route is right not to ask", "the question %q was never asked", e.Key)
 		}
 	}
 }
 
-// take notes a request, and gives its reply once that is due. Its errors are those of a network.
-func (c *canned) take(ctx context.Context, request map[string]any) (*config.TestReply, error) {
-	tr, name := c.trial, c.spec.Name
+// nextReply records a request, and gives its reply once that is due. Its errors are those of a network.
+func (u *fakeUpstream) nextReply(ctx context.Context, request map[string]any) (*config.TestReply, error) {
+	tr, name := u.run, u.spec.Name
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -81,14 +82,14 @@ func (c *canned) take(ctx context.Context, request map[string]any) (*config.Test
 	tr.requests = append(tr.requests, request)
 	if len(tr.replies[name]) == 0 {
 		if tr.failures == nil {
-			tr.failf(tr.current.At("upstreams"), "add one under upstreams."+name, "upstream %q has no reply left\nrequest: %s", name, tr.show(request))
+			tr.failf(tr.current.At("upstreams"), "add one under upstreams."+name, "upstream %q has no reply left\nrequest: %s", name, tr.formatValue(request))
 		}
 		return nil, errNoReply
 	}
 	reply := tr.replies[name][0]
 	tr.replies[name] = tr.replies[name][1:]
 	wait, failure := reply.Delay, error(nil)
-	if timeout := c.spec.Config.Timeout; timeout > 0 && wait >= timeout {
+	if timeout := u.spec.Config.Timeout; timeout > 0 && wait >= timeout {
 		wait, failure = timeout, os.ErrDeadlineExceeded
 	} else if reply.Unreachable {
 		failure = &net.OpError{Op: "dial", Net: "tcp", Err: errors.New("the test says that it is unreachable")}
@@ -101,27 +102,27 @@ func (c *canned) take(ctx context.Context, request map[string]any) (*config.Test
 }
 
 // RoundTrip implements http.RoundTripper.
-func (c *canned) RoundTrip(req *http.Request) (*http.Response, error) {
-	reply, err := c.take(req.Context(), c.describe(req))
+func (u *fakeUpstream) RoundTrip(req *http.Request) (*http.Response, error) {
+	reply, err := u.nextReply(req.Context(), u.describe(req))
 	if err != nil {
 		return nil, err
 	}
-	var kind config.Map[string]
+	var contentType config.Map[string]
 	for key, mediaType := range map[string]string{"json": "application/json", "text": "text/plain; charset=utf-8", "xml": "application/xml; charset=utf-8"} {
 		if reply.Has(key) {
-			kind = config.Map[string]{{Key: "Content-Type", Value: mediaType}}
+			contentType = config.Map[string]{{Key: "Content-Type", Value: mediaType}}
 		}
 	}
 	body := append(reply.JSON.JSON(), reply.Text+reply.XML...)
 	return &http.Response{
-		StatusCode: reply.Status, Header: header(kind, reply.Headers), Request: req,
+		StatusCode: reply.Status, Header: header(contentType, reply.Headers), Request: req,
 		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
 	}, nil
 }
 
 // describe gives a request in the words of an http step, with its path taken from the upstream's url.
-func (c *canned) describe(req *http.Request) map[string]any {
-	base, _ := url.Parse(c.spec.Config.URL) // checked at load
+func (u *fakeUpstream) describe(req *http.Request) map[string]any {
+	base, _ := url.Parse(u.spec.Config.URL) // checked at load
 	request := map[string]any{
 		"method": req.Method, "path": strings.TrimPrefix(req.URL.EscapedPath(), strings.TrimSuffix(base.EscapedPath(), "/")),
 		"query": pairs(req.URL.RawQuery), "headers": engine.HeaderValue(req.Header),
@@ -153,12 +154,12 @@ func pairs(encoded string) map[string]any {
 }
 
 // Call implements upstream.MCPService.
-func (c *canned) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
+func (u *fakeUpstream) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
 	request := map[string]any{"method": call.Method, "params": decoded(call.Params.Raw()), "headers": engine.HeaderValue(call.Header)}
 	if key := map[string]string{protocol.MethodCallTool: "tool", protocol.MethodGetPrompt: "prompt"}[call.Method]; key != "" {
 		request[key], request["params"] = call.Params.Text("name"), decoded(call.Params.Object("arguments").Raw())
 	}
-	reply, err := c.take(ctx, request)
+	reply, err := u.nextReply(ctx, request)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -181,13 +182,13 @@ func (c *canned) Call(ctx context.Context, call *upstream.Call) (*upstream.Resul
 }
 
 // Notify implements upstream.MCPService.
-func (c *canned) Notify(ctx context.Context, call *upstream.Call) error {
-	_, err := c.Call(ctx, call)
+func (u *fakeUpstream) Notify(ctx context.Context, call *upstream.Call) error {
+	_, err := u.Call(ctx, call)
 	return err
 }
 
 // Catalog implements upstream.MCPService.
-func (c *canned) Catalog() *upstream.Catalog { return c.catalog }
+func (u *fakeUpstream) Catalog() *upstream.Catalog { return u.catalog }
 
 // Follow implements upstream.MCPService. A test has no subscribers.
-func (*canned) Follow(context.Context, map[upstream.Owner][]string) {}
+func (*fakeUpstream) Follow(context.Context, map[upstream.Owner][]string) {}

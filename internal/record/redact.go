@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"slices"
-	"strings"
 
 	"mcpproxy/config/node"
 	"mcpproxy/internal/mask"
@@ -19,39 +18,41 @@ const maxDepth = 500
 
 var errTooDeep = errors.New("a value that is nested too deeply")
 
-// scribe turns JSON into config values with no secret in them.
-type scribe struct {
+// redactor turns JSON into config values with no secret in them.
+type redactor struct {
 	masker *mask.Masker
 	// masked counts the texts that it has changed.
 	masked int
+	// err is set once a value was too deep to be masked whole, and so must not be written.
+	err error
 }
 
-func (s *scribe) text(text string) string {
-	masked := s.masker.Text(text)
+func (r *redactor) maskText(text string) string {
+	masked := r.masker.Text(text)
 	if masked != text {
-		s.masked++
+		r.masked++
 	}
 	return masked
 }
 
-// binary masks the bytes in base64 text.
-func (s *scribe) binary(text string) string {
+// maskBase64 masks the bytes in base64 text.
+func (r *redactor) maskBase64(text string) string {
 	data, err := base64.StdEncoding.DecodeString(text)
-	if masked := s.masker.Bytes(data); err == nil && !bytes.Equal(masked, data) {
-		s.masked++
+	if masked := r.masker.Bytes(data); err == nil && !bytes.Equal(masked, data) {
+		r.masked++
 		return base64.StdEncoding.EncodeToString(masked)
 	}
 	return text
 }
 
-// call gives one entry of a replay as YAML, and the key of its params.
-func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes.Result, problem *protocol.Error) (match string, text []byte, err error) {
+// encodeCall gives one entry of a replay as YAML, and the key of its params.
+func (r *redactor) encodeCall(params protocol.Raw, notifications []protocol.Raw, result routes.Result, problem *protocol.Error) (match string, text []byte, err error) {
 	var entry protocol.Object
 	if sent, _ := protocol.ParseObject(params); len(sent) > 0 {
 		entry = entry.With("params", params)
 	}
-	if len(notices) > 0 {
-		entry = entry.With("notify", protocol.List(notices))
+	if len(notifications) > 0 {
+		entry = entry.With("notify", protocol.List(notifications))
 	}
 	if problem != nil {
 		entry = entry.With("error", problem.Object().Raw())
@@ -63,35 +64,36 @@ func (s *scribe) call(params protocol.Raw, notices []protocol.Raw, result routes
 		return "", nil, err
 	}
 	// A secret that happens to be a word of the config language must not garble the file.
-	if err := s.scrub(n.Get("params"), 0); err != nil {
-		return "", nil, err
-	}
+	r.redact(n.Get("params"), 0)
 	match = steps.ParamsKey(n.Get("params").Value())
-	if s.masked > 0 {
+	if r.masked > 0 {
 		match += " masked"
 		n.Fields = slices.Insert(n.Fields, 1, node.Field{Key: "masked", Value: node.Of(true, node.Pos{})})
 	}
-	values := []*node.Node{n.Get("result"), n.Get("error").Get("message"), n.Get("error").Get("data")}
+	r.redact(n.Get("result"), 0)
+	r.redact(n.Get("error").Get("message"), 0)
+	r.redact(n.Get("error").Get("data"), 0)
 	if notify := n.Get("notify"); notify != nil {
 		for _, notice := range notify.Items {
-			values = append(values, notice.Get("method"), notice.Get("params"))
+			r.redact(notice.Get("method"), 0)
+			r.redact(notice.Get("params"), 0)
 		}
 	}
-	for _, value := range values {
-		if err := s.scrub(value, 0); err != nil {
-			return "", nil, err
-		}
+	if r.err != nil {
+		return "", nil, r.err
 	}
 	text, err = n.YAML(2)
 	return match, text, err
 }
 
-func (s *scribe) value(raw protocol.Raw) (*node.Node, error) {
+func (r *redactor) redacted(raw protocol.Raw) (*node.Node, error) {
 	n, err := nodeOf(raw)
 	if err != nil {
 		return nil, err
 	}
-	return n, s.scrub(n, 0)
+	own := redactor{masker: r.masker}
+	own.redact(n, 0)
+	return n, own.err
 }
 
 func nodeOf(raw protocol.Raw) (*node.Node, error) {
@@ -106,49 +108,33 @@ func nodeOf(raw protocol.Raw) (*node.Node, error) {
 	return node.Of(v, node.Pos{}), nil
 }
 
-// scrub masks a value part by part, so that its shape survives. N may be nil.
-func (s *scribe) scrub(n *node.Node, depth int) error {
+// redact masks a value part by part, so that its shape survives. N may be nil.
+func (r *redactor) redact(n *node.Node, depth int) {
 	switch {
 	case n == nil:
-		return nil
+		return
 	case depth > maxDepth:
-		return errTooDeep
+		r.err = errTooDeep
+		return
 	case n.Kind == node.String || n.Kind == node.Number:
-		if masked := s.text(n.Text); masked != n.Text {
+		if masked := r.maskText(n.Text); masked != n.Text {
 			n.Kind, n.Text = node.String, masked
 		}
 	}
 	for _, item := range n.Items {
-		if err := s.scrub(item, depth+1); err != nil {
-			return err
-		}
+		r.redact(item, depth+1)
 	}
 	for i, f := range n.Fields {
 		// These are where the protocol has the bytes of a resource, an image or a sound.
 		if (f.Key == "blob" || f.Key == "data") && f.Value.Kind == node.String {
-			f.Value.Text = s.binary(f.Value.Text)
+			f.Value.Text = r.maskBase64(f.Value.Text)
 		}
-		if key := s.text(f.Key); key != f.Key {
+		if key := r.maskText(f.Key); key != f.Key {
 			for n.Get(key) != nil {
 				key += "*"
 			}
 			n.Fields[i].Key = key
 		}
-		if err := s.scrub(f.Value, depth+1); err != nil {
-			return err
-		}
+		r.redact(f.Value, depth+1)
 	}
-	return nil
-}
-
-// escape keeps text from being evaluated, or taken for a shell variable, in a setting.
-func escape(n *node.Node) *node.Node {
-	n.Text = strings.ReplaceAll(n.Text, "${", `${{ "${" }}`)
-	for _, item := range n.Items {
-		escape(item)
-	}
-	for _, f := range n.Fields {
-		escape(f.Value)
-	}
-	return n
 }

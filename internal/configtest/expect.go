@@ -1,6 +1,7 @@
 package configtest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,18 +19,15 @@ const (
 	maxValueSize = 600
 )
 
-// judge holds what came of a call to what the test expects.
-func (tr *trial) judge(ctx context.Context, c *call, got map[string]any) {
-	want := c.Expect
-	if want == nil {
-		want = &config.Expect{}
-	}
+// checkExpectations compares the outcome of a call with what the test expects.
+func (tr *testRun) checkExpectations(ctx context.Context, c *call, got map[string]any) {
+	want := cmp.Or(c.Expect, &config.Expect{})
 	switch failed := got["error"] != nil; {
 	case failed && want.Error == nil && (want.Result != nil || !slices.Contains(namesRead(c.that), "error")):
-		tr.failf(c.At(c.key), "", "%s gave an error that the test does not expect\nerror: %s", c.name, tr.show(got["error"]))
+		tr.failf(c.At(c.key), "", "%s gave an error that the test does not expect\nerror: %s", c.name, tr.formatValue(got["error"]))
 		return
 	case !failed && want.Error != nil:
-		tr.failf(want.KeyAt("error"), "", "%s gave no error\nresult: %s", c.name, tr.show(got["result"]))
+		tr.failf(want.KeyAt("error"), "", "%s gave no error\nresult: %s", c.name, tr.formatValue(got["result"]))
 		return
 	}
 	tr.match("result", want.Result, got)
@@ -51,7 +49,7 @@ func namesRead(t *expr.Template) (names []string) {
 	return slices.Compact(names)
 }
 
-func (tr *trial) evaluate(ctx context.Context, c *call, got map[string]any) {
+func (tr *testRun) evaluate(ctx context.Context, c *call, got map[string]any) {
 	scope := expr.NewScope(ctx)
 	defer scope.Release()
 	for name, v := range got {
@@ -66,7 +64,7 @@ func (tr *trial) evaluate(ctx context.Context, c *call, got map[string]any) {
 		text = "the condition can't be evaluated: " + err.Error()
 	}
 	for _, name := range namesRead(c.that) {
-		text += "\n" + name + ": " + tr.show(got[name])
+		text += "\n" + name + ": " + tr.formatValue(got[name])
 	}
 	tr.failf(c.Expect.That.Pos, "", "%s", text)
 }
@@ -78,7 +76,7 @@ type difference struct {
 }
 
 // match reports all the differences under one name together, at the position of the first.
-func (tr *trial) match(name string, want *node.Node, got map[string]any) {
+func (tr *testRun) match(name string, want *node.Node, got map[string]any) {
 	if want == nil {
 		return
 	}
@@ -96,9 +94,9 @@ func (tr *trial) match(name string, want *node.Node, got map[string]any) {
 	tr.failf(found[0].at, "", "%s", text)
 }
 
-func (tr *trial) compare(path string, want *node.Node, got any) (found []difference) {
+func (tr *testRun) compare(path string, want *node.Node, got any) (found []difference) {
 	differs := func(note string) []difference {
-		return []difference{{want.Pos, path + note, tr.show(want.Value()), tr.show(got)}}
+		return []difference{{want.Pos, path + note, tr.formatValue(want.Value()), tr.formatValue(got)}}
 	}
 	fields, isMap := got.(map[string]any)
 	items, isList := got.([]any)
@@ -108,7 +106,7 @@ func (tr *trial) compare(path string, want *node.Node, got any) (found []differe
 			if v, ok := fields[f.Key]; ok {
 				found = append(found, tr.compare(path+"."+f.Key, f.Value, v)...)
 			} else {
-				found = append(found, difference{f.Pos, path + "." + f.Key, tr.show(f.Value.Value()), "no such key in " + tr.show(got)})
+				found = append(found, difference{f.Pos, path + "." + f.Key, tr.formatValue(f.Value.Value()), "no such key in " + tr.formatValue(got)})
 			}
 		}
 	case want.Kind == node.List && isList:
@@ -124,18 +122,14 @@ func (tr *trial) compare(path string, want *node.Node, got any) (found []differe
 	return found
 }
 
-// show gives a value as JSON. It is masked before it is cut, since half a secret would not be recognised.
-func (tr *trial) show(v any) string {
+// formatValue gives a value as JSON. It is masked before it is cut, since half a secret would not be recognised.
+func (tr *testRun) formatValue(v any) string {
 	raw, _ := protocol.Marshal(v) // it was decoded from JSON
-	text := tr.masker.Text(string(raw))
-	if len(text) > maxValueSize {
-		return strings.ToValidUTF8(text[:maxValueSize], "") + "..."
-	}
-	return text
+	return protocol.Shorten(tr.masker.Text(string(raw)), maxValueSize)
 }
 
-// explain empties the log into the call's first failure, if it has one. The log has what a client is not told.
-func (tr *trial) explain() {
+// attachLog moves the log into the call's first failure, if it has one. The log has what a client is not told.
+func (tr *testRun) attachLog() {
 	entries := tr.log.TakeAll()
 	if len(tr.failures) == 0 {
 		return

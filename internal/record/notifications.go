@@ -1,0 +1,73 @@
+package record
+
+import (
+	"sync"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
+)
+
+// maxSuspended bounds the calls whose notifications are kept until a client answers, and maxNotificationBytes those of one call.
+const maxSuspended, maxNotificationBytes = 64, 4 << 20
+
+// notificationLog records the notifications of one call on their way to the client.
+type notificationLog struct {
+	// peer is nil if the client can't receive them.
+	peer routes.Peer
+
+	mu            sync.Mutex // guards all below while the call runs, and keeps the order recorded the order sent
+	notifications []protocol.Raw
+	size          int
+	overflowed    bool
+}
+
+// Send implements routes.Peer.
+func (w *notificationLog) Send(m *protocol.Message) error {
+	notice := protocol.Object{}.WithText("method", m.Method)
+	if params := withMeta(m.Params.Without(protocol.MetaProgressToken), m.Meta); len(params) > 0 {
+		notice = notice.With("params", params.Raw())
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.size += notice.Size()
+	w.overflowed = w.size > maxNotificationBytes
+	if !w.overflowed {
+		w.notifications = append(w.notifications, notice.Raw())
+	}
+	if w.peer == nil {
+		return nil
+	}
+	return w.peer.Send(m)
+}
+
+func withMeta(fields, meta protocol.Object) protocol.Object {
+	return protocol.JoinMeta(fields, protocol.EndToEnd(meta))
+}
+
+// suspend keeps what a call has sent so far for the retry that brings the answers to its questions.
+func (r *Recorder) suspend(state string, w *notificationLog) {
+	if state == "" || len(w.notifications) == 0 {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for other := range r.suspended {
+		if len(r.suspended) < maxSuspended {
+			break
+		}
+		delete(r.suspended, other)
+	}
+	w.peer, r.suspended[state] = nil, w
+}
+
+func (r *Recorder) resume(state string) *notificationLog {
+	if state != "" {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if w := r.suspended[state]; w != nil {
+			delete(r.suspended, state)
+			return w
+		}
+	}
+	return &notificationLog{}
+}
