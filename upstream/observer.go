@@ -10,16 +10,17 @@ type Observer interface {
 	BeginMCP(ctx context.Context, upstream string, call *Call) func(*Result, error)
 }
 
-// Observed gives the same services, under the same hold, with each request shown to an observer.
+// Observed gives the same services, with each request shown to an observer.
 func (s *Set) Observed(o Observer) *Set {
-	observed := &Set{Hold: s.Hold, HTTP: make(map[string]HTTPService, len(s.HTTP)), MCP: make(map[string]MCPService, len(s.MCP))}
+	observed := *s
+	observed.HTTP, observed.MCP = map[string]HTTPService{}, map[string]MCPService{}
 	for name, service := range s.HTTP {
 		observed.HTTP[name] = observedHTTP{service, name, o}
 	}
 	for name, service := range s.MCP {
 		observed.MCP[name] = observedMCP{service, name, o}
 	}
-	return observed
+	return &observed
 }
 
 type observedHTTP struct {

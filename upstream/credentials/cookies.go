@@ -27,6 +27,8 @@ const (
 // gets names and values escaped.
 type Jar struct {
 	jar *cookiejar.Jar
+	// used is when its owner last needed it. The lock of its LoginCookies guards it.
+	used time.Time
 
 	mu sync.Mutex // guards the rest
 	// latest has the latest cookie for each name, domain and path.
@@ -109,17 +111,12 @@ type LoginCookies struct {
 
 	mu sync.Mutex // guards owned
 	// owned has a copy of login for each owner who has been set a cookie.
-	owned map[string]*ownedJar
-}
-
-type ownedJar struct {
-	*Jar
-	used time.Time
+	owned map[string]*Jar
 }
 
 // NewLoginCookies takes over the jar of a login that has ended.
 func NewLoginCookies(login *Jar) *LoginCookies {
-	return &LoginCookies{login: login, owned: map[string]*ownedJar{}}
+	return &LoginCookies{login: login, owned: map[string]*Jar{}}
 }
 
 // Of gives the cookies of one owner, who may be named by any text.
@@ -142,16 +139,16 @@ func (o OwnerCookies) jar(create bool) *Jar {
 	}
 	if own == nil {
 		if len(c.owned) >= maxOwners {
-			deleteOldest(c.owned, func(j *ownedJar) time.Time { return j.used })
+			deleteOldest(c.owned, func(j *Jar) time.Time { return j.used })
 		}
-		own = &ownedJar{Jar: NewJar()}
+		own = NewJar()
 		for key, cookie := range c.login.cookies() {
 			own.keep(key, cookie)
 		}
 		c.owned[o.owner] = own
 	}
 	own.used = time.Now()
-	return own.Jar
+	return own
 }
 
 // AddTo implements CookieStore.

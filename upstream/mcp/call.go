@@ -51,9 +51,7 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 			s.header.Store(new(call.Header))
 		}
 		r := s.prepare(call, isRequest)
-		if ticket != nil {
-			r.Ticket, r.ticket = ticket, ticket
-		}
+		r.Ticket = ticket
 		if call.LogLevel != "" {
 			s.setLogLevel(ctx, call.LogLevel)
 		}
@@ -71,7 +69,7 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 }
 
 // admit gives the session that carries a call. If that multiplexes, it also waits for a ticket. The caller must release both.
-func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool) (*session, *ticket, error) {
+func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool) (*session, *transport.Ticket, error) {
 	if !c.connector.multiplexes() {
 		s, err := c.connector.acquire(ctx, call)
 		if err != nil || s.mux == nil {
@@ -83,14 +81,14 @@ func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool)
 	// A custom notification names no request, so only a call that runs alone can be sure of its own.
 	// A client's notification may make the server send some too.
 	caller := transport.Caller{Owner: call.Owner, Unidentified: call.Unidentified, Exclusive: !isRequest || !protocol.Reserved(call.Method)}
-	ticket, err := c.scheduler.await(ctx, key, caller)
-	if errors.Is(err, errStalled) {
+	ticket, err := c.scheduler.Await(ctx, key, caller)
+	if errors.Is(err, transport.ErrStalled) {
 		err = upstream.Unavailable(c.connector.busy("which waits for a client's answer"), nil)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	for key.processIndex = ticket.processIndex; ; {
+	for key.ProcessIndex = ticket.ProcessIndex; ; {
 		s, err := c.sessions.acquire(ctx, key, call.Header)
 		if err != nil {
 			ticket.Release()

@@ -42,11 +42,6 @@ var toolListing = listing{protocol.MethodListTools, "tools", "name", protocol.No
 // Catalog implements upstream.MCPService.
 func (c *Client) Catalog() *upstream.Catalog { return c.catalog.current.Load() }
 
-func (cat *catalog) markStale(notification string) {
-	cat.announced.Store(notification, true)
-	cat.stale.Raise()
-}
-
 func (cat *catalog) mirrorsOf(call *upstream.Call) []protocol.Mirror {
 	if byTool := cat.mirrors.Load(); byTool != nil && len(*byTool) > 0 && call.Method == protocol.MethodCallTool {
 		return (*byTool)[call.Params.Text("name")]

@@ -54,7 +54,7 @@ type Client struct {
 	lastID        atomic.Int64
 	era           eraCache
 	sessions      sessionTable
-	scheduler     scheduler
+	scheduler     transport.Scheduler
 	parked        parkedCalls
 	catalog       catalog
 	subscriptions subscriptions
@@ -69,7 +69,7 @@ type Client struct {
 // connector is all that depends on the transport: httpConnector for a url, or stdioConnector for a command.
 type connector interface {
 	// keyOf gives what sets a call's session apart from others, besides its owner.
-	keyOf(call *upstream.Call) sessionKey
+	keyOf(call *upstream.Call) transport.SessionKey
 	// acquire gives the session that carries a call, ready for use. The caller must release it.
 	acquire(ctx context.Context, call *upstream.Call) (*session, error)
 	// run opens a session, calls its serve with the outcome, and then closes it.
@@ -93,24 +93,9 @@ type settings struct {
 }
 
 // New makes the client that a spec describes. It does not contact the server yet.
-func New(spec *upstream.Spec, opts Options) (*Client, error) { return newClient(spec, opts, nil) }
-
-// NewDryRun makes a client that hands its requests to sender, and needs no closing. The spec must have a url.
-// It makes neither probe nor handshake, so its first message is the call's own.
-func NewDryRun(spec *upstream.Spec, opts Options, sender http.RoundTripper) (*Client, error) {
-	c, err := newClient(spec, opts, sender)
-	if err != nil {
-		return nil, err
-	}
-	if era := c.era.get(); era == eraLegacy || era == eraSSE {
-		c.connector.(*httpConnector).stateless.revision = protocol.LatestLegacy
-	}
-	c.era.pin(eraModern)
-	c.cancel()
-	return c, nil
-}
-
-func newClient(spec *upstream.Spec, opts Options, sender http.RoundTripper) (*Client, error) {
+// DryRun, unless nil, takes the place of the network for a spec with a url. Such a client needs no closing,
+// and makes neither probe nor handshake, so its first message is the call's own.
+func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, error) {
 	name := spec.Name
 	c := &Client{
 		log:         transport.NewLog(opts.Logger.With(zap.String("upstream", name))),
@@ -119,11 +104,11 @@ func newClient(spec *upstream.Spec, opts Options, sender http.RoundTripper) (*Cl
 		maxResponse: spec.ResponseLimit(),
 		shared:      spec.Config.Shared,
 		era:         eraCache{probing: semaphore.NewWeighted(1)},
-		scheduler:   scheduler{processes: max(spec.Config.Processes, 1), queues: map[sessionKey]*queue{}},
+		scheduler:   transport.Scheduler{Processes: max(spec.Config.Processes, 1)},
 		parked:      parkedCalls{byName: map[string]*relayedCall{}},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.sessions = sessionTable{client: c, limit: maxSessions, idle: sessionIdle, byKey: map[sessionKey]*session{}}
+	c.sessions = sessionTable{client: c, limit: maxSessions, idle: sessionIdle, byKey: map[transport.SessionKey]*session{}}
 	c.catalog = catalog{client: c, onChange: opts.OnCatalog, stale: wait.NewSignal()}
 	c.subscriptions = subscriptions{changed: wait.NewSignal(), markApplied: func() {}}
 	c.settings.Store(&settings{})
@@ -132,11 +117,20 @@ func newClient(spec *upstream.Spec, opts Options, sender http.RoundTripper) (*Cl
 		c.connector, c.sessions.limit = &stdioConnector{process.NewSupervisor(spec.Config, c.log.Logger), c}, maxProcesses
 		return c, nil
 	}
-	endpoint, err := rest.NewEndpoint(spec, opts.Version, sender)
+	endpoint, err := rest.NewEndpoint(spec, opts.Version, dryRun)
 	if err != nil {
 		return nil, err
 	}
-	c.connector = newHTTPConnector(c, endpoint)
+	h := &httpConnector{HTTP: transport.HTTP{Endpoint: endpoint}, client: c, stateless: newSession(c, transport.SessionKey{}, nil)}
+	h.stateless.conn, h.stateless.revision, h.stateless.stateless = h.Streamable(), protocol.Latest, true
+	c.connector = h
+	if dryRun != nil {
+		if era := c.era.get(); era == eraLegacy || era == eraSSE {
+			h.stateless.revision = protocol.LatestLegacy
+		}
+		c.era.pin(eraModern)
+		c.cancel()
+	}
 	return c, nil
 }
 

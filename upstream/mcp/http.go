@@ -12,7 +12,6 @@ import (
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
 	"mcpproxy/upstream/mcp/transport"
-	"mcpproxy/upstream/rest"
 )
 
 // maxCapabilityBytes bounds what a legacy session keeps of a client's capabilities.
@@ -26,12 +25,6 @@ type httpConnector struct {
 	stateless *session
 }
 
-func newHTTPConnector(c *Client, endpoint *rest.Endpoint) *httpConnector {
-	h := &httpConnector{HTTP: transport.HTTP{Endpoint: endpoint}, client: c, stateless: newSession(c, sessionKey{}, nil)}
-	h.stateless.conn, h.stateless.revision, h.stateless.stateless = h.Streamable(), protocol.Latest, true
-	return h
-}
-
 // multiplexes is false, since only the sessions that turn out to be HTTP+SSE do.
 func (*httpConnector) multiplexes() bool { return false }
 
@@ -39,12 +32,12 @@ func (*httpConnector) busy(detail string) string {
 	return "is busy with another call on the same stream, " + detail
 }
 
-func (*httpConnector) keyOf(call *upstream.Call) sessionKey {
+func (*httpConnector) keyOf(call *upstream.Call) transport.SessionKey {
 	header := call.Header
 	if call.Identity != nil {
 		header = call.Identity
 	}
-	return sessionKey{header: headerKey(header), capabilities: sessionCapabilities(call.Client)}
+	return transport.SessionKey{Header: headerKey(header), Capabilities: sessionCapabilities(call.Client)}
 }
 
 // headerKey is equal for two headers exactly when they have the same content, apart from the names that differ by request.

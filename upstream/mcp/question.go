@@ -1,10 +1,19 @@
 package mcp
 
 import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strconv"
 	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
 )
 
 // A Call's State says how the call goes on: with a modern server's own state, or as the parked call of this name.
@@ -45,12 +54,6 @@ func (r *request) pending() (*upstream.Result, error) {
 	return &upstream.Result{Pending: pending}, nil
 }
 
-// paramsWithAnswers gives a call's params as a modern server takes a retry.
-func paramsWithAnswers(call *upstream.Call) protocol.Object {
-	state, _ := strings.CutPrefix(call.State, statePassed)
-	return call.Params.With(protocol.ParamAnswers, call.Answers).WithText(protocol.ParamState, state)
-}
-
 // refusalIn gives the error that ends a call whose client refused a question. A modern server could only be told by leaving the answer out,
 // and would ask again.
 func refusalIn(call *upstream.Call) error {
@@ -61,4 +64,173 @@ func refusalIn(call *upstream.Call) error {
 		}
 	}
 	return nil
+}
+
+const (
+	maxParked         = 4096
+	defaultAnswerWait = 10 * time.Minute
+)
+
+// relayedCall is a call to a legacy server that may ask questions. It runs on a goroutine of its own, so that it can
+// stay open, parked, while the caller goes away to get the answers. One caller at a time reads its events.
+type relayedCall struct {
+	client *Client
+	ctx    context.Context
+	cancel context.CancelFunc
+	events chan event
+	// question waits for its answer, and is the last of so many.
+	question  event
+	questions int
+	expiry    *time.Timer
+}
+
+// event is a notification, a question or the end of the call.
+type event struct {
+	message protocol.Message
+	// asker is set for a question, to the request during which it came.
+	asker  *request
+	ended  bool
+	result *upstream.Result
+	err    error
+}
+
+// parkedCalls has the calls that wait for a retry with answers.
+type parkedCalls struct {
+	mu     sync.Mutex
+	byName map[string]*relayedCall
+}
+
+// add gives the name under which it parked a call, and the function that ends that call. They are zero if there is no room.
+func (p *parkedCalls) add(r *relayedCall, answerWait time.Duration) (name string, abandon func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.byName) >= maxParked {
+		return "", nil
+	}
+	name = rand.Text()
+	abandon = func() {
+		if r := p.take(name); r != nil {
+			r.cancel()
+		}
+	}
+	p.byName[name], r.expiry = r, time.AfterFunc(answerWait, abandon)
+	return name, abandon
+}
+
+// take removes a call and gives it, or nil if it is not parked.
+func (p *parkedCalls) take(name string) *relayedCall {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.byName[name]
+	delete(p.byName, name)
+	if r != nil {
+		r.expiry.Stop()
+	}
+	return r
+}
+
+// relay makes a call whose caller can be asked, or resumes it with the answers.
+func (c *Client) relay(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
+	if name, parked := strings.CutPrefix(call.State, stateParked); parked {
+		r := c.parked.take(name)
+		if r == nil {
+			return nil, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: requestState: the call that asked has ended; make it again without it")
+		}
+		return wait.Within(ctx, c.timeout(), func(ctx context.Context) (*upstream.Result, error) { return r.resume(ctx, call) })
+	}
+	if err := refusalIn(call); err != nil {
+		return nil, err
+	}
+	if c.era.get() == eraModern || !call.Client.Askable() {
+		return c.sendWithRetries(ctx, call, true)
+	}
+	r := &relayedCall{client: c, events: make(chan event)}
+	r.ctx, r.cancel = context.WithCancel(c.ctx)
+	inner := *call
+	inner.Listener = r
+	// If the client is closed, nothing starts and await says so.
+	c.spawn(func() {
+		result, err := c.sendWithRetries(r.ctx, &inner, true)
+		_ = r.emit(event{ended: true, result: result, err: err}) // it fails only if nobody waits for the result
+	})
+	return wait.Within(ctx, c.timeout(), func(ctx context.Context) (*upstream.Result, error) { return r.await(ctx, call) })
+}
+
+// emit hands an event to await. It blocks while the call is parked.
+func (r *relayedCall) emit(e event) error {
+	select {
+	case r.events <- e:
+		return nil
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
+// Notified implements upstream.Listener.
+func (r *relayedCall) Notified(method string, params, meta protocol.Object) error {
+	return r.emit(event{message: protocol.Message{Method: method, Params: params, Meta: meta}})
+}
+
+// await passes notifications to the present caller, until the call ends or the server asks a question.
+func (r *relayedCall) await(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
+	for {
+		var e event
+		select {
+		case e = <-r.events:
+		case <-ctx.Done():
+			e.err = ctx.Err()
+		case <-r.client.ctx.Done():
+			e.err = upstream.Closed()
+		}
+		switch {
+		case e.asker != nil:
+			r.question = e
+			r.questions++
+			return r.park(call)
+		case !e.ended && e.err == nil && call.Listener != nil:
+			e.err = call.Listener.Notified(e.message.Method, e.message.Params, e.message.Meta)
+		}
+		if e.ended || e.err != nil {
+			r.cancel()
+			return e.result, e.err
+		}
+	}
+}
+
+// questionKey names the present question, in a pending result and in its answers.
+func (r *relayedCall) questionKey() string { return "question" + strconv.Itoa(r.questions) }
+
+// park leaves the call waiting, and gives its question as a pending result.
+func (r *relayedCall) park(call *upstream.Call) (*upstream.Result, error) {
+	r.question.asker.Ticket.SetParked(true)
+	question := protocol.Question{Method: r.question.message.Method, Params: r.question.message.Params}
+	questions := protocol.Object{{Name: r.questionKey(), Value: question.Raw()}}
+	name, abandon := r.client.parked.add(r, cmp.Or(call.Patience, defaultAnswerWait))
+	if name == "" {
+		r.cancel()
+		return nil, upstream.Unavailable("has too many calls waiting for answers", nil)
+	}
+	return &upstream.Result{Pending: &protocol.Pending{Questions: questions, State: stateParked + name, Abandon: abandon}}, nil
+}
+
+// resume sends the server its answer. If the retry has none, the call is parked again.
+func (r *relayedCall) resume(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
+	answers, _ := protocol.ParseObject(call.Answers)
+	answer := answers.Get(r.questionKey())
+	result, err := protocol.ParseObject(answer)
+	if answer == nil || err != nil {
+		return r.park(call)
+	}
+	r.question.asker.Ticket.SetParked(false)
+	s := r.question.asker.session
+	x := s.newExchange()
+	x.Message = protocol.Message{ID: r.question.message.ID, Result: result, Error: protocol.RefusalOf(answer)}
+	if call.Header != nil {
+		x.Header = call.Header // its token may have been renewed meanwhile
+	}
+	// If the server has given up on its question, the call's own end says so.
+	if err := s.conn.RoundTrip(ctx, x); err != nil {
+		r.client.log.Warn("could not pass an answer to the upstream", zap.Error(err))
+	}
+	return r.await(ctx, call)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
@@ -19,8 +20,6 @@ type request struct {
 	transport.Exchange
 	session *session
 	call    *upstream.Call
-	// ticket is nil unless it is a caller's request on a session that multiplexes.
-	ticket *ticket
 	// onAcknowledged, unless nil, is called when the server has accepted it as a subscription.
 	onAcknowledged func()
 }
@@ -42,7 +41,8 @@ func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
 			capabilities = all.Without(protocol.QuestionCapabilities()...).Raw()
 		}
 		add(protocol.MetaCapabilities, capabilities)
-		params = paramsWithAnswers(call)
+		// This is how a modern server takes the retry of a call that asked.
+		params = params.With(protocol.ParamAnswers, call.Answers).WithText(protocol.ParamState, strings.TrimPrefix(call.State, statePassed))
 		if call.LogLevel != "" {
 			add(protocol.MetaLogLevel, protocol.Quote(string(call.LogLevel)))
 		}

@@ -19,7 +19,7 @@ import (
 // session is a connection and what was agreed on it: a legacy HTTP session, or a process of either era.
 type session struct {
 	client *Client
-	key    sessionKey
+	key    transport.SessionKey
 	// stateless marks the stand-in for a session that modern HTTP uses. It is in no table, and never opens or ends.
 	stateless bool
 	conn      transport.Conn
@@ -50,7 +50,7 @@ type session struct {
 	lastUsed time.Time
 }
 
-func newSession(c *Client, key sessionKey, header http.Header) *session {
+func newSession(c *Client, key transport.SessionKey, header http.Header) *session {
 	s := &session{client: c, key: key, ready: make(chan struct{}), reopened: wait.NewSignal(), settingLevel: semaphore.NewWeighted(1)}
 	s.subscriber = subscriber{session: s, lost: wait.NewSignal()}
 	s.ctx, s.cancel = context.WithCancel(c.ctx)
@@ -96,7 +96,7 @@ func (s *session) serve(err error) {
 
 // handshake opens a legacy session. https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#initialization
 func (s *session) handshake(ctx context.Context) error {
-	capabilities := protocol.Raw(s.key.capabilities)
+	capabilities := protocol.Raw(s.key.Capabilities)
 	if s.mux != nil {
 		all, _ := protocol.ParseObject(capabilities)
 		capabilities = all.Without("roots").Raw() // a Mux gives that question to no call
@@ -199,7 +199,8 @@ func (s *session) Receive(ctx context.Context, m *protocol.Message) error {
 	case m.IsRequest() && !s.revision.Modern():
 		s.replyTo(ctx, m)
 	case m.Method == protocol.NoteToolsChanged, m.Method == protocol.NotePromptsChanged, m.Method == protocol.NoteResourcesChanged:
-		s.client.catalog.markStale(m.Method)
+		s.client.catalog.announced.Store(m.Method, true)
+		s.client.catalog.stale.Raise()
 	case m.Method == protocol.NoteResourceUpdated:
 		uri := m.Params.Text("uri")
 		s.client.onNotice(upstream.Notice{Method: m.Method, URI: uri, Concerns: s.audience(uri)})

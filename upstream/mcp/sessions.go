@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/mcp/transport"
 )
 
 const (
@@ -15,18 +16,10 @@ const (
 	sessionIdle = 10 * time.Minute
 )
 
-// sessionKey is all that a server could tell two callers apart by. Calls share a session only if theirs are equal.
-type sessionKey struct {
-	owner                upstream.Owner
-	header, capabilities string
-	// processIndex tells apart the processes of one caller.
-	processIndex int
-}
-
-func (c *Client) keyOf(call *upstream.Call) sessionKey {
+func (c *Client) keyOf(call *upstream.Call) transport.SessionKey {
 	key := c.connector.keyOf(call)
 	if !c.shared {
-		key.owner = call.Owner
+		key.Owner = call.Owner
 	}
 	return key
 }
@@ -34,7 +27,7 @@ func (c *Client) keyOf(call *upstream.Call) sessionKey {
 // EndSessions ends every session and process of an owner.
 func (c *Client) EndSessions(owner upstream.Owner) {
 	for _, s := range c.sessions.owned() {
-		if s.key.owner == owner {
+		if s.key.Owner == owner {
 			c.sessions.drop(s)
 		}
 	}
@@ -47,11 +40,11 @@ type sessionTable struct {
 	idle   time.Duration
 
 	mu    sync.Mutex
-	byKey map[sessionKey]*session
+	byKey map[transport.SessionKey]*session
 }
 
 // acquire gives a call's session once its handshake is over, and starts it if need be.
-func (t *sessionTable) acquire(ctx context.Context, key sessionKey, header http.Header) (*session, error) {
+func (t *sessionTable) acquire(ctx context.Context, key transport.SessionKey, header http.Header) (*session, error) {
 	s, err := t.join(key, header)
 	if err != nil {
 		return nil, err
@@ -69,12 +62,12 @@ func (t *sessionTable) acquire(ctx context.Context, key sessionKey, header http.
 	return s, nil
 }
 
-func (t *sessionTable) join(key sessionKey, header http.Header) (*session, error) {
+func (t *sessionTable) join(key transport.SessionKey, header http.Header) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.byKey[key]
 	if s == nil {
-		if len(t.byKey) >= t.limit && !t.evict(key.owner) {
+		if len(t.byKey) >= t.limit && !t.evict(key.Owner) {
 			return nil, upstream.Unavailable(fmt.Sprintf("has %d sessions or processes in use, which is the limit", t.limit), nil)
 		}
 		s = newSession(t.client, key, header)
@@ -110,11 +103,11 @@ func (s *session) release() {
 func (t *sessionTable) evict(asker upstream.Owner) bool {
 	var oldest *session
 	for _, s := range t.byKey {
-		switch own := s.key.owner == asker; {
+		switch own := s.key.Owner == asker; {
 		case s.users > 0:
-		case oldest == nil, own && oldest.key.owner != asker:
+		case oldest == nil, own && oldest.key.Owner != asker:
 			oldest = s
-		case own == (oldest.key.owner == asker) && s.lastUsed.Before(oldest.lastUsed):
+		case own == (oldest.key.Owner == asker) && s.lastUsed.Before(oldest.lastUsed):
 			oldest = s
 		}
 	}
@@ -150,7 +143,7 @@ func (t *sessionTable) owned() (sessions []*session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key, s := range t.byKey {
-		if key.owner != (upstream.Owner{}) {
+		if key.Owner != (upstream.Owner{}) {
 			sessions = append(sessions, s)
 		}
 	}

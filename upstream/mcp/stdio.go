@@ -35,8 +35,8 @@ func (*stdioConnector) busy(detail string) string {
 	return "is busy with another call in the same process, " + detail + "; see the upstream's processes setting"
 }
 
-func (*stdioConnector) keyOf(*upstream.Call) sessionKey {
-	return sessionKey{capabilities: childCapabilities}
+func (*stdioConnector) keyOf(*upstream.Call) transport.SessionKey {
+	return transport.SessionKey{Capabilities: childCapabilities}
 }
 
 // Close has nothing to do: each process ends with its session.

@@ -29,37 +29,34 @@ type subscriptions struct {
 	byOwner map[upstream.Owner][]string
 	// uris has those of all owners, sorted.
 	uris []string
-	// applied is closed, by markApplied, once the watcher has tried to subscribe to uris.
-	applied     <-chan struct{}
+	// markApplied says that the watcher has tried to subscribe to uris.
 	markApplied func()
 }
 
 // Follow implements upstream.MCPService.
 func (c *Client) Follow(ctx context.Context, byOwner map[upstream.Owner][]string) {
-	before, pending := c.subscriptions.replace(byOwner)
+	subs := &c.subscriptions
+	uris := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(byOwner))...))))
+	var pending []<-chan struct{}
+	subs.mu.Lock()
+	if !slices.Equal(uris, subs.uris) {
+		applied, markApplied := context.WithCancel(context.Background())
+		subs.markApplied = markApplied
+		subs.changed.Raise()
+		if len(without(uris, subs.uris)) > 0 {
+			pending = append(pending, applied.Done())
+		}
+	}
+	before := subs.byOwner
+	subs.byOwner, subs.uris = byOwner, uris
+	subs.mu.Unlock()
 	for _, s := range c.sessions.owned() {
 		done := make(chan struct{})
-		if !slices.Equal(before[s.key.owner], byOwner[s.key.owner]) && c.spawn(func() { defer close(done); <-s.ready; s.subscriber.syncWithOwner() }) {
+		if !slices.Equal(before[s.key.Owner], byOwner[s.key.Owner]) && c.spawn(func() { defer close(done); <-s.ready; s.subscriber.syncWithOwner() }) {
 			pending = append(pending, done)
 		}
 	}
 	wait.All(ctx, pending)
-}
-
-// replace sets what each owner wants, and gives what they wanted before. If a URI is new, pending has applied.
-func (subs *subscriptions) replace(byOwner map[upstream.Owner][]string) (before map[upstream.Owner][]string, pending []<-chan struct{}) {
-	uris := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(byOwner))...))))
-	subs.mu.Lock()
-	defer subs.mu.Unlock()
-	if !slices.Equal(uris, subs.uris) {
-		subs.applied, subs.markApplied = wait.Latch()
-		subs.changed.Raise()
-	}
-	if len(without(uris, subs.uris)) > 0 {
-		pending = append(pending, subs.applied)
-	}
-	before, subs.byOwner, subs.uris = subs.byOwner, byOwner, uris
-	return before, pending
 }
 
 // wanted gives the URIs of all owners, and the function to call once they are subscribed to.
@@ -79,13 +76,13 @@ func (subs *subscriptions) wantedBy(owner upstream.Owner) []string {
 // audience tells whom an update that came from this session concerns: its owner, or, if it has none, everyone who
 // does not hear of that resource from a session of their own.
 func (s *session) audience(uri string) func(upstream.Owner) bool {
-	if s.key.owner != (upstream.Owner{}) {
-		return func(o upstream.Owner) bool { return o == s.key.owner }
+	if s.key.Owner != (upstream.Owner{}) {
+		return func(o upstream.Owner) bool { return o == s.key.Owner }
 	}
 	served := map[upstream.Owner]bool{}
 	for _, other := range s.client.sessions.owned() {
 		if uris := other.subscriber.published.Load(); uris != nil && len(other.subscriber.lost) == 0 && slices.Contains(*uris, uri) {
-			served[other.key.owner] = true
+			served[other.key.Owner] = true
 		}
 	}
 	return func(o upstream.Owner) bool { return !served[o] }
@@ -114,7 +111,7 @@ type subscriber struct {
 func (sub *subscriber) syncWithOwner() {
 	s := sub.session
 	// One of an owner's processes is enough, or each update would come several times.
-	if s.err != nil || s.key.owner == (upstream.Owner{}) || s.key.processIndex > 0 {
+	if s.err != nil || s.key.Owner == (upstream.Owner{}) || s.key.ProcessIndex > 0 {
 		return
 	}
 	sub.mu.Lock()
@@ -125,7 +122,7 @@ func (sub *subscriber) syncWithOwner() {
 	default:
 	}
 	sub.header = s.ownHeader()
-	sub.sync(s.ctx, s.client.subscriptions.wantedBy(s.key.owner))
+	sub.sync(s.ctx, s.client.subscriptions.wantedBy(s.key.Owner))
 	sub.published.Store(new(sub.uris))
 }
 

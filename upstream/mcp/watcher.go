@@ -30,15 +30,13 @@ type watcher struct {
 	failing bool
 }
 
-// Watch keeps the catalogue up to date until stop is called. Tried is closed after the first attempt to read it.
+// Watch keeps the catalogue up to date until stop is called. Tried is closed after the first attempt to read it, or at the stop.
 func (c *Client) Watch() (tried <-chan struct{}, stop func()) {
 	ctx, stop := context.WithCancel(c.ctx)
-	w := &watcher{client: c}
-	tried, w.markTried = wait.Latch()
-	if !c.spawn(func() { w.run(ctx) }) {
-		w.markTried()
-	}
-	return tried, stop
+	firstTry, markTried := context.WithCancel(ctx)
+	w := &watcher{client: c, markTried: markTried}
+	c.spawn(func() { w.run(ctx) })
+	return firstTry.Done(), stop
 }
 
 func (w *watcher) run(ctx context.Context) {

@@ -31,11 +31,12 @@ func DryRun(specs []upstream.Spec, version string, show func(request string)) (s
 		case spec.TokenEndpoint:
 			set.HTTP[spec.Name] = standInToken{}
 		case spec.Config.Type == "http":
-			set.HTTP[spec.Name] = rest.Canned{Spec: &spec, Version: p.opts.Version, Sender: sender}
+			set.HTTP[spec.Name], err = rest.NewEndpoint(&spec, p.opts.Version, sender)
 		default:
-			if set.MCP[spec.Name], err = mcp.NewDryRun(&spec, p.opts, sender); err != nil {
-				return nil, fmt.Errorf("upstream %q: %w", spec.Name, err)
-			}
+			set.MCP[spec.Name], err = mcp.New(&spec, p.opts, sender)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("upstream %q: %w", spec.Name, err)
 		}
 	}
 	return set, nil

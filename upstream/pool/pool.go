@@ -3,13 +3,15 @@ package pool
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
 	"mcpproxy/upstream/mcp"
 	"mcpproxy/upstream/process"
 	"mcpproxy/upstream/rest"
@@ -25,45 +27,33 @@ type Pool struct {
 
 	// mu guards the map, which is nil once the pool is closed, and all of its entries.
 	mu      sync.Mutex
-	entries map[serviceKey]*entry
-}
-
-// service is a *rest.Service or an *mcp.Client.
-type service interface {
-	Health() upstream.Health
-	Close()
+	entries map[string]*entry
 }
 
 // entry is a service, with how many configs hold it and how many of those want its catalogue.
 type entry struct {
-	service
-	key             serviceKey
+	// service is a *rest.Endpoint or an *mcp.Client.
+	service interface {
+		Health() upstream.Health
+		Close()
+	}
+	key             string
 	holds, watchers int
 	// These are from mcp.Client.Watch, while watchers is above zero.
 	catalogTried <-chan struct{}
 	stopWatching func()
 }
 
-// serviceKey is all that a service is built from. Specs with equal keys share a service.
-type serviceKey struct {
-	name, kind, url, protocol, header, tls, command string
-	timeout                                         time.Duration
-	maxResponse                                     int64
-	retries, processes                              int
-	shared                                          bool
-}
-
-func keyOf(spec *upstream.Spec) serviceKey {
+// keyOf spells all that a service is built from. Specs with equal keys share a service.
+func keyOf(spec *upstream.Spec) string {
 	c := spec.Config
-	key := serviceKey{
-		name: spec.Name, kind: c.Type, url: c.URL, protocol: c.Protocol, header: fmt.Sprintf("%q", spec.Header),
-		command: process.Key(c), maxResponse: spec.ResponseLimit(), processes: c.Processes, shared: c.Shared,
-	}
+	key := fmt.Sprintf("%q %q %q %q %q", spec.Name, c.Type, c.URL, c.Protocol, spec.Header)
+	key += fmt.Sprintf(" %s %d %d %t", process.Key(c), spec.ResponseLimit(), c.Processes, c.Shared)
 	if c.Type != "mcp" { // a running MCP client takes new ones
-		key.timeout, key.retries = c.Timeout, c.Retries
+		key += fmt.Sprintf(" %d %d", c.Timeout, c.Retries)
 	}
 	if c.TLS != nil { // by content, so that a changed file makes another service
-		key.tls = fmt.Sprintf("%q %q %q %t", c.TLS.CA.Data, c.TLS.Cert.Data, c.TLS.Key.Data, spec.TokenEndpoint)
+		key += fmt.Sprintf(" %q %q %q %t", c.TLS.CA.Data, c.TLS.Cert.Data, c.TLS.Key.Data, spec.TokenEndpoint)
 	}
 	return key
 }
@@ -77,7 +67,73 @@ func New(opts Options) *Pool {
 	if opts.OnCatalog == nil {
 		opts.OnCatalog = func() {}
 	}
-	return &Pool{opts: opts, entries: map[serviceKey]*entry{}}
+	return &Pool{opts: opts, entries: map[string]*entry{}}
+}
+
+// Acquire gives a service for each spec, the running one if its name and connection settings are unchanged.
+// It does not wait for the network.
+func (p *Pool) Acquire(specs []upstream.Spec) (*upstream.Set, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.entries == nil {
+		return nil, errors.New("the upstream pool is closed")
+	}
+	set := &upstream.Set{HTTP: map[string]upstream.HTTPService{}, MCP: map[string]upstream.MCPService{}, HealthOf: map[string]func() upstream.Health{}}
+	var held, watched []*entry
+	for _, spec := range specs {
+		e, err := p.entry(&spec)
+		if err != nil {
+			p.release(held, nil)
+			return nil, err
+		}
+		e.holds++
+		held, set.HealthOf[spec.Name] = append(held, e), e.service.Health
+		switch service := e.service.(type) {
+		case *rest.Endpoint:
+			set.HTTP[spec.Name] = service
+		case *mcp.Client:
+			set.MCP[spec.Name] = service
+		}
+	}
+	var tried []<-chan struct{}
+	set.AwaitCatalogs = func(ctx context.Context) { wait.All(ctx, tried) }
+	set.Release = sync.OnceFunc(func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.release(held, watched)
+	})
+	// The set is whole before a watcher can log in through it.
+	for i, e := range held {
+		client, ok := e.service.(*mcp.Client)
+		if ok {
+			client.Configure(&specs[i], set)
+		}
+		if ok && specs[i].WantCatalog {
+			e.watchers++
+			if e.watchers == 1 {
+				e.catalogTried, e.stopWatching = client.Watch()
+			}
+			watched, tried = append(watched, e), append(tried, e.catalogTried)
+		}
+	}
+	return set, nil
+}
+
+// release undoes one Acquire. The caller holds the lock.
+func (p *Pool) release(held, watched []*entry) {
+	for _, e := range watched {
+		e.watchers--
+		if e.watchers == 0 {
+			e.stopWatching()
+		}
+	}
+	for _, e := range held {
+		e.holds--
+		if e.holds == 0 && p.entries != nil {
+			delete(p.entries, e.key)
+			p.closing.Go(e.service.Close)
+		}
+	}
 }
 
 // entry gives the running service for a spec, or else a new one.
@@ -88,12 +144,12 @@ func (p *Pool) entry(spec *upstream.Spec) (e *entry, err error) {
 	}
 	e = &entry{key: key}
 	switch {
-	case key.kind == "mcp" || spec.Config.Command != "":
-		e.service, err = mcp.New(spec, p.opts)
-	case key.kind == "http":
-		e.service, err = rest.NewService(spec, p.opts.Version)
+	case spec.Config.Type == "mcp" || spec.Config.Command != "":
+		e.service, err = mcp.New(spec, p.opts, nil)
+	case spec.Config.Type == "http":
+		e.service, err = rest.NewEndpoint(spec, p.opts.Version, nil)
 	default:
-		err = fmt.Errorf("type %q is neither http nor mcp", key.kind)
+		err = fmt.Errorf("type %q is neither http nor mcp", spec.Config.Type)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("upstream %q: %w", spec.Name, err)
@@ -117,7 +173,7 @@ func (p *Pool) EndSession(id string) {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	for _, e := range p.entries {
-		p.closing.Go(e.Close)
+		p.closing.Go(e.service.Close)
 	}
 	p.entries = nil
 	p.mu.Unlock()

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,21 +26,12 @@ const (
 	logLineBytes, logLinesPerSecond, logLineBurst = 4 << 10, 100, 1000
 )
 
-// Handler takes what comes from a process.
-type Handler interface {
-	// HandleLine reports whether it understood a line of stdout. One that is too long comes without its middle.
-	HandleLine(line []byte, tooLong bool) bool
-	// Fail is told, once, why the process takes no more input.
-	Fail(reason *upstream.Error)
-}
-
 // Process is a running child, with all that it starts.
 type Process struct {
 	// Input takes lines for its stdin. It has no buffer, so a line that was not taken was surely not sent.
 	Input chan []byte
 
 	supervisor *Supervisor
-	handler    Handler
 	log        *zap.Logger
 	cmd        *exec.Cmd
 	group      processGroup
@@ -50,26 +42,32 @@ type Process struct {
 	broken wait.Signal
 	// These are closed at the end of stdout, when the process has exited, and when nothing of it is left.
 	drained, exited, gone chan struct{}
-	// ended is closed, by end, when it takes no more input, and reason says why.
-	ended   chan struct{}
-	endOnce sync.Once
-	reason  *upstream.Error
+	// ctx ends when it takes no more input, with the reason as its cause. onEnd is told that reason.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	onEnd  func(*upstream.Error)
 }
 
-func start(s *Supervisor, handler Handler, maxLine int) (*Process, error) {
-	path, err := s.program.locate()
+// Start starts a process, after stopping the slot's earlier one, if any. OnLine reports whether it understood a line of
+// stdout; one over maxLine comes without its middle. OnEnd is told, perhaps again, why the process takes no more input.
+func (slot *Slot) Start(maxLine int, onLine func(line []byte, tooLong bool) bool, onEnd func(*upstream.Error)) (*Process, error) {
+	_ = slot.stop()
+	s := slot.supervisor
+	path, err := locate(s.decl.Command, string(s.decl.Cwd), s.env)
 	if err != nil {
 		return nil, upstream.Unavailable("could not be started: its command was not found, or may not be run", err)
 	}
 	p := &Process{
-		Input: make(chan []byte), supervisor: s, handler: handler, cmd: exec.Command(path, s.program.args...), broken: wait.NewSignal(),
-		drained: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}), ended: make(chan struct{}),
+		Input: make(chan []byte), supervisor: s, onEnd: onEnd, cmd: exec.Command(path, s.decl.Args...), broken: wait.NewSignal(),
+		drained: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}),
 	}
-	p.cmd.Dir, p.cmd.Env = s.program.dir, s.program.env
+	p.cmd.Dir, p.cmd.Env = string(s.decl.Cwd), s.env
 	if err := p.launch(); err != nil {
 		closeAll(p.stdin, p.stdout, p.stderr)
 		return nil, upstream.Unavailable("could not be started", err)
 	}
+	slot.process = p
+	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	s.running.Add(1)
 	p.log = s.log.With(zap.Int("pid", p.cmd.Process.Pid))
 	p.log.Info("started the upstream's process")
@@ -78,7 +76,7 @@ func start(s *Supervisor, handler Handler, maxLine int) (*Process, error) {
 		close(p.exited)
 	}()
 	p.copiers.Go(p.writeStdin)
-	p.copiers.Go(func() { p.readStdout(maxLine) })
+	p.copiers.Go(func() { p.readStdout(maxLine, onLine) })
 	p.copiers.Go(p.readStderr)
 	go p.supervise()
 	return p, nil
@@ -117,7 +115,7 @@ func (p *Process) writeStdin() {
 		var data []byte
 		select {
 		case data = <-p.Input:
-		case <-p.ended:
+		case <-p.ctx.Done():
 			return
 		}
 		for more := true; more && len(data) < batch; {
@@ -135,11 +133,11 @@ func (p *Process) writeStdin() {
 	}
 }
 
-func (p *Process) readStdout(maxLine int) {
+func (p *Process) readStdout(maxLine int, onLine func([]byte, bool) bool) {
 	defer close(p.drained)
 	defer p.broken.Raise()
 	readLines(p.stdout, maxLine, func(line []byte, tooLong bool) {
-		if !p.handler.HandleLine(line, tooLong) {
+		if !onLine(line, tooLong) {
 			// It may be a broken message, and what follows its start some caller's data.
 			p.logLine("skipped a line of the upstream's stdout that is no message", line, 200)
 		}
@@ -180,18 +178,16 @@ func (p *Process) logUnlogged() {
 func (p *Process) supervise() {
 	defer close(p.gone)
 	select {
-	case <-p.ended:
+	case <-p.ctx.Done():
 	case <-p.exited:
 		// What it started may hold its output open.
 		p.group.terminate()
-		wait.ClosedWithin(p.drained, exitGrace)
-		p.end(p.exitError())
+		p.endByExit()
 	case <-p.broken:
 		if wait.ClosedWithin(p.exited, exitGrace) {
-			wait.ClosedWithin(p.drained, exitGrace)
-			p.end(p.exitError())
+			p.endByExit()
 		} else {
-			p.end(upstream.Unavailable("closed its input or output", nil))
+			_ = p.end(upstream.Unavailable("closed its input or output", nil))
 		}
 	}
 	closeAll(p.stdin)
@@ -212,29 +208,31 @@ func (p *Process) supervise() {
 	p.supervisor.running.Add(-1)
 }
 
-func (p *Process) exitError() *upstream.Error {
-	return upstream.Unavailable(fmt.Sprintf("exited (%s)", p.cmd.ProcessState), nil)
+// endByExit ends a process that has exited, once its last output has been read.
+func (p *Process) endByExit() {
+	wait.ClosedWithin(p.drained, exitGrace)
+	_ = p.end(upstream.Unavailable(fmt.Sprintf("exited (%s)", p.cmd.ProcessState), nil))
 }
 
-// end stops the input and tells the handler. Only the first reason counts.
-func (p *Process) end(reason *upstream.Error) {
-	p.endOnce.Do(func() {
-		p.reason = reason
-		p.handler.Fail(reason)
-		close(p.ended)
-	})
+// end stops the input and tells onEnd. Only the first reason counts, and that is the one it gives.
+func (p *Process) end(reason *upstream.Error) *upstream.Error {
+	p.cancel(reason)
+	reason, _ = errors.AsType[*upstream.Error](context.Cause(p.ctx))
+	p.onEnd(reason)
+	return reason
 }
 
-// stop ends the process, which may be nil, and waits for that. It gives the reason if the process had failed before.
-func (p *Process) stop() *upstream.Error {
+// stop ends the slot's process, if it has one, and waits for that. It gives the reason if the process had failed before.
+func (slot *Slot) stop() *upstream.Error {
+	p, stopped := slot.process, upstream.Closed()
 	if p == nil {
 		return nil
 	}
-	stopped := upstream.Closed()
-	p.end(stopped)
+	slot.process = nil
+	reason := p.end(stopped)
 	<-p.gone
-	if p.reason == stopped {
+	if reason == stopped {
 		return nil
 	}
-	return p.reason
+	return reason
 }

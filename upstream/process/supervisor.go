@@ -28,7 +28,8 @@ const (
 
 // Supervisor starts the processes of one upstream, and delays the restart of one that failed.
 type Supervisor struct {
-	program           program
+	decl              *config.Upstream
+	env               []string
 	log               *zap.Logger
 	running, restarts atomic.Int64
 	// logRate limits the lines of output that are logged, and unlogged counts those left out since the last that was.
@@ -42,7 +43,7 @@ type Supervisor struct {
 
 // NewSupervisor makes the supervisor of an upstream that has a command. It starts nothing yet.
 func NewSupervisor(decl *config.Upstream, log *zap.Logger) *Supervisor {
-	s := &Supervisor{program: newProgram(decl), log: log, logRate: rate.NewLimiter(logLinesPerSecond, logLineBurst), slots: map[any]*Slot{}}
+	s := &Supervisor{decl: decl, env: environment(decl), log: log, logRate: rate.NewLimiter(logLinesPerSecond, logLineBurst), slots: map[any]*Slot{}}
 	s.health.SetState(upstream.Unused)
 	return s
 }
@@ -103,13 +104,6 @@ func (s *Supervisor) Acquire(ctx context.Context, key any) (*Slot, error) {
 	return slot, nil
 }
 
-// Start starts a process, after stopping the slot's earlier one, if any. MaxLine bounds a line of its stdout.
-func (slot *Slot) Start(handler Handler, maxLine int) (p *Process, err error) {
-	_ = slot.process.stop()
-	slot.process, err = start(slot.supervisor, handler, maxLine)
-	return slot.process, err
-}
-
 // Report records that the process is ready for calls, if err is nil, or else how it failed.
 func (slot *Slot) Report(err error) {
 	slot.ready = err == nil
@@ -129,10 +123,9 @@ func (slot *Slot) Report(err error) {
 func (slot *Slot) Release() {
 	defer slot.unlock()
 	lasted := time.Since(slot.acquired)
-	if failure := slot.process.stop(); failure != nil && slot.ready {
+	if failure := slot.stop(); failure != nil && slot.ready {
 		slot.Report(failure)
 	}
-	slot.process = nil
 	if slot.failure != nil {
 		slot.supervisor.log.Warn("the upstream's process failed", zap.Error(slot.failure))
 		slot.restartAt = time.Now().Add(slot.pause.After(lasted))

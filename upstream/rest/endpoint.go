@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -18,7 +20,7 @@ import (
 	"mcpproxy/upstream"
 )
 
-// Endpoint sends HTTP requests to one origin, and to no other.
+// Endpoint sends HTTP requests to one origin, and to no other. It is the upstream.HTTPService of a real server.
 type Endpoint struct {
 	// URL is the upstream's url without its user, and Limit the size of the largest reply. Both are read-only.
 	URL   *url.URL
@@ -31,6 +33,9 @@ type Endpoint struct {
 	userAgent []string
 	// basicAuth comes from a user and password in the url; nil without them.
 	basicAuth []string
+	// timeout and retries are for Do, and are zero without the network.
+	timeout time.Duration
+	retries int
 }
 
 // NewEndpoint makes the endpoint at a spec's url. Sender, unless nil, takes the place of the network.
@@ -74,7 +79,7 @@ func NewEndpoint(spec *upstream.Spec, version string, sender http.RoundTripper) 
 		WriteBufferSize: 16 << 10,
 		ReadBufferSize:  16 << 10,
 	}
-	e.sender = e.transport
+	e.sender, e.timeout, e.retries = e.transport, spec.Config.Timeout, spec.Config.Retries
 	return e, nil
 }
 
@@ -166,4 +171,29 @@ func NetworkError(err error) *upstream.Error {
 		return upstream.BadReply(0, "refused the TLS connection; it may want a client certificate", err)
 	}
 	return &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "gave no valid HTTP reply", Cause: err, Transient: true}
+}
+
+// TLSConfig makes a client's settings from PEM files, any of which may be empty.
+// A ca takes the place of the system's roots, unless keepSystemRoots is set.
+func TLSConfig(ca, cert, key []byte, keepSystemRoots bool) (*tls.Config, error) {
+	cfg := &tls.Config{}
+	if len(ca) > 0 {
+		cfg.RootCAs = x509.NewCertPool()
+		if keepSystemRoots {
+			if system, err := x509.SystemCertPool(); err == nil {
+				cfg.RootCAs = system
+			}
+		}
+		if !cfg.RootCAs.AppendCertsFromPEM(ca) {
+			return nil, errors.New("tls.ca holds no PEM certificate")
+		}
+	}
+	if len(cert) > 0 {
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("tls.cert and tls.key: %w", err)
+		}
+		cfg.Certificates = []tls.Certificate{pair}
+	}
+	return cfg, nil
 }

@@ -44,9 +44,9 @@ func wantFailure(t *testing.T, err error, code int) *upstream.Error {
 	return failure
 }
 
-func openHTTP(t testing.TB, s upstream.Spec) *Service {
+func openHTTP(t testing.TB, s upstream.Spec) *Endpoint {
 	t.Helper()
-	service, err := NewService(&s, "dev")
+	service, err := NewEndpoint(&s, "dev", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

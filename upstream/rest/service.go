@@ -5,57 +5,42 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"time"
+	"slices"
+	"strings"
 
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
 )
 
-// Service is the upstream.HTTPService of a real server.
-type Service struct {
-	*Endpoint
-	timeout time.Duration
-	retries int
-}
-
-// NewService makes the service that a spec describes. Version is the proxy's own.
-func NewService(spec *upstream.Spec, version string) (*Service, error) {
-	endpoint, err := NewEndpoint(spec, version, nil)
-	if err != nil {
-		return nil, err
-	}
-	return &Service{Endpoint: endpoint, timeout: spec.Config.Timeout, retries: spec.Config.Retries}, nil
-}
-
 // Do implements upstream.HTTPService.
-func (s *Service) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.HTTPResponse, error) {
-	target, ok := s.resolvePath(req)
+func (e *Endpoint) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.HTTPResponse, error) {
+	target, ok := e.resolvePath(req)
 	if !ok {
 		return nil, upstream.BadReply(0, "was not called, because the path is not properly escaped", nil)
 	}
 	if req.Link != "" {
-		if target, ok = s.resolveLink(req); !ok {
+		if target, ok = e.resolveLink(req); !ok {
 			return nil, upstream.BadReply(0, "was not called, because the link does not lie under its url", nil)
 		}
 	}
-	for retry := (Retrier{Left: s.retries, Timeout: s.timeout, Repeatable: req.Repeatable()}); ; {
-		if resp, err := s.try(ctx, req, target); !retry.Again(ctx, resp, err) {
+	for retry := (Retrier{Left: e.retries, Timeout: e.timeout, Repeatable: req.Repeatable()}); ; {
+		if resp, err := e.try(ctx, req, target); !retry.Again(ctx, resp, err) {
 			return resp, err
 		}
 	}
 }
 
-func (s *Service) try(ctx context.Context, req *upstream.HTTPRequest, target *url.URL) (*upstream.HTTPResponse, error) {
+func (e *Endpoint) try(ctx context.Context, req *upstream.HTTPRequest, target *url.URL) (*upstream.HTTPResponse, error) {
 	sent := *req
 	if sent.Header == nil {
 		sent.Header = http.Header{}
 	}
-	return wait.Within(ctx, s.timeout, func(ctx context.Context) (*upstream.HTTPResponse, error) {
-		resp, err := s.Send(ctx, target, sent) //nolint:bodyclose // ReadBody closes it
+	return wait.Within(ctx, e.timeout, func(ctx context.Context) (*upstream.HTTPResponse, error) {
+		resp, err := e.Send(ctx, target, sent) //nolint:bodyclose // ReadBody closes it
 		if err != nil {
 			return nil, err
 		}
-		body, err := s.ReadBody(resp)
+		body, err := e.ReadBody(resp)
 		if err != nil {
 			return nil, err
 		}
@@ -77,5 +62,87 @@ func (c Canned) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.HT
 	if err != nil {
 		return nil, upstream.Unavailable("can't be called", err)
 	}
-	return (&Service{Endpoint: endpoint}).Do(ctx, req)
+	return endpoint.Do(ctx, req)
+}
+
+// resolvePath adds a request's path and query to the service's url, whose own query wins.
+func (e *Endpoint) resolvePath(req *upstream.HTTPRequest) (*url.URL, bool) {
+	target, path := *e.URL, req.Path
+	target.RawQuery = e.withOwnQuery(req.Query)
+	if req.BasePath != "" {
+		target.Path, target.RawPath = "/"+strings.TrimPrefix(req.BasePath, "/"), ""
+	}
+	if path == "" {
+		return &target, true
+	}
+	path = strings.TrimSuffix(target.EscapedPath(), "/") + "/" + strings.TrimPrefix(path, "/")
+	if !strings.Contains(path, "%") {
+		target.Path, target.RawPath = path, ""
+		return &target, true
+	}
+	var err error
+	target.RawPath = path
+	target.Path, err = url.PathUnescape(path)
+	// net/url escapes a half-escaped path afresh, which would turn a value's %2F into a separator.
+	return &target, err == nil && target.EscapedPath() == path
+}
+
+// resolveLink gives the URL of a request's link, and reports whether it lies under the service's url.
+// The url's own query wins over the link's, and the link's over the step'e.
+func (e *Endpoint) resolveLink(req *upstream.HTTPRequest) (*url.URL, bool) {
+	ref, err := url.Parse(req.Link)
+	if err != nil || ref.User != nil || ref.Opaque != "" {
+		return nil, false
+	}
+	base := e.URL
+	if req.Page != nil {
+		base = req.Page
+	} else if ref.Path != "" {
+		base = base.JoinPath("/") // the url is a directory, with or without its last slash
+	}
+	target := base.ResolveReference(ref)
+	if !SameOrigin(target, e.URL) || !under(target.Path, e.URL.Path) {
+		return nil, false
+	}
+	// A space is the one byte that net/url lets into a query, and that would break the request line.
+	pairs := mergeQueries(e.URL.RawQuery, strings.ReplaceAll(ref.RawQuery, " ", "%20"), req.Query)
+	target.RawQuery, target.Fragment, target.RawFragment = pairs, "", ""
+	return target, true
+}
+
+// under reports whether a decoded path lies under root. It refuses every spelling of ".." that some server resolves.
+func under(path, root string) bool {
+	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
+		if name, _, _ := strings.Cut(segment, ";"); name == ".." {
+			return false
+		}
+	}
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(root, "/")+"/")
+}
+
+// withOwnQuery puts the url's query before another, less the names that it has.
+func (e *Endpoint) withOwnQuery(query string) string {
+	if e.URL.RawQuery == "" || query == "" {
+		return e.URL.RawQuery + query
+	}
+	return mergeQueries(e.URL.RawQuery, query)
+}
+
+// mergeQueries joins escaped queries, leaving out of each the names that an earlier one has.
+func mergeQueries(queries ...string) string {
+	var merged []string
+	taken := map[string]bool{}
+	name := func(pair string) string {
+		escaped, _, _ := strings.Cut(pair, "=")
+		plain, _ := url.QueryUnescape(escaped)
+		return plain
+	}
+	for _, query := range queries {
+		pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool { return pair == "" || taken[name(pair)] })
+		for _, pair := range pairs {
+			taken[name(pair)] = true
+		}
+		merged = append(merged, pairs...)
+	}
+	return strings.Join(merged, "&")
 }

@@ -134,7 +134,7 @@ func countWrites(e *Endpoint) *atomic.Int32 {
 
 func TestRequestLeavesInOneWrite(t *testing.T) {
 	service := openHTTP(t, spec("http", serve(t, http.HandlerFunc(echoRequest)).URL))
-	writes := countWrites(service.Endpoint)
+	writes := countWrites(service)
 	_, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "POST", Body: make([]byte, 8000)})
 	if err != nil || writes.Load() != 1 {
 		t.Errorf("%d writes, %v", writes.Load(), err)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -24,12 +23,6 @@ func (s Signal) Raise() {
 	case s <- struct{}{}:
 	default:
 	}
-}
-
-// Latch gives a channel, and a function that closes it and may be called again.
-func Latch() (<-chan struct{}, func()) {
-	c := make(chan struct{})
-	return c, sync.OnceFunc(func() { close(c) })
 }
 
 // All returns when all the channels are closed, or when ctx ends.

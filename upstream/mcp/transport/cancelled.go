@@ -37,7 +37,7 @@ func (m *Mux) noteCancelled(q *messageQueue) {
 	if len(m.recent) == 0 {
 		m.recent, m.recentEmpty = map[string]upstream.Owner{}, make(chan struct{})
 	}
-	id, owner := string(q.x.Message.ID), q.x.Ticket.Caller().Owner
+	id, owner := string(q.x.Message.ID), q.x.Ticket.caller.Owner
 	m.recent[id], m.quietUntil = owner, time.Now().Add(QuietPeriod)
 	time.AfterFunc(longestQuiet, func() {
 		m.mu.Lock()

@@ -77,8 +77,8 @@ func (m *Mux) trace(message *protocol.Message) *messageQueue {
 	}
 	for _, q := range m.pending {
 		switch ticket := q.x.Ticket; {
-		case ticket == nil || m.mayServeOtherOwner(ticket.Caller().Owner):
-		case m.mayServeOtherClient(ticket.Caller()):
+		case ticket == nil || m.mayServeOtherOwner(ticket.caller.Owner):
+		case m.mayServeOtherClient(ticket.caller):
 			m.droppedUntraced = m.droppedUntraced || message.Method != protocol.NoteMessage
 		default:
 			return q

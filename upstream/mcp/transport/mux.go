@@ -15,20 +15,6 @@ import (
 // maxQueued is about how many bytes may wait for one reader. A message counts as its size and queueOverhead.
 const maxQueued, queueOverhead = 32 << 20, 512
 
-// Ticket is a call's permission to run on a Mux.
-type Ticket interface {
-	Caller() Caller
-	// Release lets the next calls run. A second call does nothing.
-	Release()
-}
-
-// Caller is what a Mux must know of a call to tell whether a message without an id may be meant for it.
-type Caller struct {
-	Owner upstream.Owner
-	// Unidentified means that the next call with this owner may be from another client, and Exclusive that this one runs alone.
-	Unidentified, Exclusive bool
-}
-
 // Mux is a Conn that runs many exchanges over one pair of streams. Its reader only fills queues, so it waits for no caller.
 type Mux struct {
 	log *Log
@@ -170,8 +156,8 @@ func (m *Mux) finish(q *messageQueue, err error) {
 	q.wake.Raise()
 }
 
-// Fail ends the connection and all that is in flight. Only the first reason counts.
-func (m *Mux) Fail(reason *upstream.Error) {
+// fail ends the connection and all that is in flight. Only the first reason counts.
+func (m *Mux) fail(reason *upstream.Error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.err != nil {
@@ -188,7 +174,7 @@ func (m *Mux) Fail(reason *upstream.Error) {
 
 // Close implements Conn.
 func (m *Mux) Close(context.Context, *Exchange) {
-	m.Fail(upstream.Closed())
+	m.fail(upstream.Closed())
 	if m.disconnect != nil {
 		m.disconnect()
 	}

@@ -37,7 +37,7 @@ func (t *HTTP) DialSSE(ctx context.Context, header http.Header, log *Log) (*Mux,
 	m := newMux(log, func(ctx context.Context, x *Exchange) error { return t.post(ctx, address, x) })
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		m.Fail(t.dispatchEvents(events, m))
+		m.fail(t.dispatchEvents(events, m))
 		_ = resp.Body.Close()
 	})
 	m.disconnect = func() { cancel(); reading.Wait() }

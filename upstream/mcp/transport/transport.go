@@ -39,7 +39,7 @@ type Exchange struct {
 	Mirrors  []protocol.Mirror
 	Receiver Receiver
 	// Ticket is set for a caller's request on a Mux, and is otherwise nil.
-	Ticket Ticket
+	Ticket *Ticket
 	// Rejected is set by the transport when the server turned the message away without acting on it, in a way
 	// that a forgotten session or the wrong era would explain.
 	Rejected bool

@@ -1,4 +1,4 @@
-package mcp
+package transport
 
 import (
 	"container/list"
@@ -8,23 +8,38 @@ import (
 	"sync"
 	"time"
 
-	"mcpproxy/upstream/mcp/transport"
+	"mcpproxy/upstream"
 )
 
-// scheduler decides when a call may run on a session that multiplexes, and in which of its owner's processes.
+// SessionKey is all that a server could tell two callers apart by. Calls share a session only if theirs are equal.
+type SessionKey struct {
+	Owner                upstream.Owner
+	Header, Capabilities string
+	// ProcessIndex tells apart the processes of one caller.
+	ProcessIndex int
+}
+
+// Caller is what a Mux must know of a call to tell whether a message without an id may be meant for it.
+type Caller struct {
+	Owner upstream.Owner
+	// Unidentified means that the next call with this owner may be from another client, and Exclusive that this one runs alone.
+	Unidentified, Exclusive bool
+}
+
+// Scheduler decides when a call may run on a session that multiplexes, and in which of its owner's processes.
 // Calls start in the order in which they came, so that shared and exclusive ones do not starve each other.
 // Only while a queue is stalled may a later call pass.
-type scheduler struct {
-	// processes is how many each owner may have.
-	processes int
+type Scheduler struct {
+	// Processes is how many each owner may have.
+	Processes int
 
 	mu     sync.Mutex // guards the map, and all of its queues and tickets
-	queues map[sessionKey]*queue
+	queues map[SessionKey]*queue
 }
 
 // queue is one owner's running and waiting calls.
 type queue struct {
-	key     sessionKey
+	key     SessionKey
 	loads   []load
 	waiting list.List
 	tickets int
@@ -37,34 +52,37 @@ type load struct {
 	exclusive bool
 }
 
-// ticket is one call's place in a queue, and then its permission to run. It implements transport.Ticket.
-type ticket struct {
-	scheduler *scheduler
+// Ticket is one call's place in a queue, and then its permission to run.
+type Ticket struct {
+	scheduler *Scheduler
 	queue     *queue
-	caller    transport.Caller
-	// place is set while it waits. When granted is closed, processIndex says where it runs.
+	caller    Caller
+	// place is set while it waits. When granted is closed, ProcessIndex says where it runs.
 	place            *list.Element
 	granted          chan struct{}
-	processIndex     int
+	ProcessIndex     int
 	parked, released bool
 }
 
-// errStalled means that a call gave up waiting behind calls that wait for people.
-var errStalled = errors.New("the queue is stalled")
+// ErrStalled means that a call gave up waiting behind calls that wait for people.
+var ErrStalled = errors.New("the queue is stalled")
 
 // stallCheck is how often a waiting call looks whether its queue is stalled. It gives up on the second time in a row.
 const stallCheck = time.Second
 
-// await gives a ticket once the call may run. The caller must release it.
-func (s *scheduler) await(ctx context.Context, key sessionKey, caller transport.Caller) (*ticket, error) {
+// Await gives a ticket once the call may run. The caller must release it.
+func (s *Scheduler) Await(ctx context.Context, key SessionKey, caller Caller) (*Ticket, error) {
 	s.mu.Lock()
+	if s.queues == nil {
+		s.queues = map[SessionKey]*queue{}
+	}
 	q := s.queues[key]
 	if q == nil {
-		q = &queue{key: key, loads: make([]load, s.processes)}
+		q = &queue{key: key, loads: make([]load, s.Processes)}
 		s.queues[key] = q
 	}
 	q.tickets++
-	t := &ticket{scheduler: s, queue: q, caller: caller}
+	t := &Ticket{scheduler: s, queue: q, caller: caller}
 	if (q.waiting.Len() == 0 || q.stalled()) && q.assign(t) {
 		s.mu.Unlock()
 		return t, nil
@@ -85,7 +103,7 @@ func (s *scheduler) await(ctx context.Context, key sessionKey, caller transport.
 		s.mu.Unlock()
 		if stalled && wasStalled {
 			t.Release()
-			return nil, errStalled
+			return nil, ErrStalled
 		}
 		wasStalled = stalled
 	}
@@ -98,12 +116,12 @@ func (q *queue) stalled() bool {
 
 // assign takes the first process that will do, so that a further one starts only when it is needed.
 // One with a parked call is the last resort, since nothing can be traced to a call beside it.
-func (q *queue) assign(t *ticket) bool {
+func (q *queue) assign(t *Ticket) bool {
 	var best *load
 	for i, l := range q.loads {
 		free := l.running == 0 || !l.exclusive && !t.caller.Exclusive
 		if free && (best == nil || best.parked > 0 && l.parked == 0) {
-			best, t.processIndex = &q.loads[i], i
+			best, t.ProcessIndex = &q.loads[i], i
 		}
 	}
 	if best != nil {
@@ -116,7 +134,7 @@ func (q *queue) assign(t *ticket) bool {
 // advance starts the waiting calls that can run now.
 func (q *queue) advance() {
 	for place := q.waiting.Front(); place != nil; {
-		t := place.Value.(*ticket)
+		t := place.Value.(*Ticket)
 		place = place.Next()
 		if q.assign(t) {
 			q.waiting.Remove(t.place)
@@ -128,10 +146,8 @@ func (q *queue) advance() {
 	}
 }
 
-func (t *ticket) Caller() transport.Caller { return t.caller }
-
-// setParked says whether the call waits for a client's answer. It does nothing to a ticket that is nil or released.
-func (t *ticket) setParked(parked bool) {
+// SetParked says whether the call waits for a client's answer. It does nothing to a ticket that is nil or released.
+func (t *Ticket) SetParked(parked bool) {
 	t.update(func(l *load) {
 		if parked && !t.parked {
 			l.parked++
@@ -143,7 +159,7 @@ func (t *ticket) setParked(parked bool) {
 }
 
 // Release lets the next calls run. It does nothing to a ticket that is nil or released.
-func (t *ticket) Release() {
+func (t *Ticket) Release() {
 	t.update(func(l *load) {
 		if t.place != nil {
 			t.queue.waiting.Remove(t.place)
@@ -162,14 +178,14 @@ func (t *ticket) Release() {
 }
 
 // update changes the load of a ticket's process under the lock, and then starts the calls that this allows.
-func (t *ticket) update(change func(*load)) {
+func (t *Ticket) update(change func(*load)) {
 	if t == nil {
 		return
 	}
 	t.scheduler.mu.Lock()
 	defer t.scheduler.mu.Unlock()
 	if !t.released {
-		change(&t.queue.loads[t.processIndex])
+		change(&t.queue.loads[t.ProcessIndex])
 		t.queue.advance()
 	}
 }

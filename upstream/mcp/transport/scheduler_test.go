@@ -1,19 +1,17 @@
-package mcp
+package transport
 
 import (
 	"testing"
 	"time"
-
-	"mcpproxy/upstream/mcp/transport"
 )
 
 func TestCallsPassAWaitingOneOnlyWhileTheQueueIsStalled(t *testing.T) {
-	s := &scheduler{processes: 1, queues: map[sessionKey]*queue{}}
-	first, _ := s.await(t.Context(), sessionKey{}, transport.Caller{})
-	granted := make(chan *ticket, 2)
+	s := &Scheduler{Processes: 1}
+	first, _ := s.Await(t.Context(), SessionKey{}, Caller{})
+	granted := make(chan *Ticket, 2)
 	for i, exclusive := range []bool{true, false} {
 		go func() {
-			u, _ := s.await(t.Context(), sessionKey{}, transport.Caller{Exclusive: exclusive})
+			u, _ := s.Await(t.Context(), SessionKey{}, Caller{Exclusive: exclusive})
 			granted <- u
 		}()
 		for waiting := 0; waiting != i+1; time.Sleep(time.Millisecond) {
@@ -22,7 +20,7 @@ func TestCallsPassAWaitingOneOnlyWhileTheQueueIsStalled(t *testing.T) {
 			s.mu.Unlock()
 		}
 	}
-	first.setParked(true)
+	first.SetParked(true)
 	passing := <-granted
 	first.Release()
 	passing.Release()
