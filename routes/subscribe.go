@@ -64,7 +64,7 @@ func (t *Table) Follow(ctx context.Context, uris map[Owner][]string) {
 	}
 	var all sync.WaitGroup
 	for name, service := range t.env.Upstreams.MCP {
-		all.Go(func() { service.Follow(ctx, byOrigin[name]) })
+		all.Go(func() { service.SetSubscriptions(ctx, byOrigin[name]) })
 	}
 	all.Wait()
 }

@@ -26,10 +26,10 @@ type HTTPRequest struct {
 	// Page, unless nil, is what a relative Link is relative to, and BasePath, unless empty, takes the place of the url's path.
 	Page     *url.URL
 	BasePath string
-	// Idempotent means that it is safe to repeat, and Once that it is not, whatever its method.
-	Idempotent, Once bool
-	// Follows, unless nil, is asked about each redirect. One that it turns down is the reply.
-	Follows func(status int, header http.Header) bool
+	// Idempotent means that it is safe to repeat, and NeverRepeat that it is not, whatever its method.
+	Idempotent, NeverRepeat bool
+	// FollowRedirect, unless nil, is asked about each redirect. One that it turns down is the reply.
+	FollowRedirect func(status int, header http.Header) bool
 	// Header is handed over to the service, which may change it.
 	Header http.Header
 	Body   []byte
@@ -41,7 +41,7 @@ type HTTPRequest struct {
 func (req *HTTPRequest) Repeatable() bool {
 	switch req.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete, "QUERY":
-		return !req.Once
+		return !req.NeverRepeat
 	}
 	return req.Idempotent
 }

@@ -17,9 +17,9 @@ type MCPService interface {
 	// Catalog gives the last good catalogue without waiting, or nil if the server has never been reached.
 	// The same pointer comes back until the content changes.
 	Catalog() *Catalog
-	// Follow subscribes each owner to exactly these resources, and waits until that is done or ctx ends.
+	// SetSubscriptions subscribes each owner to exactly these resources, and waits until that is done or ctx ends.
 	// Their updates come as notices.
-	Follow(ctx context.Context, uris map[Owner][]string)
+	SetSubscriptions(ctx context.Context, uris map[Owner][]string)
 }
 
 // Call is a request or notification for an MCP server, on behalf of one client.
@@ -41,9 +41,9 @@ type Call struct {
 	// Listener, unless nil, hears this call's notifications.
 	Listener Listener
 
-	// Asks lets the server's questions through, as a pending result. Patience is how long the answers may take.
-	Asks     bool
-	Patience time.Duration
+	// RelayQuestions lets the server's questions through, as a pending result. AnswerTimeout is how long the answers may take.
+	RelayQuestions bool
+	AnswerTimeout  time.Duration
 	// State and Answers resume a call whose result was pending.
 	State   string
 	Answers protocol.Raw

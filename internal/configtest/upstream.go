@@ -191,4 +191,4 @@ func (u *fakeUpstream) Notify(ctx context.Context, call *upstream.Call) error {
 func (u *fakeUpstream) Catalog() *upstream.Catalog { return u.catalog }
 
 // Follow implements upstream.MCPService. A test has no subscribers.
-func (*fakeUpstream) Follow(context.Context, map[upstream.Owner][]string) {}
+func (*fakeUpstream) SetSubscriptions(context.Context, map[upstream.Owner][]string) {}

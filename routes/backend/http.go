@@ -45,7 +45,7 @@ func (b *Backend) CallHTTP(r *engine.Runner, step HTTPCall) (*engine.Reply, erro
 		if cookies := b.present(r, grant, req.Header); cookies != nil {
 			req.Jar = cookies
 		}
-		req.Follows = func(status int, header http.Header) bool {
+		req.FollowRedirect = func(status int, header http.Header) bool {
 			follows := step.Follows(status, header) && !b.grantor.refused(r, &engine.Reply{Status: status, Header: header}, nil)
 			spent = spent || follows && !req.Repeatable()
 			return follows

@@ -96,10 +96,10 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 	call = &upstream.Call{
 		Method: cmp.Or(s.Kind.Request(), s.Name, r.Name), Meta: protocol.EndToEnd(r.Meta),
 		Owner: r.Owner(), Unidentified: r.Unidentified(), Client: r.Client, LogLevel: r.LogLevel, Listener: relay{r},
-		Progress: r.Meta.Get(protocol.MetaProgressToken) != nil, Asks: s.resumes != nil && r.Callee.Kind.CanAsk(),
-		Patience: r.Config.Server.Limits.AskWait,
+		Progress: r.Meta.Get(protocol.MetaProgressToken) != nil, RelayQuestions: s.resumes != nil && r.Callee.Kind.CanAsk(),
+		AnswerTimeout: r.Config.Server.Limits.AskWait,
 	}
-	if call.Asks && (s.resumes.First || state != nil) {
+	if call.RelayQuestions && (s.resumes.First || state != nil) {
 		call.Answers = r.Params.Get(protocol.ParamAnswers)
 	}
 	if state != nil {

@@ -13,7 +13,7 @@ import (
 
 // Call implements upstream.MCPService.
 func (c *Client) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
-	if call.Asks {
+	if call.RelayQuestions {
 		return c.relay(ctx, call)
 	}
 	return c.sendWithRetries(ctx, call, true)

@@ -38,7 +38,7 @@ func wantsToAsk(refusal *protocol.Error) bool {
 
 // pending reads a modern server's input_required result.
 func (r *request) pending() (*upstream.Result, error) {
-	if !r.call.Asks {
+	if !r.call.RelayQuestions {
 		return nil, errCannotAsk()
 	}
 	pending := &protocol.Pending{Questions: r.Reply.Result.Object("inputRequests"), State: statePassed + r.Reply.Result.Text(protocol.ParamState)}
@@ -205,7 +205,7 @@ func (r *relayedCall) park(call *upstream.Call) (*upstream.Result, error) {
 	r.question.asker.Ticket.SetParked(true)
 	question := protocol.Question{Method: r.question.message.Method, Params: r.question.message.Params}
 	questions := protocol.Object{{Name: r.questionKey(), Value: question.Raw()}}
-	name, abandon := r.client.parked.add(r, cmp.Or(call.Patience, defaultAnswerWait))
+	name, abandon := r.client.parked.add(r, cmp.Or(call.AnswerTimeout, defaultAnswerWait))
 	if name == "" {
 		r.cancel()
 		return nil, upstream.Unavailable("has too many calls waiting for answers", nil)

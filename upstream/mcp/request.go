@@ -36,7 +36,7 @@ func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
 		add(protocol.MetaVersion, modernVersion)
 		add(protocol.MetaClientInfo, c.info)
 		capabilities := relayedCapabilities(call.Client.Capabilities)
-		if !call.Asks && len(capabilities) > len("{}") {
+		if !call.RelayQuestions && len(capabilities) > len("{}") {
 			all, _ := protocol.ParseObject(capabilities)
 			capabilities = all.Without(protocol.QuestionCapabilities()...).Raw()
 		}
@@ -85,7 +85,7 @@ func (r *request) run(ctx context.Context) (*upstream.Result, error) {
 			r.session.cancelRequest(r.Message.ID)
 		}
 		return nil, err
-	case r.Reply.Error != nil && !r.call.Asks && wantsToAsk(r.Reply.Error):
+	case r.Reply.Error != nil && !r.call.RelayQuestions && wantsToAsk(r.Reply.Error):
 		return nil, errCannotAsk() // the capability was withheld here, so declaring it would not help the client
 	case r.Reply.Error != nil:
 		return nil, r.Reply.Error

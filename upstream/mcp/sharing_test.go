@@ -30,7 +30,7 @@ func search(t *testing.T, service upstream.MCPService, caller string) (pid strin
 }
 
 func asking(params string) *upstream.Call {
-	return &upstream.Call{Method: protocol.MethodCallTool, Params: object(params), Asks: true, Client: protocol.Client{Capabilities: protocol.Raw(`{"elicitation":{}}`)}}
+	return &upstream.Call{Method: protocol.MethodCallTool, Params: object(params), RelayQuestions: true, Client: protocol.Client{Capabilities: protocol.Raw(`{"elicitation":{}}`)}}
 }
 
 func TestCallersOwnProcessOutlivesACancelledCall(t *testing.T) {

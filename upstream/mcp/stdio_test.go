@@ -203,7 +203,7 @@ func TestNothingIsTracedToOneOfTwoCalls(t *testing.T) {
 func TestOnlyACallsOwnQuestionReachesIt(t *testing.T) {
 	service := openMCP(t, childSpec("scripted"))
 	ask := func(method string) *upstream.Result {
-		call := &upstream.Call{Method: protocol.MethodCallTool, Params: object(`{"name":"ask","tag":"` + method + `"}`), Asks: true}
+		call := &upstream.Call{Method: protocol.MethodCallTool, Params: object(`{"name":"ask","tag":"` + method + `"}`), RelayQuestions: true}
 		call.Client.Capabilities = protocol.Raw(`{"roots":{},"elicitation":{}}`)
 		result, err := service.Call(t.Context(), call)
 		if err != nil {

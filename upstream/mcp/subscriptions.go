@@ -33,8 +33,8 @@ type subscriptions struct {
 	markApplied func()
 }
 
-// Follow implements upstream.MCPService.
-func (c *Client) Follow(ctx context.Context, byOwner map[upstream.Owner][]string) {
+// SetSubscriptions implements upstream.MCPService.
+func (c *Client) SetSubscriptions(ctx context.Context, byOwner map[upstream.Owner][]string) {
 	subs := &c.subscriptions
 	uris := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(byOwner))...))))
 	var pending []<-chan struct{}

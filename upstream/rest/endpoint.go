@@ -103,7 +103,7 @@ func (e *Endpoint) Send(ctx context.Context, target *url.URL, req upstream.HTTPR
 	delete(header, "Accept-Encoding")
 	for redirects := 0; ; redirects++ {
 		resp, err := e.roundTrip(newRequest(ctx, target, &req), req.Jar, redirects == 0)
-		if err != nil || !isRedirect(resp) || req.Follows != nil && !req.Follows(resp.StatusCode, resp.Header) {
+		if err != nil || !isRedirect(resp) || req.FollowRedirect != nil && !req.FollowRedirect(resp.StatusCode, resp.Header) {
 			return resp, err
 		}
 		_ = resp.Body.Close()
@@ -149,7 +149,7 @@ func newRequest(ctx context.Context, target *url.URL, from *upstream.HTTPRequest
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		req.Body, _ = req.GetBody()
 	}
-	if from.Once && upstream.Reads(from.Method) {
+	if from.NeverRepeat && upstream.Reads(from.Method) {
 		// When a reused connection breaks, net/http sends these methods again, unless it can't rewind the body.
 		req.Body, req.GetBody = io.NopCloser(bytes.NewReader(body)), nil
 	}

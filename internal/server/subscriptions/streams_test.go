@@ -35,7 +35,9 @@ func (*fileServer) Catalog() *upstream.Catalog {
 	}}
 }
 
-func (f *fileServer) Follow(_ context.Context, uris map[routes.Owner][]string) { f.subscribed = uris }
+func (f *fileServer) SetSubscriptions(_ context.Context, uris map[routes.Owner][]string) {
+	f.subscribed = uris
+}
 
 func newStreams(t *testing.T) (*Streams, *fileServer) {
 	path := filepath.Join(t.TempDir(), "mcpproxy.yaml")

@@ -73,9 +73,9 @@ func (s *step) Request(r *engine.Runner) (req *upstream.HTTPRequest, err error) 
 	if err != nil {
 		return nil, err
 	}
-	req.Idempotent, req.Once = s.decl.Idempotent, s.once
+	req.Idempotent, req.NeverRepeat = s.decl.Idempotent, s.once
 	if s.decl.OKStatus != nil {
-		req.Follows = s.Follows
+		req.FollowRedirect = s.Follows
 	}
 	if err := labelBody(r, req, mediaType); err != nil {
 		return nil, err
