@@ -190,5 +190,5 @@ func (u *fakeUpstream) Notify(ctx context.Context, call *upstream.Call) error {
 // Catalog implements upstream.MCPService.
 func (u *fakeUpstream) Catalog() *upstream.Catalog { return u.catalog }
 
-// Follow implements upstream.MCPService. A test has no subscribers.
+// SetSubscriptions implements upstream.MCPService. A test has no subscribers.
 func (*fakeUpstream) SetSubscriptions(context.Context, map[upstream.Owner][]string) {}
