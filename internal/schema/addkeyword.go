@@ -64,7 +64,7 @@ func (c *compiler) addKeyword(n *Node, m member) {
 			return
 		}
 	case "format":
-		n.needsLibrary = n.needsLibrary || n.assertsFormat(m)
+		n.needsLibrary = n.needsLibrary || n.assertsFormat(texts(m.raw)[0])
 	case "default":
 		n.defaultValue, _ = protocol.Decode(m.raw)
 		n.hasDefault = true
@@ -74,8 +74,8 @@ func (c *compiler) addKeyword(n *Node, m member) {
 	n.members = append(n.members, m)
 }
 
-func (n *Node) assertsFormat(m member) bool {
-	return !n.doc.set.skipFormats && IsStandardFormat(texts(m.raw)[0])
+func (n *Node) assertsFormat(name string) bool {
+	return !n.doc.set.skipFormats && IsStandardFormat(name)
 }
 
 // addLimit adds a keyword to n's limits, or marks n as needing a library if the fast path can't check it.

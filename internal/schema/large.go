@@ -33,8 +33,12 @@ func (f *pieceSearch) visit(n *Node, v any, path []string) {
 		return
 	}
 	if subtractParts(v, smallPiece) >= 0 {
-		if !f.accepts(n, v) && !f.done() {
-			f.found = append(f.found, prefixPaths(path, n.runLibrary(plainValue(v, new(int))))...)
+		if f.accepts(n, v) || f.done() {
+			return
+		}
+		// A piece that does not compile alone is left to the check of the whole.
+		if validate, err := n.doc.set.library.validator(n); err == nil {
+			f.found = append(f.found, prefixPaths(path, validate(plainValue(v, new(int))))...)
 		}
 		return
 	}

@@ -44,15 +44,11 @@ func (w *Walker) askLibrary(n *Node, v, plain any) []Violation {
 	if found := findInPieces(n, v); found != nil {
 		return n.violations(plain, found)
 	}
-	return n.violations(plain, n.runLibrary(plain))
-}
-
-func (n *Node) runLibrary(plain any) []finding {
 	validate, err := n.doc.set.library.validator(n)
 	if err != nil {
-		return []finding{{text: "the schema can't be used: " + err.Error()}}
+		return []Violation{{Message: "the schema can't be used: " + err.Error()}}
 	}
-	return validate(plain)
+	return n.violations(plain, validate(plain))
 }
 
 func (l *library) validator(n *Node) (validator, error) {
@@ -72,8 +68,7 @@ func (l *library) compile(n *Node) (validator, error) {
 		return newValidator(compiler, address)
 	}
 	b := newBundle(n, true)
-	// gojsonschema can't be given another engine for patterns.
-	if b.dialect <= draft7 && !slices.ContainsFunc(n.Reachable(), (*Node).backtracks) {
+	if b.dialect <= draft7 && !slices.ContainsFunc(n.Reachable(), (*Node).exceedsDraftLibrary) {
 		return newDraftValidator(plainValue(b.complete(b.root(n)).Raw(), new(int)))
 	}
 	l.mu.Lock()
@@ -94,8 +89,4 @@ func (l *library) add(b *bundle, n *Node) string {
 		_ = l.compiler.AddResource(address, plainValue(b.complete(b.object(n)).Raw(), new(int))) // the address is new
 	}
 	return l.addresses[key]
-}
-
-func (n *Node) backtracks() bool {
-	return n.Pattern.Backtracks() || slices.ContainsFunc(n.Patterns, func(p PatternProperty) bool { return p.Pattern.Backtracks() })
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,27 +12,11 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// gojsonschema's format checkers refuse every number, although a format applies only to text. Its table of them is global.
-func init() {
-	for name, checker := range map[string]gojsonschema.FormatChecker{
-		"date": gojsonschema.DateFormatChecker{}, "time": gojsonschema.TimeFormatChecker{}, "date-time": gojsonschema.DateTimeFormatChecker{},
-		"hostname": gojsonschema.HostnameFormatChecker{}, "ipv4": gojsonschema.IPV4FormatChecker{}, "ipv6": gojsonschema.IPV6FormatChecker{},
-		"email": gojsonschema.EmailFormatChecker{}, "uuid": gojsonschema.UUIDFormatChecker{}, "regex": gojsonschema.RegexFormatChecker{},
-		"uri": gojsonschema.URIFormatChecker{}, "uri-reference": gojsonschema.URIReferenceFormatChecker{},
-		"iri": gojsonschema.URIFormatChecker{}, "iri-reference": gojsonschema.URIReferenceFormatChecker{},
-		"uri-template": gojsonschema.URITemplateFormatChecker{}, "json-pointer": gojsonschema.JSONPointerFormatChecker{},
-		"relative-json-pointer": gojsonschema.RelativeJSONPointerFormatChecker{},
-	} {
-		gojsonschema.FormatCheckers.Add(name, textFormat{checker})
-	}
-}
-
-// textFormat applies a format to text, and lets any other value pass.
-type textFormat struct{ checker gojsonschema.FormatChecker }
-
-func (f textFormat) IsFormat(v any) bool {
-	_, isText := v.(string)
-	return !isText || f.checker.IsFormat(v)
+// exceedsDraftLibrary reports whether gojsonschema would get n wrong: it applies formats to numbers, and has only Go's
+// engine for patterns.
+func (n *Node) exceedsDraftLibrary() bool {
+	return n.Types&NumberType != 0 && n.assertsFormat(n.Format()) || n.Pattern.Backtracks() ||
+		slices.ContainsFunc(n.Patterns, func(p PatternProperty) bool { return p.Pattern.Backtracks() })
 }
 
 // newDraftValidator compiles a bundle in draft 4, 6 or 7. The library would fetch a $ref to a URL, but the only

@@ -171,7 +171,7 @@ func (b *bundle) keywords(n *Node) protocol.Object {
 	object := make(protocol.Object, 0, len(n.members))
 	for _, m := range n.members {
 		if m.shape == reference || keywords[m.name].role == structure ||
-			b.forLibrary && (!m.asserts() || m.name == "format" && !n.assertsFormat(m)) {
+			b.forLibrary && (!m.asserts() || m.name == "format" && !n.assertsFormat(n.Format())) {
 			continue
 		}
 		object = append(object, protocol.Member{Name: m.name, Value: b.value(m)})

@@ -15,7 +15,7 @@ import (
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
 	root *Node
-	// oldDraft means that it declares draft 4, 6 or 7. gojsonschema then checks every value, with no fast path.
+	// oldDraft means that it declares draft 4, 6 or 7. Every value then goes to a library first.
 	oldDraft           bool
 	published, wrapped func() protocol.Raw
 }
@@ -68,7 +68,12 @@ func (s *Schema) Validate(v any) []Violation {
 	if s.accepts(v) {
 		return nil
 	}
-	return s.root.validate(v)
+	violations := s.root.validate(v)
+	// A library also refuses what would cost it too much, which the fast path may still prove valid.
+	if violations != nil && s.oldDraft && (&Walker{Steps: walkSteps}).accepts(s.root, v) {
+		return nil
+	}
+	return violations
 }
 
 func (s *Schema) accepts(v any) bool {

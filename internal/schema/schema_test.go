@@ -301,3 +301,24 @@ func TestOldDraftsHaveNoFastPath(t *testing.T) {
 		}
 	}
 }
+
+func TestOldDraftVerdicts(t *testing.T) {
+	nested := `{"type":"array","items":{"$ref":"#"}}`
+	for _, c := range []struct {
+		keywords, value string
+		valid           bool
+	}{
+		{`"format":"uuid"`, `"123E4567-E89B-12D3-A456-426614174000"`, true},
+		{`"format":"uuid"`, `1`, true},
+		{`"format":"duration"`, `"soon"`, false},
+		{`"format":"date-time"`, `"2024-01-01"`, false},
+		{`"format":"uuid","const":9007199254740993`, `9007199254740992`, false},
+		{`"const":9007199254740993`, `9007199254740993`, true},
+		{`"anyOf":[` + nested + `,` + nested + `]`, strings.Repeat("[", 30) + strings.Repeat("]", 30), true},
+	} {
+		violations := compile(t, `{`+draft7Key+`,`+c.keywords+`}`).Validate(decode(t, c.value))
+		if (violations == nil) != c.valid {
+			t.Errorf("%s on %s: got %v, want valid to be %v", c.keywords, c.value, violations, c.valid)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/brianvoe/gofakeit/v7"
 
@@ -141,7 +142,7 @@ func (b *builder) mismatch(g goal, v any) string {
 	for _, n := range g.all {
 		for _, part := range n.Conjuncts() {
 			if text, ok := v.(string); ok && part.Pattern != nil && !b.Matches(part.Pattern, text) {
-				return "no text was found that matches the pattern " + protocol.Shorten(part.Pattern.Source, 80)
+				return "no text was found that matches" + strings.TrimPrefix(schema.Message("pattern", part.Pattern.Source), "must match")
 			}
 		}
 		if violations := b.Check(n, v); violations != nil {
