@@ -53,11 +53,7 @@ func (c *compiler) method(n *ast.CallNode, member *ast.MemberNode) (_ ast.Node, 
 
 // numeric rewrites the arguments of a function that knows nothing of protocol.Number.
 func (c *compiler) numeric(args []ast.Node) []ast.Node {
-	out := c.rewriteAll(args)
-	for i, arg := range out {
-		out[i] = invoke(number, arg)
-	}
-	return out
+	return mapItems(args, func(arg ast.Node) ast.Node { return invoke(number, c.rewrite(arg)) })
 }
 
 func (c *compiler) function(at ast.Node, name string, args []ast.Node) ast.Node {

@@ -12,7 +12,10 @@ import (
 // byKey is a function that lists something for each field of an object, in the order of the keys.
 func byKey(item func(key string, v any) any) func(any) any {
 	return func(v any) any {
-		object := fields(v)
+		object, ok := v.(map[string]any)
+		if !ok {
+			return raise("expected an object, got %s", typeName(v))
+		}
 		return mapItems(slices.Sorted(maps.Keys(object)), func(key string) any { return item(key, object[key]) })
 	}
 }
@@ -141,11 +144,6 @@ func appendIdentity(id []byte, v any) []byte {
 }
 
 // numbers applies number at every depth of a list.
-func numbers(v any) any {
-	if list, ok := v.([]any); ok {
-		return mapItems(list, numbers)
-	}
-	return number(v)
-}
+func numbers(v any) any { return protocol.MapLeaves(v, number) }
 
 func texts(list any) any { return mapItems(items(list), toText) }

@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	maxInt = math.MaxInt
 	// maxExponent is how far an exponent is written out, which covers every float64.
 	maxExponent = 400
 	// maxExact is the most digits that are compared exactly, since that takes quadratic time.

@@ -39,13 +39,10 @@ func walk(v any, steps []any) any {
 }
 
 func unchain(node ast.Node) ast.Node {
-	for {
-		chain, ok := node.(*ast.ChainNode)
-		if !ok {
-			return node
-		}
-		node = chain.Node
+	if chain, ok := node.(*ast.ChainNode); ok {
+		return unchain(chain.Node)
 	}
+	return node
 }
 
 // splitPath takes the literal fields and indexes off the end of node. members[i] is where steps[i] is written.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math"
 	"reflect"
 	"regexp"
 
@@ -74,7 +75,7 @@ func (c *compiler) rewrite(node ast.Node) ast.Node {
 	case *ast.MemberNode:
 		return invoke(lookupOrNil, c.rewrite(n.Node), c.rewrite(n.Property))
 	case *ast.SliceNode:
-		return invoke(chargeText, invoke(sliceValue, c.rewrite(n.Node), invoke(newBounds, c.rewriteOr(n.From, 0), c.rewriteOr(n.To, maxInt))), scopeNode())
+		return invoke(chargeText, invoke(sliceValue, c.rewrite(n.Node), invoke(newBounds, c.rewriteOr(n.From, 0), c.rewriteOr(n.To, math.MaxInt))), scopeNode())
 	case *ast.CallNode:
 		return c.call(n)
 	case *ast.BuiltinNode:
@@ -108,13 +109,7 @@ func (c *compiler) rewrite(node ast.Node) ast.Node {
 	return c.fail(node, "this kind of expression is not supported")
 }
 
-func (c *compiler) rewriteAll(nodes []ast.Node) []ast.Node {
-	out := make([]ast.Node, len(nodes))
-	for i, node := range nodes {
-		out[i] = c.rewrite(node)
-	}
-	return out
-}
+func (c *compiler) rewriteAll(nodes []ast.Node) []ast.Node { return mapItems(nodes, c.rewrite) }
 
 func (c *compiler) rewriteOr(node ast.Node, fallback any) ast.Node {
 	if node == nil {

@@ -2,8 +2,12 @@ package expr
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"sync"
 
+	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
 )
 
@@ -76,3 +80,109 @@ func (s *Scope) Fork(ctx context.Context) *Scope {
 
 // SetContext replaces the context that stops loops.
 func (s *Scope) SetContext(ctx context.Context) { s.ctx = ctx }
+
+const (
+	// maxAllocated bounds the bytes that one evaluation allocates, whether or not it keeps them.
+	maxAllocated = 256 << 20
+	// vmBudget is expr's own bound, in list items and bytes of text. It acts before repeat, join and + allocate,
+	// but counts only growth, so it misses a loop that copies a long text again and again.
+	vmBudget = 32 << 20
+	// maxRange bounds the items of a range.
+	maxRange = 2_000_000
+	// loopCost is what the VM keeps for each loop that it begins, until the evaluation ends.
+	loopCost = 160
+	// maxReusable is the allocation above which a VM has grown too large to reuse.
+	maxReusable = 64 << 10
+)
+
+var errMemory = errors.New("the expression needs too much memory; work on fewer or smaller values")
+
+// jsonTypeNames turns the Go types in expr's messages into JSON's.
+var jsonTypeNames = strings.NewReplacer(
+	"interface conversion: interface {} is", "a value is",
+	"map[string]interface {}", "object", "[]interface {}", "array", "interface {}", "any", "[]uint8", "bytes",
+	"json.Number", "number", "float64", "number", "<nil>", "nil", "not bool", "not true or false",
+	"memory budget exceeded", errMemory.Error(),
+)
+
+// raisedError carries an error of this package through the VM, which recovers it.
+type raisedError struct{ error }
+
+func raise(format string, args ...any) any { panic(raisedError{fmt.Errorf(format, args...)}) }
+
+func raiseIf(err error) {
+	if err != nil {
+		panic(raisedError{err})
+	}
+}
+
+func must[T any](v T, err error) T {
+	raiseIf(err)
+	return v
+}
+
+func (s *Scope) run(program *vm.Program) (any, error) {
+	s.allocated, s.machine.MemoryBudget = 0, vmBudget
+	v, err := s.machine.Run(program, s)
+	if err != nil || s.allocated > maxReusable {
+		s.machine = vm.VM{}
+	}
+	if err == nil {
+		return v, nil
+	}
+	if own, ok := errors.AsType[raisedError](err); ok {
+		return nil, own.error
+	}
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		err = errors.New(oneLine(jsonTypeNames.Replace(located.Message)))
+	}
+	return nil, err
+}
+
+func (s *Scope) charge(bytes int) {
+	s.allocated += bytes
+	if s.allocated > maxAllocated {
+		panic(raisedError{errMemory})
+	}
+}
+
+// chargeValue charges for a new value, but not for the values inside it.
+func chargeValue(v, scope any) any {
+	s := scope.(*Scope)
+	switch v := v.(type) {
+	case string:
+		s.charge(len(v))
+	case []byte:
+		s.charge(len(v))
+	case []any:
+		s.charge(24 + 16*len(v))
+	case map[string]any:
+		s.charge(256 + 48*len(v))
+	}
+	return v
+}
+
+// beginLoop charges for a loop, and checks that it runs over a list.
+func beginLoop(list, scope any) any {
+	s := scope.(*Scope)
+	if span, ok := list.([]int); ok {
+		// A range is garbage once its loop ends, and the deadline bounds how many are made.
+		s.charge(loopCost + min(8*len(span), 64))
+		return list
+	}
+	s.charge(loopCost)
+	return needList(list)
+}
+
+// checkContext ends a loop whose context is done.
+func checkContext(v, scope any) any {
+	return must(v, scope.(*Scope).ctx.Err())
+}
+
+// chargeText is chargeValue for an operation that copies text but shares lists.
+func chargeText(v, scope any) any {
+	if text, ok := v.(string); ok {
+		scope.(*Scope).charge(len(text))
+	}
+	return v
+}

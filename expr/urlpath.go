@@ -24,11 +24,7 @@ func segments(v any) any {
 	if !ok {
 		return toText(v)
 	}
-	parts := make([]string, len(list))
-	for i, item := range list {
-		parts[i] = must(Text(item))
-	}
-	return strings.Join(parts, "/")
+	return strings.Join(mapItems(list, func(item any) string { return must(Text(item)) }), "/")
 }
 
 // URLPath gives the template as an escaped URL path, in which each value stays inside one segment.

@@ -66,15 +66,13 @@ func keyText(v any) string {
 }
 
 func typeName(v any) string {
-	switch orNil(v).(type) {
-	case nil:
-		return "null"
+	switch v.(type) {
 	case time.Time:
 		return "time"
 	case time.Duration:
 		return "duration"
 	}
-	return protocol.TypeName(v)
+	return protocol.TypeName(orNil(v))
 }
 
 // toJSONValue converts the Go types that expr's functions and time's methods give, without looking at the values
@@ -88,7 +86,7 @@ func toJSONValue(v any) any {
 		return protocol.Items(v)
 	case []string:
 		return protocol.Items(v)
-	case map[any]any:
+	case map[any]any: // from merge()
 		object := make(map[string]any, len(v))
 		for key, value := range v {
 			object[keyText(key)] = value
@@ -106,8 +104,8 @@ func toJSONValue(v any) any {
 	return v
 }
 
-func mapItems[T any](list []T, fn func(T) any) []any {
-	out := make([]any, len(list))
+func mapItems[T, U any](list []T, fn func(T) U) []U {
+	out := make([]U, len(list))
 	for i, item := range list {
 		out[i] = fn(item)
 	}
@@ -165,14 +163,6 @@ func items(v any) []any {
 func needList(v any) any {
 	items(v)
 	return v
-}
-
-func fields(v any) map[string]any {
-	object, ok := v.(map[string]any)
-	if !ok {
-		raise("expected an object, got %s", typeName(v))
-	}
-	return object
 }
 
 // content gives the bytes of text or of binary content.

@@ -18,7 +18,10 @@ type NotXMLError string
 
 func (e NotXMLError) Error() string { return string(e) }
 
-func notAName(name string) error {
+func checkXMLName(name string) error {
+	if xmlName.MatchString(name) {
+		return nil
+	}
 	return NotXMLError(fmt.Sprintf("%.40q is not a name that XML allows", name))
 }
 
@@ -151,72 +154,48 @@ func escapeXML(out *bytes.Buffer, text string) error {
 // toXML writes a map as elements, the way that replies are read. A list of maps keeps its order.
 func toXML(v any) any {
 	var out bytes.Buffer
-	return must(&out, writeContent(&out, v)).String()
+	writeContent(&out, v)
+	return out.String()
 }
 
-func writeContent(out *bytes.Buffer, v any) error {
+func writeContent(out *bytes.Buffer, v any) {
 	switch v := v.(type) {
 	case nil:
-		return nil
 	case []any:
 		for _, item := range v {
-			if err := writeContent(out, item); err != nil {
-				return err
-			}
+			writeContent(out, item)
 		}
-		return nil
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(v)) {
-			var err error
 			if name == "#text" {
-				err = writeContent(out, v[name])
+				writeContent(out, v[name])
 			} else if !strings.HasPrefix(name, "@") {
-				err = writeElements(out, name, v[name])
-			}
-			if err != nil {
-				return err
+				writeElements(out, name, v[name])
 			}
 		}
-		return nil
+	default:
+		raiseIf(escapeXML(out, must(Text(v))))
 	}
-	text, err := Text(v)
-	if err != nil {
-		return err
-	}
-	return escapeXML(out, text)
 }
 
 // writeElements writes one element, or one for each item of a list, or none for nil.
-func writeElements(out *bytes.Buffer, name string, v any) error {
-	if !xmlName.MatchString(name) {
-		return notAName(name)
-	}
+func writeElements(out *bytes.Buffer, name string, v any) {
+	raiseIf(checkXMLName(name))
 	if v == nil {
-		return nil
+		return
 	}
 	for _, item := range listOf(v) {
 		out.WriteString("<" + name)
 		fields, _ := item.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			attribute, ok := strings.CutPrefix(key, "@")
-			if !ok || fields[key] == nil {
-				continue
+			if attribute, ok := strings.CutPrefix(key, "@"); ok && fields[key] != nil {
+				out.WriteString(" " + attribute + `="`)
+				raiseIf(errors.Join(checkXMLName(attribute), escapeXML(out, must(Text(fields[key])))))
+				out.WriteByte('"')
 			}
-			text, err := Text(fields[key])
-			if err == nil && !xmlName.MatchString(attribute) {
-				err = notAName(attribute)
-			}
-			out.WriteString(" " + attribute + `="`)
-			if err := errors.Join(err, escapeXML(out, text)); err != nil {
-				return err
-			}
-			out.WriteByte('"')
 		}
 		out.WriteByte('>')
-		if err := writeContent(out, item); err != nil {
-			return err
-		}
+		writeContent(out, item)
 		out.WriteString("</" + name + ">")
 	}
-	return nil
 }

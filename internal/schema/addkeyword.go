@@ -9,6 +9,7 @@ import (
 
 // addKeyword adds a well-formed keyword to a node.
 func (c *compiler) addKeyword(n *Node, m member) {
+	m.scope = keywords[m.name].scope
 	var subs []*Node
 	if m.shape == schemaList {
 		for _, sub := range m.subs {

@@ -67,28 +67,21 @@ func (c *compiler) finish() {
 	}
 }
 
-type progress uint8
-
-const (
-	started progress = iota + 1
-	finished
-)
-
 // resolveTypes works out a node's Admits and its default. It reports false on a cycle that consumes no part of the
 // value. The nearest $ref is then reported and removed, since a validator would loop for ever.
 func (c *compiler) resolveTypes(n *Node) bool {
-	if n.progress != 0 {
-		return n.progress == finished
+	if n.resolving || n.resolved {
+		return n.resolved
 	}
-	n.progress = started
+	n.resolving = true
 	if n.Ref != nil && !c.resolveTypes(n.Ref) {
 		c.report(n, []string{"$ref"}, "this $ref leads back to itself without entering a field or an item", "")
 		n.Ref = nil
 	}
 	ok := true
 	n.each(onValue, func(sub *Node) { ok = ok && c.resolveTypes(sub) })
+	n.resolving = false
 	if !ok {
-		n.progress = 0
 		return false
 	}
 	n.Admits = n.Types
@@ -107,7 +100,7 @@ func (c *compiler) resolveTypes(n *Node) bool {
 			n.Admits &= either
 		}
 	}
-	n.progress = finished
+	n.resolved = true
 	return true
 }
 

@@ -22,11 +22,6 @@ type Range struct{ Min, Max float64 }
 
 func (s Range) has(f float64) bool { return s.Min <= f && f <= s.Max }
 
-func noLimits() limits {
-	all := Range{math.Inf(-1), math.Inf(1)}
-	return limits{value: all, Length: all, ItemCount: all, FieldCount: all}
-}
-
 func isScalar(v any) bool {
 	switch v.(type) {
 	case nil, bool, string, int, float64:

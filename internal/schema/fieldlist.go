@@ -101,14 +101,12 @@ func (c *compiler) parseField(n *Node) {
 
 // requireFields completes a field list, once it is known which fields get a default through a $ref.
 func (n *Node) requireFields() {
-	var quoted []protocol.Raw
 	for _, p := range n.Properties {
 		if !p.Node.optional && !p.Node.hasDefault {
 			n.Required = append(n.Required, p.Name)
-			quoted = append(quoted, protocol.Quote(p.Name))
 		}
 	}
-	if len(quoted) > 0 {
-		n.members = slices.Insert(n.members, len(n.members)-1, member{name: "required", raw: protocol.List(quoted), shape: names})
+	if len(n.Required) > 0 {
+		n.members = slices.Insert(n.members, len(n.members)-1, member{name: "required", raw: protocol.QuoteAll(n.Required), shape: names})
 	}
 }

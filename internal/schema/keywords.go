@@ -1,8 +1,6 @@
 package schema
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"mcpproxy/internal/protocol"
@@ -73,6 +71,7 @@ const (
 type keyword struct {
 	shape shape
 	role  role
+	scope scope
 	// since and until are the first and last dialects that have it; zero is no limit.
 	since, until dialect
 }
@@ -107,13 +106,13 @@ var keywords = map[string]keyword{
 	"$ref":          {shape: reference},
 	"$dynamicRef":   {shape: reference, since: draft2020},
 	"$recursiveRef": {shape: reference, since: draft2019, until: draft2019},
-	"allOf":         {shape: schemaList},
-	"anyOf":         {shape: schemaList},
-	"oneOf":         {shape: schemaList},
-	"not":           {shape: oneSchema},
-	"if":            {shape: oneSchema, since: draft7},
-	"then":          {shape: oneSchema, since: draft7},
-	"else":          {shape: oneSchema, since: draft7},
+	"allOf":         {shape: schemaList, scope: onValue},
+	"anyOf":         {shape: schemaList, scope: onValue},
+	"oneOf":         {shape: schemaList, scope: onValue},
+	"not":           {shape: oneSchema, scope: onValue},
+	"if":            {shape: oneSchema, scope: onValue, since: draft7},
+	"then":          {shape: oneSchema, scope: onValue, since: draft7},
+	"else":          {shape: oneSchema, scope: onValue, since: draft7},
 
 	"type":             {shape: typeNames},
 	"enum":             {shape: list},
@@ -128,31 +127,29 @@ var keywords = map[string]keyword{
 	"pattern":          {shape: text},
 	"format":           {shape: text},
 
-	"items":            {shape: oneSchema},
-	"prefixItems":      {shape: schemaList, since: draft2020},
-	"additionalItems":  {shape: oneSchema, until: draft2019},
-	"unevaluatedItems": {shape: oneSchema, since: draft2019},
-	"contains":         {shape: oneSchema, since: draft6},
+	"items":            {shape: oneSchema, scope: onChosen},
+	"prefixItems":      {shape: schemaList, scope: onChosen, since: draft2020},
+	"additionalItems":  {shape: oneSchema, scope: onChosen, until: draft2019},
+	"unevaluatedItems": {shape: oneSchema, scope: onAny, since: draft2019},
+	"contains":         {shape: oneSchema, scope: onAny, since: draft6},
 	"minContains":      {shape: count, since: draft2019},
 	"maxContains":      {shape: count, since: draft2019},
 	"minItems":         {shape: count},
 	"maxItems":         {shape: count},
 	"uniqueItems":      {shape: flag},
 
-	"properties":            {shape: schemaMap},
-	"patternProperties":     {shape: schemaMap},
-	"additionalProperties":  {shape: oneSchema},
-	"unevaluatedProperties": {shape: oneSchema, since: draft2019},
-	"propertyNames":         {shape: oneSchema, since: draft6},
+	"properties":            {shape: schemaMap, scope: onChosen},
+	"patternProperties":     {shape: schemaMap, scope: onChosen},
+	"additionalProperties":  {shape: oneSchema, scope: onChosen},
+	"unevaluatedProperties": {shape: oneSchema, scope: onAny, since: draft2019},
+	"propertyNames":         {shape: oneSchema, scope: onKeys, since: draft6},
 	"required":              {shape: names},
 	"minProperties":         {shape: count},
 	"maxProperties":         {shape: count},
-	"dependencies":          {shape: schemaMap, until: draft7},
-	"dependentSchemas":      {shape: schemaMap, since: draft2019},
+	"dependencies":          {shape: schemaMap, scope: onValue, until: draft7},
+	"dependentSchemas":      {shape: schemaMap, scope: onValue, since: draft2019},
 	"dependentRequired":     {shape: namesByKey, since: draft2019},
 }
-
-func keywordNames() []string { return slices.Sorted(maps.Keys(keywords)) }
 
 func isKeyword(m protocol.Member) bool {
 	return keywords[m.Name].in(draft2020) || m.Name == "optional" || strings.HasPrefix(m.Name, "x-")
@@ -169,20 +166,6 @@ const (
 	onAny
 	anywhere = onValue | onKeys | onChosen | onAny
 )
-
-func scopeOf(keyword string) scope {
-	switch keyword {
-	case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependencies", "dependentSchemas":
-		return onValue
-	case "propertyNames":
-		return onKeys
-	case "properties", "patternProperties", "additionalProperties", "items", "prefixItems", "additionalItems":
-		return onChosen
-	case "contains", "unevaluatedItems", "unevaluatedProperties":
-		return onAny
-	}
-	return 0
-}
 
 // IsStandardFormat reports whether values are checked against a format. Any other format is only published.
 func IsStandardFormat(name string) bool {

@@ -85,13 +85,13 @@ func appendFindings(found []finding, e *jsonschema.ValidationError) []finding {
 	case *kind.Const:
 		found = append(found, finding{path: at, keyword: "enum", choices: []any{k.Want}})
 	default:
-		add(describe(k))
+		add(keywordAndWant(k))
 	}
 	return found
 }
 
-// describe gives the keyword of an error and what it asked for, which each kind that has it calls Want.
-func describe(k jsonschema.ErrorKind) (keyword, want string) {
+// keywordAndWant gives the keyword of an error and what it asked for, which each kind that has it calls Want.
+func keywordAndWant(k jsonschema.ErrorKind) (keyword, want string) {
 	if path := k.KeywordPath(); len(path) > 0 {
 		keyword = path[0]
 	}

@@ -23,14 +23,14 @@ type document struct {
 	// file is the path of a file, and via the $ref at which its problems are shown.
 	file string
 	via  *Node
-	ids  map[string]*Node
-	// targets has what a $ref can name inside the document, by resource and fragment.
+	// targets has what a $ref can name inside the document.
 	targets map[target]*Node
 }
 
+// target is an absolute $id, or else a fragment in a resource.
 type target struct {
-	resource *Node
-	fragment string
+	resource     *Node
+	id, fragment string
 }
 
 // Node is one schema or subschema in the compiled graph. It is read-only once its Set has compiled it.
@@ -66,8 +66,8 @@ type Node struct {
 	hasDefault   bool
 	// fills and drops say whether a default or a field list lies at or below it.
 	fills, drops bool
-	// progress is how far resolveTypes has got with it.
-	progress progress
+	// resolving and resolved say how far resolveTypes has got with it.
+	resolving, resolved bool
 }
 
 // member is a keyword as it was written. One that holds schemas has them in subs.
@@ -75,6 +75,7 @@ type member struct {
 	name  string
 	raw   protocol.Raw
 	shape shape
+	scope scope
 	subs  []Property
 }
 
@@ -116,7 +117,7 @@ func (n *Node) each(part scope, visit func(*Node)) {
 		visit(n.Ref)
 	}
 	for i := range n.members {
-		if m := &n.members[i]; len(m.subs) > 0 && scopeOf(m.name)&part != 0 {
+		if m := &n.members[i]; m.scope&part != 0 {
 			for _, sub := range m.subs {
 				if sub.Node != nil {
 					visit(sub.Node)
@@ -150,12 +151,7 @@ func (n *Node) Conjuncts() []*Node {
 	if n.Ref == nil && n.AllOf == nil {
 		return []*Node{n}
 	}
-	return reach(n, func(n *Node, visit func(*Node)) {
-		visit(n.Ref)
-		for _, part := range n.AllOf {
-			visit(part)
-		}
-	})
+	return reach(n, func(n *Node, visit func(*Node)) { n.eachCertain(0, visit) })
 }
 
 // IsAlias reports whether n adds nothing but annotations to its $ref.

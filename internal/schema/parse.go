@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -14,7 +15,8 @@ import (
 const maxNesting = 128
 
 func (c *compiler) newNode(doc *document, parent *Node, keys []string, raw protocol.Raw) *Node {
-	n := &Node{doc: doc, raw: raw, Types: AnyType, limits: noLimits()}
+	all := Range{math.Inf(-1), math.Inf(1)}
+	n := &Node{doc: doc, raw: raw, Types: AnyType, limits: limits{value: all, Length: all, ItemCount: all, FieldCount: all}}
 	n.resource = n
 	if parent != nil {
 		n.path, n.resource, n.base = extend(parent.path, keys...), parent.resource, parent.base
@@ -111,7 +113,7 @@ func (c *compiler) unknownKeyword(n *Node, m member) {
 			"set $schema to a dialect that has it")
 	default:
 		c.reportKey(n, m.name, fmt.Sprintf("unknown keyword %q", m.name),
-			c.suggest(m.name, append(keywordNames(), "optional"), `fields go under "properties", and a keyword of your own starts with "x-"`))
+			c.suggest(m.name, append(slices.Sorted(maps.Keys(keywords)), "optional"), `fields go under "properties", and a keyword of your own starts with "x-"`))
 	}
 }
 
@@ -216,22 +218,17 @@ func (c *compiler) checkTypeName(n *Node, keys []string, raw protocol.Raw) bool 
 }
 
 // texts gives the strings in a list, or a lone string as a list of one.
-func texts(raw protocol.Raw) (all []string) {
-	items, err := protocol.ParseList(raw)
-	if err != nil {
-		items = []protocol.Raw{raw}
+func texts(raw protocol.Raw) []string {
+	if text, ok := protocol.Unquote(raw); ok {
+		return []string{text}
 	}
-	for _, item := range items {
-		if text, ok := protocol.Unquote(item); ok {
-			all = append(all, text)
-		}
-	}
-	return all
+	return protocol.UnquoteAll(raw)
 }
 
 func isNames(raw protocol.Raw) bool {
 	items, err := protocol.ParseList(raw)
-	return err == nil && len(slices.Compact(slices.Sorted(slices.Values(texts(raw))))) == len(items)
+	notText := func(item protocol.Raw) bool { return item.Kind() != '"' }
+	return err == nil && !slices.ContainsFunc(items, notText) && len(Distinct(texts(raw))) == len(items)
 }
 
 func toFloat(raw protocol.Raw) float64 {

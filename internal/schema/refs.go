@@ -26,15 +26,13 @@ func (c *compiler) registerIDs(n *Node, object protocol.Object) {
 		if id, err := n.absolute(address); err != nil {
 			c.report(n, []string{key}, fmt.Sprintf("%q must be a URL", key), "")
 		} else {
-			if n.doc.ids == nil {
-				n.doc.ids = map[string]*Node{}
-			}
-			n.resource, n.base, n.doc.ids[id.String()] = n, id, n
+			n.resource, n.base = n, id
+			n.doc.addTarget(target{id: id.String()}, n)
 		}
 	}
 	for _, name := range []string{anchor, object.Text("$anchor"), object.Text("$dynamicAnchor")} {
 		if name != "" {
-			n.resource.addTarget(name, n)
+			n.doc.addTarget(target{resource: n.resource, fragment: name}, n)
 		}
 	}
 }
@@ -46,11 +44,11 @@ func (n *Node) absolute(address string) (*url.URL, error) {
 	return n.base.Parse(address)
 }
 
-func (n *Node) addTarget(fragment string, to *Node) {
-	if n.doc.targets == nil {
-		n.doc.targets = map[target]*Node{}
+func (d *document) addTarget(t target, to *Node) {
+	if d.targets == nil {
+		d.targets = map[target]*Node{}
 	}
-	n.doc.targets[target{n, fragment}] = to
+	d.targets[t] = to
 }
 
 // link finds what a node's reference stands for.
@@ -102,8 +100,8 @@ func (c *compiler) resolve(n *Node, ref string) (to *Node, hint string, err erro
 
 // resource gives the schema with this $id, or else the root of a file.
 func (c *compiler) resource(n *Node, address string) (*Node, error) {
-	if id, err := n.absolute(address); err == nil && n.doc.ids[id.String()] != nil {
-		return n.doc.ids[id.String()], nil
+	if id, err := n.absolute(address); err == nil && n.doc.targets[target{id: id.String()}] != nil {
+		return n.doc.targets[target{id: id.String()}], nil
 	}
 	if strings.Contains(address, "://") || strings.HasPrefix(filepath.ToSlash(address), "//") {
 		return nil, errors.New("schemas are never fetched from a URL")
@@ -140,7 +138,7 @@ func (c *compiler) locate(resource *Node, fragment string) *Node {
 	if doc.targets[target{}] == nil {
 		doc.index()
 	}
-	if n := doc.targets[target{resource, fragment}]; n != nil || fragment[0] != '/' {
+	if n := doc.targets[target{resource: resource, fragment: fragment}]; n != nil || fragment[0] != '/' {
 		return n
 	}
 	keys := slices.Collect(jsontext.Pointer(fragment).Tokens())
@@ -165,7 +163,7 @@ func (c *compiler) locate(resource *Node, fragment string) *Node {
 		return nil
 	}
 	n := c.newNode(doc, resource, keys, raw)
-	resource.addTarget(fragment, n)
+	doc.addTarget(target{resource: resource, fragment: fragment}, n)
 	c.parseSchema(n)
 	return n
 }
@@ -174,10 +172,7 @@ func pathTarget(path []string) target { return target{fragment: fmt.Sprintf("%q"
 
 // index makes every subschema of a document findable by its path. The zero target marks it as done.
 func (d *document) index() {
-	if d.targets == nil {
-		d.targets = map[target]*Node{}
-	}
-	d.targets[target{}] = d.root
+	d.addTarget(target{}, d.root)
 	for _, n := range reach(d.root, func(n *Node, visit func(*Node)) {
 		for _, m := range n.members {
 			for _, sub := range m.subs {

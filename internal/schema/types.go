@@ -6,7 +6,7 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// Types is a set of JSON types. The type "number" is integerType and fractionType together.
+// Types is a set of JSON types. The type "number" is IntegerType and FractionType together.
 type Types uint8
 
 // The JSON types. FractionType is a number that is not whole.

@@ -16,17 +16,13 @@ const (
 	repeatBudget = 1 << 10
 )
 
-// uses appends the definition of each link in a converted schema.
-func (c *converter) uses(n *node.Node, found []*definition) []*definition {
-	if def := c.links[n.Get("$ref")]; def != nil {
-		return append(found, def)
-	}
-	for _, item := range n.Items {
-		found = c.uses(item, found)
-	}
-	for _, f := range n.Fields {
-		found = c.uses(f.Value, found)
-	}
+// uses lists the definition of each link in a converted schema.
+func (c *converter) uses(root *node.Node) (found []*definition) {
+	root.Walk(func(n *node.Node) {
+		if def := c.links[n.Get("$ref")]; def != nil {
+			found = append(found, def)
+		}
+	})
 	return found
 }
 
@@ -45,7 +41,7 @@ type bundle struct {
 
 func (c *converter) bundle(root *node.Node, peers int) *bundle {
 	b := &bundle{converter: c, count: map[*definition]int{}, sizes: map[*definition]int{}}
-	queue, budget := c.uses(root, nil), min(schemaBudget, listBudget/max(peers, 1))
+	queue, budget := c.uses(root), min(schemaBudget, listBudget/max(peers, 1))
 	for i, direct := 0, len(queue); i < len(queue); i++ {
 		def := queue[i]
 		if b.count[def] > 0 {

@@ -36,8 +36,7 @@ func items(n *node.Node) []*node.Node {
 	return n.Items
 }
 
-func texts(n *node.Node) []string {
-	var all []string
+func texts(n *node.Node) (all []string) {
 	for _, item := range items(n) {
 		all = append(all, item.Text)
 	}

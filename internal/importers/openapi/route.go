@@ -138,25 +138,22 @@ func (r *request) parameters() (all []*node.Node) {
 	return all
 }
 
+var placeholderOrBrace = regexp.MustCompile(placeholder.String() + `|\{`)
+
+// path puts expressions in place of placeholders. It escapes stray braces, and so anything else that could open an expression.
 func (r *request) path(path string) string {
-	var out strings.Builder
-	for {
-		at := placeholder.FindStringSubmatchIndex(path)
-		if at == nil {
-			break
+	path = placeholderOrBrace.ReplaceAllStringFunc(path, func(match string) string {
+		if match == "{" {
+			return url.PathEscape(match)
 		}
-		name := path[at[2]:at[3]]
+		name := match[1 : len(match)-1]
 		if r.inPath[name] == "" { // the document forgot to declare it
 			r.inPath[name] = expression(r.param(name, "path", typed("string"), true))
 		}
-		out.WriteString(pathText(path[:at[0]]) + r.inPath[name])
-		path = path[at[1]:]
-	}
-	return "/" + strings.TrimPrefix(out.String()+pathText(path), "/")
+		return r.inPath[name]
+	})
+	return "/" + strings.TrimPrefix(path, "/")
 }
-
-// pathText escapes stray braces, and so anything that could open an expression.
-func pathText(s string) string { return strings.ReplaceAll(s, "{", url.PathEscape("{")) }
 
 var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 

@@ -52,7 +52,7 @@ func (c *converter) complete(def *definition) {
 	if def.converted == nil {
 		def.converting = true
 		def.converted = c.keywords(c.flatten(def.source), true, c.convert)
-		def.converting, def.size, def.uses = false, len(def.converted.JSON()), c.uses(def.converted, nil)
+		def.converting, def.size, def.uses = false, len(def.converted.JSON()), c.uses(def.converted)
 	}
 }
 

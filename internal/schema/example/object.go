@@ -36,7 +36,7 @@ func (b *builder) object(a *attempt, at *location) (any, *unsatisfiable) {
 	}
 	o.fieldBudget = (at.budget - len(names) - 1) / max(nested, 1)
 	for _, name := range needed {
-		if o.fields[name], failure = b.value(o.goal(name), o.place(name)); failure != nil {
+		if o.fields[name], failure = b.value(o.goal(name), o.fieldLocation(name)); failure != nil {
 			return nil, failure
 		}
 	}
@@ -95,7 +95,9 @@ func (o *objectBuilder) goal(name string) goal {
 	return goal{all: all}
 }
 
-func (o *objectBuilder) place(name string) *location { return o.at.child(name, "", o.fieldBudget) }
+func (o *objectBuilder) fieldLocation(name string) *location {
+	return o.at.child(name, "", o.fieldBudget)
+}
 
 func (o *objectBuilder) isNested(name string) bool {
 	return slices.ContainsFunc(o.goal(name).all, func(n *schema.Node) bool { return n.Admits&(schema.ObjectType|schema.ArrayType) != 0 })
@@ -128,7 +130,7 @@ func (o *objectBuilder) add(name string, most int) {
 			break
 		}
 		added = append(added, name)
-		o.fields[name], ok = o.optional(o.goal(name), o.place(name))
+		o.fields[name], ok = o.optional(o.goal(name), o.fieldLocation(name))
 		for _, n := range o.attempt.all {
 			more, dependent := n.Dependents(name)
 			queue = append(queue, more...)
@@ -194,7 +196,7 @@ func (o *objectBuilder) avoid(avoided *schema.Node, needed []string, most int) {
 		}
 		changed := maps.Clone(o.fields)
 		var ok bool
-		if changed[name], ok = o.optional(g, o.place(name)); ok && len(changed) <= most {
+		if changed[name], ok = o.optional(g, o.fieldLocation(name)); ok && len(changed) <= most {
 			o.fields = changed
 			return
 		}
