@@ -88,7 +88,7 @@ func TestOtherSitesAreRefused(t *testing.T) {
 	p.api("DELETE /api/state", "", "Sec-Fetch-Site", "same-site").want(403)
 	p.api("GET /api/state", "").want(405)
 	p.api("POST /api/reload", "", "Origin", p.admin).want(200)
-	if policy := p.open("GET", p.admin, "").Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") {
+	if policy := p.open("GET", p.admin, "").Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") { //nolint:bodyclose // closed when the test ends
 		t.Errorf("the console's policy is %q", policy)
 	}
 }
@@ -153,7 +153,7 @@ const restock = `
 
 func TestTryStreamsNotificationsAndTakesAnswers(t *testing.T) {
 	p := start(t, "tools:"+restock)
-	lines := bufio.NewReader(p.open("POST", p.admin+"/api/try", `{"name":"restock"}`).Body)
+	lines := bufio.NewReader(p.open("POST", p.admin+"/api/try", `{"name":"restock"}`).Body) //nolint:bodyclose // closed when the test ends
 	next := func() response {
 		line, err := lines.ReadString('\n')
 		must(t, err)
@@ -184,7 +184,7 @@ func TestRefusalsAreJSONInPlainWords(t *testing.T) {
 	p.api("GET /api/calls?limit=-1", "").want(400, "limit: expected a whole number")
 	p.api("GET /api/calls?after=x", "").want(400, "after: expected a whole number")
 	p.api("GET /api/calls?brief=yes", "").want(400, "brief: expected true or false")
-	p.api("POST /api/try", `{"nmae":"a"}`).want(400, `unknown key \"nmae\"; there are name`)
+	p.api("POST /api/try", `{"nmae":"a"}`).want(400, `unknown key \"nmae\"; there are name`) //nolint:misspell // the mistake is the input
 	p.api("POST /api/try", `{"name":1}`).want(400, "name must be a string")
 	p.api("POST /api/try", `{"name":"a","headers":[]}`).want(400, "headers must be an object")
 }

@@ -197,7 +197,7 @@ func TestConsole(t *testing.T) {
 	b.shoot("upstreams")
 
 	b.click(`a[href="#config"]`)
-	p.save(strings.Replace(withMarkup, "description: '", "descripton: '", 1))
+	p.save(strings.Replace(withMarkup, "description: '", "descripton: '", 1)) //nolint:misspell // the mistake is the input
 	b.click(".reload")
 	b.see(".problem", "mcpproxy.yaml:39:5", markup)
 	b.shoot("config")

@@ -156,7 +156,7 @@ type response struct {
 
 func (p *proxy) send(method, url, body string, header ...string) response {
 	p.t.Helper()
-	resp := p.open(method, url, body, header...)
+	resp := p.open(method, url, body, header...) //nolint:bodyclose // closed when the test ends
 	data, err := io.ReadAll(resp.Body)
 	must(p.t, err)
 	return response{p.t, resp.StatusCode, string(data)}

@@ -29,7 +29,8 @@ func parseQuery(raw string) (query, error) {
 		return q, err
 	}
 	for name, given := range values {
-		switch value := given[0]; name {
+		value := given[0]
+		switch name {
 		case "route":
 			q.route = value
 		case "caller":
@@ -55,7 +56,7 @@ func parseQuery(raw string) (query, error) {
 		default:
 			err = errors.New("no such filter; there are route, caller, outcome, params, after, limit and brief")
 		}
-		if err == nil && (len(given) > 1 || given[0] == "") {
+		if err == nil && (len(given) > 1 || value == "") {
 			err = errors.New("expected one value")
 		}
 		if err != nil {

@@ -61,7 +61,8 @@ func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte,
 
 func parseTryRequest(data []byte) (a tryRequest, params protocol.Object, err error) {
 	err = json.Unmarshal(data, &a, json.RejectUnknownMembers(true))
-	switch invalid, _ := errors.AsType[*json.SemanticError](err); {
+	invalid, _ := errors.AsType[*json.SemanticError](err)
+	switch {
 	case invalid != nil && errors.Is(err, json.ErrUnknownName):
 		err = fmt.Errorf("unknown key %.100q; there are name, kind, params, credential and headers", invalid.JSONPointer.LastToken())
 	case invalid != nil && invalid.JSONPointer == "/headers":

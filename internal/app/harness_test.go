@@ -121,7 +121,7 @@ type stream struct {
 }
 
 func (p *proxy) open(method, body string, header ...string) *stream {
-	resp, err := p.send(method, body, header...) //nolint:bodyclose // closed when the test ends
+	resp, err := p.send(method, body, header...)
 	must(p.t, err)
 	p.t.Cleanup(func() { _ = resp.Body.Close() })
 	return &stream{resp, p.t, bufio.NewReader(resp.Body)}
