@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,5 +101,16 @@ func TestARunResumesInsideANestedStepOnce(t *testing.T) {
 	}
 	if want := []string{"before", "after"}; !slices.Equal(ran, want) {
 		t.Errorf("ran %v, want %v", ran, want)
+	}
+}
+
+func TestAKeptReplyCountsWithItsMetaAgainstTheSizeOfAState(t *testing.T) {
+	last := &engine.Reply{Kind: protocol.Tool, Meta: protocol.Object{}.WithText("large", strings.Repeat("x", 64<<10))}
+	suspends := &engine.Step{Do: func(r *engine.Runner) (any, error) {
+		return nil, r.Suspend(&engine.Suspension{State: engine.State{Last: last}}, nil)
+	}}
+	_, err := engine.Run(t.Context(), &engine.Program{Steps: []*engine.Step{suspends}}, &engine.Invocation{Env: newEnv(t)})
+	if err == nil || !strings.Contains(err.Error(), "may take 65536") {
+		t.Errorf("got error %v, want the state refused for its size", err)
 	}
 }

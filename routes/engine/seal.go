@@ -53,7 +53,7 @@ func (env *Env) Sealer(ctx context.Context) (cipher.AEAD, error) {
 func (inv *Invocation) seal(ctx context.Context, state *State) (string, error) {
 	size := len(state.Names) + len(state.Own)
 	if state.Last != nil {
-		size += state.Last.Size()
+		size += state.Last.Size() + state.Last.Meta.Size()
 	}
 	if size > maxSealedBytes {
 		return "", fmt.Errorf("the values that are needed after an ask take %d bytes, and may take %d; keep only the parts that matter with let", size, maxSealedBytes)

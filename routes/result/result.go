@@ -48,6 +48,7 @@ func (f Format) Of(a *engine.Answer, name string) (_ engine.Result, err error) {
 	case reply.Body.Kind == upstream.JSON:
 		a.Value, passedBody = protocol.Raw(reply.Body.Data), reply.Body.Data
 	default:
+		passedBody = reply.Body.Data
 		if a.Value, err = reply.Body.Value(); err != nil {
 			return engine.Result{}, err
 		}
