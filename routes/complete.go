@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,42 +44,31 @@ func (c *compiler) completers(route *Route) map[string]*Route {
 	return completers
 }
 
+// suggest answers with the choices that begin with what was typed, in any letter case.
 func suggest(n *template.Names, e config.Entry[*node.Node]) engine.Action {
-	choices := n.Compile(e.Value)
-	if v, ok := choices.Constant(); ok {
-		_, err := suggestions(v, "")
-		n.Check(e.Value.Pos, err)
-	}
+	choices, _ := template.Typed(n, e.Value, cmp.Or(e.Value, &node.Node{}).Pos, choiceTexts)
 	return func(r *engine.Runner) (any, error) {
-		v, err := choices.Value(r.Scope)
+		values, err := choices(r.Scope)
 		if err != nil {
 			return nil, err
 		}
-		values, err := suggestions(v, r.Params.Object("argument").Text("value"))
-		if err != nil {
-			return nil, choices.At(err)
-		}
-		return nil, &engine.Answer{Value: completion(values), HasValue: true, From: choices}
+		typed := strings.ToLower(r.Params.Object("argument").Text("value"))
+		values = slices.DeleteFunc(values, func(text any) bool { return !strings.HasPrefix(strings.ToLower(text.(string)), typed) })
+		return nil, &engine.Answer{Value: completion(values), HasValue: true}
 	}
 }
 
-// suggestions gives the choices that begin with what was typed, in any letter case.
-func suggestions(choices any, typed string) ([]any, error) {
+// choiceTexts gives a new list, with each choice as a string.
+func choiceTexts(choices any) (_ []any, err error) {
 	list, ok := choices.([]any)
 	if !ok && choices != nil {
 		return nil, fmt.Errorf("suggestions must be a list, not %s", protocol.TypeName(choices))
 	}
-	values, typed := []any{}, strings.ToLower(typed)
-	for _, choice := range list {
-		text, err := expr.Text(choice)
-		if err != nil {
-			return nil, err
-		}
-		if strings.HasPrefix(strings.ToLower(text), typed) {
-			values = append(values, text)
-		}
+	texts := make([]any, len(list))
+	for i := 0; i < len(list) && err == nil; i++ {
+		texts[i], err = expr.Text(list[i])
 	}
-	return values, nil
+	return texts, err
 }
 
 func completion(values []any) map[string]any {

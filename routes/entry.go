@@ -19,7 +19,11 @@ func (rt *Route) entry(inherited protocol.Object) protocol.Object {
 	if rt.Kind != protocol.Resource {
 		entry = entry.WithText("name", rt.Name)
 	} else {
-		entry = entry.WithText(rt.uriKey(), rt.Name).WithText("name", cmp.Or(decl.Name, entry.Text("name"), rt.Name)).WithText("mimeType", decl.MimeType)
+		key := "uri"
+		if rt.IsTemplate() {
+			key = "uriTemplate"
+		}
+		entry = entry.WithText(key, rt.Name).WithText("name", cmp.Or(decl.Name, entry.Text("name"), rt.Name)).WithText("mimeType", decl.MimeType)
 	}
 	entry = entry.WithText("title", decl.Title).WithText("description", decl.Description)
 	if rt.Kind == protocol.Tool {
@@ -28,13 +32,6 @@ func (rt *Route) entry(inherited protocol.Object) protocol.Object {
 		entry = entry.With("arguments", promptArguments(rt.Params))
 	}
 	return entry.With("annotations", decl.Annotations.JSON()).With("icons", decl.Icons.JSON()).With("_meta", decl.Meta.JSON())
-}
-
-func (rt *Route) uriKey() string {
-	if rt.Template != nil {
-		return "uriTemplate"
-	}
-	return "uri"
 }
 
 func promptArguments(params *schema.Schema) protocol.Raw {

@@ -75,27 +75,17 @@ func (c *compiler) checkMethodPatterns(e *exposure) {
 				"expose tools, prompts and resources with the keys of those names")
 		}
 		for _, other := range c.plan.exposures {
-			if clash := overlapping(pattern, expose, other.Expose); clash != "" && other.Decl.Type != "http" {
-				c.Hint(expose.At("methods"), fmt.Sprintf("the method pattern %q overlaps %q of upstream %q", pattern, clash, other.Name),
+			theirs := other.Expose.Methods
+			i := slices.IndexFunc(theirs, func(their string) bool { return overlap(pattern, their) && !protocol.MatchAny(expose.Exclude, their) })
+			if i >= 0 && other.Decl.Type != "http" && !protocol.MatchAny(other.Expose.Exclude, pattern) {
+				c.Hint(expose.At("methods"), fmt.Sprintf("the method pattern %q overlaps %q of upstream %q", pattern, theirs[i], other.Name),
 					`a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
 			}
 		}
 	}
 }
 
-// overlapping gives a method pattern of theirs that some name fits along with pattern, or "".
-func overlapping(pattern string, ours, theirs *config.Expose) string {
-	if protocol.MatchAny(theirs.Exclude, pattern) {
-		return ""
-	}
-	for _, other := range theirs.Methods {
-		if overlap(pattern, other) && !protocol.MatchAny(ours.Exclude, other) {
-			return other
-		}
-	}
-	return ""
-}
-
+// overlap reports whether some name fits both patterns.
 func overlap(a, b string) bool {
 	if !strings.Contains(a, "*") || !strings.Contains(b, "*") {
 		return protocol.Match(a, b) || protocol.Match(b, a)

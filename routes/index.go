@@ -29,7 +29,12 @@ type Listing struct {
 }
 
 func newIndex(size int) *index {
-	return &index{byName: make(map[routeKey]*Route, size), lists: newLists(), mirrors: map[string][]protocol.Mirror{}}
+	return &index{byName: make(map[routeKey]*Route, size), mirrors: map[string][]protocol.Mirror{}, lists: map[string]*list{
+		protocol.MethodListTools:     {key: "tools", changed: protocol.NoteToolsChanged},
+		protocol.MethodListPrompts:   {key: "prompts", changed: protocol.NotePromptsChanged},
+		protocol.MethodListResources: {key: "resources", changed: protocol.NoteResourcesChanged},
+		protocol.MethodListTemplates: {key: "resourceTemplates", changed: protocol.NoteResourcesChanged},
+	}}
 }
 
 func (x *index) find(kind protocol.Kind, name string) *Route { return x.byName[routeKey{kind, name}] }
@@ -39,7 +44,7 @@ func (x *index) add(listing Listing) {
 	route := listing.bind()
 	x.byName[routeKey{route.Kind, route.Name}], x.all = route, append(x.all, route)
 	if l := x.lists[route.listMethod()]; l != nil && !route.unlisted() {
-		l.routes, l.entries = append(l.routes, route), append(l.entries, listing.Entry)
+		l.routes, route.listed = append(l.routes, route), listing.Entry
 		if route.IsTemplate() && route.ExposedBy == "" {
 			x.templates.Add(route.Template, route)
 		}

@@ -14,14 +14,10 @@ import (
 
 // Served describes every route, with the entry that is listed for it.
 func (t *Table) Served() (all []*RouteInfo) {
-	listed := map[*Route]protocol.Raw{}
-	for _, listing := range t.Listings() {
-		listed[listing.Route] = listing.Entry
-	}
 	for _, route := range t.index.all {
 		info := route.Info()
-		if entry := listed[route]; entry != nil {
-			info.Entry, _ = protocol.ParseObject(entry) // it was written from one
+		if route.listed != nil {
+			info.Entry, _ = protocol.ParseObject(route.listed) // it was written from one
 		}
 		all = append(all, info)
 	}
@@ -31,8 +27,8 @@ func (t *Table) Served() (all []*RouteInfo) {
 // Listings gives every tool, prompt, resource and template that is listed to any caller.
 func (t *Table) Listings() (all []Listing) {
 	for _, method := range []string{protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates} {
-		for i, route := range t.index.lists[method].routes {
-			all = append(all, Listing{route, t.index.lists[method].entries[i]})
+		for _, route := range t.index.lists[method].routes {
+			all = append(all, Listing{route, route.listed})
 		}
 	}
 	return all

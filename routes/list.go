@@ -17,7 +17,6 @@ type list struct {
 	// key is the result's field, and changed the notification that says it has changed.
 	key, changed string
 	routes       []*Route
-	entries      []protocol.Raw
 	// pages are built at load, by the cursor that asks for each. A list with guarded routes has none.
 	pages map[string]Result
 }
@@ -47,7 +46,7 @@ func (l *list) pageAt(start int, visible func(*Route) bool) Result {
 		switch {
 		case !visible(l.routes[i]):
 		case len(entries) < pageSize:
-			entries = append(entries, l.entries[i])
+			entries = append(entries, l.routes[i].listed)
 		default:
 			next = l.cursor(i)
 		}
@@ -80,15 +79,6 @@ func (t *Table) page(ctx context.Context, l *list, req *Request) (Result, *proto
 		}
 	}
 	return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: cursor: unknown or out of date; list again without one", req.Method)
-}
-
-func newLists() map[string]*list {
-	return map[string]*list{
-		protocol.MethodListTools:     {key: "tools", changed: protocol.NoteToolsChanged},
-		protocol.MethodListPrompts:   {key: "prompts", changed: protocol.NotePromptsChanged},
-		protocol.MethodListResources: {key: "resources", changed: protocol.NoteResourcesChanged},
-		protocol.MethodListTemplates: {key: "resourceTemplates", changed: protocol.NoteResourcesChanged},
-	}
 }
 
 // listMethod gives the request that lists a route, or "" if none does.

@@ -13,36 +13,34 @@ import (
 )
 
 // CheckMocks reports what stands in the way of serving with these mocks.
-func (p *Plan) CheckMocks(mocks Mocks) (problems node.Problems) {
-	warn := func(at node.Pos, message, hint string) {
-		problems = append(problems, node.Problem{Pos: at, Warning: true, Message: message, Hint: hint})
-	}
+func (p *Plan) CheckMocks(mocks Mocks) node.Problems {
+	var report node.Reporter
 	for _, route := range p.Routes {
 		switch {
 		case route.mock == nil || !mocks.covers(route):
 		case route.mock.sampled:
 			if _, err := route.Example(rand.New(rand.NewPCG(1, 1))); err != nil {
-				problems.Hintf(route.Decl.At("result"), "add examples to the schema, or give the route a mock body", "%s %q: %v", route.Kind, route.Name, err)
+				report.Problems.Hintf(route.Decl.At("result"), "add examples to the schema, or give the route a mock body", "%s %q: %v", route.Kind, route.Name, err)
 			}
 		case route.mock.blank && route.Kind != protocol.Notification:
-			warn(route.Decl.Pos(), fmt.Sprintf("%s %q has no result schema, so its mock answers {}", route.Kind, route.Name), route.mockHint())
+			report.Warn(route.Decl.Pos(), fmt.Sprintf("%s %q has no result schema, so its mock answers {}", route.Kind, route.Name), route.mockHint())
 		}
 	}
 	for _, e := range p.exposures {
 		if e.Decl.Type == "mcp" && mocks.All() {
-			warn(e.Decl.KeyAt("expose"), fmt.Sprintf("upstream %q has no schemas offline, so under --mock nothing of it is exposed", e.Name), recordHint)
+			report.Warn(e.Decl.KeyAt("expose"), fmt.Sprintf("upstream %q has no schemas offline, so under --mock nothing of it is exposed", e.Name), recordHint)
 		}
 	}
 	for _, pattern := range mocks {
 		switch at := (node.Pos{File: "--mock"}); {
 		case pattern == "*" || slices.ContainsFunc(p.Routes, Mocks{pattern}.covers):
 		case pattern == "" || pattern != strings.TrimSpace(pattern):
-			problems.Hintf(at, "separate patterns with one comma and no space", "%q matches no route", pattern)
+			report.Problems.Hintf(at, "separate patterns with one comma and no space", "%q matches no route", pattern)
 		case p.mayExpose(pattern, protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource) == "":
-			problems.Hintf(at, "patterns match the names of routes, and * stands for any text", "%q matches no route", pattern)
+			report.Problems.Hintf(at, "patterns match the names of routes, and * stands for any text", "%q matches no route", pattern)
 		}
 	}
-	return problems
+	return report.Problems
 }
 
 // mayExpose names the first MCP upstream that could expose a name of these kinds which fits a pattern, or gives "".

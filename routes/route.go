@@ -1,8 +1,8 @@
 package routes
 
 import (
+	"cmp"
 	"context"
-	"time"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -33,6 +33,8 @@ type Route struct {
 	// callee and handler are set by bind.
 	callee  engine.Callee
 	handler policy.Handler
+	// listed is its entry in one of a table's lists, or nil.
+	listed protocol.Raw
 }
 
 // bind gives the route ready to serve, behind a chain of just the middleware that it needs.
@@ -40,21 +42,15 @@ func (rt Route) bind() *Route {
 	rt.callee = engine.Callee{
 		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash, Timeout: rt.Timeout, Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: rt.Format(rt.Kind).Of,
 	}
-	var (
-		requires []string
-		limit    *config.RateLimit
-		cache    time.Duration
-	)
-	if rt.Decl != nil {
-		requires, limit = rt.Decl.Requires, rt.Decl.RateLimit
-		if !rt.Mocked {
-			cache = rt.Decl.Cache
-		}
+	decl := cmp.Or(rt.Decl, &config.Route{})
+	cache := decl.Cache
+	if rt.Mocked {
+		cache = 0
 	}
 	rt.handler = policy.Chain(answer(rt.body, rt.Kind),
 		policy.Allow(rt.guard),
-		policy.Requires(requires, rt.body.Needs),
-		policy.RateLimit(limit, rt.rateCounter()),
+		policy.Requires(decl.Requires, rt.body.Needs),
+		policy.RateLimit(decl.RateLimit, rt.rateCounter()),
 		policy.Params(rt.Params, rt.body.Reads.Params),
 		policy.Resume(rt.Kind),
 		policy.Cache(cache, rt.body),

@@ -52,7 +52,7 @@ func listable(tool protocol.Object) protocol.Object {
 func (b *binding) catalog(e *exposure) (listings []Listing) {
 	if len(e.Expose.Methods) > 0 {
 		b.methods = append(b.methods, methodPatterns{
-			e, b.hidden, e.forwarder(protocol.Method, e.Name+":*", "").bind(), e.forwarder(protocol.Notification, e.Name+":*", "").bind(),
+			e, e.forwarder(protocol.Method, e.Name+":*", "").bind(), e.forwarder(protocol.Notification, e.Name+":*", "").bind(),
 		})
 	}
 	catalog := b.catalogs[e.Name]
@@ -117,7 +117,6 @@ func (b *binding) withExposedBody(route *Route) *Route {
 // methodPatterns lets the custom methods and notifications that fit an upstream's patterns through to it.
 type methodPatterns struct {
 	*exposure
-	hidden               map[backend.Target]bool
 	method, notification *Route
 }
 
@@ -133,8 +132,8 @@ func (t *Table) exposedMethod(kind protocol.Kind, name string) *Route {
 	}
 	for _, p := range t.methods {
 		switch {
-		case t.index.find(other, name) != nil || p.hidden[p.Target(other, name)]:
-		case !p.exposes(kind, name, p.hidden):
+		case t.index.find(other, name) != nil || t.hidden[p.Target(other, name)]:
+		case !p.exposes(kind, name, t.hidden):
 		case protocol.MatchAny(t.mocks, name) && kind == protocol.Method:
 			return mockExposed(p.method, nil).bind()
 		case protocol.MatchAny(t.mocks, name):

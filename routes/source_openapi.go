@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"mcpproxy/config"
-	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/backend"
 	"mcpproxy/routes/compile"
@@ -35,16 +34,16 @@ func (c *compiler) operations(mockOnly config.Map[*config.Route]) {
 		}
 		c.checkPatterns(e.Decl.API, e.Expose)
 		var chosen []*config.Operation
-		withheld := withheldOperations{}
+		withheld := map[string][]compile.OperationPath{} // by method
 		for _, op := range e.Decl.API.Operations {
 			if !chooses(e.Expose.Tools, op) || chooses(e.Expose.Exclude, op) || hidden[e.Target(protocol.Tool, op.Name)] || declared[e.Expose.Prefix+op.Name] {
-				withheld[op.Method] = append(withheld[op.Method], operationPath{op, uri.OperationPattern(op.Path)})
+				withheld[op.Method] = append(withheld[op.Method], compile.OperationPath{Name: op.Name, Path: uri.OperationPattern(op.Path)})
 			} else {
 				chosen = append(chosen, op)
 			}
 		}
 		for _, op := range chosen {
-			known := compile.Route{Kind: protocol.Tool, Name: e.Expose.Prefix + op.Name, Operation: op, Withheld: withheld.within(op)}
+			known := compile.Route{Kind: protocol.Tool, Name: e.Expose.Prefix + op.Name, Operation: op, Withheld: spelledBy(op, withheld[op.Method])}
 			if i := slices.Index(mockOnly.Keys(), known.Name); i >= 0 {
 				c.exposeWithMock(e, known, mockOnly[i])
 				mockOnly = slices.Delete(mockOnly, i, i+1)
@@ -88,29 +87,21 @@ func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 		if slices.ContainsFunc(api.Operations, func(op *config.Operation) bool { return chooses([]string{pattern}, op) }) {
 			continue
 		}
-		problem := node.Problem{Pos: expose.At("tools"), Warning: true, Message: fmt.Sprintf("%q matches no operation", pattern),
-			Hint: "patterns match names without the prefix, or tag:NAME"}
-		if i >= len(expose.Tools) {
-			problem.Pos, problem.Warning, problem.Hint = expose.At("exclude"), false, "correct it, or take it out of exclude; "+problem.Hint
+		const hint = "patterns match names without the prefix, or tag:NAME"
+		if message := fmt.Sprintf("%q matches no operation", pattern); i < len(expose.Tools) {
+			c.Warn(expose.At("tools"), message, hint)
+		} else {
+			c.Hint(expose.At("exclude"), message, "correct it, or take it out of exclude; "+hint)
 		}
-		c.Report(problem)
 	}
 }
 
-// withheldOperations has those that an upstream does not expose, by their method.
-type withheldOperations map[string][]operationPath
-
-type operationPath struct {
-	op   *config.Operation
-	path uri.PathPattern
-}
-
-// within gives those that a path value of an operation could spell, as "search" does in /users/{name}.
-func (w withheldOperations) within(op *config.Operation) (found []*config.Operation) {
+// spelledBy gives those of some operations that a path value of op could spell, as "search" does in /users/{name}.
+func spelledBy(op *config.Operation, others []compile.OperationPath) (found []compile.OperationPath) {
 	own := uri.OperationPattern(op.Path)
-	for _, other := range w[op.Method] {
-		if own.Covers(other.path) && !other.path.Covers(own) {
-			found = append(found, other.op)
+	for _, other := range others {
+		if own.Covers(other.Path) && !other.Path.Covers(own) {
+			found = append(found, other)
 		}
 	}
 	return found

@@ -26,8 +26,8 @@ func (t *Table) Differs(old *Table, change Change) bool {
 		return (now == nil) != (before == nil) || now != nil && now.hash != before.hash
 	}
 	for method, now := range t.index.lists {
-		same := func(a, b protocol.Raw) bool { return bytes.Equal(a, b) }
-		if now.changed == change.Method && !slices.EqualFunc(now.entries, old.index.lists[method].entries, same) {
+		same := func(a, b *Route) bool { return bytes.Equal(a.listed, b.listed) }
+		if now.changed == change.Method && !slices.EqualFunc(now.routes, old.index.lists[method].routes, same) {
 			return true
 		}
 	}

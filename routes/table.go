@@ -34,6 +34,8 @@ type Table struct {
 	mocks     Mocks
 	version   string
 	index     *index
+	// hidden is what declared routes keep upstreams from exposing.
+	hidden map[backend.Target]bool
 	// methods and resources serve what MCP upstreams expose by pattern, and do not list.
 	methods   []methodPatterns
 	resources exposedResources
@@ -51,9 +53,8 @@ type Identity struct {
 type binding struct {
 	*Table
 	catalogs map[string]*upstream.Catalog
-	// offered is each entry of the catalogues, and hidden what declared routes keep upstreams from exposing.
+	// offered is each entry of the catalogues.
 	offered map[backend.Target]protocol.Object
-	hidden  map[backend.Target]bool
 }
 
 // Bind makes the table that serves a plan.

@@ -42,9 +42,9 @@ type Target struct {
 // Target names one of its things.
 func (b *Backend) Target(kind protocol.Kind, name string) Target { return Target{b.Name, kind, name} }
 
-// Login gives its login, or nil. B may be nil.
+// Login gives its login, or nil.
 func (b *Backend) Login() *config.Login {
-	if b == nil || b.Decl.Auth == nil {
+	if b.Decl.Auth == nil {
 		return nil
 	}
 	return b.Decl.Auth.Login

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"mcpproxy/config"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
@@ -22,9 +21,6 @@ type LoginSteps struct {
 	Calls []*Backend
 	Hash  string
 }
-
-// LoginCompiler compiles the steps of an upstream's login. It gives nil after reporting a problem.
-type LoginCompiler func(upstream string, decl *config.Login) *LoginSteps
 
 func (b *Backend) compileLogin(c *template.Compiler, steps *LoginSteps) {
 	if steps == nil {

@@ -7,23 +7,18 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
-	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
 )
 
-// CallMCP builds a call, gives it the upstream's headers and sends it. It builds it again if its grant has expired.
-func (b *Backend) CallMCP(r *engine.Runner, build func() (*upstream.Call, error), send func(*upstream.Call) (*engine.Reply, error)) (*engine.Reply, error) {
+// CallMCP has send make a call with the upstream's headers, and again if its grant has expired. With a grant, identity
+// is the part of the headers that stays the same when that is renewed.
+func (b *Backend) CallMCP(r *engine.Runner, send func(header, identity http.Header) (*engine.Reply, error)) (*engine.Reply, error) {
 	attempt := func(grant *credentials.Grant) (*engine.Reply, error) {
 		header, identity, err := b.mcpHeaders(r, grant)
 		if err != nil {
 			return nil, err
 		}
-		call, err := build()
-		if err != nil {
-			return nil, err
-		}
-		call.Header, call.Identity = header, identity
-		return send(call)
+		return send(header, identity)
 	}
 	if b.grantor == nil {
 		return attempt(nil)
@@ -31,7 +26,7 @@ func (b *Backend) CallMCP(r *engine.Runner, build func() (*upstream.Call, error)
 	return b.grantor.try(r, attempt)
 }
 
-// mcpHeaders gives a call's headers, or nil for none. With a grant, identity is what stays the same when that is renewed.
+// mcpHeaders gives a call's headers and identity, or nil for none.
 func (b *Backend) mcpHeaders(r *engine.Runner, grant *credentials.Grant) (header, identity http.Header, err error) {
 	if len(b.fixed)+len(b.headers)+len(b.forwarded) == 0 && b.Decl.Auth == nil {
 		return nil, nil, nil

@@ -26,7 +26,7 @@ func (s *Set) Find(name string) *Backend {
 }
 
 // Compile fills the set. The steps of a login call the set's own upstreams, so it has those before it asks for them.
-func (s *Set) Compile(c *template.Compiler, upstreams config.Map[*config.Upstream], loginSteps LoginCompiler) {
+func (s *Set) Compile(c *template.Compiler, upstreams config.Map[*config.Upstream], loginSteps func(upstream string, decl *config.Login) *LoginSteps) {
 	for _, e := range upstreams {
 		c.About("upstream", e.Key)
 		s.All = append(s.All, s.compile(c, e.Key, e.Value))

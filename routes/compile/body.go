@@ -155,7 +155,7 @@ func (b *Block) constantResults() map[protocol.Kind]engine.Result {
 		answer := *b.Constant
 		result, err := b.Route.Format(kind).Of(&answer, b.Route.Name)
 		if err != nil {
-			b.Errorf(answer.From.Pos, "%s", engine.LoadMessage(err, answer.From.Pos))
+			b.CheckConstant(answer.From.Pos, err)
 			return nil
 		}
 		result.Memo, result.TTL = new(protocol.Memo), b.Route.Decl.Cache

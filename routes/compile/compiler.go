@@ -3,8 +3,10 @@
 package compile
 
 import (
+	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"mcpproxy/config"
@@ -80,7 +82,13 @@ type Route struct {
 	// Operation is the OpenAPI operation that the route exposes, if any. Withheld has the operations that are not
 	// exposed, and whose paths the values of this one could spell.
 	Operation *config.Operation
-	Withheld  []*config.Operation
+	Withheld  []OperationPath
+}
+
+// OperationPath is the name of an OpenAPI operation, and the paths that lead to it.
+type OperationPath struct {
+	Name string
+	Path uri.PathPattern
 }
 
 // Format gives the form of the route's result, when it is served as this kind.
@@ -90,4 +98,13 @@ func (rt *Route) Format(kind protocol.Kind) result.Format {
 		format.MimeType, format.Description = rt.Decl.MimeType, rt.Decl.Description
 	}
 	return format
+}
+
+// CheckConstant reports an error that every call would get, less its code and the position that it already has.
+func (c *Compiler) CheckConstant(at node.Pos, err error) {
+	if known, ok := errors.AsType[*engine.Failure](err); ok {
+		c.Errorf(at, "%s%s", strings.ToLower(known.Public.Message[:1]), known.Public.Message[1:])
+	} else if err != nil {
+		c.Errorf(at, "%s", strings.TrimPrefix(err.Error(), at.String()+": "))
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"mcpproxy/routes/template"
 )
 
-// login is the backend.LoginCompiler.
+// login compiles the steps of an upstream's login. It gives nil after reporting a problem.
 func (c *Compiler) login(upstream string, decl *config.Login) *backend.LoginSteps {
 	if !c.checkLoginSteps(decl.Steps) {
 		return nil

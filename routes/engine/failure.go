@@ -9,7 +9,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
@@ -107,14 +106,6 @@ func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 	}
 	public := protocol.Errorf(failed.Code, "Upstream %s %s", e.Name, failed.Reason)
 	return &Failure{Public: public.WithData(data), ToolError: answered == nil}
-}
-
-// LoadMessage words an error of a call for a load problem, which has its own position and no code.
-func LoadMessage(err error, at node.Pos) string {
-	if known := (*Failure)(nil); errors.As(err, &known) {
-		return strings.ToLower(known.Public.Message[:1]) + known.Public.Message[1:]
-	}
-	return strings.TrimPrefix(err.Error(), at.String()+": ")
 }
 
 // InvalidParams refuses a value that would not reach the upstream as it is.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +30,9 @@ type Invocation struct {
 	Credentials Credentials
 	// Collected is the size of the outcomes that loops have kept.
 	Collected atomic.Int64
-	progress  progress
+	// progress is the latest value that was reported, or nil. progressMu guards it.
+	progress   *float64
+	progressMu sync.Mutex
 }
 
 // Callee is what is being invoked.
@@ -42,7 +45,7 @@ type Callee struct {
 	Timeout time.Duration
 	// Mocked means that it uses the state of mocks, and Templated that it is a resource with variables.
 	Mocked, Templated bool
-	// Format gives an answer the form of a result. Without it, the result has only the answer's value.
+	// Format gives an answer the form of a result.
 	Format func(answer *Answer, name string) (Result, error)
 }
 

@@ -2,27 +2,9 @@ package engine
 
 import (
 	"strconv"
-	"sync"
 
 	"mcpproxy/internal/protocol"
 )
-
-// progress is how far a call has said that it is.
-type progress struct {
-	mu       sync.Mutex
-	reported bool
-	value    float64
-}
-
-// advance reports whether a value may be sent, since the protocol has each one greater than the last.
-func (p *progress) advance(raw protocol.Raw) bool {
-	value, err := strconv.ParseFloat(string(raw), 64)
-	if err != nil || p.reported && value <= p.value {
-		return false
-	}
-	p.reported, p.value = true, value
-	return true
-}
 
 // Notify sends a notification to whom it is for, and does the protocol's bookkeeping.
 func (r *Runner) Notify(method string, params, meta protocol.Object) error {
@@ -33,11 +15,13 @@ func (r *Runner) Notify(method string, params, meta protocol.Object) error {
 			return nil
 		}
 		// The lock is held through the send, so that concurrent steps' reports leave in the order they were judged.
-		r.progress.mu.Lock()
-		defer r.progress.mu.Unlock()
-		if !r.progress.advance(params.Get("progress")) {
+		r.progressMu.Lock()
+		defer r.progressMu.Unlock()
+		value, err := strconv.ParseFloat(string(params.Get("progress")), 64)
+		if err != nil || r.progress != nil && value <= *r.progress { // the protocol has each value greater than the last
 			return nil
 		}
+		r.progress = &value
 		params = params.With(protocol.MetaProgressToken, token)
 	case protocol.NoteMessage:
 		if !r.LogLevel.Allows(protocol.LogLevel(params.Text("level"))) {

@@ -96,9 +96,6 @@ func (r *Runner) finish(ending error) (Result, error) {
 	case *Suspension:
 		return r.pending(ending)
 	case *Answer:
-		if r.Callee.Format == nil {
-			return Result{Value: ending.Value, HasValue: ending.HasValue}, nil
-		}
 		return r.Callee.Format(ending, r.Name)
 	}
 	return Result{}, ending

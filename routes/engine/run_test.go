@@ -27,6 +27,14 @@ func newEnv(t *testing.T) *engine.Env {
 	}
 }
 
+func newInvocation(env *engine.Env) *engine.Invocation {
+	return &engine.Invocation{Env: env, Callee: engine.Callee{Format: bareValue}}
+}
+
+func bareValue(a *engine.Answer, _ string) (engine.Result, error) {
+	return engine.Result{Value: a.Value}, nil
+}
+
 func gives(name string, v any) *engine.Step {
 	return &engine.Step{As: name, Do: func(*engine.Runner) (any, error) { return v, nil }}
 }
@@ -51,14 +59,14 @@ func wantValue(t *testing.T, result engine.Result, err error, want string) {
 func TestAProgramRunsWithNoTableRouteOrRequest(t *testing.T) {
 	unreached := &engine.Step{Do: func(*engine.Runner) (any, error) { return nil, errors.New("a step ran after the answer") }}
 	program := &engine.Program{Steps: []*engine.Step{gives("a", 1), gives("b", "two"), answersWith("a", "b"), unreached}}
-	result, err := engine.Run(t.Context(), program, &engine.Invocation{Env: newEnv(t)})
+	result, err := engine.Run(t.Context(), program, newInvocation(newEnv(t)))
 	wantValue(t, result, err, `[1,"two"]`)
 }
 
 func TestOnErrorRunsAfterATimeout(t *testing.T) {
 	waits := &engine.Step{Do: func(r *engine.Runner) (any, error) { return nil, r.Clock.Sleep(r.Ctx, time.Hour) }}
 	program := &engine.Program{Steps: []*engine.Step{waits}, OnError: []*engine.Step{answersWith("error")}}
-	inv := &engine.Invocation{Env: newEnv(t), Name: "job", Callee: engine.Callee{Timeout: time.Millisecond}}
+	inv := &engine.Invocation{Env: newEnv(t), Name: "job", Callee: engine.Callee{Timeout: time.Millisecond, Format: bareValue}}
 	result, err := engine.Run(t.Context(), program, inv)
 	wantValue(t, result, err, `[{"code":504,"data":null,"message":"job timed out after 1ms"}]`)
 }
@@ -83,12 +91,12 @@ func TestARunResumesInsideANestedStepOnce(t *testing.T) {
 	program := &engine.Program{Steps: []*engine.Step{gives("kept", "k"), gives("lost", "l"), outer, answersWith("kept", "lost", "own")}}
 
 	env := newEnv(t)
-	first, err := engine.Run(t.Context(), program, &engine.Invocation{Env: env})
+	first, err := engine.Run(t.Context(), program, newInvocation(env))
 	if err != nil || first.Pending == nil {
 		t.Fatalf("got %+v and error %v, want a suspension", first, err)
 	}
 	resume := func() (_ engine.Result, err error) {
-		inv := &engine.Invocation{Env: env}
+		inv := newInvocation(env)
 		if inv.Resumed, err = inv.Unseal(t.Context(), first.Pending.State); err != nil {
 			t.Fatal(err)
 		}
@@ -109,7 +117,7 @@ func TestAKeptReplyCountsWithItsMetaAgainstTheSizeOfAState(t *testing.T) {
 	suspends := &engine.Step{Do: func(r *engine.Runner) (any, error) {
 		return nil, r.Suspend(&engine.Suspension{State: engine.State{Last: last}}, nil)
 	}}
-	_, err := engine.Run(t.Context(), &engine.Program{Steps: []*engine.Step{suspends}}, &engine.Invocation{Env: newEnv(t)})
+	_, err := engine.Run(t.Context(), &engine.Program{Steps: []*engine.Step{suspends}}, newInvocation(newEnv(t)))
 	if err == nil || !strings.Contains(err.Error(), "may take 65536") {
 		t.Errorf("got error %v, want the state refused for its size", err)
 	}

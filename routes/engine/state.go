@@ -52,8 +52,8 @@ func (r *Runner) Suspend(s *Suspension, keep []string) (err error) {
 		state.Tokens = append(state.Tokens, tokens.Secrets()...)
 	}
 	// A retry is a new request, whose progress starts afresh.
-	if r.Conversing && r.progress.reported {
-		state.Progress = &r.progress.value
+	if r.Conversing {
+		state.Progress = r.progress
 	}
 	names := map[string]any{}
 	for _, name := range keep {
@@ -84,12 +84,9 @@ func (r *Runner) pending(s *Suspension) (Result, error) {
 
 // restore undoes Suspend.
 func (r *Runner) restore(state *State) error {
-	r.Last, r.Pages = state.Last, state.Pages
+	r.Last, r.Pages, r.progress = state.Last, state.Pages, state.Progress
 	r.Credentials.AddTokens(mask.NewSet(state.Tokens...))
 	r.Collected.Store(state.Collected)
-	if state.Progress != nil {
-		r.progress.reported, r.progress.value = true, *state.Progress
-	}
 	v, err := protocol.Decode(state.Names)
 	names, _ := untagBytes(v, state.ID).(map[string]any)
 	for name, v := range names {

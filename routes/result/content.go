@@ -129,12 +129,11 @@ func answerText(a *engine.Answer) (text protocol.Raw, mediaType string, err erro
 }
 
 func (f Format) ofPrompt(a *engine.Answer, name string) (_ engine.Result, err error) {
-	content := protocol.Object{}.WithText("type", "text")
 	var block protocol.Raw
 	if data, ok := a.Value.([]byte); ok {
 		block = binaryContent(data, f.mediaType(a, data), "mcpproxy://prompts/"+url.PathEscape(name))
 	} else if block, _, err = answerText(a); err == nil {
-		block = content.With("text", block).Raw()
+		block = protocol.Object{}.WithText("type", "text").With("text", block).Raw()
 	}
 	message := protocol.Object{}.WithText("role", "user").With("content", block).Raw()
 	return engine.Result{Fields: protocol.Object{}.WithText("description", f.Description).With("messages", protocol.List([]protocol.Raw{message}))}, err

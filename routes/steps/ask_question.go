@@ -27,9 +27,8 @@ func compileQuestion(b *compile.Block, e config.Entry[*config.Question], uncondi
 		asked: b.BuiltIn(asked), replied: b.BuiltIn(replied),
 	}
 	if v, ok := q.params.Constant(); ok {
-		if _, _, err := q.build(v); err != nil {
-			b.Errorf(decl.At("params"), "%s", engine.LoadMessage(err, decl.At("params")))
-		}
+		_, _, err := q.build(v)
+		b.CheckConstant(decl.At("params"), err)
 	}
 	if !q.optional {
 		b.Facts.Failures = append(b.Facts.Failures, compile.Failure{Code: protocol.CodeFailed, Message: "A question was declined or cancelled"})
@@ -93,12 +92,10 @@ func (q *question) read(r *engine.Runner, raw protocol.Raw, form *schema.Schema)
 		if reply["content"] == nil {
 			reply["content"] = map[string]any{}
 		}
-		var violations []schema.Violation
-		if violations = form.Validate(reply["content"]); len(violations) == 0 {
-			reply["content"], _ = form.CheckParams(reply["content"])
-			return reply, nil
+		if violations := form.Validate(reply["content"]); len(violations) > 0 {
+			return nil, badAnswer(r, "."+q.key+".content", violations)
 		}
-		return nil, badAnswer(r, "."+q.key+".content", violations)
+		reply["content"], _ = form.CheckParams(reply["content"])
 	}
 	return v, nil
 }

@@ -7,16 +7,14 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
 )
 
 const maxConcurrency = 256
 
 func each(b *compile.Block, decl *config.EachStep) engine.Action {
-	list, concurrent, collected := b.Compile(decl.In), decl.Concurrency > 1, b.Collected
-	if v, ok := list.Constant(); ok && decl.In != nil {
-		_, err := eachItems(v)
-		b.Check(decl.At("in"), err)
-	}
+	list, _ := template.Typed(b.Names, decl.In, decl.At("in"), eachItems)
+	concurrent, collected := decl.Concurrency > 1, b.Collected
 	if decl.Concurrency < 1 || decl.Concurrency > maxConcurrency {
 		b.Errorf(decl.At("concurrency"), "concurrency must be from 1 to %d", maxConcurrency)
 	}
@@ -35,13 +33,9 @@ func each(b *compile.Block, decl *config.EachStep) engine.Action {
 	b.Absorb(inner, concurrent)
 
 	return func(r *engine.Runner) (any, error) {
-		v, err := list.Value(r.Scope)
+		items, err := list(r.Scope)
 		if err != nil {
 			return nil, err
-		}
-		items, err := eachItems(v)
-		if err != nil {
-			return nil, list.At(err)
 		}
 		outcomes := make(engine.Outcomes, len(items))
 		round := func(r *engine.Runner, i int) (err error) {

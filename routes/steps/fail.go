@@ -8,33 +8,27 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
 )
 
 func fail(b *compile.Block, decl *config.FailStep) engine.Action {
-	code, message, data := b.Compile(decl.Code), b.Compile(decl.Message), b.Compile(decl.Data)
-	published := compile.Failure{Message: "…"}
+	code, fixedCode := template.Typed(b.Names, decl.Code, decl.At("code"), failCode)
+	message, data := b.Compile(decl.Message), b.Compile(decl.Data)
+	published := compile.Failure{Code: fixedCode, Message: "…"}
 	if message != nil {
 		published.Message = cmp.Or(message.Literal("…"), "…") // its expressions are no business of a client's
 	}
-	if v, ok := code.Constant(); ok {
-		var err error
-		published.Code, err = failCode(v)
-		b.Check(decl.At("code"), err)
-	}
 	b.Facts.Failures = append(b.Facts.Failures, published)
-	return func(r *engine.Runner) (any, error) {
+	return func(r *engine.Runner) (_ any, err error) {
 		var public protocol.Error
-		v, err := code.Value(r.Scope)
-		if err != nil {
+		if public.Code, err = code(r.Scope); err != nil {
 			return nil, err
-		}
-		if public.Code, err = failCode(v); err != nil {
-			return nil, code.At(err)
 		}
 		if public.Message, err = message.Text(r.Scope); err != nil {
 			return nil, message.At(err)
 		}
-		if v, err = data.Value(r.Scope); err == nil && v != nil {
+		v, err := data.Value(r.Scope)
+		if err == nil && v != nil {
 			public.Data, err = data.JSON(v)
 		}
 		if err != nil {

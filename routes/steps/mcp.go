@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"maps"
 	"slices"
 
 	"mcpproxy/config"
@@ -72,19 +73,19 @@ func Forward(to *backend.Backend, kind protocol.Kind, name string) *compile.Body
 
 // reached gives what a step calls in the end: the tool, prompt or resource, if it spells out the protocol's request for one.
 func (s *mcpStep) reached(method string) backend.Target {
-	for _, kind := range []protocol.Kind{protocol.Tool, protocol.Prompt, protocol.Resource} {
-		for _, arguments := range []*template.Template{s.fixed, s.params} {
-			for key, value := range arguments.Fields() {
-				if method != kind.Request() || key != protocol.NameField(method) {
-					continue
-				}
-				v, _ := value.Const()
-				if name, _ := v.(string); name != "" {
-					return backend.Target{Upstream: s.Upstream, Kind: kind, Name: name}
-				}
-				return s.Target
-			}
+	kinds := []protocol.Kind{protocol.Tool, protocol.Prompt, protocol.Resource}
+	i := slices.IndexFunc(kinds, func(kind protocol.Kind) bool { return kind.Request() == method })
+	if i < 0 {
+		return s.Target
+	}
+	var name any
+	for _, arguments := range []*template.Template{s.params, s.fixed} {
+		if value := maps.Collect(arguments.Fields())[protocol.NameField(method)]; value != nil {
+			name, _ = value.Const()
 		}
+	}
+	if text, _ := name.(string); text != "" {
+		return backend.Target{Upstream: s.Upstream, Kind: kinds[i], Name: text}
 	}
 	return s.Target
 }

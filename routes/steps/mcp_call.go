@@ -3,6 +3,7 @@ package steps
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"slices"
 
 	"go.uber.org/zap"
@@ -28,9 +29,14 @@ func (s *mcpStep) resume(r *engine.Runner, state *engine.State) (any, error) {
 
 // proceed makes one round of the call. The state is nil for the first.
 func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
-	got, err := s.backend.CallMCP(r,
-		func() (*upstream.Call, error) { return s.call(r, state) },
-		func(call *upstream.Call) (*engine.Reply, error) { return s.send(r, call) })
+	got, err := s.backend.CallMCP(r, func(header, identity http.Header) (*engine.Reply, error) {
+		call, err := s.call(r, state)
+		if err != nil {
+			return nil, err
+		}
+		call.Header, call.Identity = header, identity
+		return s.send(r, call)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -24,23 +24,21 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 			v = map[string]any{}
 		}
 		v, meta, err = result.TakeMeta(v)
-		if err == nil && rules != nil {
+		if err != nil {
+			return nil, nil, err
+		}
+		if rules != nil {
 			var violations []schema.Violation
 			if v, violations = rules.CheckResult(v); len(violations) > 0 {
 				return nil, nil, fmt.Errorf("the params of %s break its schema: %s", method, schema.Summary(violations))
 			}
-		}
-		if err != nil {
-			return nil, nil, err
 		}
 		fields, err = params.Open(v)
 		return fields, meta, err
 	}
 	if v, ok := params.Constant(); ok {
 		fields, meta, err := build(v)
-		if err != nil {
-			b.Errorf(decl.At("params"), "%s", engine.LoadMessage(err, decl.At("params")))
-		}
+		b.CheckConstant(decl.At("params"), err)
 		return func(r *engine.Runner) (any, error) { return nil, r.Notify(method, fields, meta) }
 	}
 	return func(r *engine.Runner) (any, error) {
@@ -61,8 +59,17 @@ func noticeSchema(b *compile.Block, method string, at node.Pos) *schema.Schema {
 	if rules, declared := b.Notifications[method]; declared || method == "" {
 		return rules
 	}
-	if source, ok := protocolNotice(method); ok {
-		return b.BuiltIn(source)
+	switch method {
+	case protocol.NoteProgress:
+		return b.BuiltIn(`{"type":"object","required":["progress"],"additionalProperties":false,
+			"properties":{"progress":{"type":"number"},"total":{"type":"number"},"message":{"type":"string"}}}`)
+	case protocol.NoteMessage:
+		return b.BuiltIn(`{"type":"object","required":["level","data"],"additionalProperties":false,"properties":{"logger":{"type":"string"},"data":{},
+			"level":{"enum":["debug","info","notice","warning","error","critical","alert","emergency"]}}}`)
+	case protocol.NoteResourceUpdated:
+		return b.BuiltIn(`{"type":"object","required":["uri"],"additionalProperties":false,"properties":{"uri":{"type":"string"}}}`)
+	case protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
+		return b.BuiltIn(`{"type":"object","additionalProperties":false}`)
 	}
 	if protocol.Reserved(method) {
 		b.Unknown(at, "notification", method, []string{protocol.NoteProgress, protocol.NoteMessage, protocol.NoteToolsChanged,
@@ -72,24 +79,7 @@ func noticeSchema(b *compile.Block, method string, at node.Pos) *schema.Schema {
 	}
 	b.Check(at, protocol.CheckCustomName(method, ""))
 	if hint := node.DidYouMean(method, b.Config.Notifications.Keys()); hint != "" {
-		b.Report(node.Problem{Pos: at, Warning: true, Message: fmt.Sprintf("notification %q is not declared, so nothing checks its params", method), Hint: hint})
+		b.Warn(at, fmt.Sprintf("notification %q is not declared, so nothing checks its params", method), hint)
 	}
 	return nil
-}
-
-// protocolNotice gives the schema of one of the protocol's own notifications that a route may send.
-func protocolNotice(method string) (string, bool) {
-	switch method {
-	case protocol.NoteProgress:
-		return `{"type":"object","required":["progress"],"additionalProperties":false,
-			"properties":{"progress":{"type":"number"},"total":{"type":"number"},"message":{"type":"string"}}}`, true
-	case protocol.NoteMessage:
-		return `{"type":"object","required":["level","data"],"additionalProperties":false,"properties":{"logger":{"type":"string"},"data":{},
-			"level":{"enum":["debug","info","notice","warning","error","critical","alert","emergency"]}}}`, true
-	case protocol.NoteResourceUpdated:
-		return `{"type":"object","required":["uri"],"additionalProperties":false,"properties":{"uri":{"type":"string"}}}`, true
-	case protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
-		return `{"type":"object","additionalProperties":false}`, true
-	}
-	return "", false
 }

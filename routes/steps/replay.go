@@ -53,9 +53,9 @@ func replay(b *compile.Block, decls []*config.Recorded) engine.Action {
 		if decl.Masked {
 			key += " masked"
 		}
-		if t := index[key]; t != nil {
-			next.until += t.answers[len(t.answers)-1].until
-			t.answers, b.Facts.Writes = append(t.answers, next), true
+		if call := index[key]; call != nil {
+			next.until += call.answers[len(call.answers)-1].until
+			call.answers, b.Facts.Writes = append(call.answers, next), true
 		} else {
 			index[key] = &recordedCall{params: params, masked: decl.Masked, key: template.Digest([]byte(key)), at: decl.Pos(), answers: []recordedAnswer{next}}
 			calls = append(calls, index[key])
@@ -77,32 +77,31 @@ func replay(b *compile.Block, decls []*config.Recorded) engine.Action {
 }
 
 // checkAnswer reports a result that a client, or the route's own schema, would refuse.
-func checkAnswer(b *compile.Block, decl *config.Recorded, t recordedAnswer) {
+func checkAnswer(b *compile.Block, decl *config.Recorded, answer recordedAnswer) {
 	if decl.Result == nil {
 		return
 	}
-	if err := protocol.CheckResult(b.Route.Kind.Request(), t.result.Fields); err != nil {
+	if err := protocol.CheckResult(b.Route.Kind.Request(), answer.result.Fields); err != nil {
 		// A real server may have answered so, and its recording has to load.
 		b.Report(node.Problem{Pos: decl.Result.Pos, Warning: b.Config.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
 	}
-	if _, err := b.Route.Format(b.Route.Kind).CheckWhole(t.result); err != nil {
-		b.Errorf(decl.Result.Pos, "%s", engine.LoadMessage(err, decl.Result.Pos))
-	}
+	_, err := b.Route.Format(b.Route.Kind).CheckWhole(answer.result)
+	b.CheckConstant(decl.Result.Pos, err)
 }
 
 func answerOf(decl *config.Recorded) recordedAnswer {
-	t := recordedAnswer{until: decl.Times}
+	answer := recordedAnswer{until: decl.Times}
 	for _, notice := range decl.Notify {
 		params, meta := splitMeta(notice.Params)
-		t.notices = append(t.notices, protocol.Message{Method: notice.Method.Text, Params: params, Meta: meta})
+		answer.notices = append(answer.notices, protocol.Message{Method: notice.Method.Text, Params: params, Meta: meta})
 	}
 	if e := decl.Error; e != nil {
-		t.problem = &protocol.Error{Code: e.Code, Message: e.Message.Text, Data: e.Data.JSON()}
+		answer.problem = &protocol.Error{Code: e.Code, Message: e.Message.Text, Data: e.Data.JSON()}
 	} else {
-		t.result.Fields, t.result.Meta = splitMeta(decl.Result)
-		t.result.Fields = t.result.Fields.Without("resultType")
+		answer.result.Fields, answer.result.Meta = splitMeta(decl.Result)
+		answer.result.Fields = answer.result.Fields.Without("resultType")
 	}
-	return t
+	return answer
 }
 
 func splitMeta(n *node.Node) (fields, meta protocol.Object) {
@@ -124,18 +123,18 @@ func replayParams(r *engine.Runner) (map[string]any, error) {
 }
 
 // play ends the route with the answer whose turn it is.
-func (t *recordedCall) play(r *engine.Runner) error {
+func (call *recordedCall) play(r *engine.Runner) error {
 	turn := 0
-	if len(t.answers) > 1 {
+	if len(call.answers) > 1 {
 		// An edit changes the route's hash, and so starts its sequences again.
-		name := "replay/" + template.Digest([]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash), []byte(t.key))
+		name := "replay/" + template.Digest([]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash), []byte(call.key))
 		count, err := callerState(r).incr(r.Ctx, name, 0)
 		if err != nil {
 			return stateFailed(r, name, err)
 		}
-		turn, _ = slices.BinarySearchFunc(t.answers[:len(t.answers)-1], count, func(t recordedAnswer, count int) int { return cmp.Compare(t.until, count) })
+		turn, _ = slices.BinarySearchFunc(call.answers[:len(call.answers)-1], count, func(a recordedAnswer, count int) int { return cmp.Compare(a.until, count) })
 	}
-	now := &t.answers[turn]
+	now := &call.answers[turn]
 	for _, notice := range now.notices {
 		if err := r.Notify(notice.Method, notice.Params, notice.Meta); err != nil {
 			return err

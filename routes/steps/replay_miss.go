@@ -23,11 +23,11 @@ func nearest(name string, calls []*recordedCall, params map[string]any) (*record
 		best     *recordedCall
 		shortest float64
 	)
-	for _, t := range calls {
-		c := comparison{masked: t.masked}
-		c.compare("", t.params, params)
+	for _, call := range calls {
+		c := comparison{masked: call.masked}
+		c.compare("", call.params, params)
 		if best == nil || c.distance < shortest {
-			best, shortest = t, c.distance
+			best, shortest = call, c.distance
 		}
 	}
 	if shortest == 0 {

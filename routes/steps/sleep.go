@@ -7,23 +7,16 @@ import (
 	"mcpproxy/config/node"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
 )
 
 func sleep(b *compile.Block, written *node.Node) engine.Action {
-	length := b.Compile(written)
-	if v, ok := length.Constant(); ok {
-		d, err := duration(v)
-		b.Check(written.Pos, err)
-		b.Waits += d
-	}
+	length, certain := template.Typed(b.Names, written, written.Pos, duration)
+	b.Waits += certain
 	return func(r *engine.Runner) (any, error) {
-		v, err := length.Value(r.Scope)
+		d, err := length(r.Scope)
 		if err != nil {
 			return nil, err
-		}
-		d, err := duration(v)
-		if err != nil {
-			return nil, length.At(err)
 		}
 		return nil, r.Clock.Sleep(r.Ctx, d)
 	}

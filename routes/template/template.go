@@ -102,3 +102,22 @@ func (t *Template) Fields() iter.Seq2[string, *expr.Template] {
 	}
 	return t.Template.Fields()
 }
+
+// Typed compiles a value that convert must accept, and gives the function that evaluates and converts it. A constant is
+// checked at load, with its problem reported at at, and is the second result; that is zero for any other value.
+func Typed[T any](n *Names, written *node.Node, at node.Pos, convert func(any) (T, error)) (eval func(*expr.Scope) (T, error), constant T) {
+	t := n.Compile(written)
+	if v, ok := t.Constant(); ok {
+		var err error
+		constant, err = convert(v)
+		n.Check(at, err)
+	}
+	return func(s *expr.Scope) (converted T, _ error) {
+		v, err := t.Value(s)
+		if err != nil {
+			return converted, err
+		}
+		converted, err = convert(v)
+		return converted, t.At(err)
+	}, constant
+}

@@ -35,12 +35,7 @@ type step struct {
 	// documented is nil unless it calls an OpenAPI operation.
 	documented func() *documented
 	// withheld has the other operations, which are not exposed and whose paths its values could spell.
-	withheld []withheldOperation
-}
-
-type withheldOperation struct {
-	name string
-	path uri.PathPattern
+	withheld []compile.OperationPath
 }
 
 // Compile compiles an http step.
@@ -50,7 +45,7 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 	called, n := b.Backend(decl.Upstream, "http", decl.At("upstream"))
 	n.Secrets = true
 	s := &step{
-		decl: decl, backend: called, method: http.MethodGet, body: requestBody(n, decl), headers: backend.CompileHeaders(n, decl.Headers),
+		decl: decl, backend: called, withheld: b.Route.Withheld, method: http.MethodGet, body: requestBody(n, decl), headers: backend.CompileHeaders(n, decl.Headers),
 		path: n.Compile(decl.Path), url: n.Compile(decl.URL), query: n.Compile(decl.Query), cookies: n.Compile(decl.Cookies),
 	}
 	if s.body != nil {
@@ -68,9 +63,6 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 		s.documented = document(op)
 	} else {
 		b.Facts.Undocumented = true
-	}
-	for _, op := range b.Route.Withheld {
-		s.withheld = append(s.withheld, withheldOperation{op.Name, uri.OperationPattern(op.Path)})
 	}
 	if s.path != nil {
 		checkPath(b, s.path)

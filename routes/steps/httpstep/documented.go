@@ -20,9 +20,9 @@ import (
 type documented struct {
 	status    int
 	mediaType string
-	// schema is nil where the document gives none. Examples are those of its author that fit.
-	schema   *schema.Schema
-	examples []protocol.Raw
+	// schema is nil where the document gives none, and example where it has none that fits.
+	schema  *schema.Schema
+	example protocol.Raw
 }
 
 func document(op *config.Operation) func() *documented {
@@ -33,8 +33,8 @@ func document(op *config.Operation) func() *documented {
 			d.schema, _ = schema.CompileForeign(response.Schema.JSON()) // one that can't be read is as good as none
 		}
 		for _, written := range response.Examples {
-			if d.schema == nil || len(d.schema.Validate(written.Value())) == 0 {
-				d.examples = append(d.examples, written.JSON())
+			if d.example == nil && (d.schema == nil || len(d.schema.Validate(written.Value())) == 0) {
+				d.example = written.JSON()
 			}
 		}
 		return d
@@ -43,11 +43,8 @@ func document(op *config.Operation) func() *documented {
 
 // json gives a body, or nil if the response has none.
 func (d *documented) json(rng *rand.Rand) (protocol.Raw, error) {
-	switch {
-	case len(d.examples) > 0:
-		return d.examples[0], nil
-	case d.schema == nil:
-		return nil, nil
+	if d.example != nil || d.schema == nil {
+		return d.example, nil
 	}
 	return example.New(d.schema).JSON(rng)
 }

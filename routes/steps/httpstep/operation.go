@@ -2,7 +2,9 @@ package httpstep
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -75,7 +77,8 @@ func compileOperation(b *compile.Block, decl *config.HTTPStep, n *template.Names
 	if op == nil {
 		return nil
 	}
-	b.Facts.Targets = append(b.Facts.Targets, backend.Target{Upstream: decl.Upstream, Kind: protocol.Tool, Name: op.Name})
+	target := backend.Target{Upstream: decl.Upstream, Kind: protocol.Tool, Name: op.Name}
+	b.Facts.Targets = append(b.Facts.Targets, target)
 	route := OperationRoute(b.Compiler, op, 1)
 	if route == nil {
 		return nil
@@ -93,7 +96,7 @@ func compileOperation(b *compile.Block, decl *config.HTTPStep, n *template.Names
 	})
 	b.Facts.Operations = append(b.Facts.Operations, route.Node.JSON()...)
 	if len(decl.Fixed) > 0 {
-		b.Facts.Pins = append(b.Facts.Pins, backend.Target{Upstream: decl.Upstream, Kind: protocol.Tool, Name: op.Name})
+		b.Facts.Pins = append(b.Facts.Pins, target)
 	}
 	b.Reads.Note([]string{"params"})
 	for _, e := range decl.Fixed {
@@ -110,10 +113,7 @@ func checkArguments(b *compile.Block, call *operationCall, decl *config.HTTPStep
 	if decl.Params != nil {
 		written, known = slices.Clone(decl.Params.Fields), decl.Params.Kind == node.Object
 	} else if own := b.Bound["params"]; own != nil && own.Closed {
-		for name := range own.Fields {
-			given = append(given, name)
-		}
-		known = true
+		given, known = slices.AppendSeq(given, maps.Keys(own.Fields)), true
 	}
 	for _, e := range decl.Fixed {
 		written = append(written, node.Field{Key: e.Key, Pos: e.Pos})
@@ -165,7 +165,7 @@ func (c *operationCall) arguments(r *engine.Runner) (args map[string]any, err er
 		}
 	}
 	if violations := c.schema.Validate(args); violations != nil {
-		return nil, r.InvalidParams(fmt.Errorf("%s", schema.Summary(violations)))
+		return nil, r.InvalidParams(errors.New(schema.Summary(violations)))
 	}
 	return args, nil
 }

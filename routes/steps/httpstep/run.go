@@ -98,8 +98,8 @@ func (s *step) build(r *engine.Runner) (req *upstream.HTTPRequest, mediaType str
 			return nil, "", s.addressError(r, s.path, err)
 		}
 		for _, other := range s.withheld {
-			if other.path.Fits(req.Path) {
-				return nil, "", r.InvalidParams(fmt.Errorf("the path %s is that of another operation, %s, which is not exposed", req.Path, other.name))
+			if other.Path.Fits(req.Path) {
+				return nil, "", r.InvalidParams(fmt.Errorf("the path %s is that of another operation, %s, which is not exposed", req.Path, other.Name))
 			}
 		}
 	}
