@@ -3,10 +3,14 @@ package routes
 import (
 	"context"
 	"errors"
+	"time"
+
+	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
+	"mcpproxy/routes/uri"
 )
 
 // Serve answers a request for a route or a list. Secrets are masked in all that it gives.
@@ -102,4 +106,115 @@ func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name str
 func handle(ctx context.Context, route *Route, inv *engine.Invocation) (_ Result, err error) {
 	defer engine.RecoverPanic(&err)
 	return route.handler(ctx, inv)
+}
+
+// resource finds the route for a URI, and the variables that it has there. What is declared comes before what is exposed.
+func (t *Table) resource(address string) (*Route, map[string]any) {
+	if route, variables := t.index.declaredResource(address); route != nil {
+		return route, variables
+	}
+	route := t.resources.find(t.index, address)
+	if route != nil && !route.Mocked && protocol.MatchAny(t.mocks, address) {
+		route = mockExposed(route, nil).bind()
+	}
+	return route, map[string]any{}
+}
+
+func resourceNotFound(address string) *protocol.Error {
+	if len(address) > uri.MaxBytes {
+		return protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: uri: must be at most %d bytes", uri.MaxBytes)
+	}
+	return protocol.Errorf(protocol.CodeResourceNotFound, "Resource not found: %.200s", address).WithData(map[string]any{"uri": address})
+}
+
+// NeedURI gives the uri param of a request that must have one.
+func NeedURI(req *Request) (string, *protocol.Error) {
+	if address := req.Params.Text("uri"); address != "" {
+		return address, nil
+	}
+	return "", protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: uri: expected a string", req.Method)
+}
+
+func (t *Table) readResource(ctx context.Context, req *Request) (Result, *protocol.Error) {
+	address, problem := NeedURI(req)
+	if problem != nil {
+		return Result{}, problem
+	}
+	route, variables := t.resource(address)
+	if route == nil {
+		problem = resourceNotFound(address)
+	}
+	return t.observed(ctx, route, req, address, engine.Input{Value: variables, Changed: true}, problem)
+}
+
+// Observer follows the calls of a table.
+type Observer interface {
+	// Begin is told of a call before its route runs, and may wrap req.Peer. Route is nil if the name is unknown.
+	// It gives the context for the call, and the function that hears how it ended.
+	Begin(ctx context.Context, route *Route, name string, req *Request) (context.Context, func(Result, *protocol.Error))
+}
+
+// observed runs a call between its observers, and writes its one line, which has neither params nor result.
+// A call that can't be run has its refusal in place of a route.
+func (t *Table) observed(ctx context.Context, route *Route, req *Request, name string, params engine.Input, refusal *protocol.Error) (result Result, problem *protocol.Error) {
+	for _, observer := range t.observers {
+		var end func(Result, *protocol.Error)
+		ctx, end = observer.Begin(ctx, route, name, req)
+		defer func() { end(result, problem) }()
+	}
+	logs := t.env.Logger.Core().Enabled(zap.InfoLevel)
+	var start time.Time
+	if logs {
+		start = time.Now()
+	}
+	problem = refusal
+	if refusal == nil {
+		result, problem = t.invoke(ctx, route, req, name, params)
+	}
+	if !logs {
+		return result, problem
+	}
+	// A URI's variables are params, so a resource goes by its template.
+	if req.Method == protocol.MethodReadResource {
+		name = ""
+		if route != nil {
+			name = route.Name
+		}
+	}
+	t.env.Logger.Info("call", zap.String("method", protocol.Shorten(req.Method, 200)), zap.String("route", protocol.Shorten(name, 200)),
+		zap.String("caller", req.Caller.Name()), zap.Int("code", engine.Code(result, problem)), zap.Duration("took", time.Since(start)))
+	return result, problem
+}
+
+// maxAskRounds ends a call whose questions never do.
+const maxAskRounds = 64
+
+// Asker puts one question to a client that can be asked while its call runs. A refusal is an answer: see protocol.Refusal.
+type Asker func(ctx context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error)
+
+// Converse is Serve for such a client. It never gives a pending result.
+func (t *Table) Converse(ctx context.Context, req *Request, ask Asker) (Result, *protocol.Error) {
+	if protocol.NameField(req.Method) != "" {
+		req.Params = req.Params.Without(protocol.ParamAnswers, protocol.ParamState)
+	}
+	req.Conversing = true
+	for range maxAskRounds {
+		result, problem := t.Serve(ctx, req)
+		if problem != nil || result.Pending == nil {
+			return result, problem
+		}
+		var answers protocol.Object
+		for _, m := range result.Pending.Questions {
+			answer, problem := ask(ctx, m.Name, protocol.ParseQuestion(m.Value))
+			if problem != nil {
+				if result.Pending.Abandon != nil {
+					result.Pending.Abandon()
+				}
+				return Result{}, problem
+			}
+			answers = answers.With(m.Name, answer)
+		}
+		req.Params = req.Params.With(protocol.ParamAnswers, answers.Raw()).WithText(protocol.ParamState, result.Pending.State)
+	}
+	return Result{}, protocol.Errorf(protocol.CodeBadUpstream, "The call still had questions after %d rounds", maxAskRounds)
 }

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -8,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
 )
 
 // Invocation is one run of a program: who asked for what, with which params, and what its steps share.
@@ -111,3 +115,115 @@ func (in *Input) JSON() (protocol.Raw, error) {
 	}
 	return in.Fields.Raw(), nil
 }
+
+// Request is a call from a client of any era. The zero value stands for none, where the proxy runs steps by itself.
+type Request struct {
+	// Method is the JSON-RPC method, such as tools/call.
+	Method string
+	// Params has no _meta, and Meta is all of it.
+	Params, Meta protocol.Object
+	// Header is nil over stdio.
+	Header http.Header
+	// Version is only shown to expressions.
+	Version string
+	Client  protocol.Client
+	Caller  Caller
+	// Session is the id of a legacy client's session, or "".
+	Session string
+	// LogLevel is empty when the client wants no log messages.
+	LogLevel protocol.LogLevel
+	// Peer is nil when the client can't hear notifications.
+	Peer Peer
+	// Watcher, unless nil, hears of each step.
+	Watcher Watcher
+	// Kept is set by an observer that keeps what the call sends or receives, and so will need Result.Masker.
+	Kept bool
+
+	// Conversing means that its requestState has never left this process, and so can be neither late nor reused.
+	Conversing bool
+}
+
+// Owner gives the caller, or else the client's session. Over stdio the process has one client, who needs neither.
+func (req *Request) Owner() upstream.Owner {
+	if req.Caller.ID != "" || req.Header == nil {
+		return upstream.Owner{Caller: req.Caller.ID}
+	}
+	return upstream.Owner{Session: req.Session}
+}
+
+// Unidentified reports whether nothing tells this client from others.
+func (req *Request) Unidentified() bool {
+	return req.Caller.ID == "" && req.Session == "" && req.Header != nil
+}
+
+// Peer is the way back to the client while its call runs.
+type Peer interface {
+	// Send delivers a message after those sent before it. It may be called from several goroutines.
+	Send(*protocol.Message) error
+}
+
+// Caller is who authenticated. The zero value is the anonymous caller.
+type Caller struct {
+	ID     string
+	Scopes []string
+	// Claims is nil for an API key.
+	Claims map[string]any
+	// Expires is when its credential does; zero for never.
+	Expires time.Time
+	// Token is the key or token with which the caller authenticated. Only an OAuth exchange may send it on, and never a key.
+	Token string
+}
+
+// Name is the caller's id as people see it.
+func (c Caller) Name() string {
+	if c.ID == "" {
+		return "anonymous"
+	}
+	return c.ID
+}
+
+// TokenIn reports whether a header holds the token that the caller gave the proxy.
+func (c Caller) TokenIn(values []string) bool {
+	return c.Token != "" && slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, c.Token) })
+}
+
+// Result is a protocol result, without what belongs to one era or one hop.
+type Result struct {
+	Fields, Meta protocol.Object
+	// Failure is set when Fields is a tool's isError result that the proxy made, and says why.
+	Failure *protocol.Error
+	// Value is the route's own value, before it got the protocol's form: a JSON value, bytes or protocol.Raw.
+	// It is unset where Fields is all that there is, as for respond_raw or an upstream's result.
+	Value    any
+	HasValue bool
+	// Dropped comes with an error, and means that the client is to get nothing in its place.
+	Dropped bool
+	// Pending is set, in place of Fields, when the route needs answers from the client.
+	Pending *protocol.Pending
+	// Elsewhere is set, in place of Fields, to the replica that has to serve this retry.
+	Elsewhere string
+	// TTL is how long a client may cache it.
+	TTL time.Duration
+	// Memo is set on a result that is sent many times.
+	Memo *protocol.Memo
+
+	// PassedBody, unless nil, is the body of the one reply that Fields was made from.
+	PassedBody []byte
+	// Invocation is the one that it came from, also beside an error. It is nil if the call reached no route.
+	Invocation *Invocation
+}
+
+// Code is how a call ended: zero for a success, or else the code of its error, also where that became a tool's isError.
+func Code(result Result, problem *protocol.Error) int {
+	switch {
+	case problem != nil:
+		return problem.Code
+	case result.Failure != nil:
+		return result.Failure.Code
+	}
+	return 0
+}
+
+// Refused tells an observer that the call ended with no answer of the route's: allow, requires or a rate limit
+// stopped it, its requestState was bad, or another replica has to serve it.
+func (r Result) Refused() bool { return r.Invocation != nil && r.Invocation.Refused }

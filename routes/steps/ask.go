@@ -9,6 +9,7 @@ import (
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
 )
 
 // askStep is a compiled ask step. It always stops the route and resumes from sealed state; it is the edge that
@@ -124,4 +125,111 @@ func (a *askStep) proceed(r *engine.Runner, state *engine.State, given protocol.
 		return nil, r.Suspend(next, a.Keep)
 	}
 	return replies, nil
+}
+
+type question struct {
+	key, method string
+	optional    bool
+	params      *template.Template
+	// asked and replied are the shapes of its params and of its answer.
+	asked, replied *schema.Schema
+}
+
+func compileQuestion(b *compile.Block, e config.Entry[*config.Question], unconditional bool) *question {
+	decl := e.Value
+	asked, replied := questionShapes(decl.Method)
+	q := &question{
+		key: e.Key, method: decl.Method, optional: decl.Optional, params: b.Compile(decl.Params),
+		asked: b.BuiltIn(asked), replied: b.BuiltIn(replied),
+	}
+	if v, ok := q.params.Constant(); ok {
+		_, _, err := q.build(v)
+		b.CheckConstant(decl.At("params"), err)
+	}
+	if !q.optional {
+		b.Facts.Failures = append(b.Facts.Failures, compile.Failure{Code: protocol.CodeFailed, Message: "A question was declined or cancelled"})
+	}
+	// What is written literally says which capability it needs, so that no step runs for a client that lacks it.
+	written, _ := protocol.ParseObject(decl.Params.JSON())
+	if unconditional && !q.optional {
+		b.Facts.Needs = append(b.Facts.Needs, protocol.Question{Method: q.method, Params: written})
+	}
+	return q
+}
+
+func questionShapes(method string) (asked, replied string) {
+	switch method {
+	case protocol.MethodElicit:
+		return `{"type":"object","required":["message"],"properties":{"message":{"type":"string"},"mode":{"enum":["form","url"]},
+				"url":{"type":"string"},"requestedSchema":{"type":"object","required":["type","properties"],"properties":{"type":{"const":"object"},
+				"properties":{"type":"object","additionalProperties":{"type":"object","required":["type"],
+				"properties":{"type":{"enum":["string","number","integer","boolean","array"]}}}}}}},
+				"if":{"required":["mode"],"properties":{"mode":{"const":"url"}}},"then":{"required":["url"]},"else":{"required":["requestedSchema"]}}`,
+			`{"type":"object","required":["action"],"properties":{"action":{"enum":["accept","decline","cancel"]},"content":{"type":["object","null"]}}}`
+	case protocol.MethodSample:
+		return `{"type":"object","required":["messages","maxTokens"],"properties":{"maxTokens":{"type":"integer"},"messages":{"type":"array",
+				"items":{"type":"object","required":["role","content"],"properties":{"role":{"enum":["user","assistant"]},"content":{"type":["object","array"]}}}}}}`,
+			`{"type":"object","required":["content"],"properties":{"content":{"type":["object","array"]}}}`
+	}
+	return `{"type":"object"}`, `{"type":"object","required":["roots"],"properties":{"roots":{"type":"array","items":{"type":"object","required":["uri"]}}}}`
+}
+
+// build gives the question for evaluated params, and the schema of a form's content if it has one.
+func (q *question) build(v any) (built protocol.Question, form *schema.Schema, err error) {
+	if v == nil {
+		v = map[string]any{}
+	}
+	if violations := q.asked.Validate(v); len(violations) > 0 {
+		return built, nil, q.params.At(fmt.Errorf("the params of %s: %s", q.method, schema.Summary(violations)))
+	}
+	built.Method = q.method
+	if built.Params, err = q.params.Open(v); err != nil {
+		return built, nil, err
+	}
+	if requested := built.Params.Get("requestedSchema"); requested != nil && q.method == protocol.MethodElicit {
+		form, err = schema.CompileForeign(requested)
+	}
+	return built, form, q.params.At(err)
+}
+
+// read checks an answer, and gives it with the form's defaults filled in. A refusal is nil.
+func (q *question) read(r *engine.Runner, raw protocol.Raw, form *schema.Schema) (any, error) {
+	if protocol.RefusalOf(raw) != nil {
+		return nil, nil
+	}
+	v, err := protocol.Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	if violations := q.replied.Validate(v); len(violations) > 0 {
+		return nil, badAnswer(r, "."+q.key, violations)
+	}
+	if reply := v.(map[string]any); form != nil && reply["action"] == "accept" {
+		if reply["content"] == nil {
+			reply["content"] = map[string]any{}
+		}
+		if violations := form.Validate(reply["content"]); len(violations) > 0 {
+			return nil, badAnswer(r, "."+q.key+".content", violations)
+		}
+		reply["content"], _ = form.CheckParams(reply["content"])
+	}
+	return v, nil
+}
+
+// declined gives the failure for a question that had to be answered and was not.
+func (q *question) declined(raw protocol.Raw) error {
+	if q.optional || raw == nil {
+		return nil
+	}
+	if refusal := protocol.RefusalOf(raw); refusal != nil {
+		return engine.Failf(protocol.CodeFailed, "The client refused the question %q: %.500s", q.key, refusal.Message)
+	}
+	reply, _ := protocol.ParseObject(raw)
+	switch action := reply.Text("action"); {
+	case q.method != protocol.MethodElicit || action == "accept":
+		return nil
+	case action == "decline":
+		return engine.Failf(protocol.CodeFailed, "The user declined the question %q", q.key)
+	}
+	return engine.Failf(protocol.CodeFailed, "The user cancelled the question %q", q.key)
 }
