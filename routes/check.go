@@ -31,23 +31,19 @@ func checkName(k protocol.Kind, name, extension string) error {
 // checkKeys reports the keys of a route that mean nothing for its kind, or hold what clients would choke on.
 func (c *compiler) checkKeys(route *Route) {
 	decl := route.Decl
-	for _, only := range []struct {
-		key   string
-		kinds []protocol.Kind
-	}{
-		{"as_tool", []protocol.Kind{protocol.Method}},
-		{"result", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Resource}},
-		{"complete", []protocol.Kind{protocol.Prompt, protocol.Resource}},
-		{"cache", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource}},
-		{"name", []protocol.Kind{protocol.Resource}},
-		{"listed", []protocol.Kind{protocol.Tool, protocol.Prompt, protocol.Resource}},
-		{"mime_type", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource}},
-		{"annotations", []protocol.Kind{protocol.Method, protocol.Tool, protocol.Resource}},
-	} {
-		if decl.Has(only.key) && !slices.Contains(only.kinds, route.Kind) {
-			c.Errorf(decl.KeyAt(only.key), "%s does not apply to a %s", only.key, route.Kind)
+	only := func(key string, kinds ...protocol.Kind) {
+		if decl.Has(key) && !slices.Contains(kinds, route.Kind) {
+			c.Errorf(decl.KeyAt(key), "%s does not apply to a %s", key, route.Kind)
 		}
 	}
+	only("as_tool", protocol.Method)
+	only("result", protocol.Method, protocol.Tool, protocol.Resource)
+	only("complete", protocol.Prompt, protocol.Resource)
+	only("cache", protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource)
+	only("name", protocol.Resource)
+	only("listed", protocol.Tool, protocol.Prompt, protocol.Resource)
+	only("mime_type", protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource)
+	only("annotations", protocol.Method, protocol.Tool, protocol.Resource)
 	if id := decl.Extension; id != "" && c.plan.Extensions.Get(id) == nil {
 		c.Unknown(decl.At("extension"), "extension", id, c.Config.Extensions.Keys(), "declare it under extensions")
 	}

@@ -154,8 +154,8 @@ func (t *Table) Names(kind protocol.Kind) []string {
 			names = append(names, route.Name)
 		}
 	}
-	for _, p := range t.methods {
-		if kind == protocol.Method {
+	if kind == protocol.Method {
+		for _, p := range t.methods {
 			names = append(names, p.Expose.Methods...)
 		}
 	}

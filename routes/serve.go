@@ -103,6 +103,7 @@ func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name str
 	return outcome, problem
 }
 
+// handle runs a route's chain, and turns a panic into an error.
 func handle(ctx context.Context, route *Route, inv *engine.Invocation) (_ Result, err error) {
 	defer engine.RecoverPanic(&err)
 	return route.handler(ctx, inv)

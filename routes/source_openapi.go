@@ -3,6 +3,7 @@ package routes
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -72,7 +73,8 @@ func (c *compiler) readOnlyOperation(to backend.Target) bool {
 func chooses(patterns []string, op *config.Operation) bool {
 	return protocol.MatchAny(patterns, op.Name) || op.ID != "" && protocol.MatchAny(patterns, op.ID) ||
 		slices.ContainsFunc(patterns, func(pattern string) bool {
-			return len(pattern) > 4 && pattern[:4] == "tag:" && slices.ContainsFunc(op.Tags, func(tag string) bool { return protocol.Match(pattern[4:], tag) })
+			wanted, tagged := strings.CutPrefix(pattern, "tag:")
+			return tagged && wanted != "" && slices.ContainsFunc(op.Tags, func(tag string) bool { return protocol.Match(wanted, tag) })
 		})
 }
 

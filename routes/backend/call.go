@@ -86,17 +86,13 @@ func urlText(address *url.URL) string { return cmp.Or(address, &url.URL{}).Strin
 // CallMCP has send make a call with the upstream's headers, and again if its grant has expired. With a grant, identity
 // is the part of the headers that stays the same when that is renewed.
 func (b *Backend) CallMCP(r *engine.Runner, send func(header, identity http.Header) (*engine.Reply, error)) (*engine.Reply, error) {
-	attempt := func(grant *credentials.Grant) (*engine.Reply, error) {
+	return b.grantor.try(r, func(grant *credentials.Grant) (*engine.Reply, error) {
 		header, identity, err := b.mcpHeaders(r, grant)
 		if err != nil {
 			return nil, err
 		}
 		return send(header, identity)
-	}
-	if b.grantor == nil {
-		return attempt(nil)
-	}
-	return b.grantor.try(r, attempt)
+	})
 }
 
 // mcpHeaders gives a call's headers and identity, or nil for none.
@@ -155,7 +151,7 @@ func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed 
 		r := o.runner(ctx)
 		defer r.Release()
 		if b.grantor.refused(r, nil, err) {
-			b.grantor.ring(r).Drop(key, grant, r.Clock.Now())
+			r.Keyrings.Of(b.Name).Drop(key, grant, r.Clock.Now())
 		}
 	}, err
 }

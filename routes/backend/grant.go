@@ -42,7 +42,7 @@ func (g *grantor) get(r *engine.Runner) (grant *credentials.Grant, key string, e
 	if key, err = g.key(r); err != nil {
 		return nil, "", err
 	}
-	grant, err = g.ring(r).Get(r.Ctx, key, r.Clock.Now(), func() (*credentials.Grant, error) {
+	grant, err = r.Keyrings.Of(g.backend.Name).Get(r.Ctx, key, r.Clock.Now(), func() (*credentials.Grant, error) {
 		grant, err := g.obtain(r)
 		switch {
 		case err != nil:
@@ -66,13 +66,12 @@ func (g *grantor) get(r *engine.Runner) (grant *credentials.Grant, key string, e
 	return grant, key, nil
 }
 
-func (g *grantor) ring(r *engine.Runner) *credentials.Keyring {
-	return r.Keyrings.Of(g.backend.Name)
-}
-
 // try sends a request with a grant, and once more with a new one if the upstream says that it has expired.
-// Send may give a reply beside its error.
+// Send may give a reply beside its error. A nil grantor sends once, with no grant.
 func (g *grantor) try(r *engine.Runner, send func(*credentials.Grant) (*engine.Reply, error)) (*engine.Reply, error) {
+	if g == nil {
+		return send(nil)
+	}
 	for first := true; ; first = false {
 		grant, key, err := g.get(r)
 		if err != nil {
@@ -82,11 +81,11 @@ func (g *grantor) try(r *engine.Runner, send func(*credentials.Grant) (*engine.R
 		if !g.refused(r, got, err) {
 			return got, err
 		}
-		now := r.Clock.Now()
+		ring, now := r.Keyrings.Of(g.backend.Name), r.Clock.Now()
 		if !first {
-			g.ring(r).Hold(key, grant, now)
+			ring.Hold(key, grant, now)
 		}
-		if !first || !g.ring(r).Drop(key, grant, now) {
+		if !first || !ring.Drop(key, grant, now) {
 			return got, err
 		}
 	}

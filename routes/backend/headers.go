@@ -20,9 +20,9 @@ import (
 type Header struct {
 	Name  string
 	value *template.Template
-	// private means that its value may be a credential.
+	// private means that its value may be a credential, and so is masked in errors.
 	private bool
-	// secret means that the caller does not know it, so that results must not show it if it is one.
+	// secret means that the caller did not send that credential, so results must not show it either.
 	secret bool
 }
 

@@ -20,15 +20,15 @@ type Block struct {
 	*Compiler
 	*template.Names
 	Route *Route
-	// Facts is the body that the steps belong to.
+	// Facts is the body that the steps belong to, to which each adds what it knows at load.
 	Facts *Body
 
 	// Decl is the step that is being compiled, and Compiled what it becomes.
 	Decl     *config.Step
 	Compiled *engine.Step
-	// Top means that it is one of the body's own steps, and Last the one that ends it.
+	// Top means that the step is not inside another or in on_error, and Last that it ends the body.
 	Top, Last bool
-	// Collected means that it, or a step around it, has a name for its outcome.
+	// Collected means that the step, or a step around it, has a name for its outcome.
 	Collected bool
 	// Waits is how long the steps so far are certain to sleep.
 	Waits time.Duration
@@ -39,7 +39,7 @@ type Block struct {
 	shared map[string]*expr.Shape
 	// depth counts the steps around it.
 	depth int
-	// effects means that a step which is not pure has come, and calls one that calls an upstream.
+	// effects means that an earlier step is not config.Pure, and calls that an earlier step calls an upstream.
 	effects, calls bool
 	// resumePoints has those of all steps so far, and sinceCall those after the latest call that is certain to be made.
 	resumePoints, sinceCall []*ResumePoint

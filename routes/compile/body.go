@@ -205,6 +205,7 @@ func (c *Compiler) login(upstream string, decl *config.Login) *backend.LoginStep
 	return &backend.LoginSteps{Program: &b.Facts.Program, Calls: b.Facts.Backends, Hash: template.Digest(b.Facts.Dependencies()...)}
 }
 
+// checkLoginSteps reports the steps, at any depth, that a login may not have, and gives true if there are none.
 func (c *Compiler) checkLoginSteps(steps []*config.Step) bool {
 	ok := true
 	for _, s := range steps {

@@ -50,7 +50,7 @@ var ErrCallerLeft = errors.New("the caller stopped reading")
 var ErrDropped = errors.New("a fault dropped the call")
 
 // Explain decides how each kind of error appears to the caller, and logs the details that the caller must not see.
-// Ctx is the request's own context, without the route's timeout.
+// The context is the request's own context, without the route's timeout.
 func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 	var (
 		known  *Failure

@@ -127,6 +127,7 @@ func (a *askStep) proceed(r *engine.Runner, state *engine.State, given protocol.
 	return replies, nil
 }
 
+// question is one of the questions of an ask step. Its reply is bound to key.
 type question struct {
 	key, method string
 	optional    bool
@@ -157,6 +158,7 @@ func compileQuestion(b *compile.Block, e config.Entry[*config.Question], uncondi
 	return q
 }
 
+// questionShapes gives the schemas of the params and of the answer for a method that a question may have.
 func questionShapes(method string) (asked, replied string) {
 	switch method {
 	case protocol.MethodElicit:

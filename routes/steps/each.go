@@ -58,6 +58,7 @@ func each(b *compile.Block, decl *config.EachStep) engine.Action {
 	}
 }
 
+// eachItems takes nil for an empty list.
 func eachItems(v any) ([]any, error) {
 	items, ok := v.([]any)
 	if !ok && v != nil {

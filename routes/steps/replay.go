@@ -42,12 +42,12 @@ func ParamsKey(params any) string {
 
 func replay(b *compile.Block, decls []*config.Recorded) engine.Action {
 	b.Facts.GivesWhole = true
+	if b.Route.Decl.Broken {
+		decls = nil
+	}
 	var calls []*recordedCall
 	index := map[string]*recordedCall{}
 	for _, decl := range decls {
-		if b.Route.Decl.Broken {
-			break
-		}
 		params, _ := decl.Params.Value().(map[string]any)
 		if params == nil {
 			params = map[string]any{}
@@ -138,16 +138,16 @@ func (call *recordedCall) play(r *engine.Runner) error {
 		}
 		turn, _ = slices.BinarySearchFunc(call.answers[:len(call.answers)-1], count, func(a recordedAnswer, count int) int { return cmp.Compare(a.until, count) })
 	}
-	now := &call.answers[turn]
-	for _, notice := range now.notices {
+	answer := &call.answers[turn]
+	for _, notice := range answer.notices {
 		if err := r.Notify(notice.Method, notice.Params, notice.Meta); err != nil {
 			return err
 		}
 	}
-	if now.problem != nil {
-		return &engine.Failure{Public: now.problem, Deliberate: true}
+	if answer.problem != nil {
+		return &engine.Failure{Public: answer.problem, Deliberate: true}
 	}
-	return &engine.Answer{Whole: &now.result}
+	return &engine.Answer{Whole: &answer.result}
 }
 
 // shownDifferences and shownBytes keep the error of a miss short.

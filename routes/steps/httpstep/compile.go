@@ -45,8 +45,9 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 	called, n := b.Backend(decl.Upstream, "http", decl.At("upstream"))
 	n.Secrets = true
 	s := &step{
-		decl: decl, backend: called, withheld: b.Route.Withheld, method: http.MethodGet, body: requestBody(n, decl), headers: backend.CompileHeaders(n, decl.Headers),
+		decl: decl, backend: called, method: http.MethodGet, body: requestBody(n, decl), headers: backend.CompileHeaders(n, decl.Headers),
 		path: n.Compile(decl.Path), url: n.Compile(decl.URL), query: n.Compile(decl.Query), cookies: n.Compile(decl.Cookies),
+		withheld: b.Route.Withheld,
 	}
 	if s.body != nil {
 		s.method = http.MethodPost
