@@ -15,7 +15,7 @@ import (
 	"mcpproxy/config/node"
 )
 
-var update = flag.Bool("update", false, "rewrite the expected messages in testdata")
+var update = flag.Bool("update", false, "rewrite the expected messages in testdata, and docs/reference.md")
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 

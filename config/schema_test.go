@@ -40,7 +40,7 @@ func TestJSONSchemaAgreesWithTheLoader(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	for _, want := range []string{"## HTTP Step\n", "| `timeout` | duration | `30s` |", "list of [Step](#step)", "[Expose](#expose) or `all`"} {
-		if !strings.Contains(Reference(StepKinds), want) {
+		if !strings.Contains(referenceTables(StepKinds), want) {
 			t.Errorf("the reference lacks %q", want)
 		}
 	}

@@ -2,12 +2,27 @@ package config
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
+	"testing"
 )
 
-// Reference returns Markdown tables of every key, one table for each kind of map.
-func Reference(steps []StepKind) string {
+func TestReferenceIsCurrent(t *testing.T) {
+	const path = "../docs/reference.md"
+	want := "# Reference\n\nEvery key of a config. `go test ./config -run Reference -update` writes this page from the loader's types.\n\n" + referenceTables(StepKinds)
+	if *update {
+		must(t, os.WriteFile(path, []byte(want), 0o644))
+	}
+	page, err := os.ReadFile(path)
+	must(t, err)
+	if string(page) != want {
+		t.Error("docs/reference.md is stale; run: go test ./config -run Reference -update")
+	}
+}
+
+// referenceTables returns Markdown tables of every key, one table for each kind of map.
+func referenceTables(steps []StepKind) string {
 	type table struct {
 		title string
 		shape *shape
