@@ -39,8 +39,7 @@ type HTTPRequest struct {
 
 // Repeatable reports whether the request may be sent twice.
 func (req *HTTPRequest) Repeatable() bool {
-	switch req.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete, "QUERY":
+	if Reads(req.Method) || req.Method == http.MethodPut || req.Method == http.MethodDelete {
 		return !req.NeverRepeat
 	}
 	return req.Idempotent

@@ -37,7 +37,7 @@ func (s *Suite) upstreams(tr *testRun) *upstream.Set {
 		case spec.TokenEndpoint:
 			set.HTTP[spec.Name] = tokenEndpoint{}
 		case spec.Config.Type == "http":
-			set.HTTP[spec.Name] = rest.Canned{Spec: spec, Version: version, Sender: service}
+			set.HTTP[spec.Name] = rest.OfflineService{Spec: spec, Version: version, Sender: service}
 		default:
 			set.MCP[spec.Name] = service
 		}

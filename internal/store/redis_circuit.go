@@ -141,8 +141,8 @@ func (r *Redis) noteOutage(err error, newly bool) {
 	if newly {
 		r.broken++
 	}
-	if why := errorClass(err); !slices.Contains(r.loggedClasses, why) && r.ctx.Err() == nil {
-		r.loggedClasses = append(r.loggedClasses, why)
+	if class := errorClass(err); !slices.Contains(r.loggedClasses, class) && r.ctx.Err() == nil {
+		r.loggedClasses = append(r.loggedClasses, class)
 		r.log.Error("the store is out of reach", zap.Error(err))
 	}
 }

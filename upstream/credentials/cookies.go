@@ -122,7 +122,7 @@ func NewLoginCookies(login *Jar) *LoginCookies {
 // Of gives the cookies of one owner, who may be named by any text.
 func (c *LoginCookies) Of(owner string) OwnerCookies { return OwnerCookies{c, owner} }
 
-// OwnerCookies is the CookieStore of one owner.
+// OwnerCookies is the upstream.CookieStore of one owner.
 type OwnerCookies struct {
 	all   *LoginCookies
 	owner string
@@ -151,12 +151,12 @@ func (o OwnerCookies) jar(create bool) *Jar {
 	return own
 }
 
-// AddTo implements CookieStore.
+// AddTo implements upstream.CookieStore.
 func (o OwnerCookies) AddTo(header http.Header, address *url.URL) {
 	o.jar(false).AddTo(header, address)
 }
 
-// Take implements CookieStore.
+// Take implements upstream.CookieStore.
 func (o OwnerCookies) Take(from *url.URL, header http.Header) {
 	if header["Set-Cookie"] != nil {
 		o.jar(true).Take(from, header)

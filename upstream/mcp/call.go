@@ -128,10 +128,8 @@ func (c *Client) repair(ctx context.Context, s *session, call *upstream.Call, er
 		_, err := c.catalog.list(ctx, s, call.Header, toolListing)
 		return err == nil
 	}
-	if answered && code != protocol.CodeUnsupportedVersion && code != protocol.CodeInvalidRequest && code != codeServerError {
-		return false
-	}
-	if !c.era.forget(eraModern) {
+	mayBeLegacy := !answered || code == protocol.CodeUnsupportedVersion || code == protocol.CodeInvalidRequest || code == codeServerError
+	if !mayBeLegacy || !c.era.forget(eraModern) {
 		return false
 	}
 	era, _, err := s.detectEra(ctx, call.Header)

@@ -93,17 +93,16 @@ func eraOfProbe(result *upstream.Result, err error) (era, error) {
 		}
 		return chooseEra(result.Fields.List("supportedVersions"))
 	}
-	if answer, ok := errors.AsType[*protocol.Error](err); ok {
-		switch {
-		case answer.Code == protocol.CodeUnsupportedVersion:
-			data, _ := protocol.ParseObject(answer.Data)
-			return chooseEra(data.List("supported"))
-		case transport.ModernCode(answer.Code):
-			return eraModern, nil
-		}
+	answer, answered := errors.AsType[*protocol.Error](err)
+	switch status := statusOf(err); {
+	case answered && answer.Code == protocol.CodeUnsupportedVersion:
+		data, _ := protocol.ParseObject(answer.Data)
+		return chooseEra(data.List("supported"))
+	case answered && transport.ModernCode(answer.Code):
+		return eraModern, nil
+	case answered:
 		return eraLegacy, nil
-	}
-	if status := statusOf(err); status == 0 || status == http.StatusUnauthorized || status == http.StatusProxyAuthRequired || rest.TransientStatus(status) {
+	case status == 0, status == http.StatusUnauthorized, status == http.StatusProxyAuthRequired, rest.TransientStatus(status):
 		// These say nothing about the server's protocol.
 		return eraUnknown, err
 	}

@@ -84,11 +84,10 @@ func (h *httpConnector) acquire(ctx context.Context, call *upstream.Call) (*sess
 			return h.stateless, nil
 		}
 		s, err := c.sessions.acquire(ctx, c.keyOf(call), call.Header)
-		if failure, ok := errors.AsType[*upstream.Error](err); ok && failure.Code == protocol.CodeBadUpstream {
-			// The server answers, but not to a handshake, so it may have changed era.
-			if c.era.forget(era) && cached {
-				continue
-			}
+		failure, ok := errors.AsType[*upstream.Error](err)
+		// A server that answers, but not to a handshake, may have changed era.
+		if ok && failure.Code == protocol.CodeBadUpstream && c.era.forget(era) && cached {
+			continue
 		}
 		return s, err
 	}

@@ -78,7 +78,7 @@ type relayedCall struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	events chan event
-	// question waits for its answer, and is the last of so many.
+	// question is the one that waits for its answer, and questions counts those asked so far.
 	question  event
 	questions int
 	expiry    *time.Timer

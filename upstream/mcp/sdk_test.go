@@ -304,7 +304,7 @@ func TestReloadKeepsUnchangedUpstream(t *testing.T) {
 	first := acquire(t, p, spec("mcp", server.URL))
 	// A client like the one that reads the catalogue shares its session.
 	call := toolCall("echo", "{}")
-	call.Client = mcp.CatalogClient()
+	call.Client = mcp.CatalogClient
 	mustCall(t, first.MCP["up"], call)
 
 	exposed := spec("mcp", server.URL)

@@ -99,15 +99,15 @@ func (s *session) release() {
 	s.lastUsed = now
 }
 
-// evict ends the session that has been unused for longest, of the asker's own if it has any. It reports false if all are in use.
-func (t *sessionTable) evict(asker upstream.Owner) bool {
+// evict ends the session that has been unused for longest, of this owner's if it has any. It reports false if all are in use.
+func (t *sessionTable) evict(owner upstream.Owner) bool {
 	var oldest *session
 	for _, s := range t.byKey {
-		switch own := s.key.Owner == asker; {
+		switch own := s.key.Owner == owner; {
 		case s.users > 0:
-		case oldest == nil, own && oldest.key.Owner != asker:
+		case oldest == nil, own && oldest.key.Owner != owner:
 			oldest = s
-		case own == (oldest.key.Owner == asker) && s.lastUsed.Before(oldest.lastUsed):
+		case own == (oldest.key.Owner == owner) && s.lastUsed.Before(oldest.lastUsed):
 			oldest = s
 		}
 	}

@@ -67,7 +67,7 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 	}
 	defer func() { failed(err) }()
 	s, err := wait.Within(ctx, c.timeout(), func(ctx context.Context) (*session, error) {
-		return c.connector.acquire(ctx, &upstream.Call{Header: header, Client: catalogClient()})
+		return c.connector.acquire(ctx, &upstream.Call{Header: header, Client: catalogClient})
 	})
 	if err != nil {
 		return err
@@ -101,9 +101,7 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 }
 
 // catalogClient has every capability that is relayed, since some servers list a tool only for a client that can use it.
-func catalogClient() protocol.Client {
-	return protocol.Client{Capabilities: protocol.Raw(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)}
-}
+var catalogClient = protocol.Client{Capabilities: protocol.Raw(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)}
 
 // listFilter asks a modern server for each kind of list change that it announces.
 func listFilter(capabilities protocol.Object) (filter protocol.Object) {

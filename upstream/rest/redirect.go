@@ -54,10 +54,10 @@ func redirectRequest(req *upstream.HTTPRequest, status int) error {
 
 // SameOrigin reports whether two URLs have one scheme, host and port.
 func SameOrigin(a, b *url.URL) bool {
-	standard := "80"
+	defaultPort := "80"
 	if a.Scheme == "https" {
-		standard = "443"
+		defaultPort = "443"
 	}
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) &&
-		cmp.Or(a.Port(), standard) == cmp.Or(b.Port(), standard)
+		cmp.Or(a.Port(), defaultPort) == cmp.Or(b.Port(), defaultPort)
 }

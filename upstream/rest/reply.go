@@ -84,7 +84,7 @@ func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body
 		return body, nil
 	}
 	if as == "" && body.MediaType == "" {
-		as = syntaxIn(r.Body)
+		as = sniffSyntax(r.Body)
 	}
 	if as = cmp.Or(as, syntaxOf(body.MediaType)); as == "bytes" {
 		body.Kind, body.Data = upstream.Bytes, r.Body
@@ -133,8 +133,8 @@ func syntaxOf(mediaType string) string {
 	return "bytes"
 }
 
-// syntaxIn is for a body with no Content-Type.
-func syntaxIn(data []byte) string {
+// sniffSyntax is for a body with no Content-Type.
+func sniffSyntax(data []byte) string {
 	switch text := bytes.TrimLeft(data, "\uFEFF \t\r\n"); {
 	case !utf8.Valid(data):
 		return "bytes"

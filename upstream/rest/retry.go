@@ -63,12 +63,11 @@ func TransientStatus(status int) bool {
 }
 
 func retryAfter(value string) time.Duration {
-	const day = 24 * time.Hour
 	if seconds, err := strconv.ParseUint(value, 10, 16); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}
 	date, _ := http.ParseTime(value) // the zero time asks for no wait
-	return min(max(time.Until(date), 0), day)
+	return min(max(time.Until(date), 0), 24*time.Hour)
 }
 
 // preventReplay keeps net/http from sending a request twice on its own, as it does with any that has one of these

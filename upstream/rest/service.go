@@ -48,17 +48,17 @@ func (e *Endpoint) try(ctx context.Context, req *upstream.HTTPRequest, target *u
 	})
 }
 
-// Canned is an HTTP service that builds requests and reads replies as a real one does, with Sender in place of the
-// network. It has no timeout, retries or breaker, which would need real time.
-type Canned struct {
+// OfflineService is an HTTP service that builds requests and reads replies as a real one does, with Sender in place
+// of the network. It has no timeout, retries or breaker, which would need real time.
+type OfflineService struct {
 	Spec    *upstream.Spec
 	Version string
 	Sender  http.RoundTripper
 }
 
 // Do implements upstream.HTTPService.
-func (c Canned) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.HTTPResponse, error) {
-	endpoint, err := NewEndpoint(c.Spec, c.Version, c.Sender)
+func (s OfflineService) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.HTTPResponse, error) {
+	endpoint, err := NewEndpoint(s.Spec, s.Version, s.Sender)
 	if err != nil {
 		return nil, upstream.Unavailable("can't be called", err)
 	}
@@ -88,7 +88,7 @@ func (e *Endpoint) resolvePath(req *upstream.HTTPRequest) (*url.URL, bool) {
 }
 
 // resolveLink gives the URL of a request's link, and reports whether it lies under the service's url.
-// The url's own query wins over the link's, and the link's over the step'e.
+// The url's own query wins over the link's, and the link's over the step's.
 func (e *Endpoint) resolveLink(req *upstream.HTTPRequest) (*url.URL, bool) {
 	ref, err := url.Parse(req.Link)
 	if err != nil || ref.User != nil || ref.Opaque != "" {
@@ -105,8 +105,8 @@ func (e *Endpoint) resolveLink(req *upstream.HTTPRequest) (*url.URL, bool) {
 		return nil, false
 	}
 	// A space is the one byte that net/url lets into a query, and that would break the request line.
-	pairs := mergeQueries(e.URL.RawQuery, strings.ReplaceAll(ref.RawQuery, " ", "%20"), req.Query)
-	target.RawQuery, target.Fragment, target.RawFragment = pairs, "", ""
+	target.RawQuery = mergeQueries(e.URL.RawQuery, strings.ReplaceAll(ref.RawQuery, " ", "%20"), req.Query)
+	target.Fragment, target.RawFragment = "", ""
 	return target, true
 }
 

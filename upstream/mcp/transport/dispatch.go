@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"time"
 
@@ -27,11 +28,7 @@ func (m *Mux) dispatch(data []byte) bool {
 			return true
 		}
 	}
-	q := m.trace(&message)
-	if q == nil {
-		q = &m.untraced
-	}
-	m.enqueue(q, &message, len(data))
+	m.enqueue(cmp.Or(m.trace(&message), &m.untraced), &message, len(data))
 	return true
 }
 

@@ -152,11 +152,9 @@ func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x 
 		event, err := events.Next()
 		if err != nil {
 			*at = streamPosition{id: events.LastID, retry: events.Retry, interrupted: !errors.Is(err, protocol.ErrTooLarge)}
-		}
-		if errors.Is(err, io.EOF) {
-			return upstream.BadReply(resp.StatusCode, "ended its stream without an answer", nil)
-		}
-		if err != nil {
+			if errors.Is(err, io.EOF) {
+				return upstream.BadReply(resp.StatusCode, "ended its stream without an answer", nil)
+			}
 			return c.ReadError(resp.StatusCode, err)
 		}
 		if event.Name != "" && event.Name != "message" {

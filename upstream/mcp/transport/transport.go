@@ -51,7 +51,7 @@ type Receiver interface {
 }
 
 var (
-	// ErrSessionGone is the Cause of an *Error when the server says that it does not know the session.
+	// ErrSessionGone is the Cause of an *upstream.Error when the server says that it does not know the session.
 	ErrSessionGone = errors.New("the session is gone")
 	// ErrNoStream means that the server sends nothing outside requests.
 	ErrNoStream = errors.New("the server offers no stream of its own")
