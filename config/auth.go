@@ -4,8 +4,6 @@ import (
 	"net"
 	"net/url"
 	"strings"
-
-	"mcpproxy/config/node"
 )
 
 // Auth says who may call.
@@ -64,16 +62,17 @@ func (c *checker) bearerText(key, value string) {
 }
 
 func (o *OIDC) check(c *checker) {
-	for _, field := range [][2]string{{"issuer", o.Issuer}, {"jwks_url", o.JWKSURL}} {
-		if !c.given(field[0]) {
-			continue
+	checkURL := func(key, value string) {
+		if !c.given(key) {
+			return
 		}
-		c.httpURL(field[0], field[1])
-		if u, err := url.Parse(field[1]); err == nil && u.Scheme == "http" && strings.Contains(u.Hostname(), ".") && !net.ParseIP(u.Hostname()).IsLoopback() {
-			c.d.problems = append(c.d.problems, node.Problem{Pos: c.At(field[0]), Warning: true, Hint: "use https",
-				Message: "auth.oidc." + field[0] + " is plain http, so whoever is on the way to it can forge tokens"})
+		c.httpURL(key, value)
+		if u, err := url.Parse(value); err == nil && u.Scheme == "http" && strings.Contains(u.Hostname(), ".") && !net.ParseIP(u.Hostname()).IsLoopback() {
+			c.d.problems.Warnf(c.At(key), "use https", "auth.oidc.%s is plain http, so whoever is on the way to it can forge tokens", key)
 		}
 	}
+	checkURL("issuer", o.Issuer)
+	checkURL("jwks_url", o.JWKSURL)
 	if c.given("audience") && o.Audience == "" {
 		c.invalid("audience", "", "is empty")
 	}

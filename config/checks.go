@@ -60,8 +60,8 @@ func (c *checker) atMostOne(hint string, keys ...string) int {
 // httpURL checks key's value, which is never shown since it may hold a password.
 func (c *checker) httpURL(key, value string) {
 	u, err := url.Parse(value)
-	switch {
-	case !strings.HasPrefix(strings.ToLower(value), "http://") && !strings.HasPrefix(strings.ToLower(value), "https://"):
+	switch lower := strings.ToLower(value); {
+	case !strings.HasPrefix(lower, "http://") && !strings.HasPrefix(lower, "https://"):
 		c.invalid(key, "write a whole URL, such as https://api.example.com/v1", "must start with http:// or https://")
 	case err != nil || strings.ContainsAny(value, " \t"):
 		c.invalid(key, "check the port, and percent-encode spaces and any % of its own", "is not a valid URL")

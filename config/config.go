@@ -15,7 +15,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
@@ -118,8 +117,8 @@ func (s *Secret) check(c *checker) {
 	case count == 0 && !c.hasUnknown:
 		c.missing("env or file", hint)
 	case count == 1 && s.Env != "" && s.Placeholder != "" && s.value(c.d.constants) == s.Placeholder:
-		c.d.problems = append(c.d.problems, node.Problem{Pos: c.At("env"), Warning: true, Hint: "set it, and remove the placeholder",
-			Message: fmt.Sprintf("%s has only its placeholder, since the variable %s is not set", c.d.path(), s.Env)})
+		c.d.problems.Warnf(c.At("env"), "set it, and remove the placeholder",
+			"%s has only its placeholder, since the variable %s is not set", c.d.path(), s.Env)
 	case count != 1 || s.value(c.d.constants) != "":
 	case c.given("file"):
 		c.invalid("file", "", "is empty")

@@ -46,7 +46,7 @@ func (c *Constants) Resolve(from node.Pos, path string) string {
 // File reads a file named at from. JSON and YAML are parsed, other UTF-8 is a string, and the rest is []byte.
 func (c *Constants) File(from node.Pos, path string) (any, error) {
 	path = c.Resolve(from, path)
-	if isDataFile(path) {
+	if ext := strings.ToLower(filepath.Ext(path)); ext == ".json" || ext == ".yaml" || ext == ".yml" {
 		n, err := c.parseFile(path)
 		return n.Value(), err
 	}
@@ -81,9 +81,4 @@ func (c *Constants) parseFile(path string) (*node.Node, error) {
 		return nil, problems[0]
 	}
 	return n, nil
-}
-
-func isDataFile(path string) bool {
-	ext := strings.ToLower(filepath.Ext(path))
-	return ext == ".json" || ext == ".yaml" || ext == ".yml"
 }

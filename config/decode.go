@@ -105,11 +105,9 @@ func (d *decoder) decode(v reflect.Value, n *node.Node, s *shape, k *key) {
 	}
 	written := n
 	n = d.evaluate(n)
-	if s.form == structForm {
-		d.decodeStruct(v, written, n, s)
-		return
-	}
 	switch {
+	case s.form == structForm:
+		d.decodeStruct(v, written, n, s)
 	case n == nil:
 	case s.isScalar():
 		d.decodeScalar(v, n, s, k)
@@ -178,7 +176,7 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape)
 			continue
 		}
 		if k.required && usable && !c.failed[k.name] {
-			c.missing(k.name, k.name+": "+describeKey(k))
+			c.missing(k.name, k.name+": "+cmp.Or(orList(k.enum), k.doc))
 		}
 		if field := v.FieldByIndex(k.index); k.defaultText != "" {
 			d.decodeAt(k.name, node.Pos{}, field, overrideValue(k.defaultText, node.Pos{}, k.shape), k.shape, k)

@@ -59,6 +59,7 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 // maxComputed stops values that double each other, which cost nothing until they are copied into nodes.
 const maxComputed = 4_000_000
 
+// countParts adds the parts of v to d.computed, and reports whether that is still within the limit.
 func (d *decoder) countParts(v any) bool {
 	d.computed++
 	if d.computed > maxComputed {
@@ -110,9 +111,6 @@ func (d *decoder) define(name string, value any, ok bool) {
 		d.constants.Data[name] = value.(*node.Node).Value()
 	default:
 		return
-	}
-	if d.unavailable == nil {
-		d.unavailable = map[string]bool{}
 	}
 	d.unavailable[d.section()+"."+name] = !ok
 }

@@ -78,9 +78,7 @@ func missingFileHint(path string, from node.Pos, err error) string {
 
 func (in *includer) include(file string, list *node.Node) {
 	var patterns []string
-	before := in.errors
-	in.decodeAt("include", list.Pos, reflect.ValueOf(&patterns).Elem(), list, &shape{form: listForm, elem: &shape{}}, &key{})
-	if in.errors > before {
+	if !in.decodeAt("include", list.Pos, reflect.ValueOf(&patterns).Elem(), list, &shape{form: listForm, elem: &shape{}}, &key{}) {
 		in.failed = true
 		return
 	}

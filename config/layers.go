@@ -115,7 +115,6 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 	for _, f := range over.Fields {
 		fs, fk := s.child(k, f.Key)
 		field, _ := set.Add(node.Field{Key: f.Key, Pos: f.Pos})
-		isBlank := f.Value.Blank()
 		switch {
 		case f.Value.Kind != node.Null:
 			if f.Value.Kind != node.Object || field.Value == nil || field.Value.Kind != node.Object {
@@ -124,9 +123,9 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 			field.Value = overlay(field.Value, f.Value, fs, fk)
 		case s.form == structForm && s.key(f.Key) == nil:
 			field.Value = f.Value // For the decoder to report.
-		case field.Value == nil && (fs.form == nodeForm && !fk.empty && fk.is != "schema" || isBlank && fk.empty):
+		case field.Value == nil && (fs.form == nodeForm && !fk.empty && fk.is != "schema" || f.Value.Blank() && fk.empty):
 			field.Value = f.Value // Nothing is there to remove, so it means what it would in the first layer.
-		case isBlank && s.form == structForm && fs.form >= mapForm:
+		case f.Value.Blank() && s.form == structForm && fs.form >= mapForm:
 			// A section whose lines are all commented out changes nothing.
 		default:
 			field.Value = nil
@@ -170,14 +169,9 @@ func overrideNode(o Override, path []string, base *node.Node, s *shape, k *key) 
 	return &node.Node{Kind: node.Object, Pos: pos, Fields: []node.Field{{Key: name, Pos: pos, Value: overrideNode(o, path[1:], base.Get(name), s, k)}}}
 }
 
-func variableName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune("./-: ", r) {
-			return '_'
-		}
-		return r
-	}, strings.ToLower(name))
-}
+var punctuationToUnderscore = strings.NewReplacer(".", "_", "/", "_", "-", "_", ":", "_", " ", "_")
+
+func variableName(name string) string { return punctuationToUnderscore.Replace(strings.ToLower(name)) }
 
 // overrideValue reads a variable or flag: text for a scalar, and otherwise also JSON or a list with commas.
 func overrideValue(text string, pos node.Pos, s *shape) *node.Node {

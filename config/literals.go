@@ -24,7 +24,7 @@ func hideLiterals(s *node.Sources, n *node.Node, shape *shape, credential bool) 
 	}
 	for _, f := range n.Fields {
 		switch k := shape.keyOrNearest(f.Key); {
-		case k != nil && k.shape.form == nodeForm && !k.credential, k != nil && k.is == "schema":
+		case k != nil && (k.shape.form == nodeForm && !k.credential || k.is == "schema"):
 		case k != nil:
 			hideLiterals(s, f.Value, k.shape, k.credential)
 		case shape.form == mapForm:

@@ -43,7 +43,7 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 		env[name] = value
 	}
 	sources := &node.Sources{}
-	d := &decoder{eval: opts.Eval, constants: &Constants{
+	d := &decoder{eval: opts.Eval, unavailable: map[string]bool{}, constants: &Constants{
 		Data: map[string]any{}, Secrets: map[string]string{}, Sources: sources, settings: map[*node.Node]*node.Node{},
 		Getenv: func(name string) (string, bool) {
 			value, ok := env[name]

@@ -78,8 +78,8 @@ func (d *decoder) checkChoice(n *node.Node, k *key) {
 		return
 	}
 	hint := ""
-	if near := node.Nearest(n.Text, k.enum); near != "" && !n.Secret {
-		hint = node.Suggestion(near)
+	if !n.Secret {
+		hint = node.DidYouMean(n.Text, k.enum)
 	}
 	d.failf(n.Pos, hint, "%s must be %s, not %s", d.path(), orList(k.enum), describe(n))
 }

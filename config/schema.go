@@ -50,7 +50,6 @@ func (w schemaWriter) structSchema(s *shape, whole bool) object {
 
 func (w schemaWriter) schema(s *shape, k *key, whole bool) object {
 	var choices []any
-	text := object{"type": []string{"string", "number", "boolean"}}
 	number := func(kind string) object {
 		if k.positive {
 			return object{"type": kind, "exclusiveMinimum": 0}
@@ -100,7 +99,7 @@ func (w schemaWriter) schema(s *shape, k *key, whole bool) object {
 			choices = append(choices, object{"const": s.word})
 		}
 		if s.short != nil {
-			choices = append(choices, text)
+			choices = append(choices, object{"type": []string{"string", "number", "boolean"}})
 		}
 	}
 	return object{"anyOf": append(choices, reference("expression"), object{"type": "null"})}

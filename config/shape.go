@@ -163,10 +163,10 @@ func (s *shape) isScalar() bool { return s.form < nodeForm }
 
 // child returns the shape and tags of the value under name, where s has the tags k. An unknown key holds free data.
 func (s *shape) child(k *key, name string) (*shape, *key) {
-	if s.form == mapForm {
+	switch s.form {
+	case mapForm:
 		return s.elem, k
-	}
-	if s.form == nodeForm {
+	case nodeForm:
 		return s, k
 	}
 	if k := s.key(name); k != nil {

@@ -1,20 +1,18 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"mcpproxy/config/node"
 )
 
+var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]`)
+
 // standIn gives the text that takes the place of a variable or a secret. It passes for a URL, a header or a key.
 func standIn(name string) string {
-	return "https://" + strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(name)) + ".stand-in-for-unset-value.invalid"
+	return "https://" + notAlphanumeric.ReplaceAllString(strings.ToLower(name), "-") + ".stand-in-for-unset-value.invalid"
 }
 
 // withoutDeployment gives a config less what differs between the machines that run it and means nothing to a
@@ -56,9 +54,6 @@ func without(n *node.Node, keys ...string) *node.Node {
 
 // rewrite copies a map with the values that change gives, and leaves out those that are nil.
 func rewrite(n *node.Node, change func(node.Field) *node.Node) *node.Node {
-	if n == nil {
-		return nil
-	}
 	out := *n
 	out.Fields = nil
 	for _, f := range n.Fields {

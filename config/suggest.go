@@ -140,11 +140,3 @@ func levelBelow(name string, s *shape, depth int) []string {
 	}
 	return near[:min(len(near), 3)]
 }
-
-// describeKey says what to write for a key.
-func describeKey(k *key) string {
-	if len(k.enum) > 0 {
-		return orList(k.enum)
-	}
-	return k.doc
-}

@@ -42,14 +42,13 @@ type Entry[T any] struct {
 type Map[T any] []Entry[T]
 
 // Get returns the value of key. It searches the list: index a large Map before asking it many times.
-func (m Map[T]) Get(key string) (T, bool) {
+func (m Map[T]) Get(key string) (value T, ok bool) {
 	for i := range m {
 		if m[i].Key == key {
 			return m[i].Value, true
 		}
 	}
-	var zero T
-	return zero, false
+	return value, false
 }
 
 // Keys returns the names in order.

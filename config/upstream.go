@@ -106,14 +106,14 @@ func (u *Upstream) checkAddress(c *checker) {
 
 func (u *Upstream) checkCommand(c *checker) {
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
-	switch {
-	case strings.TrimSpace(u.Command) == "":
+	switch words := strings.Fields(u.Command); {
+	case len(words) == 0:
 		c.invalid("command", "name a program, such as npx", "is empty")
 	case strings.Contains(u.Command, "://"):
 		c.invalid("command", "write it under url", "is a URL")
-	case strings.ContainsAny(strings.Fields(u.Command)[0], `/\`):
+	case strings.ContainsAny(words[0], `/\`):
 		// A path may have spaces.
-	case len(strings.Fields(u.Command)) > 1:
+	case len(words) > 1:
 		c.invalid("command", "list its arguments under args, as in command: npx and args: [-y, NAME]", "must be only a program's name or path")
 	}
 	if slices.ContainsFunc(u.Args, hasNUL) {

@@ -45,6 +45,11 @@ func (ps *Problems) Hintf(pos Pos, hint, format string, args ...any) {
 	*ps = append(*ps, Problem{Pos: pos, Message: fmt.Sprintf(format, args...), Hint: hint})
 }
 
+// Warnf adds a warning and its likely fix.
+func (ps *Problems) Warnf(pos Pos, hint, format string, args ...any) {
+	*ps = append(*ps, Problem{Pos: pos, Message: fmt.Sprintf(format, args...), Hint: hint, Warning: true})
+}
+
 // HasErrors reports whether any problem is more than a warning.
 func (ps Problems) HasErrors() bool {
 	return slices.ContainsFunc(ps, func(p Problem) bool { return !p.Warning })

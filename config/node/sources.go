@@ -3,7 +3,6 @@ package node
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -95,8 +94,7 @@ func (s *Sources) Digest(path string) string {
 	if !ok {
 		return ""
 	}
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
+	return fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
 // Holds reports whether a file is one of those that were read, by whatever path.
@@ -109,12 +107,6 @@ func (s *Sources) Holds(file os.FileInfo) bool {
 		}
 	}
 	return false
-}
-
-// Changed reports whether any file's content, or any glob's matches, differ from what was recorded.
-func (s *Sources) Changed() bool {
-	then := s.Snapshot()
-	return !then.Equal(then.Reread())
 }
 
 func (s *Sources) recorded(path string) ([]byte, bool) {
@@ -140,7 +132,7 @@ func (s *Sources) Glob(pattern string) ([]string, error) {
 func GlobFiles(pattern string) ([]string, error) {
 	matches, err := filepath.Glob(pattern)
 	return slices.DeleteFunc(matches, func(path string) bool {
-		if hiddenPart(pattern, path) {
+		if matchedDotName(pattern, path) {
 			return true
 		}
 		info, err := os.Stat(path)
@@ -148,8 +140,8 @@ func GlobFiles(pattern string) ([]string, error) {
 	}), err
 }
 
-// hiddenPart reports whether a wildcard in pattern matched a name in path that starts with a dot.
-func hiddenPart(pattern, path string) bool {
+// matchedDotName reports whether a wildcard in pattern matched a name in path that starts with a dot.
+func matchedDotName(pattern, path string) bool {
 	for ; pattern != path && path != filepath.Dir(path); pattern, path = filepath.Dir(pattern), filepath.Dir(path) {
 		if filepath.Base(path)[0] == '.' && filepath.Base(pattern)[0] != '.' {
 			return true

@@ -19,10 +19,10 @@ func Write(root *Node) ([]byte, error) {
 			out.WriteByte('\n')
 		}
 		data, err := (&Node{Kind: Object, Fields: []Field{section}}).YAML(0)
-		out.Write(data)
 		if err != nil {
 			return nil, fmt.Errorf("writing YAML: %w", err)
 		}
+		out.Write(data)
 	}
 	return out.Bytes(), nil
 }
@@ -35,7 +35,6 @@ func (n *Node) YAML(depth int) ([]byte, error) {
 
 func isMap(f Field) bool { return f.Value.Kind == Object }
 
-// toYAML writes on one line what is short enough, below the level of a route.
 func toYAML(n *Node, depth int) *yaml.Node {
 	out := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
 	switch n.Kind {

@@ -3,10 +3,10 @@ package watch
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -32,9 +32,8 @@ const (
 type Watcher struct {
 	changes chan struct{}
 	watch   chan *node.Sources
-	stop    chan struct{}
+	stop    context.CancelFunc
 	done    chan struct{}
-	once    sync.Once
 
 	// The rest belongs to run.
 	dirs    *directories
@@ -58,11 +57,12 @@ func New() (*Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watching files: %w", err)
 	}
+	ctx, stop := context.WithCancel(context.Background())
 	w := &Watcher{
-		changes: make(chan struct{}, 1), watch: make(chan *node.Sources), stop: make(chan struct{}), done: make(chan struct{}),
+		changes: make(chan struct{}, 1), watch: make(chan *node.Sources), stop: stop, done: make(chan struct{}),
 		dirs: &directories{events: events}, sources: &node.Sources{},
 	}
-	go w.run()
+	go w.run(ctx)
 	return w, nil
 }
 
@@ -80,11 +80,11 @@ func (w *Watcher) Changes() <-chan struct{} { return w.changes }
 
 // Close stops the watcher and waits for it.
 func (w *Watcher) Close() {
-	w.once.Do(func() { close(w.stop) })
+	w.stop()
 	<-w.done
 }
 
-func (w *Watcher) run() {
+func (w *Watcher) run(ctx context.Context) {
 	defer close(w.done)
 	defer func() { _ = w.dirs.events.Close() }()
 	poll, settled := time.NewTicker(pollEvery), time.NewTimer(settleTime)
@@ -101,7 +101,7 @@ func (w *Watcher) run() {
 	}
 	for {
 		select {
-		case <-w.stop:
+		case <-ctx.Done():
 			return
 		case sources := <-w.watch:
 			if sources != w.sources {

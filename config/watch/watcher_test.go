@@ -119,11 +119,11 @@ func TestWatchSeesAChangeMadeBeforeWatch(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "main.yaml")
 	save(t, path, named("a"))
 	_, sources, _ := config.Load(config.Options{Files: []string{path}})
-	if sources.Changed() {
+	if then := sources.Snapshot(); !then.Equal(then.Reread()) {
 		t.Error("it has changed already")
 	}
 	save(t, path, named("b"))
-	if !sources.Changed() {
+	if then := sources.Snapshot(); then.Equal(then.Reread()) {
 		t.Error("it has not changed")
 	}
 	w := startWatching(t, path)

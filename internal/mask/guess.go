@@ -47,12 +47,10 @@ func LooksLikeToken(name, value string) bool {
 	if NamesIdentifier(name) || strings.Contains(value, "://") || strings.ContainsAny(value, "@ ") {
 		return false
 	}
-	for _, word := range longWord.FindAllString(value, -1) {
-		if strings.ContainsAny(word, "0123456789") || word[1:] != strings.ToLower(word[1:]) && word != strings.ToUpper(word) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(longWord.FindAllString(value, -1), func(word string) bool {
+		mixedCase := word[1:] != strings.ToLower(word[1:]) && word != strings.ToUpper(word)
+		return mixedCase || strings.ContainsAny(word, "0123456789")
+	})
 }
 
 // Credentials is values to mask. Secrets are masked everywhere, and Suspected, which may be ordinary data, only in logs

@@ -45,8 +45,7 @@ func read(path string) (servers, root protocol.Object, err error) {
 		// The rest of the error quotes the text, which may be a credential.
 		return nil, nil, fmt.Errorf("%s is not JSON, at %s", path, position.FindString(err.Error()))
 	}
-	root, err = protocol.ParseObject(data)
-	if err != nil {
+	if root, err = protocol.ParseObject(data); err != nil {
 		return nil, nil, fmt.Errorf("%s is not a JSON object in UTF-8 with each key once", path)
 	}
 	servers = slices.Concat(root.Object("mcpServers"), root.Object("servers"), root.Object("mcp").Object("servers"))
@@ -94,15 +93,15 @@ func (im *importer) convert(path string) ([]byte, error) {
 }
 
 func (im *importer) warn(hint, format string, args ...any) {
-	im.problems = append(im.problems, node.Problem{Warning: true, Message: fmt.Sprintf(format, args...), Hint: hint})
+	im.problems.Warnf(node.Pos{}, hint, format, args...)
 }
 
-func address(entry protocol.Object) string {
+func serverURL(entry protocol.Object) string {
 	return cmp.Or(entry.Text("url"), entry.Text("serverUrl"), entry.Text("httpUrl"))
 }
 
 func whyUnusable(entry protocol.Object) string {
-	switch link := address(entry); {
+	switch link := serverURL(entry); {
 	case strings.TrimSpace(entry.Text("command")) != "":
 	case link == "":
 		return "it has neither a command nor a url"
@@ -140,7 +139,7 @@ func (im *importer) upstream(entry protocol.Object) protocol.Object {
 			With("env", im.values(entry.Object("env"))).WithText("cwd", im.value("cwd", home.ReplaceAllString(entry.Text("cwd"), "$${userHome}$1")))
 		entry = entry.Without("command", "args", "env", "cwd")
 	} else {
-		link, auth := im.link(address(entry))
+		link, auth := im.link(serverURL(entry))
 		out = out.WithText("url", link).With("auth", auth).With("headers", im.values(entry.Object("headers")))
 		if cmp.Or(entry.Text("type"), entry.Text("transport")) == "sse" {
 			out = out.WithText("protocol", "sse")

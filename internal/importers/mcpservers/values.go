@@ -49,9 +49,6 @@ func holdsCredential(text string) bool {
 
 // value gives a setting's text for the config: a secret if it looks like a credential, by its name or by itself.
 func (im *importer) value(name, text string) string {
-	if text == "" {
-		return ""
-	}
 	kind := scheme.FindString(text)
 	rest := text[len(kind):]
 	own := reference.ReplaceAllString(rest, "$3") // what is written there, and not only referred to

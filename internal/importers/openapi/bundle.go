@@ -127,12 +127,12 @@ func (b *bundle) selfContained(root *node.Node) *node.Node {
 
 // share gives root with references to named schemas, which it adds to. It gives nil if named schemas can't be used.
 func (b *bundle) share(root, named *node.Node) *node.Node {
-	// Under schemas, any other map would be read as a field list.
-	plain := func(def *definition) bool {
+	// Under schemas, a map is read as a field list unless it is plainly a schema.
+	readsAsFieldList := func(def *definition) bool {
 		kind := text(def.converted.Get("type"))
-		return kind == "object" || kind == "array" || slices.ContainsFunc(def.converted.Fields, func(f node.Field) bool { return f.Value.Kind == node.List })
+		return kind != "object" && kind != "array" && !slices.ContainsFunc(def.converted.Fields, func(f node.Field) bool { return f.Value.Kind == node.List })
 	}
-	if b.truncated || slices.ContainsFunc(b.kept, func(def *definition) bool { return !plain(def) }) {
+	if b.truncated || slices.ContainsFunc(b.kept, readsAsFieldList) {
 		return nil
 	}
 	b.shared = true

@@ -101,10 +101,6 @@ func open(path string, sources *node.Sources) (*document, node.Problems) {
 	return d, d.takeProblems()
 }
 
-func (d *document) warn(at node.Pos, format string, args ...any) {
-	d.problems = append(d.problems, node.Problem{Pos: at, Warning: true, Message: fmt.Sprintf(format, args...)})
-}
-
 func (d *document) takeProblems() (problems node.Problems) {
 	problems, d.problems = d.problems, nil
 	return problems
@@ -124,7 +120,7 @@ func (d *document) file(path string) (*node.Node, error) {
 		return nil, problems[len(problems)-1]
 	}
 	for _, p := range problems {
-		d.warn(p.Pos, "%s", p.Message)
+		d.problems.Warnf(p.Pos, "", "%s", p.Message)
 	}
 	d.files[path] = root
 	return root, nil
@@ -206,7 +202,7 @@ func (d *document) listOperations() {
 			}
 			n := d.resolve(f.Value)
 			if !is(n, node.Object) {
-				d.warn(f.Value.Pos, "%s %s is not an operation, and is left out", strings.ToUpper(f.Key), path.Key)
+				d.problems.Warnf(f.Value.Pos, "", "%s %s is not an operation, and is left out", strings.ToUpper(f.Key), path.Key)
 				continue
 			}
 			op := &operation{node: n, item: item}

@@ -40,7 +40,7 @@ func (d *document) target(n *node.Node) *node.Node {
 	}
 	target, err := d.lookupRef(ref)
 	if err != nil {
-		d.warn(ref.Pos, "%v; any value is accepted there", err)
+		d.problems.Warnf(ref.Pos, "", "%v; any value is accepted there", err)
 	}
 	return target
 }

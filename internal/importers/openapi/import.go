@@ -20,10 +20,11 @@ func Import(path, address string, sources *node.Sources) ([]byte, node.Problems)
 		address = strings.TrimSuffix(address, "/") + server.EscapedPath()
 	} else if address == "" && (server.Hostname() == "" || !strings.HasPrefix(server.Scheme, "http")) {
 		server.Scheme, server.Host = "http", "localhost"
-		problems = append(problems, node.Problem{Warning: true, Message: "the document names no server, so the upstream's url is a guess", Hint: "edit it, or give --url"})
+		problems.Warnf(node.Pos{}, "edit it, or give --url", "the document names no server, so the upstream's url is a guess")
 	}
-	upstream := object(field("type", str("http")), field("url", str(literal(cmp.Or(address, server.String())))))
-	d.setAddress(cmp.Or(address, server.String()))
+	address = cmp.Or(address, server.String())
+	upstream := object(field("type", str("http")), field("url", str(literal(address))))
+	d.setAddress(address)
 	credentials := d.credentials(upstream)
 	named, tools := object(), object()
 	for _, op := range d.operations {
@@ -86,7 +87,7 @@ func (d *document) requirement(schemes *node.Node) []node.Field {
 			}
 		}
 	}
-	if nonEmpty(best) == nil && nonEmpty(schemes) != nil {
+	if best == nil && nonEmpty(schemes) != nil {
 		return []node.Field{field(fields(schemes)[0].Key, list())}
 	}
 	return fields(best)

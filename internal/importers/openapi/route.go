@@ -109,7 +109,7 @@ func (r *request) step() *node.Node {
 	}
 	template := r.path(path)
 	r.addBody(parameters)
-	if _, _, offered := r.successResponse(r.op); len(offered) > 1 || len(offered) == 1 && offered[0].Key != "application/json" {
+	if _, _, offered := r.successResponse(r.op); len(offered) > 1 || len(offered) == 1 && offered[0].Key != jsonType {
 		if mediaType := preferred(offered).Key; isJSON(mediaType) && !strings.Contains(mediaType, "*") && !r.supplied[keyOf("header", "accept")] {
 			set(r.headers, "Accept", str(literal(mediaType)))
 		}

@@ -60,8 +60,6 @@ func (c *converter) complete(def *definition) {
 // Top means that it applies to the same value as the definition that is being converted.
 func (c *converter) convert(n *node.Node, top bool) *node.Node {
 	flat := c.flatten(n)
-	parts := append([]*node.Node{n}, items(n.Get("allOf"))...)
-	i := slices.IndexFunc(parts, func(part *node.Node) bool { return is(part.Get("$ref"), node.String) })
 	if flat == n {
 		return c.keywords(n, top, c.convert)
 	}
@@ -74,7 +72,8 @@ func (c *converter) convert(n *node.Node, top bool) *node.Node {
 		}
 	}
 	source, name := n, ""
-	if i >= 0 {
+	parts := append([]*node.Node{n}, items(n.Get("allOf"))...)
+	if i := slices.IndexFunc(parts, func(part *node.Node) bool { return is(part.Get("$ref"), node.String) }); i >= 0 {
 		name = parts[i].Get("$ref").Text
 		if target := c.target(parts[i]); target != nil && !slices.ContainsFunc(parts, func(part *node.Node) bool { return narrows(part, parts[i]) }) {
 			source = target
@@ -255,10 +254,10 @@ func enum(n, values *node.Node) *node.Node {
 }
 
 func unquoted(v *node.Node, kind string) *node.Node {
-	switch found := protocol.Raw(v.Text).Kind(); {
+	switch raw := protocol.Raw(v.Text); {
 	case kind == "boolean" && (v.Text == "true" || v.Text == "false"):
 		return boolean(isTrue(v))
-	case (kind == "integer" || kind == "number") && found == '0' && protocol.Raw(v.Text).IsValid():
+	case (kind == "integer" || kind == "number") && raw.Kind() == '0' && raw.IsValid():
 		return &node.Node{Kind: node.Number, Text: strings.TrimSpace(v.Text)}
 	}
 	return v
@@ -271,7 +270,7 @@ func (c *converter) pattern(v *node.Node) *node.Node {
 		c.patterns[v.Text] = err
 	}
 	if err != nil {
-		c.warn(v.Pos, "the pattern %q can't be read, and is left to the service to enforce", v.Text)
+		c.problems.Warnf(v.Pos, "", "the pattern %q can't be read, and is left to the service to enforce", v.Text)
 		return nil
 	}
 	return nonEmpty(str(v.Text))

@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -61,8 +60,8 @@ func (r *request) basePathOverride() *node.Node {
 		}
 	}
 	if found == nil {
-		r.problems = append(r.problems, node.Problem{Pos: servers.Pos, Warning: true, Hint: "exclude it here, and give it an upstream with that url",
-			Message: fmt.Sprintf("%q has a server of its own, %q, but is sent to the upstream's url", r.op.Name, text(servers.Items[0].Get("url")))})
+		r.problems.Warnf(servers.Pos, "exclude it here, and give it an upstream with that url",
+			"%q has a server of its own, %q, but is sent to the upstream's url", r.op.Name, text(servers.Items[0].Get("url")))
 	}
 	return found
 }
