@@ -56,16 +56,12 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	if shape := c.shapeOf(tree.Node); condition && shape != nil && shape.Like != nil {
 		c.fail(tree.Node, notBoolean, typeName(shape.Like))
 	}
-	if !c.compilePath(tree.Node) {
-		c.compileProgram(tree, condition)
-	}
+	c.compileTree(tree, condition)
 	if c.err == nil && !c.dynamic && !t.constant {
 		c.foldConstant()
 	}
-	if c.err == nil && condition && t.constant {
-		if _, ok := t.value.(bool); !ok {
-			c.fail(tree.Node, notBoolean, typeName(t.value))
-		}
+	if _, isBoolean := t.value.(bool); condition && t.constant && !isBoolean {
+		c.fail(tree.Node, notBoolean, typeName(t.value))
 	}
 	if c.err == nil {
 		t.styled = c.styled(tree.Node)
@@ -80,11 +76,11 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	return part{value: t, segments: ok && calleeName(call) == "segments", markup: ok && calleeName(call) == "toXML"}, nil
 }
 
-// compilePath builds an expression that is only a path, and so needs no VM.
-func (c *compiler) compilePath(node ast.Node) bool {
-	ref, ok := c.reference(node, false)
-	switch {
-	case !ok:
+// compileTree sets how the template gets its value. An expression that is only a path needs no VM.
+func (c *compiler) compileTree(tree *parser.Tree, condition bool) {
+	switch ref, isPath := c.reference(tree.Node, false); {
+	case !isPath:
+		c.compileProgram(tree, condition)
 	case ref.name == "":
 		c.t.setConstant(ref.value)
 	default:
@@ -93,7 +89,6 @@ func (c *compiler) compilePath(node ast.Node) bool {
 			c.t.path = literal
 		}
 	}
-	return ok
 }
 
 func (c *compiler) compileProgram(tree *parser.Tree, condition bool) {

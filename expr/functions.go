@@ -29,8 +29,8 @@ var functions = map[string]function{
 	"uuid":       {impure: true, call: newUUID},
 	"fake":       {arity: 1, impure: true, call: fake},
 	"example":    {impure: true, call: example},
-	"sha256":     unary(digest),
-	"hmacSHA256": {arity: 2, call: sign},
+	"sha256":     unary(sha256Hex),
+	"hmacSHA256": {arity: 2, call: hmacHex},
 	"bytes":      unary(func(v any) any { return content(v) }),
 	"segments":   unary(segments),
 	"style":      {arity: variadic, call: styleText},
@@ -59,12 +59,12 @@ var functions = map[string]function{
 	"flatten":   {arity: 1, noAlloc: true, call: func(s *Scope, args []any) any { return flatten(s, []any{}, items(args[0])) }},
 }
 
-func digest(v any) any {
+func sha256Hex(v any) any {
 	sum := sha256.Sum256(content(v))
 	return hex.EncodeToString(sum[:])
 }
 
-func sign(_ *Scope, args []any) any {
+func hmacHex(_ *Scope, args []any) any {
 	mac := hmac.New(sha256.New, content(args[0]))
 	mac.Write(content(args[1]))
 	return hex.EncodeToString(mac.Sum(nil))

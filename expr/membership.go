@@ -22,7 +22,7 @@ func (t *Template) Memberships() []Membership { return t.memberships }
 // polarity says whether a part's being true can make the whole condition true (helps) or false (harms).
 type polarity struct{ helps, harms bool }
 
-func (e polarity) negated() polarity { return polarity{e.harms, e.helps} }
+func (p polarity) negated() polarity { return polarity{p.harms, p.helps} }
 
 // membershipFinder walks a condition as it was written.
 type membershipFinder struct {
@@ -42,69 +42,69 @@ func memberships(source string, env *Env) []Membership {
 	return f.found
 }
 
-func (f *membershipFinder) visit(node ast.Node, e polarity) {
+func (f *membershipFinder) visit(node ast.Node, p polarity) {
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
 		if value := f.bound[n.Value]; value != nil {
 			// A let can't read itself, and each name is followed once so that the walk stays short.
 			delete(f.bound, n.Value)
-			f.visit(value, e)
+			f.visit(value, p)
 		}
 	case *ast.VariableDeclaratorNode:
 		f.bound[n.Name] = n.Value
-		f.visit(n.Expr, e)
+		f.visit(n.Expr, p)
 	case *ast.UnaryNode:
-		f.visit(n.Node, e.negated())
+		f.visit(n.Node, p.negated())
 	case *ast.BinaryNode:
-		f.binary(n, e)
+		f.binary(n, p)
 	case *ast.ConditionalNode:
 		switch {
 		case isBool(n.Exp1, true) || isBool(n.Exp2, false):
-			f.visit(n.Cond, e)
+			f.visit(n.Cond, p)
 		case isBool(n.Exp1, false) || isBool(n.Exp2, true):
-			f.visit(n.Cond, e.negated())
+			f.visit(n.Cond, p.negated())
 		default:
 			f.visit(n.Cond, polarity{true, true})
 		}
-		f.visit(n.Exp1, e)
-		f.visit(n.Exp2, e)
+		f.visit(n.Exp1, p)
+		f.visit(n.Exp2, p)
 	case *ast.BuiltinNode:
 		if len(n.Arguments) != 2 || !slices.Contains([]string{"any", "all", "one", "none"}, n.Name) {
 			return
 		}
 		if n.Name == "none" {
-			e = e.negated()
+			p = p.negated()
 		}
 		outer := f.element
 		f.element = n.Arguments[0]
-		f.visit(n.Arguments[1], e)
+		f.visit(n.Arguments[1], p)
 		f.element = outer
 	case *ast.PredicateNode:
-		f.visit(n.Node, e)
+		f.visit(n.Node, p)
 	}
 }
 
-func (f *membershipFinder) binary(n *ast.BinaryNode, e polarity) {
+func (f *membershipFinder) binary(n *ast.BinaryNode, p polarity) {
 	switch n.Operator {
 	case "&&", "and", "||", "or":
-		f.visit(n.Left, e)
-		f.visit(n.Right, e)
+		f.visit(n.Left, p)
+		f.visit(n.Right, p)
 	case "in":
 		// Either "a" in list, or # in ["a", "b"] in a loop over the list.
-		f.record(n.Right, n.Left, e)
-		f.record(n.Left, n.Right, e)
+		f.record(n.Right, n.Left, p)
+		f.record(n.Left, n.Right, p)
 	case "==", "!=":
 		if n.Operator == "!=" {
-			e = e.negated()
+			p = p.negated()
 		}
 		for _, sides := range [][2]ast.Node{{n.Left, n.Right}, {n.Right, n.Left}} {
 			switch _, isItem := sides[0].(*ast.PointerNode); {
 			case isBool(sides[1], true):
-				f.visit(sides[0], e)
+				f.visit(sides[0], p)
 			case isBool(sides[1], false):
-				f.visit(sides[0], e.negated())
+				f.visit(sides[0], p.negated())
 			case isItem:
-				f.record(sides[0], sides[1], e)
+				f.record(sides[0], sides[1], p)
 			}
 		}
 	}
@@ -116,10 +116,10 @@ func isBool(node ast.Node, want bool) bool {
 }
 
 // record adds a membership for each of the texts, if list is a path from a run-time name.
-func (f *membershipFinder) record(list, texts ast.Node, e polarity) {
+func (f *membershipFinder) record(list, texts ast.Node, p polarity) {
 	if ref, ok := f.reference(list); ok && ref.name != "" {
 		for _, item := range f.texts(texts) {
-			f.found = append(f.found, Membership{List: ref.literalPath(), Item: item, Helps: e.helps, Harms: e.harms})
+			f.found = append(f.found, Membership{List: ref.literalPath(), Item: item, Helps: p.helps, Harms: p.harms})
 		}
 	}
 }

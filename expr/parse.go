@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -26,7 +27,6 @@ func Parse(text string, env *Env) (*Template, error) { return parse(text, env, f
 // Condition compiles one boolean expression, written with or without the marker. Its error is an *Error.
 func Condition(text string, env *Env) (*Template, error) {
 	trimmed := strings.TrimSpace(text)
-	start := strings.Index(text, trimmed)
 	if !strings.HasPrefix(trimmed, opener) {
 		p, err := compile(text, 0, env, true)
 		if err != nil && strings.Contains(text, opener) {
@@ -36,7 +36,7 @@ func Condition(text string, env *Env) (*Template, error) {
 	}
 	t, err := parse(trimmed, env, true)
 	if mistake, ok := errors.AsType[*Error](err); ok {
-		mistake.offset += start
+		mistake.offset += strings.Index(text, trimmed)
 	}
 	return t, err
 }
@@ -150,20 +150,17 @@ func byteOffset(text string, runes int) int {
 	return len(text)
 }
 
+var plainSyntaxErrors = map[string]string{
+	"unexpected token EOF":           "the expression ends too soon; add the missing value or bracket",
+	`unexpected token Operator("=")`: "unexpected =; compare with ==",
+	`unexpected token Operator(":")`: "unexpected colon; an object as the body of a loop needs parentheses, as in map(list, ({id: #}))",
+	"literal not terminated":         "a string is never closed; add its closing quote",
+}
+
 func syntaxError(err error, source string, offset int) *Error {
 	message, _, _ := strings.Cut(err.Error(), "\n")
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		message, offset = located.Message, offset+byteOffset(source, located.From)
 	}
-	switch message {
-	case "unexpected token EOF":
-		message = "the expression ends too soon; add the missing value or bracket"
-	case `unexpected token Operator("=")`:
-		message = "unexpected =; compare with =="
-	case `unexpected token Operator(":")`:
-		message = "unexpected colon; an object as the body of a loop needs parentheses, as in map(list, ({id: #}))"
-	case "literal not terminated":
-		message = "a string is never closed; add its closing quote"
-	}
-	return errorAt(offset, "%s", jsonTypeNames.Replace(message))
+	return errorAt(offset, "%s", jsonTypeNames.Replace(cmp.Or(plainSyntaxErrors[message], message)))
 }

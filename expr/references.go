@@ -80,9 +80,8 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 	name := identifier.Value
 	if shape, ok := c.env.Names[name]; ok {
 		ref := &reference{name: name, steps: steps}
-		path := ref.literalPath()
 		c.checkFields(shape, name, steps, members)
-		c.dynamic, c.t.reads = true, append(c.t.reads, path)
+		c.dynamic, c.t.reads = true, append(c.t.reads, ref.literalPath())
 		return ref, true
 	}
 	var field string

@@ -221,11 +221,10 @@ func isText(node ast.Node) bool {
 
 // concatenation leaves a chain of + on text to the VM, so that the caller meters only its result.
 func (c *compiler) concatenation(node ast.Node) ast.Node {
-	if n, ok := node.(*ast.BinaryNode); ok && n.Operator == "+" {
-		if isText(n) {
-			return native("+", c.concatenation(n.Left), c.concatenation(n.Right))
-		}
-	} else if n, ok := node.(*ast.BuiltinNode); ok && n.Name == "string" && len(n.Arguments) == 1 {
+	if n, ok := node.(*ast.BinaryNode); ok && isText(n) {
+		return native("+", c.concatenation(n.Left), c.concatenation(n.Right))
+	}
+	if n, ok := node.(*ast.BuiltinNode); ok && n.Name == "string" && len(n.Arguments) == 1 {
 		return invoke(toText, c.rewrite(n.Arguments[0]))
 	}
 	return c.rewrite(node)

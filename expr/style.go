@@ -75,9 +75,8 @@ func (c *compiler) styled(root ast.Node) *styleCall {
 		c.fail(call, "%v", err)
 	}
 	inner := &compiler{env: c.env, source: c.source, offset: c.offset, t: &Template{source: c.t.source}}
-	if tree.Node = call.Arguments[0]; !inner.compilePath(tree.Node) {
-		inner.compileProgram(tree, false)
-	}
+	tree.Node = call.Arguments[0]
+	inner.compileTree(tree, false)
 	c.err = cmp.Or(c.err, inner.err)
 	return &styleCall{st, inner.t}
 }

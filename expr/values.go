@@ -146,7 +146,7 @@ func timesToText(v any) (_ any, changed bool) {
 }
 
 func hasMethods(v, name any) any {
-	if value := reflect.ValueOf(v); v == nil || !value.MethodByName(name.(string)).IsValid() {
+	if v == nil || !reflect.ValueOf(v).MethodByName(name.(string)).IsValid() {
 		return raise("%s has no method %s; only times and durations have methods, so try %[2]s(x)", typeName(v), name)
 	}
 	return v

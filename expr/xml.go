@@ -68,13 +68,8 @@ func (p *xmlContext) advance(literal string) {
 
 // CheckXML says why the template would not give a well-formed document for every value.
 func (t *Template) CheckXML() error {
-	var (
-		context xmlContext
-		sample  strings.Builder
-	)
-	if text, ok := t.value.(string); ok && t.parts == nil {
-		sample.WriteString(text)
-	}
+	var context xmlContext
+	var sample strings.Builder
 	for _, p := range t.parts {
 		switch {
 		case p.value == nil:
@@ -113,10 +108,8 @@ func (t *Template) XML(s *Scope) ([]byte, error) {
 		text, err := t.Text(s)
 		return []byte(text), err
 	}
-	var (
-		context xmlContext
-		out     bytes.Buffer
-	)
+	var context xmlContext
+	var out bytes.Buffer
 	for _, p := range t.parts {
 		if p.value == nil {
 			context.advance(p.literal)

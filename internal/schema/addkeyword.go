@@ -31,10 +31,7 @@ func (c *compiler) addKeyword(n *Node, m member) {
 	case "oneOf":
 		n.OneOf, n.needsLibrary = subs, true
 	case "type":
-		n.Types, n.readsNumbers = 0, true
-		for _, name := range texts(m.raw) {
-			n.Types |= typeNamed(name)
-		}
+		n.Types, n.readsNumbers = typesNamed(texts(m.raw)), true
 	case "properties":
 		n.Properties, n.ByName = m.subs, make(map[string]*Node, len(m.subs))
 		for _, p := range m.subs {

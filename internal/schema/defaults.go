@@ -1,8 +1,6 @@
 package schema
 
-import (
-	"mcpproxy/internal/protocol"
-)
+import "mcpproxy/internal/protocol"
 
 // maxDefaultDepth is how many defaults may be filled in one inside the other.
 const maxDefaultDepth = 64

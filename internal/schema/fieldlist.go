@@ -9,6 +9,7 @@ import (
 
 // parseSource reads a schema written in the config: a type name, a field list or plain JSON Schema.
 func (c *compiler) parseSource(doc *document) {
+	doc.strict = true
 	object, err := protocol.ParseObject(doc.raw)
 	if doc.raw.Kind() == '{' && err == nil && (isPlain(object) || doc.name != "" && onlyFitsPlain(object)) {
 		c.parsePlain(doc)

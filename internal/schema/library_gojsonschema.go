@@ -63,7 +63,8 @@ func draftFinding(e gojsonschema.ResultError) (finding, bool) {
 	case "number_all_of", "condition_then", "condition_else":
 		return finding{}, false
 	case "invalid_type":
-		return typeFinding(at, strings.Split(strings.Trim(detail("expected"), "[]"), ",")), true
+		expected := strings.Split(strings.Trim(detail("expected"), "[]"), ",")
+		return finding{path: at, keyword: "type", types: typesNamed(expected)}, true
 	case "required":
 		return finding{path: extend(at, detail("property")), keyword: "required"}, true
 	case "missing_dependency":

@@ -40,9 +40,9 @@ func newValidator(compiler *jsonschema.Compiler, address string) (validator, err
 func appendFindings(found []finding, e *jsonschema.ValidationError) []finding {
 	at := e.InstanceLocation
 	add := func(keyword, want string) { found = append(found, finding{path: at, keyword: keyword, want: want}) }
-	addFields := func(keyword, want string, names ...string) {
+	addFields := func(keyword string, names []string) {
 		for _, name := range names {
-			found = append(found, finding{path: extend(at, name), keyword: keyword, want: want})
+			found = append(found, finding{path: extend(at, name), keyword: keyword})
 		}
 	}
 	choices := func() {
@@ -68,15 +68,15 @@ func appendFindings(found []finding, e *jsonschema.ValidationError) []finding {
 	case *kind.Not:
 		add("not", "")
 	case *kind.Type:
-		found = append(found, typeFinding(at, k.Want))
+		found = append(found, finding{path: at, keyword: "type", types: typesNamed(k.Want)})
 	case *kind.Required:
-		addFields("required", "", k.Missing...)
+		addFields("required", k.Missing)
 	case *kind.DependentRequired:
-		addFields("dependency", "", k.Missing...)
+		addFields("dependency", k.Missing)
 	case *kind.Dependency:
-		addFields("dependency", "", k.Missing...)
+		addFields("dependency", k.Missing)
 	case *kind.AdditionalProperties:
-		addFields("additionalProperties", "", k.Properties...)
+		addFields("additionalProperties", k.Properties)
 	case *kind.PropertyNames:
 		// The library lets later fields overwrite this error's location, so only the name can be trusted.
 		found = append(found, finding{keyword: "propertyNames", want: strconv.Quote(shorten(k.Property))})

@@ -80,14 +80,6 @@ var messages = map[string]string{
 	"ambiguous":            "must match exactly one of the allowed forms, but matches several",
 }
 
-func typeFinding(path, want []string) finding {
-	f := finding{path: path, keyword: "type"}
-	for _, name := range want {
-		f.types |= typeNamed(name)
-	}
-	return f
-}
-
 // explainChoices says why a value fits no choice of an anyOf or a oneOf. It reports on the choices that the sender
 // probably meant: those of the right type, and among them those whose tag (an enum or a const) matches.
 func explainChoices(at []string, choices [][]finding) []finding {

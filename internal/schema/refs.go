@@ -27,12 +27,12 @@ func (c *compiler) registerIDs(n *Node, object protocol.Object) {
 			c.report(n, []string{key}, fmt.Sprintf("%q must be a URL", key), "")
 		} else {
 			n.resource, n.base = n, id
-			n.doc.addTarget(target{id: id.String()}, n)
+			n.doc.targets[target{id: id.String()}] = n
 		}
 	}
 	for _, name := range []string{anchor, object.Text("$anchor"), object.Text("$dynamicAnchor")} {
 		if name != "" {
-			n.doc.addTarget(target{resource: n.resource, fragment: name}, n)
+			n.doc.targets[target{resource: n.resource, fragment: name}] = n
 		}
 	}
 }
@@ -42,13 +42,6 @@ func (n *Node) absolute(address string) (*url.URL, error) {
 		return (&url.URL{Scheme: "file", Path: "/"}).Parse(address)
 	}
 	return n.base.Parse(address)
-}
-
-func (d *document) addTarget(t target, to *Node) {
-	if d.targets == nil {
-		d.targets = map[target]*Node{}
-	}
-	d.targets[t] = to
 }
 
 // link finds what a node's reference stands for.
@@ -122,7 +115,8 @@ func (c *compiler) resource(n *Node, address string) (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		doc = &document{set: c.set, dir: filepath.Dir(path), raw: data, dialect: draft2020, file: path, via: n}
+		doc = c.set.newDocument(Source{JSON: data, Dir: filepath.Dir(path)})
+		doc.file, doc.via = path, n
 		c.set.files[path] = doc
 		c.parsePlain(doc)
 	}
@@ -163,7 +157,7 @@ func (c *compiler) locate(resource *Node, fragment string) *Node {
 		return nil
 	}
 	n := c.newNode(doc, resource, keys, raw)
-	doc.addTarget(target{resource: resource, fragment: fragment}, n)
+	doc.targets[target{resource: resource, fragment: fragment}] = n
 	c.parseSchema(n)
 	return n
 }
@@ -172,7 +166,7 @@ func pathTarget(path []string) target { return target{fragment: fmt.Sprintf("%q"
 
 // index makes every subschema of a document findable by its path. The zero target marks it as done.
 func (d *document) index() {
-	d.addTarget(target{}, d.root)
+	d.targets[target{}] = d.root
 	for _, n := range reach(d.root, func(n *Node, visit func(*Node)) {
 		for _, m := range n.members {
 			for _, sub := range m.subs {

@@ -144,11 +144,9 @@ func (n *Node) fields(depth int, remaining *int) (fields []Field, closed bool) {
 			fields = append(fields, f)
 		}
 	}
-	for _, part := range parts {
-		for _, name := range part.Required {
-			if i, ok := place[name]; ok {
-				fields[i].Required = true
-			}
+	for _, name := range RequiredNames(parts) {
+		if i, ok := place[name]; ok {
+			fields[i].Required = true
 		}
 	}
 	return fields, closed

@@ -66,7 +66,7 @@ func NewSet(options Options) (*Set, []Problem) {
 	s := &Set{options: options, named: map[string]*document{}, files: map[string]*document{}, compiled: map[sourceKey]outcome{}}
 	docs := make([]*document, len(options.Named))
 	for i, src := range options.Named {
-		docs[i] = s.configDocument(src)
+		docs[i] = s.newDocument(src)
 		s.named[src.Name] = docs[i]
 	}
 	c := compiler{set: s}
@@ -77,8 +77,8 @@ func NewSet(options Options) (*Set, []Problem) {
 	return s, c.problems
 }
 
-func (s *Set) configDocument(src Source) *document {
-	return &document{set: s, name: src.Name, dir: src.Dir, raw: src.JSON, dialect: draft2020, strict: true}
+func (s *Set) newDocument(src Source) *document {
+	return &document{set: s, name: src.Name, dir: src.Dir, raw: src.JSON, dialect: draft2020, targets: map[target]*Node{}}
 }
 
 // Compile compiles a schema written in the config. It gives nil if there are problems.
@@ -88,7 +88,7 @@ func (s *Set) Compile(src Source) (*Schema, []Problem) {
 	key := sourceKey{string(src.JSON), src.Dir}
 	done, ok := s.compiled[key]
 	if !ok {
-		c, doc := compiler{set: s}, s.configDocument(Source{JSON: src.JSON, Dir: src.Dir})
+		c, doc := compiler{set: s}, s.newDocument(Source{JSON: src.JSON, Dir: src.Dir})
 		c.parseSource(doc)
 		c.finish()
 		done.problems = c.problems
@@ -110,7 +110,7 @@ func CompilePublished(raw protocol.Raw) (*Schema, error) { return compileAlone(r
 func compileAlone(raw protocol.Raw, skipFormats bool) (*Schema, error) {
 	s, _ := NewSet(Options{})
 	s.skipDefaults, s.skipFormats = true, skipFormats
-	c, doc := compiler{set: s}, &document{set: s, raw: raw, dialect: draft2020}
+	c, doc := compiler{set: s}, s.newDocument(Source{JSON: raw})
 	c.parsePlain(doc)
 	c.finish()
 	if len(c.problems) > 0 {

@@ -35,6 +35,13 @@ func typeNamed(name string) Types {
 	return 0
 }
 
+func typesNamed(names []string) (t Types) {
+	for _, name := range names {
+		t |= typeNamed(name)
+	}
+	return t
+}
+
 // Names gives the types as the "type" keyword spells them.
 func (t Types) Names() (names []string) {
 	if t&FractionType != 0 {

@@ -39,13 +39,13 @@ func (c *comparer) coversType(from, to schemaSet) []schema.Violation {
 	best := c.change("one of its forms is no longer accepted", "may now have a new form")
 	for rank, i := range candidates {
 		found := c.try(from, to.choose(i))
-		if len(found) == 0 && ambiguous {
+		switch {
+		case len(found) == 0 && ambiguous:
 			return []schema.Violation{{Message: `its "oneOf" ` + cannotCompare + ": a value may now match several choices"}}
-		}
-		if rank == 0 || len(found) < len(best) {
-			if best = found; len(best) == 0 {
-				break
-			}
+		case len(found) == 0:
+			return nil
+		case rank == 0 || len(found) < len(best):
+			best = found
 		}
 	}
 	return best
@@ -62,9 +62,8 @@ func (c *comparer) disjoint(a, b schemaSet, byField bool) bool {
 		return true
 	}
 	for _, pair := range [...][2]schemaSet{{a, b}, {b, a}} {
-		other := pair[1].nodes
 		if values, ok := c.finiteValues(pair[0]); ok {
-			return !slices.ContainsFunc(values, func(v any) bool { return c.FitsAll(other, v) })
+			return !slices.ContainsFunc(values, func(v any) bool { return c.FitsAll(pair[1].nodes, v) })
 		}
 	}
 	return byField && a.types == schema.ObjectType && slices.ContainsFunc(schema.RequiredNames(a.nodes), func(name string) bool {

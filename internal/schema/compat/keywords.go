@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"slices"
@@ -159,14 +160,6 @@ func (c *comparer) coversObject(from, to []*schema.Node) []schema.Violation {
 
 // coversOtherFields compares what is asked of the fields that neither set names.
 func (c *comparer) coversOtherFields(from, to []*schema.Node) (found []schema.Violation) {
-	check := func(a, b []*schema.Node) {
-		switch {
-		case setOf(b...).types != 0:
-			found = append(found, c.comparePart("*", a, b)...)
-		case !c.results && setOf(a...).types != 0:
-			found = append(found, schema.Violation{Message: "no longer accepts fields that it does not name"})
-		}
-	}
 	// others gives the schemas that are sure to apply to a name that matches source, or with "" no pattern.
 	others := func(n *schema.Node, source string) *schema.Node {
 		for _, p := range n.Patterns {
@@ -186,12 +179,14 @@ func (c *comparer) coversOtherFields(from, to []*schema.Node) (found []schema.Vi
 		}
 	}
 	for _, source := range schema.Distinct(sources) {
-		check(schema.Collect(from, func(n *schema.Node) *schema.Node { return others(n, source) }), schema.Collect(to, func(n *schema.Node) *schema.Node {
-			if sure := others(n, source); sure != nil {
-				return sure
-			}
-			return n.Additional
-		}))
+		a := schema.Collect(from, func(n *schema.Node) *schema.Node { return others(n, source) })
+		b := schema.Collect(to, func(n *schema.Node) *schema.Node { return cmp.Or(others(n, source), n.Additional) })
+		switch {
+		case setOf(b...).types != 0:
+			found = append(found, c.comparePart("*", a, b)...)
+		case !c.results && setOf(a...).types != 0:
+			found = append(found, schema.Violation{Message: "no longer accepts fields that it does not name"})
+		}
 	}
 	return found
 }

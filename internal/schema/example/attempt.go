@@ -91,12 +91,8 @@ func (b *builder) chooseBranch(a *attempt, at *location, choices []*schema.Node)
 }
 
 func (b *builder) chooseType(a *attempt, at *location) schema.Types {
-	var open []schema.Types
-	for _, t := range [...]schema.Types{schema.StringType, schema.FractionType, schema.IntegerType, schema.BooleanType, schema.ObjectType, schema.ArrayType, schema.NullType} {
-		if a.types&t != 0 {
-			open = append(open, t)
-		}
-	}
+	open := []schema.Types{schema.StringType, schema.FractionType, schema.IntegerType, schema.BooleanType, schema.ObjectType, schema.ArrayType, schema.NullType}
+	open = slices.DeleteFunc(open, func(t schema.Types) bool { return a.types&t == 0 })
 	if len(open) == 0 {
 		return 0
 	}

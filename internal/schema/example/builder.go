@@ -127,10 +127,10 @@ func (b *builder) value(g goal, at *location) (any, *unsatisfiable) {
 
 // optional is like value, but a failure leaves enough steps for the rest of the example.
 func (b *builder) optional(g goal, at *location) (any, bool) {
-	kept, refusal := max(b.Steps-b.Steps/8, 0), b.Stopped
+	kept, stopped := max(b.Steps-b.Steps/8, 0), b.Stopped
 	b.Steps -= kept
 	v, failure := b.value(g, at)
-	b.Steps, b.Stopped = b.Steps+kept, refusal
+	b.Steps, b.Stopped = b.Steps+kept, stopped
 	return v, failure == nil
 }
 

@@ -108,18 +108,17 @@ var (
 // Greedy lets the first repetition take all the length that is to spare.
 func (b *builder) textMatching(p *schema.Pattern, length int, greedy bool) string {
 	source := "[a-z]*"
-	greedy = greedy || p == nil
 	if p != nil {
 		source = p.Source
-		if p.Backtracks() {
-			source = codePoint.ReplaceAllString(lookaround.ReplaceAllString(source, ""), `\x{$1$2}`)
-		}
+	}
+	if p.Backtracks() {
+		source = codePoint.ReplaceAllString(lookaround.ReplaceAllString(source, ""), `\x{$1$2}`)
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
 		return b.word()
 	}
-	s := regexpWriter{builder: b, spare: length - shortest(tree), greedy: greedy, anyPrintable: p.Backtracks()}
+	s := regexpWriter{builder: b, spare: length - shortest(tree), greedy: greedy || p == nil, anyPrintable: p.Backtracks()}
 	s.write(tree)
 	return string(s.out)
 }
