@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -126,14 +127,12 @@ func readParams(cmd *cobra.Command, args []string) (protocol.Object, error) {
 			return nil, err
 		}
 	}
-	err := text.Format()
-	if err == nil {
-		var params protocol.Object
-		if params, err = protocol.ParseObject(text); err == nil {
-			return params, nil
-		}
+	formatErr := text.Format()
+	params, parseErr := protocol.ParseObject(text)
+	if err := cmp.Or(formatErr, parseErr); err != nil {
+		return nil, fmt.Errorf(`params must be a JSON object, such as '{"query": "mcp"}': %s`, strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
-	return nil, fmt.Errorf(`params must be a JSON object, such as '{"query": "mcp"}': %s`, strings.TrimPrefix(err.Error(), "jsontext: "))
+	return params, nil
 }
 
 func printResult(cmd *cobra.Command, method string, result routes.Result) error {

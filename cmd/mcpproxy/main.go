@@ -73,7 +73,6 @@ func buildVersion() string {
 	return cmp.Or(version, "dev")
 }
 
-// printLine prints a line on a command's standard output.
 func printLine(cmd *cobra.Command, text any) error {
 	_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
 	return err

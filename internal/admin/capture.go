@@ -44,10 +44,8 @@ type message struct {
 }
 
 func keep(data []byte, limit int) body {
-	if len(data) <= limit {
-		return body{data: bytes.Clone(data), size: len(data)}
-	}
-	return body{data: bytes.Clone(data[:min(len(data), limit+margin)]), size: len(data), cut: true}
+	kept := data[:min(len(data), limit+margin)]
+	return body{data: bytes.Clone(kept), size: len(data), cut: len(data) > limit}
 }
 
 func (b *body) mask(masker *mask.Masker) {

@@ -12,7 +12,6 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// The bounds of the journal.
 const (
 	maxCalls = 1000
 	// maxSteps and maxExchanges are for each call. Its top-level steps are kept beyond maxSteps.
@@ -152,7 +151,7 @@ func (j *Journal) Clear() {
 	}
 }
 
-// find gives the entry with an id, or nil.
+// find gives nil for a call that has been cleared or pushed out.
 func (j *Journal) find(id uint64) *entry {
 	if e := j.slots[id%maxCalls].Load(); e != nil && e.ID == id && id > j.cleared.Load() {
 		return e

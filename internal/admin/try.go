@@ -76,7 +76,7 @@ func parseTryRequest(data []byte) (a tryRequest, params protocol.Object, err err
 		err = errors.New("kind must be method, tool, prompt, resource or notification")
 	case a.Params != nil && a.Params.Kind() != '{':
 		err = errors.New("params must be an object")
-	case a.Params != nil:
+	default:
 		params, err = protocol.ParseObject(a.Params)
 	}
 	return a, params, err

@@ -166,12 +166,11 @@ func (u *fakeUpstream) Call(ctx context.Context, call *upstream.Call) (*upstream
 	if err != nil {
 		return nil, rest.NetworkError(err)
 	}
-	for _, notice := range reply.Notifications {
-		if call.Listener == nil {
-			break
-		}
-		if err := call.Listener.Notified(notice.Method, object(notice.Params), nil); err != nil {
-			return nil, err
+	if call.Listener != nil {
+		for _, notice := range reply.Notifications {
+			if err := call.Listener.Notified(notice.Method, object(notice.Params), nil); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if e := reply.Error; e != nil {

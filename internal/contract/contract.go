@@ -60,10 +60,9 @@ func Of(plan *routes.Plan) *Contract {
 	}
 	for _, compiled := range plan.Routes {
 		route := compiled.Info()
-		if !route.Live || c.find(route.Kind, route.Name) != nil {
-			continue
+		if route.Live && c.find(route.Kind, route.Name) == nil {
+			c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
 		}
-		c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
 	}
 	for _, e := range plan.Config.Upstreams {
 		if e.Value.Type == "mcp" && e.Value.Expose != nil {
@@ -73,7 +72,6 @@ func Of(plan *routes.Plan) *Contract {
 	return c
 }
 
-// expose adds an upstream's patterns.
 func (c *Contract) expose(upstream string, decl *config.Expose) {
 	allow := ""
 	if decl.Allow != nil {

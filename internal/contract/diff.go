@@ -105,8 +105,8 @@ func (d *differ) route(old, now *routes.RouteInfo) {
 
 // errorCodes leaves out the codes that come with a change that has a line of its own.
 func errorCodes(route *routes.RouteInfo) (codes []string) {
+	implied := []int{0, protocol.CodeInvalidParams, protocol.CodeMissingCapability, protocol.CodeForbidden}
 	for _, f := range route.Failures {
-		implied := []int{0, protocol.CodeInvalidParams, protocol.CodeMissingCapability, protocol.CodeForbidden}
 		if text := strconv.Itoa(f.Code); !slices.Contains(implied, f.Code) && !slices.Contains(codes, text) {
 			codes = append(codes, text)
 		}

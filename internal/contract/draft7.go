@@ -3,7 +3,6 @@ package contract
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"mcpproxy/internal/protocol"
 )
@@ -42,7 +41,7 @@ func draft7(raw protocol.Raw, suffix string) protocol.Raw {
 	for i, m := range s {
 		switch m.Name {
 		case "$ref":
-			s[i].Value = protocol.Quote("#/components/schemas/" + strings.TrimPrefix(s.Text("$ref"), defsPrefix) + suffix)
+			s[i].Value = protocol.Quote("#/components/schemas/" + refName(s) + suffix)
 		case "items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else",
 			"unevaluatedItems", "unevaluatedProperties", "contentSchema":
 			s[i].Value = convert(m.Value)

@@ -11,8 +11,6 @@ import (
 
 // The functions in this file read schemas in the form that Schema.Bundled gives.
 
-const defsPrefix = "#/$defs/"
-
 type field struct {
 	name     string
 	schema   protocol.Raw
@@ -31,7 +29,7 @@ func allOfParts(s, defs protocol.Object) []protocol.Object {
 	return parts
 }
 
-func refName(s protocol.Object) string { return strings.TrimPrefix(s.Text("$ref"), defsPrefix) }
+func refName(s protocol.Object) string { return strings.TrimPrefix(s.Text("$ref"), "#/$defs/") }
 
 // fieldsOf gives the properties that a schema names or requires, in the author's order.
 func fieldsOf(s, defs protocol.Object) (fields []field) {

@@ -86,5 +86,4 @@ func code(text string) string {
 	return fence + text + fence
 }
 
-// codeList gives texts as code spans, with commas between them.
 func codeList(texts []string) string { return strings.Join(mapSlice(texts, code), ", ") }

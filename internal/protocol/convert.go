@@ -84,10 +84,8 @@ func Shorten(text string, limit int) string {
 
 // ArgumentsSchema gives a prompt's listed arguments as a schema.
 func ArgumentsSchema(arguments []Raw) Raw {
-	var (
-		properties Object
-		required   []Raw
-	)
+	var properties Object
+	var required []Raw
 	for _, raw := range arguments {
 		argument, _ := ParseObject(raw) // what is no map has no name
 		name := argument.Text("name")

@@ -89,7 +89,7 @@ func (r Revision) withoutNewerFields(entry Object) Object {
 
 func (r Revision) tool(tool Object) Object {
 	// Only the modern era has results that are not objects, and toolResult wraps those.
-	if output := tool.Get("outputSchema"); output != nil && (r < Rev20250618 || tool.Object("outputSchema").Text("type") != "object") {
+	if r < Rev20250618 || tool.Object("outputSchema").Text("type") != "object" {
 		tool = tool.Without("outputSchema")
 	}
 	tool = objectProperties(tool, "inputSchema")

@@ -1,8 +1,6 @@
 package protocol
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // Append writes the message as one line of JSON.
 func (m *Message) Append(dst []byte) []byte {

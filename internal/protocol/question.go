@@ -85,11 +85,8 @@ func Refusal(e *Error) Raw { return Object{{refusalKey, e.Object().Raw()}}.Raw()
 // RefusalOf gives the error that an answer stands for, or nil.
 func RefusalOf(answer Raw) *Error {
 	fields, _ := ParseObject(answer)
-	if raw := fields.Get(refusalKey); raw != nil {
-		e, _ := parseError(raw)
-		return e
-	}
-	return nil
+	e, _ := parseError(fields.Get(refusalKey))
+	return e
 }
 
 // CanAsk is false for a form that needs a multiple choice, in a revision that has none.

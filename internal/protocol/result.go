@@ -4,10 +4,8 @@ import "fmt"
 
 // CheckResult says what a client would find wrong with a result that an operator wrote out in full.
 func CheckResult(method string, result Object) error {
-	var (
-		key   string
-		check func(Object) error
-	)
+	var key string
+	var check func(Object) error
 	switch method {
 	case MethodCallTool:
 		key, check = "content", checkContent

@@ -21,8 +21,6 @@ type Raw = jsontext.Value
 // Number is a number that neither int nor float64 would write back as it was read: 1.10, 1e3 or 25 digits.
 type Number = stdjson.Number
 
-var errTrailing = errors.New("unexpected text after the JSON value")
-
 // reader is a reusable decoder over bytes in memory, which it reads in place.
 type reader struct {
 	jsontext.Decoder
@@ -62,7 +60,7 @@ func (r *reader) raw() (Raw, error) {
 
 func (r *reader) end() error {
 	if len(bytes.TrimLeft(r.data[r.InputOffset():], " \t\r\n")) > 0 {
-		return errTrailing
+		return errors.New("unexpected text after the JSON value")
 	}
 	return nil
 }

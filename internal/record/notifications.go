@@ -18,7 +18,6 @@ type notificationLog struct {
 	mu            sync.Mutex // guards all below while the call runs, and keeps the order recorded the order sent
 	notifications []protocol.Raw
 	size          int
-	overflowed    bool
 }
 
 // Send implements routes.Peer.
@@ -30,8 +29,7 @@ func (w *notificationLog) Send(m *protocol.Message) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.size += notice.Size()
-	w.overflowed = w.size > maxNotificationBytes
-	if !w.overflowed {
+	if w.size <= maxNotificationBytes {
 		w.notifications = append(w.notifications, notice.Raw())
 	}
 	if w.peer == nil {

@@ -97,11 +97,11 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 	w.peer, req.Peer, req.Kept = req.Peer, w, true
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		req.Peer = w.peer
-		switch {
+		switch code := engine.Code(result, problem); {
 		case result.Pending != nil:
 			r.suspend(result.Pending.State, w)
-		case result.Refused() || engine.Code(result, problem) == protocol.CodeMissingCapability: // another caller would get past it
-		case !result.Dropped && ctx.Err() == nil && engine.Code(result, problem) != protocol.CodeCancelled:
+		case result.Refused() || code == protocol.CodeMissingCapability: // another caller would get past it
+		case !result.Dropped && ctx.Err() == nil && code != protocol.CodeCancelled:
 			r.record(route, name, req, w, result, problem)
 		}
 	}
@@ -134,7 +134,7 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case w.overflowed:
+	case w.size > maxNotificationBytes:
 		r.omit("a call with too many notifications")
 	case err != nil:
 		r.omit(err.Error())

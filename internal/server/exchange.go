@@ -110,13 +110,11 @@ func (x *exchange) prepareLegacy() *protocol.Error {
 	switch {
 	case named != "" && !named.Known() && x.msg.Method != protocol.MethodInitialize:
 		return unsupportedVersion(named)
-	case named.Known() && named.Modern() && x.session == nil:
-		x.revision = named
-		if x.msg.IsRequest() {
-			return invalidMeta(protocol.MetaVersion, "is required in revision "+string(named))
-		}
 	case named.Known():
 		x.revision = named
+		if named.Modern() && x.session == nil && x.msg.IsRequest() {
+			return invalidMeta(protocol.MetaVersion, "is required in revision "+string(named))
+		}
 	}
 	if x.session != nil {
 		x.revision, x.req.Client, x.req.LogLevel = x.session.revision, x.session.client, x.session.logLevel

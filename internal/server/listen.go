@@ -48,10 +48,8 @@ func (d *dispatcher) openSessionStream(session *session, req routes.Request) (*s
 // relay sends a stream's changes to the client that made req, each with meta, until the stream ends. Over HTTP it also
 // ends when the caller's credential expires or a reload withdraws it. Session, unless nil, is kept from expiring.
 func (d *dispatcher) relay(ctx context.Context, stream *subscriptions.Stream, req *routes.Request, client routes.Peer, meta protocol.Object, session *session) {
-	var (
-		touch, expiry <-chan time.Time
-		reloaded      chan struct{} // of the settings that the caller was last checked against
-	)
+	var touch, expiry <-chan time.Time
+	var reloaded chan struct{} // of the settings that the caller was last checked against
 	authorized := func() bool {
 		now := d.live.settings()
 		if req.Header == nil || reloaded == now.replaced {

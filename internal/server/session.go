@@ -71,7 +71,7 @@ var errNoSession = errors.New("no such session")
 // load finds a caller's session, and counts that as using it.
 func (s *sessions) load(ctx context.Context, id, caller string, ttl time.Duration) (*session, error) {
 	found := &session{id: id, ttl: ttl}
-	data, err := s.live.settings().sessions.Touch(ctx, store.Key{Group: found.id}, ttl)
+	data, err := s.live.settings().sessions.Touch(ctx, store.Key{Group: id}, ttl)
 	if err != nil {
 		return nil, err
 	}
