@@ -54,9 +54,9 @@ func (r *Recorder) snapshot() *document {
 func (d *document) render() ([]byte, error) {
 	d.WriteString("# Written by mcpproxy serve --record. To replay it: mcpproxy serve -c FILE\n")
 	for _, what := range d.omitted {
-		fmt.Fprintf(d, "# Left out: %q\n", what)
+		fmt.Fprintf(&d.Buffer, "# Left out: %q\n", what)
 	}
-	fmt.Fprintf(d, "recording: %d\n", config.RecordingFormat)
+	fmt.Fprintf(&d.Buffer, "recording: %d\n", config.RecordingFormat)
 	d.writeIdentity()
 	for _, kind := range protocol.Kinds() {
 		seen := map[string]bool{}
@@ -66,7 +66,7 @@ func (d *document) render() ([]byte, error) {
 				continue
 			}
 			if len(seen) == 0 {
-				fmt.Fprintf(d, "\n%ss:\n", kind)
+				fmt.Fprintf(&d.Buffer, "\n%ss:\n", kind)
 			}
 			seen[route.name] = true
 			d.writeRoute(route)
@@ -90,7 +90,7 @@ func (d *document) writeSettings(settings protocol.Object) {
 	for _, m := range settings {
 		n, err := d.redacted(m.Value)
 		if err != nil {
-			fmt.Fprintf(d, "  # Left out of %q: %v\n", d.maskText(m.Name), err)
+			fmt.Fprintf(&d.Buffer, "  # Left out of %q: %v\n", d.maskText(m.Name), err)
 			continue
 		}
 		// In a setting, "${" would be evaluated, or taken for a shell variable.
@@ -114,7 +114,7 @@ func (d *document) writeRoute(route recordedRoute) {
 	for _, reply := range route.replies {
 		d.indent("      - ", "        ", reply.text)
 		if reply.superseded && reply.times > 1 {
-			fmt.Fprintf(d, "        times: %d\n", reply.times)
+			fmt.Fprintf(&d.Buffer, "        times: %d\n", reply.times)
 		}
 	}
 }
@@ -129,7 +129,7 @@ func (d *document) listed(route recordedRoute) *node.Node {
 	}
 	n, err := d.redacted(entry.Raw())
 	if err != nil {
-		fmt.Fprintf(d, "  # Left out of what is listed: %v\n", err)
+		fmt.Fprintf(&d.Buffer, "  # Left out of what is listed: %v\n", err)
 		return &node.Node{Kind: node.Object}
 	}
 	return n
