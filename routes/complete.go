@@ -44,7 +44,7 @@ func (c *compiler) completers(route *Route) map[string]*Route {
 	return completers
 }
 
-// suggest answers with the choices that begin with what was typed, in any letter case.
+// suggest responds with the choices that begin with what was typed, in any letter case.
 func suggest(n *template.Names, e config.Entry[*node.Node]) engine.Action {
 	choices, _ := template.Typed(n, e.Value, cmp.Or(e.Value, &node.Node{}).Pos, choiceTexts)
 	return func(r *engine.Runner) (any, error) {
@@ -54,7 +54,7 @@ func suggest(n *template.Names, e config.Entry[*node.Node]) engine.Action {
 		}
 		typed := strings.ToLower(r.Params.Object("argument").Text("value"))
 		values = slices.DeleteFunc(values, func(text any) bool { return !strings.HasPrefix(strings.ToLower(text.(string)), typed) })
-		return nil, &engine.Answer{Value: completion(values), HasValue: true}
+		return nil, &engine.Return{Value: completion(values), HasValue: true}
 	}
 }
 

@@ -33,7 +33,7 @@ type RouteInfo struct {
 	Live, Mocked bool
 	// Listed is false for "listed: false", and Acts for a notification that is only declared.
 	Listed, Acts bool
-	// GivesWhole means that it may answer with a protocol result in place of a value.
+	// GivesWhole means that it may respond with a protocol result in place of a value.
 	GivesWhole bool
 	// Version is equal for two routes that were compiled from the same text, schemas and guard.
 	Version string
@@ -147,8 +147,7 @@ func (t *Table) ResetState(ctx context.Context, mock bool) error {
 }
 
 // Names gives the names of the routes of one kind, exposed ones and method patterns included.
-func (t *Table) Names(kind protocol.Kind) []string {
-	var names []string
+func (t *Table) Names(kind protocol.Kind) (names []string) {
 	for _, route := range t.index.all {
 		if route.Kind == kind {
 			names = append(names, route.Name)
@@ -162,7 +161,7 @@ func (t *Table) Names(kind protocol.Kind) []string {
 	return names
 }
 
-// Lookup gives the route that would answer for a name, or nil.
+// Lookup gives the route that would serve a name, or nil.
 func (t *Table) Lookup(kind protocol.Kind, name string) *Route {
 	if kind == protocol.Resource {
 		route, _ := t.resource(name)
@@ -178,9 +177,9 @@ func (t *Table) Lookup(kind protocol.Kind, name string) *Route {
 	return route
 }
 
-// Find gives the kind of thing that a typed name most likely means: what has that name, or else a method if it
+// GuessKind gives the kind of thing that a typed name most likely means: what has that name, or else a method if it
 // has a slash and a tool if not.
-func (t *Table) Find(name string) protocol.Kind {
+func (t *Table) GuessKind(name string) protocol.Kind {
 	for _, kind := range protocol.Kinds() {
 		if t.index.find(kind, name) != nil {
 			return kind

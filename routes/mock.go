@@ -27,16 +27,14 @@ func (m Mocks) All() bool { return slices.Contains(m, "*") }
 
 // covers also matches a method and its tool by each other's name.
 func (m Mocks) covers(route *Route) bool {
-	if protocol.MatchAny(m, route.Name) {
-		return true
-	}
-	return route.Decl != nil && route.Decl.AsTool != "" && (protocol.MatchAny(m, route.Decl.AsTool) || protocol.MatchAny(m, route.method))
+	paired := route.Decl != nil && route.Decl.AsTool != ""
+	return protocol.MatchAny(m, route.Name) || paired && (protocol.MatchAny(m, route.Decl.AsTool) || protocol.MatchAny(m, route.method))
 }
 
 // mockBody is what a route does when it is mocked.
 type mockBody struct {
 	*compile.Body
-	// sampled means that it only answers with an example, and blank that it has nothing to answer from.
+	// sampled means that it only responds with an example, and blank that it has nothing to make one from.
 	sampled, blank bool
 }
 
@@ -84,7 +82,7 @@ func (c *compiler) defaultMock(route *Route, decl *config.Mock, calls bool, at n
 		return &mockBody{Body: &body}
 	case route.Example != nil:
 		b := c.mockBlock(route, decl)
-		b.Facts.Steps = append(b.Facts.Steps, &engine.Step{Do: steps.AnswerWithExample})
+		b.Facts.Steps = append(b.Facts.Steps, &engine.Step{Do: steps.RespondWithExample})
 		return &mockBody{Body: b.End(decl.OnError), sampled: true}
 	case route.body == nil && route.Decl.Result == nil && !route.Decl.Broken:
 		c.Hint(at, "nothing answers it", route.mockHint())
@@ -92,7 +90,7 @@ func (c *compiler) defaultMock(route *Route, decl *config.Mock, calls bool, at n
 	return &mockBody{Body: c.mockBlock(route, decl).Body(&config.Body{Respond: node.Of(map[string]any{}, at), OnError: decl.OnError}, at), blank: true}
 }
 
-// mockHint says how to give a mock something to answer with.
+// mockHint says how to give a mock something to respond with.
 func (rt *Route) mockHint() string {
 	if rt.Kind == protocol.Prompt {
 		return "add respond under mock"
@@ -100,8 +98,8 @@ func (rt *Route) mockHint() string {
 	return "add result, or respond under mock"
 }
 
-// under gives a route as it is served with these mocks, or nil if it is not served.
-func (rt *Route) under(mocks Mocks) *Route {
+// withMocks gives a route as it is served with these mocks, or nil if it is not served.
+func (rt *Route) withMocks(mocks Mocks) *Route {
 	if !mocks.covers(rt) {
 		if rt.body == nil {
 			return nil
@@ -126,7 +124,7 @@ func mockExposed(route *Route, entry protocol.Object) *Route {
 	})
 	if output := entry.Get("outputSchema"); output != nil {
 		if rules, err := schema.CompileForeign(output); err == nil {
-			mocked.body = compile.BodyOf(steps.AnswerWithExample)
+			mocked.body = compile.BodyOf(steps.RespondWithExample)
 			mocked.body.Example = example.New(rules).JSON
 		}
 	}
@@ -177,8 +175,8 @@ func (p *Plan) mayExpose(pattern string, kinds ...protocol.Kind) string {
 	return ""
 }
 
-// warnOfIdleMocks names the patterns that fit nothing, now that the upstreams' lists are known.
-func (t *Table) warnOfIdleMocks() {
+// warnOfUnmatchedMocks names the patterns that fit nothing, now that the upstreams' lists are known.
+func (t *Table) warnOfUnmatchedMocks() {
 	for _, pattern := range t.mocks {
 		// Methods, and the URIs of a template, are on no list.
 		unlisted := strings.ContainsAny(pattern, "/:") && t.mayExpose(pattern, protocol.Method, protocol.Resource) != ""

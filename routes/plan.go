@@ -64,7 +64,7 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	for _, e := range cfg.State {
 		plan.startingState[e.Key] = cmp.Or(e.Value, &node.Node{Kind: node.Null}).JSON()
 	}
-	c := &compiler{compile.New(cfg, steps.Kinds(), &node.Reporter{}), plan}
+	c := &compiler{compile.New(cfg, steps.Kinds()), plan}
 	plan.backends, plan.notifications, c.Subject = c.Backends, c.Notifications, ""
 	if cfg.Recording > config.RecordingFormat { // its keys may mean something else
 		c.Hint(cfg.At("recording"), fmt.Sprintf("this recording has format %d, and this release reads up to %d", cfg.Recording, config.RecordingFormat), "upgrade mcpproxy")
@@ -126,20 +126,19 @@ func (p *Plan) LongestCall() time.Duration {
 }
 
 // Specs describes the upstreams that the plan needs, for upstream.Pool. Masker learns the tokens that they obtain by themselves.
-func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks Mocks) []upstream.Spec {
+func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks Mocks) (specs []upstream.Spec) {
 	if mocks.All() {
 		return nil
 	}
 	wanted := map[string]bool{}
 	for _, route := range p.Routes {
-		if route = route.under(mocks); route == nil {
+		if route = route.withMocks(mocks); route == nil {
 			continue
 		}
 		for _, to := range route.body.Targets {
 			wanted[to.Upstream] = wanted[to.Upstream] || to.Kind != protocol.Method && to.Kind != protocol.Notification
 		}
 	}
-	var specs []upstream.Spec
 	env := engine.Env{Config: p.Config, Services: engine.Services{Keyrings: keyrings, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: masker}}
 	for _, b := range p.backends.All {
 		specs = append(specs, b.Specs(env, b.Decl.Type == "mcp" && (b.Decl.Expose != nil || wanted[b.Name]))...)

@@ -29,7 +29,7 @@ type Route struct {
 	// method is the name of the method that a tool was made from by as_tool.
 	method string
 	guard  *policy.Guard
-	// hash changes when anything that decides its answers does.
+	// hash changes when anything that decides its results does.
 	hash       string
 	completers map[string]*Route
 
@@ -50,7 +50,14 @@ func (rt Route) bind() *Route {
 	if rt.Mocked {
 		cache = 0
 	}
-	rt.handler = policy.Chain(answer(rt.body, rt.Kind),
+	program := &rt.body.Program
+	run := func(ctx context.Context, inv *engine.Invocation) (Result, error) {
+		return engine.Run(ctx, program, inv)
+	}
+	if constant, ok := rt.body.Constant[rt.Kind]; ok {
+		run = func(context.Context, *engine.Invocation) (Result, error) { return constant, nil }
+	}
+	rt.handler = policy.Chain(run,
 		policy.Allow(rt.guard),
 		policy.Requires(decl.Requires, rt.body.Needs),
 		policy.RateLimit(decl.RateLimit, rt.rateCounter()),
@@ -59,16 +66,6 @@ func (rt Route) bind() *Route {
 		policy.Cache(cache, rt.body),
 	)
 	return &rt
-}
-
-// answer is the end of a route's chain.
-func answer(body *compile.Body, kind protocol.Kind) policy.Handler {
-	if constant, ok := body.Constant[kind]; ok {
-		return func(context.Context, *engine.Invocation) (Result, error) { return constant, nil }
-	}
-	return func(ctx context.Context, inv *engine.Invocation) (Result, error) {
-		return engine.Run(ctx, &body.Program, inv)
-	}
 }
 
 // rateCounter names what the route's rate limit counts. A method and its tool are one route.

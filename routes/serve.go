@@ -13,7 +13,7 @@ import (
 	"mcpproxy/routes/uri"
 )
 
-// Serve answers a request for a route or a list. Secrets are masked in all that it gives.
+// Serve handles a request for a route or a list. Secrets are masked in all that it gives.
 func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Error) {
 	result, problem := t.dispatch(ctx, req)
 	filter := t.env.Outbound(result.Invocation)
@@ -38,9 +38,9 @@ func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.E
 		route = t.exposedMethod(protocol.Method, req.Method)
 	}
 	if route == nil {
-		return t.observed(ctx, nil, req, req.Method, engine.Input{}, protocol.MethodNotFound(req.Method))
+		return t.invokeObserved(ctx, nil, req, req.Method, engine.Input{}, protocol.MethodNotFound(req.Method))
 	}
-	return t.observed(ctx, route, req, req.Method, engine.Input{Fields: req.Params}, nil)
+	return t.invokeObserved(ctx, route, req, req.Method, engine.Input{Fields: req.Params}, nil)
 }
 
 // serveNamed serves a request that names its route and has arguments.
@@ -58,7 +58,7 @@ func (t *Table) serveNamed(ctx context.Context, kind protocol.Kind, req *Request
 	case arguments != nil && arguments.Kind() != '{':
 		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: arguments: expected object", name)
 	}
-	return t.observed(ctx, route, req, name, engine.Input{Raw: arguments}, refusal)
+	return t.invokeObserved(ctx, route, req, name, engine.Input{Raw: arguments}, refusal)
 }
 
 // Notify handles a client's notification. One that nothing handles is ignored; an error means that it was refused.
@@ -77,7 +77,7 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 	if route == nil {
 		return nil
 	}
-	result, problem := t.observed(ctx, route, req, req.Method, engine.Input{Fields: req.Params}, nil)
+	result, problem := t.invokeObserved(ctx, route, req, req.Method, engine.Input{Fields: req.Params}, nil)
 	return engine.RedactError(t.env.Outbound(result.Invocation), problem)
 }
 
@@ -145,19 +145,19 @@ func (t *Table) readResource(ctx context.Context, req *Request) (Result, *protoc
 	if route == nil {
 		problem = resourceNotFound(address)
 	}
-	return t.observed(ctx, route, req, address, engine.Input{Value: variables, Changed: true}, problem)
+	return t.invokeObserved(ctx, route, req, address, engine.Input{Value: variables, Changed: true}, problem)
 }
 
-// Observer follows the calls of a table.
+// Observer is told of the calls of a table.
 type Observer interface {
 	// Begin is told of a call before its route runs, and may wrap req.Peer. Route is nil if the name is unknown.
 	// It gives the context for the call, and the function that hears how it ended.
 	Begin(ctx context.Context, route *Route, name string, req *Request) (context.Context, func(Result, *protocol.Error))
 }
 
-// observed runs a call between its observers, and writes its one line, which has neither params nor result.
+// invokeObserved runs a call between its observers, and writes its one line, which has neither params nor result.
 // A call that can't be run has its refusal in place of a route.
-func (t *Table) observed(ctx context.Context, route *Route, req *Request, name string, params engine.Input, refusal *protocol.Error) (result Result, problem *protocol.Error) {
+func (t *Table) invokeObserved(ctx context.Context, route *Route, req *Request, name string, params engine.Input, refusal *protocol.Error) (result Result, problem *protocol.Error) {
 	for _, observer := range t.observers {
 		var end func(Result, *protocol.Error)
 		ctx, end = observer.Begin(ctx, route, name, req)

@@ -122,7 +122,7 @@ func (b *binding) declared() (listings []Listing) {
 		if route.body == nil {
 			route = b.withExposedBody(route)
 		}
-		served := route.under(b.mocks)
+		served := route.withMocks(b.mocks)
 		if route.ExposedBy != "" || served == nil {
 			continue
 		}

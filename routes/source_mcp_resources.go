@@ -63,7 +63,7 @@ func (b *binding) catalogResources(e *exposure, catalog *upstream.Catalog) (list
 		}
 		route := e.forwarder(protocol.Resource, address, address)
 		if declared, _ := b.index.declaredResource(address); declared != nil {
-			route.guard = declared.guard // which answers for it, too
+			route.guard = declared.guard // which serves it, too
 		} else {
 			for _, declared := range b.resources.respelled(address) {
 				route.guard = route.guard.And(declared.guard)
@@ -114,7 +114,7 @@ func (r *exposedResources) respelled(address string) (routes []*Route) {
 	return routes
 }
 
-// find gives the route for a URI that no declared route answers, or nil.
+// find gives the route for a URI that no declared route serves, or nil.
 func (r *exposedResources) find(listed *index, address string) *Route {
 	if route := listed.find(protocol.Resource, address); route != nil && !route.IsTemplate() {
 		return route

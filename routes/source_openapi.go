@@ -151,7 +151,7 @@ func (c *compiler) exposeWithMock(e *exposure, known compile.Route, tool config.
 func (b *binding) operations(e *exposure) (listings []Listing) {
 	for _, route := range b.Routes {
 		if route.ExposedBy == e.Name {
-			listings = append(listings, Listing{route.under(b.mocks), route.entry(nil).Raw()})
+			listings = append(listings, Listing{route.withMocks(b.mocks), route.entry(nil).Raw()})
 		}
 	}
 	return listings

@@ -47,14 +47,14 @@ func (t *Table) origin(uri string) string {
 	return ""
 }
 
-// Follow makes each upstream report on exactly those of the URIs that come from it, and waits until that holds.
-func (t *Table) Follow(ctx context.Context, uris map[Owner][]string) {
+// SetSubscriptions makes each upstream report on exactly those of the URIs that come from it, and waits until that holds.
+func (t *Table) SetSubscriptions(ctx context.Context, uris map[Owner][]string) {
 	if len(t.env.Upstreams.MCP) == 0 {
 		return
 	}
 	byOrigin := map[string]map[Owner][]string{}
-	for owner, followed := range uris {
-		for _, uri := range followed {
+	for owner, subscribed := range uris {
+		for _, uri := range subscribed {
 			origin := t.origin(uri)
 			if byOrigin[origin] == nil {
 				byOrigin[origin] = map[Owner][]string{}

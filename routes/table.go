@@ -94,7 +94,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 	for _, l := range t.index.lists {
 		l.buildPages()
 	}
-	t.warnOfIdleMocks()
+	t.warnOfUnmatchedMocks()
 	t.identify()
 	return t
 }
@@ -128,8 +128,8 @@ func (t *Table) With(deps Deps) *Table {
 	return &twin
 }
 
-// Starting gives the same table with more starting values for its state.
-func (t *Table) Starting(values protocol.Object) *Table {
+// WithStartingState gives the same table with more starting values for its state.
+func (t *Table) WithStartingState(values protocol.Object) *Table {
 	twin, env := *t, *t.env
 	twin.env, env.StartingState = &env, maps.Clone(env.StartingState)
 	for _, m := range values {

@@ -67,7 +67,7 @@ func callCommand() *cobra.Command {
 		table := proxy.Table()
 		defer table.Release()
 
-		kind := table.Find(args[0])
+		kind := table.GuessKind(args[0])
 		if *prompt {
 			kind = protocol.Prompt
 		} else if *notify {

@@ -113,7 +113,7 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer table.Release()
-	kind := cmp.Or(a.Kind, table.Find(a.Name))
+	kind := cmp.Or(a.Kind, table.GuessKind(a.Name))
 	req := table.Request(kind, a.Name, params)
 	req.Header, req.Caller, req.Peer, out.askWait = header, caller, out, table.Config.Server.Limits.AskWait
 	if kind == protocol.Notification {

@@ -109,7 +109,7 @@ func (tr *testRun) run(ctx context.Context) {
 	defer func() { _ = tr.deps.Store.Close() }() // memory closes without fail
 	table := tr.table.With(tr.deps)
 	if len(tr.State) > 0 {
-		table = table.Starting(object(tr.State))
+		table = table.WithStartingState(object(tr.State))
 	}
 	if tr.Calls != nil {
 		tr.queueReplies(tr.Upstreams)

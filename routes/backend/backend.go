@@ -64,7 +64,7 @@ func (b *Backend) Specs(env engine.Env, wantCatalog bool) []upstream.Spec {
 	specs := []upstream.Spec{{
 		Name: b.Name, Config: b.Decl, Header: b.fixed, MaxResponse: int64(env.Config.Server.Limits.ResponseBytes), WantCatalog: wantCatalog,
 	}}
-	if b.grantor != nil && !b.grantor.personal() {
+	if b.grantor != nil && !b.grantor.perCaller() {
 		specs[0].Credentials = func(set *upstream.Set) upstream.Credentials {
 			own := env
 			own.Upstreams = set

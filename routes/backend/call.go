@@ -18,8 +18,8 @@ import (
 type HTTPCall interface {
 	// Request builds the request. It may be asked again, after a new login.
 	Request(*engine.Runner) (*upstream.HTTPRequest, error)
-	// Follows reports whether a redirect with this status is to be followed.
-	Follows(status int, header http.Header) bool
+	// FollowsRedirect reports whether one with this status is to be followed.
+	FollowsRedirect(status int, header http.Header) bool
 	// Read parses the reply.
 	Read(*upstream.HTTPResponse) (*engine.Reply, error)
 }
@@ -35,7 +35,7 @@ func (b *Backend) CallHTTP(r *engine.Runner, step HTTPCall) (*engine.Reply, erro
 	}
 	// spent means that a request which can't be repeated was redirected, and so may have had its effect.
 	spent := false
-	return b.grantor.try(r, func(grant *credentials.Grant) (*engine.Reply, error) {
+	return b.grantor.withGrant(r, func(grant *credentials.Grant) (*engine.Reply, error) {
 		if spent {
 			return nil, &engine.UpstreamError{Name: b.Name, Err: &upstream.Error{Code: protocol.CodeBadUpstream,
 				Reason: "redirected the request and then refused the proxy's credentials; it may have been carried out, so it was not sent again"}}
@@ -44,11 +44,9 @@ func (b *Backend) CallHTTP(r *engine.Runner, step HTTPCall) (*engine.Reply, erro
 		if err != nil {
 			return nil, err
 		}
-		if cookies := b.present(r, grant, req.Header); cookies != nil {
-			req.Jar = cookies
-		}
+		req.Jar = b.applyGrant(r, grant, req.Header)
 		req.FollowRedirect = func(status int, header http.Header) bool {
-			follows := step.Follows(status, header) && !b.grantor.refused(r, &engine.Reply{Status: status, Header: header}, nil)
+			follows := step.FollowsRedirect(status, header) && !b.grantor.refused(r, &engine.Reply{Status: status, Header: header}, nil)
 			spent = spent || follows && !req.Repeatable()
 			return follows
 		}
@@ -75,7 +73,7 @@ func (b *Backend) send(r *engine.Runner, step HTTPCall, req *upstream.HTTPReques
 		text, _ := rest.Parse(resp, "text")
 		got = &engine.Reply{Status: resp.Status, Header: resp.Header, Body: text}
 	}
-	if r.Program.FollowsLinks {
+	if r.Program.UsesLinks {
 		got.Page = engine.Page{URL: urlText(resp.URL), Base: urlText(req.Page), Link: req.Link}
 	}
 	return got, err
@@ -86,7 +84,7 @@ func urlText(address *url.URL) string { return cmp.Or(address, &url.URL{}).Strin
 // CallMCP has send make a call with the upstream's headers, and again if its grant has expired. With a grant, identity
 // is the part of the headers that stays the same when that is renewed.
 func (b *Backend) CallMCP(r *engine.Runner, send func(header, identity http.Header) (*engine.Reply, error)) (*engine.Reply, error) {
-	return b.grantor.try(r, func(grant *credentials.Grant) (*engine.Reply, error) {
+	return b.grantor.withGrant(r, func(grant *credentials.Grant) (*engine.Reply, error) {
 		header, identity, err := b.mcpHeaders(r, grant)
 		if err != nil {
 			return nil, err
@@ -108,14 +106,14 @@ func (b *Backend) mcpHeaders(r *engine.Runner, grant *credentials.Grant) (header
 		identity.Del(h.Name)
 	}
 	var owner string
-	if g := b.grantor; g.personal() {
+	if g := b.grantor; g.perCaller() {
 		owner = r.Caller.ID
 		if owner == "" || g.reads.Request || g.reads.Client {
 			owner, err = g.key(r)
 		}
 	}
 	identity[":owner"] = []string{owner} // no real header has such a name
-	b.present(r, grant, header)
+	b.applyGrant(r, grant, header)
 	return header, identity, err
 }
 
@@ -146,7 +144,7 @@ func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed 
 	if grant.Cookies != nil {
 		err = errors.Join(SetHeaders(r, header, b.headers), SetHeaders(r, header, b.loginHeaders))
 	}
-	b.present(r, grant, header)
+	b.applyGrant(r, grant, header)
 	return header, func(err error) {
 		r := o.runner(ctx)
 		defer r.Release()

@@ -26,11 +26,11 @@ type grantor struct {
 	reads template.Reads
 }
 
-// personal reports whether a grant depends on who calls.
-func (g *grantor) personal() bool { return g.reads.VariesByCaller() }
+// perCaller reports whether a grant depends on who calls.
+func (g *grantor) perCaller() bool { return g.reads.VariesByCaller() }
 
 func (g *grantor) key(r *engine.Runner) (string, error) {
-	if !g.personal() {
+	if !g.perCaller() {
 		return g.backend.Hash, nil
 	}
 	values, err := protocol.Marshal(r.CallerValues(&g.reads))
@@ -46,7 +46,7 @@ func (g *grantor) get(r *engine.Runner) (grant *credentials.Grant, key string, e
 		grant, err := g.obtain(r)
 		switch {
 		case err != nil:
-		case g.personal():
+		case g.perCaller():
 			grant.Tokens = mask.NewSet(grant.Credentials.Secrets...)
 		default:
 			r.Masker.Obtained(key, grant.Credentials)
@@ -56,7 +56,7 @@ func (g *grantor) get(r *engine.Runner) (grant *credentials.Grant, key string, e
 	if err != nil {
 		return nil, "", err
 	}
-	if g.personal() {
+	if g.perCaller() {
 		r.Credentials.Add(grant.Credentials.All()...)
 		r.Credentials.AddTokens(grant.Tokens)
 	}
@@ -66,9 +66,9 @@ func (g *grantor) get(r *engine.Runner) (grant *credentials.Grant, key string, e
 	return grant, key, nil
 }
 
-// try sends a request with a grant, and once more with a new one if the upstream says that it has expired.
+// withGrant sends a request with a grant, and once more with a new one if the upstream says that it has expired.
 // Send may give a reply beside its error. A nil grantor sends once, with no grant.
-func (g *grantor) try(r *engine.Runner, send func(*credentials.Grant) (*engine.Reply, error)) (*engine.Reply, error) {
+func (g *grantor) withGrant(r *engine.Runner, send func(*credentials.Grant) (*engine.Reply, error)) (*engine.Reply, error) {
 	if g == nil {
 		return send(nil)
 	}
@@ -113,8 +113,8 @@ func (g *grantor) refused(r *engine.Runner, got *engine.Reply, err error) bool {
 	return expired && err == nil
 }
 
-// present adds a grant to the headers, and gives the cookies that go with an HTTP upstream's request, or nil.
-func (b *Backend) present(r *engine.Runner, grant *credentials.Grant, out http.Header) upstream.CookieStore {
+// applyGrant adds a grant to the headers, and gives the cookies that go with an HTTP upstream's request, or nil.
+func (b *Backend) applyGrant(r *engine.Runner, grant *credentials.Grant, out http.Header) upstream.CookieStore {
 	if grant.Cookies == nil {
 		out["Authorization"] = []string{"Bearer " + grant.Value.(string)}
 		return nil

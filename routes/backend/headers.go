@@ -27,8 +27,7 @@ type Header struct {
 }
 
 // CompileHeaders compiles the headers of an upstream or a step.
-func CompileHeaders(n *template.Names, decl config.Map[*node.Node]) []Header {
-	var headers []Header
+func CompileHeaders(n *template.Names, decl config.Map[*node.Node]) (headers []Header) {
 	for _, e := range decl {
 		if !httpguts.ValidHeaderFieldName(e.Key) {
 			n.Errorf(e.Pos, "%q is not a valid header name", e.Key)
@@ -145,7 +144,7 @@ func (b *Backend) forward(r *engine.Runner, out http.Header) {
 }
 
 // NoteCallerHeaders notes as credentials those of the caller's headers that the upstream gets, whether or not this
-// invocation sent them: an answer from the cache may hold one that only an earlier call sent.
+// invocation sent them: a result from the cache may hold one that only an earlier call sent.
 func (b *Backend) NoteCallerHeaders(inv *engine.Invocation) {
 	for _, path := range b.Reads.Paths {
 		if len(path) > 2 && path[0] == "request" && path[1] == "headers" {

@@ -67,10 +67,10 @@ func (b *Backend) logIn(outer *engine.Runner, program *engine.Program) (*credent
 }
 
 // loginValue gives what a login's steps responded with, or nil if they just ended.
-func loginValue(a *engine.Answer, _ string) (result engine.Result, err error) {
-	result.Value = a.Value
-	if a.Reply != nil && !a.Implied {
-		result.Value, err = a.Reply.BodyValue()
+func loginValue(ret *engine.Return, _ string) (result engine.Result, err error) {
+	result.Value = ret.Value
+	if ret.Reply != nil && !ret.Implied {
+		result.Value, err = ret.Reply.BodyValue()
 	}
 	return result, err
 }

@@ -32,8 +32,8 @@ type Block struct {
 	Collected bool
 	// Waits is how long the steps so far are certain to sleep.
 	Waits time.Duration
-	// Constant is set by a step whose answer is the same for every call.
-	Constant *engine.Answer
+	// Constant is set by a step whose value is the same for every call.
+	Constant *engine.Return
 
 	// shared has the names that were bound outside the concurrent steps around this block.
 	shared map[string]*expr.Shape
@@ -86,8 +86,7 @@ func (b *Block) Absorb(inner *Block, concurrent bool) {
 }
 
 // Steps compiles steps that run in order.
-func (b *Block) Steps(decls []*config.Step) []*engine.Step {
-	var steps []*engine.Step
+func (b *Block) Steps(decls []*config.Step) (steps []*engine.Step) {
 	for _, decl := range decls {
 		if decl != nil {
 			steps = append(steps, b.Step(decl))
@@ -120,7 +119,7 @@ func (b *Block) Step(decl *config.Step) *engine.Step {
 	return s
 }
 
-// position gives where a step is. The call and the answer of a body are not written as steps, so only their values have one.
+// position gives where a step is. The call and the ending of a body are not written as steps, so only their values have one.
 func position(decl *config.Step) node.Pos {
 	switch value := decl.Value.(type) {
 	case *node.Node:
@@ -172,7 +171,7 @@ func (b *Block) Backend(name, kind string, at node.Pos) (*backend.Backend, *temp
 type ResumePoint struct {
 	// Keep has the names that this step and later ones read.
 	Keep []string
-	// KeepsReply means that the latest upstream reply may become the route's answer.
+	// KeepsReply means that the latest upstream reply may become the route's result.
 	KeepsReply bool
 	// First means that nothing with an effect comes before, so that answers count without state.
 	First bool

@@ -41,9 +41,9 @@ type Body struct {
 	// Sends are the notifications that it can send, and Failures the errors that its steps raise, in the order written.
 	Sends    []string
 	Failures []Failure
-	// Asks and Writes say that running it again is not the same as remembering its answer.
+	// Asks and Writes say that running it again is not the same as remembering its result.
 	Asks, Writes bool
-	// GivesWhole means that it may answer with a protocol result in place of a value.
+	// GivesWhole means that it may respond with a protocol result in place of a value.
 	GivesWhole bool
 }
 
@@ -144,7 +144,7 @@ func (b *Block) End(onError []*config.Step) *Body {
 	return b.Facts
 }
 
-// constantResults gives the block's constant answer its form, once for all calls.
+// constantResults gives the block's constant value its form, once for all calls.
 func (b *Block) constantResults() map[protocol.Kind]engine.Result {
 	kinds := []protocol.Kind{b.Route.Kind}
 	if b.Route.Decl.AsTool != "" {
@@ -152,10 +152,10 @@ func (b *Block) constantResults() map[protocol.Kind]engine.Result {
 	}
 	results := map[protocol.Kind]engine.Result{}
 	for _, kind := range kinds {
-		answer := *b.Constant
-		result, err := b.Route.Format(kind).Of(&answer, b.Route.Name)
+		ret := *b.Constant
+		result, err := b.Route.Format(kind).Of(&ret, b.Route.Name)
 		if err != nil {
-			b.CheckConstant(answer.From.Pos, err)
+			b.CheckConstant(ret.From.Pos, err)
 			return nil
 		}
 		result.Memo, result.TTL = new(protocol.Memo), b.Route.Decl.Cache

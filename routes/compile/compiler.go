@@ -35,11 +35,9 @@ type Compiler struct {
 }
 
 // New compiles what all bodies share: the named schemas, the upstreams and the notifications' schemas.
-func New(cfg *config.Config, kinds []Kind, reporter *node.Reporter) *Compiler {
-	c := &Compiler{
-		Reporter: reporter, Config: cfg, Templates: template.NewCompiler(cfg, reporter),
-		Backends: &backend.Set{}, Notifications: map[string]*schema.Schema{}, kinds: kinds,
-	}
+func New(cfg *config.Config, kinds []Kind) *Compiler {
+	c := &Compiler{Reporter: &node.Reporter{}, Config: cfg, Backends: &backend.Set{}, Notifications: map[string]*schema.Schema{}, kinds: kinds}
+	c.Templates = template.NewCompiler(cfg, c.Reporter)
 	c.namedSchemas()
 	c.Backends.Compile(c.Templates, cfg.Upstreams, c.login)
 	for _, e := range cfg.Notifications {

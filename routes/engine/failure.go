@@ -46,7 +46,7 @@ func (e *UpstreamError) Unwrap() error { return e.Err }
 // ErrCallerLeft means that a notification could not be delivered, so that nobody will read the result either.
 var ErrCallerLeft = errors.New("the caller stopped reading")
 
-// ErrDropped ends a call that is to get no answer at all.
+// ErrDropped ends a call that is to get no response at all.
 var ErrDropped = errors.New("a fault dropped the call")
 
 // Explain decides how each kind of error appears to the caller, and logs the details that the caller must not see.
@@ -80,15 +80,15 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 
 func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 	var (
-		answered *protocol.Error
-		failed   *upstream.Error
+		rpcErr *protocol.Error
+		failed *upstream.Error
 	)
 	switch {
 	case errors.As(e.Err, &failed):
-	case errors.As(e.Err, &answered) && !answered.AboutHop():
-		return &Failure{Public: answered}
-	case answered != nil:
-		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "refused the proxy's request: " + answered.Message}
+	case errors.As(e.Err, &rpcErr) && !rpcErr.AboutHop():
+		return &Failure{Public: rpcErr}
+	case rpcErr != nil:
+		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "refused the proxy's request: " + rpcErr.Message}
 	case errors.Is(e.Err, context.DeadlineExceeded):
 		failed = &upstream.Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within the route's %s", inv.Callee.Timeout)}
 	default:
@@ -105,7 +105,7 @@ func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 		data["body"] = e.Body
 	}
 	public := protocol.Errorf(failed.Code, "Upstream %s %s", e.Name, failed.Reason)
-	return &Failure{Public: public.WithData(data), ToolError: answered == nil}
+	return &Failure{Public: public.WithData(data), ToolError: rpcErr == nil}
 }
 
 // InvalidParams refuses a value that would not reach the upstream as it is.

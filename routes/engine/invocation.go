@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ type Invocation struct {
 	// Resumed is the state to go on from, or nil to start.
 	Resumed *State
 
-	// Refused means that the call was turned away, for who made it or when, before the program could answer.
+	// Refused means that the call was turned away, for who made it or when, before the program could return.
 	Refused bool
 	// Recovered means that the steps failed, and on_error had the last word.
 	Recovered bool
@@ -43,14 +44,14 @@ type Invocation struct {
 type Callee struct {
 	Kind protocol.Kind
 	Name string
-	// Hash changes when anything that decides its answers does.
+	// Hash changes when anything that decides its results does.
 	Hash string
 	// Timeout is zero if only the context bounds the run.
 	Timeout time.Duration
 	// Mocked means that it uses the state of mocks, and Templated that it is a resource with variables.
 	Mocked, Templated bool
-	// Format gives an answer the form of a result.
-	Format func(answer *Answer, name string) (Result, error)
+	// Format gives a Return the form of a result.
+	Format func(ret *Return, name string) (Result, error)
 }
 
 // LogName is the callee as the log names it: a URI's variables are params, so a resource goes by its template.
@@ -175,12 +176,7 @@ type Caller struct {
 }
 
 // Name is the caller's id as people see it.
-func (c Caller) Name() string {
-	if c.ID == "" {
-		return "anonymous"
-	}
-	return c.ID
-}
+func (c Caller) Name() string { return cmp.Or(c.ID, "anonymous") }
 
 // TokenIn reports whether a header holds the token that the caller gave the proxy.
 func (c Caller) TokenIn(values []string) bool {
@@ -224,6 +220,6 @@ func Code(result Result, problem *protocol.Error) int {
 	return 0
 }
 
-// Refused tells an observer that the call ended with no answer of the route's: allow, requires or a rate limit
+// Refused tells an observer that the call ended with no result of the route's: allow, requires or a rate limit
 // stopped it, its requestState was bad, or another replica has to serve it.
 func (r Result) Refused() bool { return r.Invocation != nil && r.Invocation.Refused }

@@ -43,7 +43,7 @@ func (inv *Invocation) CallerValues(reads *template.Reads) (values []any) {
 	return values
 }
 
-// valueAt follows a path as far as it leads through maps.
+// valueAt walks a path as far as it leads through maps.
 func valueAt(v any, path []string) any {
 	for _, name := range path {
 		fields, ok := v.(map[string]any)

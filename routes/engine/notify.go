@@ -31,10 +31,7 @@ func (r *Runner) Notify(method string, params, meta protocol.Object) error {
 		r.Announce(r.Ctx, Change{Method: method, URI: params.Text("uri")})
 		return nil
 	}
-	if r.Peer == nil {
-		return nil
-	}
-	if err := r.Peer.Send(redactNotification(r.Outbound(r.Invocation), method, params, meta)); err != nil {
+	if r.Peer != nil && r.Peer.Send(redactNotification(r.Outbound(r.Invocation), method, params, meta)) != nil {
 		return ErrCallerLeft
 	}
 	return nil

@@ -16,8 +16,8 @@ type Program struct {
 	// OnError runs when Steps fail.
 	Steps, OnError []*Step
 	Reads          template.Reads
-	// FollowsLinks means that a step may start from the address of an earlier reply.
-	FollowsLinks bool
+	// UsesLinks means that a step may start from the address of an earlier reply.
+	UsesLinks bool
 	// Example is what example() gives; nil if nothing describes the result.
 	Example Sampler
 	// RepliesFromDocuments means that it is a mock whose calls get their OpenAPI document's example, and send nothing.
@@ -37,15 +37,15 @@ type Step struct {
 }
 
 // Action does a step's work and gives its outcome: a JSON value, a *Reply or Outcomes.
-// An *Answer or a *Suspension as the error ends the run without failing it.
+// A *Return or a *Suspension as the error ends the run without failing it.
 type Action func(*Runner) (any, error)
 
 // Outcomes is the outcome of a step that holds others: one for each of them, or for each round.
 type Outcomes []any
 
-// Answer ends a run. It travels as an error so that it leaves loops and cancels concurrent steps as a failure does.
-type Answer struct {
-	// Value counts if HasValue is set, and From is then its template, if it had one. Otherwise the answer is the
+// Return ends a run with what the route responds. It travels as an error so that it leaves loops and cancels concurrent steps as a failure does.
+type Return struct {
+	// Value counts if HasValue is set, and From is then its template, if it had one. Otherwise the value is the
 	// body of Reply, which may be nil.
 	Value    any
 	HasValue bool
@@ -59,7 +59,7 @@ type Answer struct {
 	Implied bool
 }
 
-func (*Answer) Error() string { return "the route has answered" }
+func (*Return) Error() string { return "the route has answered" }
 
 // Watcher hears of the steps of one call. An observer sets it on the request.
 type Watcher interface {

@@ -16,7 +16,7 @@ import (
 const maxExchanged = 256
 
 // Credentials has those of one invocation. A caller may have chosen them, so they are masked in that invocation's own
-// answers and recording alone: in everyone's, they would let a caller blank out any text. The zero value has none.
+// results and recording alone: in everyone's, they would let a caller blank out any text. The zero value has none.
 type Credentials struct {
 	mu sync.Mutex // guards the rest
 	// values are masked in errors. Tokens, which the proxy obtained or looked up, are masked in results too.

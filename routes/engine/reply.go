@@ -9,8 +9,8 @@ import (
 	"mcpproxy/upstream"
 )
 
-// Reply is what an upstream answered. It is decoded only as far as expressions read it.
-// It is sealed with a run's State, less the parts that no answer is made from.
+// Reply is what an upstream sent back. It is decoded only as far as expressions read it.
+// It is sealed with a run's State, less the parts that no result is made from.
 type Reply struct {
 	// An HTTP reply has Status, Header, Body and Page.
 	Status int           `json:"-"`

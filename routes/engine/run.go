@@ -31,7 +31,7 @@ type Runner struct {
 	Scope   *expr.Scope
 	// Last is the latest reply of an upstream, or nil.
 	Last *Reply
-	// Pages has the address of each HTTP upstream's latest reply, if the program follows links. It is replaced, never changed.
+	// Pages has the address of each HTTP upstream's latest reply, if the program uses links. It is replaced, never changed.
 	Pages map[string]Page
 	// Checking is true while a step checks the answers that it resumes with. A failure then runs no step at all.
 	Checking bool
@@ -81,7 +81,7 @@ func (r *Runner) Fork(ctx context.Context) *Runner {
 // Release ends the runner's use.
 func (r *Runner) Release() { r.Scope.Release() }
 
-// runProgram gives an *Answer, a *Suspension or a real error.
+// runProgram gives a *Return, a *Suspension or a real error.
 func (r *Runner) runProgram() (ending error) {
 	if state := r.Resumed; state == nil {
 		_, ending = r.Steps(r.Program.Steps)
@@ -89,7 +89,7 @@ func (r *Runner) runProgram() (ending error) {
 		_, ending = r.ResumeSteps(r.Program.Steps, state)
 	}
 	if ending == nil {
-		return &Answer{Reply: r.Last, Implied: true}
+		return &Return{Reply: r.Last, Implied: true}
 	}
 	return ending
 }
@@ -99,13 +99,13 @@ func (r *Runner) finish(ending error) (Result, error) {
 	switch ending := ending.(type) { //nolint:errorlint // neither is ever wrapped
 	case *Suspension:
 		return r.pending(ending)
-	case *Answer:
+	case *Return:
 		return r.Callee.Format(ending, r.Name)
 	}
 	return Result{}, ending
 }
 
-// runOnError runs the program's on_error. If those steps give no answer, the failure stands.
+// runOnError runs the program's on_error. If those steps do not respond, the failure stands.
 func (r *Runner) runOnError(ctx context.Context, err error) (Result, error) {
 	cause := r.Explain(ctx, err)
 	bounded, cancel := r.Clock.WithTimeout(ctx, OnErrorTimeout)
@@ -185,12 +185,10 @@ func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error
 
 func stepOutcome(ran bool, err error) StepOutcome {
 	switch err.(type) { //nolint:errorlint // neither is ever wrapped
-	case nil:
+	case nil, *Return:
 		if !ran {
 			return StepSkipped
 		}
-		return StepDone
-	case *Answer:
 		return StepDone
 	case *Suspension:
 		return StepAsked
@@ -199,14 +197,13 @@ func stepOutcome(ran bool, err error) StepOutcome {
 }
 
 // decodeOutcome decodes an outcome that expressions are about to see.
-func decodeOutcome(outcome any) (any, error) {
+func decodeOutcome(outcome any) (_ any, err error) {
 	switch outcome := outcome.(type) {
 	case *Reply:
 		return outcome.Value(true, true)
 	case Outcomes:
 		values := make([]any, len(outcome))
 		for i, round := range outcome {
-			var err error
 			if values[i], err = decodeOutcome(round); err != nil {
 				return nil, err
 			}
@@ -216,7 +213,7 @@ func decodeOutcome(outcome any) (any, error) {
 	return outcome, nil
 }
 
-// Concurrently runs n jobs, limit at a time, each on a runner of its own. The first to fail or answer cancels the rest.
+// Concurrently runs n jobs, limit at a time, each on a runner of its own. The first to fail or respond cancels the rest.
 func (r *Runner) Concurrently(n, limit int, job func(r *Runner, i int) error) error {
 	branch := func(ctx context.Context, i int, seeded *rand.Rand) (err error) {
 		defer RecoverPanic(&err)

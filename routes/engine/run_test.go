@@ -31,7 +31,7 @@ func newInvocation(env *engine.Env) *engine.Invocation {
 	return &engine.Invocation{Env: env, Callee: engine.Callee{Format: bareValue}}
 }
 
-func bareValue(a *engine.Answer, _ string) (engine.Result, error) {
+func bareValue(a *engine.Return, _ string) (engine.Result, error) {
 	return engine.Result{Value: a.Value}, nil
 }
 
@@ -45,7 +45,7 @@ func answersWith(names ...string) *engine.Step {
 		for i, name := range names {
 			values[i] = r.Scope.Get(name)
 		}
-		return nil, &engine.Answer{Value: values, HasValue: true}
+		return nil, &engine.Return{Value: values, HasValue: true}
 	}}
 }
 

@@ -27,7 +27,7 @@ type State struct {
 	Path []int
 	// Names has the names that later steps read.
 	Names protocol.Raw
-	// Last and Pages are the runner's. Last is kept only if it may become the answer.
+	// Last and Pages are the runner's. Last is kept only if it may become the result.
 	Last  *Reply          `json:",omitzero"`
 	Pages map[string]Page `json:",omitzero"`
 	// Tokens are those obtained so far, which the names and the reply may hold.
@@ -146,10 +146,9 @@ func badState(problem string) *Failure {
 }
 
 // Sealer gives the cipher for server.secret_key, or else for a random key that replicas share through the store.
-func (env *Env) Sealer(ctx context.Context) (cipher.AEAD, error) {
+func (env *Env) Sealer(ctx context.Context) (_ cipher.AEAD, err error) {
 	secret := []byte(env.Config.Server.SecretKey)
 	for name := (store.Key{Name: "seal"}); len(secret) == 0; {
-		var err error
 		if secret, err = env.Spaces.Keys.Get(ctx, name); err == nil && secret == nil {
 			_, err = env.Spaces.Keys.Swap(ctx, name, nil, []byte(rand.Text()+rand.Text()), 0)
 		}

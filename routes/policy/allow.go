@@ -123,15 +123,15 @@ func (g *Guard) Check(ctx context.Context, env *engine.Env, req *engine.Request,
 		return nil
 	}
 	refusal := protocol.Errorf(protocol.CodeForbidden, "The caller %s is not allowed to use %.200s", req.Caller.Name(), name)
-	if scopes := g.sufficient(ctx, env, req); scopes != nil {
+	if scopes := g.missingScopes(ctx, env, req); scopes != nil {
 		refusal.Message += "; that needs the scope " + strings.Join(scopes, " and ")
 		return refusal.WithData(map[string]any{ScopesKey: protocol.Items(scopes)})
 	}
 	return refusal
 }
 
-// sufficient gives few scopes with which a refused caller would be allowed, or nil if scopes are not what it lacks.
-func (g *Guard) sufficient(ctx context.Context, env *engine.Env, req *engine.Request) []string {
+// missingScopes gives few scopes with which a refused caller would be allowed, or nil if scopes are not what it lacks.
+func (g *Guard) missingScopes(ctx context.Context, env *engine.Env, req *engine.Request) []string {
 	passes := func(more []string) bool {
 		wider := *req
 		wider.Caller.Scopes = slices.Concat(req.Caller.Scopes, more)

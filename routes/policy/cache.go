@@ -83,7 +83,7 @@ func cached(ctx context.Context, inv *engine.Invocation, key store.Key) (engine.
 	return engine.Result{Fields: entry.Object("fields"), Meta: entry.Object("meta"), TTL: left}, err == nil
 }
 
-// key covers all that can change the answer: the call's identity, what the body reads or forwards of the request, and
+// key covers all that can change the result: the call's identity, what the body reads or forwards of the request, and
 // whose upstream session or cookies it uses.
 func (c *cache) key(inv *engine.Invocation) (store.Key, error) {
 	identity, err := inv.Identity()
@@ -95,7 +95,7 @@ func (c *cache) key(inv *engine.Invocation) (store.Key, error) {
 		seen = append(seen, inv.Owner().Session)
 	}
 	if len(c.body.Targets) > 0 {
-		// Trace context differs on every call, and changes no answer.
+		// Trace context differs on every call, and changes no result.
 		meta := protocol.EndToEnd(inv.Meta).Without("traceparent", "tracestate", "baggage")
 		seen = append(seen, meta.Raw(), string(inv.Client.Capabilities), inv.Params.Without("arguments").Raw())
 	}

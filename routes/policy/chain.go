@@ -8,7 +8,7 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// Handler answers an invocation. An error is for Invocation.Explain.
+// Handler serves an invocation. An error is for Invocation.Explain.
 type Handler func(context.Context, *engine.Invocation) (engine.Result, error)
 
 // Middleware is one link of a chain. A nil one stands for a link that a route does not need.

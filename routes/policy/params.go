@@ -55,11 +55,7 @@ func convertText(values map[string]any, params *schema.Schema) {
 		if v, err := protocol.Decode([]byte(text)); err == nil && v != nil && (f.Type != "array" || protocol.TypeName(v) == "array") {
 			values[f.Name] = v
 		} else if f.Type == "array" {
-			items := []any{}
-			for item := range strings.SplitSeq(text, ",") {
-				items = append(items, item)
-			}
-			values[f.Name] = items
+			values[f.Name] = protocol.Items(strings.Split(text, ","))
 		} else if text == "" && !f.Required {
 			delete(values, f.Name) // a form's field that was left empty
 		}

@@ -11,28 +11,27 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-func (f Format) ofTool(a *engine.Answer, name string) (engine.Result, error) {
-	if raw, ok := a.Value.(protocol.Raw); ok && raw.Kind() == '"' {
-		a.Value, _ = protocol.Unquote(raw)
+func (f Format) ofTool(ret *engine.Return, name string) (_ engine.Result, err error) {
+	if raw, ok := ret.Value.(protocol.Raw); ok && raw.Kind() == '"' {
+		ret.Value, _ = protocol.Unquote(raw)
 	}
 	var content protocol.Raw
-	switch v := a.Value.(type) {
+	switch v := ret.Value.(type) {
 	case string:
 		content = textContent(v)
 	case []byte:
-		content = protocol.List([]protocol.Raw{binaryContent(v, f.mediaType(a, v), "mcpproxy://tools/"+url.PathEscape(name))})
+		content = protocol.List([]protocol.Raw{binaryContent(v, f.mediaType(ret, v), "mcpproxy://tools/"+url.PathEscape(name))})
 	}
 	if content != nil && f.Schema == nil {
 		return engine.Result{Fields: protocol.Object{{Name: "content", Value: content}}}, nil
 	}
-	structured, ok := a.Value.(protocol.Raw)
+	structured, ok := ret.Value.(protocol.Raw)
 	if !ok {
-		var err error
-		if structured, err = a.From.JSON(a.Value); err != nil {
+		if structured, err = ret.From.JSON(ret.Value); err != nil {
 			return engine.Result{}, err
 		}
 	}
-	if f.wraps(a.Value) {
+	if f.wraps(ret.Value) {
 		structured = protocol.Object{{Name: "result", Value: structured}}.Raw()
 	}
 	if content == nil {
@@ -58,12 +57,12 @@ func textContent[T ~string | ~[]byte](text T) protocol.Raw {
 }
 
 // mediaType is what the route, the upstream or the bytes themselves say that they are.
-func (f Format) mediaType(a *engine.Answer, data []byte) string {
+func (f Format) mediaType(ret *engine.Return, data []byte) string {
 	if f.MimeType != "" {
 		return f.MimeType
 	}
-	if a.Reply != nil && a.Reply.Body.MediaType != "" && a.Reply.Body.MediaType != "application/octet-stream" {
-		return a.Reply.Body.MediaType
+	if ret.Reply != nil && ret.Reply.Body.MediaType != "" && ret.Reply.Body.MediaType != "application/octet-stream" {
+		return ret.Reply.Body.MediaType
 	}
 	sniffed, _, _ := mime.ParseMediaType(http.DetectContentType(data))
 	return strings.Replace(sniffed, "audio/wave", "audio/wav", 1)
@@ -100,39 +99,39 @@ func Text(result protocol.Object) string {
 	return strings.Join(texts, "\n")
 }
 
-func (f Format) ofResource(a *engine.Answer, uri string) (engine.Result, error) {
+func (f Format) ofResource(ret *engine.Return, uri string) (engine.Result, error) {
 	contents := protocol.Object{}.WithText("uri", uri)
-	if data, ok := a.Value.([]byte); ok {
+	if data, ok := ret.Value.([]byte); ok {
 		blob, err := protocol.Marshal(data)
-		contents = contents.WithText("mimeType", f.mediaType(a, data)).With("blob", blob)
+		contents = contents.WithText("mimeType", f.mediaType(ret, data)).With("blob", blob)
 		return engine.Result{Fields: protocol.Object{{Name: "contents", Value: protocol.List([]protocol.Raw{contents.Raw()})}}}, err
 	}
-	text, mediaType, err := answerText(a)
+	text, mediaType, err := valueText(ret)
 	contents = contents.WithText("mimeType", cmp.Or(f.MimeType, mediaType)).With("text", text)
 	return engine.Result{Fields: protocol.Object{{Name: "contents", Value: protocol.List([]protocol.Raw{contents.Raw()})}}}, err
 }
 
-// answerText gives the answer as a JSON string: text as it is, and anything else as its JSON.
-func answerText(a *engine.Answer) (text protocol.Raw, mediaType string, err error) {
-	switch v := a.Value.(type) {
+// valueText gives the value as a JSON string: text as it is, and anything else as its JSON.
+func valueText(ret *engine.Return) (text protocol.Raw, mediaType string, err error) {
+	switch v := ret.Value.(type) {
 	case string:
 		mediaType = "text/plain"
-		if a.Reply != nil {
-			mediaType = cmp.Or(a.Reply.Body.MediaType, mediaType)
+		if ret.Reply != nil {
+			mediaType = cmp.Or(ret.Reply.Body.MediaType, mediaType)
 		}
 		return protocol.Quote(v), mediaType, nil
 	case protocol.Raw:
 		return protocol.AppendString(nil, v), "application/json", nil
 	}
-	raw, err := a.From.JSON(a.Value)
+	raw, err := ret.From.JSON(ret.Value)
 	return protocol.AppendString(nil, raw), "application/json", err
 }
 
-func (f Format) ofPrompt(a *engine.Answer, name string) (_ engine.Result, err error) {
+func (f Format) ofPrompt(ret *engine.Return, name string) (_ engine.Result, err error) {
 	var block protocol.Raw
-	if data, ok := a.Value.([]byte); ok {
-		block = binaryContent(data, f.mediaType(a, data), "mcpproxy://prompts/"+url.PathEscape(name))
-	} else if block, _, err = answerText(a); err == nil {
+	if data, ok := ret.Value.([]byte); ok {
+		block = binaryContent(data, f.mediaType(ret, data), "mcpproxy://prompts/"+url.PathEscape(name))
+	} else if block, _, err = valueText(ret); err == nil {
 		block = protocol.Object{}.WithText("type", "text").With("text", block).Raw()
 	}
 	message := protocol.Object{}.WithText("role", "user").With("content", block).Raw()

@@ -1,4 +1,4 @@
-// Package result gives a route's answer the form of a protocol result: a method's, a tool's, a prompt's or a resource's.
+// Package result gives what a route returns the form of a protocol result: a method's, a tool's, a prompt's or a resource's.
 package result
 
 import (
@@ -23,63 +23,63 @@ type Format struct {
 	MimeType, Description string
 }
 
-// Fitting is JSON that was made from the route's result schema. Checking it again would lose the order of its keys.
-type Fitting protocol.Raw
+// Prechecked is JSON that was made from the route's result schema. Checking it again would lose the order of its keys.
+type Prechecked protocol.Raw
 
-// Of checks an answer, and gives it the form that the protocol has for this kind of route. Name is what was asked for.
-func (f Format) Of(a *engine.Answer, name string) (_ engine.Result, err error) {
+// Of checks what a route returns, and gives it the form that the protocol has for this kind of route. Name is what was asked for.
+func (f Format) Of(ret *engine.Return, name string) (_ engine.Result, err error) {
 	var passedBody []byte
-	switch reply := a.Reply; {
+	switch reply := ret.Reply; {
 	case f.Kind == protocol.Notification:
 		return engine.Result{}, nil
-	case a.Whole != nil:
-		return f.CheckWhole(*a.Whole)
-	case a.Raw:
-		return f.ofRaw(a)
-	case a.HasValue:
+	case ret.Whole != nil:
+		return f.CheckWhole(*ret.Whole)
+	case ret.Raw:
+		return f.ofRaw(ret)
+	case ret.HasValue:
 	case reply == nil || reply.Kind == "" && reply.Body.Kind == upstream.Empty:
-		a.Value = map[string]any{}
-	case reply.Kind != "" && a.Implied && (reply.Kind == f.Kind || f.Kind == protocol.Method):
+		ret.Value = map[string]any{}
+	case reply.Kind != "" && ret.Implied && (reply.Kind == f.Kind || f.Kind == protocol.Method):
 		return f.CheckWhole(engine.Result{Fields: reply.Fields, Meta: reply.Meta})
 	case reply.Kind != "":
-		a.Value = reply.Fields.Raw()
+		ret.Value = reply.Fields.Raw()
 	case reply.Body.Kind == upstream.Text && f.Kind == protocol.Tool && f.Schema == nil:
 		return ofText(reply.Body.Data), nil
 	case reply.Body.Kind == upstream.JSON:
-		a.Value, passedBody = protocol.Raw(reply.Body.Data), reply.Body.Data
+		ret.Value, passedBody = protocol.Raw(reply.Body.Data), reply.Body.Data
 	default:
 		passedBody = reply.Body.Data
-		if a.Value, err = reply.Body.Value(); err != nil {
+		if ret.Value, err = reply.Body.Value(); err != nil {
 			return engine.Result{}, err
 		}
 	}
-	result, err := f.ofValue(a, name)
-	result.Value, result.HasValue = a.Value, true
+	result, err := f.ofValue(ret, name)
+	result.Value, result.HasValue = ret.Value, true
 	if f.Kind == protocol.Tool {
 		result.PassedBody = passedBody
 	}
 	return result, err
 }
 
-func (f Format) ofValue(a *engine.Answer, name string) (_ engine.Result, err error) {
+func (f Format) ofValue(ret *engine.Return, name string) (_ engine.Result, err error) {
 	if f.Kind == protocol.Method {
-		return f.ofMethod(a)
+		return f.ofMethod(ret)
 	}
-	if a.Value, err = f.checkResult(a.Value); err != nil {
-		return engine.Result{}, a.From.At(err)
+	if ret.Value, err = f.checkResult(ret.Value); err != nil {
+		return engine.Result{}, ret.From.At(err)
 	}
 	switch f.Kind {
 	case protocol.Prompt:
-		return f.ofPrompt(a, name)
+		return f.ofPrompt(ret, name)
 	case protocol.Resource:
-		return f.ofResource(a, name)
+		return f.ofResource(ret, name)
 	}
-	return f.ofTool(a, name)
+	return f.ofTool(ret, name)
 }
 
 // checkResult gives the value less what a field list does not name. Raw JSON stays raw where nothing is dropped.
-func (f Format) checkResult(v any) (any, error) {
-	if raw, ok := v.(Fitting); ok {
+func (f Format) checkResult(v any) (_ any, err error) {
+	if raw, ok := v.(Prechecked); ok {
 		return protocol.Raw(raw), nil
 	}
 	if f.Schema == nil {
@@ -87,7 +87,6 @@ func (f Format) checkResult(v any) (any, error) {
 	}
 	raw, undecoded := v.(protocol.Raw)
 	if undecoded {
-		var err error
 		if v, err = protocol.Decode(raw); err != nil {
 			return nil, err
 		}
@@ -114,24 +113,24 @@ func (f Format) wraps(v any) bool {
 	return !isMap
 }
 
-func (f Format) ofMethod(a *engine.Answer) (result engine.Result, err error) {
-	v := a.Value
+func (f Format) ofMethod(ret *engine.Return) (result engine.Result, err error) {
+	v := ret.Value
 	if v, result.Meta, err = TakeMeta(v); err == nil {
 		v, err = f.checkResult(v)
-		a.Value = v
+		ret.Value = v
 	}
 	if err != nil {
-		return engine.Result{}, a.From.At(err)
+		return engine.Result{}, ret.From.At(err)
 	}
 	raw, undecoded := v.(protocol.Raw)
 	switch {
 	case f.wraps(v):
-		raw, err = a.From.JSON(v)
+		raw, err = ret.From.JSON(v)
 		result.Fields = protocol.Object{{Name: "result", Value: raw}}
 	case undecoded:
 		result.Fields, err = protocol.ParseObject(raw)
 	default:
-		result.Fields, err = a.From.Open(v)
+		result.Fields, err = ret.From.Open(v)
 	}
 	if err != nil {
 		return engine.Result{}, err
@@ -165,16 +164,16 @@ func TakeMeta(v any) (any, protocol.Object, error) {
 	return fields, protocol.EndToEnd(object), err
 }
 
-func (f Format) ofRaw(a *engine.Answer) (result engine.Result, err error) {
-	v, meta, err := TakeMeta(a.Value)
+func (f Format) ofRaw(ret *engine.Return) (result engine.Result, err error) {
+	v, meta, err := TakeMeta(ret.Value)
 	if err == nil {
-		result.Fields, err = a.From.Open(v)
+		result.Fields, err = ret.From.Open(v)
 	}
 	if err != nil {
 		return engine.Result{}, err
 	}
 	if kind := result.Fields.Get("resultType"); kind != nil && string(kind) != `"complete"` {
-		return engine.Result{}, a.From.At(errors.New("resultType is the proxy's to set"))
+		return engine.Result{}, ret.From.At(errors.New("resultType is the proxy's to set"))
 	}
 	result.Fields, result.Meta = result.Fields.Without("resultType", "_meta"), meta
 	if f.Kind == protocol.Tool && result.Fields.Get("content") == nil {
@@ -183,10 +182,10 @@ func (f Format) ofRaw(a *engine.Answer) (result engine.Result, err error) {
 		}
 	}
 	if err := protocol.CheckResult(f.Kind.Request(), result.Fields); err != nil {
-		return engine.Result{}, a.From.At(err)
+		return engine.Result{}, ret.From.At(err)
 	}
 	result, err = f.CheckWhole(result)
-	return result, a.From.At(err)
+	return result, ret.From.At(err)
 }
 
 // CheckWhole holds a whole protocol result to the route's result schema.
@@ -203,7 +202,7 @@ func (f Format) CheckWhole(result engine.Result) (engine.Result, error) {
 	if wrapper, err := protocol.ParseObject(value); !f.Schema.IsObject() && err == nil && wrapper.Get("result") != nil {
 		value = wrapper.Get("result")
 	}
-	checked, err := f.ofValue(&engine.Answer{Value: value}, f.Name)
+	checked, err := f.ofValue(&engine.Return{Value: value}, f.Name)
 	if err != nil {
 		return engine.Result{}, err
 	}

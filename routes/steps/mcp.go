@@ -27,7 +27,7 @@ type mcpStep struct {
 	backend *backend.Backend
 	// params is nil to pass on the route's own, and fixed is nil if nothing is pinned.
 	params, fixed *template.Template
-	// last means that no step follows, so that a tool's isError result can be passed on as one.
+	// last means that no step comes after it, so that a tool's isError result can be passed on as one.
 	last bool
 	// resumes is set if the upstream's questions go to the caller, and the route goes on at this step.
 	resumes *compile.ResumePoint
@@ -279,8 +279,8 @@ func (l relay) Notified(method string, params, meta protocol.Object) error {
 		if err != nil || len(violations) > 0 {
 			r.Logger.Warn("dropped an upstream's notification that breaks its schema", r.LogName(),
 				zap.String("notification", method), zap.String("problem", schema.Summary(violations)))
-			if count := r.OnInvalidNotice; count != nil {
-				count()
+			if r.OnInvalidNotice != nil {
+				r.OnInvalidNotice()
 			}
 			return nil
 		}

@@ -23,8 +23,7 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 		if v == nil {
 			v = map[string]any{}
 		}
-		v, meta, err = result.TakeMeta(v)
-		if err != nil {
+		if v, meta, err = result.TakeMeta(v); err != nil {
 			return nil, nil, err
 		}
 		if rules != nil {

@@ -16,18 +16,18 @@ import (
 	"mcpproxy/routes/template"
 )
 
-// recordedCall is what a replay answers to one set of params.
+// recordedCall is what a replay gives for one set of params.
 type recordedCall struct {
 	params map[string]any
 	// masked means that the stars in params stand for a secret.
 	masked  bool
 	key     string
 	at      node.Pos
-	answers []recordedAnswer
+	replies []recordedReply
 }
 
-// recordedAnswer is one recorded answer. Until is the number of the last call that gets it.
-type recordedAnswer struct {
+// recordedReply is how one call ended. Until is the number of the last call that gets it.
+type recordedReply struct {
 	notices []protocol.Message
 	result  engine.Result
 	problem *protocol.Error
@@ -52,16 +52,16 @@ func replay(b *compile.Block, decls []*config.Recorded) engine.Action {
 		if params == nil {
 			params = map[string]any{}
 		}
-		key, next := ParamsKey(params), answerOf(decl)
-		checkAnswer(b, decl, next)
+		key, next := ParamsKey(params), recordedReplyOf(decl)
+		checkRecordedReply(b, decl, next)
 		if decl.Masked {
 			key += " masked"
 		}
 		if call := index[key]; call != nil {
-			next.until += call.answers[len(call.answers)-1].until
-			call.answers, b.Facts.Writes = append(call.answers, next), true
+			next.until += call.replies[len(call.replies)-1].until
+			call.replies, b.Facts.Writes = append(call.replies, next), true
 		} else {
-			index[key] = &recordedCall{params: params, masked: decl.Masked, key: template.Digest([]byte(key)), at: decl.Pos(), answers: []recordedAnswer{next}}
+			index[key] = &recordedCall{params: params, masked: decl.Masked, key: template.Digest([]byte(key)), at: decl.Pos(), replies: []recordedReply{next}}
 			calls = append(calls, index[key])
 		}
 	}
@@ -80,32 +80,32 @@ func replay(b *compile.Block, decls []*config.Recorded) engine.Action {
 	}
 }
 
-// checkAnswer reports a result that a client, or the route's own schema, would refuse.
-func checkAnswer(b *compile.Block, decl *config.Recorded, answer recordedAnswer) {
+// checkRecordedReply reports a result that a client, or the route's own schema, would refuse.
+func checkRecordedReply(b *compile.Block, decl *config.Recorded, reply recordedReply) {
 	if decl.Result == nil {
 		return
 	}
-	if err := protocol.CheckResult(b.Route.Kind.Request(), answer.result.Fields); err != nil {
-		// A real server may have answered so, and its recording has to load.
+	if err := protocol.CheckResult(b.Route.Kind.Request(), reply.result.Fields); err != nil {
+		// A real server may have replied so, and its recording has to load.
 		b.Report(node.Problem{Pos: decl.Result.Pos, Warning: b.Config.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
 	}
-	_, err := b.Route.Format(b.Route.Kind).CheckWhole(answer.result)
+	_, err := b.Route.Format(b.Route.Kind).CheckWhole(reply.result)
 	b.CheckConstant(decl.Result.Pos, err)
 }
 
-func answerOf(decl *config.Recorded) recordedAnswer {
-	answer := recordedAnswer{until: decl.Times}
+func recordedReplyOf(decl *config.Recorded) recordedReply {
+	reply := recordedReply{until: decl.Times}
 	for _, notice := range decl.Notify {
 		params, meta := splitMeta(notice.Params)
-		answer.notices = append(answer.notices, protocol.Message{Method: notice.Method.Text, Params: params, Meta: meta})
+		reply.notices = append(reply.notices, protocol.Message{Method: notice.Method.Text, Params: params, Meta: meta})
 	}
 	if e := decl.Error; e != nil {
-		answer.problem = &protocol.Error{Code: e.Code, Message: e.Message.Text, Data: e.Data.JSON()}
+		reply.problem = &protocol.Error{Code: e.Code, Message: e.Message.Text, Data: e.Data.JSON()}
 	} else {
-		answer.result.Fields, answer.result.Meta = splitMeta(decl.Result)
-		answer.result.Fields = answer.result.Fields.Without("resultType")
+		reply.result.Fields, reply.result.Meta = splitMeta(decl.Result)
+		reply.result.Fields = reply.result.Fields.Without("resultType")
 	}
-	return answer
+	return reply
 }
 
 func splitMeta(n *node.Node) (fields, meta protocol.Object) {
@@ -126,28 +126,28 @@ func replayParams(r *engine.Runner) (map[string]any, error) {
 	return sent.Value, err
 }
 
-// play ends the route with the answer whose turn it is.
+// play ends the route with the reply whose turn it is.
 func (call *recordedCall) play(r *engine.Runner) error {
 	turn := 0
-	if len(call.answers) > 1 {
+	if len(call.replies) > 1 {
 		// An edit changes the route's hash, and so starts its sequences again.
 		name := "replay/" + template.Digest([]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash), []byte(call.key))
 		count, err := callerState(r).incr(r.Ctx, name, 0)
 		if err != nil {
 			return stateFailed(r, name, err)
 		}
-		turn, _ = slices.BinarySearchFunc(call.answers[:len(call.answers)-1], count, func(a recordedAnswer, count int) int { return cmp.Compare(a.until, count) })
+		turn, _ = slices.BinarySearchFunc(call.replies[:len(call.replies)-1], count, func(a recordedReply, count int) int { return cmp.Compare(a.until, count) })
 	}
-	answer := &call.answers[turn]
-	for _, notice := range answer.notices {
+	reply := &call.replies[turn]
+	for _, notice := range reply.notices {
 		if err := r.Notify(notice.Method, notice.Params, notice.Meta); err != nil {
 			return err
 		}
 	}
-	if answer.problem != nil {
-		return &engine.Failure{Public: answer.problem, Deliberate: true}
+	if reply.problem != nil {
+		return &engine.Failure{Public: reply.problem, Deliberate: true}
 	}
-	return &engine.Answer{Whole: &answer.result}
+	return &engine.Return{Whole: &reply.result}
 }
 
 // shownDifferences and shownBytes keep the error of a miss short.

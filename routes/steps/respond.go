@@ -25,40 +25,40 @@ func respond(b *compile.Block, written *node.Node) engine.Action {
 	if path, ok := value.Path(); ok && slices.Equal(path, []string{"response", "body"}) {
 		*b.Reads = before
 		b.KeepReply()
-		return func(r *engine.Runner) (any, error) { return nil, &engine.Answer{Reply: r.Last} }
+		return func(r *engine.Runner) (any, error) { return nil, &engine.Return{Reply: r.Last} }
 	}
 	if b.Route.Example != nil && strings.ReplaceAll(value.Source(), " ", "") == "example()" {
-		return AnswerWithExample
+		return RespondWithExample
 	}
-	return answerWith(b, value, false)
+	return respondWith(b, value, false)
 }
 
 func respondRaw(b *compile.Block, written *node.Node) engine.Action {
 	b.Facts.GivesWhole = true
-	return answerWith(b, b.Compile(written), true)
+	return respondWith(b, b.Compile(written), true)
 }
 
-func answerWith(b *compile.Block, value *template.Template, raw bool) engine.Action {
+func respondWith(b *compile.Block, value *template.Template, raw bool) engine.Action {
 	if v, ok := value.Constant(); ok {
-		b.Constant = &engine.Answer{Value: v, HasValue: true, From: value, Raw: raw}
+		b.Constant = &engine.Return{Value: v, HasValue: true, From: value, Raw: raw}
 	}
 	return func(r *engine.Runner) (any, error) {
 		v, err := value.Value(r.Scope)
 		if err != nil {
 			return nil, err
 		}
-		return nil, &engine.Answer{Value: v, HasValue: true, From: value, Raw: raw}
+		return nil, &engine.Return{Value: v, HasValue: true, From: value, Raw: raw}
 	}
 }
 
-// AnswerWithExample is the action of "respond: ${{ example() }}".
-func AnswerWithExample(r *engine.Runner) (any, error) {
+// RespondWithExample is the action of "respond: ${{ example() }}".
+func RespondWithExample(r *engine.Runner) (any, error) {
 	raw, err := r.Program.Example(r.Generator())
 	if err != nil {
 		return nil, err
 	}
 	if text, ok := protocol.Unquote(raw); ok {
-		return nil, &engine.Answer{Value: text, HasValue: true}
+		return nil, &engine.Return{Value: text, HasValue: true}
 	}
-	return nil, &engine.Answer{Value: result.Fitting(raw), HasValue: true}
+	return nil, &engine.Return{Value: result.Prechecked(raw), HasValue: true}
 }

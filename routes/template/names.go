@@ -121,22 +121,18 @@ func (n *Names) parse(written *node.Node, parse func(string, *expr.Env) (*expr.T
 	t, err := parse(written.Text, env)
 	if err != nil {
 		at := written.Pos
-		if located := (*expr.Error)(nil); errors.As(err, &located) {
+		if located, ok := errors.AsType[*expr.Error](err); ok {
 			at = written.PosAt(located.Offset())
 		}
 		n.Check(at, err)
-		return unknownValue()
+		// What stands in for it is no constant, so that later checks leave it alone.
+		standIn, _ := expr.Parse("${{ unknown }}", &expr.Env{Names: map[string]*expr.Shape{"unknown": nil}})
+		return standIn
 	}
 	n.Reads.Note(t.Reads()...)
 	for _, in := range t.Inputs() {
 		n.noteInput(in, written.Pos)
 	}
-	return t
-}
-
-// unknownValue stands in for an expression with errors. It is no constant, so that later checks leave it alone.
-func unknownValue() *expr.Template {
-	t, _ := expr.Parse("${{ unknown }}", &expr.Env{Names: map[string]*expr.Shape{"unknown": nil}})
 	return t
 }
 

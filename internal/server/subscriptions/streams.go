@@ -204,7 +204,7 @@ func (s *Streams) SyncUpstreams() {
 	defer cancel()
 	table := s.tables.Acquire()
 	defer table.Release()
-	table.Follow(ctx, s.urisByOwner())
+	table.SetSubscriptions(ctx, s.urisByOwner())
 }
 
 // urisByOwner gives the URIs that each owner's streams want, sorted.

@@ -164,9 +164,6 @@ func asIs(text string) string { return text }
 
 // keysOf gives the names that a map has, even those whose value is nil or absent.
 func keysOf(r *engine.Runner, t *template.Template) ([]string, error) {
-	if t == nil {
-		return nil, nil
-	}
 	v, err := t.Value(r.Scope)
 	fields, _ := v.(map[string]any)
 	return append(slices.Collect(maps.Keys(fields)), t.Keys()...), err

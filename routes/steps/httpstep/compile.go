@@ -72,7 +72,7 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 	b.Backends.GuessStepSecrets(s.headers, s.query, s.cookies)
 	s.once = decl.Has("idempotent") && !decl.Idempotent
 	b.Facts.Writes = b.Facts.Writes || s.once || !decl.Idempotent && !upstream.Reads(s.method)
-	b.Facts.FollowsLinks = b.Facts.FollowsLinks || decl.URL != nil
+	b.Facts.UsesLinks = b.Facts.UsesLinks || decl.URL != nil
 	return s
 }
 

@@ -64,7 +64,7 @@ func (d *documented) reply(rng *rand.Rand) (*engine.Reply, error) {
 	return got, nil
 }
 
-// DocumentedExample makes up the result of a route that answers with an operation's reply. It is nil for any other route.
+// DocumentedExample makes up the result of a route that responds with an operation's reply. It is nil for any other route.
 func DocumentedExample(cfg *config.Config, route *compile.Route) engine.Sampler {
 	if route.Decl.HTTP == nil || route.Decl.Respond != nil {
 		return nil

@@ -186,7 +186,7 @@ func (c *operationCall) request(r *engine.Runner, own *step) (req *upstream.HTTP
 	if err := backend.SetHeaders(r, req.Header, own.headers); err != nil {
 		return nil, "", err
 	}
-	if req.Query, err = own.overQuery(r, req.Query); err != nil || c.step.cookies == nil {
+	if req.Query, err = own.mergeQuery(r, req.Query); err != nil || c.step.cookies == nil {
 		return req, mediaType, err
 	}
 	cookies, cookiesErr := pairsOf(inner, c.step.cookies, asIs)
@@ -197,8 +197,8 @@ func (c *operationCall) request(r *engine.Runner, own *step) (req *upstream.HTTP
 	return req, mediaType, own.setCookies(r, req.Header, slices.DeleteFunc(cookies, func(p expr.Pair) bool { return slices.Contains(taken, p.Name) }))
 }
 
-// overQuery gives an operation's query with the step's own on top.
-func (s *step) overQuery(r *engine.Runner, query string) (string, error) {
+// mergeQuery gives an operation's query with the step's own on top.
+func (s *step) mergeQuery(r *engine.Runner, query string) (string, error) {
 	if s.query == nil {
 		return query, nil
 	}

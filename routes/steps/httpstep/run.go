@@ -31,7 +31,7 @@ func (s *step) run(r *engine.Runner) (_ any, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Program.FollowsLinks {
+	if r.Program.UsesLinks {
 		pages := make(map[string]engine.Page, len(r.Pages)+1)
 		maps.Copy(pages, r.Pages)
 		pages[s.backend.Name], r.Pages = got.Page, pages
@@ -57,8 +57,8 @@ func (s *step) Read(resp *upstream.HTTPResponse) (*engine.Reply, error) {
 	return &engine.Reply{Status: resp.Status, Header: resp.Header, Body: body}, nil
 }
 
-// Follows reports whether a redirect is not itself an answer that the step accepts.
-func (s *step) Follows(status int, _ http.Header) bool {
+// FollowsRedirect reports whether a redirect is not itself a reply that the step accepts.
+func (s *step) FollowsRedirect(status int, _ http.Header) bool {
 	return !slices.Contains(s.decl.OKStatus, status)
 }
 
@@ -75,7 +75,7 @@ func (s *step) Request(r *engine.Runner) (req *upstream.HTTPRequest, err error) 
 	}
 	req.Idempotent, req.NeverRepeat = s.decl.Idempotent, s.once
 	if s.decl.OKStatus != nil {
-		req.FollowRedirect = s.Follows
+		req.FollowRedirect = s.FollowsRedirect
 	}
 	if err := labelBody(r, req, mediaType); err != nil {
 		return nil, err
