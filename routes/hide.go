@@ -24,8 +24,8 @@ func (rt *Route) hides(readOnly func(backend.Target) bool) (hidden []backend.Tar
 	if rt.body == nil || rt.ExposedBy != "" {
 		return nil
 	}
-	if rt.body.Front != nil {
-		hidden = append(hidden, *rt.body.Front)
+	if rt.body.Wraps != nil {
+		hidden = append(hidden, *rt.body.Wraps)
 	}
 	if !rt.guarded() {
 		return hidden

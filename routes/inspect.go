@@ -53,9 +53,9 @@ type RouteInfo struct {
 	// the arguments that it pins.
 	Forward *backend.Target
 	Fixed   []string
-	// Front is what it stands in front of, or zero. MayHide is all that it keeps MCP upstreams from exposing, if none of
+	// Wraps is what it stands in front of, or zero. MayHide is all that it keeps MCP upstreams from exposing, if none of
 	// their tools is read-only.
-	Front   backend.Target
+	Wraps   backend.Target
 	MayHide []backend.Target
 }
 
@@ -66,7 +66,7 @@ func (rt *Route) Info() *RouteInfo {
 		Kind: rt.Kind, Name: rt.Name, Decl: rt.Decl, Params: rt.Params, Result: rt.Result, Variables: rt.Template.Variables(),
 		ExposedBy: rt.ExposedBy, Live: rt.body != nil, Mocked: rt.Mocked, Listed: !rt.unlisted(), GivesWhole: body.GivesWhole,
 		Allow: cmp.Or(rt.guard, &policy.Guard{}).Source, Sends: body.Sends,
-		Forward: rt.forwardsTo(), Fixed: body.Fixed.Keys(), Front: *cmp.Or(body.Front, &backend.Target{}),
+		Forward: rt.forwardsTo(), Fixed: body.Fixed.Keys(), Wraps: *cmp.Or(body.Wraps, &backend.Target{}),
 		MayHide: rt.hides(func(backend.Target) bool { return false }),
 	}
 	info.Version = rt.hash + info.Allow

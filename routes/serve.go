@@ -190,7 +190,7 @@ func (t *Table) invokeObserved(ctx context.Context, route *Route, req *Request, 
 // maxAskRounds ends a call whose questions never do.
 const maxAskRounds = 64
 
-// Asker puts one question to a client that can be asked while its call runs. A refusal is an answer: see protocol.Refusal.
+// Asker puts one question to a client that can be asked while its call runs. A refusal is an answer: see protocol.ErrorAsAnswer.
 type Asker func(ctx context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error)
 
 // Converse is Serve for such a client. It never gives a pending result.

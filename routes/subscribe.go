@@ -41,8 +41,8 @@ func ListChanges() []Change {
 
 // origin gives the MCP upstream that a resource comes from under the same URI, or "".
 func (t *Table) origin(uri string) string {
-	if route, _ := t.resource(uri); route != nil && route.body.Front != nil && route.body.Front.Kind == protocol.Resource {
-		return route.body.Front.Upstream
+	if route, _ := t.resource(uri); route != nil && route.body.Wraps != nil && route.body.Wraps.Kind == protocol.Resource {
+		return route.body.Wraps.Upstream
 	}
 	return ""
 }

@@ -59,7 +59,7 @@ func (t *terminal) ask(ctx context.Context, _ string, q protocol.Question) (prot
 		t.cmd.PrintErrln("The server asks a model:", protocol.Indented(q.Params.Get("messages")))
 		text, ok := t.line(ctx, "Answer in its place: ")
 		if !ok {
-			return protocol.Refusal(protocol.Errorf(-1, "no answer was typed")), nil
+			return protocol.ErrorAsAnswer(protocol.Errorf(-1, "no answer was typed")), nil
 		}
 		reply = map[string]any{"role": "assistant", "model": "terminal", "content": map[string]any{"type": "text", "text": text}}
 	default:

@@ -33,7 +33,7 @@ func (d *differ) added(route *routes.RouteInfo) {
 		const takes = "%s, and takes a name that the pattern %q exposed"
 		d.addIf(route.Allow != "" && route.Allow != e.Allow, Breaking, takes, "has a new allow rule", e.Pattern)
 		// Every name fits a lone star, so then only a call of that upstream shows that it has this one.
-		if e.Pattern != "*" || d.sameUpstream(e.upstream, route.Front.Upstream) {
+		if e.Pattern != "*" || d.sameUpstream(e.upstream, route.Wraps.Upstream) {
 			d.addIf(withListed(route).Params != nil, Breaking, takes, "has params of its own", e.Pattern)
 			d.addIf(len(route.Requires) > 0, Breaking, takes, "requires "+strings.Join(route.Requires, ", "), e.Pattern)
 			d.addIf(len(route.Fixed) > 0, Breaking, takes, "fixes "+strings.Join(route.Fixed, ", "), e.Pattern)

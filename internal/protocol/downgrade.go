@@ -92,16 +92,16 @@ func (r Revision) tool(tool Object) Object {
 	if r < Rev20250618 || tool.Object("outputSchema").Text("type") != "object" {
 		tool = tool.Without("outputSchema")
 	}
-	tool = objectProperties(tool, "inputSchema")
-	tool = objectProperties(tool, "outputSchema")
+	tool = replaceBooleanSchemas(tool, "inputSchema")
+	tool = replaceBooleanSchemas(tool, "outputSchema")
 	if r < Rev20250326 {
 		tool = tool.Without("annotations")
 	}
 	return r.withoutNewerFields(tool)
 }
 
-// objectProperties rewrites the schemas true and false among a tool's properties, which legacy clients refuse.
-func objectProperties(tool Object, key string) Object {
+// replaceBooleanSchemas rewrites the schemas true and false among a tool's properties, which legacy clients refuse.
+func replaceBooleanSchemas(tool Object, key string) Object {
 	schema := tool.Object(key)
 	properties := schema.Object("properties")
 	if !slices.ContainsFunc(properties, func(m Member) bool { return m.Value.Kind() != '{' }) {

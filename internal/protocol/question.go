@@ -79,11 +79,11 @@ func (c Client) Lacks(q Question) string {
 // refusalKey marks an answer that stands for a JSON-RPC error, with which only a legacy client can answer.
 const refusalKey = "mcpproxy/error"
 
-// Refusal gives an error in the place of an answer.
-func Refusal(e *Error) Raw { return Object{{refusalKey, e.Object().Raw()}}.Raw() }
+// ErrorAsAnswer gives an error in the place of an answer.
+func ErrorAsAnswer(e *Error) Raw { return Object{{refusalKey, e.Object().Raw()}}.Raw() }
 
-// RefusalOf gives the error that an answer stands for, or nil.
-func RefusalOf(answer Raw) *Error {
+// ErrorFromAnswer gives the error that an answer stands for, or nil.
+func ErrorFromAnswer(answer Raw) *Error {
 	fields, _ := ParseObject(answer)
 	e, _ := parseError(fields.Get(refusalKey))
 	return e

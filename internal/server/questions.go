@@ -41,10 +41,10 @@ func (q *questions) deliver(a *peers.Answer) {
 // ask sends a legacy client a request on the stream of its call, and waits for the response.
 func (q *questions) ask(ctx context.Context, x *exchange, question protocol.Question) (protocol.Raw, *protocol.Error) {
 	if x.req.Peer == nil || x.session == nil {
-		return protocol.Refusal(protocol.Errorf(protocol.CodeFailed, "it can't be asked without a session and an event stream")), nil
+		return protocol.ErrorAsAnswer(protocol.Errorf(protocol.CodeFailed, "it can't be asked without a session and an event stream")), nil
 	}
 	if !x.revision.CanAsk(question) {
-		return protocol.Refusal(protocol.Errorf(protocol.CodeFailed, "its revision, %s, has no multiple choice", x.revision)), nil
+		return protocol.ErrorAsAnswer(protocol.Errorf(protocol.CodeFailed, "its revision, %s, has no multiple choice", x.revision)), nil
 	}
 	key := questionKey{x.session.id, "ask-" + q.bus.Replica + "-" + rand.Text()}
 	id, reply := protocol.Quote(key.id), make(chan protocol.Raw, 1)
@@ -87,11 +87,11 @@ func (q *questions) receiveAnswer(ctx context.Context, x *exchange) (problem *pr
 	}
 	a := &peers.Answer{Session: x.session.id, ID: id, Value: x.msg.Result.Raw()}
 	if x.msg.Error != nil {
-		a.Value = protocol.Refusal(x.msg.Error)
+		a.Value = protocol.ErrorAsAnswer(x.msg.Error)
 	}
 	if len(a.Value) > maxAnswerBytes {
 		problem = protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: an answer may take %d bytes at most", maxAnswerBytes)
-		a.Value = protocol.Refusal(problem)
+		a.Value = protocol.ErrorAsAnswer(problem)
 	}
 	if err := q.bus.SendAnswer(ctx, asker[1], a); err != nil {
 		return store.ClientError(ctx, q.log, err)

@@ -127,15 +127,15 @@ func (s *memorySpace) makeRoom(now time.Time) bool {
 		return true
 	}
 	seen := 0
-	return s.bounds.Load().Evict && s.drop(func(item) bool { seen++; return seen%8 == 1 }) > 0
+	return s.bounds.Load().Evict && s.deleteMatching(func(item) bool { seen++; return seen%8 == 1 }) > 0
 }
 
 func (s *memorySpace) sweep() int {
 	now := s.now()
-	return s.drop(func(i item) bool { return i.expired(now) })
+	return s.deleteMatching(func(i item) bool { return i.expired(now) })
 }
 
-func (s *memorySpace) drop(matches func(item) bool) (dropped int) {
+func (s *memorySpace) deleteMatching(matches func(item) bool) (dropped int) {
 	for i := range s.shards {
 		sh := &s.shards[i]
 		sh.mu.Lock()
@@ -232,7 +232,7 @@ func (s *memorySpace) Clear(_ context.Context, group string) error {
 }
 
 func (s *memorySpace) ClearAll(context.Context) error {
-	s.drop(func(item) bool { return true })
+	s.deleteMatching(func(item) bool { return true })
 	return nil
 }
 

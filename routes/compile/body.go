@@ -26,8 +26,8 @@ type Body struct {
 	Targets, Pins, SpelledOut []backend.Target
 	// BlindWrites are its writes to a link, of which nothing says at load what operation they call.
 	BlindWrites []BlindWrite
-	// Front is the target that it stands in front of, if any.
-	Front *backend.Target
+	// Wraps is the target that it stands in front of, if any.
+	Wraps *backend.Target
 	// Forward is set when the last thing that it does is to call a target and pass on the result. Fixed has the pinned
 	// arguments of that call, if there are any.
 	Forward *backend.Target
@@ -126,7 +126,7 @@ func (b *Block) Body(decl *config.Body, at node.Pos) *Body {
 	if len(body.Steps) == 1 && body.Steps[0].When == nil && b.Constant != nil && route.Template == nil && len(b.Problems) == problems {
 		body.Constant = b.constantResults()
 	}
-	body.Front = front(body.Targets, decl)
+	body.Wraps = wrappedTarget(body.Targets, decl)
 	return b.End(decl.OnError)
 }
 
@@ -164,9 +164,9 @@ func (b *Block) constantResults() map[protocol.Kind]engine.Result {
 	return results
 }
 
-// front gives what a route stands in front of, so that there is no way round it. A route that combines
+// wrappedTarget gives what a route stands in front of, so that there is no way round it. A route that combines
 // several calls stands in front of none but the one that its own mcp key names.
-func front(targets []backend.Target, decl *config.Body) *backend.Target {
+func wrappedTarget(targets []backend.Target, decl *config.Body) *backend.Target {
 	if len(targets) == 0 {
 		return nil
 	}

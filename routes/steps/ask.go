@@ -196,7 +196,7 @@ func (q *question) build(v any) (built protocol.Question, form *schema.Schema, e
 
 // read checks an answer, and gives it with the form's defaults filled in. A refusal is nil.
 func (q *question) read(r *engine.Runner, raw protocol.Raw, form *schema.Schema) (any, error) {
-	if protocol.RefusalOf(raw) != nil {
+	if protocol.ErrorFromAnswer(raw) != nil {
 		return nil, nil
 	}
 	v, err := protocol.Decode(raw)
@@ -223,7 +223,7 @@ func (q *question) declined(raw protocol.Raw) error {
 	if q.optional || raw == nil {
 		return nil
 	}
-	if refusal := protocol.RefusalOf(raw); refusal != nil {
+	if refusal := protocol.ErrorFromAnswer(raw); refusal != nil {
 		return engine.Failf(protocol.CodeFailed, "The client refused the question %q: %.500s", q.key, refusal.Message)
 	}
 	reply, _ := protocol.ParseObject(raw)

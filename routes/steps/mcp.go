@@ -75,7 +75,7 @@ func Forward(to *backend.Backend, kind protocol.Kind, name string) *compile.Body
 	step := &engine.Step{Do: s.run, Resume: s.resume, Info: &engine.StepInfo{Action: "mcp"}}
 	return &compile.Body{
 		Program:  engine.Program{Steps: []*engine.Step{step}, Reads: to.Reads},
-		Backends: []*backend.Backend{to}, Forward: &s.Target, Front: &s.Target,
+		Backends: []*backend.Backend{to}, Forward: &s.Target, Wraps: &s.Target,
 	}
 }
 

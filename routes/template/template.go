@@ -62,9 +62,9 @@ func (t *Template) Lacks(name string) bool {
 }
 
 // Keys gives the keys of a template that was written as a map.
-func (t *Template) Keys() []string { return cmp.Or(t.order(), &protocol.Order{}).Keys }
+func (t *Template) Keys() []string { return cmp.Or(t.keyOrderOrNil(), &protocol.Order{}).Keys }
 
-func (t *Template) order() *protocol.Order {
+func (t *Template) keyOrderOrNil() *protocol.Order {
 	if t == nil {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (t *Template) order() *protocol.Order {
 
 // JSON writes a value that this template gave, with its keys in the author's order.
 func (t *Template) JSON(v any) (protocol.Raw, error) {
-	raw, err := protocol.Append(make([]byte, 0, 256), v, t.order())
+	raw, err := protocol.Append(make([]byte, 0, 256), v, t.keyOrderOrNil())
 	return raw, t.At(err)
 }
 
@@ -83,7 +83,7 @@ func (t *Template) Open(v any) (protocol.Object, error) {
 	if !ok {
 		return nil, t.At(fmt.Errorf("expected a map, got %s", protocol.TypeName(v)))
 	}
-	return protocol.ObjectOf(fields, t.order())
+	return protocol.ObjectOf(fields, t.keyOrderOrNil())
 }
 
 // Object evaluates a template that must give a map, or nothing.

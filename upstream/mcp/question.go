@@ -59,7 +59,7 @@ func (r *request) pending() (*upstream.Result, error) {
 func refusalIn(call *upstream.Call) error {
 	answers, _ := protocol.ParseObject(call.Answers)
 	for _, m := range answers {
-		if refusal := protocol.RefusalOf(m.Value); refusal != nil {
+		if refusal := protocol.ErrorFromAnswer(m.Value); refusal != nil {
 			return protocol.Errorf(protocol.CodeFailed, "The client refused the question %q: %s", m.Name, protocol.Shorten(refusal.Message, 500))
 		}
 	}
@@ -224,7 +224,7 @@ func (r *relayedCall) resume(ctx context.Context, call *upstream.Call) (*upstrea
 	r.question.asker.Ticket.SetParked(false)
 	s := r.question.asker.session
 	x := s.newExchange()
-	x.Message = protocol.Message{ID: r.question.message.ID, Result: result, Error: protocol.RefusalOf(answer)}
+	x.Message = protocol.Message{ID: r.question.message.ID, Result: result, Error: protocol.ErrorFromAnswer(answer)}
 	if call.Header != nil {
 		x.Header = call.Header // its token may have been renewed meanwhile
 	}

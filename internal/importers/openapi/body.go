@@ -135,7 +135,7 @@ func (r *request) bodyFields(key string, schema, encodings *node.Node, required 
 		}
 		flat, encoding := r.flatten(p.Value), encodings.Get(p.Key)
 		param := func(schema *node.Node) string {
-			return r.param(p.Key, "body", schema, required && slices.Contains(needed, p.Key) && !r.requests.containsItself(p.Key, p.Value))
+			return r.param(p.Key, "body", schema, required && slices.Contains(needed, p.Key) && !r.requests.isNonNullSelfRef(p.Key, p.Value))
 		}
 		description, mediaType := trimmed(flat.Get("description")), text(encoding.Get("contentType"))
 		var value *node.Node

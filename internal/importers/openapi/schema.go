@@ -209,7 +209,7 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 		required := list()
 		for _, name := range v.Items {
 			property := n.Get("properties").Get(name.Text)
-			if !c.omitted(property) && !c.containsItself(name.Text, property) && !slices.Contains(texts(required), name.Text) {
+			if !c.omitted(property) && !c.isNonNullSelfRef(name.Text, property) && !slices.Contains(texts(required), name.Text) {
 				required.Items = append(required.Items, str(name.Text))
 			}
 		}
@@ -217,8 +217,8 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 	}
 }
 
-// containsItself reports whether a property holds itself, as a node does its parent. If it were required, no value would do.
-func (c *converter) containsItself(name string, property *node.Node) bool {
+// isNonNullSelfRef reports whether a property holds itself, as a node does its parent. If it were required, no value would do.
+func (c *converter) isNonNullSelfRef(name string, property *node.Node) bool {
 	flat := c.flatten(property)
 	return property != nil && flat.Get("properties").Get(name) == property && !nullable(flat)
 }

@@ -7,13 +7,13 @@ import (
 	"mcpproxy/internal/schema"
 )
 
-// coversType is covers for a from of one type with no choices left.
-func (c *comparer) coversType(from, to schemaSet) []schema.Violation {
+// compareType is covers for a from of one type with no choices left.
+func (c *comparer) compareType(from, to schemaSet) []schema.Violation {
 	if values, ok := c.finiteValues(from); ok {
-		return c.coversValues(values, to)
+		return c.compareValues(values, to)
 	}
 	if len(to.pending) == 0 {
-		return c.coversKeywords(from, to)
+		return c.compareKeywords(from, to)
 	}
 	b := to.pending[0]
 	var typed, candidates []int
@@ -34,7 +34,7 @@ func (c *comparer) coversType(from, to schemaSet) []schema.Violation {
 		candidates = typed // none will do, but the nearest shows what has changed
 	}
 	if len(candidates) == 1 {
-		return c.covers(from, to.choose(candidates[0]))
+		return c.compare(from, to.choose(candidates[0]))
 	}
 	best := c.change("one of its forms is no longer accepted", "may now have a new form")
 	for rank, i := range candidates {

@@ -39,7 +39,7 @@ func (c *comparer) run(from, to schemaSet) (found []schema.Violation) {
 	c.queue, c.queued, c.known = []pair{root}, map[string]bool{root.key(): true}, map[string][]schema.Violation{}
 	for ; len(c.queue) > 0 && len(found) < maxChanges; c.queue = c.queue[1:] {
 		next := c.queue[0]
-		found = schema.Distinct(append(found, prefixPaths(next.path, c.covers(next.from, next.to))...))
+		found = schema.Distinct(append(found, prefixPaths(next.path, c.compare(next.from, next.to))...))
 	}
 	return found[:min(len(found), maxChanges)]
 }
@@ -113,7 +113,7 @@ func (c *comparer) comparePart(step string, from, to []*schema.Node) []schema.Vi
 	}
 	if _, ok := c.known[key]; !ok {
 		c.known[key], c.knownOrder = nil, append(c.knownOrder, key)
-		c.known[key] = c.covers(p.from, p.to)
+		c.known[key] = c.compare(p.from, p.to)
 	}
 	return prefixPaths(step, c.known[key])
 }
@@ -122,7 +122,7 @@ func (c *comparer) comparePart(step string, from, to []*schema.Node) []schema.Vi
 func (c *comparer) try(from, to schemaSet) []schema.Violation {
 	mark := len(c.knownOrder)
 	c.trials++
-	found := c.covers(from, to)
+	found := c.compare(from, to)
 	c.trials--
 	if len(found) > 0 {
 		// What was learned in a cycle assumed that this choice would do.
@@ -142,13 +142,13 @@ func prefixPaths(path string, found []schema.Violation) []schema.Violation {
 	return found
 }
 
-// covers gives the changes that keep to from accepting all that from does.
-func (c *comparer) covers(from, to schemaSet) (found []schema.Violation) {
+// compare gives the changes that keep to from accepting all that from does.
+func (c *comparer) compare(from, to schemaSet) (found []schema.Violation) {
 	if from.types == 0 || !c.Spend(1+len(from.nodes)+len(to.nodes)) {
 		return nil
 	}
 	if values, ok := c.finiteValues(from); ok {
-		return c.coversValues(values, to)
+		return c.compareValues(values, to)
 	}
 	if lost := from.types &^ to.types; lost != 0 {
 		found = c.changedType(from.types, to.types)
@@ -158,13 +158,13 @@ func (c *comparer) covers(from, to schemaSet) (found []schema.Violation) {
 	case from.types == 0:
 	case len(from.pending) > 0:
 		for i := range from.pending[0].choices {
-			found = append(found, c.covers(from.choose(i), to)...)
+			found = append(found, c.compare(from.choose(i), to)...)
 		}
 	default:
 		for _, t := range [...]schema.Types{schema.StringType, schema.NumberType, schema.BooleanType, schema.ObjectType, schema.ArrayType, schema.NullType} {
 			one := from
 			if one.types &= t; one.types != 0 {
-				found = append(found, c.coversType(one, to)...)
+				found = append(found, c.compareType(one, to)...)
 			}
 		}
 	}
@@ -203,7 +203,7 @@ func (c *comparer) finiteValues(s schemaSet) (values []any, ok bool) {
 	return slices.DeleteFunc(values, func(v any) bool { return schema.TypesOf(v)&s.types == 0 || !c.FitsAll(s.nodes, v) }), ok
 }
 
-func (c *comparer) coversValues(values []any, to schemaSet) []schema.Violation {
+func (c *comparer) compareValues(values []any, to schemaSet) []schema.Violation {
 	lost := slices.DeleteFunc(values, func(v any) bool { return c.FitsAll(to.nodes, v) })
 	if len(lost) == 0 {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"mcpproxy/internal/schema"
 )
 
-// coversKeywords compares two sets with no choices left, for the one type that from has.
-func (c *comparer) coversKeywords(from, to schemaSet) (found []schema.Violation) {
+// compareKeywords compares two sets with no choices left, for the one type that from has.
+func (c *comparer) compareKeywords(from, to schemaSet) (found []schema.Violation) {
 	if values, ok := c.finiteValues(to); ok {
 		rule := schema.ChoiceMessage(values)
 		return c.change(strings.Replace(rule, "must", "must now", 1), strings.Replace(rule, "must be", "is no longer always", 1))
@@ -21,15 +21,15 @@ func (c *comparer) coversKeywords(from, to schemaSet) (found []schema.Violation)
 	opaque := [][]string{{"not"}, {"if", "then", "else"}}
 	switch from.types {
 	case schema.StringType:
-		found = c.coversText(from.nodes, to.nodes)
+		found = c.compareText(from.nodes, to.nodes)
 	case schema.ArrayType:
-		found = c.coversArray(from.nodes, to.nodes)
+		found = c.compareArray(from.nodes, to.nodes)
 		opaque = append(opaque, []string{"contains", "minContains", "maxContains"})
 	case schema.ObjectType:
-		found = c.coversObject(from.nodes, to.nodes)
+		found = c.compareObject(from.nodes, to.nodes)
 		opaque = append(opaque, []string{"propertyNames"}, []string{"dependentSchemas"}, []string{"dependencies"})
 	default:
-		found = c.coversNumber(from, to)
+		found = c.compareNumber(from, to)
 	}
 	for _, n := range to.nodes {
 		unmatched := func(keyword string, matches func(*schema.Node) bool) {
@@ -58,7 +58,7 @@ func (c *comparer) rule(keyword, want string) []schema.Violation {
 	return c.change("must now "+phrase, "is no longer sure to "+phrase)
 }
 
-func (c *comparer) coversCount(what string, from, to schema.Range) (found []schema.Violation) {
+func (c *comparer) compareCount(what string, from, to schema.Range) (found []schema.Violation) {
 	if to.Min > from.Min {
 		found = c.rule("min"+what, strconv.FormatFloat(to.Min, 'f', -1, 64))
 	}
@@ -68,9 +68,9 @@ func (c *comparer) coversCount(what string, from, to schema.Range) (found []sche
 	return found
 }
 
-func (c *comparer) coversText(from, to []*schema.Node) []schema.Violation {
+func (c *comparer) compareText(from, to []*schema.Node) []schema.Violation {
 	length := func(n *schema.Node) schema.Range { return n.Length }
-	found := c.coversCount("Length", schema.CountRange(from, length), schema.CountRange(to, length))
+	found := c.compareCount("Length", schema.CountRange(from, length), schema.CountRange(to, length))
 	for _, n := range to {
 		for _, keyword := range [...]string{"pattern", "format"} {
 			if n.Value(keyword) == nil || keyword == "format" && !schema.IsStandardFormat(n.Format()) {
@@ -85,7 +85,7 @@ func (c *comparer) coversText(from, to []*schema.Node) []schema.Violation {
 	return found
 }
 
-func (c *comparer) coversNumber(from, to schemaSet) (found []schema.Violation) {
+func (c *comparer) compareNumber(from, to schemaSet) (found []schema.Violation) {
 	step := schema.Step(from.nodes, from.types == schema.IntegerType)
 	check := func(have, want schema.Bound, closed, open string) {
 		if step != nil && have.Value != nil {
@@ -109,13 +109,13 @@ func (c *comparer) coversNumber(from, to schemaSet) (found []schema.Violation) {
 	return found
 }
 
-func (c *comparer) coversArray(from, to []*schema.Node) []schema.Violation {
+func (c *comparer) compareArray(from, to []*schema.Node) []schema.Violation {
 	count := func(n *schema.Node) schema.Range { return n.ItemCount }
 	have, positions := schema.CountRange(from, count), 0
 	for _, n := range slices.Concat(from, to) {
 		positions = max(positions, len(n.Prefix))
 	}
-	found := c.coversCount("Items", have, schema.CountRange(to, count))
+	found := c.compareCount("Items", have, schema.CountRange(to, count))
 	if have.Max > 1 && slices.ContainsFunc(to, (*schema.Node).UniqueItems) && !slices.ContainsFunc(from, (*schema.Node).UniqueItems) {
 		found = append(found, c.rule("uniqueItems", "")...)
 	}
@@ -129,11 +129,11 @@ func (c *comparer) coversArray(from, to []*schema.Node) []schema.Violation {
 	return found
 }
 
-func (c *comparer) coversObject(from, to []*schema.Node) []schema.Violation {
+func (c *comparer) compareObject(from, to []*schema.Node) []schema.Violation {
 	count := func(n *schema.Node) schema.Range { return n.FieldCount }
 	have, always, required := schema.CountRange(from, count), schema.RequiredNames(from), schema.RequiredNames(to)
 	have.Min = max(have.Min, float64(len(always)))
-	found := c.coversCount("Properties", have, schema.CountRange(to, count))
+	found := c.compareCount("Properties", have, schema.CountRange(to, count))
 	for _, name := range schema.Distinct(slices.Concat(schema.PropertyNames(to), required, schema.PropertyNames(from))) {
 		step, a, b := schema.FieldPath(name), c.FieldSchemas(from, name), c.FieldSchemas(to, name)
 		names := func(n *schema.Node) bool {
@@ -155,11 +155,11 @@ func (c *comparer) coversObject(from, to []*schema.Node) []schema.Violation {
 			found = append(found, c.comparePart(step, a, b)...)
 		}
 	}
-	return slices.Concat(found, c.coversOtherFields(from, to), c.coversDependents(from, to, always))
+	return slices.Concat(found, c.compareOtherFields(from, to), c.compareDependents(from, to, always))
 }
 
-// coversOtherFields compares what is asked of the fields that neither set names.
-func (c *comparer) coversOtherFields(from, to []*schema.Node) (found []schema.Violation) {
+// compareOtherFields compares what is asked of the fields that neither set names.
+func (c *comparer) compareOtherFields(from, to []*schema.Node) (found []schema.Violation) {
 	// others gives the schemas that are sure to apply to a name that matches source, or with "" no pattern.
 	others := func(n *schema.Node, source string) *schema.Node {
 		for _, p := range n.Patterns {
@@ -191,7 +191,7 @@ func (c *comparer) coversOtherFields(from, to []*schema.Node) (found []schema.Vi
 	return found
 }
 
-func (c *comparer) coversDependents(from, to []*schema.Node, always []string) (found []schema.Violation) {
+func (c *comparer) compareDependents(from, to []*schema.Node, always []string) (found []schema.Violation) {
 	for _, n := range to {
 		object, _ := protocol.ParseObject(n.Value("dependentRequired"))
 		for _, m := range object {
