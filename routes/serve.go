@@ -3,6 +3,7 @@ package routes
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -158,10 +159,9 @@ type Observer interface {
 // invokeObserved runs a call between its observers, and writes its one line, which has neither params nor result.
 // A call that can't be run has its refusal in place of a route.
 func (t *Table) invokeObserved(ctx context.Context, route *Route, req *Request, name string, params engine.Input, refusal *protocol.Error) (result Result, problem *protocol.Error) {
-	for _, observer := range t.observers {
-		var end func(Result, *protocol.Error)
-		ctx, end = observer.Begin(ctx, route, name, req)
-		defer func() { end(result, problem) }()
+	ends := make([]func(Result, *protocol.Error), len(t.observers))
+	for i, observer := range t.observers {
+		ctx, ends[i] = observer.Begin(ctx, route, name, req)
 	}
 	logs := t.env.Logger.Core().Enabled(zap.InfoLevel)
 	var start time.Time
@@ -171,6 +171,9 @@ func (t *Table) invokeObserved(ctx context.Context, route *Route, req *Request, 
 	problem = refusal
 	if refusal == nil {
 		result, problem = t.invoke(ctx, route, req, name, params)
+	}
+	for _, end := range slices.Backward(ends) {
+		end(result, problem)
 	}
 	if !logs {
 		return result, problem

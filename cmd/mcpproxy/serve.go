@@ -100,7 +100,7 @@ func tuneGC() (loaded func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	ballast = make([]byte, 24<<20)
+	ballast = make([]byte, 28<<20)
 	usual := debug.SetGCPercent(40)
 	return func() { debug.SetGCPercent(usual) }
 }

@@ -26,6 +26,8 @@ func ask(b *compile.Block, questions config.Map[*config.Question]) engine.Action
 		b.Hint(decl.KeyAt("ask"), fmt.Sprintf("a %s can't ask", b.Route.Kind), "the protocol lets only tools, prompts and resources do so")
 	case !b.Top:
 		b.Hint(decl.KeyAt("ask"), "ask must be one of the route's own steps", "move it out of each, repeat, parallel and on_error")
+	case len(questions) == 0 && !b.Route.Decl.Broken:
+		b.Hint(decl.KeyAt("ask"), "ask has no questions, so the steps after it would run unasked", "indent a question under it, or remove the step")
 	}
 	if _, unnamed := questions.Get("method"); unnamed {
 		b.Hint(decl.KeyAt("ask"), "each question needs a name, to which its reply is bound", "write ask: {confirm: {method: ..., params: ...}}")
