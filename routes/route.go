@@ -34,7 +34,7 @@ type Route struct {
 	completers map[string]*Route
 
 	// callee and handler are set by bind.
-	callee  engine.Callee
+	callee  *engine.Callee
 	handler policy.Handler
 	// listed is its entry in one of a table's lists, or nil.
 	listed protocol.Raw
@@ -42,7 +42,7 @@ type Route struct {
 
 // bind gives the route ready to serve, behind a chain of just the middleware that it needs.
 func (rt Route) bind() *Route {
-	rt.callee = engine.Callee{
+	rt.callee = &engine.Callee{
 		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash, Timeout: rt.Timeout, Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: rt.Format(rt.Kind).Of,
 	}
 	decl := cmp.Or(rt.Decl, &config.Route{})

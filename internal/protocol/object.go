@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strings"
@@ -158,7 +159,7 @@ func (o Object) List(name string) []Raw {
 
 // With gives the object with a member set, in its old place if it had one. A nil value changes nothing.
 func (o Object) With(name string, value Raw) Object {
-	if value == nil {
+	if value == nil || bytes.Equal(o.Get(name), value) {
 		return o
 	}
 	out := append(make(Object, 0, len(o)+1), o...)

@@ -54,7 +54,7 @@ func (b *Backend) logIn(outer *engine.Runner, program *engine.Program) (*credent
 	if ttl := b.Login().TTL; ttl > 0 {
 		grant.Expires = outer.Clock.Now().Add(ttl)
 	}
-	inv := &engine.Invocation{Env: outer.Env, Request: outer.Request, Name: outer.Name, Callee: engine.Callee{Kind: protocol.Method, Name: b.Name, Format: loginValue}}
+	inv := &engine.Invocation{Env: outer.Env, Request: outer.Request, Name: outer.Name, Callee: &engine.Callee{Kind: protocol.Method, Name: b.Name, Format: loginValue}}
 	inv.Watcher = nil
 	inv.Credentials.AddJar(jar)
 	result, err := engine.Run(loggingIn(outer.Ctx, jar), program, inv)

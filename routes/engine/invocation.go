@@ -20,7 +20,7 @@ import (
 type Invocation struct {
 	*Env
 	Request
-	Callee Callee
+	Callee *Callee
 	// Name is what was asked for, which for a template or an exposed method is not the callee's own name.
 	Name  string
 	Input Input
