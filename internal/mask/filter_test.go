@@ -147,6 +147,7 @@ func TestNoteSetting(t *testing.T) {
 
 func FuzzJSON(f *testing.F) {
 	f.Add("n0t-for-clients", `{"a":"x n0t%2Dfor-clients","b":[1,"\\n0t-for-clients"]}`)
+	f.Add("ends-in-half\xce", "\x89")
 	f.Add(`123456789012`, `[123456789012e5]`)
 	f.Fuzz(func(t *testing.T, secret, text string) {
 		filter := Filter{}.With(NewSet(secret))

@@ -237,6 +237,10 @@ func (s *search) match(p pattern, start int) int {
 			}
 			var r decodings
 			r.read(s.data[at:], maxLayers)
+			// A byte of a secret that is no UTF-8 may make a character with the bytes after it.
+			if size == 1 && at < len(s.data) && s.data[at] == rest[0] {
+				r.chars[0] = char{want, 1}
+			}
 			for _, c := range r.all() {
 				// In a query, "+" stands for a space.
 				fits := c.size > 0 && (c.value == want || c.value == '+' && want == ' ')

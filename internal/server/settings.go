@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"sync"
 	"sync/atomic"
 
 	"mcpproxy/config"
@@ -24,9 +23,8 @@ type settings struct {
 	replaced chan struct{}
 }
 
-// liveConfig is the table being served and the settings of the same config. Either may be read alone without the lock.
+// liveConfig is the table being served and the settings of the same config.
 type liveConfig struct {
-	mu      sync.RWMutex // makes the two change as one, for acquire
 	tables  *routes.Current
 	current atomic.Pointer[settings]
 }
@@ -35,15 +33,16 @@ func (l *liveConfig) settings() *settings { return l.current.Load() }
 
 // acquire holds the table, which must be released, and gives its settings.
 func (l *liveConfig) acquire() (*routes.Lease, *settings) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return l.tables.Acquire(), l.settings()
+	for {
+		lease, now := l.tables.Acquire(), l.settings()
+		if now.config == lease.Config {
+			return lease, now
+		}
+		lease.Release() // a reload has stored one and not yet the other
+	}
 }
 
 func (l *liveConfig) swap(table *routes.Table, retire func(), opts *Options) {
-	if l.tables.Peek() != nil {
-		defer l.tables.Acquire().Release() // so that the old table's upstreams are not closed under the lock
-	}
 	old := cmp.Or(l.settings(), &settings{replaced: make(chan struct{})})
 	next := old
 	if cfg := table.Config; cfg != old.config {
@@ -58,8 +57,6 @@ func (l *liveConfig) swap(table *routes.Table, retire func(), opts *Options) {
 		}
 		defer close(old.replaced)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.current.Store(next)
 	l.tables.Swap(table, retire)
 }
