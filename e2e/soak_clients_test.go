@@ -95,11 +95,16 @@ func (v *soakClient) begin(target, method, params string) soakCall {
 	return soakCall{target: target, began: time.Now(), stream: v.start(method, params)}
 }
 
-// failed reports whether a response is a failure. That fails the test, unless the call's upstream has just died.
+// failed reports whether a response is a failure. That fails the test, unless the call's upstream has just died or been replaced.
 func (v *soakClient) failed(call soakCall, m message) bool {
 	v.t.Helper()
 	if m.Error == nil && !strings.Contains(string(m.Result), `"isError":true`) {
 		return false
+	}
+	// A cancelled call gets a shared child replaced, and the next process refuses the state of the old one's questions.
+	if string(m.ID) == call.ID && call.target == "child_modern" && strings.Contains(string(m.raw), "store has no record of it") {
+		v.soak.count("answers refused by a replaced child")
+		return true
 	}
 	victim, _, _ := strings.Cut(call.target, "_")
 	died := v.soak.broken[victim]

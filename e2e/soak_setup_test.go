@@ -63,7 +63,7 @@ const (
             method: elicitation/create
             params: {message: "${{ params.tag }}", requestedSchema: {type: object, properties: {word: {type: string}}}}
     respond: {tag: "${{ params.tag }}", word: "${{ reply.content.word }}"}`
-	// A cancelled call gets a shared child replaced, and with its key fixed the next one can take the answers to its questions.
+	// With its key fixed, a replaced child can tell the state of an earlier process from an altered one.
 	farConfig = "server: {secret_key: a-key-that-seals-the-state-of-the-soak, limits: {ask_wait: 5s}}\nmethods:" + soakMethods + "\ntools:" + soakTools
 )
 
