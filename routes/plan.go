@@ -125,7 +125,7 @@ func (p *Plan) LongestCall() time.Duration {
 	return longest + engine.OnErrorTimeout
 }
 
-// Specs describes the upstreams that the plan needs, for upstream.Pool. Masker learns the tokens that they obtain by themselves.
+// Specs describes the upstreams that the plan needs, for package pool. Masker learns the tokens that they obtain by themselves.
 func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks Mocks) (specs []upstream.Spec) {
 	if mocks.All() {
 		return nil

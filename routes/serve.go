@@ -82,7 +82,7 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 	return engine.RedactError(t.env.Outbound(result.Invocation), problem)
 }
 
-// invoke takes one call through its route's chain, and words its failure for the caller. Name is what was asked for.
+// invoke takes one call through its route's chain, and formats its failure for the caller. Name is what was asked for.
 func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name string, params engine.Input) (outcome Result, problem *protocol.Error) {
 	inv := &engine.Invocation{Env: t.env, Request: *req, Callee: route.callee, Name: name, Input: params}
 	outcome, err := handle(ctx, route, inv)

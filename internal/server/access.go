@@ -53,7 +53,7 @@ func (h *httpRequest) checkAccess(now *settings) bool {
 	return false
 }
 
-// Unidentified words an error of Identify for the client.
+// Unidentified formats an error of Identify for the client.
 func Unidentified(err error) *protocol.Error {
 	if errors.Is(err, auth.ErrUnavailable) {
 		return protocol.Errorf(protocol.CodeUnavailable, "The token can't be checked now; try again shortly")

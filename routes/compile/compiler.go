@@ -1,5 +1,5 @@
 // Package compile turns the steps of a config into a program for the engine, and learns what they call and read.
-// It is given the table of steps, and knows none of them itself.
+// It is given the table of steps, and names only those that a body may have as keys.
 package compile
 
 import (

@@ -113,7 +113,7 @@ func (inv *Invocation) InvalidParams(err error) *Failure {
 	return Failf(protocol.CodeInvalidParams, "Invalid params for %s: %v", inv.Name, err)
 }
 
-// StoreFailed words an error of the store for the caller.
+// StoreFailed logs an error of the store, and gives the one that the caller gets.
 func (inv *Invocation) StoreFailed(err error) error {
 	inv.Logger.Debug("the store failed", inv.LogName(), zap.Error(err))
 	return &Failure{Public: protocol.StoreUnavailable()}

@@ -29,7 +29,7 @@ type Invocation struct {
 
 	// Refused means that the call was turned away, for who made it or when, before the program could return.
 	Refused bool
-	// Recovered means that the steps failed, and on_error had the last word.
+	// Recovered means that the steps failed, and the outcome is that of on_error.
 	Recovered bool
 	// Credentials has what must be masked for this invocation alone.
 	Credentials Credentials
@@ -140,7 +140,8 @@ type Request struct {
 	// Kept is set by an observer that keeps what the call sends or receives, and so will need Result.Masker.
 	Kept bool
 
-	// Conversing means that its requestState has never left this process, and so can be neither late nor reused.
+	// Conversing means that the proxy asks the client its questions while the call runs. The requestState then never
+	// leaves this process, and so can be neither late nor reused.
 	Conversing bool
 }
 
