@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 )
 
 // The functions in this file read schemas in the form that Schema.Bundled gives.
@@ -83,11 +84,7 @@ func typeName(raw protocol.Raw) string {
 		}
 	}
 	if names == nil {
-		for _, option := range options(s) {
-			if name := typeName(option); !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
+		names = schema.Distinct(mapSlice(options(s), typeName))
 	}
 	if names == nil {
 		names = mapSlice(s.List("enum"), protocol.Raw.String)

@@ -17,7 +17,7 @@ const maxNesting = 128
 func (c *compiler) newNode(doc *document, parent *Node, keys []string, raw protocol.Raw) *Node {
 	all := Range{math.Inf(-1), math.Inf(1)}
 	n := &Node{doc: doc, raw: raw, Types: AnyType, limits: limits{value: all, Length: all, ItemCount: all, FieldCount: all}}
-	n.resource = n
+	n.resource, n.base = n, defaultBase
 	if parent != nil {
 		n.path, n.resource, n.base = extend(parent.path, keys...), parent.resource, parent.base
 	}

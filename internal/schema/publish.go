@@ -14,13 +14,14 @@ import (
 // would grow exponentially for schemas that each use the next one twice.
 const maxInline = 4096
 
-func publish(root *Node) protocol.Raw {
+func (s *Schema) publish() protocol.Raw {
+	root := s.root
 	object, err := protocol.ParseObject(root.raw)
 	if err != nil || root.fieldList || root.doc.linked || root.Ref != nil && !root.doc.dynamic {
 		b := newBundle(root, false)
 		object = b.complete(b.root(root))
 	}
-	if root.isObject() {
+	if s.IsObject() {
 		if object.Get("type") == nil {
 			object = slices.Insert(object, 0, protocol.Member{Name: "type"})
 		}
@@ -29,11 +30,11 @@ func publish(root *Node) protocol.Raw {
 	return object.Raw()
 }
 
-func publishWrapped(root *Node) protocol.Raw {
-	b := newBundle(root, false)
+func (s *Schema) publishWrapped() protocol.Raw {
+	b := newBundle(s.root, false)
 	return b.complete(protocol.Object{
 		{Name: "type", Value: protocol.Quote("object")},
-		{Name: "properties", Value: protocol.Object{{Name: "result", Value: b.write(root)}}.Raw()},
+		{Name: "properties", Value: protocol.Object{{Name: "result", Value: b.write(s.root)}}.Raw()},
 		{Name: "required", Value: protocol.Raw(`["result"]`)},
 	}).Raw()
 }

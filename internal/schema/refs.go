@@ -23,7 +23,7 @@ func (c *compiler) registerIDs(n *Node, object protocol.Object) {
 	}
 	address, anchor, _ := strings.Cut(object.Text(key), "#")
 	if address != "" {
-		if id, err := n.absolute(address); err != nil {
+		if id, err := n.base.Parse(address); err != nil {
 			c.report(n, []string{key}, fmt.Sprintf("%q must be a URL", key), "")
 		} else {
 			n.resource, n.base = n, id
@@ -37,12 +37,8 @@ func (c *compiler) registerIDs(n *Node, object protocol.Object) {
 	}
 }
 
-func (n *Node) absolute(address string) (*url.URL, error) {
-	if n.base == nil {
-		return (&url.URL{Scheme: "file", Path: "/"}).Parse(address)
-	}
-	return n.base.Parse(address)
-}
+// defaultBase is the URL that a relative $id or $ref starts from, until an $id gives another.
+var defaultBase = &url.URL{Scheme: "file", Path: "/"}
 
 // link finds what a node's reference stands for.
 func (c *compiler) link(n *Node) {
@@ -93,7 +89,7 @@ func (c *compiler) resolve(n *Node, ref string) (to *Node, hint string, err erro
 
 // resource gives the schema with this $id, or else the root of a file.
 func (c *compiler) resource(n *Node, address string) (*Node, error) {
-	if id, err := n.absolute(address); err == nil && n.doc.targets[target{id: id.String()}] != nil {
+	if id, err := n.base.Parse(address); err == nil && n.doc.targets[target{id: id.String()}] != nil {
 		return n.doc.targets[target{id: id.String()}], nil
 	}
 	if strings.Contains(address, "://") || strings.HasPrefix(filepath.ToSlash(address), "//") {

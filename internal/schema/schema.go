@@ -25,12 +25,9 @@ func newSchema(root *Node) *Schema {
 	for target.IsAlias() {
 		target = target.Ref
 	}
-	return &Schema{
-		root:      root,
-		oldDraft:  target.doc.dialect <= draft7,
-		published: sync.OnceValue(func() protocol.Raw { return publish(root) }),
-		wrapped:   sync.OnceValue(func() protocol.Raw { return publishWrapped(root) }),
-	}
+	s := &Schema{root: root, oldDraft: target.doc.dialect <= draft7}
+	s.published, s.wrapped = sync.OnceValue(s.publish), sync.OnceValue(s.publishWrapped)
+	return s
 }
 
 // Root gives the root of the schema's graph.
@@ -94,13 +91,11 @@ func (s *Schema) Published() protocol.Raw { return s.published() }
 func (s *Schema) Wrapped() protocol.Raw { return s.wrapped() }
 
 // IsObject reports whether the schema describes objects alone.
-func (s *Schema) IsObject() bool { return s.root.isObject() }
-
-func (n *Node) isObject() bool {
-	if n.Admits != AnyType {
-		return n.Admits == ObjectType
+func (s *Schema) IsObject() bool {
+	if s.root.Admits != AnyType {
+		return s.root.Admits == ObjectType
 	}
-	return slices.ContainsFunc(n.Conjuncts(), func(part *Node) bool { return part.member("properties") != nil })
+	return slices.ContainsFunc(s.root.Conjuncts(), func(part *Node) bool { return part.member("properties") != nil })
 }
 
 // Field is a property that a schema names.

@@ -60,26 +60,30 @@ func (im *importer) convert(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	servers = slices.DeleteFunc(servers, func(m protocol.Member) bool {
+	type server struct {
+		name  string
+		entry protocol.Object
+		tools toolFilter
+	}
+	var usable []server
+	for _, m := range servers {
 		entry, _ := protocol.ParseObject(m.Value)
-		_, refusal := restrictionsOf(m.Name, entry, file)
-		reason := cmp.Or(whyUnusable(entry), refusal)
-		if reason != "" {
+		tools, refusal := restrictionsOf(m.Name, entry, file)
+		if reason := cmp.Or(whyUnusable(entry), refusal); reason != "" {
 			im.warn("", "server %q is left out: %s", m.Name, reason)
+		} else {
+			usable = append(usable, server{m.Name, entry, tools})
 		}
-		return reason != ""
-	})
-	if len(servers) == 0 {
+	}
+	if len(usable) == 0 {
 		return nil, fmt.Errorf("%s has no server that can be used", path)
 	}
 	var upstreams, root protocol.Object
-	for _, m := range servers {
-		entry, _ := protocol.ParseObject(m.Value)
-		im.name = unique(upstreams, cmp.Or(cleanName(m.Name), "server"))
-		tools, _ := restrictionsOf(m.Name, entry, file)
-		upstreams = upstreams.With(im.name, im.upstream(entry).With("expose", im.expose(tools, len(servers) == 1)).Raw())
+	for _, s := range usable {
+		im.name = unique(upstreams, cmp.Or(cleanName(s.name), "server"))
+		upstreams = upstreams.With(im.name, im.upstream(s.entry).With("expose", im.expose(s.tools, len(usable) == 1)).Raw())
 	}
-	if len(servers) > 1 {
+	if len(usable) > 1 {
 		im.warn(`name each server's own, as in expose: {methods: ["acme/*"]}`, "custom methods are not exposed, since each can go to only one upstream")
 	}
 	if im.secrets != nil {
@@ -157,24 +161,17 @@ func (im *importer) expose(tools toolFilter, alone bool) protocol.Raw {
 	if alone && tools.included == nil && len(tools.excluded) == 0 {
 		return protocol.Quote("all")
 	}
-	list := func(names []string) protocol.Raw {
-		items := make([]protocol.Raw, len(names))
-		for i, name := range names {
-			items[i] = protocol.Quote(literal(name))
-		}
-		return protocol.List(items)
-	}
 	all := protocol.Raw(`["*"]`)
 	expose := protocol.Object{}.With("tools", all).With("prompts", all).With("resources", all).With("extensions", all)
 	if tools.included != nil {
-		expose = expose.With("tools", list(tools.included))
+		expose = expose.With("tools", protocol.QuoteAll(tools.included))
 	}
 	// Custom methods stay out here: no client could call them, and one may do what a filtered tool does.
 	if !alone {
 		expose = expose.WithText("prefix", im.name+"_")
 	}
 	if len(tools.excluded) > 0 {
-		expose = expose.With("exclude", list(tools.excluded))
+		expose = expose.With("exclude", protocol.QuoteAll(tools.excluded))
 	}
 	return expose.Raw()
 }

@@ -48,7 +48,7 @@ func keyRole(key string) role {
 	return noRestriction
 }
 
-// toolFilter is which of a server's tools a client serves. Included is nil for all of them.
+// toolFilter is which of a server's tools a client serves, as literal text for the config. Included is nil for all of them.
 type toolFilter struct{ included, excluded []string }
 
 // restrictionsOf reads what a client's file withholds of one server. If the server must be left out, it gives the reason.
@@ -77,7 +77,7 @@ func restrictionsOf(name string, entry, file protocol.Object) (tools toolFilter,
 			rule = strings.TrimPrefix(rule, prefix)
 		}
 		if !strings.Contains(rule, "(") && !strings.HasPrefix(rule, "mcp__") {
-			tools.excluded = append(tools.excluded, rule)
+			tools.excluded = append(tools.excluded, literal(rule))
 		}
 	}
 	return tools, ""
@@ -87,7 +87,11 @@ func restrictionsOf(name string, entry, file protocol.Object) (tools toolFilter,
 // know, so only a star that excludes, and a lone star that includes, count as one.
 func (f *toolFilter) add(r role, value protocol.Raw) bool {
 	names, ok := texts(value)
-	switch all := strings.Join(names, " "); {
+	all := strings.Join(names, " ")
+	for i, name := range names {
+		names[i] = literal(name)
+	}
+	switch {
 	case !ok || r == unknownRestriction:
 		return false
 	case r == excludesTools:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/schema"
 )
 
 // flatten gives a schema with its $ref and allOf merged in. That is shorter to publish, and lets required, readOnly
@@ -53,12 +54,7 @@ func merge(into, part *node.Node) {
 		switch {
 		case earlier == nil:
 		case f.Key == "required":
-			value = list(slices.Clone(earlier.Items)...)
-			for _, name := range f.Value.Items {
-				if !slices.ContainsFunc(value.Items, func(other *node.Node) bool { return other.Text == name.Text }) {
-					value.Items = append(value.Items, name)
-				}
-			}
+			value = strs(schema.Distinct(append(texts(earlier), texts(value)...)))
 		case f.Key == "properties":
 			value = clone(earlier)
 			for _, p := range f.Value.Fields {

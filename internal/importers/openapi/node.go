@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/protocol"
 )
 
 // These read a document's nodes, any of which may be missing or of the wrong kind.
@@ -58,6 +59,8 @@ func reuse(n *node.Node, s string) *node.Node {
 func boolean(b bool) *node.Node { return node.Of(b, node.Pos{}) }
 
 func list(items ...*node.Node) *node.Node { return &node.Node{Kind: node.List, Items: items} }
+
+func strs(texts []string) *node.Node { return node.Of(protocol.Items(texts), node.Pos{}) }
 
 // typed gives the schema {type: kind}.
 func typed(kind string) *node.Node { return object(field("type", str(kind))) }

@@ -115,7 +115,7 @@ func (c *converter) keywords(n *node.Node, top bool, part partConverter) *node.N
 	if len(kinds) == 1 {
 		set(out, "type", reuse(n.Get("type"), kinds[0]))
 	} else if kinds != nil {
-		set(out, "type", node.Of(protocol.Items(kinds), node.Pos{}))
+		set(out, "type", strs(kinds))
 	}
 	set(out, "description", c.describe(n))
 	for _, f := range fields(n) {
@@ -206,14 +206,11 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 		}
 		set(out, key, nonEmpty(properties))
 	case "required":
-		required := list()
-		for _, name := range v.Items {
-			property := n.Get("properties").Get(name.Text)
-			if !c.omitted(property) && !c.isNonNullSelfRef(name.Text, property) && !slices.Contains(texts(required), name.Text) {
-				required.Items = append(required.Items, str(name.Text))
-			}
-		}
-		set(out, key, nonEmpty(required))
+		required := slices.DeleteFunc(schema.Distinct(texts(v)), func(name string) bool {
+			property := n.Get("properties").Get(name)
+			return c.omitted(property) || c.isNonNullSelfRef(name, property)
+		})
+		set(out, key, nonEmpty(strs(required)))
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"mcpproxy/internal/schema"
 )
 
-// compareType is covers for a from of one type with no choices left.
+// compareType is compare for a from of one type with no choices left.
 func (c *comparer) compareType(from, to schemaSet) []schema.Violation {
 	if values, ok := c.finiteValues(from); ok {
 		return c.compareValues(values, to)

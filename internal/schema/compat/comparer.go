@@ -118,7 +118,7 @@ func (c *comparer) comparePart(step string, from, to []*schema.Node) []schema.Vi
 	return prefixPaths(step, c.known[key])
 }
 
-// try is covers for a choice that may be given up for another.
+// try is compare for a choice that may be given up for another.
 func (c *comparer) try(from, to schemaSet) []schema.Violation {
 	mark := len(c.knownOrder)
 	c.trials++
@@ -150,7 +150,7 @@ func (c *comparer) compare(from, to schemaSet) (found []schema.Violation) {
 	if values, ok := c.finiteValues(from); ok {
 		return c.compareValues(values, to)
 	}
-	if lost := from.types &^ to.types; lost != 0 {
+	if from.types&^to.types != 0 {
 		found = c.changedType(from.types, to.types)
 		from.types &= to.types
 	}

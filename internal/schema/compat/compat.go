@@ -2,8 +2,6 @@
 package compat
 
 import (
-	"bytes"
-
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -15,26 +13,16 @@ const (
 	cannotCompare               = "changed in a way that can't be judged"
 )
 
-// Narrowings lists the ways in which the published schema after refuses params that before accepts; nil is no schema.
+// Narrowings lists the ways in which the published schema after refuses params that before accepts.
 // A new optional field is not one of them, although an open schema let any value pass under its name.
 // In a path, "[]" is any item and "*" any field that is not named.
 func Narrowings(before, after protocol.Raw) []schema.Violation { return compare(before, after, false) }
 
-// Weakenings lists what a reader of results could rely on under the published schema before, and can't under after;
-// nil is no schema. Readers are taken to ignore fields that they do not know.
+// Weakenings lists what a reader of results could rely on under the published schema before, and can't under after.
+// Readers are taken to ignore fields that they do not know.
 func Weakenings(before, after protocol.Raw) []schema.Violation { return compare(after, before, true) }
 
 func compare(from, to protocol.Raw, results bool) []schema.Violation {
-	if to == nil || bytes.Equal(from, to) {
-		return nil
-	}
-	source := schemaSet{types: schema.AnyType}
-	if from == nil {
-		if results {
-			return []schema.Violation{{Message: "no longer has a schema"}}
-		}
-		from, source.types = protocol.Raw("true"), schema.ObjectType // as params always are
-	}
 	var roots [2]*schema.Node
 	for i, raw := range [...]protocol.Raw{from, to} {
 		s, err := schema.CompilePublished(raw)
@@ -47,7 +35,7 @@ func compare(from, to protocol.Raw, results bool) []schema.Violation {
 	if c.Equal(roots[0], roots[1]) {
 		return nil
 	}
-	found := c.run(source.with(roots[0]), setOf(roots[1]))
+	found := c.run(setOf(roots[0]), setOf(roots[1]))
 	if c.Stopped != "" || len(found) == 0 && (roots[0].Dynamic() || roots[1].Dynamic()) {
 		found = append(found, schema.Violation{Message: cannotCompare})
 	}

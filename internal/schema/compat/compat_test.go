@@ -19,9 +19,7 @@ func TestNarrowingsAndWeakenings(t *testing.T) {
 		return `{"type":"object","additionalProperties":false,"properties":{` + fields + `}}`
 	}
 	for _, c := range []struct{ before, after, narrowed, weakened string }{
-		{``, ``, "", ""},
-		{``, `{"type":"object","required":["a"]}`, "a: is now required", ""},
-		{`{"type":"object"}`, ``, "", "no longer has a schema"},
+		{`{"type":"object"}`, `{"type":"object","required":["a"]}`, "a: is now required", ""},
 		{`{"not":{"$ref":"#/$defs/a"},"$defs":{"a":{"const":1}}}`, `{"title":"x","not":{"const":1,"description":"y"}}`, "", ""},
 		{`{"type":"string"}`, `{"type":"integer"}`, "must now be integer, and was string", "may now be integer, and was string"},
 		{`{"type":"string"}`, `{"anyOf":[{"type":"string"},{"type":"null"}]}`, "", "may now be string or null, and was string"},
@@ -47,11 +45,10 @@ func TestNarrowingsAndWeakenings(t *testing.T) {
 			"n: must now be integer, and was number", ""},
 		{`{"type":"string"}`, `{"type":"string","not":{"const":"a"}}`, `its "not" ` + cannotCompare, ""},
 	} {
-		raw := func(text string) protocol.Raw { return append(protocol.Raw(nil), text...) }
-		if got := schema.Summary(Narrowings(raw(c.before), raw(c.after))); got != c.narrowed {
+		if got := schema.Summary(Narrowings(protocol.Raw(c.before), protocol.Raw(c.after))); got != c.narrowed {
 			t.Errorf("%s to %s: narrowed %q, want %q", c.before, c.after, got, c.narrowed)
 		}
-		if got := schema.Summary(Weakenings(raw(c.before), raw(c.after))); got != c.weakened {
+		if got := schema.Summary(Weakenings(protocol.Raw(c.before), protocol.Raw(c.after))); got != c.weakened {
 			t.Errorf("%s to %s: weakened %q, want %q", c.before, c.after, got, c.weakened)
 		}
 	}
