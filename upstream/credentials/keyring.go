@@ -31,7 +31,7 @@ type Grant struct {
 	Expires time.Time
 }
 
-// Keyring keeps one upstream's grants, and forgets the least recently used when it is full. The zero value works.
+// Keyring keeps one upstream's grants, and forgets the least recently used when it is full.
 type Keyring struct {
 	obtaining flight.Group[string, *Grant]
 
@@ -55,7 +55,7 @@ type Keyrings struct{ byName sync.Map }
 func (k *Keyrings) Of(upstream string) *Keyring {
 	ring, ok := k.byName.Load(upstream)
 	if !ok {
-		ring, _ = k.byName.LoadOrStore(upstream, new(Keyring))
+		ring, _ = k.byName.LoadOrStore(upstream, &Keyring{entries: map[string]*keptGrant{}})
 	}
 	return ring.(*Keyring)
 }
@@ -108,9 +108,6 @@ func (k *Keyring) usable(key string, now time.Time) *keptGrant {
 func (k *Keyring) put(key string, e *keptGrant) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.entries == nil {
-		k.entries = map[string]*keptGrant{}
-	}
 	if k.entries[key] == nil && len(k.entries) >= maxGrants {
 		deleteOldest(k.entries, func(e *keptGrant) time.Time { return e.used })
 	}

@@ -27,11 +27,12 @@ func (c *Client) Notify(ctx context.Context, call *upstream.Call) error {
 
 // sendWithRetries tries a call again only if it never left: nothing says that an MCP request is safe to repeat.
 func (c *Client) sendWithRetries(ctx context.Context, call *upstream.Call, isRequest bool) (*upstream.Result, error) {
-	timeout := c.timeout()
+	latest := c.settings.Load()
+	timeout := latest.timeout
 	if _, relayed := call.Listener.(*relayedCall); relayed {
 		timeout = 0 // relay applies the timeout, which does not run while the call is parked
 	}
-	for retry := (rest.Retrier{Left: c.settings.Load().retries}); ; {
+	for retry := (rest.Retrier{Left: latest.retries}); ; {
 		result, err := wait.Within(ctx, timeout, func(ctx context.Context) (*upstream.Result, error) { return c.send(ctx, call, isRequest) })
 		if !retry.Again(ctx, nil, err) {
 			return result, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -91,13 +92,13 @@ func eraOfProbe(result *upstream.Result, err error) (era, error) {
 		if result.Fields.Get("supportedVersions") == nil {
 			return eraLegacy, nil
 		}
-		return chooseEra(result.Fields.List("supportedVersions"))
+		return chooseEra(result.Fields.Get("supportedVersions"))
 	}
 	answer, answered := errors.AsType[*protocol.Error](err)
 	switch status := statusOf(err); {
 	case answered && answer.Code == protocol.CodeUnsupportedVersion:
 		data, _ := protocol.ParseObject(answer.Data)
-		return chooseEra(data.List("supported"))
+		return chooseEra(data.Get("supported"))
 	case answered && transport.ModernCode(answer.Code):
 		return eraModern, nil
 	case answered:
@@ -109,21 +110,15 @@ func eraOfProbe(result *upstream.Result, err error) (era, error) {
 	return eraLegacy, nil
 }
 
-func chooseEra(supported []protocol.Raw) (era, error) {
-	found := eraUnknown
-	for _, raw := range supported {
-		text, _ := protocol.Unquote(raw)
-		switch revision := protocol.Revision(text); {
-		case revision == protocol.Latest:
-			return eraModern, nil
-		case revision.Known():
-			found = eraLegacy
-		}
+// chooseEra gives the newest era in a server's list of revisions.
+func chooseEra(supported protocol.Raw) (era, error) {
+	switch names := protocol.UnquoteAll(supported); {
+	case slices.Contains(names, string(protocol.Latest)):
+		return eraModern, nil
+	case slices.ContainsFunc(names, func(name string) bool { return protocol.Revision(name).Known() }):
+		return eraLegacy, nil
 	}
-	if found == eraUnknown {
-		return found, errNoCommonVersion()
-	}
-	return found, nil
+	return eraUnknown, errNoCommonVersion()
 }
 
 func errNoCommonVersion() *upstream.Error {

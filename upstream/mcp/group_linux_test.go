@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream/internal/upstreamtest"
 	"mcpproxy/upstream/mcp"
 	"mcpproxy/upstream/pool"
 )
@@ -36,9 +37,9 @@ func TestWholeGroupEnds(t *testing.T) {
 				set.Release()
 			case "death":
 				_, err := set.MCP["up"].Call(t.Context(), custom("die", "{}"))
-				_ = wantFailure(t, err, protocol.CodeUnavailable)
+				_ = upstreamtest.WantFailure(t, err, protocol.CodeUnavailable)
 			}
-			eventually(t, "the group is gone", func() bool { return !running(server) && !running(stubborn) })
+			upstreamtest.Eventually(t, "the group is gone", func() bool { return !running(server) && !running(stubborn) })
 		})
 	}
 }

@@ -1,12 +1,10 @@
 package mcp_test
 
 import (
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -62,24 +60,6 @@ func object(text string) protocol.Object {
 		panic(err)
 	}
 	return o
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never happened: %s", what)
-		}
-	}
-}
-
-func wantFailure(t *testing.T, err error, code int) *upstream.Error {
-	t.Helper()
-	failure, ok := errors.AsType[*upstream.Error](err)
-	if _, answered := mcp.CodeOf(err); !ok || answered || failure.Code != code {
-		t.Fatalf("got error %v (%#v), want an upstream failure with code %d", err, failure, code)
-	}
-	return failure
 }
 
 // listener adapts a function to Listener.

@@ -60,16 +60,17 @@ func headerKey(header http.Header) string {
 
 // sessionCapabilities spells a client's capabilities in one way. Of too many, it keeps the questions that the client takes.
 func sessionCapabilities(client protocol.Client) string {
-	capabilities := relayedCapabilities(client.Capabilities)
+	all := relayedCapabilities(client.Capabilities)
+	if len(all) == 0 {
+		return "{}"
+	}
+	capabilities := all.Raw()
 	if len(capabilities) > maxCapabilityBytes {
-		all, _ := protocol.ParseObject(capabilities)
 		capabilities = all.Filter(func(name string) bool {
 			return slices.Contains(protocol.QuestionCapabilities(), name) && len(all.Get(name)) < maxCapabilityBytes/4
 		}).Raw()
 	}
-	if len(capabilities) > len("{}") {
-		_ = capabilities.Canonicalize() // a failure leaves it as it was
-	}
+	_ = capabilities.Canonicalize() // a failure leaves it as it was
 	return string(capabilities)
 }
 

@@ -32,8 +32,7 @@ func wantsToAsk(refusal *protocol.Error) bool {
 		return false
 	}
 	data, _ := protocol.ParseObject(refusal.Data)
-	required := data.Object("requiredCapabilities")
-	return len(required.Without(protocol.QuestionCapabilities()...)) < len(required)
+	return protocol.Client{Capabilities: data.Get("requiredCapabilities")}.Askable()
 }
 
 // pending reads a modern server's input_required result.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream/internal/upstreamtest"
 )
 
 func TestAForgottenSessionCostsOneHandshakeAndOneRetry(t *testing.T) {
@@ -51,7 +52,7 @@ func TestACallThatTimesOutIsNotReplayed(t *testing.T) {
 			})
 			s.Config.Timeout = 200 * time.Millisecond
 			_, err := openMCP(t, s).Call(t.Context(), custom("x", "{}"))
-			_ = wantFailure(t, err, protocol.CodeTimeout)
+			_ = upstreamtest.WantFailure(t, err, protocol.CodeTimeout)
 		})
 		if sent.Load() > 1 {
 			t.Errorf("%s: it was sent %d times", era, sent.Load())

@@ -36,11 +36,10 @@ func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
 		add(protocol.MetaVersion, modernVersion)
 		add(protocol.MetaClientInfo, c.info)
 		capabilities := relayedCapabilities(call.Client.Capabilities)
-		if !call.RelayQuestions && len(capabilities) > len("{}") {
-			all, _ := protocol.ParseObject(capabilities)
-			capabilities = all.Without(protocol.QuestionCapabilities()...).Raw()
+		if !call.RelayQuestions {
+			capabilities = capabilities.Without(protocol.QuestionCapabilities()...)
 		}
-		add(protocol.MetaCapabilities, capabilities)
+		add(protocol.MetaCapabilities, capabilities.Raw())
 		// This is how a modern server takes the retry of a call that asked.
 		params = params.With(protocol.ParamAnswers, call.Answers).WithText(protocol.ParamState, strings.TrimPrefix(call.State, statePassed))
 		if call.LogLevel != "" {
@@ -59,9 +58,9 @@ func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
 }
 
 // relayedCapabilities gives what the proxy tells a server of a client's capabilities: all but those that it does not relay.
-func relayedCapabilities(capabilities protocol.Raw) protocol.Raw {
+func relayedCapabilities(capabilities protocol.Raw) protocol.Object {
 	if len(capabilities) <= len("{}") {
-		return protocol.Raw("{}")
+		return nil
 	}
 	all, _ := protocol.ParseObject(capabilities)
 	kept := all.Without("tasks")
@@ -71,7 +70,7 @@ func relayedCapabilities(capabilities protocol.Raw) protocol.Raw {
 	if extensions := kept.Object("extensions"); extensions.Get(protocol.TasksExtension) != nil {
 		kept = kept.With("extensions", extensions.Without(protocol.TasksExtension).Raw())
 	}
-	return kept.Raw()
+	return kept
 }
 
 // run sends the message. The result is nil for a notification.

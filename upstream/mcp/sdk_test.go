@@ -18,6 +18,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/upstreamtest"
 	"mcpproxy/upstream/mcp"
 	"mcpproxy/upstream/pool"
 )
@@ -204,7 +205,7 @@ func TestCancelReachesTheServer(t *testing.T) {
 		if _, err := openMCP(t, spec("mcp", server.URL)).Call(ctx, toolCall("wait", "{}")); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
-		eventually(t, "the handler is cancelled", func() bool { return len(server.cancelled) == 1 })
+		upstreamtest.Eventually(t, "the handler is cancelled", func() bool { return len(server.cancelled) == 1 })
 	})
 }
 
@@ -248,7 +249,7 @@ func TestSessionsAreApartAndBounded(t *testing.T) {
 			t.Fatalf("%d handshakes for %d callers", got, i+1)
 		}
 	}
-	eventually(t, "the oldest session is ended", func() bool { return server.deletes.Load() == 1 })
+	upstreamtest.Eventually(t, "the oldest session is ended", func() bool { return server.deletes.Load() == 1 })
 }
 
 func TestIdleSessionEnds(t *testing.T) {
@@ -256,7 +257,7 @@ func TestIdleSessionEnds(t *testing.T) {
 	service := openMCP(t, spec("mcp", server.URL))
 	service.SetSessionIdle(time.Millisecond)
 	mustCall(t, service, toolCall("echo", "{}"))
-	eventually(t, "the session is ended", func() bool { return server.deletes.Load() == 1 })
+	upstreamtest.Eventually(t, "the session is ended", func() bool { return server.deletes.Load() == 1 })
 	mustCall(t, service, toolCall("echo", "{}"))
 }
 
@@ -276,7 +277,7 @@ func TestCatalogFollowsTheServer(t *testing.T) {
 		}
 		expect := func(change int32, tools int) {
 			t.Helper()
-			eventually(t, "the catalogue changes", func() bool { return changes.Load() >= change })
+			upstreamtest.Eventually(t, "the catalogue changes", func() bool { return changes.Load() >= change })
 			if got := service.Catalog(); len(got.Tools) != tools || string(got.Extensions.Raw()) != `{"com.example/x":{"a":1}}` {
 				t.Fatalf("change %d: %d tools, extensions %s", change, len(got.Tools), got.Extensions.Raw())
 			}
@@ -330,5 +331,5 @@ func TestReloadKeepsUnchangedUpstream(t *testing.T) {
 		t.Error("a changed upstream kept its service")
 	}
 	second.Release()
-	eventually(t, "the old session is ended", func() bool { return server.deletes.Load() == 1 })
+	upstreamtest.Eventually(t, "the old session is ended", func() bool { return server.deletes.Load() == 1 })
 }

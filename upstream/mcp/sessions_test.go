@@ -14,6 +14,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/upstreamtest"
 	"mcpproxy/upstream/mcp/transport"
 	"mcpproxy/upstream/pool"
 )
@@ -83,7 +84,7 @@ func TestStreamIsResumed(t *testing.T) {
 	service, heard := openMCP(t, s), 0
 	mustCall(t, service, &upstream.Call{Method: "acme/kept", Listener: listener(func(string, protocol.Object, protocol.Object) error { heard++; return nil })})
 	_, err := service.Call(t.Context(), &upstream.Call{Method: "acme/lost"})
-	if reason := wantFailure(t, err, protocol.CodeBadUpstream).Reason; !strings.Contains(reason, "resume") || heard != 1 || calls.Load() != 2 {
+	if reason := upstreamtest.WantFailure(t, err, protocol.CodeBadUpstream).Reason; !strings.Contains(reason, "resume") || heard != 1 || calls.Load() != 2 {
 		t.Errorf("heard %d notifications, and made %d calls, of which the second %s", heard, calls.Load(), reason)
 	}
 }
@@ -106,9 +107,9 @@ func TestRefusedSubscriptions(t *testing.T) {
 		s.Config.Protocol, s.WantCatalog = era, true
 		core, logs := observer.New(zap.WarnLevel)
 		acquire(t, newPool(t, pool.Options{Logger: zap.New(core)}), s).MCP["up"].SetSubscriptions(t.Context(), map[upstream.Owner][]string{{}: {"a://b"}})
-		eventually(t, "the refusal is logged", func() bool { return logs.FilterField(zap.String("method", method)).Len() == 1 })
+		upstreamtest.Eventually(t, "the refusal is logged", func() bool { return logs.FilterField(zap.String("method", method)).Len() == 1 })
 		if era == "legacy" {
-			eventually(t, "it is tried again", func() bool { return asked.Load() == 2 })
+			upstreamtest.Eventually(t, "it is tried again", func() bool { return asked.Load() == 2 })
 			continue
 		}
 		time.Sleep(transport.QuietPeriod)

@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/upstreamtest"
 	"mcpproxy/upstream/mcp"
 	"mcpproxy/upstream/pool"
 )
@@ -45,7 +46,7 @@ func TestCallersOwnProcessOutlivesACancelledCall(t *testing.T) {
 		t.Errorf("a call beside the custom one got %v", err)
 	}
 	end()
-	eventually(t, "the late notification is logged", func() bool { return logs.FilterField(zap.String("method", "acme/found")).Len() == 1 })
+	upstreamtest.Eventually(t, "the late notification is logged", func() bool { return logs.FilterField(zap.String("method", "acme/found")).Len() == 1 })
 	if pid, heard := search(t, service, ""); pid != first || !slices.Equal(heard, []string{"mine"}) {
 		t.Errorf("process %s, after %s, sent %q", pid, first, heard)
 	}
@@ -108,7 +109,7 @@ func TestUnansweredQuestionStallsNobody(t *testing.T) {
 	if reply := string(second.Fields.Get("reply")); !strings.Contains(reply, "busy with another call") {
 		t.Errorf("a second question got %s", reply)
 	}
-	if reason := wantFailure(t, <-refused, protocol.CodeUnavailable).Reason; !strings.Contains(reason, "processes") {
+	if reason := upstreamtest.WantFailure(t, <-refused, protocol.CodeUnavailable).Reason; !strings.Contains(reason, "processes") {
 		t.Errorf("the reason is %q", reason)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/upstreamtest"
 	"mcpproxy/upstream/internal/wait"
 	"mcpproxy/upstream/mcp"
 	"mcpproxy/upstream/pool"
@@ -103,9 +104,9 @@ func TestStreamCancellation(t *testing.T) {
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { _, _ = service.Call(ctx, toolCall("wait", "{}")) }()
-		eventually(t, "the tool runs", reports(`"waiting":1`))
+		upstreamtest.Eventually(t, "the tool runs", reports(`"waiting":1`))
 		cancel()
-		eventually(t, "the tool is cancelled", reports(`"cancelled":1`))
+		upstreamtest.Eventually(t, "the tool is cancelled", reports(`"cancelled":1`))
 	})
 }
 
@@ -115,7 +116,7 @@ func TestStreamCatalogFollowsWithNoSecondProcess(t *testing.T) {
 		set := acquire(t, newPool(t, pool.Options{}), s)
 		set.AwaitCatalogs(t.Context())
 		mustCall(t, set.MCP["up"].(*mcp.Client), toolCall("grow", "{}"))
-		eventually(t, "the new tool is listed", func() bool { return len(set.MCP["up"].Catalog().Tools) == 5 })
+		upstreamtest.Eventually(t, "the new tool is listed", func() bool { return len(set.MCP["up"].Catalog().Tools) == 5 })
 		if health := set.Health("up"); health.Processes > 1 || health.State != upstream.Up {
 			t.Errorf("health is %+v", health)
 		}
@@ -197,7 +198,7 @@ func TestNothingIsTracedToOneOfTwoCalls(t *testing.T) {
 	call := &upstream.Call{Method: protocol.MethodCallTool, Params: object(`{"name":"search","count":10}`)}
 	call.Listener = listener(func(string, protocol.Object, protocol.Object) error { return errors.New("a guess") })
 	mustCall(t, service, call)
-	eventually(t, "they are counted", func() bool { return service.Health().Dropped >= before+10 })
+	upstreamtest.Eventually(t, "they are counted", func() bool { return service.Health().Dropped >= before+10 })
 }
 
 func TestOnlyACallsOwnQuestionReachesIt(t *testing.T) {
@@ -229,7 +230,7 @@ func TestSlowReaderLosesOnlyItsOwnCall(t *testing.T) {
 	<-stuck
 	mustCall(t, service, custom("pid", "{}"))
 	close(resume)
-	_ = wantFailure(t, <-failed, protocol.CodeUnavailable)
+	_ = upstreamtest.WantFailure(t, <-failed, protocol.CodeUnavailable)
 }
 
 func TestBadOutputFailsOnlyItsCall(t *testing.T) {
@@ -244,7 +245,7 @@ func TestBadOutputFailsOnlyItsCall(t *testing.T) {
 	}
 	for _, call := range []*upstream.Call{custom("garble", "{}"), custom("null", "{}"), custom("big", `{"count":7000000}`)} {
 		_, err := service.Call(t.Context(), call)
-		_ = wantFailure(t, err, protocol.CodeBadUpstream)
+		_ = upstreamtest.WantFailure(t, err, protocol.CodeBadUpstream)
 	}
 	if pidOf(t, service, custom("pid", "{}")) != first {
 		t.Error("the process was replaced")
@@ -259,7 +260,7 @@ func TestDeathFailsTheCallAndRestarts(t *testing.T) {
 	service := openMCP(t, childSpec("scripted"))
 	first := pidOf(t, service, custom("pid", "{}"))
 	_, err := service.Call(t.Context(), custom("die", "{}"))
-	if failure := wantFailure(t, err, protocol.CodeUnavailable); failure.Reason != "exited (exit status 7)" {
+	if failure := upstreamtest.WantFailure(t, err, protocol.CodeUnavailable); failure.Reason != "exited (exit status 7)" {
 		t.Errorf("the reason is %q", failure.Reason)
 	}
 	if pidOf(t, service, custom("pid", "{}")) == first || service.Health().Restarts != 1 || service.Health().Processes != 1 {
@@ -270,15 +271,15 @@ func TestDeathFailsTheCallAndRestarts(t *testing.T) {
 func TestCrashLoopBacksOff(t *testing.T) {
 	t.Parallel()
 	service := openMCP(t, childSpec("crash"))
-	eventually(t, "calls are refused without a start", func() bool {
+	upstreamtest.Eventually(t, "calls are refused without a start", func() bool {
 		_, err := service.Call(t.Context(), custom("pid", "{}"))
-		reason := wantFailure(t, err, protocol.CodeUnavailable).Reason
+		reason := upstreamtest.WantFailure(t, err, protocol.CodeUnavailable).Reason
 		return strings.HasPrefix(reason, "exited (exit status 7); it can be started again in")
 	})
 	missing := childSpec("")
 	missing.Config.Command = "no-such-program"
 	_, err := openMCP(t, missing).Call(t.Context(), custom("pid", "{}"))
-	if reason := wantFailure(t, err, protocol.CodeUnavailable).Reason; !strings.Contains(reason, "not found") {
+	if reason := upstreamtest.WantFailure(t, err, protocol.CodeUnavailable).Reason; !strings.Contains(reason, "not found") {
 		t.Errorf("the reason is %q", reason)
 	}
 }
@@ -315,7 +316,7 @@ func TestProcessesBelongToCallers(t *testing.T) {
 		if len(pids) != want {
 			t.Errorf("shared is %v, and there were %d processes", shared, len(pids))
 		}
-		eventually(t, "the bound holds", func() bool { return set.Health("up").Processes <= 2 })
+		upstreamtest.Eventually(t, "the bound holds", func() bool { return set.Health("up").Processes <= 2 })
 	}
 }
 
@@ -323,7 +324,7 @@ func TestIdleChildEnds(t *testing.T) {
 	service := openMCP(t, childSpec("scripted"))
 	service.SetSessionIdle(time.Millisecond)
 	mustCall(t, service, custom("pid", "{}"))
-	eventually(t, "the process ends", func() bool { return service.Health().Processes == 0 })
+	upstreamtest.Eventually(t, "the process ends", func() bool { return service.Health().Processes == 0 })
 	mustCall(t, service, custom("pid", "{}"))
 }
 
@@ -335,8 +336,8 @@ func TestSSESessionIsReopened(t *testing.T) {
 	service := openMCP(t, s)
 	mustCall(t, service, toolCall("echo", "{}"))
 	server.CloseClientConnections()
-	eventually(t, "the session is dropped", func() bool { return service.Health().Sessions == 0 })
-	eventually(t, "calls work again", func() bool { _, err := service.Call(t.Context(), toolCall("echo", "{}")); return err == nil })
+	upstreamtest.Eventually(t, "the session is dropped", func() bool { return service.Health().Sessions == 0 })
+	upstreamtest.Eventually(t, "calls work again", func() bool { _, err := service.Call(t.Context(), toolCall("echo", "{}")); return err == nil })
 }
 
 func TestSSEEndpointStaysOnTheOrigin(t *testing.T) {
@@ -351,7 +352,7 @@ func TestSSEEndpointStaysOnTheOrigin(t *testing.T) {
 		_, _ = fmt.Fprintf(w, "event: endpoint\ndata: %s/messages\n\n", other.URL)
 	}))
 	_, err := openMCP(t, spec("mcp", server.URL)).Call(t.Context(), toolCall("echo", "{}"))
-	if reason := wantFailure(t, err, protocol.CodeBadUpstream).Reason; !strings.Contains(reason, "origin") || reached.Load() {
+	if reason := upstreamtest.WantFailure(t, err, protocol.CodeBadUpstream).Reason; !strings.Contains(reason, "origin") || reached.Load() {
 		t.Errorf("the reason is %q; the other origin was reached: %v", reason, reached.Load())
 	}
 }

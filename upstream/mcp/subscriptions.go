@@ -180,12 +180,8 @@ func (sub *subscriber) listen(ctx context.Context, uris []string) {
 	if len(uris) == 0 {
 		return
 	}
-	list := make([]protocol.Raw, len(uris))
-	for i, uri := range uris {
-		list[i] = protocol.Quote(uri)
-	}
 	select {
-	case <-sub.open(ctx, protocol.Object{{Name: "resourceSubscriptions", Value: protocol.List(list)}}):
+	case <-sub.open(ctx, protocol.Object{{Name: "resourceSubscriptions", Value: protocol.QuoteAll(uris)}}):
 	case <-ctx.Done():
 	case <-time.After(subscribeTimeout): // a stream that is late still counts
 	}

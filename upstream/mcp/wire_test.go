@@ -14,6 +14,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/upstreamtest"
 	"mcpproxy/upstream/pool"
 )
 
@@ -103,7 +104,7 @@ func TestBadReplies(t *testing.T) {
 			})
 			s.MaxResponse = 1000
 			_, err := openMCP(t, s).Call(t.Context(), &upstream.Call{Method: "acme/x"})
-			_ = wantFailure(t, err, 502)
+			_ = upstreamtest.WantFailure(t, err, 502)
 		})
 	}
 }
@@ -138,7 +139,7 @@ func TestOnlyARejectedCallIsSentAgain(t *testing.T) {
 			w.WriteHeader(status)
 		}))
 		_, err := service.Call(t.Context(), &upstream.Call{Method: "acme/x"})
-		if wantFailure(t, err, 502).Status != status || sent.Load() != want {
+		if upstreamtest.WantFailure(t, err, 502).Status != status || sent.Load() != want {
 			t.Errorf("status %d: sent %d times, %v", status, sent.Load(), err)
 		}
 	}
@@ -148,7 +149,7 @@ func TestTimeoutIs504(t *testing.T) {
 	s := scripted(t, "modern", func(_ http.ResponseWriter, r *http.Request, _ *protocol.Message) { <-r.Context().Done() })
 	s.Config.Timeout = 10 * time.Millisecond
 	_, err := openMCP(t, s).Call(t.Context(), &upstream.Call{Method: "acme/x"})
-	_ = wantFailure(t, err, 504)
+	_ = upstreamtest.WantFailure(t, err, 504)
 }
 
 func TestStreamIsSorted(t *testing.T) {
@@ -217,7 +218,7 @@ func TestStreamLeftOpenDoesNotHang(t *testing.T) {
 	for range 10 {
 		mustCall(t, service, &upstream.Call{Method: "acme/x"})
 	}
-	eventually(t, "every stream is closed", func() bool { return closed.Load() == 10 })
+	upstreamtest.Eventually(t, "every stream is closed", func() bool { return closed.Load() == 10 })
 }
 
 func TestEndlessPagesStop(t *testing.T) {

@@ -86,12 +86,15 @@ func NewEndpoint(spec *upstream.Spec, version string, sender http.RoundTripper) 
 // Close closes the idle connections of an endpoint that uses the network.
 func (e *Endpoint) Close() { e.transport.CloseIdleConnections() }
 
-// Send makes a request to target, and follows redirects within the origin. It may change the header, which must not be nil.
+// Send makes a request to target, and follows redirects within the origin. It may change the header.
 func (e *Endpoint) Send(ctx context.Context, target *url.URL, req upstream.HTTPRequest) (*http.Response, error) {
-	header := req.Header
 	if !e.allow() {
 		return nil, upstream.Unavailable("is unreachable; the proxy keeps trying it, so call again shortly", nil)
 	}
+	if req.Header == nil {
+		req.Header = http.Header{}
+	}
+	header := req.Header
 	preventReplay(header)
 	if header["User-Agent"] == nil {
 		header["User-Agent"] = e.userAgent

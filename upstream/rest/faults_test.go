@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/upstreamtest"
 )
 
 func TestRetries(t *testing.T) {
@@ -60,7 +61,7 @@ func TestPostThatTimesOutIsNotResent(t *testing.T) {
 	})).URL)
 	s.Config.Retries, s.Config.Timeout = 2, 50*time.Millisecond
 	_, err := openHTTP(t, s).Do(t.Context(), &upstream.HTTPRequest{Method: "POST"})
-	_ = wantFailure(t, err, 504)
+	_ = upstreamtest.WantFailure(t, err, 504)
 	if tries.Load() > 1 {
 		t.Errorf("sent %d times", tries.Load())
 	}
@@ -97,16 +98,16 @@ func TestBreaker(t *testing.T) {
 		}
 	}
 	down.Store(true)
-	eventually(t, "a call fails without a connection", func() bool {
+	upstreamtest.Eventually(t, "a call fails without a connection", func() bool {
 		before := dials.Load()
-		_ = wantFailure(t, call(), 503)
+		_ = upstreamtest.WantFailure(t, call(), 503)
 		return dials.Load() == before
 	})
 	if h := service.Health(); h.State != upstream.Down || h.LastError == "" {
 		t.Errorf("health is %+v", h)
 	}
 	down.Store(false)
-	eventually(t, "it recovers", func() bool { return call() == nil && service.Health().State == upstream.Up })
+	upstreamtest.Eventually(t, "it recovers", func() bool { return call() == nil && service.Health().State == upstream.Up })
 }
 
 func TestLinks(t *testing.T) {
@@ -121,7 +122,7 @@ func TestLinks(t *testing.T) {
 	} {
 		resp, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "GET", Link: link, Query: "n=1"})
 		if want == "" {
-			_ = wantFailure(t, err, 502)
+			_ = upstreamtest.WantFailure(t, err, 502)
 		} else if err != nil || string(resp.Body) != "GET "+want+" " {
 			t.Errorf("%s: got %+v, %v", link, resp, err)
 		}
@@ -143,5 +144,5 @@ func TestDeflateStopsAtTheLimit(t *testing.T) {
 		t.Errorf("got %+v, %v", resp, err)
 	}
 	_, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "GET", Path: "/endless"})
-	_ = wantFailure(t, err, 502)
+	_ = upstreamtest.WantFailure(t, err, 502)
 }

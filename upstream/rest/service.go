@@ -23,20 +23,8 @@ func (e *Endpoint) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream
 			return nil, upstream.BadReply(0, "was not called, because the link does not lie under its url", nil)
 		}
 	}
-	for retry := (Retrier{Left: e.retries, Timeout: e.timeout, Repeatable: req.Repeatable()}); ; {
-		if resp, err := e.try(ctx, req, target); !retry.Again(ctx, resp, err) {
-			return resp, err
-		}
-	}
-}
-
-func (e *Endpoint) try(ctx context.Context, req *upstream.HTTPRequest, target *url.URL) (*upstream.HTTPResponse, error) {
-	sent := *req
-	if sent.Header == nil {
-		sent.Header = http.Header{}
-	}
-	return wait.Within(ctx, e.timeout, func(ctx context.Context) (*upstream.HTTPResponse, error) {
-		resp, err := e.Send(ctx, target, sent) //nolint:bodyclose // ReadBody closes it
+	try := func(ctx context.Context) (*upstream.HTTPResponse, error) {
+		resp, err := e.Send(ctx, target, *req) //nolint:bodyclose // ReadBody closes it
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +33,12 @@ func (e *Endpoint) try(ctx context.Context, req *upstream.HTTPRequest, target *u
 			return nil, err
 		}
 		return &upstream.HTTPResponse{Status: resp.StatusCode, Header: resp.Header, Body: body, URL: resp.Request.URL}, nil
-	})
+	}
+	for retry := (Retrier{Left: e.retries, Timeout: e.timeout, Repeatable: req.Repeatable()}); ; {
+		if resp, err := wait.Within(ctx, e.timeout, try); !retry.Again(ctx, resp, err) {
+			return resp, err
+		}
+	}
 }
 
 // OfflineService is an HTTP service that builds requests and reads replies as a real one does, with Sender in place

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/upstreamtest"
 )
 
 func echoRequest(w http.ResponseWriter, r *http.Request) {
@@ -37,7 +38,7 @@ func TestHTTPTarget(t *testing.T) {
 	}
 	service := openHTTP(t, spec("http", server.URL))
 	_, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "GET", Path: "/a b/c%2Fd"})
-	_ = wantFailure(t, err, 502)
+	_ = upstreamtest.WantFailure(t, err, 502)
 	for b := range 256 {
 		path := "/x" + url.PathEscape(string([]byte{byte(b)}))
 		resp, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "GET", Path: path})
@@ -62,7 +63,7 @@ func TestHTTPRedirects(t *testing.T) {
 	for path, want := range map[string]string{"/keep": "POST /end x", "/see": "GET /end ", "/loop": "", "/away": ""} {
 		resp, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "POST", Path: path, Body: []byte("x")})
 		if want == "" {
-			_ = wantFailure(t, err, 502)
+			_ = upstreamtest.WantFailure(t, err, 502)
 		} else if err != nil || string(resp.Body) != want {
 			t.Errorf("%s: got %+v, %v", path, resp, err)
 		}
@@ -87,7 +88,7 @@ func TestHTTPFailures(t *testing.T) {
 	fails := func(service upstream.HTTPService, path string, code int) {
 		t.Helper()
 		_, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "GET", Path: path})
-		if text := wantFailure(t, err, code).Error(); strings.Contains(text, "hush") || strings.Contains(text, path) {
+		if text := upstreamtest.WantFailure(t, err, code).Error(); strings.Contains(text, "hush") || strings.Contains(text, path) {
 			t.Errorf("%q shows the URL", text)
 		}
 	}

@@ -18,7 +18,7 @@ func (m *Mux) dispatch(data []byte) bool {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if message.IsResponse() && m.finishID(message.ID, &message, nil) {
+	if message.IsResponse() && m.finishID(message.ID, message, nil) {
 		return true
 	}
 	// This is how a server ends a subscription when there is no stream to close.
@@ -33,15 +33,13 @@ func (m *Mux) dispatch(data []byte) bool {
 }
 
 // finishID ends the request that has this id with a reply or a failure, and reports whether it is in flight.
-func (m *Mux) finishID(id protocol.Raw, reply *protocol.Message, failure error) bool {
+func (m *Mux) finishID(id protocol.Raw, reply protocol.Message, failure error) bool {
 	q := m.pending[string(id)]
 	if q == nil {
 		m.removeRecent(string(id))
 		return false
 	}
-	if reply != nil {
-		q.x.Reply = *reply
-	}
+	q.x.Reply = reply
 	m.finish(q, failure)
 	return true
 }
@@ -108,5 +106,5 @@ func (m *Mux) failUnreadable(data []byte, failure *upstream.Error) bool {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.finishID(id, nil, failure)
+	return m.finishID(id, protocol.Message{}, failure)
 }

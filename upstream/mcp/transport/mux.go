@@ -20,7 +20,7 @@ type Mux struct {
 	log *Log
 	// send writes x.Message. Its error is marked Unsent only if the server can't have seen any of it.
 	send func(ctx context.Context, x *Exchange) error
-	// disconnect, unless nil, closes the streams.
+	// disconnect closes the streams, if they are its own.
 	disconnect func()
 	// ended is closed when err is set.
 	ended chan struct{}
@@ -48,7 +48,7 @@ type messageQueue struct {
 
 func newMux(log *Log, send func(context.Context, *Exchange) error) *Mux {
 	return &Mux{
-		log: log, send: send, ended: make(chan struct{}),
+		log: log, send: send, disconnect: func() {}, ended: make(chan struct{}),
 		pending: map[string]*messageQueue{}, untraced: messageQueue{wake: wait.NewSignal()},
 	}
 }
@@ -175,7 +175,5 @@ func (m *Mux) fail(reason *upstream.Error) {
 // Close implements Conn.
 func (m *Mux) Close(context.Context, *Exchange) {
 	m.fail(upstream.Closed())
-	if m.disconnect != nil {
-		m.disconnect()
-	}
+	m.disconnect()
 }

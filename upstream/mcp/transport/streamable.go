@@ -123,9 +123,7 @@ func (c *streamableConn) readRefusal(resp *http.Response, x *Exchange) error {
 	// The status is the failure; a body that can't be read only leaves it unexplained.
 	body, _ := c.ReadBody(resp)
 	var m protocol.Message
-	if protocol.ParseUpstreamMessage(&m, body) != nil {
-		m.Error = nil
-	}
+	_ = protocol.ParseUpstreamMessage(&m, body) // a failure leaves m.Error nil
 	answered := m.Error != nil && x.answeredBy(&m) && (m.ID != nil || ModernCode(m.Error.Code))
 	switch {
 	case status == http.StatusNotFound && c.sessionID != "" && (!answered || m.Error.Code != protocol.CodeMethodNotFound):
