@@ -43,9 +43,6 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	if strings.TrimSpace(source) == "" {
 		return part{}, errorAt(offset, "the expression is empty; write one, such as params.id")
 	}
-	if env == nil {
-		env = new(Env)
-	}
 	// With no config, the parser takes name(...) for a function whatever names the user has bound.
 	tree, err := parser.Parse(source)
 	if err != nil {

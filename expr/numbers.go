@@ -164,7 +164,7 @@ func toInt(v any) any {
 }
 
 func absolute(v any) any {
-	if less(v, 0) {
+	if compare(v, 0) < 0 {
 		return negate(v)
 	}
 	return v

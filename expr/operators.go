@@ -17,7 +17,7 @@ var (
 	comparisons = map[string]func(a, b any) bool{
 		"==": equal,
 		"!=": func(a, b any) bool { return !equal(a, b) },
-		"<":  less,
+		"<":  func(a, b any) bool { return compare(a, b) < 0 },
 		">":  func(a, b any) bool { return compare(a, b) > 0 },
 		"<=": func(a, b any) bool { return compare(a, b) <= 0 },
 		">=": func(a, b any) bool { return compare(a, b) >= 0 },
@@ -113,8 +113,6 @@ func power(a, b any) any {
 	}
 	return result
 }
-
-func less(a, b any) bool { return compare(a, b) < 0 }
 
 func compare(a, b any) int {
 	if order, ok := compareNumbers(a, b); ok {

@@ -55,15 +55,13 @@ func (t *Template) Pairs(s *Scope, escape func(string) string) ([]Pair, error) {
 
 // StyledPairs gives the unescaped pairs of one key of a map, and whether its value is a call of style().
 func (t *Template) StyledPairs(s *Scope, key string) ([]Pair, bool, error) {
-	if t.order == nil {
-		return nil, false, nil
+	for name, field := range t.Fields() {
+		if name == key && field.styled != nil {
+			pairs, err := Object([]string{key}, []*Template{field}).Pairs(s, asIs)
+			return pairs, true, err
+		}
 	}
-	i := slices.Index(t.order.Keys, key)
-	if i < 0 || t.children[i].styled == nil {
-		return nil, false, nil
-	}
-	pairs, err := Object([]string{key}, t.children[i:i+1]).Pairs(s, asIs)
-	return pairs, true, err
+	return nil, false, nil
 }
 
 type pairWriter struct {

@@ -48,23 +48,17 @@ func unchain(node ast.Node) ast.Node {
 // splitPath takes the literal fields and indexes off the end of node. members[i] is where steps[i] is written.
 func splitPath(node ast.Node) (root ast.Node, steps []any, members []ast.Node) {
 	root = unchain(node)
-	for {
-		member, ok := root.(*ast.MemberNode)
-		if !ok {
-			break
+	if member, ok := root.(*ast.MemberNode); ok {
+		switch step := member.Property.(type) {
+		case *ast.StringNode:
+			root, steps, members = splitPath(member.Node)
+			return root, append(steps, step.Value), append(members, member)
+		case *ast.IntegerNode:
+			root, steps, members = splitPath(member.Node)
+			return root, append(steps, step.Value), append(members, member)
 		}
-		if field, ok := member.Property.(*ast.StringNode); ok {
-			steps = append(steps, field.Value)
-		} else if index, ok := member.Property.(*ast.IntegerNode); ok {
-			steps = append(steps, index.Value)
-		} else {
-			break
-		}
-		members, root = append(members, member), unchain(member.Node)
 	}
-	slices.Reverse(steps)
-	slices.Reverse(members)
-	return root, steps, members
+	return root, nil, nil
 }
 
 // reference resolves node if it is a literal path from a name or a file. optional says that ?? follows it.

@@ -232,11 +232,8 @@ func (t *Template) Fields() iter.Seq2[string, *Template] {
 // Source gives the expression, if the template is exactly one, and otherwise "".
 func (t *Template) Source() string { return t.source }
 
-// Literal gives the template's text with a mark in place of each expression.
+// Literal gives the template's text with a mark in place of each ${{ }}.
 func (t *Template) Literal(mark string) string {
-	if t.source != "" {
-		return mark
-	}
 	if t.parts == nil {
 		text, _ := Text(orNil(t.value)) // a list or a map has none
 		return text

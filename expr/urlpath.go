@@ -107,11 +107,8 @@ func (w *pathWriter) part(p part, s *Scope) error {
 	if err != nil {
 		return err
 	}
-	for p.segments {
-		segment, rest, more := strings.Cut(text, "/")
-		if !more {
-			break
-		}
+	for p.segments && strings.Contains(text, "/") {
+		segment, rest, _ := strings.Cut(text, "/")
 		w.value(segment)
 		w.literal("/")
 		text = rest

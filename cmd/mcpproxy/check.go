@@ -23,16 +23,15 @@ func checkCommand() *cobra.Command {
 	noAuth := noAuthFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		loaded, err := load(cmd, *source)
-		if err == nil {
-			loaded.Test(cmd.Context())
-			loaded.CheckPorts()
-			err = loaded.Err()
-		}
-		if err == nil && !*noAuth {
-			loaded.CheckExposure(loaded.Plan.Config.Server.Listen)
-			err = loaded.Err()
-		}
 		if err != nil {
+			return err
+		}
+		loaded.Test(cmd.Context())
+		loaded.CheckPorts()
+		if loaded.Plan != nil && !*noAuth {
+			loaded.CheckExposure(loaded.Plan.Config.Server.Listen)
+		}
+		if err := loaded.Err(); err != nil {
 			return err
 		}
 		return printLine(cmd, strings.Join(source.Files, ", ")+": ok")

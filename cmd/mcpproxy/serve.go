@@ -53,7 +53,7 @@ func serveCommand() *cobra.Command {
 		defer proxy.Close()
 		go func() {
 			for range hangups {
-				proxy.Reload()
+				_ = proxy.Reload(cmd.Context()) // it fails only during a shutdown
 			}
 		}()
 		loaded()

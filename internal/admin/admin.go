@@ -24,12 +24,12 @@ import (
 //go:embed console
 var consoleFiles embed.FS
 
-// Options is what the handler is made from. Only Metrics may be unset.
+// Options is what the handler is made from.
 type Options struct {
 	// Listen is the address in force, which a reload does not change.
 	Listen  string
 	Version string
-	// Metrics, unless nil, is served at /metrics.
+	// Metrics is served at /metrics.
 	Metrics http.Handler
 	Tables  *routes.Current
 	Journal *Journal
@@ -72,14 +72,12 @@ func New(opts Options) http.Handler {
 	for _, name := range append(names, "{$}") {
 		pages.Handle("GET /"+name, http.FileServerFS(console))
 	}
+	metrics := http.NewServeMux()
+	metrics.Handle("GET /metrics", opts.Metrics)
 	mux := http.NewServeMux()
 	mux.Handle("/api/", h.protectOrigin(h.requireToken(h.dispatch(api))))
 	mux.Handle("/", h.protectOrigin(h.dispatch(pages)))
-	if opts.Metrics != nil {
-		metrics := http.NewServeMux()
-		metrics.Handle("GET /metrics", opts.Metrics)
-		mux.Handle("/metrics", h.protectMetrics(h.dispatch(metrics)))
-	}
+	mux.Handle("/metrics", h.protectMetrics(h.dispatch(metrics)))
 	return mux
 }
 

@@ -31,7 +31,7 @@ const (
 type Journal struct {
 	tables *routes.Current
 	masker *mask.Masker
-	// last is the id of the newest entry, and cleared what it was at the latest Clear.
+	// last is the id of the newest entry, and cleared what it was at the latest clear.
 	last, cleared atomic.Uint64
 	slots         [maxCalls]atomic.Pointer[entry]
 }
@@ -140,8 +140,8 @@ func (e *entry) Stepped(info *engine.StepInfo, start time.Time, outcome engine.S
 	}
 }
 
-// Clear forgets the calls that have ended.
-func (j *Journal) Clear() {
+// clear forgets the calls that have ended.
+func (j *Journal) clear() {
 	last := j.last.Load()
 	j.cleared.Store(last)
 	for i := range j.slots {

@@ -159,6 +159,6 @@ func (h *handler) clearCalls(w http.ResponseWriter, r *http.Request) {
 		h.writeError(w, http.StatusBadRequest, "Clearing takes no filter: it forgets every call")
 		return
 	}
-	h.Journal.Clear()
+	h.Journal.clear()
 	w.WriteHeader(http.StatusNoContent)
 }

@@ -80,10 +80,10 @@ type App struct {
 	// certificate is nil without TLS.
 	certificate atomic.Pointer[tls.Certificate]
 
-	// catalogChanged and reloadRequested wake the goroutine that rebuilds the table.
-	catalogChanged, reloadRequested chan struct{}
-	// reloadAwaited takes a channel to close once the reload that it asks for has ended.
-	reloadAwaited chan chan struct{}
+	// catalogChanged wakes the goroutine that rebuilds the table.
+	catalogChanged chan struct{}
+	// reloads takes a channel to close once the reload that it asks for has ended.
+	reloads chan chan struct{}
 	// started is the config of the first load, whose listener and log format are in force.
 	started *Loaded
 	// live belongs to the goroutine that rebuilds the table.
@@ -99,14 +99,14 @@ type generation struct {
 
 // Start loads a config and makes it ready to serve. An error about the config is a ConfigError.
 func Start(ctx context.Context, opts Options) (*App, error) {
-	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloadRequested: make(chan struct{}, 1), reloadAwaited: make(chan chan struct{})}
+	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloads: make(chan chan struct{})}
 	a.started = a.load(ctx)
 	if err := a.started.Err(); err != nil {
 		return nil, err
 	}
 	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
 	a.store = a.openStore()
-	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: func() { wake(a.catalogChanged) }, OnNotice: a.relayNotice})
+	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: a.onCatalog, OnNotice: a.relayNotice})
 	a.server = server.New(server.Options{
 		Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
 		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession,
@@ -128,9 +128,9 @@ func (a *App) relayNotice(from string, n upstream.Notice) {
 	}
 }
 
-func wake(signal chan struct{}) {
+func (a *App) onCatalog() {
 	select {
-	case signal <- struct{}{}:
+	case a.catalogChanged <- struct{}{}:
 	default:
 	}
 }

@@ -112,15 +112,11 @@ func (l *Loaded) refuse(at node.Pos, message, hint string) {
 	l.Plan, l.Problems = nil, append(l.Problems, node.Problem{Pos: at, Message: message, Hint: hint})
 }
 
-func (l *Loaded) warn(at node.Pos, message, hint string) {
-	l.Problems = append(l.Problems, node.Problem{Pos: at, Message: message, Hint: hint, Warning: true})
-}
-
 // checkStoreName warns of the default server.name, which is all that keeps two deployments apart in one Redis.
 func (l *Loaded) checkStoreName(cfg *config.Config) {
 	if cfg.Store != nil && !cfg.Server.Has("name") {
-		l.warn(cfg.Store.Pos(), "server.name is not set, so every other unnamed proxy on this Redis shares this one's sessions, state and cache",
-			"set server.name, the same on each replica")
+		l.Problems.Warnf(cfg.Store.Pos(), "set server.name, the same on each replica",
+			"server.name is not set, so every other unnamed proxy on this Redis shares this one's sessions, state and cache")
 	}
 }
 
@@ -167,7 +163,7 @@ func (l *Loaded) checkLength(at node.Pos, name, value string, warning bool) {
 	}
 	message, hint := fmt.Sprintf("%s has under %d characters, and so may be guessed", name, minCredentialLength), "make one with: openssl rand -hex 24"
 	if warning {
-		l.warn(at, message, hint)
+		l.Problems.Warnf(at, hint, "%s", message)
 	} else {
 		l.refuse(at, message+" from the network", hint)
 	}

@@ -14,10 +14,6 @@ import (
 // startObservers starts the metrics, the tracer and the journal. It must come before the first table is built.
 func (a *App) startObservers() {
 	cfg := a.started.Plan.Config
-	if cfg.Admin.Listen != "" {
-		a.meter = telemetry.NewMetrics()
-		a.observers, a.upstreamObservers = append(a.observers, a.meter), append(a.upstreamObservers, a.meter)
-	}
 	// Where the upstreams are not real, as in a dry run, nothing is to be sent anywhere.
 	if cfg.Tracing != nil && a.opts.Upstreams == nil {
 		a.tracer = telemetry.NewTracer(telemetry.TraceOptions{
@@ -26,8 +22,8 @@ func (a *App) startObservers() {
 		a.observers, a.upstreamObservers = append(a.observers, a.tracer), append(a.upstreamObservers, a.tracer)
 	}
 	if cfg.Admin.Listen != "" {
-		a.journal = admin.NewJournal(&a.tables, &a.masker)
-		a.observers, a.upstreamObservers = append(a.observers, a.journal), append(a.upstreamObservers, a.journal)
+		a.meter, a.journal = telemetry.NewMetrics(), admin.NewJournal(&a.tables, &a.masker)
+		a.observers, a.upstreamObservers = append(a.observers, a.meter, a.journal), append(a.upstreamObservers, a.meter, a.journal)
 	}
 }
 

@@ -23,14 +23,12 @@ const reloadWait = 250 * time.Millisecond
 // maxShownProblems bounds the problems in a reload's status. The log has them all.
 const maxShownProblems = 100
 
-// Reload asks for the config to be read again, whether or not it has changed.
-func (a *App) Reload() { wake(a.reloadRequested) }
-
-// reloadAndWait reads the config again, and returns once that attempt has ended.
-func (a *App) reloadAndWait(ctx context.Context) error {
+// Reload reads the config again, whether or not it has changed, and returns once that attempt has ended.
+// It fails only if ctx ends first; ReloadStatus has the outcome.
+func (a *App) Reload(ctx context.Context) error {
 	done := make(chan struct{})
 	select {
-	case a.reloadAwaited <- done:
+	case a.reloads <- done:
 		<-done
 		return nil
 	case <-ctx.Done():
@@ -56,9 +54,7 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 				return
 			case <-watcher.Changes():
 				watcher.Watch(a.reload(ctx))
-			case <-a.reloadRequested:
-				watcher.Watch(a.reload(ctx))
-			case awaited := <-a.reloadAwaited:
+			case awaited := <-a.reloads:
 				watcher.Watch(a.reload(ctx))
 				close(awaited)
 			case <-a.catalogChanged:

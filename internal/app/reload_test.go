@@ -91,13 +91,13 @@ func TestReloadsUnderLoad(t *testing.T) {
 	for version := 1; version <= 200; version++ {
 		if version%5 != 3 {
 			r.save(r.config(version))
-			r.Reload()
+			_ = r.Reload(t.Context())
 			eventually(t, fmt.Sprint("version ", version, " is live"), func() bool { return r.serves(version) })
 			continue
 		}
 		failed := r.log.failed.Load()
 		r.save(broken[version/5%len(broken)])
-		r.Reload()
+		_ = r.Reload(t.Context())
 		eventually(t, "the log tells of the broken file", func() bool { return r.log.failed.Load() > failed })
 		if !r.serves(version - 1) {
 			t.Fatalf("broken save %d displaced the last good config: %s", version, r.call("t/version"))

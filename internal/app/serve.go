@@ -164,7 +164,7 @@ func (a *App) serveAdmin(identify identifyFunc) (stop func(), err error) {
 	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask})
 	httpServer := a.newHTTPServer(admin.New(admin.Options{
 		Listen: address, Version: a.opts.Version, Metrics: metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
-		Identify: identify, Reload: a.reloadAndWait, ReloadStatus: a.ReloadStatus,
+		Identify: identify, Reload: a.Reload, ReloadStatus: a.ReloadStatus,
 	}))
 	var serving sync.WaitGroup
 	serving.Go(func() {

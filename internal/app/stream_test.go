@@ -21,7 +21,10 @@ func (p *proxy) openModern(method, fields string) *stream {
 func startGated(t *testing.T, keepAlive time.Duration) (p *proxy, arrived <-chan struct{}, release func()) {
 	gate, arrivals := make(chan struct{}), make(chan struct{}, 1)
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		wake(arrivals)
+		select {
+		case arrivals <- struct{}{}:
+		default:
+		}
 		<-gate
 		_, _ = io.WriteString(w, "released")
 	}))

@@ -144,17 +144,10 @@ func (out *responder) flush() {
 	if len(out.pending) == 0 {
 		out.pending = append(out.pending, ":\n\n"...)
 	}
-	if !out.started {
-		out.streamHeader()
-		out.started = true
-	}
+	out.writeHeader(http.StatusOK, true, 0)
+	out.started = true
 	out.write(true)
 	out.flushAfter(out.keepAlive)
-}
-
-func (out *responder) streamHeader() {
-	h := out.w.Header()
-	h["Content-Type"], h["Cache-Control"], h["X-Accel-Buffering"] = []string{"text/event-stream"}, []string{"no-cache"}, []string{"no"}
 }
 
 // write sends what is pending.
@@ -259,14 +252,14 @@ func (out *responder) close(status int, streams bool) {
 	out.err = errEnded
 }
 
-// writeHeader starts a response of a known size, unless a stream has started.
+// writeHeader starts the response, unless a stream has started. Size is 0 if it is not known.
 func (out *responder) writeHeader(status int, streams bool, size int) {
 	if out.started {
 		return
 	}
 	h := out.w.Header()
 	if streams {
-		out.streamHeader()
+		h["Content-Type"], h["Cache-Control"], h["X-Accel-Buffering"] = []string{"text/event-stream"}, []string{"no-cache"}, []string{"no"}
 	} else {
 		h["Content-Type"] = []string{"application/json"}
 	}

@@ -116,7 +116,7 @@ func (s *Server) Announce(ctx context.Context, change routes.Change) {
 	s.bus.Signal(ctx, peers.Signal{Kind: peers.Changed, Method: change.Method, Key: change.URI})
 }
 
-// Changed tells this replica's subscribers about a change, such as a reload, that each replica finds for itself.
+// Changed tells this replica's subscribers about a change, such as an upstream's, that each replica finds for itself.
 // Concerns, unless nil, chooses among them.
 func (s *Server) Changed(change routes.Change, concerns func(routes.Owner) bool) {
 	s.streams.Broadcast(change, concerns)

@@ -101,7 +101,7 @@ func (s *sessions) update(ctx context.Context, current *session, change func(*se
 	return nil
 }
 
-// writeFailed words the failure to store a session, which is a new one if opening is set.
+// writeFailed gives the error for a session that could not be stored. Opening means that it is a new one.
 func (s *sessions) writeFailed(ctx context.Context, err error, opening bool) *protocol.Error {
 	if !errors.Is(err, store.ErrFull) {
 		return store.ClientError(ctx, s.log, err)
