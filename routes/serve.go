@@ -84,7 +84,7 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 
 // invoke takes one call through its route's chain, and formats its failure for the caller. Name is what was asked for.
 func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name string, params engine.Input) (outcome Result, problem *protocol.Error) {
-	inv := &engine.Invocation{Env: t.env, Request: *req, Callee: route.callee, Name: name, Input: params}
+	inv := &engine.Invocation{Env: t.env, Request: req, Callee: route.callee, Name: name, Input: params}
 	outcome, err := handle(ctx, route, inv)
 	if errors.Is(err, engine.ErrDropped) {
 		outcome, problem = Result{Dropped: true}, protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the call, so a client would get no answer")

@@ -54,8 +54,9 @@ func (b *Backend) logIn(outer *engine.Runner, program *engine.Program) (*credent
 	if ttl := b.Login().TTL; ttl > 0 {
 		grant.Expires = outer.Clock.Now().Add(ttl)
 	}
-	inv := &engine.Invocation{Env: outer.Env, Request: outer.Request, Name: outer.Name, Callee: &engine.Callee{Kind: protocol.Method, Name: b.Name, Format: loginValue}}
-	inv.Watcher = nil
+	unwatched := *outer.Request
+	unwatched.Watcher = nil
+	inv := &engine.Invocation{Env: outer.Env, Request: &unwatched, Name: outer.Name, Callee: &engine.Callee{Kind: protocol.Method, Name: b.Name, Format: loginValue}}
 	inv.Credentials.AddJar(jar)
 	result, err := engine.Run(loggingIn(outer.Ctx, jar), program, inv)
 	if err != nil {

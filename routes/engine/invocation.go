@@ -16,10 +16,10 @@ import (
 )
 
 // Invocation is one run of a program: who asked for what, with which params, and what its steps share.
-// It has its own copy of the request, and so may outlive that.
 type Invocation struct {
 	*Env
-	Request
+	// Request is never nil, and the invocation does not change it.
+	*Request
 	Callee *Callee
 	// Name is what was asked for, which for a template or an exposed method is not the callee's own name.
 	Name  string

@@ -28,7 +28,7 @@ func newEnv(t *testing.T) *engine.Env {
 }
 
 func newInvocation(env *engine.Env) *engine.Invocation {
-	return &engine.Invocation{Env: env, Callee: &engine.Callee{Format: bareValue}}
+	return &engine.Invocation{Env: env, Request: &engine.Request{}, Callee: &engine.Callee{Format: bareValue}}
 }
 
 func bareValue(a *engine.Return, _ string) (engine.Result, error) {
@@ -66,7 +66,7 @@ func TestAProgramRunsWithNoTableRouteOrRequest(t *testing.T) {
 func TestOnErrorRunsAfterATimeout(t *testing.T) {
 	waits := &engine.Step{Do: func(r *engine.Runner) (any, error) { return nil, r.Clock.Sleep(r.Ctx, time.Hour) }}
 	program := &engine.Program{Steps: []*engine.Step{waits}, OnError: []*engine.Step{answersWith("error")}}
-	inv := &engine.Invocation{Env: newEnv(t), Name: "job", Callee: &engine.Callee{Timeout: time.Millisecond, Format: bareValue}}
+	inv := &engine.Invocation{Env: newEnv(t), Request: &engine.Request{}, Name: "job", Callee: &engine.Callee{Timeout: time.Millisecond, Format: bareValue}}
 	result, err := engine.Run(t.Context(), program, inv)
 	wantValue(t, result, err, `[{"code":504,"data":null,"message":"job timed out after 1ms"}]`)
 }

@@ -21,7 +21,7 @@ func Allow(g *Guard) Middleware {
 		return nil
 	}
 	return gate(func(ctx context.Context, inv *engine.Invocation) error {
-		if refusal := g.Check(ctx, inv.Env, &inv.Request, inv.Name); refusal != nil {
+		if refusal := g.Check(ctx, inv.Env, inv.Request, inv.Name); refusal != nil {
 			return &engine.Failure{Public: refusal}
 		}
 		return nil
@@ -109,7 +109,7 @@ func (g *Guard) Allows(ctx context.Context, env *engine.Env, req *engine.Request
 	defer cancel()
 	scope := expr.NewScope(bounded)
 	defer scope.Release()
-	(&engine.Invocation{Env: env, Request: *req}).BindNames(scope, &g.reads)
+	(&engine.Invocation{Env: env, Request: req}).BindNames(scope, &g.reads)
 	allowed, err := g.rule.Holds(scope)
 	if err != nil {
 		env.Logger.Warn("an allow rule failed, and so refused", zap.String("caller", req.Caller.Name()), zap.Error(err))
