@@ -109,7 +109,7 @@ func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request
 			if to.Kind == protocol.Prompt {
 				params = params.With("ref", params.Object("ref").WithText("name", to.Name).Raw())
 			}
-			unguarded := exposure{Backend: t.backends.Find(to.Upstream)} // the route's own guard has been checked
+			unguarded := exposedUpstream{Backend: t.backends.Find(to.Upstream)} // the route's own guard has been checked
 			relay := unguarded.forwarder(protocol.Method, route.Name, protocol.MethodComplete).bind()
 			result, problem := t.invoke(ctx, relay, req, route.Name, engine.Input{Fields: params})
 			if problem == nil || problem.Code != protocol.CodeMethodNotFound {

@@ -11,8 +11,8 @@ import (
 	"mcpproxy/routes/policy"
 )
 
-// exposure is an upstream whose things are served without routes of their own.
-type exposure struct {
+// exposedUpstream is an upstream whose things are served without routes of their own.
+type exposedUpstream struct {
 	*backend.Backend
 	Expose *config.Expose
 	// guard covers all that it exposes.
@@ -20,15 +20,15 @@ type exposure struct {
 	hash  string
 }
 
-func (p *Plan) exposure(upstream string) *exposure {
-	if i := slices.IndexFunc(p.exposures, func(e *exposure) bool { return e.Name == upstream }); i >= 0 {
+func (p *Plan) exposure(upstream string) *exposedUpstream {
+	if i := slices.IndexFunc(p.exposures, func(e *exposedUpstream) bool { return e.Name == upstream }); i >= 0 {
 		return p.exposures[i]
 	}
 	return nil
 }
 
 // patterns gives those that choose an MCP upstream's things of one kind, and the prefix that their names get.
-func (e *exposure) patterns(kind protocol.Kind) (patterns []string, prefix string) {
+func (e *exposedUpstream) patterns(kind protocol.Kind) (patterns []string, prefix string) {
 	switch {
 	case e.Decl.Type != "mcp":
 		return nil, ""
@@ -43,7 +43,7 @@ func (e *exposure) patterns(kind protocol.Kind) (patterns []string, prefix strin
 }
 
 // exposes reports whether an MCP upstream's thing of this name is chosen, and neither excluded nor hidden.
-func (e *exposure) exposes(kind protocol.Kind, name string, hidden map[backend.Target]bool) bool {
+func (e *exposedUpstream) exposes(kind protocol.Kind, name string, hidden map[backend.Target]bool) bool {
 	patterns, _ := e.patterns(kind)
 	return protocol.MatchAny(patterns, name) && !protocol.MatchAny(e.Expose.Exclude, name) && !hidden[e.Target(kind, name)]
 }
@@ -56,7 +56,7 @@ func (c *compiler) exposures() {
 			continue
 		}
 		c.About("upstream", b.Name)
-		e := &exposure{Backend: b, Expose: expose, guard: policy.CompileGuard(c.Templates, expose.Allow, &c.plan.Scopes)}
+		e := &exposedUpstream{Backend: b, Expose: expose, guard: policy.CompileGuard(c.Templates, expose.Allow, &c.plan.Scopes)}
 		e.hash = c.Templates.Hash(b.Decl.Node, []byte(b.Hash))
 		if expose.Prefix != "" && protocol.CheckToolName(expose.Prefix) != nil {
 			c.Errorf(expose.At("prefix"), `prefix %q may have only letters, digits, "_", "-" and "."`, expose.Prefix)
@@ -66,7 +66,7 @@ func (c *compiler) exposures() {
 	}
 }
 
-func (c *compiler) checkMethodPatterns(e *exposure) {
+func (c *compiler) checkMethodPatterns(e *exposedUpstream) {
 	expose := e.Expose
 	patterns, _ := e.patterns(protocol.Method)
 	for _, pattern := range patterns {

@@ -82,7 +82,7 @@ func (c *compiler) exposesOperation(upstream string, fits func(*config.Operation
 }
 
 // bypassedKey names what a client would get round by calling an exposed thing in place of the route, or gives "".
-func (rt *Route) bypassedKey(to backend.Target, e *exposure) string {
+func (rt *Route) bypassedKey(to backend.Target, e *exposedUpstream) string {
 	switch {
 	case slices.Contains(rt.body.Pins, to):
 		return "fixed"

@@ -35,7 +35,7 @@ type Plan struct {
 	Extensions protocol.Object
 
 	backends  *backend.Set
-	exposures []*exposure
+	exposures []*exposedUpstream
 	// notifications has the schema of each declared one, or nil if it takes anything.
 	notifications map[string]*schema.Schema
 	startingState map[string]protocol.Raw

@@ -49,7 +49,7 @@ func listable(tool protocol.Object) protocol.Object {
 
 // catalog is the source of the routes that an MCP upstream exposes. What it exposes and does not list goes by pattern,
 // and is added to the table here.
-func (b *binding) catalog(e *exposure) (listings []Listing) {
+func (b *binding) catalog(e *exposedUpstream) (listings []Listing) {
 	if len(e.Expose.Methods) > 0 {
 		b.methods = append(b.methods, methodPatterns{
 			e, e.forwarder(protocol.Method, e.Name+":*", "").bind(), e.forwarder(protocol.Notification, e.Name+":*", "").bind(),
@@ -91,7 +91,7 @@ func (b *binding) listing(route *Route, entry protocol.Object) Listing {
 }
 
 // forwarder gives the route that passes calls of name on to the upstream, under its own name for the thing.
-func (e *exposure) forwarder(kind protocol.Kind, name, upstreamName string) *Route {
+func (e *exposedUpstream) forwarder(kind protocol.Kind, name, upstreamName string) *Route {
 	return &Route{
 		Route:     compile.Route{Kind: kind, Name: name, Timeout: max(engine.DefaultTimeout, e.Decl.Timeout)},
 		ExposedBy: e.Name, guard: e.guard, hash: e.hash, body: steps.Forward(e.Backend, kind, upstreamName),
@@ -116,7 +116,7 @@ func (b *binding) withExposedBody(route *Route) *Route {
 
 // methodPatterns lets the custom methods and notifications that fit an upstream's patterns through to it.
 type methodPatterns struct {
-	*exposure
+	*exposedUpstream
 	method, notification *Route
 }
 

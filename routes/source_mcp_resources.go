@@ -21,7 +21,7 @@ type exposedResources struct {
 
 // resourcePatterns is what one upstream exposes of its resources.
 type resourcePatterns struct {
-	*exposure
+	*exposedUpstream
 	// unlisted serves the URIs that it does not list, and schemes are those of the ones that it does.
 	unlisted *Route
 	schemes  map[string]bool
@@ -35,7 +35,7 @@ func scheme(address string) string {
 }
 
 // catalogResources is the part of catalog for resources and their templates.
-func (b *binding) catalogResources(e *exposure, catalog *upstream.Catalog) (listings []Listing) {
+func (b *binding) catalogResources(e *exposedUpstream, catalog *upstream.Catalog) (listings []Listing) {
 	if len(e.Expose.Resources) == 0 || !catalog.HasResources {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (b *binding) catalogResources(e *exposure, catalog *upstream.Catalog) (list
 	return listings
 }
 
-func (b *binding) addResourcePatterns(e *exposure) *resourcePatterns {
+func (b *binding) addResourcePatterns(e *exposedUpstream) *resourcePatterns {
 	all := &b.resources
 	if all.declared == nil {
 		all.declared = map[*Route]uri.Matcher{}
@@ -84,7 +84,7 @@ func (b *binding) addResourcePatterns(e *exposure) *resourcePatterns {
 			}
 		}
 	}
-	p := &resourcePatterns{exposure: e, unlisted: e.forwarder(protocol.Resource, e.Name+":*", "").bind(), schemes: map[string]bool{}}
+	p := &resourcePatterns{exposedUpstream: e, unlisted: e.forwarder(protocol.Resource, e.Name+":*", "").bind(), schemes: map[string]bool{}}
 	for _, pattern := range e.Expose.Exclude {
 		p.withheld = append(p.withheld, uri.GlobMatcher(pattern))
 	}

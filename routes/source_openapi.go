@@ -110,7 +110,7 @@ func spelledBy(op *config.Operation, others []compile.OperationPath) (found []co
 }
 
 // exposeOperation turns errors into warnings, so that one bad operation costs none of the others.
-func (c *compiler) exposeOperation(e *exposure, known compile.Route, peers int) {
+func (c *compiler) exposeOperation(e *exposedUpstream, known compile.Route, peers int) {
 	problems, routes := len(c.Problems), len(c.plan.Routes)
 	c.About(protocol.Tool, known.Name)
 	if known.Decl = httpstep.OperationRoute(c.Compiler, known.Operation, peers); known.Decl != nil {
@@ -130,13 +130,13 @@ func (c *compiler) exposeOperation(e *exposure, known compile.Route, peers int) 
 
 // mocksOperation reports whether a tool has only a mock, and the name under which an upstream may expose an operation.
 func (c *compiler) mocksOperation(tool config.Entry[*config.Route]) bool {
-	return tool.Value.Mock != nil && !tool.Value.Acts() && slices.ContainsFunc(c.plan.exposures, func(e *exposure) bool {
+	return tool.Value.Mock != nil && !tool.Value.Acts() && slices.ContainsFunc(c.plan.exposures, func(e *exposedUpstream) bool {
 		return e.Decl.API != nil && slices.ContainsFunc(e.Decl.API.Operations, func(op *config.Operation) bool { return e.Expose.Prefix+op.Name == tool.Key })
 	})
 }
 
 // exposeWithMock exposes an operation through the tool of its name that has only a mock. The tool's own keys apply too.
-func (c *compiler) exposeWithMock(e *exposure, known compile.Route, tool config.Entry[*config.Route]) {
+func (c *compiler) exposeWithMock(e *exposedUpstream, known compile.Route, tool config.Entry[*config.Route]) {
 	decl := *tool.Value
 	decl.HTTP = &config.HTTPStep{Origin: decl.Mock.Origin, Upstream: e.Name, Operation: known.Operation.Name}
 	if !decl.Has("timeout") {
@@ -148,7 +148,7 @@ func (c *compiler) exposeWithMock(e *exposure, known compile.Route, tool config.
 }
 
 // operations is the source of the tools that an http upstream exposes.
-func (b *binding) operations(e *exposure) (listings []Listing) {
+func (b *binding) operations(e *exposedUpstream) (listings []Listing) {
 	for _, route := range b.Routes {
 		if route.ExposedBy == e.Name {
 			listings = append(listings, Listing{route.withMocks(b.mocks), route.entry(nil).Raw()})

@@ -121,8 +121,8 @@ func NewLineWriter(w io.Writer) *LineWriter {
 	return l
 }
 
-// Write queues a message. Its error is that of an earlier write.
-func (l *LineWriter) Write(m Frame) error {
+// Enqueue queues a message. Its error is that of an earlier write.
+func (l *LineWriter) Enqueue(m Frame) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.awaitRoom()

@@ -33,7 +33,7 @@ func (w *Walker) fill(n *Node, v any, depth int) {
 			if field, ok := object[p.Name]; ok {
 				w.fill(p.Node, field, depth)
 			} else if p.Node.hasDefault && object != nil {
-				object[p.Name] = w.defaultOf(p.Node, depth)
+				object[p.Name], w.filled = w.defaultOf(p.Node, depth), true
 			}
 		}
 		n.eachCertain(ObjectType, func(part *Node) { w.fill(part, v, depth) })

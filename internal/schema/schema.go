@@ -33,16 +33,14 @@ func newSchema(root *Node) *Schema {
 // Root gives the root of the schema's graph.
 func (s *Schema) Root() *Node { return s.root }
 
-// CheckParams fills in defaults, in place, and validates the outcome.
-func (s *Schema) CheckParams(v any) (any, []Violation) {
-	if s.root.fills {
-		w := Walker{Steps: walkSteps}
-		w.fill(s.root, v, 0)
-		if w.Stopped != "" {
-			return v, []Violation{{Message: w.Stopped}}
-		}
+// CheckParams fills in defaults, in place, and validates the outcome. Filled means that there were some to add.
+func (s *Schema) CheckParams(v any) (filled bool, _ []Violation) {
+	w := Walker{Steps: walkSteps}
+	w.fill(s.root, v, 0)
+	if w.Stopped != "" {
+		return w.filled, []Violation{{Message: w.Stopped}}
 	}
-	return v, s.Validate(v)
+	return w.filled, s.Validate(v)
 }
 
 // CheckResult drops the fields that a field list does not name and validates the rest. It never changes v.
@@ -77,9 +75,6 @@ func (s *Schema) accepts(v any) bool {
 	w := Walker{Steps: walkSteps}
 	return !s.oldDraft && w.accepts(s.root, v)
 }
-
-// HasDefaults reports whether CheckParams can change a value.
-func (s *Schema) HasDefaults() bool { return s.root.fills }
 
 // Drops reports whether CheckResult can give less than it was given.
 func (s *Schema) Drops() bool { return s.root.drops }

@@ -126,7 +126,8 @@ func TestCheckParams(t *testing.T) {
 		{`{"type":"object","$id":"https://example.com/a","properties":{"v":{"$ref":"b#n"}},"$defs":{"b":{"$id":"b","$anchor":"n","type":"null"}}}`, `{"v":1}`, `v: expected null, got integer`},
 		{`{"type":"object","$dynamicAnchor":"n","additionalProperties":{"$dynamicRef":"#n"}}`, `{"a":{"b":1}}`, `a.b: expected object, got integer`},
 	} {
-		v, violations := compile(t, c.schema).CheckParams(decode(t, c.value))
+		v := decode(t, c.value)
+		_, violations := compile(t, c.schema).CheckParams(v)
 		got := Summary(violations)
 		if raw, _ := protocol.Marshal(v); got == "" {
 			got = string(raw)
@@ -139,9 +140,10 @@ func TestCheckParams(t *testing.T) {
 
 func TestDefaultsAreCopied(t *testing.T) {
 	s := compile(t, `{"o":{"default":{"a":[1]}}}`)
-	first, _ := s.CheckParams(map[string]any{})
+	var first, second any = map[string]any{}, map[string]any{}
+	s.CheckParams(first)
 	first.(map[string]any)["o"].(map[string]any)["a"].([]any)[0] = 2
-	if second, _ := s.CheckParams(map[string]any{}); !reflect.DeepEqual(second, decode(t, `{"o":{"a":[1]}}`)) {
+	if filled, _ := s.CheckParams(second); !filled || !reflect.DeepEqual(second, decode(t, `{"o":{"a":[1]}}`)) {
 		t.Errorf("a caller changed the default: %v", second)
 	}
 }

@@ -16,6 +16,8 @@ type Walker struct {
 	// Stopped says why the pass gave up, and is "" until it does. What the pass found after that means nothing.
 	Stopped   string
 	stoppedAt []string
+	// filled means that it has added a default.
+	filled bool
 	// backtracking is the time spent in patterns that have no linear bound.
 	backtracking time.Duration
 }

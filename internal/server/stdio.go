@@ -97,10 +97,10 @@ func (c *stdioConn) read(in io.Reader) error {
 }
 
 // Send implements routes.Peer.
-func (c *stdioConn) Send(m *protocol.Message) error { return c.out.Write(m) }
+func (c *stdioConn) Send(m *protocol.Message) error { return c.out.Enqueue(m) }
 
 // send is for messages whose loss nobody could be told of: the writer's error comes out of ServeStdio.
-func (c *stdioConn) send(m protocol.Frame) { _ = c.out.Write(m) }
+func (c *stdioConn) send(m protocol.Frame) { _ = c.out.Enqueue(m) }
 
 func (c *stdioConn) refuse(id protocol.Raw, problem *protocol.Error) {
 	c.send(&protocol.Message{ID: id, Error: problem})

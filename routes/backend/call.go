@@ -84,6 +84,9 @@ func urlText(address *url.URL) string { return cmp.Or(address, &url.URL{}).Strin
 // CallMCP has send make a call with the upstream's headers, and again if its grant has expired. With a grant, identity
 // is the part of the headers that stays the same when that is renewed.
 func (b *Backend) CallMCP(r *engine.Runner, send func(header, identity http.Header) (*engine.Reply, error)) (*engine.Reply, error) {
+	if len(b.fixed)+len(b.headers)+len(b.forwarded) == 0 && b.Decl.Auth == nil {
+		return send(nil, nil)
+	}
 	return b.grantor.withGrant(r, func(grant *credentials.Grant) (*engine.Reply, error) {
 		header, identity, err := b.mcpHeaders(r, grant)
 		if err != nil {
@@ -93,11 +96,8 @@ func (b *Backend) CallMCP(r *engine.Runner, send func(header, identity http.Head
 	})
 }
 
-// mcpHeaders gives a call's headers and identity, or nil for none.
+// mcpHeaders gives a call's headers, and its identity or nil.
 func (b *Backend) mcpHeaders(r *engine.Runner, grant *credentials.Grant) (header, identity http.Header, err error) {
-	if len(b.fixed)+len(b.headers)+len(b.forwarded) == 0 && b.Decl.Auth == nil {
-		return nil, nil, nil
-	}
 	if header, err = b.Header(r, nil); err != nil || grant == nil {
 		return header, nil, err
 	}

@@ -39,7 +39,7 @@ func (p Page) BaseOf(link string) *url.URL {
 }
 
 // Value gives the reply as expressions see it, with or without its body and headers.
-func (p *Reply) Value(body, headers bool) (_ any, err error) {
+func (p *Reply) Value(body, headers bool) (_ map[string]any, err error) {
 	fields := make(map[string]any, 3)
 	if p.Kind == "" {
 		fields["status"] = p.Status
@@ -76,21 +76,13 @@ func (r *Runner) Received(p *Reply) error {
 	if !reads.Response {
 		return nil
 	}
-	if !reads.WholeBody && reads.BodyKeys != nil && p.Body.Kind == upstream.JSON {
-		p = p.narrowed(reads.BodyKeys)
+	// Skipping the fields that are not read costs far less than decoding them.
+	narrow := !reads.WholeBody && reads.BodyKeys != nil && p.Body.Kind == upstream.JSON && protocol.Raw(p.Body.Data).Kind() == '{'
+	v, err := p.Value(reads.ResponseBody() && !narrow, reads.ResponseHeaders)
+	if narrow {
+		fields, _ := protocol.ParseObject(p.Body.Data) // it was checked when it came
+		v["body"], err = fields.Filter(func(name string) bool { return slices.Contains(reads.BodyKeys, name) }).Map()
 	}
-	v, err := p.Value(reads.ResponseBody(), reads.ResponseHeaders)
 	r.Scope.Set("response", v)
 	return err
-}
-
-// narrowed gives a reply with only some fields of its JSON body, since skipping the rest costs far less than decoding it.
-func (p *Reply) narrowed(keys []string) *Reply {
-	fields, err := protocol.ParseObject(p.Body.Data)
-	if err != nil {
-		return p
-	}
-	narrow := *p
-	narrow.Body.Data = fields.Filter(func(name string) bool { return slices.Contains(keys, name) }).Raw()
-	return &narrow
 }

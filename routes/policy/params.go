@@ -34,12 +34,11 @@ func checkParams(inv *engine.Invocation, rules *schema.Schema) error {
 		convertText(in.Value, rules)
 		in.Changed = true
 	}
-	checked, violations := rules.CheckParams(in.Value)
+	filled, violations := rules.CheckParams(in.Value)
 	if len(violations) > 0 {
 		return engine.BrokenParams(inv.Name, violations)
 	}
-	in.Value, _ = checked.(map[string]any)
-	in.Changed = in.Changed || rules.HasDefaults()
+	in.Changed = in.Changed || filled
 	return nil
 }
 

@@ -215,7 +215,7 @@ func (q *question) read(r *engine.Runner, raw protocol.Raw, form *schema.Schema)
 		if violations := form.Validate(reply["content"]); len(violations) > 0 {
 			return nil, badAnswer(r, "."+q.key+".content", violations)
 		}
-		reply["content"], _ = form.CheckParams(reply["content"])
+		form.CheckParams(reply["content"])
 	}
 	return v, nil
 }

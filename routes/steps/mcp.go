@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -230,9 +231,7 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 		return call, err
 	}
 	if r.Callee.Kind == s.Kind && s.params == nil {
-		// Fields beside the name and arguments are passed on too, but a task would outlive this hop.
-		call.Params = r.Params.WithoutLookalikes("name", "arguments", "uri", "_meta", "task", protocol.ParamAnswers, protocol.ParamState).
-			Without("task", protocol.ParamAnswers, protocol.ParamState)
+		call.Params = r.Params.Filter(passedOn)
 	}
 	if s.Kind == protocol.Resource {
 		call.Params = call.Params.WithText("uri", r.Name)
@@ -241,6 +240,16 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 	arguments, err := s.arguments(r)
 	call.Params = call.Params.WithText("name", s.Name).With("arguments", arguments)
 	return call, err
+}
+
+// passedOn reports whether a field of a request goes to the upstream too. A task would outlive this hop, and a server
+// might take another spelling of a field for the one that was checked.
+func passedOn(field string) bool {
+	if field == "name" || field == "arguments" || field == "uri" {
+		return true
+	}
+	return !slices.ContainsFunc([]string{"name", "arguments", "uri", "_meta", "task", protocol.ParamAnswers, protocol.ParamState},
+		func(name string) bool { return strings.EqualFold(field, name) })
 }
 
 func (s *mcpStep) fields(r *engine.Runner) (fields protocol.Object, err error) {

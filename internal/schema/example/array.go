@@ -57,7 +57,7 @@ func (b *builder) listLength(a *attempt, at *location, positions int) int {
 	switch {
 	case a.try > 1:
 		return b.IntN(positions + 3 + a.try/8)
-	case at.minimal():
+	case at.needsMinimalValue():
 		return 0
 	case positions > 0:
 		return positions

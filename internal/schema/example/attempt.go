@@ -77,7 +77,7 @@ func (b *builder) chooseBranch(a *attempt, at *location, choices []*schema.Node)
 	shuffle(b.Rand, open)
 	rank := func(n *schema.Node) int {
 		switch {
-		case at.minimal() || b.heights[n] == infinite:
+		case at.needsMinimalValue() || b.heights[n] == infinite:
 			return b.heights[n]
 		case n.Admits == schema.NullType:
 			return 1
@@ -102,7 +102,7 @@ func (b *builder) chooseType(a *attempt, at *location) schema.Types {
 		likely = open[i]
 	}
 	// Null ends a cycle of required fields.
-	if likely == schema.ObjectType && a.types&schema.NullType != 0 && at.minimal() && a.try == 0 && (a.types != schema.AnyType || at.depth > minimalDepth) {
+	if likely == schema.ObjectType && a.types&schema.NullType != 0 && at.needsMinimalValue() && a.try == 0 && (a.types != schema.AnyType || at.depth > minimalDepth) {
 		return schema.NullType
 	}
 	if a.try < 2 || a.try%2 == 1 {

@@ -51,8 +51,8 @@ func (p *location) child(name, index string, budget int) *location {
 	return &location{parent: p, name: name, index: index, depth: p.depth + 1, budget: budget}
 }
 
-// minimal reports whether the value should have only what it must.
-func (p *location) minimal() bool { return p.budget <= 0 || p.depth >= minimalDepth }
+// needsMinimalValue reports whether the value should have only what it must.
+func (p *location) needsMinimalValue() bool { return p.budget <= 0 || p.depth >= minimalDepth }
 
 func (p *location) path() string {
 	switch {

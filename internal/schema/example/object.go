@@ -54,7 +54,7 @@ func (b *builder) object(a *attempt, at *location) (any, *unsatisfiable) {
 		}
 	}
 	// A map with no named fields makes a poor example if it is empty.
-	if len(names) == 0 && !at.minimal() && a.try < maxTries/2 && slices.ContainsFunc(a.all, describesMap) {
+	if len(names) == 0 && !at.needsMinimalValue() && a.try < maxTries/2 && slices.ContainsFunc(a.all, describesMap) {
 		least = min(max(least, 1+b.IntN(2)), most)
 	}
 	for try := 0; len(o.fields) < least && try < 4*least+8 && b.Spend(1); try++ {
@@ -106,7 +106,7 @@ func (o *objectBuilder) isNested(name string) bool {
 // wantsOptional decides whether to have an optional field.
 func (o *objectBuilder) wantsOptional(name string) bool {
 	switch {
-	case o.at.minimal(), o.attempt.try > 1 && o.IntN(4) < o.attempt.try%5:
+	case o.at.needsMinimalValue(), o.attempt.try > 1 && o.IntN(4) < o.attempt.try%5:
 		return false
 	case o.at.depth <= fullDepth:
 		return o.fieldBudget > 0 || o.at.depth == 0 || !o.isNested(name)
