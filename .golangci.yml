@@ -20,7 +20,7 @@ linters:
           files: ["**/config/**", "**/expr/**", "**/internal/auth/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/config, mcpproxy/internal/protocol, mcpproxy/internal/mask]
+          allow: [mcpproxy/config, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/mask]
         upstream:
           files: ["**/upstream/**", "!$test"]
           list-mode: lax
@@ -54,7 +54,10 @@ linters:
           deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/steps}]
         routes-steps:
           files: ["**/routes/steps/**", "!$test"]
-          deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/policy}]
+          deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/policy}, {pkg: mcpproxy/routes/rules}]
+        routes-rules:
+          files: ["**/routes/rules/**", "!$test"]
+          deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/steps}]
         server:
           files: ["**/internal/server/**", "!$test"]
           deny: [{pkg: mcpproxy/internal/app}, {pkg: mcpproxy/internal/admin}, {pkg: mcpproxy/internal/telemetry}, {pkg: mcpproxy/internal/configtest}, {pkg: mcpproxy/internal/contract}, {pkg: mcpproxy/internal/record}, {pkg: mcpproxy/internal/importers}]

@@ -18,6 +18,15 @@ type Constants struct {
 	// StandIn, unless nil, gives the value of a variable that is unset and has no default.
 	StandIn func(name string) string
 
+	// With is what a pack was given, with its defaults; nil outside a pack. GivenWith is the same before its paths were
+	// resolved, and SecretWith names the fields that hold a secret.
+	With, GivenWith map[string]any
+	SecretWith      []string
+	// WithFields names all that it could be given, or is nil if that is anything.
+	WithFields []string
+
+	// readable has the files and folders that a pack may read.
+	readable []string
 	// settings has the value of each setting that was written as an expression.
 	settings map[*node.Node]*node.Node
 }
@@ -55,7 +64,7 @@ func (c *Constants) File(from node.Pos, path string) (any, error) {
 
 // Unparsed reads a file named at from as a string if it is UTF-8, and otherwise as []byte.
 func (c *Constants) Unparsed(from node.Pos, path string) (any, error) {
-	data, err := c.Sources.Read(c.Resolve(from, path))
+	data, err := c.Read(c.Resolve(from, path))
 	switch {
 	case err != nil:
 		return nil, err
@@ -72,7 +81,7 @@ func (c *Constants) FileJSON(path string) ([]byte, error) {
 }
 
 func (c *Constants) parseFile(path string) (*node.Node, error) {
-	data, err := c.Sources.Read(path)
+	data, err := c.Read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,9 @@ import (
 type decoder struct {
 	eval      Evaluator
 	constants *Constants
-	problems  node.Problems
+	// pack is the one that is being decoded, or nil.
+	pack     *Pack
+	problems node.Problems
 	// errors also counts the failures that were not reported, since they follow from one that was.
 	errors int
 	// unavailable holds constants that failed to load, as "secrets.NAME" or "data.NAME".
@@ -130,11 +132,31 @@ func (d *decoder) decodeList(v reflect.Value, items []*node.Node, s *shape, k *k
 	}
 }
 
+// ownName gives the name by which a flow or an upstream goes, if the key holds one.
+func (d *decoder) ownName(name string, k *key) string {
+	if k.own {
+		return d.pack.Own(name)
+	}
+	return name
+}
+
+// entryName gives the key of a Map's entry. In a pack, that of a route may hold expressions.
+func (d *decoder) entryName(f node.Field) string {
+	if d.pack == nil || len(d.pathParts) != 2 || d.pathParts[1].shape.elem.name != "Route" {
+		return f.Key
+	}
+	name := d.evaluate(&node.Node{Kind: node.String, Pos: f.Pos, Text: f.Key})
+	if name != nil && name.Kind != node.String {
+		d.failf(f.Pos, "", "the name of a route must be text, not %s", describe(name))
+	}
+	return cmp.Or(name, &node.Node{}).Text
+}
+
 func (d *decoder) decodeMap(v reflect.Value, n *node.Node, s *shape, k *key) {
 	v.Set(reflect.MakeSlice(v.Type(), len(n.Fields), len(n.Fields)))
 	for i, f := range n.Fields {
 		entry := v.Index(i) // An Entry: Key, Pos, Value.
-		entry.Field(0).SetString(f.Key)
+		entry.Field(0).SetString(d.ownName(d.entryName(f), k))
 		entry.Field(1).Set(reflect.ValueOf(f.Pos))
 		if f.Value.Kind == node.Null && k.empty {
 			f.Value = &node.Node{Kind: node.Object, Pos: f.Pos, Flawed: f.Value.Flawed}
@@ -164,8 +186,8 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape)
 	default:
 		d.mismatch(n, s)
 	}
-	if o, ok := target.(interface{ setOrigin(*node.Node) }); ok {
-		o.setOrigin(written)
+	if o, ok := target.(interface{ origin() *Origin }); ok {
+		*o.origin() = Origin{written, d.pack}
 	}
 	if usable {
 		c.Node = written

@@ -30,7 +30,7 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 			return nil
 		}
 	}
-	secrets := slices.Contains([]string{"server", "upstreams", "auth", "store", "admin", "tracing"}, d.section())
+	secrets := slices.Contains([]string{"server", "upstreams", "auth", "store", "admin", "tracing", "use"}, d.section())
 	value, err := d.eval(n.Text, n.Pos, d.constants, secrets)
 	if err != nil {
 		pos, hint := n.Pos, ""
@@ -51,7 +51,7 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 	}
 	result := node.Of(value, n.Pos)
 	d.constants.settings[n] = result
-	secret := secrets && strings.Contains(n.Text, "secrets")
+	secret := secrets && slices.ContainsFunc(append([]string{"secrets"}, d.constants.SecretWith...), func(name string) bool { return strings.Contains(n.Text, name) })
 	result.Walk(func(part *node.Node) { part.Final, part.Loose, part.Secret = true, true, secret })
 	return result
 }

@@ -30,7 +30,7 @@ func (in *includer) read(path string, from node.Pos) {
 	if abs, err := filepath.Abs(id); err == nil {
 		id = abs
 	}
-	data, err := in.constants.Sources.Read(path)
+	data, err := in.constants.Read(path)
 	if in.seen[id] {
 		return
 	}
@@ -90,7 +90,7 @@ func (in *includer) include(file string, list *node.Node) {
 		paths := []string{in.constants.Resolve(from, pattern)}
 		if strings.ContainsAny(pattern, "*?[") {
 			var err error
-			if paths, err = in.constants.Sources.Glob(in.constants.Resolve(node.Pos{File: node.EscapeGlob(file)}, pattern)); err != nil {
+			if paths, err = in.constants.Sources.Find(node.Pattern{Glob: in.constants.Resolve(node.Pos{File: node.EscapeGlob(file)}, pattern)}); err != nil {
 				in.problems.Hintf(from, "a glob may use *, ? and [a-z]", "include %q: %v", pattern, err)
 			}
 			if strings.Contains(pattern, "**") {

@@ -116,6 +116,8 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 		fs, fk := s.child(k, f.Key)
 		field, _ := set.Add(node.Field{Key: f.Key, Pos: f.Pos})
 		switch {
+		case fk.joined && s.form == structForm && field.Value != nil && field.Value.Kind != node.Null:
+			field.Value = joinLists(field.Value, f.Value)
 		case f.Value.Kind != node.Null:
 			if f.Value.Kind != node.Object || field.Value == nil || field.Value.Kind != node.Object {
 				field.Pos = f.Pos
@@ -139,6 +141,22 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 		merged.AnswerLostAt = cmp.Or(merged.Lookup("steps").Pos, merged.Lookup("on_error").Pos)
 	}
 	return merged
+}
+
+// joinLists adds a layer's items to those of the layers before it, less any from a file that both include.
+// What is not a list is kept, for the decoder to report.
+func joinLists(base, over *node.Node) *node.Node {
+	if base.Kind != node.List || over.Kind == node.Null {
+		return base
+	}
+	joined := *over
+	joined.Items = slices.Clone(base.Items)
+	for _, item := range over.Items {
+		if !slices.ContainsFunc(base.Items, func(other *node.Node) bool { return other.Pos == item.Pos }) {
+			joined.Items = append(joined.Items, item)
+		}
+	}
+	return &joined
 }
 
 // alwaysAnswers reports whether a body or a step, as written, is sure to answer or to get a reply to answer with.

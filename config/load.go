@@ -62,6 +62,14 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 	default:
 		d.decodeConfig(cfg, root)
 	}
+	if cfg != nil {
+		if cfg.Manifest != nil {
+			d.failf(cfg.KeyAt("pack"), "name it in a config, as in use: [{pack: ./"+filepath.Base(cfg.KeyAt("pack").File)+"}]", "this file is a pack, which can only be used")
+			cfg, d.problems = nil, d.problems[len(d.problems)-1:]
+		} else {
+			installer{d, cfg}.install(cfg, nil)
+		}
+	}
 	for i, p := range d.problems {
 		d.problems[i].Message, d.problems[i].Hint = sources.Mask(p.Message), sources.Mask(p.Hint)
 	}

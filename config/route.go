@@ -23,13 +23,15 @@ type Route struct {
 	Requires    []string        `key:"requires" doc:"Extension ids, or sampling, elicitation or roots, that the client must have declared."`
 	AsTool      string          `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
 	Complete    Map[*node.Node] `key:"complete" is:"template" doc:"On a prompt or resource template: argument to its list of suggestions."`
+	List        *node.Node      `key:"list" is:"template" doc:"On a resource template: the entries that resources/list shows, known at load."`
 	Timeout     time.Duration   `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
 	Allow       *node.Node      `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
 	Cache       time.Duration   `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
 	Listed      *node.Node      `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list."`
 	RateLimit   *RateLimit      `key:"rate_limit" doc:"How often each caller may call it."`
 	Mock        *Mock           `key:"mock" doc:"A second body, for --mock."`
-	Body        `group:"body"`
+	Hooks
+	Body `group:"body"`
 
 	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.
 	Broken bool
@@ -47,6 +49,7 @@ type Body struct {
 	Steps      []*Step     `key:"steps" doc:"Steps that run first, in order."`
 	HTTP       *HTTPStep   `key:"http" answers:"true" doc:"Call an HTTP upstream."`
 	MCP        *MCPStep    `key:"mcp" answers:"true" doc:"Call an MCP upstream."`
+	Call       *CallStep   `key:"call" answers:"true" doc:"Answer with the value of a flow or of another route."`
 	Respond    *node.Node  `key:"respond" answers:"true" is:"template" doc:"The answer, which the proxy puts in the protocol's form."`
 	RespondRaw *node.Node  `key:"respond_raw" answers:"true" is:"template" doc:"The protocol's result, written out in full."`
 	Fail       *FailStep   `key:"fail" answers:"true" doc:"Answer with an error."`
@@ -56,7 +59,7 @@ type Body struct {
 
 // Acts reports whether anything is written that a route could do.
 func (b *Body) Acts() bool {
-	return len(b.Steps) > 0 || b.HTTP != nil || b.MCP != nil || b.Respond != nil || b.RespondRaw != nil || b.Fail != nil || b.Replay != nil
+	return len(b.Steps) > 0 || b.HTTP != nil || b.MCP != nil || b.Call != nil || b.Respond != nil || b.RespondRaw != nil || b.Fail != nil || b.Replay != nil
 }
 
 func (*Body) check(c *checker) {
@@ -65,6 +68,9 @@ func (*Body) check(c *checker) {
 			"%s: this layer takes its answer away, so a call that gets past these steps would succeed with nothing", c.d.path())
 	}
 	c.atMostOne("to make several calls, list them under steps", "http", "mcp")
+	for _, answer := range []string{"respond", "respond_raw", "fail", "replay"} {
+		c.atMostOne("to use the call's value, list it under steps and name that with as", "call", answer)
+	}
 	c.atMostOne("a route has one answer; to choose between them, use steps with if", "respond", "respond_raw", "fail", "replay")
 }
 

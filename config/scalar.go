@@ -24,7 +24,7 @@ func (d *decoder) decodeScalar(v reflect.Value, n *node.Node, s *shape, k *key) 
 	ok := true
 	switch s.form {
 	case textForm:
-		v.SetString(n.Spelling())
+		v.SetString(d.ownName(n.Spelling(), k))
 		d.checkChoice(n, k)
 		return
 	case pathForm, fileForm:
@@ -94,7 +94,7 @@ func (d *decoder) decodePath(v reflect.Value, n *node.Node, s *shape) {
 		v.SetString(path)
 		return
 	}
-	data, err := d.constants.Sources.Read(path)
+	data, err := d.constants.Read(path)
 	v.Set(reflect.ValueOf(File{path, data}))
 	if err != nil && n.Secret {
 		d.failf(n.Pos, "give the file's name, not its content", "%s: cannot read the file that this secret names", d.path())

@@ -52,6 +52,7 @@ type key struct {
 	doc, is, defaultText, group, upstreamType      string
 	enum                                           []string
 	required, positive, empty, credential, answers bool
+	own, joined, notInPack                         bool
 }
 
 // wordForm is a struct that one word may stand for, as in "expose: all".
@@ -68,7 +69,7 @@ func configShape(steps []StepKind) *shape {
 	root, step := known.of(reflect.TypeFor[Config]()), known.of(reflect.TypeFor[Step]())
 	for _, kind := range steps {
 		step.keys = append(step.keys, &key{
-			name: kind.Key, action: &kind, shape: known.of(kind.Type), doc: kind.Doc, is: kind.Is, answers: kind.Traits&(Calls|Answers) != 0,
+			name: kind.Key, action: &kind, shape: known.of(kind.Type), doc: kind.Doc, is: kind.Is, answers: kind.Traits&(Calls|Answers|Returns) != 0,
 		})
 	}
 	return root
@@ -129,6 +130,7 @@ func (known shapes) addKeys(s *shape, t reflect.Type, index []int, group string)
 			enum:     strings.FieldsFunc(tag("enum"), func(r rune) bool { return r == ',' }),
 			required: tag("required") == "true", positive: tag("positive") == "true", empty: tag("empty") == "true",
 			credential: tag("credential") == "true", answers: tag("answers") == "true",
+			own: tag("own") == "true", joined: tag("joined") == "true", notInPack: tag("pack") == "no",
 		}
 		if k.name != "" {
 			k.shape = known.of(f.Type)

@@ -31,6 +31,8 @@ const (
 	MayWrite
 	// InLogin means that it needs neither a caller nor a store, and so can be part of a login.
 	InLogin
+	// Returns means that as the last step of a body it ends the route with its outcome.
+	Returns
 )
 
 // Step is one action, with a condition and a name for its outcome.
@@ -47,8 +49,8 @@ type Step struct {
 // Is reports whether the step has any of the traits.
 func (s *Step) Is(traits Traits) bool { return s.Kind.Traits&traits != 0 }
 
-// AlwaysAnswers reports whether the step ends the route whenever it is reached.
-func (s *Step) AlwaysAnswers() bool { return s.Is(Answers) && s.If == nil }
+// AlwaysAnswers reports whether the step, as the last of a body, ends the route whenever it is reached.
+func (s *Step) AlwaysAnswers() bool { return s.Is(Answers|Returns) && s.If == nil }
 
 // Children gives the steps directly inside a step: its value, or the fields of that, that are lists of steps.
 func (s *Step) Children() []*Step {
@@ -104,7 +106,7 @@ type RepeatStep struct {
 // MCPStep calls an MCP upstream. A bare string is the upstream's name.
 type MCPStep struct {
 	Origin
-	Upstream string          `key:"upstream" required:"true" short:"true" doc:"The upstream's name."`
+	Upstream string          `key:"upstream" own:"true" required:"true" short:"true" doc:"The upstream's name."`
 	Method   string          `key:"method" doc:"The method to call. Default: the route's own name."`
 	Tool     string          `key:"tool" doc:"The tool to call. Default: the route's own name."`
 	Params   *node.Node      `key:"params" is:"template" doc:"Default: the route's own."`
@@ -160,7 +162,7 @@ type Question struct {
 // HTTPStep calls an HTTP upstream.
 type HTTPStep struct {
 	Origin
-	Upstream   string          `key:"upstream" required:"true" doc:"The upstream's name."`
+	Upstream   string          `key:"upstream" own:"true" required:"true" doc:"The upstream's name."`
 	Method     string          `key:"method" doc:"Default: GET, or POST when there is a body."`
 	BasePath   string          `key:"base_path" doc:"Takes the place of the path of the upstream's url, for this step."`
 	Path       *node.Node      `key:"path" is:"template" doc:"Added to the upstream's url. Each value is one escaped segment."`

@@ -28,12 +28,13 @@ type TestCall struct {
 	Call      string            `key:"call" doc:"A method or a handled notification; or a tool, if it has no slash."`
 	Prompt    string            `key:"prompt" doc:"In place of call: a prompt's name."`
 	Resource  string            `key:"resource" doc:"In place of call: a resource's URI."`
+	Flow      string            `key:"flow" own:"true" doc:"In place of call: a flow's name."`
 	Params    Map[*node.Node]   `key:"params" is:"value" doc:"The params or arguments."`
 	Caller    *TestCaller       `key:"caller" doc:"Who authenticated. Default: the anonymous caller."`
 	Client    *TestClient       `key:"client" doc:"The client that calls."`
 	Headers   Map[string]       `key:"headers" doc:"The request's HTTP headers."`
 	Answers   Map[*node.Node]   `key:"answers" is:"value" doc:"The key of an ask's question to the client's reply."`
-	Upstreams Map[[]*TestReply] `key:"upstreams" doc:"An upstream's name to its replies, in order. All must be used."`
+	Upstreams Map[[]*TestReply] `key:"upstreams" own:"true" doc:"An upstream's name to its replies, in order. All must be used."`
 	Expect    *Expect           `key:"expect" doc:"What must come of the call."`
 }
 
@@ -104,7 +105,7 @@ func (t *Test) check(c *checker) {
 		}
 		return
 	}
-	for _, key := range []string{"call", "prompt", "resource", "params", "expect"} {
+	for _, key := range []string{"call", "prompt", "resource", "flow", "params", "expect"} {
 		c.atMostOne("move "+key+" into an item of calls", key, "calls")
 	}
 	if !c.failed["calls"] && !slices.ContainsFunc(t.Calls, func(s *TestStep) bool { return s.Expect != nil }) {
@@ -122,8 +123,8 @@ func (s *TestStep) check(c *checker) {
 }
 
 func (*TestCall) checkCall(c *checker) {
-	if c.atMostOne("to make several calls, list them under calls", "call", "prompt", "resource") == 0 && !c.hasUnknown {
-		c.missing("call, prompt or resource", "name what it calls, as in call: acme/search")
+	if c.atMostOne("to make several calls, list them under calls", "call", "prompt", "resource", "flow") == 0 && !c.hasUnknown {
+		c.missing("call, prompt, resource or flow", "name what it calls, as in call: acme/search")
 	}
 	c.atMostOne("a resource's params are the variables in its URI", "resource", "params")
 }

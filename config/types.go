@@ -15,6 +15,8 @@ import (
 type Origin struct {
 	// Node is the struct as written, with layers merged and a short form spelt out. It is nil if it was absent.
 	Node *node.Node
+	// Pack is the pack that has it, or nil.
+	Pack *Pack
 }
 
 // Pos returns the position of the struct.
@@ -29,7 +31,7 @@ func (o Origin) KeyAt(key string) node.Pos { return o.Node.Locate([]string{key},
 // Has reports whether key was written.
 func (o Origin) Has(key string) bool { return o.Node.Get(key) != nil }
 
-func (o *Origin) setOrigin(n *node.Node) { o.Node = n }
+func (o *Origin) origin() *Origin { return o }
 
 // Entry is one name of a Map. Pos is the position of the name.
 type Entry[T any] struct {

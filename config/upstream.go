@@ -107,6 +107,8 @@ func (u *Upstream) checkAddress(c *checker) {
 func (u *Upstream) checkCommand(c *checker) {
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
 	switch words := strings.Fields(u.Command); {
+	case u.Pack != nil:
+		c.d.failf(c.KeyAt("command"), "run the server by itself, and take its url in a param", "a pack can't start a command")
 	case len(words) == 0:
 		c.invalid("command", "name a program, such as npx", "is empty")
 	case strings.Contains(u.Command, "://"):

@@ -28,7 +28,7 @@ func (c *compiler) call(n *ast.CallNode) ast.Node {
 	if why, hidden := c.env.Hidden[name]; hidden {
 		return c.fail(n, "%s", why)
 	}
-	known := slices.AppendSeq(slices.Concat(builtin.Names, []string{"file", "rawFile"}), maps.Keys(functions))
+	known := slices.AppendSeq(slices.Concat(builtin.Names, slices.Collect(maps.Keys(fileFunctions))), maps.Keys(functions))
 	return c.fail(n, "unknown function %q%s", name, c.env.hint(name, known))
 }
 

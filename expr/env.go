@@ -40,10 +40,22 @@ type Env struct {
 	Getenv func(string) (string, bool)
 	// StandIn gives the value of a variable that is unset and has no default. If nil, that is an error.
 	StandIn func(name string) string
-	// File and RawFile resolve file("path") and rawFile("path"). If nil, files can't be read.
-	File, RawFile func(path string) (any, error)
+	// With is the constant named with, which only a pack has; then env and secrets can't be read. SecretWith names the
+	// fields that count as secrets.
+	With       map[string]any
+	WithShape  *Shape
+	SecretWith []string
+	// Files is nil if none can be read.
+	Files Files
 	// Nearest picks the choice that a wrong name was meant to be, or "". If nil, errors suggest none.
 	Nearest func(name string, choices []string) string
+}
+
+// Files gives the values of file(path), rawFile(path) and files(dir, glob).
+type Files interface {
+	File(path string) (any, error)
+	Raw(path string) (any, error)
+	Folder(dir, glob string) ([]any, error)
 }
 
 // hint ends the message about an unknown name.

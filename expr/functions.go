@@ -6,7 +6,10 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"math"
+	"net/url"
+	"strings"
 
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 )
 
@@ -33,6 +36,9 @@ var functions = map[string]function{
 	"hmacSHA256": {arity: 2, call: hmacHex},
 	"bytes":      unary(func(v any) any { return content(v) }),
 	"segments":   unary(segments),
+	"urlPath":    unary(escapePath),
+	"fromYAML":   {arity: variadic, call: fromYAML},
+	"fail":       unary(func(message any) any { return raise("%w", Refusal(must(Text(message)))) }),
 	"style":      {arity: variadic, call: styleText},
 
 	"string":   unary(toText),
@@ -81,4 +87,30 @@ func fromJSON(text any) any {
 		return raise("fromJSON: %w", err)
 	}
 	return v
+}
+
+// Refusal is the error of fail(), which has the author's own words.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// fromYAML takes the text, and optionally a name for it in errors.
+func fromYAML(_ *Scope, args []any) any {
+	if len(args) != 1 && len(args) != 2 {
+		return raise("fromYAML() takes the text, and optionally its name")
+	}
+	text, name := content(args[0]), "fromYAML"
+	if len(args) == 2 {
+		name = must(Text(args[1]))
+	}
+	v, err := node.ParseYAML(name, text)
+	if err != nil {
+		return raise("%w", Refusal(err.Error()))
+	}
+	return v
+}
+
+// escapePath escapes each segment of a path.
+func escapePath(path any) any {
+	return strings.Join(mapItems(strings.Split(must(Text(path)), "/"), url.PathEscape), "/")
 }

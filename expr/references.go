@@ -64,7 +64,7 @@ func splitPath(node ast.Node) (root ast.Node, steps []any, members []ast.Node) {
 // reference resolves node if it is a literal path from a name or a file. optional says that ?? follows it.
 func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 	root, steps, members := splitPath(node)
-	if call, ok := root.(*ast.CallNode); ok && (calleeName(call) == "file" || calleeName(call) == "rawFile") {
+	if call, ok := root.(*ast.CallNode); ok && fileFunctions[calleeName(call)] != "" {
 		return &reference{value: walk(c.file(call), steps)}, true
 	}
 	identifier, ok := root.(*ast.IdentifierNode)
@@ -78,43 +78,29 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 		c.dynamic, c.t.reads = true, append(c.t.reads, ref.literalPath())
 		return ref, true
 	}
-	var field string
-	if len(steps) > 0 {
-		field, _ = steps[0].(string)
+	why, hidden := c.env.Hidden[name]
+	if !hidden {
+		if value, ok := c.constant(identifier, steps, members, optional); ok {
+			return &reference{value: value}, true
+		}
 	}
-	var value any
-	switch why, hidden := c.env.Hidden[name]; {
+	switch {
 	case hidden:
 		c.fail(root, "%s", why)
-	case name == "data":
-		if _, ok := c.env.Data[field]; !ok && field != "" && !optional {
-			c.fail(members[0], "data has no field %q%s", field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Data))))
-		}
-		value, c.t.inputs = walk(c.env.Data, steps), append(c.t.inputs, Input{Source: name})
-	case name == "secrets" && !c.env.AllowSecrets:
-		c.fail(root, "secrets can't be used here, where a caller might see them; use them in an upstream or an http step")
-	case (name == "env" || name == "secrets") && (field == "" || len(steps) > 1):
-		c.fail(root, "%s is read at load, by one literal name; write %[1]s.NAME", name)
-	case name == "env":
-		value, c.t.inputs = c.variable(members[0], field, optional), append(c.t.inputs, Input{name, field})
-	case name == "secrets":
-		if value, ok = c.env.Secrets[field]; !ok {
-			c.fail(members[0], "no secret named %q is declared under secrets%s",
-				field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Secrets))))
-		}
-		c.t.inputs = append(c.t.inputs, Input{name, field})
 	case name == "state":
 		c.fail(root, `unknown name "state"; read it with a step, such as {state: {get: KEY}, as: value}`)
 	case name == "null":
 		c.fail(root, `unknown name "null"; write nil`)
 	default:
 		known := slices.AppendSeq(slices.Concat(c.locals, []string{"data", "env"}), maps.Keys(c.env.Names))
-		if c.env.AllowSecrets {
+		if c.env.With != nil {
+			known[len(c.locals)+1] = "with"
+		} else if c.env.AllowSecrets {
 			known = append(known, "secrets")
 		}
 		c.fail(root, "unknown name %q%s", name, c.env.hint(name, known))
 	}
-	return &reference{value: value}, true
+	return &reference{}, true
 }
 
 // checkFields reports the steps that a shape rules out, and gives the shape that they lead to.
@@ -156,46 +142,6 @@ func (c *compiler) shapeOf(node ast.Node) *Shape {
 	root, steps, members := splitPath(node)
 	if name, ok := root.(*ast.IdentifierNode); ok && !slices.Contains(c.locals, name.Value) {
 		return c.checkFields(c.env.Names[name.Value], name.Value, steps, members)
-	}
-	return nil
-}
-
-func (c *compiler) variable(at ast.Node, name string, optional bool) any {
-	if c.env.Getenv != nil {
-		if value, ok := c.env.Getenv(name); ok {
-			return value
-		}
-	}
-	if !optional && c.env.StandIn != nil {
-		return c.env.StandIn(name)
-	}
-	if !optional {
-		c.fail(at, `environment variable %s is not set; set it, or write env.%[1]s ?? "default"`, name)
-	}
-	return nil
-}
-
-func (c *compiler) file(call *ast.CallNode) any {
-	var path *ast.StringNode
-	if len(call.Arguments) == 1 {
-		path, _ = call.Arguments[0].(*ast.StringNode)
-	}
-	read := c.env.File
-	if calleeName(call) == "rawFile" {
-		read = c.env.RawFile
-	}
-	switch {
-	case path == nil:
-		c.fail(call, `files are read at load, by one literal path; write file("orders.json")`)
-	case read == nil:
-		c.fail(call, "file() can't be used here")
-	default:
-		c.t.inputs = append(c.t.inputs, Input{"file", path.Value})
-		value, err := read(path.Value)
-		if err == nil {
-			return value
-		}
-		c.fail(path, "file(%q): %v", path.Value, err)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -159,10 +160,10 @@ func (t *Template) Text(s *Scope) (string, error) {
 
 // withSource puts the expression that caused err in front of it.
 func (t *Template) withSource(err error) error {
-	if err == nil || t.source == "" {
+	if _, worded := errors.AsType[Refusal](err); err == nil || t.source == "" || worded {
 		return err
 	}
-	return fmt.Errorf("${{ %s }}: %w", t.source, err)
+	return fmt.Errorf("${{ %s }}: %w", protocol.Shorten(t.source, 200), err)
 }
 
 // Const gives the value of a template that reads no run-time name, clock or randomness.
@@ -203,15 +204,6 @@ func (t *Template) Outline(one, many string, link bool) string {
 	}
 	return string(text)
 }
-
-// Input is something outside its text that a template took in at load.
-type Input struct {
-	// Source is "data", "env", "secrets" or "file". Name is a variable's, a secret's, or a path as it was written.
-	Source, Name string
-}
-
-// Inputs lists each of them.
-func (t *Template) Inputs() []Input { return t.inputs }
 
 // BuildsMapWith reports whether the template spells out, at any depth, a map with one of these keys.
 func (t *Template) BuildsMapWith(keys ...string) bool {

@@ -20,6 +20,16 @@ const sample = `{"query":"mcp","limit":3,"price":1.10,"ten":10.0,"k":1e3,"tiny":
 	"id":1234567890123456789012345,"id2":1234567890123456789012346,"max":9223372036854775807,
 	"list":[10.0,1.10,2],"rows":[{"n":2.0,"s":"a"},{"n":1.50,"s":"b"},{"n":2,"s":"c"}]}`
 
+// oneFile has only a.json.
+type oneFile struct{ Files }
+
+func (oneFile) File(path string) (any, error) {
+	if path != "a.json" {
+		return nil, os.ErrNotExist
+	}
+	return map[string]any{"n": 1}, nil
+}
+
 func testEnv() *Env {
 	return &Env{
 		Names: map[string]*Shape{"params": nil, "count": nil, "unset": nil, "closed": {
@@ -29,12 +39,7 @@ func testEnv() *Env {
 		Secrets: map[string]string{"key": "s3"}, AllowSecrets: true,
 		Hidden: map[string]string{"error": "error exists only in on_error"},
 		Getenv: func(name string) (string, bool) { return "here", name == "SET" },
-		File: func(path string) (any, error) {
-			if path != "a.json" {
-				return nil, os.ErrNotExist
-			}
-			return map[string]any{"n": 1}, nil
-		},
+		Files:  oneFile{},
 		Nearest: func(name string, choices []string) string {
 			for _, choice := range choices {
 				if len(name) > 3 && strings.HasPrefix(choice, name[:3]) {
@@ -147,7 +152,7 @@ func TestCompileErrors(t *testing.T) {
 		`${{ §env[params.x] }}`:        `literal name`,
 		`${{ toJSON(§secrets) }}`:      `literal name`,
 		`${{ secrets.§x }}`:            `no secret named "x"`,
-		`${{ §file(params.x) }}`:       `literal path`,
+		`${{ §file(params.x) }}`:       `text that is known then`,
 		`${{ file(§"b") }}`:            `does not exist`,
 		`${{ §error.code }}`:           `only in on_error`,
 		`${{ §$env }}`:                 `unknown name`,
@@ -211,7 +216,7 @@ func TestWhatTemplatesRead(t *testing.T) {
 		`${{ uuid() }}`:            "false [] [] []",
 		`${{ now().Year() }}`:      "false [] [] []",
 
-		`${{ secrets.key }}${{ file("a.json") }}`: "true [] [] [{secrets key} {file a.json}]",
+		`${{ secrets.key }}${{ file("a.json") }}`: "true [] [] [{secrets key } {file a.json }]",
 	} {
 		template := mustParse(t, text)
 		_, constant := template.Const()

@@ -1,7 +1,7 @@
 package routes
 
 import (
-	"errors"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,11 +21,7 @@ func checkName(k protocol.Kind, name, extension string) error {
 		_, err := uri.Parse(name)
 		return err
 	}
-	err := protocol.CheckCustomName(name, extension)
-	if err == nil && strings.HasPrefix(name, "skills/") && !protocol.Official(extension) {
-		return errors.New(`"skills/" belongs to an official extension: add "extension: io.modelcontextprotocol/skills"`)
-	}
-	return err
+	return protocol.CheckCustomName(name, extension)
 }
 
 // checkKeys reports the keys of a route that mean nothing for its kind, or hold what clients would choke on.
@@ -41,6 +37,7 @@ func (c *compiler) checkKeys(route *Route) {
 	only("complete", protocol.Prompt, protocol.Resource)
 	only("cache", protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource)
 	only("name", protocol.Resource)
+	only("list", protocol.Resource)
 	only("listed", protocol.Tool, protocol.Prompt, protocol.Resource)
 	only("mime_type", protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource)
 	only("annotations", protocol.Method, protocol.Tool, protocol.Resource)
@@ -57,13 +54,12 @@ func (c *compiler) checkKeys(route *Route) {
 }
 
 func (c *compiler) checkCache(route *Route) {
-	at := route.Decl.KeyAt("cache")
-	switch {
-	case route.Decl.Cache == 0:
-	case route.body.Asks:
-		c.Hint(at, "a route that asks can't be cached", "remove cache: a cached answer would skip the question")
-	case route.body.Writes:
-		c.Hint(at, "a route that writes can't be cached", `remove cache; or, if its POST only reads, say so with "idempotent: true"`)
+	if why := route.whyNoCache(); why != "" && route.Decl.Cache > 0 {
+		hints := map[string]string{
+			"asks":   "remove cache: a cached answer would skip the question",
+			"writes": `remove cache; or, if its POST only reads, say so with "idempotent: true"`,
+		}
+		c.Hint(route.Decl.KeyAt("cache"), "a route that "+why+" can't be cached", cmp.Or(hints[why], "a cached answer would skip that route's guards; cache that one, or call a flow"))
 	}
 }
 
@@ -117,7 +113,7 @@ func (c *compiler) checkValue(key string, written *node.Node, rules string) {
 		return
 	}
 	for _, v := range c.BuiltIn(rules).Validate(written.Value()) {
-		path := strings.FieldsFunc(v.Path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
+		path := v.Steps()
 		c.Errorf(written.Locate(path, true), "%s: %s", strings.Join(append([]string{key}, path...), "."), v.Message)
 	}
 }

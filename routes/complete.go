@@ -39,7 +39,7 @@ func (c *compiler) completers(route *Route) map[string]*Route {
 		n.Bind("params", nil)
 		body := compile.BodyOf(suggest(n, e))
 		body.Reads = reads
-		completers[e.Key] = Route{Route: compile.Route{Kind: protocol.Method, Name: route.Name, Timeout: route.Timeout}, body: body}.bind()
+		completers[e.Key] = (&Route{Route: compile.Route{Kind: protocol.Method, Name: route.Name, Timeout: route.Timeout}, body: body}).bind()
 	}
 	return completers
 }
@@ -90,8 +90,15 @@ func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.E
 	case route == nil:
 		return Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s", key.kind, key.name)
 	}
-	if problem := route.guard.Check(ctx, t.env, req, key.name); problem != nil {
+	if problem := route.allow.Check(ctx, t.env, req, key.name); problem != nil {
 		return Result{}, problem
+	}
+	if pins := route.settings.Pins; pins != nil {
+		if !pins.Values.Lacks(argument.Text("name")) {
+			return noSuggestions(), nil
+		}
+		pinned := *req
+		pinned.Params, req = pinContext(checkedCompletion(req.Params, key.kind), pins.Values), &pinned
 	}
 	completer := route.completers[argument.Text("name")]
 	if completer == nil {
@@ -117,8 +124,12 @@ func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request
 			}
 		}
 	}
+	return noSuggestions(), nil
+}
+
+func noSuggestions() Result {
 	fields, _ := protocol.ObjectOf(completion([]any{}), nil) // it is plain JSON
-	return Result{Fields: fields}, nil
+	return Result{Fields: fields}
 }
 
 // checkedCompletion leaves a server no way to read a completion's params but the one in which they were checked.

@@ -48,6 +48,22 @@ func (e *exposedUpstream) exposes(kind protocol.Kind, name string, hidden map[ba
 	return protocol.MatchAny(patterns, name) && !protocol.MatchAny(e.Expose.Exclude, name) && !hidden[e.Target(kind, name)]
 }
 
+// exposesMethod is exposes for a method or a notification. One in a namespace of the protocol may reach the things of that
+// namespace, so unless all of those are exposed, a pattern must spell the namespace out.
+func (e *exposedUpstream) exposesMethod(kind protocol.Kind, name string, hidden map[backend.Target]bool) bool {
+	if !protocol.InProtocolNamespace(name) || !e.exposes(kind, name, hidden) {
+		return e.exposes(kind, name, hidden)
+	}
+	namespace, _, _ := strings.Cut(name, "/")
+	spelledOut := func(pattern string) bool {
+		return strings.HasPrefix(pattern, namespace+"/") && protocol.Match(pattern, name)
+	}
+	mayBeURI := func(pattern string) bool { return strings.Contains(pattern, ":") || strings.HasPrefix(pattern, "*") }
+	allResources := slices.Contains(e.Expose.Resources, "*") && !slices.ContainsFunc(e.Expose.Exclude, mayBeURI)
+	return protocol.CheckCustomName(name, "any") == nil &&
+		(slices.ContainsFunc(e.Expose.Methods, spelledOut) || len(e.Expose.Extensions) > 0 && (namespace == "resources" && allResources || namespace == "notifications"))
+}
+
 // exposures compiles the expose key of each upstream.
 func (c *compiler) exposures() {
 	for _, b := range c.Backends.All {
@@ -55,7 +71,7 @@ func (c *compiler) exposures() {
 		if expose == nil {
 			continue
 		}
-		c.About("upstream", b.Name)
+		c.Begin(b.Decl.Pack, "upstream", b.Name)
 		e := &exposedUpstream{Backend: b, Expose: expose, guard: policy.CompileGuard(c.Templates, expose.Allow, &c.plan.Scopes)}
 		e.hash = c.Templates.Hash(b.Decl.Node, []byte(b.Hash))
 		if expose.Prefix != "" && protocol.CheckToolName(expose.Prefix) != nil {
@@ -70,30 +86,19 @@ func (c *compiler) checkMethodPatterns(e *exposedUpstream) {
 	expose := e.Expose
 	patterns, _ := e.patterns(protocol.Method)
 	for _, pattern := range patterns {
-		if protocol.Reserved(pattern) {
+		if protocol.Reserved(pattern) || pattern == "tools/*" || pattern == "prompts/*" {
 			c.Hint(expose.At("methods"), fmt.Sprintf("the pattern %q can never match: that namespace is the protocol's", pattern),
 				"expose tools, prompts and resources with the keys of those names")
 		}
 		for _, other := range c.plan.exposures {
 			theirs := other.Expose.Methods
-			i := slices.IndexFunc(theirs, func(their string) bool { return overlap(pattern, their) && !protocol.MatchAny(expose.Exclude, their) })
+			i := slices.IndexFunc(theirs, func(their string) bool {
+				return protocol.Overlap(pattern, their) && !protocol.MatchAny(expose.Exclude, their)
+			})
 			if i >= 0 && other.Decl.Type != "http" && !protocol.MatchAny(other.Expose.Exclude, pattern) {
 				c.Hint(expose.At("methods"), fmt.Sprintf("the method pattern %q overlaps %q of upstream %q", pattern, theirs[i], other.Name),
 					`a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
 			}
 		}
 	}
-}
-
-// overlap reports whether some name fits both patterns.
-func overlap(a, b string) bool {
-	if !strings.Contains(a, "*") || !strings.Contains(b, "*") {
-		return protocol.Match(a, b) || protocol.Match(b, a)
-	}
-	// With a star on both sides, whatever lies between the ends can be had by one long name.
-	headA, _, _ := strings.Cut(a, "*")
-	headB, _, _ := strings.Cut(b, "*")
-	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
-	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
-		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
 }

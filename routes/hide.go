@@ -12,11 +12,12 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/backend"
 	"mcpproxy/routes/compile"
-	"mcpproxy/routes/engine"
 )
 
 // guarded reports whether a route restricts the calls that it makes.
-func (rt *Route) guarded() bool { return len(rt.body.Pins) > 0 || rt.Decl.Allow != nil || rt.body.Asks }
+func (rt *Route) guarded() bool {
+	return len(rt.body.Pins) > 0 || rt.Decl.Allow != nil || rt.body.Asks || rt.own.Guards()
+}
 
 // hides gives what a declared route keeps its upstreams from exposing, so that no client has a way round it: the
 // thing that it stands in front of, and, if it has a guard, each thing that it calls that is not read-only.
@@ -57,7 +58,7 @@ func (c *compiler) checkBypasses(hidden map[backend.Target]bool, declared map[st
 		if route.ExposedBy != "" || route.body == nil || route.method != "" {
 			continue
 		}
-		c.About(route.Kind, route.Name)
+		c.Begin(route.pack, route.Kind, route.Name)
 		for _, write := range route.body.BlindWrites {
 			if route.guarded() && c.exposesOperation(write.Upstream, func(op *config.Operation) bool { return op.Method == write.Method }) {
 				c.Warn(write.Pos, fmt.Sprintf("upstream %q exposes %s operations, and which of them this link leads to is unknown, so none is hidden", write.Upstream, write.Method),
@@ -84,7 +85,7 @@ func (c *compiler) exposesOperation(upstream string, fits func(*config.Operation
 // bypassedKey names what a client would get round by calling an exposed thing in place of the route, or gives "".
 func (rt *Route) bypassedKey(to backend.Target, e *exposedUpstream) string {
 	switch {
-	case slices.Contains(rt.body.Pins, to):
+	case slices.Contains(rt.body.Pins, to) || rt.Decl.Fixed != nil:
 		return "fixed"
 	case rt.Decl.Allow != nil && e.Expose.Allow == nil:
 		return "allow"
@@ -136,11 +137,7 @@ func (b *binding) refuseIfMispinned(route *Route) *Route {
 		if listed.Get(pinned) != nil || meant == "" {
 			continue
 		}
-		refusing := *route
-		refusing.body = compile.BodyOf(func(*engine.Runner) (any, error) {
-			return nil, engine.Failf(protocol.CodeInternal, "%s is not served: its fixed has %q, but the upstream's tool takes %q", route.Name, pinned, meant)
-		})
-		return &refusing
+		return route.refusing(fmt.Sprintf("its fixed has %q, but the upstream's tool takes %q", pinned, meant))
 	}
 	return route
 }

@@ -44,9 +44,9 @@ func newIndex(size int) *index {
 
 func (x *index) find(kind protocol.Kind, name string) *Route { return x.byName[routeKey{kind, name}] }
 
-// add binds a route, and makes it one that is served.
+// add makes a bound route one that is served.
 func (x *index) add(listing Listing) {
-	route := listing.bind()
+	route := listing.Route
 	x.byName[routeKey{route.Kind, route.Name}], x.all = route, append(x.all, route)
 	if l := x.lists[route.listMethod()]; l != nil && !route.unlisted() {
 		l.routes, route.listed = append(l.routes, route), listing.Entry
@@ -88,7 +88,7 @@ func (l *list) cursor(i int) string {
 }
 
 func (l *list) buildPages() {
-	if slices.ContainsFunc(l.routes, func(route *Route) bool { return route.guard != nil }) {
+	if slices.ContainsFunc(l.routes, func(route *Route) bool { return route.allow != nil }) {
 		return
 	}
 	everything := func(*Route) bool { return true }
@@ -118,10 +118,10 @@ func (l *list) pageAt(start int, visible func(*Route) bool) Result {
 func (t *Table) page(ctx context.Context, l *list, req *Request) (Result, *protocol.Error) {
 	verdicts := map[*policy.Guard]bool{}
 	visible := func(route *Route) bool {
-		allowed, known := verdicts[route.guard]
+		allowed, known := verdicts[route.allow]
 		if !known {
-			allowed = route.guard.Allows(ctx, t.env, req)
-			verdicts[route.guard] = allowed
+			allowed = route.allow.Allows(ctx, t.env, req)
+			verdicts[route.allow] = allowed
 		}
 		return allowed
 	}

@@ -41,7 +41,7 @@ type mockBody struct {
 // mock compiles what a route does when it is mocked. It gives nil if that is what it does anyway.
 func (c *compiler) mock(route *Route, at node.Pos) *mockBody {
 	decl := cmp.Or(route.Decl.Mock, &config.Mock{})
-	calls := route.body != nil && len(route.body.Backends) > 0
+	calls := route.body != nil && route.body.NeedsMock
 	if route.Decl.Mock == nil && !calls {
 		return nil
 	}
@@ -78,7 +78,6 @@ func (c *compiler) defaultMock(route *Route, decl *config.Mock, calls bool, at n
 			own.OnError = decl.OnError
 			body = *c.mockBlock(route, decl).Body(&own, at) // a problem that this finds again is shown once
 		}
-		body.RepliesFromDocuments = true
 		return &mockBody{Body: &body}
 	case route.Example != nil:
 		b := c.mockBlock(route, decl)
@@ -107,7 +106,7 @@ func (rt *Route) withMocks(mocks Mocks) *Route {
 		return rt
 	}
 	mocked := *rt
-	mocked.Mocked, mocked.hash = true, "mock:"+rt.hash
+	mocked.Mocked, mocked.hash, mocked.live = true, "mock:"+rt.hash, rt.body
 	if rt.mock != nil {
 		mocked.body = rt.mock.Body
 	}
@@ -119,6 +118,7 @@ const recordHint = "run serve --record FILE against the real server, and serve t
 // mockExposed gives the mock of what an MCP upstream exposes: an example of its output schema, if it has one.
 func mockExposed(route *Route, entry protocol.Object) *Route {
 	mocked := *route
+	mocked.live = route.body
 	mocked.Mocked, mocked.body = true, compile.BodyOf(func(r *engine.Runner) (any, error) {
 		return nil, engine.Failf(protocol.CodeUnavailable, "%s can't be mocked, since upstream %s gives no schema for it; %s", r.Name, route.ExposedBy, recordHint)
 	})
@@ -167,7 +167,7 @@ func (p *Plan) mayExpose(pattern string, kinds ...protocol.Kind) string {
 	for _, e := range p.exposures {
 		for _, kind := range kinds {
 			exposed, prefix := e.patterns(kind)
-			if slices.ContainsFunc(exposed, func(other string) bool { return overlap(pattern, prefix+other) }) {
+			if slices.ContainsFunc(exposed, func(other string) bool { return protocol.Overlap(pattern, prefix+other) }) {
 				return e.Name
 			}
 		}

@@ -19,6 +19,7 @@ import (
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
+	"mcpproxy/routes/rules"
 	"mcpproxy/routes/steps"
 	"mcpproxy/routes/template"
 	"mcpproxy/upstream"
@@ -33,13 +34,17 @@ type Plan struct {
 	Scopes policy.Scopes
 	// Extensions has the settings of each declared extension.
 	Extensions protocol.Object
+	// Unconfirmed warns of the rules that apply to nothing unless an MCP upstream lists it. A table logs those that remain.
+	Unconfirmed node.Problems
 
+	flows     []*Route
+	rules     rules.Set
 	backends  *backend.Set
 	exposures []*exposedUpstream
 	// notifications has the schema of each declared one, or nil if it takes anything.
 	notifications map[string]*schema.Schema
-	startingState map[string]protocol.Raw
-	// warned has what checkOffered has said, since a plan is bound again whenever a catalogue changes.
+	startingState map[*config.Pack]map[string]protocol.Raw
+	// warned has what has been logged of the catalogues, since a plan is bound again whenever a catalogue changes.
 	warned sync.Map
 }
 
@@ -56,22 +61,34 @@ func Language() config.Options {
 type compiler struct {
 	*compile.Compiler
 	plan *Plan
+	// flows has those that are compiled, and openFlows names the ones that are being compiled, outermost first.
+	flows     map[string]*compile.Flow
+	openFlows []string
 }
 
 // Compile checks a config and compiles its schemas and expressions. The plan is usable only if no problem is an error.
 func Compile(cfg *config.Config) (*Plan, node.Problems) {
-	plan := &Plan{Config: cfg, startingState: map[string]protocol.Raw{}}
-	for _, e := range cfg.State {
-		plan.startingState[e.Key] = cmp.Or(e.Value, &node.Node{Kind: node.Null}).JSON()
+	plan := &Plan{Config: cfg, startingState: map[*config.Pack]map[string]protocol.Raw{}}
+	for _, pack := range append([]*config.Pack{nil}, cfg.Packs...) {
+		plan.startingState[pack] = map[string]protocol.Raw{}
+		for _, e := range cfg.Of(pack).State {
+			plan.startingState[pack][e.Key] = cmp.Or(e.Value, &node.Node{Kind: node.Null}).JSON()
+		}
 	}
-	c := &compiler{compile.New(cfg, steps.Kinds()), plan}
-	plan.backends, plan.notifications, c.Subject = c.Backends, c.Notifications, ""
+	c := &compiler{Compiler: compile.New(cfg, steps.Kinds()), plan: plan, flows: map[string]*compile.Flow{}}
+	plan.backends, plan.notifications, c.Flow = c.Backends, c.Notifications, c.flow
+	c.Begin(nil, "server", cfg.Server.Name)
+	c.checkValue("icons", cfg.Server.Icons, icons)
+	c.Subject = ""
 	if cfg.Recording > config.RecordingFormat { // its keys may mean something else
 		c.Hint(cfg.At("recording"), fmt.Sprintf("this recording has format %d, and this release reads up to %d", cfg.Recording, config.RecordingFormat), "upgrade mcpproxy")
 	}
 	c.extensions()
 	c.exposures()
 	c.operations(c.declared())
+	c.rules()
+	c.unusedFlows()
+	c.checkRouteCalls()
 	return plan, c.Problems
 }
 
@@ -119,6 +136,9 @@ func (p *Plan) LongestCall() time.Duration {
 	for _, route := range p.Routes {
 		longest = max(longest, route.Timeout)
 	}
+	for _, rule := range p.rules {
+		longest = max(longest, rule.Decl.Timeout)
+	}
 	for _, b := range p.backends.All {
 		longest = max(longest, b.Decl.Timeout)
 	}
@@ -146,10 +166,10 @@ func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks 
 	return specs
 }
 
-// Callable gives the declared routes that do something. A method stands for the tool that is made from it.
+// Callable gives the config's own routes that do something. A method stands for the tool that is made from it.
 func (p *Plan) Callable() (callable []*Route) {
 	for _, route := range p.Routes {
-		if route.ExposedBy == "" && route.method == "" && (route.Kind != protocol.Notification || route.Decl.Acts() || route.Decl.Mock != nil) {
+		if route.ExposedBy == "" && route.pack == nil && route.method == "" && (route.Kind != protocol.Notification || route.Decl.Acts() || route.Decl.Mock != nil) {
 			callable = append(callable, route)
 		}
 	}

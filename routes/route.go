@@ -2,9 +2,9 @@ package routes
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strconv"
+	"sync"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -13,6 +13,7 @@ import (
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
+	"mcpproxy/routes/rules"
 )
 
 // Route is one thing that a client can call. It is never changed once it is in a Plan or a Table.
@@ -23,61 +24,34 @@ type Route struct {
 	// Mocked means that this is the route as --mock serves it.
 	Mocked bool
 
+	// pack is the one that declares it or its upstream, or nil.
+	pack *config.Pack
 	// body is nil for a route that exists only as a mock, and mock for one that is the same when it is mocked.
 	body *compile.Body
 	mock *mockBody
+	// live is its real body, where body is a mock or a refusal in its place.
+	live *compile.Body
 	// method is the name of the method that a tool was made from by as_tool.
 	method string
-	guard  *policy.Guard
-	// hash changes when anything that decides its results does.
+	// guard is its own and its upstream's, and own has its keys that a rule can have too. Either may be nil.
+	guard *policy.Guard
+	own   *rules.Rule
+	// hash changes when anything that decides its results does, but for its rules.
 	hash       string
 	completers map[string]*Route
+	// entries are what a template shows in resources/list.
+	entries []protocol.Object
 
-	// callee and handler are set by bind.
-	callee  *engine.Callee
-	handler policy.Handler
+	// settings is what its rules come to: as far as the config says in a Plan, and in full once it is bound.
+	settings *rules.Settings
+	// The rest is set by bind. allow is guard with those of its rules, and described is nil if there are no rules.
+	endpoint  *engine.Endpoint
+	allow     *policy.Guard
+	described *rules.Subject
+	// variants has the route under other sets of rules, for the names that those reach.
+	variants *sync.Map
 	// listed is its entry in one of a table's lists, or nil.
 	listed protocol.Raw
-}
-
-// bind gives the route ready to serve, behind a chain of just the middleware that it needs.
-func (rt Route) bind() *Route {
-	rt.callee = &engine.Callee{
-		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash, Timeout: rt.Timeout, Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: rt.Format(rt.Kind).Of,
-	}
-	decl := cmp.Or(rt.Decl, &config.Route{})
-	cache := decl.Cache
-	if rt.Mocked {
-		cache = 0
-	}
-	program := &rt.body.Program
-	run := func(ctx context.Context, inv *engine.Invocation) (Result, error) {
-		return engine.Run(ctx, program, inv)
-	}
-	if constant, ok := rt.body.Constant[rt.Kind]; ok {
-		run = func(context.Context, *engine.Invocation) (Result, error) { return constant, nil }
-	}
-	rt.handler = policy.Chain(run,
-		policy.Allow(rt.guard),
-		policy.Requires(decl.Requires, rt.body.Needs),
-		policy.RateLimit(decl.RateLimit, rt.rateCounter()),
-		policy.Params(rt.Params, rt.body.Reads.Params),
-		policy.Resume(rt.Kind),
-		policy.Cache(cache, rt.body),
-	)
-	return &rt
-}
-
-// rateCounter names what the route's rate limit counts. A method and its tool are one route.
-func (rt *Route) rateCounter() string {
-	name := string(rt.Kind) + ":" + rt.Name
-	if rt.method != "" {
-		name = string(protocol.Method) + ":" + rt.method
-	}
-	if rt.Mocked {
-		return "mock:" + name
-	}
-	return name
 }
 
 // IsTemplate reports whether a route is a resource with variables.

@@ -24,6 +24,9 @@ func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Erro
 func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.Error) {
 	switch req.Method {
 	case protocol.MethodCallTool:
+		if req.Flow {
+			return t.serveNamed(ctx, protocol.Flow, req)
+		}
 		return t.serveNamed(ctx, protocol.Tool, req)
 	case protocol.MethodGetPrompt:
 		return t.serveNamed(ctx, protocol.Prompt, req)
@@ -34,14 +37,19 @@ func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.E
 	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates:
 		return t.page(ctx, t.index.lists[req.Method], req)
 	}
-	route := t.index.find(protocol.Method, req.Method)
-	if route == nil {
-		route = t.exposedMethod(protocol.Method, req.Method)
-	}
+	route := t.named(protocol.Method, req.Method)
 	if route == nil {
 		return t.invokeObserved(ctx, nil, req, req.Method, engine.Input{}, protocol.MethodNotFound(req.Method))
 	}
 	return t.invokeObserved(ctx, route, req, req.Method, engine.Input{Fields: req.Params}, nil)
+}
+
+// named finds the route of a method, a tool or a prompt, or gives nil.
+func (t *Table) named(kind protocol.Kind, name string) *Route {
+	if route := t.index.find(kind, name); route != nil || kind != protocol.Method {
+		return route
+	}
+	return t.exposedMethod(kind, name)
 }
 
 // serveNamed serves a request that names its route and has arguments.
@@ -70,7 +78,8 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 		if exposed := t.exposedMethod(protocol.Notification, req.Method); exposed != nil && route != nil {
 			checked := *route
 			checked.body, checked.guard = exposed.body, route.guard.And(exposed.guard)
-			route = checked.bind()
+			checked.live = exposed.live
+			route = t.withRules(&checked, nil)
 		} else if exposed != nil {
 			route = exposed
 		}
@@ -84,7 +93,8 @@ func (t *Table) Notify(ctx context.Context, req *Request) *protocol.Error {
 
 // invoke takes one call through its route's chain, and formats its failure for the caller. Name is what was asked for.
 func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name string, params engine.Input) (outcome Result, problem *protocol.Error) {
-	inv := &engine.Invocation{Env: t.env, Request: req, Callee: route.callee, Name: name, Input: params}
+	inv := engine.NewInvocation(t.env, req, route.endpoint.Callee, name)
+	inv.Input = params
 	outcome, err := handle(ctx, route, inv)
 	if errors.Is(err, engine.ErrDropped) {
 		outcome, problem = Result{Dropped: true}, protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the call, so a client would get no answer")
@@ -95,11 +105,6 @@ func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name str
 			outcome, problem = result.OfError(failure.Public, failure.Deliberate), nil
 		}
 	}
-	if req.Kept {
-		for _, called := range route.body.Backends {
-			called.NoteCallerHeaders(inv)
-		}
-	}
 	outcome.Invocation = inv
 	return outcome, problem
 }
@@ -107,19 +112,19 @@ func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name str
 // handle runs a route's chain, and turns a panic into an error.
 func handle(ctx context.Context, route *Route, inv *engine.Invocation) (_ Result, err error) {
 	defer engine.RecoverPanic(&err)
-	return route.handler(ctx, inv)
+	return route.endpoint.Serve(ctx, inv)
 }
 
 // resource finds the route for a URI, and the variables that it has there. What is declared comes before what is exposed.
 func (t *Table) resource(address string) (*Route, map[string]any) {
 	if route, variables := t.index.declaredResource(address); route != nil {
-		return route, variables
+		return t.forName(route, address), variables
 	}
 	route := t.resources.find(t.index, address)
 	if route != nil && !route.Mocked && protocol.MatchAny(t.mocks, address) {
-		route = mockExposed(route, nil).bind()
+		route = t.withRules(mockExposed(route, nil), nil)
 	}
-	return route, map[string]any{}
+	return t.forName(route, address), map[string]any{}
 }
 
 func resourceNotFound(address string) *protocol.Error {

@@ -11,6 +11,7 @@ import (
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
+	"mcpproxy/routes/rules"
 	"mcpproxy/routes/steps/httpstep"
 	"mcpproxy/routes/uri"
 )
@@ -61,7 +62,8 @@ func (c *compiler) route(kind protocol.Kind, e config.Entry[*config.Route]) *Rou
 
 // add compiles a route of which only the kind, name, declaration and operation are known, and adds it to the plan.
 func (c *compiler) add(known compile.Route, at node.Pos) *Route {
-	route, kind, decl := &Route{Route: known}, known.Kind, httpstep.Inherit(c.Compiler, known.Kind, known.Decl)
+	c.Begin(known.Decl.Pack, known.Kind, known.Name)
+	route, kind, decl := &Route{Route: known, pack: known.Decl.Pack}, known.Kind, httpstep.Inherit(c.Compiler, known.Kind, known.Decl)
 	route.Decl, route.Timeout = decl, cmp.Or(decl.Timeout, engine.DefaultTimeout)
 	c.Subject = ""
 	// A recording keeps the odd names that a real server used, short of the protocol's own.
@@ -72,11 +74,12 @@ func (c *compiler) add(known compile.Route, at node.Pos) *Route {
 	c.checkKeys(route)
 	route.guard = policy.CompileGuard(c.Templates, decl.Allow, &c.plan.Scopes)
 	c.schemas(route, at)
+	c.listEntries(route)
 	if decl.Acts() || decl.Mock == nil || kind == protocol.Notification {
 		route.body = c.NewBlock(&route.Route).Body(&decl.Body, at)
 		c.checkCache(route)
 	}
-	route.mock = c.mock(route, at)
+	route.mock, route.own = c.mock(route, at), rules.Own(c.Compiler, &route.Route)
 	route.completers, route.hash = c.completers(route), c.hash(route)
 	c.plan.Routes = append(c.plan.Routes, route)
 	return route
@@ -107,10 +110,10 @@ func (c *compiler) schemas(route *Route, at node.Pos) {
 
 // hash names one version of a route, once all of its templates are compiled.
 func (c *compiler) hash(route *Route) string {
-	parts := cmp.Or(route.body, &compile.Body{}).Dependencies()
-	for _, rules := range []*schema.Schema{route.Params, route.Result} {
-		if rules != nil {
-			parts = append(parts, rules.Published())
+	parts := append(cmp.Or(route.body, &compile.Body{}).Dependencies(), route.own.Dependencies()...)
+	for _, s := range []*schema.Schema{route.Params, route.Result} {
+		if s != nil {
+			parts = append(parts, s.Published())
 		}
 	}
 	return c.Templates.Hash(route.Decl.Node, parts...)

@@ -52,7 +52,7 @@ func listable(tool protocol.Object) protocol.Object {
 func (b *binding) catalog(e *exposedUpstream) (listings []Listing) {
 	if len(e.Expose.Methods) > 0 {
 		b.methods = append(b.methods, methodPatterns{
-			e, e.forwarder(protocol.Method, e.Name+":*", "").bind(), e.forwarder(protocol.Notification, e.Name+":*", "").bind(),
+			e, b.withRules(e.forwarder(protocol.Method, e.Name+":*", ""), nil), b.withRules(e.forwarder(protocol.Notification, e.Name+":*", ""), nil),
 		})
 	}
 	catalog := b.catalogs[e.Name]
@@ -94,7 +94,7 @@ func (b *binding) listing(route *Route, entry protocol.Object) Listing {
 func (e *exposedUpstream) forwarder(kind protocol.Kind, name, upstreamName string) *Route {
 	return &Route{
 		Route:     compile.Route{Kind: kind, Name: name, Timeout: max(engine.DefaultTimeout, e.Decl.Timeout)},
-		ExposedBy: e.Name, guard: e.guard, hash: e.hash, body: steps.Forward(e.Backend, kind, upstreamName),
+		ExposedBy: e.Name, pack: e.Decl.Pack, guard: e.guard, hash: e.hash, body: steps.Forward(e.Backend, kind, upstreamName),
 	}
 }
 
@@ -126,23 +126,28 @@ func (t *Table) exposedMethod(kind protocol.Kind, name string) *Route {
 		return nil
 	}
 	// Many servers run a method whether or not it has an id, so leaving it out, or adding it, must be no way round a route.
-	other := protocol.Method
-	if kind == protocol.Method {
-		other = protocol.Notification
-	}
+	other := otherCustomKind(kind)
 	for _, p := range t.methods {
 		switch {
 		case t.index.find(other, name) != nil || t.hidden[p.Target(other, name)]:
-		case !p.exposes(kind, name, t.hidden):
+		case !p.exposesMethod(kind, name, t.hidden):
 		case protocol.MatchAny(t.mocks, name) && kind == protocol.Method:
-			return mockExposed(p.method, nil).bind()
+			return t.forName(t.withRules(mockExposed(p.method, nil), nil), name)
 		case protocol.MatchAny(t.mocks, name):
 			return nil
 		case kind == protocol.Method:
-			return p.method
+			return t.forName(p.method, name)
 		default:
-			return p.notification
+			return t.forName(p.notification, name)
 		}
 	}
 	return nil
+}
+
+// otherCustomKind gives Notification for Method, and Method for Notification.
+func otherCustomKind(kind protocol.Kind) protocol.Kind {
+	if kind == protocol.Method {
+		return protocol.Notification
+	}
+	return protocol.Method
 }

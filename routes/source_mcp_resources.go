@@ -58,15 +58,15 @@ func (b *binding) catalogResources(e *exposedUpstream, catalog *upstream.Catalog
 	for _, entry := range catalog.Resources {
 		address := entry.Text("uri")
 		p.schemes[scheme(address)] = true
-		if !e.exposes(protocol.Resource, address, b.hidden) || p.withholds(address) {
+		if !e.exposes(protocol.Resource, address, b.hidden) || p.withholds(address) || b.entries[address] {
 			continue
 		}
 		route := e.forwarder(protocol.Resource, address, address)
 		if declared, _ := b.index.declaredResource(address); declared != nil {
-			route.guard = declared.guard // which serves it, too
+			route.guard = b.forName(declared, address).allow // which serves it, too
 		} else {
 			for _, declared := range b.resources.respelled(address) {
-				route.guard = route.guard.And(declared.guard)
+				route.guard = route.guard.And(declared.allow)
 			}
 		}
 		listings = append(listings, b.listing(route, entry))
@@ -84,7 +84,7 @@ func (b *binding) addResourcePatterns(e *exposedUpstream) *resourcePatterns {
 			}
 		}
 	}
-	p := &resourcePatterns{exposedUpstream: e, unlisted: e.forwarder(protocol.Resource, e.Name+":*", "").bind(), schemes: map[string]bool{}}
+	p := &resourcePatterns{exposedUpstream: e, unlisted: b.withRules(e.forwarder(protocol.Resource, e.Name+":*", ""), nil), schemes: map[string]bool{}}
 	for _, pattern := range e.Expose.Exclude {
 		p.withheld = append(p.withheld, uri.GlobMatcher(pattern))
 	}

@@ -26,7 +26,7 @@ func (c *compiler) operations(mockOnly config.Map[*config.Route]) {
 		if e.Decl.Type != "http" {
 			continue
 		}
-		c.About("upstream", e.Name)
+		c.Begin(e.Decl.Pack, "upstream", e.Name)
 		if !e.Decl.Has("openapi") {
 			c.Hint(e.Decl.KeyAt("expose"), "an http upstream has nothing to expose without an OpenAPI document", "add openapi: FILE, or write a route for each call")
 		}
@@ -69,10 +69,13 @@ func (c *compiler) readOnlyOperation(to backend.Target) bool {
 	return op != nil && upstream.Reads(op.Method)
 }
 
-// chooses reports whether a pattern fits an operation's name, its operationId or, as tag:NAME, one of its tags.
+// chooses reports whether a pattern fits an operation's name, its operationId, one of its tags as tag:NAME, or its method as http:GET.
 func chooses(patterns []string, op *config.Operation) bool {
 	return protocol.MatchAny(patterns, op.Name) || op.ID != "" && protocol.MatchAny(patterns, op.ID) ||
 		slices.ContainsFunc(patterns, func(pattern string) bool {
+			if method, ok := strings.CutPrefix(pattern, "http:"); ok {
+				return strings.EqualFold(method, op.Method)
+			}
 			wanted, tagged := strings.CutPrefix(pattern, "tag:")
 			return tagged && wanted != "" && slices.ContainsFunc(op.Tags, func(tag string) bool { return protocol.Match(wanted, tag) })
 		})
@@ -89,7 +92,7 @@ func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 		if slices.ContainsFunc(api.Operations, func(op *config.Operation) bool { return chooses([]string{pattern}, op) }) {
 			continue
 		}
-		const hint = "patterns match names without the prefix, or tag:NAME"
+		const hint = "patterns match names without the prefix, tag:NAME or http:METHOD"
 		if message := fmt.Sprintf("%q matches no operation", pattern); i < len(expose.Tools) {
 			c.Warn(expose.At("tools"), message, hint)
 		} else {
@@ -114,7 +117,7 @@ func (c *compiler) exposeOperation(e *exposedUpstream, known compile.Route, peer
 	problems, routes := len(c.Problems), len(c.plan.Routes)
 	c.About(protocol.Tool, known.Name)
 	if known.Decl = httpstep.OperationRoute(c.Compiler, known.Operation, peers); known.Decl != nil {
-		known.Decl.Timeout = max(engine.DefaultTimeout, e.Decl.Timeout)
+		known.Decl.Timeout, known.Decl.Pack = max(engine.DefaultTimeout, e.Decl.Timeout), e.Decl.Pack
 		route := c.add(known, known.Operation.Pos)
 		route.ExposedBy, route.guard = e.Name, e.guard
 	}

@@ -15,7 +15,7 @@ func (t *Table) Subscribable(ctx context.Context, req *Request, uri string) *pro
 	if route == nil {
 		return resourceNotFound(uri)
 	}
-	return route.guard.Check(ctx, t.env, req, uri)
+	return route.allow.Check(ctx, t.env, req, uri)
 }
 
 // Differs reports whether a client of an older table needs a notice.
@@ -23,7 +23,7 @@ func (t *Table) Differs(old *Table, change Change) bool {
 	if change.Method == protocol.NoteResourceUpdated {
 		now, _ := t.resource(change.URI)
 		before, _ := old.resource(change.URI)
-		return (now == nil) != (before == nil) || now != nil && now.hash != before.hash
+		return (now == nil) != (before == nil) || now != nil && now.endpoint.Hash != before.endpoint.Hash && !t.sameContent(old, change.URI)
 	}
 	for method, now := range t.index.lists {
 		same := func(a, b *Route) bool { return bytes.Equal(a.listed, b.listed) }

@@ -8,9 +8,11 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/backend"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/rules"
 	"mcpproxy/upstream"
 )
 
@@ -36,6 +38,9 @@ type Deps struct {
 	// Mocks names the routes to mock.
 	Mocks     Mocks
 	Observers []Observer
+	// ForTests makes flows callable, by a Request's Flow. TestedPack, unless nil, leaves out the rules from outside it.
+	ForTests   bool
+	TestedPack *config.Pack
 	// Version is the proxy's own, for a server that declares none.
 	Version string
 }
@@ -49,6 +54,7 @@ type Table struct {
 	observers []Observer
 	mocks     Mocks
 	version   string
+	rules     rules.Set
 	index     *index
 	// hidden is what declared routes keep upstreams from exposing.
 	hidden map[backend.Target]bool
@@ -59,10 +65,11 @@ type Table struct {
 
 // Identity is what the proxy says of itself.
 type Identity struct {
-	// Info is the protocol's Implementation.
-	Info         protocol.Raw
-	Instructions string
-	Extensions   protocol.Object
+	// About is the protocol's Implementation, and Info the part of it that goes with every result.
+	About                    protocol.Object
+	Info                     protocol.Raw
+	Instructions             string
+	Extensions, Experimental protocol.Object
 }
 
 // binding is what the sources of routes know while a table is made.
@@ -71,16 +78,22 @@ type binding struct {
 	catalogs map[string]*upstream.Catalog
 	// offered is each entry of the catalogues.
 	offered map[backend.Target]protocol.Object
+	// entries has the URIs that declared templates list.
+	entries map[string]bool
 }
 
 // Bind makes the table that serves a plan.
 func (p *Plan) Bind(deps Deps) *Table {
-	t := (&Table{Plan: p, mocks: deps.Mocks, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions}}).With(deps)
+	t := (&Table{Plan: p, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions}}).With(deps)
 	b := &binding{Table: t}
 	b.readCatalogs()
 	b.hidden = hiddenBy(p.Routes, func(to backend.Target) bool { return b.offered[to].Object("annotations").True("readOnlyHint") })
 	for _, listing := range b.declared() {
-		t.index.add(listing)
+		b.add(listing)
+	}
+	b.addEntries()
+	for i := 0; deps.ForTests && i < len(p.flows); i++ {
+		t.index.byName[routeKey{protocol.Flow, p.flows[i].Name}] = p.flows[i].withMocks(deps.Mocks).bind()
 	}
 	for _, e := range p.exposures {
 		source := b.catalog
@@ -95,15 +108,26 @@ func (p *Plan) Bind(deps Deps) *Table {
 		l.buildPages()
 	}
 	t.warnOfUnmatchedMocks()
+	t.warnOfUnmatchedRules()
 	t.identify()
 	return t
+}
+
+// add serves a route, under its rules.
+func (b *binding) add(listing Listing) {
+	route := b.withRules(listing.Route, listing.Entry)
+	if route.settings.Pins != nil || route.loosensResult() {
+		entry, _ := protocol.ParseObject(listing.Entry) // it was written from one
+		listing.Entry = route.settledEntry(entry).Raw()
+	}
+	b.index.add(Listing{route, listing.Entry})
 }
 
 // addExposed adds a route unless its name is taken.
 func (b *binding) addExposed(listing Listing) {
 	first := b.index.find(listing.Kind, listing.Name)
 	if first == nil {
-		b.index.add(listing)
+		b.add(listing)
 	} else if first.ExposedBy != "" {
 		b.env.Logger.Warn("two upstreams expose one name, and the first declared wins", zap.String(string(listing.Kind), listing.Name),
 			zap.String("served", first.ExposedBy), zap.String("hidden", listing.ExposedBy))
@@ -114,6 +138,11 @@ func (t *Table) identify() {
 	server, filter := &t.Config.Server, t.env.Outbound(nil)
 	info := protocol.Object{}.WithText("name", cmp.Or(server.Name, "mcpproxy")).WithText("version", cmp.Or(server.Version, t.version, "0"))
 	t.Identity.Info, t.Identity.Instructions = filter.JSON(info.Raw()), filter.Text(server.Instructions)
+	t.Identity.About, _ = filter.Object(info.WithText("title", server.Title).WithText("description", server.Description).
+		With("icons", server.Icons.JSON()).WithText("websiteUrl", server.WebsiteURL))
+	for _, e := range server.Experimental {
+		t.Identity.Experimental = t.Identity.Experimental.With(e.Key, filter.JSON(e.Value.JSON()))
+	}
 	t.Identity.Extensions, _ = filter.Object(t.Identity.Extensions)
 }
 
@@ -123,17 +152,18 @@ func (t *Table) With(deps Deps) *Table {
 	twin.observers, twin.version = deps.Observers, deps.Version
 	twin.env = &engine.Env{
 		Services: deps.Services, Config: t.Config, Notifications: t.notifications, StartingState: t.startingState,
-		Spaces: engine.OpenSpaces(deps.Store, &t.Config.Server.Limits),
+		Spaces: engine.OpenSpaces(deps.Store, &t.Config.Server.Limits), Routes: router{&twin},
 	}
 	return &twin
 }
 
-// WithStartingState gives the same table with more starting values for its state.
-func (t *Table) WithStartingState(values protocol.Object) *Table {
+// WithStartingState gives the same table with more starting values for the state of a pack, or with nil of the config.
+func (t *Table) WithStartingState(pack *config.Pack, values protocol.Object) *Table {
 	twin, env := *t, *t.env
 	twin.env, env.StartingState = &env, maps.Clone(env.StartingState)
+	env.StartingState[pack] = maps.Clone(env.StartingState[pack])
 	for _, m := range values {
-		env.StartingState[m.Name] = m.Value
+		env.StartingState[pack][m.Name] = m.Value
 	}
 	return &twin
 }

@@ -34,6 +34,7 @@ func checkCommand() *cobra.Command {
 		if err := loaded.Err(); err != nil {
 			return err
 		}
+		cmd.PrintErr(loaded.Plan.Unconfirmed.Render(loaded.Sources))
 		return printLine(cmd, strings.Join(source.Files, ", ")+": ok")
 	}
 	return cmd

@@ -50,7 +50,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(serveCommand(), checkCommand(), testCommand(), callCommand(), importCommand(), initCommand(), schemaCommand(), versionCommand())
-	root.AddCommand(describeCommand(), diffCommand())
+	root.AddCommand(listCommand(), describeCommand(), diffCommand(), packsCommand())
 	return root
 }
 

@@ -47,6 +47,8 @@ type Node struct {
 	source string
 	// spelling is how the author typed it, where Text had to differ, as for 0x1F or True.
 	spelling string
+	// bytes marks a String that Of made of bytes.
+	bytes bool
 	// Loose marks text from a variable or flag, whose type is decided by the field that it lands in.
 	Loose bool
 	// Final marks the outcome of an expression, which is never evaluated again, and Secret one that may hold a secret.
@@ -127,7 +129,7 @@ func appendQuoted(b []byte, s string) []byte {
 	return b
 }
 
-// Value returns nil, a bool, string, int, float64, []any or map[string]any. A number that would not be
+// Value returns nil, a bool, string, []byte, int, float64, []any or map[string]any. A number that would not be
 // written back with the same digits is a json.Number.
 func (n *Node) Value() any {
 	if n == nil {
@@ -137,6 +139,9 @@ func (n *Node) Value() any {
 	case Bool:
 		return n.Text == "true"
 	case String:
+		if n.bytes {
+			return []byte(n.Text)
+		}
 		return n.Text
 	case Number:
 		return protocol.ParseNumber(n.Text)
@@ -189,7 +194,7 @@ func Of(v any, pos Pos) *Node {
 	case string:
 		n.Kind, n.Text = String, v
 	case []byte:
-		n.Kind, n.Text = String, string(v)
+		n.Kind, n.Text, n.bytes = String, string(v), true
 	case int:
 		n.Kind, n.Text = Number, strconv.Itoa(v)
 	case []any:

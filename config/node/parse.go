@@ -45,6 +45,16 @@ func ParseAs(name string, data []byte, isConfig bool) (*Node, Problems) {
 	return n, p.problems
 }
 
+// ParseYAML gives the value of a YAML text, which is nil if it has none, or its first error.
+func ParseYAML(name string, data []byte) (any, error) {
+	p := &parser{name: name, text: decodeText(data)}
+	n := p.yaml()
+	if p.problems.HasErrors() {
+		return nil, p.problems[0]
+	}
+	return n.Value(), nil
+}
+
 func (p *parser) start() Pos { return Pos{p.name, 1, 1} }
 
 func decodeText(data []byte) string {

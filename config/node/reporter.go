@@ -10,6 +10,8 @@ type Reporter struct {
 	Problems Problems
 	// Subject goes before each message, as in `tool "search"`. It is empty for the config as a whole.
 	Subject string
+	// Trail goes after each message, and says what led to the subject.
+	Trail string
 }
 
 // About sets the subject to a named thing of some kind.
@@ -20,6 +22,7 @@ func (r *Reporter) Report(p Problem) {
 	if r.Subject != "" {
 		p.Message = r.Subject + ": " + p.Message
 	}
+	p.Message += r.Trail
 	r.Problems = append(r.Problems, p)
 }
 

@@ -19,12 +19,12 @@ import (
 
 const maxFileSize = 64 << 20
 
-// Sources records every file that a load read or failed to read, and every include glob.
+// Sources records every file that a load read or failed to read, and every pattern that it matched.
 // The zero value is ready, and it is safe for concurrent use.
 type Sources struct {
 	mu    sync.Mutex // Guards all fields.
 	files map[string]Content
-	globs map[string][]string
+	found map[Pattern][]string
 	// redacted has the lines that are shown in place of those that did not parse.
 	redacted map[Pos]string
 	// hidden has the secrets that masker has not been given yet, since it compiles all of them anew each time.
@@ -36,7 +36,7 @@ type Sources struct {
 type Content struct {
 	Data []byte
 	err  error
-	// Stream marks a pipe, such as /dev/stdin, which can be read only once.
+	// Stream marks what can't be read again: a pipe, such as /dev/stdin, or a text that is no file.
 	Stream bool
 }
 
@@ -116,38 +116,26 @@ func (s *Sources) recorded(path string) ([]byte, bool) {
 	return c.Data, ok && c.err == nil
 }
 
-// Glob is GlobFiles, and records the matches so that a change in them is noticed.
-func (s *Sources) Glob(pattern string) ([]string, error) {
-	matches, err := GlobFiles(pattern)
+// Find gives the files that a pattern chooses, and records them so that a change in them is noticed.
+func (s *Sources) Find(pattern Pattern) ([]string, error) {
+	matches, err := pattern.Files()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.globs == nil {
-		s.globs = map[string][]string{}
+	if s.found == nil {
+		s.found = map[Pattern][]string{}
 	}
-	s.globs[pattern] = matches
+	s.found[pattern] = matches
 	return matches, err
 }
 
-// GlobFiles leaves out directories and, as a shell does, hidden files such as an editor's locks.
-func GlobFiles(pattern string) ([]string, error) {
-	matches, err := filepath.Glob(pattern)
-	return slices.DeleteFunc(matches, func(path string) bool {
-		if matchedDotName(pattern, path) {
-			return true
-		}
-		info, err := os.Stat(path)
-		return err == nil && info.IsDir()
-	}), err
-}
-
-// matchedDotName reports whether a wildcard in pattern matched a name in path that starts with a dot.
-func matchedDotName(pattern, path string) bool {
-	for ; pattern != path && path != filepath.Dir(path); pattern, path = filepath.Dir(pattern), filepath.Dir(path) {
-		if filepath.Base(path)[0] == '.' && filepath.Base(pattern)[0] != '.' {
-			return true
-		}
+// Add records a text that is no file, under a name that positions can have.
+func (s *Sources) Add(name string, text []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.files == nil {
+		s.files = map[string]Content{}
 	}
-	return false
+	s.files[name] = Content{Data: text, Stream: true}
 }
 
 // Hide registers a secret, which is then masked in rendered problems.
@@ -187,31 +175,31 @@ func (s *Sources) lines(path string) []string {
 	return strings.Split(s.Mask(strings.Join(lines, "\n")), "\n")
 }
 
-// Snapshot is the state of a set of files and globs at one time.
+// Snapshot is the state of a set of files and patterns at one time.
 type Snapshot struct {
 	Files map[string]Content
-	Globs map[string][]string
+	Found map[Pattern][]string
 }
 
-// Snapshot returns the files and globs as they were read.
+// Snapshot returns the files and patterns as they were read.
 func (s *Sources) Snapshot() Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Snapshot{maps.Clone(s.files), maps.Clone(s.globs)}
+	return Snapshot{maps.Clone(s.files), maps.Clone(s.found)}
 }
 
-// Reread returns the present state of the same files and globs, and of the globs' new matches.
+// Reread returns the present state of the same files and patterns, and of the patterns' new matches.
 func (s Snapshot) Reread() Snapshot {
-	now := Snapshot{map[string]Content{}, map[string][]string{}}
+	now := Snapshot{map[string]Content{}, map[Pattern][]string{}}
 	for path, c := range s.Files {
 		if !c.Stream {
 			c = readContent(path)
 		}
 		now.Files[path] = c
 	}
-	for pattern := range s.Globs {
-		now.Globs[pattern], _ = GlobFiles(pattern) // A bad pattern was reported at load, and still matches nothing.
-		for _, path := range now.Globs[pattern] {
+	for pattern := range s.Found {
+		now.Found[pattern], _ = pattern.Files() // A bad pattern was reported at load, and still matches nothing.
+		for _, path := range now.Found[pattern] {
 			if _, read := now.Files[path]; !read {
 				now.Files[path] = readContent(path)
 			}
@@ -220,12 +208,7 @@ func (s Snapshot) Reread() Snapshot {
 	return now
 }
 
-// Equal reports whether every file has the same content, and every glob the same matches.
+// Equal reports whether every file has the same content, and every pattern the same matches.
 func (s Snapshot) Equal(other Snapshot) bool {
-	return maps.EqualFunc(s.Files, other.Files, Content.Equal) && maps.EqualFunc(s.Globs, other.Globs, slices.Equal)
-}
-
-// EscapeGlob returns a pattern that matches only path.
-func EscapeGlob(path string) string {
-	return strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path)
+	return maps.EqualFunc(s.Files, other.Files, Content.Equal) && maps.EqualFunc(s.Found, other.Found, slices.Equal)
 }

@@ -19,11 +19,13 @@ type directories struct {
 	// names and patterns are the entries that matter in those directories, with no links in their parents.
 	names    map[string]bool
 	patterns []string
+	// whole has the directories in which every entry matters.
+	whole map[string]bool
 }
 
 func (d *directories) isRelevant(path string) bool {
 	path = filepath.Clean(path)
-	return d.names[path] || d.watched[path] || slices.ContainsFunc(d.patterns, func(pattern string) bool {
+	return d.names[path] || d.watched[path] || d.whole[filepath.Dir(path)] || slices.ContainsFunc(d.patterns, func(pattern string) bool {
 		ok, _ := filepath.Match(pattern, path) // A bad pattern matches nothing.
 		return ok
 	})
@@ -32,14 +34,18 @@ func (d *directories) isRelevant(path string) bool {
 // update moves the watches to where the files and globs of s now lead.
 func (d *directories) update(s node.Snapshot) {
 	old := d.watched
-	d.watched, d.names, d.patterns = map[string]bool{}, map[string]bool{}, nil
+	d.watched, d.names, d.whole, d.patterns = map[string]bool{}, map[string]bool{}, map[string]bool{}, nil
 	for path, c := range s.Files {
 		if !c.Stream {
 			d.watchPath(path)
 		}
 	}
-	for pattern := range s.Globs {
-		d.watchGlob(pattern)
+	for pattern := range s.Found {
+		if pattern.Dir == "" {
+			d.watchGlob(pattern.Glob)
+		} else {
+			d.watchTree(pattern)
+		}
 	}
 	for dir := range old {
 		if !d.watched[dir] {
@@ -52,6 +58,16 @@ func (d *directories) add(dir string) {
 	if !d.watched[dir] {
 		d.watched[dir] = true
 		_ = d.events.Add(dir) // The poll covers a directory that cannot be watched.
+	}
+}
+
+func (d *directories) watchTree(pattern node.Pattern) {
+	_, folders, _ := pattern.Walk() // The load has reported what can't be read.
+	for _, folder := range append(folders, pattern.Dir) {
+		if dir, ok := d.watchPath(folder); ok {
+			d.add(dir)
+			d.whole[dir] = true
+		}
 	}
 }
 

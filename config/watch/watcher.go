@@ -198,8 +198,8 @@ func statFiles(s node.Snapshot) map[string]fileStat {
 	for path := range s.Files {
 		add(path)
 	}
-	for pattern := range s.Globs {
-		matches, _ := node.GlobFiles(pattern) // A bad pattern matches nothing.
+	for pattern := range s.Found {
+		matches, _ := pattern.Files() // A bad pattern matches nothing.
 		for _, path := range matches {
 			add(path)
 		}

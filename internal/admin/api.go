@@ -34,6 +34,8 @@ type routeView struct {
 	Upstreams   []string      `json:"upstreams,omitempty"`
 	Mocked      bool          `json:"mocked,omitzero"`
 	Source      string        `json:"source,omitzero"`
+	Rules       []string      `json:"rules,omitempty"`
+	Confirm     bool          `json:"confirm,omitzero"`
 }
 
 func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
@@ -42,7 +44,7 @@ func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
 		entry := route.Entry
 		view := routeView{
 			Kind: route.Kind, Name: route.Name, Title: entry.Text("title"), Description: entry.Text("description"),
-			Params: entry.Get("inputSchema"), Result: entry.Get("outputSchema"), Allow: route.Allow, Mocked: route.Mocked,
+			Params: entry.Get("inputSchema"), Result: entry.Get("outputSchema"), Allow: route.Allow, Mocked: route.Mocked, Rules: route.Rules, Confirm: route.Confirms,
 			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams))),
 		}
 		if route.Params != nil {

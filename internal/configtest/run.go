@@ -101,7 +101,7 @@ func (s *Suite) newTestRun(t *test) *testRun {
 }
 
 func (tr *testRun) failf(at node.Pos, hint, format string, args ...any) {
-	tr.failures.Hintf(at, hint, "%s", tr.masker.Text(fmt.Sprintf("test %q failed: ", tr.Name)+fmt.Sprintf(format, args...)))
+	tr.failures.Hintf(at, hint, "%s", tr.masker.Text(fmt.Sprintf("test %q%s failed: ", tr.Name, tr.Pack.Trail())+fmt.Sprintf(format, args...)))
 }
 
 // run ends at the first call that fails, since those after it build on it.
@@ -109,7 +109,7 @@ func (tr *testRun) run(ctx context.Context) {
 	defer func() { _ = tr.deps.Store.Close() }() // memory closes without fail
 	table := tr.table.With(tr.deps)
 	if len(tr.State) > 0 {
-		table = table.WithStartingState(object(tr.State))
+		table = table.WithStartingState(tr.Pack, object(tr.State))
 	}
 	if tr.Calls != nil {
 		tr.queueReplies(tr.Upstreams)

@@ -34,6 +34,12 @@ type test struct {
 	calls []*call
 }
 
+// tableKey tells apart the tests that need tables of their own.
+type tableKey struct {
+	pack *config.Pack
+	mock bool
+}
+
 // call is an item of a test. Its name is empty if it only moves the clock.
 type call struct {
 	*config.TestStep
@@ -57,12 +63,14 @@ func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 	s.fillCatalogs()
 	templates := template.NewCompiler(plan.Config, &node.Reporter{})
 	problems := &templates.Problems
-	tables := map[bool]*routes.Table{}
+	tables := map[tableKey]*routes.Table{}
 	for _, t := range s.tests {
-		if tables[t.Mock] == nil {
-			tables[t.Mock] = s.bind(t)
+		key := tableKey{t.Pack, t.Mock}
+		if tables[key] == nil {
+			tables[key] = s.bind(t)
 		}
-		t.table = tables[t.Mock]
+		t.table = tables[key]
+		templates.Enter(t.Pack)
 		if t.Calls != nil {
 			s.checkReplies(t, t.Upstreams, problems)
 		}
@@ -97,16 +105,21 @@ func newTest(decl *config.Test) *test {
 		steps = []*config.TestStep{{TestCall: decl.TestCall}}
 	}
 	for _, step := range steps {
-		c := &call{TestStep: step, name: cmp.Or(step.Call, step.Prompt, step.Resource)}
+		c := &call{TestStep: step, name: cmp.Or(step.Call, step.Prompt, step.Resource, step.Flow)}
 		switch {
 		case step.Prompt != "":
 			c.kind, c.key = protocol.Prompt, "prompt"
+		case step.Flow != "":
+			c.kind, c.key = protocol.Flow, "flow"
 		case step.Resource != "":
 			c.kind, c.key = protocol.Resource, "resource"
 		case strings.Contains(step.Call, "/"):
 			c.kind, c.key = protocol.Method, "call"
 		case step.Call != "" || step.Advance == 0:
 			c.kind, c.key = protocol.Tool, "call"
+		}
+		if c.kind == protocol.Tool || c.kind == protocol.Prompt {
+			c.name = decl.Pack.Prefixed(c.name)
 		}
 		t.calls = append(t.calls, c)
 	}
@@ -116,6 +129,8 @@ func newTest(decl *config.Test) *test {
 func (s *Suite) bind(t *test) *routes.Table {
 	deps := s.newTestRun(t).deps
 	defer func() { _ = deps.Store.Close() }() // memory closes without fail
+	// A pack's tests can't know of the rules that a config puts around it.
+	deps.ForTests, deps.TestedPack = true, t.Pack
 	if t.Mock {
 		deps.Mocks, deps.Upstreams = routes.Mocks{"*"}, &upstream.Set{}
 	}
@@ -169,16 +184,19 @@ func (s *Suite) resolve(t *test, c *call, problems *node.Problems) *routes.Route
 		return route
 	}
 	hint := node.DidYouMean(c.name, t.table.Names(c.kind))
+	if c.kind == protocol.Flow {
+		hint = node.DidYouMean(c.name, s.plan.Config.Flows.Keys())
+	}
 	for _, other := range s.plan.Callable() {
 		switch {
 		case other.Name != c.name:
 		case other.Kind == c.kind || other.Kind == protocol.Notification && c.kind == protocol.Method:
 			hint = "it has only a mock body, so add mock: true to the test"
 		default:
-			hint = fmt.Sprintf("there is a %s of that name; a test has the keys call, prompt and resource", other.Kind)
+			hint = fmt.Sprintf("there is a %s of that name; a test has the keys call, prompt, resource and flow", other.Kind)
 		}
 	}
-	problems.Hintf(c.At(c.key), hint, "test %q: unknown %s %q", t.Name, c.kind, c.name)
+	problems.Hintf(c.At(c.key), hint, "test %q: unknown %s %q%s", t.Name, c.kind, c.name, t.Pack.Trail())
 	return nil
 }
 

@@ -78,7 +78,7 @@ func (u *fakeUpstream) nextReply(ctx context.Context, request map[string]any) (*
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	request["upstream"] = name
+	request["upstream"] = strings.TrimPrefix(name, tr.Pack.Own(""))
 	tr.requests = append(tr.requests, request)
 	if len(tr.replies[name]) == 0 {
 		if tr.failures == nil {

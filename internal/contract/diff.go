@@ -85,6 +85,8 @@ func (d *differ) route(old, now *routes.RouteInfo) {
 	d.addIf(!old.Listed && now.Listed, Added, "is now listed")
 	d.names(old.Requires, now.Requires, Breaking, "now requires %s", "no longer requires %s")
 	d.allow(old.Allow, now.Allow)
+	d.addIf(!old.Confirms && now.Confirms, Breaking, "now needs the user's confirmation")
+	d.addIf(old.Confirms && !now.Confirms, Harmless, "no longer needs the user's confirmation")
 	d.names(old.Sends, now.Sends, Added, "can send %s", "no longer sends %s")
 	d.names(errorCodes(old), errorCodes(now), Harmless, "can fail with %s", "no longer fails with %s")
 	d.addIf(old.Decl.Extension != now.Decl.Extension, Harmless, "extension %q is now %q", old.Decl.Extension, now.Decl.Extension)

@@ -87,6 +87,14 @@ func (r Revision) withoutNewerFields(entry Object) Object {
 	return entry
 }
 
+// ServerInfo drops the fields of a server's description that came after this revision.
+func (r Revision) ServerInfo(info Object) Object {
+	if r < Rev20251125 {
+		info = info.Without("description", "websiteUrl")
+	}
+	return r.withoutNewerFields(info)
+}
+
 func (r Revision) tool(tool Object) Object {
 	// Only the modern era has results that are not objects, and toolResult wraps those.
 	if r < Rev20250618 || tool.Object("outputSchema").Text("type") != "object" {

@@ -47,35 +47,38 @@ var (
 	toolName    = regexp.MustCompile(`^[\w.-]{1,128}$`)
 )
 
-// Reserved reports whether a method or notification name lies in one of the specification's namespaces.
+// Reserved reports whether some revision of the protocol defines a method or notification of this name, in any letter case.
 func Reserved(name string) bool {
-	namespace, _, _ := strings.Cut(name, "/")
-	switch namespace {
+	switch name = strings.ToLower(name); name {
+	case MethodInitialize, MethodPing, MethodDiscover, MethodListen, MethodListTools, MethodCallTool, MethodListPrompts, MethodGetPrompt,
+		MethodListResources, MethodListTemplates, MethodReadResource, MethodSubscribe, MethodUnsubscribe, MethodComplete, MethodListRoots,
+		MethodElicit, "sampling/createmessage", "logging/setlevel",
+		NoteInitialized, NoteCancelled, NoteProgress, NoteMessage, NoteAcknowledged, NoteToolsChanged, NotePromptsChanged, NoteResourcesChanged,
+		NoteResourceUpdated, "notifications/roots/list_changed", "notifications/elicitation/complete":
+		return true
+	}
+	return strings.HasPrefix(name, "rpc.") || strings.HasPrefix(strings.TrimPrefix(name, "notifications/")+"/", "tasks/")
+}
+
+// InProtocolNamespace reports whether a name starts as the protocol's own do. One that is not Reserved is an extension's.
+func InProtocolNamespace(name string) bool {
+	switch namespace, _, _ := strings.Cut(name, "/"); strings.ToLower(namespace) {
 	case "initialize", "ping", "server", "subscriptions", "tools", "prompts", "resources", "completion",
 		"logging", "elicitation", "sampling", "roots", "notifications", "tasks":
 		return true
 	}
-	return strings.HasPrefix(name, "rpc.")
-}
-
-// Official reports whether an extension id has a prefix that the MCP project keeps for itself.
-func Official(id string) bool {
-	prefix, _, _ := strings.Cut(id, "/")
-	labels := strings.Split(prefix, ".")
-	return len(labels) > 1 && (labels[1] == "modelcontextprotocol" || labels[1] == "mcp")
+	return false
 }
 
 // CheckCustomName says why a method or notification can't be declared under this name.
 // Extension is the id of the extension that it belongs to, if any.
 func CheckCustomName(name, extension string) error {
-	namespace, rest, prefixed := strings.Cut(name, "/")
-	if _, own, _ := strings.Cut(extension, "/"); Official(extension) && extension != TasksExtension &&
-		namespace == "notifications" && strings.HasPrefix(rest, own+"/") && !Reserved(rest) {
-		return nil
-	}
+	namespace, _, prefixed := strings.Cut(name, "/")
 	switch {
 	case Reserved(name):
 		return fmt.Errorf("%q belongs to the protocol itself; use a prefix of your own, such as \"acme/\"", name)
+	case InProtocolNamespace(name) && namespace == strings.ToLower(namespace) && extension == "":
+		return fmt.Errorf("%q starts as the protocol's own names do; name its extension with the key extension, or use a prefix of your own, such as \"acme/\"", name)
 	case !prefixed:
 		return fmt.Errorf("%q needs a vendor prefix, such as \"acme/%s\"", name, name)
 	case !customName.MatchString(name):
@@ -140,13 +143,15 @@ const (
 	Prompt       Kind = "prompt"
 	Resource     Kind = "resource"
 	Notification Kind = "notification"
+	// Flow is no kind of route, since only steps can call one.
+	Flow Kind = "flow"
 )
 
 // Kinds lists the kinds of route.
 func Kinds() []Kind { return []Kind{Method, Tool, Prompt, Resource, Notification} }
 
 // CanAsk reports whether the protocol lets routes of this kind put questions to the client.
-func (k Kind) CanAsk() bool { return k.Request() != "" }
+func (k Kind) CanAsk() bool { return k.Request() != "" || k == Flow }
 
 // Request gives the protocol's request for routes of this kind, or "" if each has its own.
 func (k Kind) Request() string {
@@ -159,4 +164,17 @@ func (k Kind) Request() string {
 		return MethodReadResource
 	}
 	return ""
+}
+
+// Overlap reports whether some name fits both patterns.
+func Overlap(a, b string) bool {
+	if !strings.Contains(a, "*") || !strings.Contains(b, "*") {
+		return Match(a, b) || Match(b, a)
+	}
+	// With a star on both sides, whatever lies between the ends can be had by one long name.
+	headA, _, _ := strings.Cut(a, "*")
+	headB, _, _ := strings.Cut(b, "*")
+	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
+	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
+		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
 }

@@ -14,7 +14,7 @@ func TestNamingRules(t *testing.T) {
 		check     func(string) error
 		good, bad []string
 	}{
-		{custom, []string{"acme/search", "a.b/c/d"}, []string{"", "search", "tools/x", "rpc.a/b", "notifications/x/y", "a/b c", "a/"}},
+		{custom, []string{"acme/search", "a.b/c/d", "resources/directory/read", "notifications/claude/channel"}, []string{"", "search", "tools/call", "Tools/Call", "rpc.a/b", "notifications/tasks/status", "a/b c", "a/"}},
 		{CheckExtensionID, []string{"com.example/feature-flags"}, []string{"flags", TasksExtension, "1a/b", "a/b/c", "a/b-"}},
 		{CheckToolName, []string{"a.b-c_d", strings.Repeat("a", 128)}, []string{"", "a/b", "a\n", strings.Repeat("a", 129)}},
 	} {

@@ -176,3 +176,6 @@ func TypeName(v any) string {
 	}
 	return "object"
 }
+
+// Clone copies the maps and lists of a value, at every depth.
+func Clone(v any) any { return MapLeaves(v, func(leaf any) any { return leaf }) }

@@ -44,7 +44,7 @@ func (w *Walker) defaultOf(n *Node, depth int) any {
 	if depth > maxDefaultDepth {
 		w.stop("has defaults that contain themselves without end")
 	}
-	v := protocol.MapLeaves(n.defaultValue, func(leaf any) any { return leaf })
+	v := protocol.Clone(n.defaultValue)
 	w.fill(n, v, depth+1)
 	return v
 }

@@ -265,3 +265,8 @@ func JoinPath(outer, inner string) string {
 	}
 	return outer + inner
 }
+
+// Steps gives the keys and indexes of the violation's path.
+func (v Violation) Steps() []string {
+	return strings.FieldsFunc(v.Path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
+}

@@ -76,6 +76,20 @@ func (s *Schema) accepts(v any) bool {
 	return !s.oldDraft && w.accepts(s.root, v)
 }
 
+// FieldNames is Fields for only the names of the outermost ones. They are never nil.
+func (s *Schema) FieldNames() (names []string, closed bool) {
+	remaining := 1 // which the first field uses up
+	fields, closed := s.root.fields(0, &remaining)
+	names = make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return names, closed
+}
+
+// HasDefaults reports whether CheckParams can change a value.
+func (s *Schema) HasDefaults() bool { return s.root.fills }
+
 // Drops reports whether CheckResult can give less than it was given.
 func (s *Schema) Drops() bool { return s.root.drops }
 
@@ -96,8 +110,8 @@ func (s *Schema) IsObject() bool {
 // Field is a property that a schema names.
 type Field struct {
 	// Type is empty unless the field has exactly one.
-	Name, Description, Type string
-	Required                bool
+	Name, Description, Type, Format string
+	Required                        bool
 	// Fields and Closed are to this field's value what Schema.Fields is to the whole.
 	Fields []Field
 	Closed bool
@@ -125,7 +139,7 @@ func (n *Node) fields(depth int, remaining *int) (fields []Field, closed bool) {
 				continue
 			}
 			place[p.Name] = len(fields)
-			f := Field{Name: p.Name, Description: p.Node.description()}
+			f := Field{Name: p.Name, Description: p.Node.description(), Format: p.Node.Format()}
 			if names := p.Node.Admits.Names(); len(names) == 1 {
 				f.Type = names[0]
 			}

@@ -13,7 +13,11 @@ func (x *exchange) response(identity *routes.Identity, result routes.Result, pro
 	if !x.revision.Modern() && x.msg.Method != protocol.MethodDiscover {
 		return protocol.Message{ID: x.msg.ID, Result: result.Memo.Result(x.revision, x.msg.Method, result.Fields), Meta: result.Meta}
 	}
-	meta := result.Meta.With(protocol.MetaServerInfo, identity.Info)
+	info := identity.Info
+	if x.msg.Method == protocol.MethodDiscover {
+		info = identity.About.Raw()
+	}
+	meta := result.Meta.With(protocol.MetaServerInfo, info)
 	if result.Pending != nil {
 		return protocol.Message{ID: x.msg.ID, Result: inputRequired(x.revision, result.Pending), Meta: meta}
 	}
@@ -66,6 +70,9 @@ func capabilities(identity *routes.Identity, revision protocol.Revision) protoco
 	// Clients read extensions in every revision.
 	if len(identity.Extensions) > 0 {
 		declared = declared.With("extensions", identity.Extensions.Raw())
+	}
+	if len(identity.Experimental) > 0 {
+		declared = declared.With("experimental", identity.Experimental.Raw())
 	}
 	return declared.Raw()
 }

@@ -145,7 +145,8 @@ func (s *sessions) initialize(ctx context.Context, x *exchange, identity *routes
 	}
 	x.opened, x.revision = opened, opened.revision
 	return routes.Result{Fields: protocol.Object{}.WithText("protocolVersion", string(opened.revision)).
-		With("capabilities", capabilities(identity, opened.revision)).With("serverInfo", identity.Info).WithText("instructions", identity.Instructions)}, nil
+		With("capabilities", capabilities(identity, opened.revision)).With("serverInfo", opened.revision.ServerInfo(identity.About).Raw()).
+		WithText("instructions", identity.Instructions)}, nil
 }
 
 func (s *sessions) setLevel(ctx context.Context, x *exchange) *protocol.Error {

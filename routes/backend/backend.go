@@ -98,6 +98,7 @@ func (s *Set) Find(name string) *Backend {
 // Compile fills the set. The steps of a login call the set's own upstreams, so it has those before it asks for them.
 func (s *Set) Compile(c *template.Compiler, upstreams config.Map[*config.Upstream], loginSteps func(upstream string, decl *config.Login) *LoginSteps) {
 	for _, e := range upstreams {
+		c.Enter(e.Value.Pack)
 		c.About("upstream", e.Key)
 		s.All = append(s.All, s.compile(c, e.Key, e.Value))
 		if auth := e.Value.Auth; auth != nil && auth.OAuth2 != nil && slices.Contains(upstreams.Keys(), tokenEndpoint(e.Key)) {
@@ -105,6 +106,7 @@ func (s *Set) Compile(c *template.Compiler, upstreams config.Map[*config.Upstrea
 		}
 	}
 	for _, b := range s.All {
+		c.Enter(b.Decl.Pack)
 		c.About("upstream", b.Name)
 		if b.Login() != nil {
 			b.compileLogin(c, loginSteps(b.Name, b.Login()))
@@ -112,6 +114,7 @@ func (s *Set) Compile(c *template.Compiler, upstreams config.Map[*config.Upstrea
 	}
 	// These come last: a login gets no forwarded headers, so it is not kept for each of their values.
 	for _, b := range s.All {
+		c.Enter(b.Decl.Pack)
 		c.About("upstream", b.Name)
 		b.compileForwarded(c)
 	}

@@ -125,7 +125,7 @@ type ownCredentials struct {
 
 func (o ownCredentials) runner(ctx context.Context) *engine.Runner {
 	name := o.backend.Name
-	inv := &engine.Invocation{Env: o.env, Request: &engine.Request{}, Callee: &engine.Callee{Kind: protocol.Method, Name: name}, Name: name}
+	inv := engine.NewInvocation(o.env, &engine.Request{}, &engine.Callee{Kind: protocol.Method, Name: name}, name)
 	return engine.NewRunner(ctx, &engine.Program{Reads: o.backend.Reads}, inv)
 }
 

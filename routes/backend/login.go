@@ -56,7 +56,7 @@ func (b *Backend) logIn(outer *engine.Runner, program *engine.Program) (*credent
 	}
 	unwatched := *outer.Request
 	unwatched.Watcher = nil
-	inv := &engine.Invocation{Env: outer.Env, Request: &unwatched, Name: outer.Name, Callee: &engine.Callee{Kind: protocol.Method, Name: b.Name, Format: loginValue}}
+	inv := engine.NewInvocation(outer.Env, &unwatched, &engine.Callee{Kind: protocol.Method, Name: b.Name, Format: loginValue}, outer.Name)
 	inv.Credentials.AddJar(jar)
 	result, err := engine.Run(loggingIn(outer.Ctx, jar), program, inv)
 	if err != nil {

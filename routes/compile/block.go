@@ -28,6 +28,10 @@ type Block struct {
 	Compiled *engine.Step
 	// Top means that the step is not inside another or in on_error, and Last that it ends the body.
 	Top, Last bool
+	// AfterBody means that the steps run once the route's body has.
+	AfterBody bool
+	// Outcome is what the step says of the value that its as names, or nil.
+	Outcome *expr.Shape
 	// Collected means that the step, or a step around it, has a name for its outcome.
 	Collected bool
 	// Waits is how long the steps so far are certain to sleep.
@@ -48,7 +52,8 @@ type Block struct {
 // NewBlock starts a route's body.
 func (c *Compiler) NewBlock(route *Route) *Block {
 	body := &Body{Program: engine.Program{Example: route.Example}}
-	b := &Block{Compiler: c, Names: c.Templates.CallerNames(&body.Reads), Route: route, Facts: body}
+	// A client can't know what a flow will ask, so none takes answers ahead of its question.
+	b := &Block{Compiler: c, Names: c.Templates.CallerNames(&body.Reads), Route: route, Facts: body, effects: route.Kind == protocol.Flow}
 	b.Bind("params", nil)
 	if route.Params != nil {
 		b.Bind("params", template.FieldsShape(route.Params.Fields()))
@@ -99,7 +104,8 @@ func (b *Block) Steps(decls []*config.Step) (steps []*engine.Step) {
 func (b *Block) Step(decl *config.Step) *engine.Step {
 	s := &engine.Step{When: b.Condition(decl.If), As: decl.As, Info: &engine.StepInfo{Action: decl.Kind.Key, As: decl.As, Depth: b.depth, Pos: position(decl)}}
 	waits, collected := b.Waits, b.Collected
-	b.Decl, b.Compiled, b.Collected = decl, s, collected || decl.As != ""
+	b.Decl, b.Compiled, b.Outcome, b.Collected = decl, s, nil, collected || decl.As != ""
+	b.Facts.Effects = b.Facts.Effects || !decl.Is(config.Pure|config.Answers)
 	if decl.Value != nil { // or else the loader has reported it
 		s.Do = b.kind(decl.Kind.Key).compile(b, decl.Value)
 	}
@@ -111,6 +117,9 @@ func (b *Block) Step(decl *config.Step) *engine.Step {
 	}
 	if decl.As != "" {
 		b.Assign(decl.As, decl.At("as"))
+		if b.Outcome != nil && b.Has(decl.As) {
+			b.Bind(decl.As, b.Outcome)
+		}
 	}
 	if decl.Is(config.Calls) {
 		b.calls = true
@@ -163,8 +172,21 @@ func (b *Block) Backend(name, kind string, at node.Pos) (*backend.Backend, *temp
 		names.Bind("login", nil)
 	}
 	b.Reads.Note(called.Reads.Paths...)
-	b.Facts.Backends = append(b.Facts.Backends, called)
+	b.Facts.Backends, b.Facts.NeedsMock = append(b.Facts.Backends, called), true
 	return called, names
+}
+
+// WhyNoAsk says why the step that is being compiled can't put a question, and what to do. Both are "" if it can.
+func (b *Block) WhyNoAsk() (why, hint string) {
+	switch {
+	case !b.Route.Kind.CanAsk():
+		return fmt.Sprintf("a %s can't ask", b.Route.Kind), "the protocol lets only tools, prompts and resources do so"
+	case b.AfterBody:
+		return "after steps can't ask", "the body has run by then; ask in before"
+	case !b.Top:
+		return "ask must be one of the route's own steps", "move it out of each, repeat, parallel and on_error"
+	}
+	return "", ""
 }
 
 // ResumePoint is what a step that can be suspended must know of the steps around it. It is complete once the body is.

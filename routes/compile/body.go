@@ -1,9 +1,9 @@
 package compile
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
@@ -21,6 +21,8 @@ type Body struct {
 
 	// Backends are the upstreams that it calls.
 	Backends []*backend.Backend
+	// Requests are those that it may send to them.
+	Requests []*Request
 	// Targets are the things of MCP upstreams, and the OpenAPI operations, that it calls by name. Pins are those that it
 	// calls with fixed arguments, and SpelledOut the operations that it calls by their method and path.
 	Targets, Pins, SpelledOut []backend.Target
@@ -32,9 +34,11 @@ type Body struct {
 	// arguments of that call, if there are any.
 	Forward *backend.Target
 	Fixed   *template.Template
-	// Operations has the text of the OpenAPI operations that it calls, and Undocumented means that it makes another call.
-	Operations   []byte
-	Undocumented bool
+	// Called has the text of the OpenAPI operations that it calls, and the hashes of the flows.
+	Called []byte
+	// NeedsMock means that it makes a call which has no mock of its own, and Undocumented that no OpenAPI document has
+	// an example for one of those.
+	NeedsMock, Undocumented bool
 
 	// Needs are the questions that it is certain to ask.
 	Needs []protocol.Question
@@ -43,8 +47,28 @@ type Body struct {
 	Failures []Failure
 	// Asks and Writes say that running it again is not the same as remembering its result.
 	Asks, Writes bool
+	// CallsRoutes means that it calls other routes, of which nothing is known here.
+	CallsRoutes bool
+	// Effects means that it does more than work out a value.
+	Effects bool
+	// Waits is how long it is certain to sleep.
+	Waits time.Duration
+	// Incomplete means that it calls a flow which could not be compiled, so that some of this may be missing.
+	Incomplete bool
+	// Responds means that it has a step which gives a result.
+	Responds bool
 	// GivesWhole means that it may respond with a protocol result in place of a value.
 	GivesWhole bool
+}
+
+// Request is one that a step may send.
+type Request struct {
+	// Method is HTTP's, and is "" for an MCP upstream.
+	Upstream, Method string
+	// Names and Tags are those of the operation or the tool that it calls, if that is known.
+	Names, Tags []string
+	// MayWrite means that nothing says that it only reads.
+	MayWrite bool
 }
 
 // BlindWrite is a step that writes to an address which is known only at run time.
@@ -68,25 +92,30 @@ func BodyOf(do engine.Action) *Body {
 
 // Dependencies gives what a body's hash must cover beside its text.
 func (b *Body) Dependencies() [][]byte {
-	parts := [][]byte{b.Operations}
+	parts := [][]byte{b.Called}
 	for _, called := range b.Backends {
 		parts = append(parts, []byte(called.Hash))
 	}
 	return parts
 }
 
+// StepOf gives a step that was not written as one.
+func (c *Compiler) StepOf(key string, value any) *config.Step {
+	return &config.Step{Kind: c.kind(key).StepKind, Value: value}
+}
+
 // Flatten gives a body as one list of steps, less its on_error.
 func (c *Compiler) Flatten(decl *config.Body) []*config.Step {
 	steps := slices.DeleteFunc(slices.Clone(decl.Steps), func(s *config.Step) bool { return s == nil })
-	add := func(key string, value any) {
-		steps = append(steps, &config.Step{Kind: c.kind(key).StepKind, Value: value})
-	}
+	add := func(key string, value any) { steps = append(steps, c.StepOf(key, value)) }
 	if decl.HTTP != nil {
 		add("http", decl.HTTP)
 	} else if decl.MCP != nil {
 		add("mcp", decl.MCP)
 	}
 	switch {
+	case decl.Call != nil:
+		add("call", decl.Call)
 	case decl.Respond != nil:
 		add("respond", decl.Respond)
 	case decl.RespondRaw != nil:
@@ -119,15 +148,19 @@ func (b *Block) Body(decl *config.Body, at node.Pos) *Body {
 			b.Hint(at, "after concurrent calls there is no one response to answer with", "name each outcome with as, and add respond")
 		}
 	}
-	if b.Waits >= route.Timeout {
-		b.Hint(route.Decl.At("timeout"), fmt.Sprintf("its sleeps and polls can take %s, but its timeout is %s", b.Waits, route.Timeout),
-			"set a longer timeout, or wait less")
-	}
+	body.Waits = b.Waits
 	if len(body.Steps) == 1 && body.Steps[0].When == nil && b.Constant != nil && route.Template == nil && len(b.Problems) == problems {
 		body.Constant = b.constantResults()
 	}
 	body.Wraps = wrappedTarget(body.Targets, decl)
 	return b.End(decl.OnError)
+}
+
+// Hook compiles steps that run before or after a body, and ends the block. They need not respond.
+func (b *Block) Hook(steps []*config.Step) *Body {
+	b.Top, b.effects = !b.AfterBody, true
+	b.Facts.Steps = b.Steps(steps)
+	return b.End(nil)
 }
 
 // End compiles on_error, and gives the finished body.
@@ -158,7 +191,7 @@ func (b *Block) constantResults() map[protocol.Kind]engine.Result {
 			b.CheckConstant(ret.From.Pos, err)
 			return nil
 		}
-		result.Memo, result.TTL = new(protocol.Memo), b.Route.Decl.Cache
+		result.Memo = new(protocol.Memo)
 		results[kind] = result
 	}
 	return results
@@ -196,6 +229,7 @@ func (c *Compiler) login(upstream string, decl *config.Login) *backend.LoginStep
 	if !c.checkLoginSteps(decl.Steps) {
 		return nil
 	}
+	c.Begin(decl.Pack, "upstream", upstream)
 	b := c.NewBlock(&Route{Kind: protocol.Method, Name: upstream, Decl: &config.Route{}})
 	b.Secrets = true
 	b.Hide("login", "login is what these steps respond with, so they can't read it")

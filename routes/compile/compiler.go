@@ -4,7 +4,6 @@ package compile
 
 import (
 	"errors"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,27 +23,66 @@ import (
 // Compiler compiles the bodies of one config, and gathers their problems.
 type Compiler struct {
 	*node.Reporter
+	// Schemas is that of the pack that is being compiled.
+	*config.Schemas
 	Config    *config.Config
 	Templates *template.Compiler
 	Backends  *backend.Set
 	// Notifications has the schema of each declared notification, or nil for one that takes anything.
 	Notifications map[string]*schema.Schema
 
-	kinds   []Kind
-	schemas *schema.Set
+	// Flow gives the flow that a step at a position calls, or nil after reporting why it can't.
+	Flow func(name string, at node.Pos) *Flow
+	// RouteCalls are the call steps that name their route, to check once all routes are known.
+	RouteCalls []RouteCall
+
+	kinds []Kind
+	// schemas has each pack's, and under nil the config's own.
+	schemas map[*config.Pack]*config.Schemas
 }
 
 // New compiles what all bodies share: the named schemas, the upstreams and the notifications' schemas.
 func New(cfg *config.Config, kinds []Kind) *Compiler {
 	c := &Compiler{Reporter: &node.Reporter{}, Config: cfg, Backends: &backend.Set{}, Notifications: map[string]*schema.Schema{}, kinds: kinds}
+	c.schemas = map[*config.Pack]*config.Schemas{}
 	c.Templates = template.NewCompiler(cfg, c.Reporter)
-	c.namedSchemas()
+	for _, pack := range append([]*config.Pack{nil}, cfg.Packs...) {
+		c.Templates.Enter(pack)
+		c.schemas[pack] = config.NewSchemas(cfg.Of(pack).Schemas, cfg.Of(pack).Constants, c.Reporter)
+	}
 	c.Backends.Compile(c.Templates, cfg.Upstreams, c.login)
 	for _, e := range cfg.Notifications {
-		c.About(protocol.Notification, e.Key)
+		c.Begin(e.Value.Pack, protocol.Notification, e.Key)
 		c.Notifications[e.Key] = c.Params(e.Value.Params)
 	}
 	return c
+}
+
+// Begin makes what follows a part of a pack, which may be nil, and names it in problems.
+func (c *Compiler) Begin(pack *config.Pack, kind any, name string) {
+	c.Templates.Enter(pack)
+	c.Schemas = c.schemas[pack]
+	c.About(kind, name)
+}
+
+// Aside compiles something else in the middle of one part, and then goes on with that part as it was.
+func (c *Compiler) Aside(compile func()) {
+	c.Templates.Aside(compile)
+	c.Schemas = c.schemas[c.Templates.Pack]
+}
+
+// RouteCall is a step that calls a route by a name that is known at load. In a pack, the name may lack the Prefix.
+type RouteCall struct {
+	Kind         protocol.Kind
+	Prefix, Name string
+	Pos          node.Pos
+	// Reporter has the subject and the trail of the step.
+	Reporter node.Reporter
+}
+
+// NoteRouteCall adds one to RouteCalls.
+func (c *Compiler) NoteRouteCall(kind protocol.Kind, prefix, name string, at node.Pos) {
+	c.RouteCalls = append(c.RouteCalls, RouteCall{kind, prefix, name, at, node.Reporter{Subject: c.Subject, Trail: c.Trail}})
 }
 
 // Kind is one row of the table of steps.
@@ -75,7 +113,9 @@ type Route struct {
 	Params, Result *schema.Schema
 	// Template is set on a resource with variables.
 	Template *uri.Template
-	Timeout  time.Duration
+	// MimeTypes has that of each URI that a template lists with one.
+	MimeTypes map[string]string
+	Timeout   time.Duration
 	// Example makes up a result. It is nil if nothing describes one.
 	Example engine.Sampler
 	// Operation is the OpenAPI operation that the route exposes, if any. Withheld has the operations that are not
@@ -92,9 +132,9 @@ type OperationPath struct {
 
 // Format gives the form of the route's result, when it is served as this kind.
 func (rt *Route) Format(kind protocol.Kind) result.Format {
-	format := result.Format{Kind: kind, Name: rt.Name, Schema: rt.Result}
+	format := result.Format{Kind: kind, Name: rt.Name, Schema: rt.Result, MimeTypes: rt.MimeTypes}
 	if rt.Decl != nil {
-		format.MimeType, format.Description = rt.Decl.MimeType, rt.Decl.Description
+		format.MimeType, format.Description, format.Meta = rt.Decl.MimeType, rt.Decl.Description, rt.Decl.Meta.JSON()
 	}
 	return format
 }
@@ -106,64 +146,4 @@ func (c *Compiler) CheckConstant(at node.Pos, err error) {
 	} else if err != nil {
 		c.Errorf(at, "%s", strings.TrimPrefix(err.Error(), at.String()+": "))
 	}
-}
-
-func schemaSource(name string, n *node.Node) schema.Source {
-	return schema.Source{Name: name, JSON: n.JSON(), Dir: filepath.Dir(n.Pos.File)}
-}
-
-func (c *Compiler) namedSchemas() {
-	opts := schema.Options{ReadFile: c.Config.Constants.FileJSON, Nearest: node.Nearest}
-	for _, e := range c.Config.Schemas {
-		if e.Value != nil {
-			opts.Named = append(opts.Named, schemaSource(e.Key, e.Value))
-		}
-	}
-	var problems []schema.Problem
-	c.schemas, problems = schema.NewSet(opts)
-	for _, p := range problems {
-		c.About("schema", p.Schema)
-		c.schemaProblem(nil, p)
-	}
-}
-
-func (c *Compiler) schemaProblem(n *node.Node, p schema.Problem) {
-	if p.Schema != "" {
-		n, _ = c.Config.Schemas.Get(p.Schema)
-	}
-	c.Hint(n.Locate(p.Path, p.OnKey), p.Message, p.Hint)
-}
-
-// Schema compiles a schema. It gives nil for none, and for one with problems.
-func (c *Compiler) Schema(n *node.Node) *schema.Schema {
-	if n == nil || n.Kind == node.Null {
-		return nil
-	}
-	compiled, problems := c.schemas.Compile(schemaSource("", n))
-	for _, p := range problems {
-		c.schemaProblem(n, p)
-	}
-	if len(problems) > 0 {
-		return nil
-	}
-	return compiled
-}
-
-// Params is Schema for one that must describe an object.
-func (c *Compiler) Params(n *node.Node) *schema.Schema {
-	compiled := c.Schema(n)
-	if compiled != nil && !compiled.IsObject() {
-		c.Hint(n.Pos, "params must describe an object", "name each field, as in `params: {query: string}`")
-		return nil
-	}
-	return compiled
-}
-
-// BuiltIn compiles a schema that is part of the program.
-func (c *Compiler) BuiltIn(source string) *schema.Schema {
-	compiled, problems := c.schemas.Compile(schema.Source{JSON: protocol.Raw(source)})
-	if len(problems) > 0 {
-		panic("built-in schema: " + problems[0].Message)
-	}
-	return compiled
 }

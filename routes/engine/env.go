@@ -39,8 +39,9 @@ type Env struct {
 	Config *config.Config
 	// Notifications has the schema of each declared notification, or nil for one that takes anything.
 	Notifications map[string]*schema.Schema
-	// StartingState has the values that each caller's state starts with.
-	StartingState map[string]protocol.Raw
+	// StartingState has the values that each caller's state starts with: the config's under nil, and each pack's.
+	StartingState map[*config.Pack]map[string]protocol.Raw
+	Routes        Router
 	Spaces        Spaces
 }
 

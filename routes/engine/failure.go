@@ -64,7 +64,7 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 	case errors.As(err, &from):
 		known = inv.explainUpstream(from)
 	case errors.Is(err, context.DeadlineExceeded):
-		known = Failf(protocol.CodeTimeout, "%s timed out after %s", inv.Name, inv.Callee.Timeout)
+		known = Failf(protocol.CodeTimeout, "%s timed out after %s", inv.Name, inv.Timeout)
 	case errors.As(err, &unsafe):
 		known = inv.InvalidParams(unsafe)
 	default:
@@ -90,7 +90,7 @@ func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 	case rpcErr != nil:
 		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "refused the proxy's request: " + rpcErr.Message}
 	case errors.Is(e.Err, context.DeadlineExceeded):
-		failed = &upstream.Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within the route's %s", inv.Callee.Timeout)}
+		failed = &upstream.Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within the route's %s", inv.Timeout)}
 	default:
 		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "failed", Cause: e.Err}
 	}

@@ -1,10 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"net/http"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +8,6 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
-	"mcpproxy/upstream"
 )
 
 // Invocation is one run of a program: who asked for what, with which params, and what its steps share.
@@ -20,30 +15,58 @@ type Invocation struct {
 	*Env
 	// Request is never nil, and the invocation does not change it.
 	*Request
+	*Shared
 	Callee *Callee
 	// Name is what was asked for, which for a template or an exposed method is not the callee's own name.
 	Name  string
 	Input Input
-	// Resumed is the state to go on from, or nil to start.
+	// Locals are the names that its steps start with, beside the built-in ones.
+	Locals map[string]any
+	// Timeout is the one that bounds it: its callee's, or else that of the invocation that it is in.
+	Timeout time.Duration
+	// Resumed is the state to go on from, or nil to start. Answers are those that the client sent, until they are taken.
 	Resumed *State
-
+	Answers protocol.Raw
+	// StepDepth counts the steps around its own, and RouteDepth the routes that called it.
+	StepDepth, RouteDepth int
+	// Nested means that it is the Child of another, and CanAsk that it may be suspended.
+	Nested, CanAsk bool
+	// Unattended means that it goes on when the client has left.
+	Unattended bool
 	// Refused means that the call was turned away, for who made it or when, before the program could return.
 	Refused bool
-	// Recovered means that the steps failed, and the outcome is that of on_error.
-	Recovered bool
-	// Credentials has what must be masked for this invocation alone.
+}
+
+// Shared is what an invocation has in common with its children.
+type Shared struct {
+	// Recovered means that some steps failed, and an outcome is that of on_error.
+	Recovered atomic.Bool
+	// Credentials has what must be masked for this request alone.
 	Credentials Credentials
 	// Collected is the size of the outcomes that loops have kept.
 	Collected atomic.Int64
+
 	// progress is the latest value that was reported, or nil. progressMu guards it.
 	progress   *float64
 	progressMu sync.Mutex
+}
+
+// NewInvocation gives an invocation that is in no other, with no params.
+func NewInvocation(env *Env, req *Request, callee *Callee, name string) *Invocation {
+	both := &struct {
+		Invocation
+		shared Shared
+	}{Invocation: Invocation{Env: env, Request: req, Callee: callee, Name: name, Timeout: callee.Timeout, CanAsk: callee.Kind.CanAsk()}}
+	both.Shared = &both.shared
+	return &both.Invocation
 }
 
 // Callee is what is being invoked.
 type Callee struct {
 	Kind protocol.Kind
 	Name string
+	// Tool is the name under which a method is also a tool, or "".
+	Tool string
 	// Hash changes when anything that decides its results does.
 	Hash string
 	// Timeout is zero if only the context bounds the run.
@@ -56,8 +79,11 @@ type Callee struct {
 
 // LogName is the callee as the log names it: a URI's variables are params, so a resource goes by its template.
 func (inv *Invocation) LogName() zap.Field {
-	if inv.Callee.Kind == protocol.Resource {
+	switch inv.Callee.Kind {
+	case protocol.Resource:
 		return zap.String("route", inv.Callee.Name)
+	case protocol.Flow:
+		return zap.String("flow", inv.Callee.Name)
 	}
 	return zap.String("route", inv.Name)
 }
@@ -116,111 +142,3 @@ func (in *Input) JSON() (protocol.Raw, error) {
 	}
 	return in.Fields.Raw(), nil
 }
-
-// Request is a call from a client of any era. The zero value stands for none, where the proxy runs steps by itself.
-type Request struct {
-	// Method is the JSON-RPC method, such as tools/call.
-	Method string
-	// Params has no _meta, and Meta is all of it.
-	Params, Meta protocol.Object
-	// Header is nil over stdio.
-	Header http.Header
-	// Version is only shown to expressions.
-	Version string
-	Client  protocol.Client
-	Caller  Caller
-	// Session is the id of a legacy client's session, or "".
-	Session string
-	// LogLevel is empty when the client wants no log messages.
-	LogLevel protocol.LogLevel
-	// Peer is nil when the client can't hear notifications.
-	Peer Peer
-	// Watcher, unless nil, hears of each step.
-	Watcher Watcher
-	// Kept is set by an observer that keeps what the call sends or receives, and so will need Result.Masker.
-	Kept bool
-
-	// Conversing means that the proxy asks the client its questions while the call runs. The requestState then never
-	// leaves this process, and so can be neither late nor reused.
-	Conversing bool
-}
-
-// Owner gives the caller, or else the client's session. Over stdio the process has one client, who needs neither.
-func (req *Request) Owner() upstream.Owner {
-	if req.Caller.ID != "" || req.Header == nil {
-		return upstream.Owner{Caller: req.Caller.ID}
-	}
-	return upstream.Owner{Session: req.Session}
-}
-
-// Unidentified reports whether nothing tells this client from others.
-func (req *Request) Unidentified() bool {
-	return req.Caller.ID == "" && req.Session == "" && req.Header != nil
-}
-
-// Peer is the way back to the client while its call runs.
-type Peer interface {
-	// Send delivers a message after those sent before it. It may be called from several goroutines.
-	Send(*protocol.Message) error
-}
-
-// Caller is who authenticated. The zero value is the anonymous caller.
-type Caller struct {
-	ID     string
-	Scopes []string
-	// Claims is nil for an API key.
-	Claims map[string]any
-	// Expires is when its credential does; zero for never.
-	Expires time.Time
-	// Token is the key or token with which the caller authenticated. Only an OAuth exchange may send it on, and never a key.
-	Token string
-}
-
-// Name is the caller's id as people see it.
-func (c Caller) Name() string { return cmp.Or(c.ID, "anonymous") }
-
-// TokenIn reports whether a header holds the token that the caller gave the proxy.
-func (c Caller) TokenIn(values []string) bool {
-	return c.Token != "" && slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, c.Token) })
-}
-
-// Result is a protocol result, without what belongs to one era or one hop.
-type Result struct {
-	Fields, Meta protocol.Object
-	// Failure is set when Fields is a tool's isError result that the proxy made, and says why.
-	Failure *protocol.Error
-	// Value is the route's own value, before it got the protocol's form: a JSON value, bytes or protocol.Raw.
-	// It is unset where Fields is all that there is, as for respond_raw or an upstream's result.
-	Value    any
-	HasValue bool
-	// Dropped comes with an error, and means that the client is to get nothing in its place.
-	Dropped bool
-	// Pending is set, in place of Fields, when the route needs answers from the client.
-	Pending *protocol.Pending
-	// Elsewhere is set, in place of Fields, to the replica that has to serve this retry.
-	Elsewhere string
-	// TTL is how long a client may cache it.
-	TTL time.Duration
-	// Memo is set on a result that is sent many times.
-	Memo *protocol.Memo
-
-	// PassedBody, unless nil, is the body of the one reply that Fields was made from.
-	PassedBody []byte
-	// Invocation is the one that it came from, also beside an error. It is nil if the call reached no route.
-	Invocation *Invocation
-}
-
-// Code is how a call ended: zero for a success, or else the code of its error, also where that became a tool's isError.
-func Code(result Result, problem *protocol.Error) int {
-	switch {
-	case problem != nil:
-		return problem.Code
-	case result.Failure != nil:
-		return result.Failure.Code
-	}
-	return 0
-}
-
-// Refused tells an observer that the call ended with no result of the route's: allow, requires or a rate limit
-// stopped it, its requestState was bad, or another replica has to serve it.
-func (r Result) Refused() bool { return r.Invocation != nil && r.Invocation.Refused }

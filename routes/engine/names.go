@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,6 +26,18 @@ func (inv *Invocation) BindNames(scope *expr.Scope, reads *template.Reads) {
 	if reads.Caller {
 		scope.Set("caller", inv.Caller.value())
 	}
+	for name, v := range inv.Locals {
+		scope.Set(name, v)
+	}
+}
+
+// Evaluate gives the value of a template that is no part of a step, and so reads only what the invocation starts with.
+func (inv *Invocation) Evaluate(ctx context.Context, t *template.Template, reads *template.Reads) (any, error) {
+	bounded, cancel := inv.Clock.WithTimeout(ctx, DefaultTimeout)
+	defer cancel()
+	r := NewRunner(bounded, &Program{Reads: *reads}, inv)
+	defer r.Release()
+	return t.Value(r.Scope)
 }
 
 // CallerValues gives the parts of request, client and caller that are read. What is kept for a call depends on them.

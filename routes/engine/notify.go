@@ -31,7 +31,7 @@ func (r *Runner) Notify(method string, params, meta protocol.Object) error {
 		r.Announce(r.Ctx, Change{Method: method, URI: params.Text("uri")})
 		return nil
 	}
-	if r.Peer != nil && r.Peer.Send(redactNotification(r.Outbound(r.Invocation), method, params, meta)) != nil {
+	if r.Peer != nil && r.Peer.Send(redactNotification(r.Outbound(r.Invocation), method, params, meta)) != nil && !r.Unattended {
 		return ErrCallerLeft
 	}
 	return nil

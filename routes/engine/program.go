@@ -20,8 +20,6 @@ type Program struct {
 	UsesLinks bool
 	// Example is what example() gives; nil if nothing describes the result.
 	Example Sampler
-	// RepliesFromDocuments means that it is a mock whose calls get their OpenAPI document's example, and send nothing.
-	RepliesFromDocuments bool
 }
 
 // Step is an action with its condition and the name for its outcome.

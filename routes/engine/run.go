@@ -40,8 +40,8 @@ type Runner struct {
 	seeded *rand.Rand
 }
 
-// Run runs a program, from its start or from the invocation's Resumed state, and gives its result or its questions.
-// An error is for Invocation.Explain.
+// Run runs a program, from its start or from the invocation's Resumed state, and gives its result.
+// Its error is a *Suspension, or is for Invocation.Explain.
 func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error) {
 	bounded := ctx
 	if inv.Callee.Timeout > 0 {
@@ -52,13 +52,15 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	r := NewRunner(bounded, program, inv)
 	defer r.Release()
 	result, err := r.finish(r.runProgram())
-	switch {
-	case err == nil:
+	switch _, asked := err.(*Suspension); { //nolint:errorlint // it is never wrapped
+	case err == nil || asked:
 	case r.Checking:
 		inv.Refused = true
-	case ctx.Err() == nil && !errors.Is(err, ErrDropped) && len(program.OnError) > 0:
-		inv.Recovered = true
+	case errors.Is(err, ErrDropped) || len(program.OnError) == 0:
+	case ctx.Err() == nil:
 		return r.runOnError(ctx, err)
+	case inv.Nested && errors.Is(ctx.Err(), context.DeadlineExceeded): // the time of the route that called it is up
+		return r.runOnError(context.WithoutCancel(ctx), err)
 	}
 	return result, err
 }
@@ -96,17 +98,15 @@ func (r *Runner) runProgram() (ending error) {
 
 // finish turns the way that steps ended into a result.
 func (r *Runner) finish(ending error) (Result, error) {
-	switch ending := ending.(type) { //nolint:errorlint // neither is ever wrapped
-	case *Suspension:
-		return r.pending(ending)
-	case *Return:
-		return r.Callee.Format(ending, r.Name)
+	if ret, ok := ending.(*Return); ok { //nolint:errorlint // it is never wrapped
+		return r.Callee.Format(ret, r.Name)
 	}
 	return Result{}, ending
 }
 
 // runOnError runs the program's on_error. If those steps do not respond, the failure stands.
 func (r *Runner) runOnError(ctx context.Context, err error) (Result, error) {
+	r.Recovered.Store(true)
 	cause := r.Explain(ctx, err)
 	bounded, cancel := r.Clock.WithTimeout(ctx, OnErrorTimeout)
 	defer cancel()
@@ -134,7 +134,7 @@ func (r *Runner) Steps(steps []*Step) (any, error) { return r.stepsFrom(steps, 0
 func (r *Runner) ResumeSteps(steps []*Step, state *State) (any, error) {
 	if len(state.Path) == 0 || state.Path[0] >= len(steps) || steps[state.Path[0]].Resume == nil {
 		r.Checking = true
-		return nil, badState(notThisCalls)
+		return nil, ErrChanged()
 	}
 	inner := *state
 	inner.Path = state.Path[1:]
@@ -161,7 +161,7 @@ func (r *Runner) stepsFrom(steps []*Step, first int, resumed *State) (last any, 
 // step runs or resumes one step, and tells the Watcher.
 func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error) {
 	if r.Watcher != nil && s.Info != nil {
-		defer func(start time.Time) { r.Watcher.Stepped(s.Info, start, stepOutcome(ran, err)) }(time.Now())
+		defer func(start time.Time) { r.report(s.Info, start, stepOutcome(ran, err)) }(time.Now())
 	}
 	if err := r.Ctx.Err(); err != nil {
 		return nil, false, err
@@ -181,6 +181,14 @@ func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error
 		}
 	}
 	return outcome, ran, err
+}
+
+func (r *Runner) report(info *StepInfo, start time.Time, outcome StepOutcome) {
+	if r.StepDepth > 0 {
+		deeper := *info
+		deeper.Depth, info = info.Depth+r.StepDepth, &deeper
+	}
+	r.Watcher.Stepped(info, start, outcome)
 }
 
 func stepOutcome(ran bool, err error) StepOutcome {

@@ -28,7 +28,7 @@ func newEnv(t *testing.T) *engine.Env {
 }
 
 func newInvocation(env *engine.Env) *engine.Invocation {
-	return &engine.Invocation{Env: env, Request: &engine.Request{}, Callee: &engine.Callee{Format: bareValue}}
+	return engine.NewInvocation(env, &engine.Request{}, &engine.Callee{Format: bareValue}, "")
 }
 
 func bareValue(a *engine.Return, _ string) (engine.Result, error) {
@@ -66,7 +66,7 @@ func TestAProgramRunsWithNoTableRouteOrRequest(t *testing.T) {
 func TestOnErrorRunsAfterATimeout(t *testing.T) {
 	waits := &engine.Step{Do: func(r *engine.Runner) (any, error) { return nil, r.Clock.Sleep(r.Ctx, time.Hour) }}
 	program := &engine.Program{Steps: []*engine.Step{waits}, OnError: []*engine.Step{answersWith("error")}}
-	inv := &engine.Invocation{Env: newEnv(t), Request: &engine.Request{}, Name: "job", Callee: &engine.Callee{Timeout: time.Millisecond, Format: bareValue}}
+	inv := engine.NewInvocation(newEnv(t), &engine.Request{}, &engine.Callee{Timeout: time.Millisecond, Format: bareValue}, "job")
 	result, err := engine.Run(t.Context(), program, inv)
 	wantValue(t, result, err, `[{"code":504,"data":null,"message":"job timed out after 1ms"}]`)
 }
@@ -91,9 +91,14 @@ func TestARunResumesInsideANestedStepOnce(t *testing.T) {
 	program := &engine.Program{Steps: []*engine.Step{gives("kept", "k"), gives("lost", "l"), outer, answersWith("kept", "lost", "own")}}
 
 	env := newEnv(t)
-	first, err := engine.Run(t.Context(), program, newInvocation(env))
-	if err != nil || first.Pending == nil {
-		t.Fatalf("got %+v and error %v, want a suspension", first, err)
+	_, err := engine.Run(t.Context(), program, newInvocation(env))
+	asked, ok := errors.AsType[*engine.Suspension](err)
+	if !ok {
+		t.Fatalf("got the error %v, want a suspension", err)
+	}
+	first, err := newInvocation(env).Pending(t.Context(), asked)
+	if err != nil {
+		t.Fatal(err)
 	}
 	resume := func() (_ engine.Result, err error) {
 		inv := newInvocation(env)

@@ -1,21 +1,14 @@
 package engine
 
 import (
-	"context"
-	"crypto/aes"
-	"crypto/cipher"
+	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/store"
 )
 
 // State is all that a suspended run needs in order to go on. What is not in it is lost.
@@ -40,7 +33,34 @@ type State struct {
 	Own protocol.Raw `json:",omitzero"`
 	// Upstream is the state of an upstream that asked, and Replica the one that holds that call open, if any does.
 	Upstream, Replica string `json:",omitzero"`
+	// Hook counts from 1 the hook before the body that this is the state of. It is zero for the body's.
+	Hook int `json:",omitzero"`
+	// Inner is the state of the flow or route that the suspended step called, and InnerHash the version of that.
+	Inner     *State `json:",omitzero"`
+	InnerHash string `json:",omitzero"`
 }
+
+// Unwrap gives the inner state, which is good for as long as this one.
+func (s *State) Unwrap() *State {
+	inner := *s.Inner
+	inner.Expires = s.Expires
+	return &inner
+}
+
+// size is about how many bytes of values the state holds.
+func (s *State) size() int {
+	if s == nil {
+		return 0
+	}
+	size := len(s.Names) + len(s.Own) + s.Inner.size()
+	if s.Last != nil {
+		size += s.Last.Size() + s.Last.Meta.Size()
+	}
+	return size
+}
+
+// maxStateBytes bounds the values in a state, which the client has to carry.
+const maxStateBytes = 64 << 10
 
 // Suspension ends one round of a run with questions for the client.
 type Suspension struct {
@@ -52,11 +72,16 @@ type Suspension struct {
 
 func (*Suspension) Error() string { return "the route waits for answers" }
 
+// Wrap gives the suspension of a step whose callee, which has this hash, is suspended.
+func (s *Suspension) Wrap(hash string) *Suspension {
+	return &Suspension{Questions: s.Questions, Abandon: s.Abandon, State: State{ID: s.State.ID, Replica: s.State.Replica, Inner: &s.State, InnerHash: hash}}
+}
+
 // Suspend completes a step's suspension with the state of the run, and gives it as the step's error.
 // Keep has the names that will be read when the run goes on.
 func (r *Runner) Suspend(s *Suspension, keep []string) (err error) {
 	state := &s.State
-	state.ID, state.Pages, state.Collected = rand.Text(), r.Pages, r.Collected.Load()
+	state.ID, state.Pages, state.Collected = cmp.Or(state.ID, rand.Text()), r.Pages, r.Collected.Load()
 	for _, tokens := range r.Credentials.appendTokens(nil) {
 		state.Tokens = append(state.Tokens, tokens.Secrets()...)
 	}
@@ -68,7 +93,10 @@ func (r *Runner) Suspend(s *Suspension, keep []string) (err error) {
 	for _, name := range keep {
 		names[name] = tagBytes(r.Scope.Get(name), state.ID)
 	}
-	if state.Names, err = protocol.Marshal(names); err != nil {
+	if state.Names, err = protocol.Marshal(names); err == nil && state.size() > maxStateBytes {
+		err = fmt.Errorf("the values that are needed after an ask take %d bytes, and may take %d; keep only the parts that matter with let", state.size(), maxStateBytes)
+	}
+	if err != nil {
 		s.abandon()
 		return err
 	}
@@ -79,16 +107,6 @@ func (s *Suspension) abandon() {
 	if s.Abandon != nil {
 		s.Abandon()
 	}
-}
-
-// pending seals a suspension's state, for the client to bring back with its answers.
-func (r *Runner) pending(s *Suspension) (Result, error) {
-	sealed, err := r.seal(r.Ctx, &s.State)
-	if err != nil {
-		s.abandon()
-		return Result{}, err
-	}
-	return Result{Pending: &protocol.Pending{Questions: s.Questions, State: sealed, Abandon: s.Abandon}}, nil
 }
 
 // restore undoes Suspend.
@@ -131,110 +149,4 @@ func untagBytes(v any, tag string) any {
 		}
 	}
 	return v
-}
-
-const maxSealedBytes = 64 << 10
-
-// The store has one of these marks for each seal that a client holds. A seal is good only while it is marked open, so
-// a store that loses its data can't bring a used one back.
-const sealOpen, sealUsed = "open", "used"
-
-const notThisCalls = "it was altered, or belongs to another caller, other arguments or an earlier version of this route"
-
-func badState(problem string) *Failure {
-	return &Failure{Public: protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: requestState: %s; make the call again without it", problem)}
-}
-
-// Sealer gives the cipher for server.secret_key, or else for a random key that replicas share through the store.
-func (env *Env) Sealer(ctx context.Context) (_ cipher.AEAD, err error) {
-	secret := []byte(env.Config.Server.SecretKey)
-	for name := (store.Key{Name: "seal"}); len(secret) == 0; {
-		if secret, err = env.Spaces.Keys.Get(ctx, name); err == nil && secret == nil {
-			_, err = env.Spaces.Keys.Swap(ctx, name, nil, []byte(rand.Text()+rand.Text()), 0)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	key := sha256.Sum256(secret)
-	block, err := aes.NewCipher(key[:])
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
-}
-
-// seal encrypts a state, which only the same caller can open, with the same params.
-func (inv *Invocation) seal(ctx context.Context, state *State) (string, error) {
-	size := len(state.Names) + len(state.Own)
-	if state.Last != nil {
-		size += state.Last.Size() + state.Last.Meta.Size()
-	}
-	if size > maxSealedBytes {
-		return "", fmt.Errorf("the values that are needed after an ask take %d bytes, and may take %d; keep only the parts that matter with let", size, maxSealedBytes)
-	}
-	state.Expires = inv.Clock.Now().Add(inv.Config.Server.Limits.AskWait)
-	plain, err := json.Marshal(state)
-	if err != nil {
-		return "", err
-	}
-	aead, err := inv.Sealer(ctx)
-	if err == nil && !inv.Conversing {
-		err = inv.Spaces.Seals.Set(ctx, store.Key{Name: state.ID}, []byte(sealOpen), inv.markLifetime(state))
-	}
-	if errors.Is(err, store.ErrFull) {
-		return "", &Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "The server has too many questions to remember; try again shortly")}
-	} else if err != nil {
-		return "", inv.StoreFailed(err)
-	}
-	identity, err := inv.Identity()
-	return base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, identity)), err
-}
-
-// Unseal gives the state that a client has brought back.
-func (inv *Invocation) Unseal(ctx context.Context, text string) (*State, error) {
-	aead, err := inv.Sealer(ctx)
-	if err != nil {
-		return nil, inv.StoreFailed(err)
-	}
-	identity, err := inv.Identity()
-	if err != nil {
-		return nil, err
-	}
-	var state State
-	sealed, err := base64.RawURLEncoding.Strict().DecodeString(text)
-	if err == nil {
-		sealed, err = aead.Open(nil, nil, sealed, identity)
-	}
-	switch {
-	case err != nil || json.Unmarshal(sealed, &state) != nil:
-		return nil, badState(notThisCalls)
-	case !inv.Clock.Now().Before(state.Expires) && !inv.Conversing:
-		return nil, badState("it has expired")
-	}
-	return &state, nil
-}
-
-// markLifetime is how long the store keeps a seal's mark, with a margin for replicas whose clocks differ.
-func (inv *Invocation) markLifetime(state *State) time.Duration {
-	return state.Expires.Sub(inv.Clock.Now()) + time.Minute
-}
-
-// Spend uses a state up. A step calls it once it has accepted its answers, and before it does anything with them.
-func (r *Runner) Spend(state *State) error {
-	if state.ID == "" || r.Conversing {
-		return nil
-	}
-	key := store.Key{Name: state.ID}
-	first, err := r.Spaces.Seals.Swap(r.Ctx, key, []byte(sealOpen), []byte(sealUsed), r.markLifetime(state))
-	if err != nil {
-		return r.StoreFailed(err)
-	}
-	if first {
-		return nil
-	}
-	if mark, _ := r.Spaces.Seals.Get(r.Ctx, key); mark != nil { // either way it is refused
-		return badState("it has been used already")
-	}
-	return badState("the server's store has no record of it, as after a restart, or among replicas with no shared store")
 }

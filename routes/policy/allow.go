@@ -32,7 +32,7 @@ func Allow(g *Guard) Middleware {
 type Guard struct {
 	rule  *template.Template
 	reads template.Reads
-	// Source is the rule as it was written.
+	// Source is the rule as it was written, joined with those of also.
 	Source string
 	// scopes are those that can make the rule allow a caller.
 	scopes []string
@@ -46,7 +46,7 @@ func (g *Guard) And(other *Guard) *Guard {
 		return cmp.Or(g, other)
 	}
 	both := *g
-	both.also = g.also.And(other)
+	both.also, both.Source = g.also.And(other), "("+g.Source+") && ("+other.Source+")"
 	both.scopes = slices.Clone(g.scopes)
 	for _, scope := range other.scopes {
 		both.scopes = appendNew(both.scopes, scope)

@@ -1,4 +1,4 @@
-// Package policy has what a call goes through before its route's steps run, as one middleware for each rule.
+// Package policy has what a call goes through around its route's steps, as one middleware for each setting.
 package policy
 
 import (
@@ -8,8 +8,8 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// Handler serves an invocation. An error is for Invocation.Explain.
-type Handler func(context.Context, *engine.Invocation) (engine.Result, error)
+// Handler serves an invocation.
+type Handler = engine.Handler
 
 // Middleware is one link of a chain. A nil one stands for a link that a route does not need.
 type Middleware func(next Handler) Handler

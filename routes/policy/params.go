@@ -36,6 +36,9 @@ func checkParams(inv *engine.Invocation, rules *schema.Schema) error {
 	}
 	filled, violations := rules.CheckParams(in.Value)
 	if len(violations) > 0 {
+		if inv.Callee.Kind == protocol.Flow {
+			return engine.BrokenParams("flow "+inv.Callee.Name, violations)
+		}
 		return engine.BrokenParams(inv.Name, violations)
 	}
 	in.Changed = in.Changed || filled

@@ -14,6 +14,9 @@ func Requires(capabilities []string, questions []protocol.Question) Middleware {
 		return nil
 	}
 	return gate(func(_ context.Context, inv *engine.Invocation) error {
+		if len(questions) > 0 && !inv.CanAsk {
+			return inv.CannotAsk()
+		}
 		missing := slices.DeleteFunc(slices.Clone(capabilities), inv.Client.Declares)
 		for _, q := range questions {
 			if lacking := inv.Client.Lacks(q); lacking != "" {

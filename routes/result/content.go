@@ -39,14 +39,29 @@ func binaryContent(data []byte, mediaType, uri string) protocol.Raw {
 
 func (f Format) ofResource(ret *engine.Return, uri string) (engine.Result, error) {
 	contents := protocol.Object{}.WithText("uri", uri)
+	f.MimeType = cmp.Or(f.MimeTypes[uri], f.MimeType)
 	if data, ok := ret.Value.([]byte); ok {
 		blob, err := protocol.Marshal(data)
-		contents = contents.WithText("mimeType", f.mediaType(ret, data)).With("blob", blob)
+		contents = contents.WithText("mimeType", f.mediaType(ret, data)).With("blob", blob).With("_meta", f.Meta)
 		return engine.Result{Fields: protocol.Object{{Name: "contents", Value: protocol.List([]protocol.Raw{contents.Raw()})}}}, err
 	}
 	text, mediaType, err := valueText(ret)
-	contents = contents.WithText("mimeType", cmp.Or(f.MimeType, mediaType)).With("text", text)
+	contents = contents.WithText("mimeType", cmp.Or(f.MimeType, mediaType)).With("text", text).With("_meta", f.Meta)
 	return engine.Result{Fields: protocol.Object{{Name: "contents", Value: protocol.List([]protocol.Raw{contents.Raw()})}}}, err
+}
+
+// withMeta puts the resource's meta on each of a whole result's contents that has none.
+func (f Format) withMeta(result protocol.Object) protocol.Object {
+	if f.Meta == nil {
+		return result
+	}
+	contents := result.List("contents")
+	for i, raw := range contents {
+		if item, err := protocol.ParseObject(raw); err == nil && item.Get("_meta") == nil {
+			contents[i] = item.With("_meta", f.Meta).Raw()
+		}
+	}
+	return result.With("contents", protocol.List(contents))
 }
 
 // valueText gives the value as a JSON string: text as it is, and anything else as its JSON.

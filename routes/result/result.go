@@ -21,6 +21,9 @@ type Format struct {
 	Schema *schema.Schema
 	// MimeType and Description are the route's own, or empty.
 	MimeType, Description string
+	// MimeTypes has that of each URI that a resource template lists with one, and Meta is a resource's own, or nil.
+	MimeTypes map[string]string
+	Meta      protocol.Raw
 }
 
 // Prechecked is JSON that was made from the route's result schema. Checking it again would lose the order of its keys.
@@ -32,6 +35,8 @@ func (f Format) Of(ret *engine.Return, name string) (_ engine.Result, err error)
 	switch reply := ret.Reply; {
 	case f.Kind == protocol.Notification:
 		return engine.Result{}, nil
+	case f.Kind == protocol.Flow:
+		return f.ofFlow(ret)
 	case ret.Whole != nil:
 		return f.CheckWhole(*ret.Whole)
 	case ret.Raw:
@@ -54,7 +59,7 @@ func (f Format) Of(ret *engine.Return, name string) (_ engine.Result, err error)
 		}
 	}
 	result, err := f.ofValue(ret, name)
-	result.Value, result.HasValue = ret.Value, true
+	result.Value, result.HasValue, result.From = ret.Value, true, ret.From
 	if f.Kind == protocol.Tool {
 		result.PassedBody = passedBody
 	}
@@ -190,7 +195,11 @@ func (f Format) ofRaw(ret *engine.Return) (result engine.Result, err error) {
 
 // CheckWhole holds a whole protocol result to the route's result schema.
 func (f Format) CheckWhole(result engine.Result) (engine.Result, error) {
-	if f.Schema == nil || f.Kind == protocol.Resource || f.Kind == protocol.Tool && result.Fields.True("isError") {
+	if f.Kind == protocol.Resource {
+		result.Fields = f.withMeta(result.Fields)
+		return result, nil
+	}
+	if f.Schema == nil || f.Kind == protocol.Tool && result.Fields.True("isError") {
 		return result, nil
 	}
 	value := result.Fields.Raw()

@@ -21,11 +21,9 @@ type askStep struct {
 
 func ask(b *compile.Block, questions config.Map[*config.Question]) engine.Action {
 	decl := b.Decl
-	switch {
-	case !b.Route.Kind.CanAsk():
-		b.Hint(decl.KeyAt("ask"), fmt.Sprintf("a %s can't ask", b.Route.Kind), "the protocol lets only tools, prompts and resources do so")
-	case !b.Top:
-		b.Hint(decl.KeyAt("ask"), "ask must be one of the route's own steps", "move it out of each, repeat, parallel and on_error")
+	switch why, hint := b.WhyNoAsk(); {
+	case why != "":
+		b.Hint(decl.KeyAt("ask"), why, hint)
 	case len(questions) == 0 && !b.Route.Decl.Broken:
 		b.Hint(decl.KeyAt("ask"), "ask has no questions, so the steps after it would run unasked", "indent a question under it, or remove the step")
 	}
@@ -52,7 +50,7 @@ func ask(b *compile.Block, questions config.Map[*config.Question]) engine.Action
 
 // resume goes on with the answers that the request brings.
 func (a *askStep) resume(r *engine.Runner, state *engine.State) (any, error) {
-	raw := r.Params.Get(protocol.ParamAnswers)
+	raw := r.TakeAnswers()
 	r.Checking = raw != nil || state.ID != ""
 	given, err := protocol.ParseObject(raw)
 	if err != nil && raw.Kind() != 'n' {
@@ -100,7 +98,9 @@ func (a *askStep) proceed(r *engine.Runner, state *engine.State, given protocol.
 			if replies[q.key], err = q.read(r, raw, form); err != nil {
 				return nil, err
 			}
-		case lacking == "":
+		case !r.CanAsk && !q.optional:
+			return nil, r.CannotAsk()
+		case lacking == "" && r.CanAsk:
 			missing = missing.With(q.key, built.Raw())
 		case !q.optional:
 			return nil, &engine.Failure{Public: protocol.MissingCapabilities(r.Name, []string{lacking})}

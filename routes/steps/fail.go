@@ -12,7 +12,7 @@ import (
 )
 
 func fail(b *compile.Block, decl *config.FailStep) engine.Action {
-	code, fixedCode := template.Typed(b.Names, decl.Code, decl.At("code"), failCode)
+	code, fixedCode := template.Typed(b.Names, decl.Code, decl.At("code"), func(v any) (int, error) { return failCode(v, b.Route.Kind) })
 	message, data := b.Compile(decl.Message), b.Compile(decl.Data)
 	published := compile.Failure{Code: fixedCode, Message: "…"}
 	if message != nil {
@@ -38,13 +38,14 @@ func fail(b *compile.Block, decl *config.FailStep) engine.Action {
 	}
 }
 
-func failCode(v any) (int, error) {
+func failCode(v any, kind protocol.Kind) (int, error) {
 	code, ok := v.(int)
 	switch {
 	case v == nil:
 		return protocol.CodeFailed, nil
 	case !ok:
 		return 0, fmt.Errorf("code must be an integer, not %s", protocol.TypeName(v))
+	case code == protocol.CodeResourceNotFound && kind == protocol.Resource:
 	case code <= -32000 && code >= -32099:
 		return 0, fmt.Errorf("code %d belongs to the protocol, as do all from -32000 to -32099; use one such as 404", code)
 	}

@@ -17,6 +17,7 @@ func Kinds() []compile.Kind {
 		compile.NewKind("sleep", "template", inLogin, sleep, "Wait, for example 200ms."),
 		compile.NewKind("http", "", calls|mayWrite|inLogin, httpstep.Compile, "Call an HTTP upstream."),
 		compile.NewKind("mcp", "", calls|mayWrite, mcp, "Call an MCP upstream."),
+		compile.NewKind("call", "", mayWrite|config.Returns, call, "Call a flow, or another route. As the last step, its outcome is the answer."),
 		compile.NewKind("respond", "template", answers|inLogin, respond, "End the route with this answer."),
 		compile.NewKind("respond_raw", "template", answers, respondRaw, "End the route with this protocol result."),
 		compile.NewKind("fail", "", answers|inLogin, fail, "End the route with an error."),

@@ -43,6 +43,8 @@ func mcp(b *compile.Block, decl *config.MCPStep) engine.Action {
 	switch {
 	case decl.Tool != "" && decl.Method != "":
 		b.Errorf(decl.KeyAt("tool"), "an mcp step calls a method or a tool, not both")
+	case decl.Tool+decl.Method == "" && b.Route.Kind == protocol.Flow:
+		b.Hint(decl.At("upstream"), "an mcp step that is not a route's own has no name to go by", "say what it calls, with tool or method")
 	case decl.Tool != "":
 		s.Kind, s.Name = protocol.Tool, decl.Tool
 	case decl.Method != "":
@@ -64,6 +66,7 @@ func mcp(b *compile.Block, decl *config.MCPStep) engine.Action {
 		s.resumes = b.Resumable(s.resume)
 	}
 	b.Facts.Targets, b.Facts.Undocumented = append(b.Facts.Targets, reached), true
+	b.Facts.Requests = append(b.Facts.Requests, requestFor(called, reached))
 	if b.Last && b.Compiled.When == nil && s.params == nil {
 		b.Facts.Forward, b.Facts.Fixed = &s.Target, s.fixed
 	}
@@ -76,8 +79,21 @@ func Forward(to *backend.Backend, kind protocol.Kind, name string) *compile.Body
 	step := &engine.Step{Do: s.run, Resume: s.resume, Info: &engine.StepInfo{Action: "mcp"}}
 	return &compile.Body{
 		Program:  engine.Program{Steps: []*engine.Step{step}, Reads: to.Reads},
-		Backends: []*backend.Backend{to}, Forward: &s.Target, Wraps: &s.Target,
+		Backends: []*backend.Backend{to}, Requests: []*compile.Request{requestFor(to, s.Target)},
+		Forward: &s.Target, Wraps: &s.Target, Effects: true,
 	}
+}
+
+// requestFor describes a call for rules, which know an exposed thing by its prefixed name too. To may be nil.
+func requestFor(to *backend.Backend, target backend.Target) *compile.Request {
+	req := &compile.Request{Upstream: target.Upstream, MayWrite: target.Kind != protocol.Prompt && target.Kind != protocol.Resource}
+	if target.Name != "" {
+		req.Names = []string{target.Name}
+		if to != nil && to.Decl.Expose != nil && (target.Kind == protocol.Tool || target.Kind == protocol.Prompt) {
+			req.Names = append(req.Names, to.Decl.Expose.Prefix+target.Name)
+		}
+	}
+	return req
 }
 
 // reached gives what a step calls in the end: the tool, prompt or resource, if it spells out the protocol's request for one.
@@ -140,12 +156,20 @@ func (s *mcpStep) resume(r *engine.Runner, state *engine.State) (any, error) {
 
 // proceed makes one round of the call. The state is nil for the first.
 func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
+	if r.Callee.Mocked { // a rule's step, which has no mock
+		got := &engine.Reply{Kind: s.Kind}
+		return got, r.Received(got)
+	}
+	var answers protocol.Raw
+	if s.resumes != nil && r.CanAsk && (s.resumes.First || state != nil) {
+		answers = r.TakeAnswers()
+	}
 	got, err := s.backend.CallMCP(r, func(header, identity http.Header) (*engine.Reply, error) {
 		call, err := s.call(r, state)
 		if err != nil {
 			return nil, err
 		}
-		call.Header, call.Identity = header, identity
+		call.Header, call.Identity, call.Answers = header, identity, answers
 		return s.send(r, call)
 	})
 	if err != nil {
@@ -213,11 +237,8 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 	call = &upstream.Call{
 		Method: cmp.Or(s.Kind.Request(), s.Name, r.Name), Meta: protocol.EndToEnd(r.Meta),
 		Owner: r.Owner(), Unidentified: r.Unidentified(), Client: r.Client, LogLevel: r.LogLevel, Listener: relay{r},
-		Progress: r.Meta.Get(protocol.MetaProgressToken) != nil, RelayQuestions: s.resumes != nil && r.Callee.Kind.CanAsk(),
+		Progress: r.Meta.Get(protocol.MetaProgressToken) != nil, RelayQuestions: s.resumes != nil && r.CanAsk,
 		AnswerTimeout: r.Config.Server.Limits.AskWait,
-	}
-	if call.RelayQuestions && (s.resumes.First || state != nil) {
-		call.Answers = r.Params.Get(protocol.ParamAnswers)
 	}
 	if state != nil {
 		call.State = state.Upstream

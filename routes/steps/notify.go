@@ -70,10 +70,10 @@ func noticeSchema(b *compile.Block, method string, at node.Pos) *schema.Schema {
 	case protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
 		return b.BuiltIn(`{"type":"object","additionalProperties":false}`)
 	}
-	if protocol.Reserved(method) {
+	if protocol.Reserved(method) || protocol.InProtocolNamespace(method) {
 		b.Unknown(at, "notification", method, []string{protocol.NoteProgress, protocol.NoteMessage, protocol.NoteToolsChanged,
 			protocol.NotePromptsChanged, protocol.NoteResourcesChanged, protocol.NoteResourceUpdated},
-			`the protocol has no such notification for a server to send; use a prefix of your own, such as "acme/"`)
+			`the protocol has no such notification for a server to send; use a prefix of your own, such as "acme/", or declare an extension's under notifications`)
 		return nil
 	}
 	b.Check(at, protocol.CheckCustomName(method, ""))

@@ -41,7 +41,7 @@ func ParamsKey(params any) string {
 }
 
 func replay(b *compile.Block, decls []*config.Recorded) engine.Action {
-	b.Facts.GivesWhole = true
+	b.Facts.GivesWhole, b.Facts.Responds = true, true
 	if b.Route.Decl.Broken {
 		decls = nil
 	}
@@ -118,6 +118,8 @@ func replayParams(r *engine.Runner) (map[string]any, error) {
 	sent := engine.Input{Fields: r.Input.Fields, Raw: r.Input.Raw}
 	if r.Callee.Templated {
 		sent.Value = map[string]any{"uri": r.Name}
+	} else if r.Callee.Kind == protocol.Flow {
+		sent.Value = r.Input.Value
 	}
 	err := sent.Decode()
 	if sent.Value == nil {
@@ -132,7 +134,7 @@ func (call *recordedCall) play(r *engine.Runner) error {
 	if len(call.replies) > 1 {
 		// An edit changes the route's hash, and so starts its sequences again.
 		name := "replay/" + template.Digest([]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash), []byte(call.key))
-		count, err := callerState(r).incr(r.Ctx, name, 0)
+		count, err := callerState(r, nil).incr(r.Ctx, name, 0)
 		if err != nil {
 			return stateFailed(r, name, err)
 		}

@@ -13,6 +13,7 @@ import (
 )
 
 func respond(b *compile.Block, written *node.Node) engine.Action {
+	b.Facts.Responds = true
 	if written.Blank() {
 		b.Hint(written.Pos, "respond has no value", "indent the answer under it; for an empty one write {} or null")
 	}
@@ -34,7 +35,7 @@ func respond(b *compile.Block, written *node.Node) engine.Action {
 }
 
 func respondRaw(b *compile.Block, written *node.Node) engine.Action {
-	b.Facts.GivesWhole = true
+	b.Facts.GivesWhole, b.Facts.Responds = true, true
 	return respondWith(b, b.Compile(written), true)
 }
 

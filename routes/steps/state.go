@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,10 +34,11 @@ type stateValues struct {
 func state(b *compile.Block, decl *config.StateStep) engine.Action {
 	key, value := b.Compile(cmp.Or(decl.Get, decl.Set, decl.Delete, decl.Incr, decl.List)), b.Compile(decl.Value)
 	b.Facts.Writes = b.Facts.Writes || decl.Get == nil && decl.List == nil
+	pack := b.Pack
 	return func(r *engine.Runner) (outcome any, err error) {
-		s, name := callerState(r), ""
+		s, name := callerState(r, pack), ""
 		if decl.Shared {
-			s.group = "shared"
+			s.group = packGroup(pack, "shared")
 		}
 		if key != nil {
 			if name, err = key.Text(r.Scope); err != nil {
@@ -71,13 +73,21 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 	}
 }
 
-// callerState gives the caller's own values.
-func callerState(r *engine.Runner) stateValues {
-	s := stateValues{r.Spaces.State, "caller:" + r.Caller.ID, r.StartingState}
+// callerState gives the caller's own values in a pack, which may be nil.
+func callerState(r *engine.Runner, pack *config.Pack) stateValues {
+	s := stateValues{r.Spaces.State, packGroup(pack, "caller:"+r.Caller.ID), r.StartingState[pack]}
 	if r.Callee.Mocked {
 		s.space = r.Spaces.MockState
 	}
 	return s
+}
+
+// packGroup keeps a pack's state apart from the config's, and from other packs'. It is part of the stored format.
+func packGroup(pack *config.Pack, group string) string {
+	if pack == nil {
+		return group
+	}
+	return "pack:" + strconv.Quote(pack.Name) + ":" + group
 }
 
 func stateFailed(r *engine.Runner, name string, err error) error {

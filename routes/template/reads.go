@@ -5,8 +5,8 @@ type Reads struct {
 	// Paths has each name with as much of its path as was written literally.
 	Paths [][]string
 
-	Params, Request, Client, Caller bool
-	Response, ResponseHeaders       bool
+	Params, Request, Client, Caller   bool
+	Response, ResponseHeaders, Result bool
 	// BodyKeys are the fields of response.body that are read by name, and WholeBody means that more may be.
 	BodyKeys  []string
 	WholeBody bool
@@ -25,6 +25,8 @@ func (r *Reads) Note(paths ...[]string) {
 			r.Client = true
 		case "caller":
 			r.Caller = true
+		case "result":
+			r.Result = true
 		case "response":
 			r.Response = true
 			r.ResponseHeaders = r.ResponseHeaders || len(path) == 1 || path[1] == "headers"

@@ -62,9 +62,10 @@ func (t *Template) Lacks(name string) bool {
 }
 
 // Keys gives the keys of a template that was written as a map.
-func (t *Template) Keys() []string { return cmp.Or(t.keyOrderOrNil(), &protocol.Order{}).Keys }
+func (t *Template) Keys() []string { return cmp.Or(t.KeyOrder(), &protocol.Order{}).Keys }
 
-func (t *Template) keyOrderOrNil() *protocol.Order {
+// KeyOrder gives the order in which the keys were written, or nil.
+func (t *Template) KeyOrder() *protocol.Order {
 	if t == nil {
 		return nil
 	}
@@ -73,7 +74,7 @@ func (t *Template) keyOrderOrNil() *protocol.Order {
 
 // JSON writes a value that this template gave, with its keys in the author's order.
 func (t *Template) JSON(v any) (protocol.Raw, error) {
-	raw, err := protocol.Append(make([]byte, 0, 256), v, t.keyOrderOrNil())
+	raw, err := protocol.Append(make([]byte, 0, 256), v, t.KeyOrder())
 	return raw, t.At(err)
 }
 
@@ -83,7 +84,7 @@ func (t *Template) Open(v any) (protocol.Object, error) {
 	if !ok {
 		return nil, t.At(fmt.Errorf("expected a map, got %s", protocol.TypeName(v)))
 	}
-	return protocol.ObjectOf(fields, t.keyOrderOrNil())
+	return protocol.ObjectOf(fields, t.KeyOrder())
 }
 
 // Object evaluates a template that must give a map, or nothing.

@@ -34,6 +34,9 @@ func GlobMatcher(pattern string) Matcher {
 
 var templateExpression = regexp.MustCompile(`\{[^{}]+\}`)
 
+// Outline gives a template as a pattern, with * for each of its variables.
+func Outline(template string) string { return templateExpression.ReplaceAllString(template, "*") }
+
 // TemplateMatcher is for a URI or a resource template, with any query and fragment.
 func TemplateMatcher(template string) Matcher {
 	// These private-use characters stand for the variables while the text around them is made plain.

@@ -18,8 +18,9 @@ import (
 
 // document is a description and the files that it refers to.
 type document struct {
-	root    *node.Node
-	sources *node.Sources
+	root *node.Node
+	// read gives the bytes of a file.
+	read    func(path string) ([]byte, error)
 	swagger bool
 	// upstream is the name that steps call, and address its url.
 	upstream string
@@ -55,7 +56,7 @@ func Attach(cfg *config.Config) (problems node.Problems) {
 		if u == nil || u.OpenAPI.Data == nil {
 			continue
 		}
-		d, found := open(u.OpenAPI.Path, cfg.Constants.Sources)
+		d, found := open(u.OpenAPI.Path, cfg.Of(u.Pack).Constants.Read)
 		problems = append(problems, found...)
 		if d == nil {
 			continue
@@ -81,9 +82,9 @@ func Attach(cfg *config.Config) (problems node.Problems) {
 }
 
 // open gives nil if a problem is an error.
-func open(path string, sources *node.Sources) (*document, node.Problems) {
+func open(path string, read func(string) ([]byte, error)) (*document, node.Problems) {
 	d := &document{
-		sources: sources, files: map[string]*node.Node{}, indexes: map[*node.Node]map[string]*node.Node{},
+		read: read, files: map[string]*node.Node{}, indexes: map[*node.Node]map[string]*node.Node{},
 		flattened: map[*node.Node]*node.Node{}, patterns: map[string]error{}, supplied: map[parameterKey]bool{},
 	}
 	d.requests, d.responses = newConverter(d, false), newConverter(d, true)
@@ -111,7 +112,7 @@ func (d *document) file(path string) (*node.Node, error) {
 	if root := d.files[path]; root != nil {
 		return root, nil
 	}
-	data, err := d.sources.Read(path)
+	data, err := d.read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 // Import gives a config, as YAML, with a tool for each operation of a document. An address takes the place of the
 // document's server. The config is nil if a problem is an error.
 func Import(path, address string, sources *node.Sources) ([]byte, node.Problems) {
-	d, problems := open(path, sources)
+	d, problems := open(path, sources.Read)
 	if d == nil {
 		return nil, problems
 	}

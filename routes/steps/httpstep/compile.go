@@ -32,7 +32,7 @@ type step struct {
 	operation *operationCall
 	// once means that it says "idempotent: false".
 	once bool
-	// documented is nil unless it calls an OpenAPI operation.
+	// documented gives the reply that stands in for the upstream's in a mocked route.
 	documented func() *documented
 	// withheld has the other operations, which are not exposed and whose paths its values could spell.
 	withheld []compile.OperationPath
@@ -60,40 +60,65 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 			s.method = s.operation.step.method
 		}
 	}
-	if op := operationOf(b.Config, b.Route, decl); op != nil {
-		s.documented = document(op)
-	} else {
-		b.Facts.Undocumented = true
-	}
+	op := operationOf(b.Config, b.Route, decl)
+	s.documented, b.Facts.Undocumented = document(op), b.Facts.Undocumented || op == nil
 	if s.path != nil {
 		checkPath(b, s.path)
 	}
-	noteSpelledOut(b, s)
 	b.Backends.GuessStepSecrets(s.headers, s.query, s.cookies)
 	s.once = decl.Has("idempotent") && !decl.Idempotent
 	b.Facts.Writes = b.Facts.Writes || s.once || !decl.Idempotent && !upstream.Reads(s.method)
+	if op != nil {
+		noteRequests(b, s, []*config.Operation{op})
+	} else {
+		noteRequests(b, s, noteSpelledOut(b, s))
+	}
 	b.Facts.UsesLinks = b.Facts.UsesLinks || decl.URL != nil
 	return s
 }
 
-// noteSpelledOut notes the operations that a step may call by its method and address, if its upstream exposes any.
-func noteSpelledOut(b *compile.Block, s *step) {
+// noteRequests describes the step for rules: as one request for each operation that it may call, or one with no name.
+func noteRequests(b *compile.Block, s *step, operations []*config.Operation) {
+	// A PUT or a DELETE that is safe to repeat is still a write.
+	onlyReads := !s.once && (upstream.Reads(s.method) || s.decl.Idempotent && s.method == http.MethodPost)
+	request := compile.Request{Upstream: s.decl.Upstream, Method: s.method, MayWrite: !onlyReads}
+	if len(operations) == 0 {
+		b.Facts.Requests = append(b.Facts.Requests, &request)
+	}
+	for _, op := range operations {
+		named := request
+		named.Names, named.Tags = []string{op.Name, cmp.Or(op.ID, op.Name)}, op.Tags
+		if s.backend != nil && s.backend.Decl.Expose != nil {
+			named.Names = append(named.Names, s.backend.Decl.Expose.Prefix+op.Name)
+		}
+		b.Facts.Requests = append(b.Facts.Requests, &named)
+	}
+}
+
+// noteSpelledOut notes and gives the operations that a step may call by its method and address.
+func noteSpelledOut(b *compile.Block, s *step) (operations []*config.Operation) {
 	address := cmp.Or(s.path, s.url)
-	if address == nil || s.backend == nil || s.backend.Decl.API == nil || s.backend.Decl.Expose == nil || b.Route.Operation != nil {
-		return
+	if address == nil || s.backend == nil || s.backend.Decl.API == nil {
+		return nil
 	}
 	path := address.Outline("*", "/**/", s.url != nil)
 	if s.url != nil {
 		path = uri.PathOfLink(path, s.backend.Decl.URL)
 	}
 	called := uri.Segments(path)
-	if !slices.Equal(called, []string{"**"}) {
-		for _, op := range spelledOut(s.backend.Decl.API, s.method, called) {
-			b.Facts.SpelledOut = append(b.Facts.SpelledOut, backend.Target{Upstream: s.backend.Name, Kind: protocol.Tool, Name: op.Name})
-		}
-	} else if !upstream.Reads(s.method) {
-		b.Facts.BlindWrites = append(b.Facts.BlindWrites, compile.BlindWrite{Upstream: s.backend.Name, Method: s.method, Pos: s.decl.Pos()})
+	blind := slices.Equal(called, []string{"**"})
+	if blind && upstream.Reads(s.method) {
+		return nil
 	}
+	operations = spelledOut(s.backend.Decl.API, s.method, called)
+	if blind {
+		b.Facts.BlindWrites = append(b.Facts.BlindWrites, compile.BlindWrite{Upstream: s.backend.Name, Method: s.method, Pos: s.decl.Pos()})
+		return operations
+	}
+	for _, op := range operations {
+		b.Facts.SpelledOut = append(b.Facts.SpelledOut, backend.Target{Upstream: s.backend.Name, Kind: protocol.Tool, Name: op.Name})
+	}
+	return operations
 }
 
 // checkPath reports text that would be escaped into the path, where its author surely meant something else.

@@ -25,8 +25,12 @@ type documented struct {
 	example protocol.Raw
 }
 
+// document gives an empty success for a nil operation.
 func document(op *config.Operation) func() *documented {
 	return sync.OnceValue(func() *documented {
+		if op == nil {
+			return &documented{status: http.StatusOK}
+		}
 		response := cmp.Or(op.Response(), &config.Response{})
 		d := &documented{status: cmp.Or(response.Status, http.StatusOK), mediaType: response.MediaType}
 		if response.Schema != nil {
@@ -66,7 +70,7 @@ func (d *documented) reply(rng *rand.Rand) (*engine.Reply, error) {
 
 // DocumentedExample makes up the result of a route that responds with an operation's reply. It is nil for any other route.
 func DocumentedExample(cfg *config.Config, route *compile.Route) engine.Sampler {
-	if route.Decl.HTTP == nil || route.Decl.Respond != nil {
+	if route.Decl.HTTP == nil || route.Decl.Respond != nil || route.Decl.Call != nil {
 		return nil
 	}
 	op := operationOf(cfg, route, route.Decl.HTTP)

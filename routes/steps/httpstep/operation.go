@@ -94,7 +94,7 @@ func compileOperation(b *compile.Block, decl *config.HTTPStep, n *template.Names
 	call.step.headers = slices.DeleteFunc(call.step.headers, func(h backend.Header) bool {
 		return slices.ContainsFunc(decl.Headers.Keys(), func(own string) bool { return strings.EqualFold(own, h.Name) })
 	})
-	b.Facts.Operations = append(b.Facts.Operations, route.Node.JSON()...)
+	b.Facts.Called = append(b.Facts.Called, route.Node.JSON()...)
 	if len(decl.Fixed) > 0 {
 		b.Facts.Pins = append(b.Facts.Pins, target)
 	}

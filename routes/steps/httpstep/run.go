@@ -23,7 +23,7 @@ const errorBodyBytes = 2048
 
 func (s *step) run(r *engine.Runner) (_ any, err error) {
 	var got *engine.Reply
-	if r.Program.RepliesFromDocuments {
+	if r.Callee.Mocked {
 		got, err = s.documented().reply(r.Generator())
 	} else {
 		got, err = s.backend.CallHTTP(r, s)

@@ -1,0 +1,137 @@
+package routes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/backend"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/policy"
+	"mcpproxy/routes/rules"
+)
+
+// bind gives the route ready to serve, with no rules.
+func (rt *Route) bind() *Route { return rt.bindWith(nil, nil) }
+
+// bindWith gives the route ready to serve, behind a chain of just the middleware that it needs. Settings and subject
+// are both nil for a route that nothing reaches.
+func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Route {
+	settings = cmp.Or(settings, &rules.Settings{})
+	decl, format := cmp.Or(rt.Decl, &config.Route{}), rt.Format(rt.Kind)
+	rt.settings, rt.described, rt.variants, rt.allow = settings, subject, new(sync.Map), rt.guard.And(settings.Guard)
+	callee := &engine.Callee{
+		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash + settings.Hash(), Timeout: rt.timeout(), Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: format.Of,
+	}
+	if rt.Kind == protocol.Method {
+		callee.Tool = decl.AsTool
+	}
+	ttl := decl.Cache
+	if ttl == 0 && settings.Cache > 0 && subject.ReadOnly && rt.whyNoCache() == "" && rt.Kind != protocol.Notification {
+		ttl = settings.Cache
+	}
+	run := rt.run(ttl)
+	if rt.Mocked {
+		ttl = 0
+	}
+	if settings.Pins != nil {
+		settings.Pins.URI = rt.Template
+	}
+	before, after := settings.Hooks(callee, format, rt.nameFor)
+	links := []policy.Middleware{
+		noteCallerHeaders(append(settings.Bodies(), rt.body)),
+		policy.Allow(rt.allow),
+		policy.Requires(decl.Requires, slices.Concat(settings.Needs(), rt.body.Needs)),
+		policy.RateLimit(decl.RateLimit, rt.rateCounter()),
+	}
+	for _, limit := range settings.Limits {
+		links = append(links, policy.RateLimit(limit, fmt.Sprint(rt.rateCounter(), ":", limit.Requests)))
+	}
+	rt.endpoint = &engine.Endpoint{Callee: callee, Value: format.Value, Serve: policy.Chain(run, append(links,
+		policy.Fixed(settings.Pins),
+		policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil),
+		policy.Resume(rt.Kind),
+		policy.After(after, format.Value),
+		policy.Before(before),
+		policy.Cache(ttl, rt.body),
+	)...)}
+	return &rt
+}
+
+// run gives the end of the route's chain. A client may keep a constant result for ttl.
+func (rt *Route) run(ttl time.Duration) engine.Handler {
+	if constant, ok := rt.body.Constant[rt.Kind]; ok {
+		constant.TTL = ttl
+		return func(context.Context, *engine.Invocation) (Result, error) { return constant, nil }
+	}
+	program := &rt.body.Program
+	return func(ctx context.Context, inv *engine.Invocation) (Result, error) {
+		return engine.Run(ctx, program, inv)
+	}
+}
+
+// timeout is the route's own, or else that of its rules, or else its default.
+func (rt *Route) timeout() time.Duration {
+	if rt.Decl != nil && rt.Decl.Has("timeout") {
+		return rt.Timeout
+	}
+	return cmp.Or(rt.settings.Timeout, rt.Timeout)
+}
+
+// whyNoCache says what about the route's body keeps its results from being remembered, or gives "".
+func (rt *Route) whyNoCache() string {
+	switch {
+	case rt.body.Asks:
+		return "asks"
+	case rt.body.Writes:
+		return "writes"
+	case rt.body.CallsRoutes:
+		return "calls another route"
+	}
+	return ""
+}
+
+// nameFor gives the value of route.name: a route that goes by pattern has only the name that was asked for.
+func (rt *Route) nameFor(inv *engine.Invocation) string {
+	if rt.IsTemplate() {
+		return rt.Name
+	}
+	return inv.Name
+}
+
+// rateCounter names what the route's rate limit counts. A method and its tool are one route.
+func (rt *Route) rateCounter() string {
+	name := string(rt.Kind) + ":" + rt.Name
+	if rt.method != "" {
+		name = string(protocol.Method) + ":" + rt.method
+	}
+	if rt.Mocked {
+		return "mock:" + name
+	}
+	return name
+}
+
+// noteCallerHeaders tells an observer that keeps a call which of the caller's headers go to upstreams.
+func noteCallerHeaders(bodies []*compile.Body) policy.Middleware {
+	var readers []*backend.Backend
+	for _, body := range bodies {
+		readers = append(readers, slices.DeleteFunc(slices.Clone(body.Backends), func(b *backend.Backend) bool { return !b.Reads.Request })...)
+	}
+	if len(readers) == 0 {
+		return nil
+	}
+	return func(next engine.Handler) engine.Handler {
+		return func(ctx context.Context, inv *engine.Invocation) (Result, error) {
+			for i := 0; inv.Kept && i < len(readers); i++ {
+				readers[i].NoteCallerHeaders(inv)
+			}
+			return next(ctx, inv)
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// Request is a call from a client of any era. The zero value stands for none, where the proxy runs steps by itself.
+type Request struct {
+	// Method is the JSON-RPC method, such as tools/call.
+	Method string
+	// Params has no _meta, and Meta is all of it.
+	Params, Meta protocol.Object
+	// Header is nil over stdio.
+	Header http.Header
+	// Version is only shown to expressions.
+	Version string
+	Client  protocol.Client
+	Caller  Caller
+	// Session is the id of a legacy client's session, or "".
+	Session string
+	// LogLevel is empty when the client wants no log messages.
+	LogLevel protocol.LogLevel
+	// Peer is nil when the client can't hear notifications.
+	Peer Peer
+	// Watcher, unless nil, hears of each step.
+	Watcher Watcher
+	// Kept is set by an observer that keeps what the call sends or receives, and so will need Result.Masker.
+	Kept bool
+
+	// Conversing means that the proxy asks the client its questions while the call runs. The requestState then never
+	// leaves this process, and so can be neither late nor reused.
+	Conversing bool
+	// Flow means that the tools/call names a flow. Only a config's tests set it.
+	Flow bool
+}
+
+// Owner gives the caller, or else the client's session. Over stdio the process has one client, who needs neither.
+func (req *Request) Owner() upstream.Owner {
+	if req.Caller.ID != "" || req.Header == nil {
+		return upstream.Owner{Caller: req.Caller.ID}
+	}
+	return upstream.Owner{Session: req.Session}
+}
+
+// Unidentified reports whether nothing tells this client from others.
+func (req *Request) Unidentified() bool {
+	return req.Caller.ID == "" && req.Session == "" && req.Header != nil
+}
+
+// Peer is the way back to the client while its call runs.
+type Peer interface {
+	// Send delivers a message after those sent before it. It may be called from several goroutines.
+	Send(*protocol.Message) error
+}
+
+// Caller is who authenticated. The zero value is the anonymous caller.
+type Caller struct {
+	ID     string
+	Scopes []string
+	// Claims is nil for an API key.
+	Claims map[string]any
+	// Expires is when its credential does; zero for never.
+	Expires time.Time
+	// Token is the key or token with which the caller authenticated. Only an OAuth exchange may send it on, and never a key.
+	Token string
+}
+
+// Name is the caller's id as people see it.
+func (c Caller) Name() string { return cmp.Or(c.ID, "anonymous") }
+
+// TokenIn reports whether a header holds the token that the caller gave the proxy.
+func (c Caller) TokenIn(values []string) bool {
+	return c.Token != "" && slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, c.Token) })
+}

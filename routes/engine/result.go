@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/template"
+)
+
+// Result is a protocol result, without what belongs to one era or one hop.
+type Result struct {
+	Fields, Meta protocol.Object
+	// Failure is set when Fields is a tool's isError result that the proxy made, and says why.
+	Failure *protocol.Error
+	// Value is the route's own value, before it got the protocol's form: a JSON value, bytes or protocol.Raw.
+	// It is unset where Fields is all that there is, as for respond_raw or an upstream's result.
+	Value    any
+	HasValue bool
+	// From is the template that gave the value, for the order of its keys, or nil.
+	From *template.Template
+	// Dropped comes with an error, and means that the client is to get nothing in its place.
+	Dropped bool
+	// Pending is set, in place of Fields, when the route needs answers from the client.
+	Pending *protocol.Pending
+	// Elsewhere is set, in place of Fields, to the replica that has to serve this retry.
+	Elsewhere string
+	// TTL is how long a client may cache it.
+	TTL time.Duration
+	// Memo is set on a result that is sent many times.
+	Memo *protocol.Memo
+
+	// PassedBody, unless nil, is the body of the one reply that Fields was made from.
+	PassedBody []byte
+	// Invocation is the one that it came from, also beside an error. It is nil if the call reached no route.
+	Invocation *Invocation
+}
+
+// Code is how a call ended: zero for a success, or else the code of its error, also where that became a tool's isError.
+func Code(result Result, problem *protocol.Error) int {
+	switch {
+	case problem != nil:
+		return problem.Code
+	case result.Failure != nil:
+		return result.Failure.Code
+	}
+	return 0
+}
+
+// Refused tells an observer that the call ended with no result of the route's: allow, requires or a rate limit
+// stopped it, its requestState was bad, or another replica has to serve it.
+func (r Result) Refused() bool { return r.Invocation != nil && r.Invocation.Refused }

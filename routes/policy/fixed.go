@@ -1,0 +1,72 @@
+package policy
+
+import (
+	"context"
+	"maps"
+
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
+	"mcpproxy/routes/uri"
+)
+
+// Pins are the params that a caller can't choose.
+type Pins struct {
+	// Values is a map, and Reads what its expressions read.
+	Values *template.Template
+	Reads  template.Reads
+	// IfSent names those that the route does not list, and that are only kept from the caller.
+	IfSent []string
+	// URI is set for a resource, whose params are in its URI and so can't be replaced.
+	URI *uri.Template
+}
+
+// Fixed puts pinned values in place of the caller's. Pins may be nil.
+func Fixed(pins *Pins) Middleware {
+	if pins == nil {
+		return nil
+	}
+	return func(next Handler) Handler {
+		return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
+			if err := pins.apply(ctx, inv); err != nil {
+				return engine.Result{}, err
+			}
+			return next(ctx, inv)
+		}
+	}
+}
+
+func (p *Pins) apply(ctx context.Context, inv *engine.Invocation) error {
+	v, err := inv.Evaluate(ctx, p.Values, &p.Reads)
+	if err != nil {
+		return err
+	}
+	pinned := protocol.Clone(v).(map[string]any) // defaults are filled in place
+	if p.URI != nil {
+		return p.checkURI(inv, pinned)
+	}
+	in := &inv.Input
+	if err := in.Decode(); err != nil {
+		return err
+	}
+	for _, name := range p.IfSent {
+		if _, sent := in.Value[name]; !sent {
+			delete(pinned, name)
+		}
+	}
+	maps.DeleteFunc(in.Value, func(name string, _ any) bool { return !p.Values.Lacks(name) })
+	maps.Copy(in.Value, pinned)
+	in.Changed = true
+	return nil
+}
+
+func (p *Pins) checkURI(inv *engine.Invocation, pinned map[string]any) error {
+	variables, _ := p.URI.Match(inv.Name)
+	for _, name := range p.Values.Keys() {
+		if want, err := expr.Text(pinned[name]); err != nil || variables[name] != want {
+			return &engine.Failure{Public: protocol.Errorf(protocol.CodeForbidden, "%.200s can't be read: its %s is fixed to another value", inv.Name, name)}
+		}
+	}
+	return nil
+}

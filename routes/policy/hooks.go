@@ -1,0 +1,128 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/result"
+)
+
+// Hook is steps that run around a route's body, bound to one route.
+type Hook struct {
+	Program *engine.Program
+	// Callee is the route's, with the format for what the steps respond with.
+	Callee engine.Callee
+	// Locals gives the names that they read beside the built-in ones. If that is nil, they do not run.
+	Locals func(context.Context, *engine.Invocation) (map[string]any, error)
+	// Explain, unless nil, adds to the message of a failure.
+	Explain func(name, message string) string
+}
+
+// errRanOut is how a hook ends that did not respond.
+var errRanOut = errors.New("the steps ran out")
+
+// NewHook binds steps to a route.
+func NewHook(program *engine.Program, route *engine.Callee, format result.Format) *Hook {
+	h := &Hook{Program: program, Callee: *route}
+	h.Callee.Format = func(ret *engine.Return, name string) (engine.Result, error) {
+		if ret.Implied {
+			return engine.Result{}, errRanOut
+		}
+		return format.Of(ret, name)
+	}
+	return h
+}
+
+func (h *Hook) explain(ctx context.Context, inv *engine.Invocation, err error) error {
+	if h.Explain == nil {
+		return err
+	}
+	failure := inv.Explain(ctx, err)
+	if !failure.Deliberate {
+		public := *failure.Public
+		public.Message, failure.Public = h.Explain(inv.Name, public.Message), &public
+	}
+	return failure
+}
+
+// Before runs hooks in order, and goes on unless one fails, responds or asks. A retry goes on with the one that asked.
+func Before(hooks []*Hook) Middleware {
+	if len(hooks) == 0 {
+		return nil
+	}
+	return func(next Handler) Handler {
+		return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
+			for i, hook := range hooks {
+				if inv.Resumed != nil && inv.Resumed.Hook != i+1 {
+					continue // it ran in an earlier round
+				}
+				got, err := hook.before(ctx, inv)
+				if asked, ok := err.(*engine.Suspension); ok { //nolint:errorlint // it is never wrapped
+					asked.State.Hook = i + 1
+					return got, asked
+				}
+				if err == nil {
+					return got, nil
+				}
+				if !errors.Is(err, errRanOut) {
+					return got, hook.explain(ctx, inv, err)
+				}
+			}
+			return next(ctx, inv)
+		}
+	}
+}
+
+func (h *Hook) before(ctx context.Context, inv *engine.Invocation) (_ engine.Result, err error) {
+	child := inv.Child(&h.Callee, inv.Input)
+	if inv.Resumed != nil { // with the locals that it had
+		child.Resumed, child.Answers, inv.Resumed = inv.Resumed, inv.TakeAnswers(), nil
+	} else if child.Locals, err = h.Locals(ctx, inv); child.Locals == nil {
+		return engine.Result{}, cmp.Or(err, errRanOut)
+	}
+	got, err := engine.Run(ctx, h.Program, child)
+	inv.Refused = child.Refused
+	return got, err
+}
+
+// After runs hooks in order once the call has succeeded. Each sees the result so far, whose value is given by value,
+// and may respond with another.
+func After(hooks []*Hook, value func(engine.Result) (any, error)) Middleware {
+	if len(hooks) == 0 {
+		return nil
+	}
+	return func(next Handler) Handler {
+		return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
+			got, err := next(ctx, inv)
+			if err != nil || inv.Callee.Kind == protocol.Tool && got.Fields.True("isError") {
+				return got, err
+			}
+			// The body has had its effect, so hanging up must be no way to skip what follows, such as an audit.
+			ctx = context.WithoutCancel(ctx)
+			for _, hook := range hooks {
+				other, err := hook.after(ctx, inv, got, value)
+				if err == nil {
+					got = other
+				} else if !errors.Is(err, errRanOut) {
+					return engine.Result{}, hook.explain(ctx, inv, err)
+				}
+			}
+			return got, nil
+		}
+	}
+}
+
+func (h *Hook) after(ctx context.Context, inv *engine.Invocation, got engine.Result, value func(engine.Result) (any, error)) (_ engine.Result, err error) {
+	child := inv.Child(&h.Callee, inv.Input)
+	child.CanAsk, child.Unattended = false, true
+	if child.Locals, err = h.Locals(ctx, inv); err == nil && h.Program.Reads.Result {
+		child.Locals["result"], err = value(got)
+	}
+	if err != nil {
+		return engine.Result{}, err
+	}
+	return engine.Run(ctx, h.Program, child)
+}

@@ -1,0 +1,55 @@
+package result
+
+import (
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
+	"mcpproxy/upstream"
+)
+
+// ofFlow checks what a flow returns. Its result is only a value.
+func (f Format) ofFlow(ret *engine.Return) (_ engine.Result, err error) {
+	v := ret.Value
+	switch reply := ret.Reply; {
+	case ret.Whole != nil:
+		v, err = ret.Whole.Fields.Map()
+	case ret.HasValue:
+	case reply == nil || reply.Kind == "" && reply.Body.Kind == upstream.Empty:
+		v = map[string]any{}
+	case reply.Kind != "" && ret.Implied:
+		v, err = Format{Kind: reply.Kind}.Value(engine.Result{Fields: reply.Fields})
+	default:
+		v, err = reply.BodyValue()
+	}
+	if err == nil {
+		v, err = f.checkResult(v)
+	}
+	return engine.Result{Value: v, HasValue: true, From: ret.From}, ret.From.At(err)
+}
+
+// Value gives what a result holds, as expressions see it. That is the route's own value if it has one. Otherwise it is
+// a tool's structured content, or the text of a result that has nothing else, or else the whole result.
+func (f Format) Value(result engine.Result) (any, error) {
+	if raw, undecoded := result.Value.(protocol.Raw); undecoded {
+		return protocol.Decode(raw)
+	}
+	if result.HasValue {
+		return result.Value, nil
+	}
+	whole := result.Fields
+	if structured := whole.Get("structuredContent"); f.Kind == protocol.Tool && structured != nil {
+		whole, _ = protocol.ParseObject(structured)
+		if f.Schema == nil || f.Schema.IsObject() {
+			return protocol.Decode(structured)
+		}
+	}
+	if f.Schema != nil && !f.Schema.IsObject() && whole.Get("result") != nil {
+		return protocol.Decode(whole.Get("result"))
+	}
+	parts := whole.List(map[protocol.Kind]string{protocol.Tool: "content", protocol.Resource: "contents"}[f.Kind])
+	if len(parts) == 1 {
+		if only, _ := protocol.ParseObject(parts[0]); only.Get("text") != nil {
+			return only.Text("text"), nil
+		}
+	}
+	return whole.Map()
+}
