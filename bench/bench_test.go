@@ -36,7 +36,7 @@ func TestServers(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, w := range workloads() {
-				if w.except == s.name {
+				if !s.runs(w) {
 					continue
 				}
 				got := r.measure(t.Context(), w, []server{s}, 1, 0)[0]

@@ -39,7 +39,7 @@ func (r testbed) measure(ctx context.Context, w workload, servers []server, roun
 	running := make([]*process, len(servers))
 	for i, s := range servers {
 		row[i].server = s
-		if s.name == w.except {
+		if !s.runs(w) {
 			continue
 		}
 		if running[i], row[i].err = r.start(ctx, s, w); row[i].err == nil {

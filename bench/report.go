@@ -10,6 +10,7 @@ import (
 const legend = `
 proxy logs at warn, and proxy-logging at the default level. proxy-prod also checks an API key and keeps metrics;
 in brackets is what it adds to proxy. Beside baseline, it is what proxy adds to that.
+proxy-rules has 100 rules for another route, and proxy-flow answers through a flow; in brackets are the µs that this adds.
 The ratio is the fastest peer's CPU over the proxy's.
 spread is the widest range of a server's rounds, and busy the least that a server used of its core:
 a wide spread or an idle server means a noisy machine, or load that could not keep up.
@@ -41,6 +42,9 @@ func reportRow(w workload, row []series) string {
 			cells = append(cells, fmt.Sprintf("%.1f", float64(cost)/float64(time.Microsecond)))
 			if s.server.name == production && proxy > 0 {
 				cells[len(cells)-1] += fmt.Sprintf(" (%+.0f%%)", 100*float64(cost-proxy)/float64(proxy))
+			}
+			if s.server.layer != "" && proxy > 0 {
+				cells[len(cells)-1] += fmt.Sprintf(" (%+.1f)", float64(cost-proxy)/float64(time.Microsecond))
 			}
 			if s.server.name == baseline && proxy > 0 {
 				cells[len(cells)-1] += fmt.Sprintf(" (%+.1f%%)", 100*float64(proxy-cost)/float64(cost))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"text/template"
 
 	"mcpproxy/bench/peers/work"
@@ -30,22 +31,32 @@ type server struct {
 	env []string
 	// key, unless empty, is the API key that it demands over HTTP.
 	key string
+	// layer, unless empty, names a file in configs/ that goes on top of local.yaml. Such a server only runs the search.
+	layer string
 	// binary is empty until it is built.
 	binary string
 }
 
 // servers lists the columns. The first is the one that the goals are about.
 func servers() []server {
+	quiet := []string{"MCPPROXY_LOG__LEVEL=warn"}
 	return []server{
-		{name: "proxy", env: []string{"MCPPROXY_LOG__LEVEL=warn"}},
+		{name: "proxy", env: quiet},
 		{name: "proxy-logging"},
 		{name: production, key: apiKey, env: []string{"MCPPROXY_AUTH__API_KEYS__BENCH=" + apiKey, "MCPPROXY_ADMIN__LISTEN=127.0.0.1:0"}},
+		{name: "proxy-rules", env: quiet, layer: "rules"},
+		{name: "proxy-flow", env: quiet, layer: "flow"},
 		{name: "mcp-go", pkg: "./peers/mcpgo"},
 		{name: "go-sdk", pkg: "./peers/gosdk"},
 	}
 }
 
 func (s server) isPeer() bool { return s.pkg != "" }
+
+// runs reports whether the server takes part in a workload.
+func (s server) runs(w workload) bool {
+	return w.except != s.name && (s.layer == "" || w.app == "local" && (w.tool == "search" || w.method != ""))
+}
 
 // build compiles the server into dir. Columns that share a program share its binary.
 func (s *server) build(ctx context.Context, dir string) error {
@@ -68,11 +79,18 @@ func (s server) args(w workload, addr, dir string) ([]string, error) {
 	if s.isPeer() {
 		return []string{"-app", w.app, "-listen", addr, fmt.Sprint("-sessions=", w.legacy), fmt.Sprint("-stream=", w.progress != nil)}, nil
 	}
-	path, err := writeConfig(w.app, dir)
-	if addr == "" {
-		return []string{"serve", "-c", path, "--stdio"}, err
+	args := []string{"serve", "--stdio"}
+	if addr != "" {
+		args = []string{"serve", "--listen", addr}
 	}
-	return []string{"serve", "-c", path, "--listen", addr}, err
+	for _, name := range strings.Fields(w.app + " " + s.layer) {
+		path, err := writeConfig(name, dir)
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "-c", path)
+	}
+	return args, nil
 }
 
 func writeConfig(app, dir string) (string, error) {
