@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"mcpproxy/config/node"
@@ -27,6 +28,8 @@ type Constants struct {
 
 	// readable has the files and folders that a pack may read.
 	readable []string
+	// reachedOutside is set once any other path has been asked for.
+	reachedOutside atomic.Bool
 	// settings has the value of each setting that was written as an expression.
 	settings map[*node.Node]*node.Node
 }

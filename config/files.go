@@ -38,8 +38,12 @@ func (c *Constants) checkReach(path string) error {
 			return nil
 		}
 	}
+	c.reachedOutside.Store(true)
 	return fmt.Errorf(`a pack reads only its own folder and the paths in with, and %s is outside them; pass it in a param with "format: path"`, path)
 }
+
+// ReachedOutside reports whether a pack has been refused a path.
+func (c *Constants) ReachedOutside() bool { return c.reachedOutside.Load() }
 
 // Files gives what the function files does for a folder named at from.
 func (c *Constants) Files(from node.Pos, dir, glob string) ([]any, error) {

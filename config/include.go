@@ -89,7 +89,12 @@ func (in *includer) include(file string, list *node.Node) {
 		}
 		paths := []string{in.constants.Resolve(from, pattern)}
 		if strings.ContainsAny(pattern, "*?[") {
-			var err error
+			err := in.constants.checkReach(paths[0]) // even the names of the files out there are not a pack's to learn
+			if err != nil {
+				in.problems.Addf(from, "%v", err)
+				in.failed = true
+				continue
+			}
 			if paths, err = in.constants.Sources.Find(node.Pattern{Glob: in.constants.Resolve(node.Pos{File: node.EscapeGlob(file)}, pattern)}); err != nil {
 				in.problems.Hintf(from, "a glob may use *, ? and [a-z]", "include %q: %v", pattern, err)
 			}

@@ -42,8 +42,13 @@ func (in installer) installPack(use *Use, outer *Constants, files []string) {
 		return
 	}
 	id, _ := node.RealPath(file) // a built-in pack has none
-	if id = cmp.Or(id, file); slices.Contains(files, id) || len(in.cfg.Packs) >= maxPacks {
-		in.failf(use.At("pack"), "", "pack %q uses itself, or more than %d packs are used%s", use.Source, maxPacks, use.Pack.Trail())
+	id = cmp.Or(id, file)
+	if slices.Contains(files, id) {
+		in.failf(use.At("pack"), "", "pack %q uses itself%s", use.Source, use.Pack.Trail())
+		return
+	}
+	if len(in.cfg.Packs) >= maxPacks {
+		in.failf(use.At("pack"), "", "more than %d packs are used%s", maxPacks, use.Pack.Trail())
 		return
 	}
 	pack := in.newPack(use, file)

@@ -38,7 +38,11 @@ func (in installer) checkWith(pack *Pack, root *node.Node, outer *Constants) boo
 	_, violations := params.CheckParams(own.With)
 	for _, v := range violations {
 		at := use.Node.Locate(append([]string{"with"}, v.Steps()...), true)
-		in.failf(at, "", "pack %q: %s: %s%s", use.Source, strings.TrimSuffix("with."+v.Path, "."), v.Message, use.Pack.Trail())
+		path := v.Path
+		if path != "" && !strings.HasPrefix(path, "[") {
+			path = "." + path
+		}
+		in.failf(at, "", "pack %q: with%s: %s%s", use.Source, path, v.Message, use.Pack.Trail())
 	}
 	own.GivenWith = maps.Clone(own.With)
 	for _, f := range fields {

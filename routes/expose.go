@@ -87,7 +87,7 @@ func (c *compiler) checkMethodPatterns(e *exposedUpstream) {
 	patterns, _ := e.patterns(protocol.Method)
 	for _, pattern := range patterns {
 		if protocol.Reserved(pattern) || pattern == "tools/*" || pattern == "prompts/*" {
-			c.Hint(expose.At("methods"), fmt.Sprintf("the pattern %q can never match: that namespace is the protocol's", pattern),
+			c.Hint(expose.At("methods"), fmt.Sprintf("the pattern %q names the protocol's own methods, which are never passed through", pattern),
 				"expose tools, prompts and resources with the keys of those names")
 		}
 		for _, other := range c.plan.exposures {

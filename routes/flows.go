@@ -24,7 +24,11 @@ func (c *compiler) flow(name string, at node.Pos) *compile.Flow {
 		return nil
 	}
 	if c.flows[name] == nil {
-		caller, _, _ := strings.Cut(c.Subject, ", called by")
+		caller := c.Subject
+		if flow, origin, called := strings.Cut(caller, ", called by "); called {
+			origin, _, _ = strings.Cut(origin, " through flow ")
+			caller = origin + " through " + flow
+		}
 		c.Aside(func() { c.compileFlow(c.Config.Flows[i], caller) })
 	}
 	return c.flows[name]

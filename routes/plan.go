@@ -89,7 +89,22 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c.rules()
 	c.unusedFlows()
 	c.checkRouteCalls()
+	c.checkPacksStayInside()
 	return plan, c.Problems
+}
+
+// checkPacksStayInside refuses a pack whose OpenAPI document refers to a file outside it. So far that has made only a
+// warning, as any $ref does there that can't be followed.
+func (c *compiler) checkPacksStayInside() {
+	if c.Config.Broken || c.Problems.HasErrors() {
+		return
+	}
+	for _, pack := range c.Config.Packs {
+		if pack.Config.Constants.ReachedOutside() {
+			c.Problems.Hintf(pack.Use.At("pack"), "move the file that its $ref names into the pack's folder",
+				"pack %q refers to a file outside its folder%s", pack.Use.Source, pack.Use.Pack.Trail())
+		}
+	}
 }
 
 func (c *compiler) extensions() {

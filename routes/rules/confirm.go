@@ -78,9 +78,13 @@ func confirmHook(all []*confirmation, route *engine.Callee, format result.Format
 		}
 		return map[string]any{"message": strings.Join(append(paragraphs, describeCall(inv)), "\n\n")}, nil
 	}
+	skipped := " was not run"
+	if route.Kind == protocol.Resource {
+		skipped = " was not read"
+	}
 	hook.Explain = func(name, message string) string {
 		if strings.HasPrefix(message, "The user ") || strings.HasPrefix(message, "The client ") {
-			return message + ", so " + name + " was not run"
+			return message + ", so " + name + skipped
 		}
 		return message
 	}
