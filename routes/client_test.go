@@ -1,10 +1,10 @@
 package routes_test
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -23,6 +23,8 @@ type client struct {
 	header http.Header
 	// capabilities is nil for a legacy client.
 	capabilities protocol.Raw
+	// answers are for the next questions, in order.
+	answers []protocol.Raw
 }
 
 func newClient(t *testing.T, url string) *client {
@@ -43,18 +45,47 @@ func (c *client) obey(line string) []string {
 	case "header":
 		name, value, _ := strings.Cut(rest, ": ")
 		c.header.Set(name, value)
+	case "accept", "decline":
+		c.answers = append(c.answers, protocol.Object{}.WithText("action", verb).With("content", protocol.Raw(cmp.Or(rest, "{}"))).Raw())
 	case ">", "!":
 		name, params, _ := strings.Cut(rest, " ")
-		return c.send(c.request(name, cmp.Or(params, "{}"), verb == ">"))
+		return c.converse(name, cmp.Or(params, "{}"), verb == ">")
 	default:
 		c.t.Fatalf("unknown line %q", line)
 	}
 	return nil
 }
 
+// converse makes a call, and makes it again for as long as it has answers to a modern server's questions.
+func (c *client) converse(name, params string, wantsAnswer bool) []string {
+	heard := c.send(c.request(name, params, wantsAnswer))
+	for len(c.answers) > 0 {
+		result, _ := protocol.ParseObject(protocol.Raw(heard[len(heard)-1])) // an error is no object, and has no questions
+		var answers protocol.Object
+		for _, question := range result.Object("inputRequests") {
+			answers = answers.With(question.Name, c.nextAnswer())
+		}
+		if answers == nil {
+			c.t.Fatalf("%s left answers unused: %s", name, heard)
+		}
+		retry := protocol.Object{}.With(protocol.ParamAnswers, answers.Raw()).With(protocol.ParamState, result.Get(protocol.ParamState))
+		heard = append(heard, c.send(c.request(name, params, true, retry...))...)
+	}
+	return heard
+}
+
+func (c *client) nextAnswer() protocol.Raw {
+	if len(c.answers) == 0 {
+		c.t.Fatal("the script has no answer for a question")
+	}
+	answer := c.answers[0]
+	c.answers = c.answers[1:]
+	return answer
+}
+
 var numbers = regexp.MustCompile(`\[0\.\.(\d+)\]`)
 
-func (c *client) request(name, text string, wantsAnswer bool) *http.Request {
+func (c *client) request(name, text string, wantsAnswer bool, more ...protocol.Member) *http.Request {
 	params, err := protocol.ParseObject(protocol.Raw(numbers.ReplaceAllStringFunc(text, func(short string) string {
 		last, _ := strconv.Atoi(numbers.FindStringSubmatch(short)[1])
 		list := make([]protocol.Raw, last+1)
@@ -68,6 +99,7 @@ func (c *client) request(name, text string, wantsAnswer bool) *http.Request {
 	if !strings.Contains(name, "/") && name != protocol.MethodInitialize {
 		m.Method, m.Params = protocol.MethodCallTool, protocol.Object{}.WithText("name", name).With("arguments", m.Params.Raw())
 	}
+	m.Params = append(m.Params, more...)
 	if wantsAnswer {
 		m.ID = protocol.Int(1)
 	}
@@ -91,16 +123,18 @@ func (c *client) request(name, text string, wantsAnswer bool) *http.Request {
 func (c *client) send(req *http.Request) (heard []string) {
 	resp, err := c.http.Do(req)
 	must(c.t, err)
-	body, err := io.ReadAll(resp.Body)
-	must(c.t, cmp.Or(err, resp.Body.Close()))
+	defer func() { must(c.t, resp.Body.Close()) }()
 	if id := resp.Header.Get(protocol.HeaderSession); id != "" {
 		c.header.Set(protocol.HeaderSession, id)
 	}
 	if resp.StatusCode != http.StatusOK {
 		heard = append(heard, fmt.Sprint("HTTP ", resp.StatusCode))
 	}
-	for line := range strings.Lines(string(body)) {
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "data:")); !strings.HasPrefix(line, "{") {
+	lines := bufio.NewScanner(resp.Body)
+	lines.Buffer(nil, 1<<30)
+	for lines.Scan() {
+		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "data:"))
+		if !strings.HasPrefix(line, "{") {
 			continue
 		}
 		m, err := protocol.ParseObject(protocol.Raw(line))
@@ -108,11 +142,25 @@ func (c *client) send(req *http.Request) (heard []string) {
 		switch {
 		case m.Get("method") != nil:
 			heard = append(heard, strings.TrimSpace(m.Text("method")+" "+string(m.Get("params"))))
+			if id := m.Get("id"); id != nil {
+				c.answerRequest(id)
+			}
 		case m.Get("error") != nil:
 			heard = append(heard, "error "+string(m.Get("error")))
 		default:
 			heard = append(heard, string(m.Get("result")))
 		}
 	}
+	must(c.t, lines.Err())
 	return heard
+}
+
+// answerRequest answers a legacy server's question.
+func (c *client) answerRequest(id protocol.Raw) {
+	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, id, c.nextAnswer())
+	req, err := http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.url, strings.NewReader(body))
+	must(c.t, err)
+	req.Header = c.header.Clone()
+	req.Header.Set("Content-Type", "application/json")
+	wantParts(c.t, c.send(req), "HTTP 202")
 }

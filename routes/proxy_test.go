@@ -101,10 +101,12 @@ func startBackend(f *fixture) []string {
 var (
 	errorID = regexp.MustCompile(`(under id |"id":"|error_id=)([a-z2-7]{10})\b`)
 	address = regexp.MustCompile(`127\.0\.0\.1:\d+`)
+	sealed  = regexp.MustCompile(`"requestState":"[\w-]{40,}"`)
 )
 
 // steady replaces what differs from run to run.
 func steady(text string) string {
+	text = sealed.ReplaceAllString(text, `"requestState":"STATE"`)
 	return address.ReplaceAllString(errorID.ReplaceAllString(text, "${1}ID"), "ADDRESS")
 }
 
