@@ -230,3 +230,56 @@ func TestConsole(t *testing.T) {
 	b.until(element("#trouble") + ".hidden")
 	b.until(`performance.getEntriesByType('resource').every(r => r.name.startsWith(location.origin))`)
 }
+
+const guardedShop = `
+upstreams:
+  shop: {type: http, url: "${{ env.SHOP }}"}
+flows:
+  find_order:
+    params: {id: integer}
+    http: {upstream: shop, path: "/orders/${{ params.id }}"}
+methods:
+  shop/cancel:
+    as_tool: cancel_order
+    params: {id: integer, store: string}
+    steps:
+      - {call: {flow: find_order, params: {id: "${{ params.id }}"}}, as: order}
+    respond: Cancelled a ${{ order.status }} order in ${{ params.store }}.
+tools:
+  opening_hours: {respond: 9 to 5}
+rules:
+  - {match: {upstream: shop}, fixed: {store: north}}
+  - {match: {name: cancel_order}, confirm: The customer will be told.}
+`
+
+func TestConsoleShowsRulesAndFlows(t *testing.T) {
+	p := start(t, guardedShop)
+	b := openBrowser(t)
+	b.do(chromedp.Navigate(p.admin))
+	b.pick("tool", "opening_hours")
+	b.until(`!/Rules|confirm/.test(` + element(".detail") + `.innerText)`)
+	b.pick("method", "shop/cancel")
+	b.see(".detail", "needs confirmation, which a method can't ask for")
+	b.pick("tool", "cancel_order")
+	b.see(".detail", "asks to confirm")
+	b.see(".facts", "Rules", "mcpproxy.yaml:18, mcpproxy.yaml:19")
+	b.until(element("[name=store]") + " === null")
+
+	b.enter("[name=id]", "17")
+	b.click("#run")
+	b.see("#events", "The customer will be told.\n\nRun cancel_order with these arguments?\n  id: 17")
+	b.shoot("confirm")
+	b.click(".accept + button")
+	b.see("#events", "declined", "cancel_order was not run")
+	b.click("#run")
+	b.click(".accept")
+	b.see("#events", "Cancelled a shipped order in north.")
+
+	b.click(`a[href="#calls"]`)
+	b.see("#timeline", "as order", "→ shop")
+	b.shoot("flow")
+	got := b.eval(`[...document.querySelectorAll('#timeline .span')].map(row => row.style.getPropertyValue('--depth') + ' ' + row.querySelector('b').innerText)`)
+	if want := "0 ask,0 call,1 http,2 → shop,0 respond"; got != want {
+		t.Errorf("the timeline has %q, want %q", got, want)
+	}
+}
