@@ -15,9 +15,13 @@ state:
   last_id: 1
   note/1: {id: 1, text: Water the plants}
 
-x-must-exist: &must-exist
-  if: note == nil
-  fail: {code: 404, message: "No note ${{ params.id }}"}
+flows:
+  stored_note:
+    steps:
+      - {state: {get: "note/${{ params.id }}"}, as: note}
+      - if: note == nil
+        fail: {code: 404, message: "No note ${{ params.id }}"}
+    respond: ${{ note }}
 
 methods:
   notes/create:
@@ -38,10 +42,7 @@ methods:
     result: {$ref: "#/schemas/Note"}
     http: {upstream: notes, path: "/notes/${{ params.id }}"}
     mock:
-      steps:
-        - {state: {get: "note/${{ params.id }}"}, as: note}
-        - *must-exist
-      respond: ${{ note }}
+      call: {flow: stored_note, params: "${{ params }}"}
 
   notes/list:
     as_tool: list_notes
@@ -61,8 +62,7 @@ methods:
     http: {upstream: notes, method: PUT, path: "/notes/${{ params.id }}", json: "${{ params }}"}
     mock:
       steps:
-        - {state: {get: "note/${{ params.id }}"}, as: note}
-        - *must-exist
+        - call: {flow: stored_note, params: "${{ params }}"}
         - state: {set: "note/${{ params.id }}", value: "${{ params }}"}
       respond: ${{ params }}
 
