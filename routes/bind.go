@@ -40,12 +40,11 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	if rt.Mocked {
 		ttl = 0
 	}
-	if settings.Pins != nil {
-		settings.Pins.URI = rt.Template
-	}
 	before, after := settings.Hooks(callee, format, rt.nameFor)
+	bodies := append(settings.Bodies(), rt.body)
+	rt.callsUpstream = rt.ExposedBy != "" || slices.ContainsFunc(bodies, func(body *compile.Body) bool { return len(body.Backends) > 0 || body.CallsRoutes })
 	links := []policy.Middleware{
-		noteCallerHeaders(append(settings.Bodies(), rt.body)),
+		noteCallerHeaders(bodies),
 		policy.Allow(rt.allow),
 		policy.Requires(decl.Requires, slices.Concat(settings.Needs(), rt.body.Needs)),
 		policy.RateLimit(decl.RateLimit, rt.rateCounter()),

@@ -52,7 +52,7 @@ type RouteInfo struct {
 	// Failures are its errors, less the timeout and the internal error that any route can give.
 	Failures []compile.Failure
 
-	// Upstreams names those that it calls.
+	// Upstreams names those that it calls, some more than once.
 	Upstreams []string
 	// Forward is set if an MCP upstream supplies the description and schemas that it lacks, and Fixed has the names of
 	// the arguments that it pins.
@@ -80,12 +80,12 @@ func (rt *Route) Info() *RouteInfo {
 	}
 	for _, part := range append(rt.settings.Bodies(), body) {
 		info.Sends = append(info.Sends, slices.DeleteFunc(slices.Clone(part.Sends), func(name string) bool { return slices.Contains(info.Sends, name) })...)
-	}
-	for _, called := range body.Backends {
-		info.Upstreams = append(info.Upstreams, called.Name)
+		for _, called := range part.Backends {
+			info.Upstreams = append(info.Upstreams, called.Name)
+		}
 	}
 	if rt.ExposedBy != "" {
-		info.Upstreams = []string{rt.ExposedBy}
+		info.Upstreams = append(info.Upstreams, rt.ExposedBy)
 	}
 	if rt.Decl == nil {
 		return info

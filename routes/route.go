@@ -42,12 +42,15 @@ type Route struct {
 	// entries are what a template shows in resources/list.
 	entries []protocol.Object
 
-	// settings is what its rules come to: as far as the config says in a Plan, and in full once it is bound.
-	settings *rules.Settings
-	// The rest is set by bind. allow is guard with those of its rules, and described is nil if there are no rules.
-	endpoint  *engine.Endpoint
-	allow     *policy.Guard
+	// described is the route as rules see it, or nil if there are none, and settings what they come to. In a Plan, both go
+	// only by the config.
 	described *rules.Subject
+	settings  *rules.Settings
+	// The rest is set by bind. allow is guard with those of its rules.
+	endpoint *engine.Endpoint
+	allow    *policy.Guard
+	// callsUpstream counts the steps around its body, and the routes that it calls.
+	callsUpstream bool
 	// variants has the route under other sets of rules, for the names that those reach.
 	variants *sync.Map
 	// listed is its entry in one of a table's lists, or nil.
@@ -58,7 +61,7 @@ type Route struct {
 func (rt *Route) IsTemplate() bool { return rt.Template != nil }
 
 // CallsUpstream reports whether a call of the route may reach an upstream.
-func (rt *Route) CallsUpstream() bool { return len(rt.body.Backends) > 0 || rt.ExposedBy != "" }
+func (rt *Route) CallsUpstream() bool { return rt.callsUpstream }
 
 // forwardsTo gives the thing of its own kind that the route passes calls on to, or nil. It inherits that one's entry.
 func (rt *Route) forwardsTo() *backend.Target {

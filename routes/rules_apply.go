@@ -17,7 +17,7 @@ import (
 // subject describes a route to rules. Entry is the route as it is listed, or nil. A mock is what its live body is.
 func (rt *Route) subject(entry protocol.Object) *rules.Subject {
 	body, decl := cmp.Or(rt.live, rt.body, &compile.Body{}), cmp.Or(rt.Decl, &config.Route{})
-	s := &rules.Subject{Kind: rt.Kind, Names: []string{rt.Name}, Extension: decl.Extension, Pack: rt.pack, ReadOnly: true}
+	s := &rules.Subject{Kind: rt.Kind, Names: []string{rt.Name}, Extension: decl.Extension, Template: rt.Template, Pack: rt.pack, ReadOnly: true}
 	for _, part := range append(rt.own.Bodies(), body) {
 		s.Requests = append(s.Requests, part.Requests...)
 		s.ReadOnly = s.ReadOnly && !part.Writes && !part.CallsRoutes && !slices.ContainsFunc(part.Requests, func(req *compile.Request) bool { return req.MayWrite })
@@ -61,6 +61,10 @@ func (rt *Route) paramNames(entry protocol.Object, body *compile.Body) (names []
 func (t *Table) withRules(route *Route, entry protocol.Raw) *Route {
 	if len(t.rules) == 0 && route.own == nil {
 		return route.bindWith(nil, nil)
+	}
+	if t.testedPack == nil && route.described != nil && route.Decl != nil && route.Decl.Listed == nil && cmp.Or(route.live, route.body).Forward == nil {
+		// Its entry adds nothing to what the config says, so the plan has matched it.
+		return route.bindWith(route.settings, route.described)
 	}
 	fields, _ := protocol.ParseObject(entry) // it was written from one
 	subject := route.subject(fields)

@@ -37,7 +37,7 @@ func (c *compiler) rules() {
 	conflicts := map[node.Pos]bool{}
 	for i, route := range plan.Routes {
 		c.Begin(route.pack, route.Kind, route.Name)
-		route.settings = rules.Merge(matched[i], route.own, subjects[i])
+		route.settings, route.described = rules.Merge(matched[i], route.own, subjects[i]), subjects[i]
 		if conflict := route.settings.Conflict; conflict != nil && !conflicts[conflict.Pos] {
 			conflicts[conflict.Pos] = true
 			c.Report(*conflict)
@@ -50,7 +50,7 @@ func (c *compiler) rules() {
 		}
 	}
 	if len(plan.rules) > 0 && !c.Config.Broken && !c.Problems.HasErrors() { // or else a route may be missing
-		c.checkMatches(subjects)
+		c.checkMatches()
 	}
 }
 
@@ -94,12 +94,8 @@ func (c *compiler) checkMethodIsGuarded(tool *Route, forTool, forMethod rules.Se
 
 // checkMatches reports the rules that can apply to nothing. Those that depend on what an MCP upstream lists go in
 // the plan's Unconfirmed.
-func (c *compiler) checkMatches(known []*rules.Subject) {
-	for i, route := range c.plan.Routes {
-		if route.IsTemplate() {
-			known[i].Fits = fitsURIs(uri.Outline(route.Name))
-		}
-	}
+func (c *compiler) checkMatches() {
+	known := withAnyURI(c.plan.Routes)
 	possible := slices.Clone(known)
 	for _, e := range c.plan.exposures {
 		for _, subject := range e.subjects() {
@@ -122,6 +118,19 @@ func (c *compiler) checkMatches(known []*rules.Subject) {
 			c.plan.Unconfirmed = append(c.plan.Unconfirmed, p)
 		}
 	}
+}
+
+// withAnyURI gives the routes as rules see them, with each template standing for all the URIs that it serves.
+func withAnyURI(routes []*Route) (subjects []*rules.Subject) {
+	for _, route := range routes {
+		subject := route.described
+		if route.IsTemplate() {
+			subject = new(*subject)
+			subject.Fits = fitsURIs(uri.Outline(route.Name))
+		}
+		subjects = append(subjects, subject)
+	}
+	return subjects
 }
 
 // fitsURIs gives the rules.Subject.Fits of the URIs that fit some patterns.
@@ -163,14 +172,7 @@ func (t *Table) Unmatched() (problems node.Problems) {
 	if len(t.Unconfirmed) == 0 {
 		return nil
 	}
-	var subjects []*rules.Subject
-	for _, route := range t.index.all {
-		subject := *route.described
-		if route.IsTemplate() {
-			subject.Fits = fitsURIs(uri.Outline(route.Name))
-		}
-		subjects = append(subjects, &subject)
-	}
+	subjects := withAnyURI(t.index.all)
 	for _, e := range t.exposures {
 		for _, subject := range e.subjects() {
 			if subject.Kind != protocol.Tool && subject.Kind != protocol.Prompt {

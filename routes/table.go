@@ -50,12 +50,13 @@ type Table struct {
 	*Plan
 	Identity Identity
 
-	env       *engine.Env
-	observers []Observer
-	mocks     Mocks
-	version   string
-	rules     rules.Set
-	index     *index
+	env        *engine.Env
+	observers  []Observer
+	mocks      Mocks
+	version    string
+	rules      rules.Set
+	testedPack *config.Pack
+	index      *index
 	// hidden is what declared routes keep upstreams from exposing.
 	hidden map[backend.Target]bool
 	// methods and resources serve what MCP upstreams expose by pattern, and do not list.
@@ -84,7 +85,7 @@ type binding struct {
 
 // Bind makes the table that serves a plan.
 func (p *Plan) Bind(deps Deps) *Table {
-	t := (&Table{Plan: p, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions}}).With(deps)
+	t := (&Table{Plan: p, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), testedPack: deps.TestedPack, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions}}).With(deps)
 	b := &binding{Table: t}
 	b.readCatalogs()
 	b.hidden = hiddenBy(p.Routes, func(to backend.Target) bool { return b.offered[to].Object("annotations").True("readOnlyHint") })

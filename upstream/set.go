@@ -44,7 +44,7 @@ type Credentials interface {
 type Set struct {
 	HTTP map[string]HTTPService
 	MCP  map[string]MCPService
-	// The rest is nil in a set of stand-ins, which is neither awaited nor released.
+	// The rest is nil in the set of a config's test, which is neither awaited nor released.
 
 	// AwaitCatalogs returns when each wanted catalogue has been tried once, with or without success, or when ctx ends.
 	AwaitCatalogs func(ctx context.Context)

@@ -102,6 +102,18 @@ func TestJournalShowsMCPExchanges(t *testing.T) {
 	p.api("GET /api/routes", "").want(200, `"name":"greet"`, `"who"`, `"upstreams":["back"]`)
 }
 
+func TestJournalShowsTheExchangesOfHooksAndCalledRoutes(t *testing.T) {
+	back := start(t, `tools: {note: {respond: noted}}`)
+	p := start(t, capturing+`upstreams: {back: {type: mcp, url: "`+back.mcp+`", expose: all}}
+tools:
+  hooked: {respond: ok, after: [{mcp: {upstream: back, tool: note}}]}
+  outer: {call: {tool: note}}`)
+	for _, name := range []string{"hooked", "outer"} {
+		p.call("tools/call", `{"name":"`+name+`"}`)
+		p.api("GET /api/calls?route="+name, "").want(200, `"count":1`, `"upstream":"back","method":"tools/call"`)
+	}
+}
+
 func TestJournalIsBounded(t *testing.T) {
 	p := start(t, capturing+orders)
 	p.call("shop/loop", `{}`)

@@ -23,13 +23,19 @@ func (r *Rule) Unmatched(routes []*Subject) (problems node.Problems) {
 				"%s %q matches no route", item.key, item.text)
 		}
 	}
-	routes = slices.DeleteFunc(routes, func(s *Subject) bool { return !r.Reaches(s) })
-	if problems == nil && len(routes) == 0 {
-		report(r.Decl.Pos(), "all the keys of match must hold for one route, which except does not take out; mcpproxy list shows the routes", "it matches no route")
+	if !slices.ContainsFunc(routes, r.Reaches) {
+		if problems == nil {
+			report(r.Decl.Pos(), "all the keys of match must hold for one route, which except does not take out; mcpproxy list shows the routes", "it matches no route")
+		}
+		return problems
 	}
 	for _, e := range r.Decl.Fixed {
-		if len(routes) > 0 && !slices.ContainsFunc(routes, func(s *Subject) bool { return s.OpenParams && s.Params == nil || slices.Contains(s.Params, e.Key) }) {
-			report(e.Pos, cmp.Or(node.DidYouMean(e.Key, choices("params", routes)), "correct it, or take it out"), "no route that it matches has the param %q", e.Key)
+		has := func(s *Subject) bool {
+			return (s.OpenParams && s.Params == nil || slices.Contains(s.Params, e.Key)) && r.Reaches(s)
+		}
+		if !slices.ContainsFunc(routes, has) {
+			reached := slices.DeleteFunc(slices.Clone(routes), func(s *Subject) bool { return !r.Reaches(s) })
+			report(e.Pos, cmp.Or(node.DidYouMean(e.Key, choices("params", reached)), "correct it, or take it out"), "no route that it matches has the param %q", e.Key)
 		}
 	}
 	return problems

@@ -18,6 +18,8 @@ type Subject struct {
 	// Names are those that it goes by, and URI the one that a resource is read by, or "".
 	Names []string
 	URI   string
+	// Template is set for a resource with variables.
+	Template *uri.Template
 	// Fits, unless nil, reports whether a name that fits a pattern may turn out to be one of its own.
 	Fits      func(pattern string) bool
 	Extension string

@@ -86,7 +86,7 @@ func joinPins(pins []pin, route *Subject) *policy.Pins {
 	if len(pins) == 0 {
 		return nil
 	}
-	joined, names, values := &policy.Pins{}, []string{}, []*expr.Template{}
+	joined, names, values := &policy.Pins{URI: route.Template}, []string{}, []*expr.Template{}
 	for _, p := range pins {
 		names, values = append(names, p.name), append(values, p.value.Template)
 		joined.Reads.Note(p.value.Reads()...)

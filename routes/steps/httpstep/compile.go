@@ -91,6 +91,7 @@ func noteRequests(b *compile.Block, s *step, operations []*config.Operation) {
 		if s.backend != nil && s.backend.Decl.Expose != nil {
 			named.Names = append(named.Names, s.backend.Decl.Expose.Prefix+op.Name)
 		}
+		named.Names = slices.Compact(slices.Sorted(slices.Values(named.Names)))
 		b.Facts.Requests = append(b.Facts.Requests, &named)
 	}
 }
