@@ -13,6 +13,8 @@ type Schemas struct {
 	report *node.Reporter
 	named  Map[*node.Node]
 	set    *schema.Set
+	// builtIn has those that BuiltIn has compiled, by their text.
+	builtIn map[string]*schema.Schema
 }
 
 // NewSchemas compiles the named schemas, which the others may refer to.
@@ -24,7 +26,7 @@ func NewSchemas(named Map[*node.Node], constants *Constants, report *node.Report
 		}
 	}
 	set, problems := schema.NewSet(opts)
-	s := &Schemas{report, named, set}
+	s := &Schemas{report, named, set, map[string]*schema.Schema{}}
 	for _, p := range problems {
 		report.About("schema", p.Schema)
 		s.problem(nil, p)
@@ -70,9 +72,13 @@ func (s *Schemas) Params(n *node.Node) *schema.Schema {
 
 // BuiltIn compiles a schema that is part of the program.
 func (s *Schemas) BuiltIn(source string) *schema.Schema {
+	if known := s.builtIn[source]; known != nil {
+		return known
+	}
 	compiled, problems := s.set.Compile(schema.Source{JSON: protocol.Raw(source)})
 	if len(problems) > 0 {
 		panic("built-in schema: " + problems[0].Message)
 	}
+	s.builtIn[source] = compiled
 	return compiled
 }
