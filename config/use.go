@@ -93,7 +93,11 @@ func (in installer) locate(use *Use, outer *Constants) (file string, ok bool) {
 func (in installer) newPack(use *Use, file string) *Pack {
 	stem := use.Pack.Own(use.Prefix + strings.TrimSuffix(filepath.Base(use.Source), filepath.Ext(use.Source)))
 	pack := &Pack{Name: stem, Prefix: use.Pack.Prefixed(use.Prefix), Use: use}
-	for n := 2; slices.ContainsFunc(in.cfg.Packs, func(other *Pack) bool { return other.Name == pack.Name }); n++ {
+	taken := map[string]bool{}
+	for _, other := range in.cfg.Packs {
+		taken[other.Name] = true
+	}
+	for n := 2; taken[pack.Name]; n++ {
 		pack.Name = fmt.Sprint(stem, "-", n)
 	}
 	constants := &Constants{Data: map[string]any{}, With: map[string]any{}, Sources: in.constants.Sources, settings: in.constants.settings, readable: []string{file}}
@@ -162,13 +166,23 @@ func (in installer) add(pack *Pack) {
 
 // addEntries reports a name that is taken, unless same, which may be nil, says that both declare it alike.
 func addEntries[T any](in installer, pack *Pack, what string, all *Map[T], more Map[T], same func(a, b T) bool) {
+	added := make(map[string]bool, len(more))
 	for _, e := range more {
-		i := slices.IndexFunc(*all, func(other Entry[T]) bool { return other.Key == e.Key })
-		if i < 0 {
+		added[e.Key] = true
+	}
+	taken := map[string]Entry[T]{}
+	for _, e := range *all {
+		if added[e.Key] {
+			taken[e.Key] = e
+		}
+	}
+	for _, e := range more {
+		first, isTaken := taken[e.Key]
+		if !isTaken {
 			*all = append(*all, e)
 			continue
 		}
-		first, hint := (*all)[i], "keep one of them"
+		hint := "keep one of them"
 		if what == "tool" || what == "prompt" {
 			hint = "give the use a prefix"
 		}

@@ -22,6 +22,17 @@ type Input struct {
 // Inputs lists each of them.
 func (t *Template) Inputs() []Input { return t.inputs }
 
+// constantNames gives the names whose values are known at load, and that may be read here.
+func (e *Env) constantNames() []string {
+	switch {
+	case e.With != nil:
+		return []string{"data", "with"}
+	case e.AllowSecrets:
+		return []string{"data", "env", "secrets"}
+	}
+	return []string{"data", "env"}
+}
+
 // constant gives the value of a path from a name that is known at load, and false if root is no such name. Members has
 // where each step is written, and optional says that ?? follows.
 func (c *compiler) constant(root *ast.IdentifierNode, steps []any, members []ast.Node, optional bool) (value any, ok bool) {

@@ -92,12 +92,7 @@ func (c *compiler) reference(node ast.Node, optional bool) (*reference, bool) {
 	case name == "null":
 		c.fail(root, `unknown name "null"; write nil`)
 	default:
-		known := slices.AppendSeq(slices.Concat(c.locals, []string{"data", "env"}), maps.Keys(c.env.Names))
-		if c.env.With != nil {
-			known[len(c.locals)+1] = "with"
-		} else if c.env.AllowSecrets {
-			known = append(known, "secrets")
-		}
+		known := slices.AppendSeq(slices.Concat(c.locals, c.env.constantNames()), maps.Keys(c.env.Names))
 		c.fail(root, "unknown name %q%s", name, c.env.hint(name, known))
 	}
 	return &reference{}, true

@@ -94,22 +94,47 @@ func (b *binding) addEntries() {
 	}
 }
 
-// sameContent reports whether two versions of a template are known to give the same for a URI. That takes a body which
-// only works out a value from the URI's variables, and which is therefore run to see.
-func (t *Table) sameContent(old *Table, address string) bool {
-	read := func(table *Table) (string, bool) {
-		route, variables := table.resource(address)
-		if body := route.body; route.Decl == nil || route.Decl.List == nil || body.Effects || body.Writes || body.Reads.VariesByCaller() && !readsOnlyName(&body.Reads) {
-			return "", false
+// guardListedURIs shows a URI that is read through a template only to those whom that template lets read it.
+func (b *binding) guardListedURIs() {
+	listed := b.index.lists[protocol.MethodListResources].routes
+	for i, route := range listed {
+		served, _ := b.resource(route.Name)
+		if served == nil || !served.IsTemplate() {
+			continue
 		}
-		inv := engine.NewInvocation(table.env, &Request{}, route.endpoint.Callee, address)
-		inv.Input.Value = variables
-		got, err := policy.Chain(route.run(0), policy.Params(route.Params, false))(context.Background(), inv)
-		return route.settings.Hash() + string(got.Fields.Raw()), err == nil
+		entry := *route
+		entry.templatePins = served.settings.Pins
+		if entry.allow != served.allow {
+			entry.allow = entry.allow.And(served.allow)
+		}
+		listed[i] = &entry
 	}
-	now, knownNow := read(t)
-	before, knownBefore := read(old)
-	return knownNow == knownBefore && now == before && (knownNow || now != "")
+}
+
+// sameContent reports whether two versions of a template are known to give the same for a URI.
+func (t *Table) sameContent(old *Table, address string) bool {
+	now, known := t.contentVersion(address)
+	before, knownBefore := old.contentVersion(address)
+	return known && knownBefore && now == before
+}
+
+// contentVersion gives text that changes when the content of a URI does. That is known only for a template with a list,
+// whose body just works out a value from the URI and so is safe to run here.
+func (t *Table) contentVersion(address string) (version string, known bool) {
+	route, variables := t.resource(address)
+	if route.Decl == nil || route.Decl.List == nil || route.own != nil {
+		return "", false
+	}
+	if body := route.body; body.Effects || body.Writes || !readsOnlyName(&body.Reads) {
+		return "", false
+	}
+	inv := engine.NewInvocation(t.env, &Request{}, route.endpoint.Callee, address)
+	inv.Input.Value = variables
+	got, err := policy.Chain(route.run(0), policy.Params(route.Params, false))(context.Background(), inv)
+	if err != nil {
+		return route.settings.Hash() + "failed", true
+	}
+	return route.settings.Hash() + string(got.Fields.Raw()), true
 }
 
 // readsOnlyName reports whether request.name, which is the URI, is all that is read of a request.

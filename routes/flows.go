@@ -14,6 +14,9 @@ import (
 
 // flow gives the flow that a step calls, and compiles it if nothing has called it yet. It gives nil after a problem.
 func (c *compiler) flow(name string, at node.Pos) *compile.Flow {
+	if flow := c.flows[name]; flow != nil {
+		return flow
+	}
 	i := slices.IndexFunc(c.Config.Flows, func(e config.Entry[*config.Flow]) bool { return e.Key == name })
 	if i < 0 {
 		c.Unknown(at, "flow", name, c.Config.Flows.Keys(), "declare it under flows; or, for a route, write call: {tool: NAME} or call: {method: NAME}")
@@ -23,14 +26,13 @@ func (c *compiler) flow(name string, at node.Pos) *compile.Flow {
 		c.Hint(at, "flows call each other in a cycle: "+strings.Join(append(slices.Clone(c.openFlows[start:]), name), " → "), "to do something again, use repeat or each")
 		return nil
 	}
-	if c.flows[name] == nil {
-		caller := c.Subject
-		if flow, origin, called := strings.Cut(caller, ", called by "); called {
-			origin, _, _ = strings.Cut(origin, " through flow ")
-			caller = origin + " through " + flow
-		}
-		c.Aside(func() { c.compileFlow(c.Config.Flows[i], caller) })
+	// Problems name the route that led here and the last flow on the way, however long the chain is.
+	caller := c.Subject
+	if flow, origin, called := strings.Cut(caller, ", called by "); called {
+		origin, _, _ = strings.Cut(origin, " through flow ")
+		caller = origin + " through " + flow
 	}
+	c.Aside(func() { c.compileFlow(c.Config.Flows[i], caller) })
 	return c.flows[name]
 }
 
@@ -66,18 +68,25 @@ func (c *compiler) compileFlow(e config.Entry[*config.Flow], caller string) {
 
 // checkRouteCalls reports the call steps that name a route which can't exist.
 func (c *compiler) checkRouteCalls() {
+	declared := map[routeKey]bool{}
+	for _, route := range c.plan.Routes {
+		declared[routeKey{route.Kind, route.Name}] = true
+	}
 	for _, call := range c.RouteCalls {
+		exists := func(name string) bool {
+			return declared[routeKey{call.Kind, name}] || c.plan.mayExpose(name, call.Kind) != ""
+		}
+		if c.Config.Broken || exists(call.Name) || exists(call.Prefix+call.Name) {
+			continue
+		}
 		var names []string
 		for _, route := range c.plan.Routes {
 			if route.Kind == call.Kind {
 				names = append(names, route.Name)
 			}
 		}
-		exists := func(name string) bool { return slices.Contains(names, name) || c.plan.mayExpose(name, call.Kind) != "" }
-		if !exists(call.Name) && !exists(call.Prefix+call.Name) && !c.Config.Broken {
-			call.Reporter.Unknown(call.Pos, string(call.Kind), call.Name, names, "declare or expose it; what a route of yours stands in front of is not exposed")
-			c.Problems = append(c.Problems, call.Reporter.Problems...)
-		}
+		call.Reporter.Unknown(call.Pos, string(call.Kind), call.Name, names, "declare or expose it; what a route of yours stands in front of is not exposed")
+		c.Problems = append(c.Problems, call.Reporter.Problems...)
 	}
 }
 

@@ -88,7 +88,7 @@ func (l *list) cursor(i int) string {
 }
 
 func (l *list) buildPages() {
-	if slices.ContainsFunc(l.routes, func(route *Route) bool { return route.allow != nil }) {
+	if slices.ContainsFunc(l.routes, func(route *Route) bool { return route.allow != nil || route.templatePins != nil }) {
 		return
 	}
 	everything := func(*Route) bool { return true }
@@ -123,7 +123,7 @@ func (t *Table) page(ctx context.Context, l *list, req *Request) (Result, *proto
 			allowed = route.allow.Allows(ctx, t.env, req)
 			verdicts[route.allow] = allowed
 		}
-		return allowed
+		return allowed && route.templatePins.Check(ctx, t.env, req, route.Name) == nil
 	}
 	raw := req.Params.Get("cursor")
 	if cursor, ok := protocol.Unquote(raw); ok || raw == nil || raw.Kind() == 'n' {

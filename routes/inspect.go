@@ -90,7 +90,7 @@ func (rt *Route) Info() *RouteInfo {
 	if rt.Decl == nil {
 		return info
 	}
-	info.Entry, info.Acts, info.Requires = rt.settledEntry(rt.entry(nil)), rt.Decl.Acts(), slices.Clone(rt.Decl.Requires)
+	info.Entry, info.Acts, info.Requires = rt.publishedEntry(rt.entry(nil)), rt.Decl.Acts(), slices.Clone(rt.Decl.Requires)
 	if pinned := rt.settings.Pinned(); pinned != nil && rt.Params != nil && rt.Kind != protocol.Resource {
 		published := unpinned(protocol.Object{}.With("inputSchema", rt.Params.Published()), pinned)
 		info.Params, _ = schema.CompileForeign(published.Get("inputSchema")) // it is less of one that compiled

@@ -129,12 +129,16 @@ func TestAPackCannotReachOutside(t *testing.T) {
 	}
 }
 
-// answerOf calls a tool of a loaded config.
-func answerOf(t *testing.T, loaded *app.Loaded, memory store.Store, tool string) string {
+func bindLoaded(t *testing.T, loaded *app.Loaded, memory store.Store) *routes.Table {
 	must(t, loaded.Err())
-	table := loaded.Plan.Bind(routes.Deps{Services: engine.Services{
+	return loaded.Plan.Bind(routes.Deps{Services: engine.Services{
 		Upstreams: &upstream.Set{}, Store: memory, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{},
 	}})
+}
+
+// answerOf calls a tool of a loaded config.
+func answerOf(t *testing.T, loaded *app.Loaded, memory store.Store, tool string) string {
+	table := bindLoaded(t, loaded, memory)
 	req := table.Request(protocol.Tool, tool, nil)
 	req.Caller.ID = "ada"
 	result, problem := table.Serve(t.Context(), req)

@@ -55,6 +55,8 @@ type Route struct {
 	variants *sync.Map
 	// listed is its entry in one of a table's lists, or nil.
 	listed protocol.Raw
+	// templatePins is set on an entry of resources/list that is read through a template with fixed variables.
+	templatePins *policy.Pins
 }
 
 // IsTemplate reports whether a route is a resource with variables.

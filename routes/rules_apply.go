@@ -114,9 +114,9 @@ func (t *Table) forName(route *Route, name string) *Route {
 	return variant.(*Route)
 }
 
-// settledEntry gives a route's entry as its settings leave it: without what is pinned, and without an output schema
+// publishedEntry gives a route's entry as its settings leave it: without what is pinned, and without an output schema
 // that a step's result need not fit.
-func (rt *Route) settledEntry(entry protocol.Object) protocol.Object {
+func (rt *Route) publishedEntry(entry protocol.Object) protocol.Object {
 	if rt.loosensResult() {
 		entry = entry.Without("outputSchema")
 	}

@@ -46,7 +46,7 @@ func (c *compiler) rules() {
 			c.checkWaits(route)
 			c.checkOwnPins(route, subjects[i])
 		} else {
-			c.checkMethodIsGuarded(route, matched[i], matched[i-1])
+			c.checkMethodIsGuarded(route, matched[i], matched[i-1]) // a method comes just before its tool
 		}
 	}
 	if len(plan.rules) > 0 && !c.Config.Broken && !c.Problems.HasErrors() { // or else a route may be missing
@@ -100,9 +100,9 @@ func (c *compiler) checkMatches() {
 	for _, e := range c.plan.exposures {
 		for _, subject := range e.subjects() {
 			possible = append(possible, subject)
-			if sure := *subject; sure.Kind == protocol.Tool || sure.Kind == protocol.Prompt {
-				sure.Fits, sure.OpenParams = nil, false
-				subject = &sure
+			if subject.Kind == protocol.Tool || subject.Kind == protocol.Prompt { // only a list tells their names and params
+				subject = new(*subject)
+				subject.Fits, subject.OpenParams = nil, false
 			}
 			known = append(known, subject)
 		}
@@ -159,7 +159,8 @@ func (e *exposedUpstream) subjects() (all []*rules.Subject) {
 		}
 		subject.OpenParams = subject.OpenParams && kind != protocol.Notification
 		all = append(all, subject)
-		if readOnly := *subject; kind == protocol.Tool {
+		if kind == protocol.Tool {
+			readOnly := *subject
 			readOnly.ReadOnly = true
 			all = append(all, &readOnly)
 		}
@@ -183,7 +184,8 @@ func (t *Table) Unmatched() (problems node.Problems) {
 	}
 	for _, rule := range t.rules {
 		for _, p := range rule.Unmatched(subjects) {
-			if p.Warning = true; slices.ContainsFunc(t.Unconfirmed, func(open node.Problem) bool { return open.Pos == p.Pos }) {
+			p.Warning = true
+			if slices.ContainsFunc(t.Unconfirmed, func(open node.Problem) bool { return open.Pos == p.Pos }) {
 				problems = append(problems, p)
 			}
 		}

@@ -2,14 +2,18 @@ package routes_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
 	"mcpproxy/routes"
 )
 
@@ -55,5 +59,28 @@ methods:
 	result, problem := table.Serve(t.Context(), &routes.Request{Method: "t/audited"})
 	if got := string(result.Fields.Raw()); ctx.Err() == nil || got != `{"n":1}` {
 		t.Errorf("got %s and %v, after the client's context ended with %v", got, problem, ctx.Err())
+	}
+}
+
+func TestSleepsOfFlowsThatDoubleDoNotOverflow(t *testing.T) {
+	text := "-- mcpproxy.yaml --\ntools: {a: {call: f0}}\nflows:\n  f80: {steps: [{sleep: 1s}], respond: 1}\n"
+	for i := range 80 {
+		text += fmt.Sprintf("  f%d: {steps: [{call: f%d}], call: f%[2]d}\n", i, i+1)
+	}
+	if got := fmt.Sprint(loadArchive(t, text).Problems); !strings.Contains(got, "but its timeout is 30s") {
+		t.Errorf("got problems %s", got)
+	}
+}
+
+func TestAChangedAfterUpdatesATemplatesEntries(t *testing.T) {
+	bind := func(word string) *routes.Table {
+		return bindLoaded(t, loadArchive(t, `-- mcpproxy.yaml --
+resources:
+  doc://{name}: {list: ["doc://a"], respond: same, after: [{respond: `+word+`}]}
+`), store.NewMemory(time.Now))
+	}
+	change := routes.Change{Method: protocol.NoteResourceUpdated, URI: "doc://a"}
+	if old := bind("old"); !bind("new").Differs(old, change) || bind("old").Differs(old, change) {
+		t.Error("want a notice when after changes, and only then")
 	}
 }

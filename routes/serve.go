@@ -120,7 +120,7 @@ func (t *Table) resource(address string) (*Route, map[string]any) {
 	if route, variables := t.index.declaredResource(address); route != nil {
 		return t.forName(route, address), variables
 	}
-	route := t.resources.find(t.index, address)
+	route := t.throughTemplate(t.resources.find(t.index, address), address)
 	if route != nil && !route.Mocked && protocol.MatchAny(t.mocks, address) {
 		route = t.withRules(mockExposed(route, nil), nil)
 	}

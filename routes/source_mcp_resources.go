@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/rules"
 	"mcpproxy/routes/uri"
 	"mcpproxy/upstream"
 )
@@ -17,6 +18,13 @@ type exposedResources struct {
 	upstreams []*resourcePatterns
 	// declared has the config's own resources.
 	declared map[*Route]uri.Matcher
+	// templates are those that are exposed, in the order listed.
+	templates []exposedTemplate
+}
+
+type exposedTemplate struct {
+	name string
+	fits uri.Matcher
 }
 
 // resourcePatterns is what one upstream exposes of its resources.
@@ -51,6 +59,7 @@ func (b *binding) catalogResources(e *exposedUpstream, catalog *upstream.Catalog
 		p.schemes[scheme(name)] = true
 		if e.exposes(protocol.Resource, name, b.hidden) {
 			listings = append(listings, b.listing(route, entry))
+			b.resources.templates = append(b.resources.templates, exposedTemplate{name, uri.TemplateMatcher(name)})
 		} else if protocol.MatchAny(e.Expose.Exclude, name) {
 			p.withheld = append(p.withheld, uri.TemplateMatcher(name))
 		}
@@ -150,4 +159,28 @@ func (r *exposedResources) find(listed *index, address string) *Route {
 		return nil
 	}
 	return candidates[0].unlisted
+}
+
+// throughTemplate keeps a URI that an upstream lists, or exposes by pattern, from getting round the rules of a template
+// that it fits. It gives the template in place of the route, which may be nil, or nil if only another spelling fits.
+func (t *Table) throughTemplate(route *Route, address string) *Route {
+	if route == nil || route.IsTemplate() || len(t.rules) == 0 {
+		return route
+	}
+	readings, applied := uri.Readings(address), t.forName(route, address).settings.Rules
+	missed := func(rule *rules.Rule) bool { return !slices.Contains(applied, rule) }
+	for _, exposed := range t.resources.templates {
+		template := t.index.find(protocol.Resource, exposed.name)
+		if template == nil || template.ExposedBy != route.ExposedBy || !slices.ContainsFunc(readings, exposed.fits) {
+			continue
+		}
+		if template.settings.Pins == nil && !slices.ContainsFunc(template.settings.Rules, missed) {
+			continue
+		}
+		if _, exact := template.Template.Match(address); exact && !uri.Climbs(address) {
+			return template
+		}
+		return nil
+	}
+	return route
 }

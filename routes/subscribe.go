@@ -15,7 +15,10 @@ func (t *Table) Subscribable(ctx context.Context, req *Request, uri string) *pro
 	if route == nil {
 		return resourceNotFound(uri)
 	}
-	return route.allow.Check(ctx, t.env, req, uri)
+	if problem := route.allow.Check(ctx, t.env, req, uri); problem != nil {
+		return problem
+	}
+	return route.settings.Pins.Check(ctx, t.env, req, uri)
 }
 
 // Differs reports whether a client of an older table needs a notice.

@@ -93,8 +93,10 @@ func (p *Plan) Bind(deps Deps) *Table {
 		b.add(listing)
 	}
 	b.addEntries()
-	for i := 0; deps.ForTests && i < len(p.flows); i++ {
-		t.index.byName[routeKey{protocol.Flow, p.flows[i].Name}] = p.flows[i].withMocks(deps.Mocks).bind()
+	if deps.ForTests {
+		for _, flow := range p.flows {
+			t.index.byName[routeKey{protocol.Flow, flow.Name}] = flow.withMocks(deps.Mocks).bind()
+		}
 	}
 	for _, e := range p.exposures {
 		source := b.catalog
@@ -105,6 +107,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 			b.addExposed(listing)
 		}
 	}
+	b.guardListedURIs()
 	for _, l := range t.index.lists {
 		l.buildPages()
 	}
@@ -119,7 +122,7 @@ func (b *binding) add(listing Listing) {
 	route := b.withRules(listing.Route, listing.Entry)
 	if route.settings.Pins != nil || route.loosensResult() {
 		entry, _ := protocol.ParseObject(listing.Entry) // it was written from one
-		listing.Entry = route.settledEntry(entry).Raw()
+		listing.Entry = route.publishedEntry(entry).Raw()
 	}
 	b.index.add(Listing{route, listing.Entry})
 }

@@ -53,8 +53,6 @@ type Body struct {
 	Effects bool
 	// Waits is how long it is certain to sleep.
 	Waits time.Duration
-	// Incomplete means that it calls a flow which could not be compiled, so that some of this may be missing.
-	Incomplete bool
 	// Responds means that it has a step which gives a result.
 	Responds bool
 	// GivesWhole means that it may respond with a protocol result in place of a value.

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"slices"
+	"time"
 
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/engine"
@@ -38,11 +39,15 @@ func (b *Block) Include(flow *Flow) {
 			b.Reads.Note(path)
 		}
 	}
-	b.Waits += its.Waits
+	b.Waits = min(b.Waits+its.Waits, maxWaits)
 }
 
-// maxNeeds bounds the questions that are checked ahead of a run, where flows each call the next one twice.
-const maxNeeds = 64
+// Where flows each call the next one twice, what is known of them doubles with each. These bound the questions that are
+// checked ahead of a run, and keep the sum of the sleeps from overflowing.
+const (
+	maxNeeds = 64
+	maxWaits = 1_000_000 * time.Hour
+)
 
 // appendNew adds the items that a list lacks.
 func appendNew[T comparable](list, more []T) []T {

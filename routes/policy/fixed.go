@@ -61,7 +61,22 @@ func (p *Pins) apply(ctx context.Context, inv *engine.Invocation) error {
 	return nil
 }
 
+// Check gives the error that reading a URI would get from a resource template's pins, or nil. Pins may be nil.
+func (p *Pins) Check(ctx context.Context, env *engine.Env, req *engine.Request, address string) *protocol.Error {
+	if p == nil {
+		return nil
+	}
+	inv := engine.NewInvocation(env, req, &engine.Callee{Kind: protocol.Resource}, address)
+	if err := p.apply(ctx, inv); err != nil {
+		return inv.Explain(ctx, err).Public
+	}
+	return nil
+}
+
 func (p *Pins) checkURI(inv *engine.Invocation, pinned map[string]any) error {
+	if uri.Climbs(inv.Name) {
+		return &engine.Failure{Public: protocol.Errorf(protocol.CodeForbidden, `%.200s can't be read: ".." could lead out of its fixed part`, inv.Name)}
+	}
 	variables, _ := p.URI.Match(inv.Name)
 	for _, name := range p.Values.Keys() {
 		if want, err := expr.Text(pinned[name]); err != nil || variables[name] != want {

@@ -15,21 +15,21 @@ type Hook struct {
 	Program *engine.Program
 	// Callee is the route's, with the format for what the steps respond with.
 	Callee engine.Callee
-	// Locals gives the names that they read beside the built-in ones. If that is nil, they do not run.
+	// Locals gives the names that they read beside the built-in ones. If it gives nil, steps before the body are skipped.
 	Locals func(context.Context, *engine.Invocation) (map[string]any, error)
 	// Explain, unless nil, adds to the message of a failure.
 	Explain func(name, message string) string
 }
 
-// errRanOut is how a hook ends that did not respond.
-var errRanOut = errors.New("the steps ran out")
+// errNoResponse ends a hook that was skipped or did not respond, so that the call goes on.
+var errNoResponse = errors.New("the steps did not respond")
 
 // NewHook binds steps to a route.
 func NewHook(program *engine.Program, route *engine.Callee, format result.Format) *Hook {
 	h := &Hook{Program: program, Callee: *route}
 	h.Callee.Format = func(ret *engine.Return, name string) (engine.Result, error) {
 		if ret.Implied {
-			return engine.Result{}, errRanOut
+			return engine.Result{}, errNoResponse
 		}
 		return format.Of(ret, name)
 	}
@@ -67,7 +67,7 @@ func Before(hooks []*Hook) Middleware {
 				if err == nil {
 					return got, nil
 				}
-				if !errors.Is(err, errRanOut) {
+				if !errors.Is(err, errNoResponse) {
 					return got, hook.explain(ctx, inv, err)
 				}
 			}
@@ -81,7 +81,7 @@ func (h *Hook) before(ctx context.Context, inv *engine.Invocation) (_ engine.Res
 	if inv.Resumed != nil { // with the locals that it had
 		child.Resumed, child.Answers, inv.Resumed = inv.Resumed, inv.TakeAnswers(), nil
 	} else if child.Locals, err = h.Locals(ctx, inv); child.Locals == nil {
-		return engine.Result{}, cmp.Or(err, errRanOut)
+		return engine.Result{}, cmp.Or(err, errNoResponse)
 	}
 	got, err := engine.Run(ctx, h.Program, child)
 	inv.Refused = child.Refused
@@ -106,7 +106,7 @@ func After(hooks []*Hook, value func(engine.Result) (any, error)) Middleware {
 				other, err := hook.after(ctx, inv, got, value)
 				if err == nil {
 					got = other
-				} else if !errors.Is(err, errRanOut) {
+				} else if !errors.Is(err, errNoResponse) {
 					return engine.Result{}, hook.explain(ctx, inv, err)
 				}
 			}

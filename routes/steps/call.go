@@ -66,7 +66,6 @@ func (s *callStep) compileRoute(b *compile.Block, written *node.Node, isTool boo
 
 func (s *callStep) compileFlow(b *compile.Block, decl *config.CallStep) {
 	if s.flow = b.Flow(decl.Flow, decl.At("flow")); s.flow == nil {
-		b.Facts.Incomplete = true
 		return
 	}
 	b.Include(s.flow)
