@@ -36,6 +36,7 @@ func synonyms(name string) []string {
 		backend service server target : upstream
 		routes handlers : methods
 		imports import : include
+		packs plugins uses : use
 		logging logger : log
 		authentication : auth
 		ssl https : tls
@@ -98,6 +99,8 @@ func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 		return "a method belongs under methods", ""
 	case strings.Contains(name, "/") && d.section() == "methods":
 		return "if this is another method, indent it as far as the one before", ""
+	case s.key("with") != nil:
+		return fmt.Sprintf("a pack's params go under with, as in with: {%s: …}", name), ""
 	case len(names) == 0:
 		return "write " + d.path() + ": " + s.wanted(), ""
 	}

@@ -57,7 +57,11 @@ func (in installer) installPack(use *Use, outer *Constants, files []string) {
 		d.decodeConfig(pack.Config, root)
 	}
 	for _, p := range d.problems {
-		p.Message += pack.Trail()
+		if strings.HasPrefix(p.Pos.File, builtInPrefix) { // the cause is in what it was given, and only that can be edited
+			p.Pos, p.Message = use.At("with"), fmt.Sprintf("pack %q: %s (at %s)%s", use.Source, p.Message, p.Pos, use.Pack.Trail())
+		} else {
+			p.Message += pack.Trail()
+		}
 		in.problems = append(in.problems, p)
 	}
 	if d.problems.HasErrors() || pack.Config.Node == nil {
@@ -185,6 +189,8 @@ func addEntries[T any](in installer, pack *Pack, what string, all *Map[T], more 
 		hint := "keep one of them"
 		if what == "tool" || what == "prompt" {
 			hint = "give the use a prefix"
+		} else if pack.Prefix != "" {
+			hint += "; a prefix goes only before tools and prompts"
 		}
 		where := first.Pos.String()
 		if declared, ok := any(first.Value).(interface{ origin() *Origin }); ok {

@@ -78,3 +78,19 @@ func TestPacksCommand(t *testing.T) {
 	wantJSON(t, []byte(runCLI(t, s, "call", "skills/list").wantExit(t, 0).Stdout),
 		`{"skills":[{"frontmatter":{"name":"refunds"}},{"frontmatter":{"name":"release-notes"}}]}`)
 }
+
+func TestListShowsAPacksFilesAndLogsASlipInARule(t *testing.T) {
+	t.Parallel()
+	origin := startProxy(t, setup{Config: "tools:\n  echo: {params: {message: string}, respond: said}\n"})
+	s := setup{Env: []string{"UP=" + origin.URL}, Files: map[string]string{"docs/secret.md": "no", "docs/open.md": "yes"}, Config: `upstreams:
+  up: {type: mcp, url: "${{ env.UP }}", expose: all}
+use: [{pack: files, with: {dir: docs}}]
+rules:
+  - {match: {name: "file:///secret.md"}, allow: "false"}
+  - {match: {name: echo}, fixed: {mesage: pinned}}
+`}
+	runCLI(t, s, "check").wantExit(t, 0)
+	listed := runCLI(t, s, "list").wantExit(t, 0)
+	wantText(t, squeeze(listed.Stdout), "resource file:///open.md pack files 78 -\n", "resource file:///secret.md pack files 82 mcpproxy.yaml:5\n")
+	wantText(t, listed.Stderr, `has the param \"mesage\"`, `did you mean \"message\"`)
+}

@@ -11,7 +11,6 @@ import (
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
-	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
 	"mcpproxy/routes/template"
@@ -86,10 +85,9 @@ func (b *binding) addEntries() {
 			if b.entries[address] || b.index.find(protocol.Resource, address) != nil {
 				continue
 			}
-			served := b.forName(route, address)
-			b.entries[address], resources.routes = true, append(resources.routes, &Route{
-				Route: compile.Route{Kind: protocol.Resource, Name: address}, allow: served.allow, listed: entry.Raw(),
-			})
+			listed := *b.forName(route, address)
+			listed.Name, listed.Template, listed.listed = address, nil, entry.Raw()
+			b.entries[address], resources.routes = true, append(resources.routes, &listed)
 		}
 	}
 }

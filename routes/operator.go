@@ -24,9 +24,14 @@ func (t *Table) Served() (all []*RouteInfo) {
 	return all
 }
 
-// Patterns describes the methods and resources that MCP upstreams expose without listing them, a pattern each.
-// Their rules are those that reach every such name.
-func (t *Table) Patterns() (all []*RouteInfo) {
+// Others describes what is served with no route of its own: each entry of a template's list, and each pattern of the
+// methods and resources that MCP upstreams expose. A pattern's rules are those that reach every name that fits it.
+func (t *Table) Others() (all []*RouteInfo) {
+	for _, route := range t.index.lists[protocol.MethodListResources].routes {
+		if route.entries != nil {
+			all = append(all, route.Info())
+		}
+	}
 	add := func(route *Route, patterns []string) {
 		for _, pattern := range patterns {
 			info := t.forName(route, pattern).Info()

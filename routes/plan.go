@@ -157,7 +157,16 @@ func (p *Plan) LongestCall() time.Duration {
 	for _, b := range p.backends.All {
 		longest = max(longest, b.Decl.Timeout)
 	}
-	return longest + engine.OnErrorTimeout
+	// Each list of steps around a body has as long again.
+	hooks := 0
+	for _, rule := range p.rules {
+		hooks += len(rule.Bodies())
+	}
+	own := 0
+	for _, route := range p.Routes {
+		own = max(own, len(route.own.Bodies()))
+	}
+	return longest*time.Duration(1+hooks+own) + engine.OnErrorTimeout
 }
 
 // Specs describes the upstreams that the plan needs, for package pool. Masker learns the tokens that they obtain by themselves.

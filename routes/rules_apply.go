@@ -45,7 +45,11 @@ func (rt *Route) paramNames(entry protocol.Object, body *compile.Body) (names []
 	case rt.Kind == protocol.Resource:
 		return rt.Template.Variables(), false
 	case rt.Params != nil:
-		names, closed := rt.Params.FieldNames()
+		fields, closed := rt.Params.OuterFields()
+		names = make([]string, len(fields))
+		for i, f := range fields {
+			names[i] = f.Name
+		}
 		return names, !closed
 	case properties != nil || entry.Get("arguments") != nil || entry != nil && rt.Decl == nil:
 		if rt.Kind == protocol.Prompt {

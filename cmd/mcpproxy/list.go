@@ -53,7 +53,7 @@ func listCommand() *cobra.Command {
 		table := proxy.Table()
 		defer table.Release()
 		listed := []listedRoute{}
-		for _, route := range slices.Concat(table.Served(), table.Patterns()) {
+		for _, route := range slices.Concat(table.Served(), table.Others()) {
 			listed = append(listed, listedRoute{route.Kind, proxy.Mask(route.Name), route.Source(), append([]string{}, route.Rules...), route.EntryBytes})
 		}
 		for _, reason := range table.Unreached() {

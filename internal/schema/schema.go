@@ -76,15 +76,10 @@ func (s *Schema) accepts(v any) bool {
 	return !s.oldDraft && w.accepts(s.root, v)
 }
 
-// FieldNames is Fields for only the names of the outermost ones. They are never nil.
-func (s *Schema) FieldNames() (names []string, closed bool) {
+// OuterFields is Fields without the fields inside them.
+func (s *Schema) OuterFields() (fields []Field, closed bool) {
 	remaining := 1 // which the first field uses up
-	fields, closed := s.root.fields(0, &remaining)
-	names = make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
-	}
-	return names, closed
+	return s.root.fields(0, &remaining)
 }
 
 // HasDefaults reports whether CheckParams can change a value.

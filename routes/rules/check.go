@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 )
 
-// Unmatched reports what in a rule applies to none of the routes: the rule itself, an item of its match, or a fixed
-// param. Each would be a guard that its author believes in and that does nothing.
+// Unmatched reports what in a rule applies to none of the routes: the rule itself, an item of its match, or a param
+// that it fixes or reads. Each would be a guard that its author believes in and that does nothing.
 func (r *Rule) Unmatched(routes []*Subject) (problems node.Problems) {
 	routes = slices.DeleteFunc(slices.Clone(routes), func(s *Subject) bool { return !r.Decl.Pack.Holds(s.Pack) })
 	report := func(at node.Pos, hint, format string, args ...any) {
@@ -29,9 +30,10 @@ func (r *Rule) Unmatched(routes []*Subject) (problems node.Problems) {
 		}
 		return problems
 	}
-	for _, e := range r.Decl.Fixed {
+	chosen := r.Decl.Match != nil && (r.Decl.Match.Name != nil || r.Decl.Match.Kind != nil)
+	for _, e := range r.params() {
 		has := func(s *Subject) bool {
-			return (s.OpenParams && s.Params == nil || slices.Contains(s.Params, e.Key)) && r.Reaches(s)
+			return (s.OpenParams && s.Params == nil && (chosen || !s.Incidental) || slices.Contains(s.Params, e.Key)) && r.Reaches(s)
 		}
 		if !slices.ContainsFunc(routes, has) {
 			reached := slices.DeleteFunc(slices.Clone(routes), func(s *Subject) bool { return !r.Reaches(s) })
@@ -39,6 +41,31 @@ func (r *Rule) Unmatched(routes []*Subject) (problems node.Problems) {
 		}
 	}
 	return problems
+}
+
+// params gives those that the rule fixes, and those that its expressions read by name, each once.
+func (r *Rule) params() config.Map[*node.Node] {
+	var paths [][]string
+	if r.confirm != nil {
+		paths = r.confirm.reads.Paths
+	}
+	for _, body := range r.Bodies() {
+		paths = slices.Concat(paths, body.Reads.Paths)
+	}
+	all := slices.Clone(r.Decl.Fixed)
+	for _, path := range paths {
+		if len(path) < 2 || path[0] != "params" || slices.Contains(all.Keys(), path[1]) {
+			continue
+		}
+		at := r.Decl.Pos()
+		r.Decl.Node.Walk(func(n *node.Node) {
+			if i := strings.Index(n.Text, "params."+path[1]); i >= 0 && at == r.Decl.Pos() {
+				at = n.PosAt(i)
+			}
+		})
+		all = append(all, config.Entry[*node.Node]{Key: path[1], Pos: at})
+	}
+	return all
 }
 
 // item is one pattern in a match, and the match that has only that.

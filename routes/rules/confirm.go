@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,9 @@ type confirmation struct {
 	question *compile.Body
 }
 
+// bareCondition matches an expression that was written as those of allow and if may be.
+var bareCondition = regexp.MustCompile(`^[^$]*\b(params|caller|route|request|client)\.\w[^$]*$`)
+
 // compileConfirm gives nil if nothing, or false, was written.
 func compileConfirm(b *compile.Block, written *node.Node) *confirmation {
 	c := &confirmation{message: b.Compile(written), reads: b.Reads}
@@ -37,6 +41,8 @@ func compileConfirm(b *compile.Block, written *node.Node) *confirmation {
 		return nil
 	case constant && v != true && protocol.TypeName(v) != "string":
 		b.Hint(written.Pos, "confirm must be true, or a message", "write confirm: true")
+	case constant && bareCondition.MatchString(written.Text):
+		b.Hint(written.Pos, "confirm would show this expression as its message, and always ask", "write ${{ "+written.Text+" }}")
 	}
 	question := &config.Question{Method: protocol.MethodElicit, Params: node.Of(map[string]any{
 		"message": "${{ message }}", "requestedSchema": map[string]any{"type": "object", "properties": map[string]any{}},

@@ -29,6 +29,9 @@ type Subject struct {
 	// Params names those that it lists, and OpenParams means that it takes others too.
 	Params     []string
 	OpenParams bool
+	// Incidental means that it stands for methods that an upstream may or may not have beside its tools. Its open params
+	// then excuse only a rule that asks for it by name or kind.
+	Incidental bool
 }
 
 // Matching gives the rules that reach a route.
