@@ -121,7 +121,7 @@ func TestBrokenSkillLeavesTheLastGoodConfig(t *testing.T) {
 		{"---\nname: [refunds\n---\n", "YAML"},
 		{"---\nname: refunds\n---\n", "must have a description"},
 	} {
-		wantText(t, p.expectLog(t, "reload failed", save(broken.text)), refundsSkill, broken.problem, "used at "+configName+":1:")
+		wantText(t, p.expectLog(t, "reload failed", save(broken.text)), refundsSkill, broken.problem, configName+":1:28: pack")
 		c.wantResource(uri, good)
 		wantExactJSON(t, c.call("skills/list", "").Result, string(listed))
 	}
