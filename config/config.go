@@ -43,7 +43,7 @@ type Config struct {
 	Secrets       Map[*Secret]    `key:"secrets" pack:"no" credential:"true" doc:"Name to where a secret is read from."`
 	Auth          *Auth           `key:"auth" pack:"no" credential:"true" doc:"Who may call. \"none\" allows listening beyond loopback without credentials."`
 	Admin         Admin           `key:"admin" pack:"no" doc:"The listener for metrics, the admin API and the console."`
-	Store         *Store          `key:"store" pack:"no" doc:"Where replicas share sessions, state, limits and the cache. Default: this process's memory."`
+	Store         *Store          `key:"store" pack:"no" doc:"Where state is kept: \"memory\", a file, or a Redis that replicas share. Default: a file under the user's state folder."`
 	Log           Log             `key:"log" pack:"no" doc:"The log, which goes to standard error."`
 	Tracing       *Tracing        `key:"tracing" pack:"no" doc:"Send OpenTelemetry traces to a collector."`
 	Tests         []*Test         `key:"tests" doc:"Calls and what must come of them. A config whose tests fail is not served."`

@@ -1,0 +1,21 @@
+package engine
+
+import (
+	"mcpproxy/config"
+	"mcpproxy/internal/store"
+)
+
+// Spaces are the parts of the store that invocations use.
+type Spaces struct{ State, MockState, Cache, Rates, Seals, Keys, Triggers store.Space }
+
+// OpenSpaces gives them under a config's limits. Their names are part of the stored format.
+func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
+	const maxKeys = 1_000_000
+	state, small := store.Bounds{Keys: maxKeys, Bytes: int64(limits.StateBytes)}, store.Bounds{Keys: maxKeys, Bytes: 256 << 20}
+	return Spaces{
+		State: s.Space("state", state), MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
+		Cache:    s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),
+		Triggers: s.Space("triggers", small),
+		Keys:     s.Space("keys", store.Bounds{Keys: 16, Bytes: 4096}),
+	}
+}
