@@ -8,12 +8,16 @@ RUN go mod download
 COPY . .
 ARG VERSION=dev
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/mcpproxy ./cmd/mcpproxy
+RUN mkdir -p -m 0700 /out/state/mcpproxy
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/mcpproxy /usr/local/bin/mcpproxy
 COPY examples/configs /usr/share/mcpproxy/examples
-ENV PATH=/usr/local/bin
+COPY --from=build --chown=65532:65532 /out/state /var/lib
+ENV PATH=/usr/local/bin XDG_STATE_HOME=/var/lib
+# The store's file is here, unless the config names another store. Mount a named volume to keep it for the next container.
+VOLUME /var/lib/mcpproxy
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 # Mount the folder that holds mcpproxy.yaml here. A mount of the file alone misses saves made by rename.

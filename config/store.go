@@ -9,12 +9,15 @@ import (
 	"strings"
 )
 
-// Store is what replicas share.
+// Store says where state is kept: in exactly one of File, Redis and Memory.
 type Store struct {
 	Origin
-	Redis string       `key:"redis" required:"true" doc:"A Redis or Valkey: redis://HOST/DB, redis+sentinel://HOST,HOST/MASTER/DB or redis+cluster://HOST,HOST. With rediss, over TLS."`
-	TLS   *UpstreamTLS `key:"tls" doc:"A private CA, and a client certificate."`
+	File  Path         `key:"file" group:"place" doc:"A SQLite file on a local disk, which is made if it is missing."`
+	Redis string       `key:"redis" group:"place" doc:"A Redis or Valkey: redis://HOST/DB, redis+sentinel://HOST,HOST/MASTER/DB or redis+cluster://HOST,HOST. With rediss, over TLS."`
+	TLS   *UpstreamTLS `key:"tls" doc:"With redis: a private CA, and a client certificate."`
 
+	// Memory is set by "store: memory".
+	Memory bool
 	// Address is what the URL says.
 	Address RedisAddress
 }
@@ -34,12 +37,27 @@ type RedisAddress struct {
 // redisURL sets the hosts apart, since net/url takes only one.
 var redisURL = regexp.MustCompile(`^(rediss?)(\+sentinel|\+cluster)?://([^/?#]*@)?([^/?#]*)(.*)$`)
 
-// check never shows a part of the URL: in one that is malformed, any part may be the password.
+func (*Store) word() string { return "memory" }
+func (s *Store) setWord()   { s.Memory = true }
+
+// IsRedis reports whether a store, which may be nil, is a Redis.
+func (s *Store) IsRedis() bool { return s != nil && s.Redis != "" }
+
 func (s *Store) check(c *checker) {
-	const escape = "percent-encode any of / ? # % and spaces in a password"
-	if !c.given("redis") {
-		return
+	const hint = "write {file: PATH}, {redis: URL} or memory"
+	switch count := c.atMostOne(hint, "file", "redis"); {
+	case count == 0 && !c.hasUnknown:
+		c.missing("file or redis", hint)
+	case c.given("redis"):
+		s.checkRedis(c)
+	case c.given("file") && s.TLS != nil:
+		c.invalid("tls", "", "goes only with redis")
 	}
+}
+
+// checkRedis never shows a part of the URL: in one that is malformed, any part may be the password.
+func (s *Store) checkRedis(c *checker) {
+	const escape = "percent-encode any of / ? # % and spaces in a password"
 	if strings.ContainsAny(s.Redis, "@?") {
 		c.d.constants.Sources.Hide(s.Redis)
 	}

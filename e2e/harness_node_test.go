@@ -37,7 +37,7 @@ func runNode[Output any](t *testing.T, script string, input any) (output Output)
 	defer cancel()
 	cmd := nodeCommand(ctx, t, script)
 	cmd.Stdin = bytes.NewReader(toJSON(input))
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "XDG_STATE_HOME="+t.TempDir())
 	must(t, json.Unmarshal([]byte(runToEnd(t, cmd).wantExit(t, 0).Stdout), &output))
 	return output
 }

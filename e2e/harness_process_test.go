@@ -68,8 +68,8 @@ func (s setup) command(ctx context.Context, t testing.TB, args ...string) *exec.
 	}
 	cmd := exec.CommandContext(ctx, binary, append(args, s.Args...)...)
 	cmd.Dir = string(s.Dir)
-	// The race detector otherwise sleeps for a second at each exit.
-	cmd.Env = append(append(os.Environ(), "GORACE=atexit_sleep_ms=0"), s.Env...)
+	// The race detector otherwise sleeps for a second at each exit. Each process has its own state, unless Env says otherwise.
+	cmd.Env = append(append(os.Environ(), "GORACE=atexit_sleep_ms=0", "XDG_STATE_HOME="+t.TempDir()), s.Env...)
 	return cmd
 }
 

@@ -58,6 +58,10 @@ func buildAndRun(m *testing.M) error {
 	if binary, err = exec.LookPath(filepath.Join(dir, "mcpproxy")); err != nil {
 		return err
 	}
+	// However a test starts mcpproxy, its store file stays out of the home folder.
+	if err := os.Setenv("XDG_STATE_HOME", dir); err != nil {
+		return err
+	}
 	m.Run()
 	return nil
 }

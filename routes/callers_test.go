@@ -23,7 +23,7 @@ tools:
       - {state: {incr: n, shared: true}, as: total}
     respond: ${{ own }} of ${{ total }}
 `), 0o600))
-	running, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{path}}, Local: true, Log: io.Discard})
+	running, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{path}}, Local: true, MemoryStore: true, Log: io.Discard})
 	must(t, err)
 	defer running.Close()
 	table := running.Table()

@@ -68,7 +68,12 @@ func (t *Table) ResetState(ctx context.Context, mock bool) error {
 	if mock {
 		return t.env.Spaces.MockState.ClearAll(ctx)
 	}
-	return t.env.Spaces.State.ClearAll(ctx)
+	for _, space := range t.env.Spaces.LiveState() {
+		if err := space.ClearAll(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Names gives the names of the routes of one kind, exposed ones and method patterns included.

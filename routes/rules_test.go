@@ -48,7 +48,7 @@ methods:
   t/write: {respond: written}
   t/audited: {steps: [{state: {get: audited}, as: n}], respond: {n: "${{ n }}"}}
 `), 0o600))
-	running, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{path}}, Local: true, Log: io.Discard})
+	running, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{path}}, Local: true, MemoryStore: true, Log: io.Discard})
 	must(t, err)
 	defer running.Close()
 	table := running.Table()

@@ -60,7 +60,7 @@ func (f *fixture) part(name string) *txtar.File {
 }
 
 func (f *fixture) source(name string, environ ...string) app.Source {
-	return app.Source{Files: []string{filepath.Join(f.dir, name)}, Environ: append(environ, "SECRET="+secret)}
+	return app.Source{Files: []string{filepath.Join(f.dir, name)}, Environ: append(environ, "SECRET="+secret, "XDG_STATE_HOME="+f.dir)}
 }
 
 func (f *fixture) relative(text string) string {

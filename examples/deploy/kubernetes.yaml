@@ -65,6 +65,8 @@ spec:
           volumeMounts:
             # With no subPath, a change to the ConfigMap reaches the pod and reloads it.
             - {name: config, mountPath: /etc/mcpproxy, readOnly: true}
+            # Unused while the store is Redis. Without that, state is here, and lasts as long as the pod.
+            - {name: state, mountPath: /var/lib/mcpproxy}
           readinessProbe:
             httpGet: {path: /readyz, port: mcp}
             periodSeconds: 2
@@ -86,6 +88,8 @@ spec:
       volumes:
         - name: config
           configMap: {name: mcpproxy}
+        - name: state
+          emptyDir: {}
 ---
 apiVersion: v1
 kind: Service

@@ -87,7 +87,7 @@ func start(t testing.TB, text string, mocks ...string) *proxy {
 	p := &proxy{t: t, path: filepath.Join(t.TempDir(), "mcpproxy.yaml"), client: &http.Client{Transport: &http.Transport{}}}
 	p.save(text)
 	source := app.Source{
-		Files: []string{p.path}, Mocks: mocks, Environ: []string{"SHOP=" + shop(t), "SECRET=" + shopSecret},
+		Files: []string{p.path}, Mocks: mocks, Environ: []string{"SHOP=" + shop(t), "SECRET=" + shopSecret, "XDG_STATE_HOME=" + t.TempDir()},
 		Flags: []config.Override{{Path: []string{"server", "listen"}, Value: "127.0.0.1:0"}, {Path: []string{"admin", "listen"}, Value: "127.0.0.1:0"}},
 	}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -54,11 +54,13 @@ type Options struct {
 
 // App is a running proxy. Two can share a process.
 type App struct {
-	opts      Options
-	logs      *logs
-	masker    mask.Masker
-	keyrings  credentials.Keyrings
-	store     store.Store
+	opts     Options
+	logs     *logs
+	masker   mask.Masker
+	keyrings credentials.Keyrings
+	store    store.Store
+	// sqlite is the store, if that may have a file, and otherwise nil.
+	sqlite    *store.SQLite
 	pool      *pool.Pool
 	tables    routes.Current
 	server    *server.Server
@@ -105,7 +107,9 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		return nil, err
 	}
 	a.logs = newLogs(a.started.Plan.Config.Log, opts.Log, &a.masker)
-	a.store = a.openStore()
+	a.setLogLevel(a.started.Plan.Config.Log.Level)
+	a.store = a.newStore()
+	a.sqlite, _ = a.store.(*store.SQLite)
 	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: a.onCatalog, OnNotice: a.relayNotice})
 	a.server = server.New(server.Options{
 		Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
@@ -157,6 +161,9 @@ func (a *App) load(ctx context.Context) *Loaded {
 
 // apply serves a config in place of the present one.
 func (a *App) apply(ctx context.Context, loaded *Loaded, wait time.Duration) error {
+	if err := a.openStoreFile(loaded.Plan); err != nil {
+		return err
+	}
 	acquire := a.opts.Upstreams
 	if acquire == nil {
 		acquire = a.pool.Acquire
@@ -171,10 +178,7 @@ func (a *App) apply(ctx context.Context, loaded *Loaded, wait time.Duration) err
 
 	cfg := loaded.Plan.Config
 	a.keyrings.Keep(cfg.Upstreams.Keys())
-	a.logs.setLevel(cfg.Log.Level)
-	if a.opts.Quiet && cfg.Log.Level == "info" {
-		a.logs.setLevel("warn")
-	}
+	a.setLogLevel(cfg.Log.Level)
 	if report := loaded.Report(); report != "" {
 		a.logs.Warn("the config has warnings", zap.String("problems", report))
 	}
@@ -184,6 +188,13 @@ func (a *App) apply(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	a.grace.Store(max(a.grace.Load(), int64(loaded.Plan.LongestCall())))
 	a.rebuild(&generation{Loaded: loaded, upstreams: upstreams})
 	return nil
+}
+
+func (a *App) setLogLevel(level string) {
+	if a.opts.Quiet && level == "info" {
+		level = "warn"
+	}
+	a.logs.setLevel(level)
 }
 
 // rebuild makes a table from a config and its upstreams' present catalogues, swaps it in, and tells subscribers.

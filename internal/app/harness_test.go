@@ -55,7 +55,7 @@ func start(t testing.TB, text string, keepAlive time.Duration) *proxy {
 func startFrom(t testing.TB, text string, keepAlive time.Duration, flags []config.Override) *proxy {
 	p := &proxy{t: t, path: filepath.Join(t.TempDir(), "mcpproxy.yaml"), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
 	p.save(text)
-	source := Source{Files: []string{p.path}, Flags: flags}
+	source := Source{Files: []string{p.path}, Flags: flags, Environ: []string{"XDG_STATE_HOME=" + t.TempDir()}}
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
 	var err error

@@ -114,7 +114,7 @@ func (l *Loaded) refuse(at node.Pos, message, hint string) {
 
 // checkStoreName warns of the default server.name, which is all that keeps two deployments apart in one Redis.
 func (l *Loaded) checkStoreName(cfg *config.Config) {
-	if cfg.Store != nil && !cfg.Server.Has("name") {
+	if cfg.Store.IsRedis() && !cfg.Server.Has("name") {
 		l.Problems.Warnf(cfg.Store.Pos(), "set server.name, the same on each replica",
 			"server.name is not set, so every other unnamed proxy on this Redis shares this one's sessions, state and cache")
 	}

@@ -116,7 +116,7 @@ func (a *App) needRestart(now *config.Config) (names []string) {
 	check("admin.listen", now.Admin.Listen != first.Admin.Listen)
 	check("tracing", !sameTracing(now.Tracing, first.Tracing))
 	check("store", !reflect.DeepEqual(storeSettings(now), storeSettings(first)))
-	check("server.name", first.Store != nil && now.Server.Name != first.Server.Name)
+	check("server.name", first.Store.IsRedis() && now.Server.Name != first.Server.Name)
 	check("log.format", now.Log.Format != first.Log.Format)
 	return names
 }

@@ -9,30 +9,36 @@ import (
 	"mcpproxy/upstream/rest"
 )
 
-// redisSettings is a config's store without its positions, so that two can be compared.
-type redisSettings struct {
+// storeChoice is a config's store without its positions, so that two can be compared.
+type storeChoice struct {
+	memory bool
+	// file is empty for the default one.
+	file string
 	config.RedisAddress
 	ca, cert, key string
 }
 
-func storeSettings(cfg *config.Config) (s redisSettings) {
+func storeSettings(cfg *config.Config) (s storeChoice) {
 	if cfg.Store == nil {
 		return s
 	}
 	if pem := cfg.Store.TLS; pem != nil {
 		s.ca, s.cert, s.key = string(pem.CA.Data), string(pem.Cert.Data), string(pem.Key.Data)
 	}
-	s.RedisAddress = cfg.Store.Address
+	s.memory, s.file, s.RedisAddress = cfg.Store.Memory, string(cfg.Store.File), cfg.Store.Address
 	return s
 }
 
-// openStore succeeds whether or not the store can be reached.
-func (a *App) openStore() store.Store {
+// newStore reaches no Redis and opens no file.
+func (a *App) newStore() store.Store {
 	cfg := a.started.Plan.Config
-	if cfg.Store == nil || a.opts.MemoryStore {
+	s := storeSettings(cfg)
+	if s.memory || a.opts.MemoryStore {
 		return store.NewMemory(time.Now)
 	}
-	s := storeSettings(cfg)
+	if !cfg.Store.IsRedis() {
+		return store.NewSQLite(store.SQLiteOptions{Logger: a.logs.Logger})
+	}
 	opts := store.RedisOptions{
 		Name: cfg.Server.Name, Addrs: s.Hosts, Master: s.Master, Cluster: s.Cluster, DB: s.DB, Logger: a.logs.Logger,
 		Username: s.Username, Password: s.Password, SentinelUsername: s.SentinelUsername, SentinelPassword: s.SentinelPassword,

@@ -42,7 +42,7 @@ func TestAPacksFailingTestNamesItsUse(t *testing.T) {
 
 func TestAMockedRouteCannotCallALiveOne(t *testing.T) {
 	source := app.Source{Files: []string{"testdata/flows.yaml"}, Mocks: routes.Mocks{"by_tool"}}
-	running, err := app.Start(t.Context(), app.Options{Source: source, Local: true, Log: io.Discard})
+	running, err := app.Start(t.Context(), app.Options{Source: source, Local: true, MemoryStore: true, Log: io.Discard})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,7 +31,7 @@ type contractCase struct {
 const ttl = 2 * time.Second
 
 var (
-	roomy   = store.Bounds{Keys: 1000, Bytes: 1 << 20}
+	roomy   = store.Bounds{Keys: 1000, Bytes: 1 << 20, Durable: true}
 	a, b, c = store.Key{Group: "g", Name: "a"}, store.Key{Group: "g", Name: "b"}, store.Key{Group: "h", Name: "a"}
 )
 
@@ -39,7 +39,7 @@ var (
 func testContract(t *testing.T, open func(*testing.T) subject) {
 	for name, clause := range map[string]func(contractCase){
 		"keys": keys, "groups": groups, "expiry": expiry, "swap": swap, "incr": incr,
-		"atomicity": atomicity, "bounds": bounds, "eviction": eviction, "topics": topics,
+		"atomicity": atomicity, "bounds": bounds, "eviction": eviction, "topics": topics, "watches": watches,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -52,6 +52,7 @@ func testContract(t *testing.T, open func(*testing.T) subject) {
 }
 
 func (x contractCase) in(name string, limits store.Bounds) contractCase {
+	limits.Durable = true
 	return contractCase{x.T, x.subject, x.Store.Space(name, limits)}
 }
 

@@ -22,8 +22,9 @@ type memorySpace struct {
 	keys   atomic.Int64
 	bytes  atomic.Int64
 	// swept is when a full space last looked for expired keys, in Unix nanoseconds.
-	swept  atomic.Int64
-	shards [16]shard
+	swept    atomic.Int64
+	shards   [16]shard
+	watchers watchers
 }
 
 type shard struct {
@@ -81,6 +82,13 @@ func (s *memorySpace) update(key Key, change func(old item, now time.Time) (item
 			return err
 		}
 	}
+}
+
+// write is update for an operation that watchers hear of.
+func (s *memorySpace) write(key Key, change func(old item, now time.Time) (item, error)) error {
+	err := s.update(key, change)
+	s.watchers.wakeKey(key)
+	return err
 }
 
 // put stores or deletes an item and keeps the counts. The shard is locked.
@@ -173,11 +181,11 @@ func (s *memorySpace) Touch(_ context.Context, key Key, ttl time.Duration) (valu
 }
 
 func (s *memorySpace) Set(_ context.Context, key Key, value []byte, ttl time.Duration) error {
-	return s.update(key, func(_ item, now time.Time) (item, error) { return item{value, expiry(now, ttl)}, nil })
+	return s.write(key, func(_ item, now time.Time) (item, error) { return item{value, expiry(now, ttl)}, nil })
 }
 
 func (s *memorySpace) Swap(_ context.Context, key Key, want, value []byte, ttl time.Duration) (swapped bool, err error) {
-	err = s.update(key, func(old item, now time.Time) (item, error) {
+	err = s.write(key, func(old item, now time.Time) (item, error) {
 		if swapped = bytes.Equal(old.value, want); !swapped {
 			return old, nil
 		}
@@ -187,7 +195,7 @@ func (s *memorySpace) Swap(_ context.Context, key Key, want, value []byte, ttl t
 }
 
 func (s *memorySpace) Incr(_ context.Context, key Key, start int, ttl time.Duration) (n int, left time.Duration, err error) {
-	err = s.update(key, func(old item, now time.Time) (_ item, err error) {
+	err = s.write(key, func(old item, now time.Time) (_ item, err error) {
 		if old.value == nil {
 			n, old.expires = start, expiry(now, ttl)
 		} else {
@@ -203,7 +211,7 @@ func (s *memorySpace) Incr(_ context.Context, key Key, start int, ttl time.Durat
 }
 
 func (s *memorySpace) Delete(_ context.Context, key Key) error {
-	return s.update(key, func(item, time.Time) (item, error) { return item{}, nil })
+	return s.write(key, func(item, time.Time) (item, error) { return item{}, nil })
 }
 
 func (s *memorySpace) List(_ context.Context, group, prefix string) ([]Entry, error) {
@@ -226,14 +234,20 @@ func (s *memorySpace) List(_ context.Context, group, prefix string) ([]Entry, er
 
 func (s *memorySpace) Clear(_ context.Context, group string) error {
 	sh := s.lock(group)
-	defer sh.mu.Unlock()
 	s.dropFrom(sh, group, func(item) bool { return true })
+	sh.mu.Unlock()
+	s.watchers.wake(groupChanged(group))
 	return nil
 }
 
 func (s *memorySpace) ClearAll(context.Context) error {
 	s.deleteMatching(func(item) bool { return true })
+	s.watchers.wake(everyKeyChanged)
 	return nil
+}
+
+func (s *memorySpace) Watch(_ context.Context, key Key, changed func()) (stop func(), err error) {
+	return s.watchers.add(key, changed), nil
 }
 
 func (s *memorySpace) Len(context.Context) (int, error) { return int(s.keys.Load()), nil }

@@ -17,7 +17,6 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 )
 
 const (
@@ -88,9 +87,7 @@ func NewRedis(opts RedisOptions) *Redis {
 	r := &Redis{
 		client: newClient(opts), name: url.QueryEscape(opts.Name), db: opts.DB, sharded: opts.Cluster, origin: rand.Text(),
 		local: NewMemory(time.Now), spaces: map[string]*redisSpace{},
-		log: opts.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-			return zapcore.NewSamplerWithOptions(core, time.Minute, 5, 0)
-		})),
+		log: sampled(opts.Logger),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.publishing = r.newCircuit(func(ctx context.Context) error { return r.publish(ctx, "probe", nil) })
@@ -135,6 +132,7 @@ func (r *Redis) Space(name string, bounds Bounds) Space {
 		// The braces put a space's keys in one slot of a cluster, as its script needs.
 		prefix := fmt.Sprintf("mcpproxy:%d:{%s:%s}:", format, r.name, url.QueryEscape(name))
 		space = &redisSpace{store: r, values: prefix + "values", names: prefix + "names", expiries: prefix + "expiries"}
+		space.changes = fmt.Sprintf("%schanges:%d", prefix, r.db)
 		space.bounds.Store(&bounds) // before its first sweep
 		space.circuit = r.newCircuit(space.sweep)
 		r.spaces[name] = space
@@ -176,7 +174,13 @@ func (r *Redis) Subscribe(topic string, receive func([]byte)) (stop func()) {
 	stopLocal := r.local.Subscribe(topic, receive)
 	ctx, cancel := context.WithCancel(r.ctx)
 	attempted := make(chan struct{})
-	r.tasks.Go(func() { r.keepListening(ctx, topic, receive, sync.OnceFunc(func() { close(attempted) })) })
+	noteAttempt := sync.OnceFunc(func() { close(attempted) })
+	fromOthers := func(payload string) {
+		if origin, message, _ := strings.Cut(payload, " "); origin != r.origin {
+			receive([]byte(message))
+		}
+	}
+	r.tasks.Go(func() { r.keepListening(ctx, r.channel(topic), fromOthers, func(bool) { noteAttempt() }) })
 	select {
 	case <-attempted:
 	case <-time.After(redisTimeout / 2):
@@ -184,22 +188,22 @@ func (r *Redis) Subscribe(topic string, receive func([]byte)) (stop func()) {
 	return func() { stopLocal(); cancel() }
 }
 
-// keepListening hears the other replicas until ctx ends. It calls attempted when an attempt has succeeded or failed.
-func (r *Redis) keepListening(ctx context.Context, topic string, receive func([]byte), attempted func()) {
+// keepListening hears a channel until ctx ends. It calls attempted when an attempt has succeeded or failed.
+func (r *Redis) keepListening(ctx context.Context, channel string, receive func(string), attempted func(subscribed bool)) {
 	broken := false
 	confirmed := func() {
 		if broken {
 			broken = false
 			r.noteRecovery(true)
 		}
-		attempted()
+		attempted(true)
 	}
 	for again := true; again; again = waitToRetry(ctx) {
-		if err := r.listen(ctx, topic, receive, confirmed); ctx.Err() == nil {
+		if err := r.listen(ctx, channel, receive, confirmed); ctx.Err() == nil {
 			r.noteOutage(err, !broken)
 			broken = true
 		}
-		attempted()
+		attempted(false)
 	}
 	if broken {
 		r.noteRecovery(false)
@@ -207,7 +211,7 @@ func (r *Redis) keepListening(ctx context.Context, topic string, receive func([]
 }
 
 // listen lasts as long as one connection. A silent one is pinged, and given up if it stays silent.
-func (r *Redis) listen(ctx context.Context, topic string, receive func([]byte), confirmed func()) error {
+func (r *Redis) listen(ctx context.Context, channel string, receive func(string), confirmed func()) error {
 	conn := r.client.Subscribe(ctx)
 	closeConn := func() { _ = conn.Close() } // a second close is the only failure
 	defer closeConn()
@@ -216,7 +220,7 @@ func (r *Redis) listen(ctx context.Context, topic string, receive func([]byte), 
 	if r.sharded {
 		subscribe = conn.SSubscribe
 	}
-	err := subscribe(ctx, r.channel(topic))
+	err := subscribe(ctx, channel)
 	for awaitingReply := true; err == nil; {
 		var got any
 		got, err = conn.ReceiveTimeout(ctx, redisTimeout)
@@ -231,8 +235,8 @@ func (r *Redis) listen(ctx context.Context, topic string, receive func([]byte), 
 			}
 			confirmed()
 		case *redis.Message:
-			if origin, message, _ := strings.Cut(got.Payload, " "); origin != r.origin && ctx.Err() == nil {
-				receive([]byte(message))
+			if ctx.Err() == nil {
+				receive(got.Payload)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,11 @@ type redisSpace struct {
 	values, names, expiries string
 	bounds                  atomic.Pointer[Bounds]
 	circuit                 *circuit
+
+	// changes is the channel on which spaceScript tells of writes. The first watch subscribes to it, for good.
+	changes   string
+	subscribe sync.Once
+	watchers  watchers
 }
 
 // sweep drops expired entries for a short while. Writes drop them too, and the next sweep goes on.
@@ -35,7 +41,7 @@ func (s *redisSpace) sweep(ctx context.Context) error {
 
 func (s *redisSpace) eval(ctx context.Context, operation string, args ...any) ([]string, error) {
 	bounds := s.bounds.Load()
-	command := append([]any{"evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries, operation, bounds.Keys, bounds.Bytes, bounds.Evict}, args...)
+	command := append([]any{"evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries, operation, bounds.Keys, bounds.Bytes, bounds.Evict, s.changes, s.store.sharded}, args...)
 	reply, err := s.store.send(ctx, command...).StringSlice()
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		command[0], command[1] = "eval", spaceScript
@@ -63,26 +69,10 @@ func (s *redisSpace) run(operation string, args ...any) (reply []string, err err
 	return reply[1:], nil
 }
 
-// field starts with the group's length, so that no group and name can pass for another pair.
-func field(key Key) string { return strconv.Itoa(len(key.Group)) + ":" + key.Group + key.Name }
-
-// fieldRange gives the range, as ZRANGEBYLEX takes it, of a group's fields whose names have a prefix.
+// fieldRange is fieldsWith as ZRANGEBYLEX takes it.
 func fieldRange(group, prefix string) (from, to string) {
-	first := field(Key{group, prefix})
-	past := []byte(first)
-	for past[len(past)-1] == 0xff {
-		past = past[:len(past)-1]
-	}
-	past[len(past)-1]++
-	return "[" + first, "(" + string(past)
-}
-
-// millis rounds up, since zero means for ever.
-func millis(ttl time.Duration) int64 {
-	if ttl%time.Millisecond > 0 {
-		return ttl.Milliseconds() + 1
-	}
-	return ttl.Milliseconds()
+	first, past := fieldsWith(group, prefix)
+	return "[" + string(first), "(" + string(past)
 }
 
 func valueOf(reply []string, err error) ([]byte, error) {
@@ -137,13 +127,28 @@ func (s *redisSpace) List(_ context.Context, group, prefix string) ([]Entry, err
 
 func (s *redisSpace) Clear(_ context.Context, group string) error {
 	from, to := fieldRange(group, "")
-	_, err := s.run("clear", from, to)
+	_, err := s.run("clear", from, to, string(groupChanged(group)))
 	return err
 }
 
 func (s *redisSpace) ClearAll(context.Context) error {
 	_, err := s.run("clear_all")
 	return err
+}
+
+func (s *redisSpace) Watch(_ context.Context, key Key, changed func()) (stop func(), err error) {
+	stop = s.watchers.add(key, changed)
+	s.subscribe.Do(func() {
+		r := s.store
+		r.tasks.Go(func() {
+			r.keepListening(r.ctx, s.changes, func(message string) { s.watchers.wake(change(message)) }, func(subscribed bool) {
+				if subscribed { // any key may have been written while nothing listened
+					s.watchers.wake(everyKeyChanged)
+				}
+			})
+		})
+	})
+	return stop, nil
 }
 
 func (s *redisSpace) Len(context.Context) (int, error) {

@@ -5,6 +5,7 @@
 -- The reply is a list that starts with "ok", "full", "too-many" or "not-integer".
 local values, names, expiries = KEYS[1], KEYS[2], KEYS[3]
 local operation, max_keys, max_bytes, evicts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
+local changes, sharded = ARGV[5], ARGV[6] == '1'
 
 -- The most entries that one step drops, so that other clients are not kept waiting.
 local batch = 500
@@ -39,6 +40,13 @@ local function reap(count)
   return drop(redis.call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, count))
 end
 
+-- Tells the replicas that watch this space, if there are any, of a change: "=" and a field, or "^" and the start of many.
+-- A user who may not use channels can still write.
+local function announce(change)
+  local listeners = redis.pcall('PUBSUB', sharded and 'SHARDNUMSUB' or 'NUMSUB', changes)
+  if listeners[2] ~= 0 then redis.pcall(sharded and 'SPUBLISH' or 'PUBLISH', changes, change) end
+end
+
 local function deadline(ttl)
   return ttl == '0' and 'inf' or now + ttl
 end
@@ -67,6 +75,7 @@ local function write(field, value, expires)
       redis.call('ZADD', names, 0, field)
       redis.call('ZADD', expiries, expires, field)
       changed = true
+      announce('=' .. field)
       return true
     end
     -- What is closest to expiring is evicted first, and nothing for a value that would take half the space.
@@ -115,6 +124,7 @@ end
 
 function operations.delete(field)
   drop({field})
+  announce('=' .. field)
   return {'ok'}
 end
 
@@ -136,13 +146,15 @@ function operations.list(from, to, most, most_bytes)
   return reply
 end
 
-function operations.clear(from, to)
+function operations.clear(from, to, change)
   while drop(redis.call('ZRANGEBYLEX', names, from, to, 'LIMIT', 0, batch)) > 0 do end
+  announce(change)
   return {'ok'}
 end
 
 function operations.clear_all()
   redis.call('UNLINK', values, names, expiries)
+  announce('^')
   return {'ok'}
 end
 
@@ -156,7 +168,7 @@ function operations.sweep()
   return {'ok', reap(batch) == batch and 'more' or ''}
 end
 
-local reply = operations[operation](unpack(ARGV, 5))
+local reply = operations[operation](unpack(ARGV, 7))
 
 -- The three keys expire with their last entry, so nothing stays when no replica is left to sweep.
 if changed then

@@ -94,6 +94,7 @@ func replicas(t *testing.T, opts store.RedisOptions) {
 	one.set(a, "1", 0)
 	two.holds(a, "1")
 	stranger.holds(a, "")
+	watchesAcross(one, two)
 
 	far, unrelated := two.hearing(), stranger.hearing()
 	one.reaches(far, "ready")

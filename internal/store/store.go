@@ -45,12 +45,14 @@ type Store interface {
 	Close() error
 }
 
-// Bounds limits a space.
+// Bounds limits a space, and says how long it lasts.
 type Bounds struct {
 	Keys  int
 	Bytes int64
 	// Evict drops other keys to make room, where a write would otherwise get ErrFull.
 	Evict bool
+	// Durable keeps the space in the file of a SQLite store, where it outlives the process. Other stores ignore it.
+	Durable bool
 }
 
 // Key names a value. Keys of one group can be listed and cleared together.
@@ -82,6 +84,9 @@ type Space interface {
 	Clear(ctx context.Context, group string) error
 	// ClearAll deletes every group.
 	ClearAll(ctx context.Context) error
+	// Watch calls changed after each write to a key by any replica, and perhaps at other times, until stop is called.
+	// A write that comes after Watch has returned is never missed; expiry is no write. Changed must not block or use the store.
+	Watch(ctx context.Context, key Key, changed func()) (stop func(), err error)
 	// Len counts the keys, some of which may have just expired.
 	Len(ctx context.Context) (int, error)
 }

@@ -47,6 +47,8 @@ type Body struct {
 	Failures []Failure
 	// Asks and Writes say that running it again is not the same as remembering its result.
 	Asks, Writes bool
+	// UsesState means that it has a state step.
+	UsesState bool
 	// CallsRoutes means that it calls other routes, of which nothing is known here.
 	CallsRoutes bool
 	// Effects means that it does more than work out a value.

@@ -30,6 +30,7 @@ func (b *Block) Include(flow *Flow) {
 	own.BlindWrites, own.Sends, own.Failures = appendNew(own.BlindWrites, its.BlindWrites), appendNew(own.Sends, its.Sends), appendNew(own.Failures, its.Failures)
 	own.Asks, own.Writes, own.CallsRoutes = own.Asks || its.Asks, own.Writes || its.Writes, own.CallsRoutes || its.CallsRoutes
 	own.NeedsMock, own.Undocumented = own.NeedsMock || flow.BlankMock, own.Undocumented || flow.BlankMock
+	own.UsesState = own.UsesState || its.UsesState
 	own.Called = append(own.Called, flow.Hash...)
 	if b.Decl.If == nil && len(own.Needs) < maxNeeds {
 		own.Needs = append(own.Needs, its.Needs...)

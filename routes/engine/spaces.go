@@ -6,16 +6,35 @@ import (
 )
 
 // Spaces are the parts of the store that invocations use.
-type Spaces struct{ State, MockState, Cache, Rates, Seals, Keys, Triggers store.Space }
+type Spaces struct {
+	State, MockState, Cache, Rates, Seals, Keys, Triggers store.Space
+	// Turns has how far each replay has got. It is State itself, unless the store keeps that in a file.
+	Turns store.Space
+}
 
 // OpenSpaces gives them under a config's limits. Their names are part of the stored format.
+// A durable one is in the store's file only for a config of which Plan.NeedsDurableStore says so.
 func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
 	const maxKeys = 1_000_000
 	state, small := store.Bounds{Keys: maxKeys, Bytes: int64(limits.StateBytes)}, store.Bounds{Keys: maxKeys, Bytes: 256 << 20}
 	return Spaces{
-		State: s.Space("state", state), MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
+		State: s.Space("state", durable(state)), Turns: s.Space("state", state),
+		MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
 		Cache:    s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),
-		Triggers: s.Space("triggers", small),
+		Triggers: s.Space("triggers", durable(small)),
 		Keys:     s.Space("keys", store.Bounds{Keys: 16, Bytes: 4096}),
 	}
+}
+
+func durable(bounds store.Bounds) store.Bounds {
+	bounds.Durable = true
+	return bounds
+}
+
+// LiveState gives the spaces that a reset of live state must clear.
+func (s Spaces) LiveState() []store.Space {
+	if s.Turns == s.State {
+		return []store.Space{s.State}
+	}
+	return []store.Space{s.State, s.Turns}
 }

@@ -134,7 +134,11 @@ func (call *recordedCall) play(r *engine.Runner) error {
 	if len(call.replies) > 1 {
 		// An edit changes the route's hash, and so starts its sequences again.
 		name := "replay/" + template.Digest([]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash), []byte(call.key))
-		count, err := callerState(r, nil).incr(r.Ctx, name, 0)
+		turns := callerState(r, nil)
+		if !r.Callee.Mocked {
+			turns.space = r.Spaces.Turns
+		}
+		count, err := turns.incr(r.Ctx, name, 0)
 		if err != nil {
 			return stateFailed(r, name, err)
 		}

@@ -32,8 +32,9 @@ type stateValues struct {
 }
 
 func state(b *compile.Block, decl *config.StateStep) engine.Action {
-	key, value := b.Compile(cmp.Or(decl.Get, decl.Set, decl.Delete, decl.Incr, decl.List)), b.Compile(decl.Value)
-	b.Facts.Writes = b.Facts.Writes || decl.Get == nil && decl.List == nil
+	key, value := b.Compile(cmp.Or(decl.Get, decl.Set, decl.Delete, decl.Incr, decl.List, decl.Wait)), b.Compile(decl.Value)
+	b.Facts.Writes = b.Facts.Writes || decl.Get == nil && decl.List == nil && decl.Wait == nil
+	b.Facts.UsesState = true
 	pack := b.Pack
 	return func(r *engine.Runner) (outcome any, err error) {
 		s, name := callerState(r, pack), ""
@@ -66,8 +67,10 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 			outcome, err = s.incr(r.Ctx, name, decl.TTL)
 		case decl.List != nil:
 			outcome, err = s.list(r.Ctx, name)
+		case decl.Wait != nil:
+			outcome, err = s.wait(r, name)
 		default:
-			err = s.space.Clear(r.Ctx, s.group)
+			err = s.reset(r)
 		}
 		return outcome, stateFailed(r, name, err)
 	}
@@ -106,15 +109,37 @@ func stateFailed(r *engine.Runner, name string, err error) error {
 
 func (s stateValues) key(name string) store.Key { return store.Key{Group: s.group, Name: name} }
 
-func (s stateValues) get(ctx context.Context, name string) (any, error) {
+// read gives a key's value as JSON, or nil if it has none.
+func (s stateValues) read(ctx context.Context, name string) (protocol.Raw, error) {
 	raw, err := s.space.Get(ctx, s.key(name))
 	if raw == nil {
 		raw = s.start[name]
 	}
-	if err != nil || raw == nil || string(raw) == deleted {
+	if err != nil || string(raw) == deleted {
+		return nil, err
+	}
+	return raw, nil
+}
+
+func (s stateValues) get(ctx context.Context, name string) (any, error) {
+	raw, err := s.read(ctx, name)
+	if raw == nil {
 		return nil, err
 	}
 	return protocol.Decode(raw)
+}
+
+// reset also starts the group's replays again.
+func (s stateValues) reset(r *engine.Runner) error {
+	if r.Callee.Mocked {
+		return s.space.Clear(r.Ctx, s.group)
+	}
+	for _, space := range r.Spaces.LiveState() {
+		if err := space.Clear(r.Ctx, s.group); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s stateValues) delete(ctx context.Context, name string) error {
