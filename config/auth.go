@@ -46,6 +46,9 @@ func (a *Auth) check(c *checker) {
 			c.d.failf(e.Pos, "give each caller its own", "auth.api_keys.%s has the same key as %s", e.Key, owner)
 		}
 		owners[e.Value.Key] = e.Key
+		if strings.HasPrefix(e.Key, TriggerCallerPrefix) {
+			c.d.failf(e.Pos, "choose another name", "auth.api_keys.%s starts with %q, as only the id of a trigger may", e.Key, TriggerCallerPrefix)
+		}
 		if e.Key == "anonymous" {
 			c.d.failf(e.Pos, "choose another name", "auth.api_keys.anonymous has the id of a caller with no credential")
 		}

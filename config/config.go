@@ -33,6 +33,7 @@ type Config struct {
 	Prompts       Map[*Route]     `key:"prompts" doc:"Prompt name to its route."`
 	Resources     Map[*Route]     `key:"resources" doc:"URI, or RFC 6570 template, to its route."`
 	Flows         Map[*Flow]      `key:"flows" own:"true" doc:"Name to steps that routes, rules and other flows call."`
+	Triggers      Map[*Trigger]   `key:"triggers" doc:"Name to steps that a webhook or a timer starts."`
 	Rules         []*Rule         `key:"rules" joined:"true" doc:"Settings for many routes at once. Those of all includes and layers apply."`
 	Use           []*Use          `key:"use" joined:"true" doc:"The packs to install. Those of all includes and layers are."`
 	Manifest      *Manifest       `key:"pack" doc:"Makes this file a pack, for a config to use."`

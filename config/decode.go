@@ -62,6 +62,11 @@ func (d *decoder) decodeConfig(cfg *Config, root *node.Node) {
 			n.Walk(d.checkShellStyle)
 		}
 	}
+	for _, trigger := range cmp.Or(root.Get("triggers"), &node.Node{}).Fields {
+		if n := trigger.Value.Get("webhook"); n != nil {
+			n.Walk(d.checkShellStyle)
+		}
+	}
 	d.decodeAt("", root.Pos, reflect.ValueOf(cfg).Elem(), root, cfg.shape, &key{})
 }
 

@@ -30,7 +30,8 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 			return nil
 		}
 	}
-	secrets := slices.Contains([]string{"server", "upstreams", "auth", "store", "admin", "tracing", "use"}, d.section())
+	secrets := slices.Contains([]string{"server", "upstreams", "auth", "store", "admin", "tracing", "use"}, d.section()) ||
+		d.section() == "triggers" && len(d.pathParts) > 3 && d.pathParts[3].name == "webhook"
 	value, err := d.eval(n.Text, n.Pos, d.constants, secrets)
 	if err != nil {
 		pos, hint := n.Pos, ""

@@ -138,7 +138,7 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 	if !replaced["body"] {
 		merged.AnswerLostAt = base.AnswerLostAt
 	} else if (base.AnswerLostAt != node.Pos{} || alwaysAnswers(base, s)) && !alwaysAnswers(merged, s) {
-		merged.AnswerLostAt = cmp.Or(merged.Lookup("steps").Pos, merged.Lookup("on_error").Pos)
+		merged.AnswerLostAt = cmp.Or(merged.Lookup("steps").Pos, merged.Lookup("on_error").Pos, merged.Lookup("on_cancel").Pos)
 	}
 	return merged
 }

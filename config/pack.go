@@ -13,7 +13,7 @@ type Use struct {
 	Origin
 	Source string          `key:"pack" required:"true" short:"true" doc:"The name of a built-in pack, or the path of a file."`
 	With   Map[*node.Node] `key:"with" is:"value" doc:"The pack's params."`
-	Prefix string          `key:"prefix" doc:"Put before the name of each of its tools and prompts."`
+	Prefix string          `key:"prefix" doc:"Put before the name of each of its tools, prompts and triggers."`
 	// Broken is set when the loader found errors in it.
 	Broken bool
 }
@@ -51,7 +51,7 @@ func (p *Pack) Own(name string) string {
 	return p.Name + "/" + name
 }
 
-// Prefixed gives the name by which a tool or a prompt of the pack goes.
+// Prefixed gives the name by which a tool, a prompt or a trigger of the pack goes.
 func (p *Pack) Prefixed(name string) string {
 	if p == nil {
 		return name

@@ -33,6 +33,8 @@ type Route struct {
 	Hooks
 	Body `group:"body"`
 
+	// Trigger is what it was made from, if it is a trigger.
+	Trigger *Trigger
 	// Broken is set when the loader found errors in this route, so that no more are made of what is missing.
 	Broken bool
 }
@@ -55,6 +57,7 @@ type Body struct {
 	Fail       *FailStep   `key:"fail" answers:"true" doc:"Answer with an error."`
 	Replay     []*Recorded `key:"replay" answers:"true" doc:"Answer as the recorded call with the same params did."`
 	OnError    []*Step     `key:"on_error" doc:"Steps that run when the body fails or times out."`
+	OnCancel   []*Step     `key:"on_cancel" doc:"Steps that run when the caller cancels or disconnects."`
 }
 
 // Acts reports whether anything is written that a route could do.

@@ -34,7 +34,7 @@ type Hooks struct {
 type Match struct {
 	Origin
 	Name      []string `key:"name" doc:"Patterns of the names or URIs of routes, or of the operations and tools that they call."`
-	Kind      []string `key:"kind" enum:"method,tool,prompt,resource,notification" doc:"Kinds of route."`
+	Kind      []string `key:"kind" enum:"method,tool,prompt,resource,notification,trigger" doc:"Kinds of route."`
 	Upstream  []string `key:"upstream" own:"true" doc:"Patterns of the upstreams that a route may send a request to."`
 	HTTP      []string `key:"http" doc:"The HTTP methods that such a request may have."`
 	Tag       []string `key:"tag" doc:"Patterns of the tags of the OpenAPI operations that a route calls."`

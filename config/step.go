@@ -75,6 +75,7 @@ type NotifyStep struct {
 	Origin
 	Method string     `key:"method" required:"true" doc:"The notification's name."`
 	Params *node.Node `key:"params" is:"template" doc:"Its params."`
+	To     *node.Node `key:"to" is:"template" doc:"Send it to listening clients: all, a caller's id, or a list of ids. Default: to the caller, within the call."`
 }
 
 // FailStep ends a route with an error. A bare string is its message.

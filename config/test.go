@@ -25,17 +25,19 @@ type TestStep struct {
 // TestCall is a call, what it meets, and what should come of it.
 type TestCall struct {
 	Origin
-	Call      string            `key:"call" doc:"A method or a handled notification; or a tool, if it has no slash."`
-	Prompt    string            `key:"prompt" doc:"In place of call: a prompt's name."`
-	Resource  string            `key:"resource" doc:"In place of call: a resource's URI."`
-	Flow      string            `key:"flow" own:"true" doc:"In place of call: a flow's name."`
-	Params    Map[*node.Node]   `key:"params" is:"value" doc:"The params or arguments."`
-	Caller    *TestCaller       `key:"caller" doc:"Who authenticated. Default: the anonymous caller."`
-	Client    *TestClient       `key:"client" doc:"The client that calls."`
-	Headers   Map[string]       `key:"headers" doc:"The request's HTTP headers."`
-	Answers   Map[*node.Node]   `key:"answers" is:"value" doc:"The key of an ask's question to the client's reply."`
-	Upstreams Map[[]*TestReply] `key:"upstreams" own:"true" doc:"An upstream's name to its replies, in order. All must be used."`
-	Expect    *Expect           `key:"expect" doc:"What must come of the call."`
+	Call        string            `key:"call" doc:"A method or a handled notification; or a tool, if it has no slash."`
+	Prompt      string            `key:"prompt" doc:"In place of call: a prompt's name."`
+	Resource    string            `key:"resource" doc:"In place of call: a resource's URI."`
+	Flow        string            `key:"flow" own:"true" doc:"In place of call: a flow's name."`
+	Trigger     string            `key:"trigger" doc:"In place of call: a trigger's name. It needs no signature."`
+	Params      Map[*node.Node]   `key:"params" is:"value" doc:"The params or arguments."`
+	Caller      *TestCaller       `key:"caller" doc:"Who authenticated. Default: the anonymous caller."`
+	Client      *TestClient       `key:"client" doc:"The client that calls."`
+	Headers     Map[string]       `key:"headers" doc:"The request's HTTP headers."`
+	Answers     Map[*node.Node]   `key:"answers" is:"value" doc:"The key of an ask's question to the client's reply."`
+	Upstreams   Map[[]*TestReply] `key:"upstreams" own:"true" doc:"An upstream's name to its replies, in order. All must be used."`
+	CancelAfter time.Duration     `key:"cancel_after" positive:"true" doc:"The caller cancels after this long, on the test's clock."`
+	Expect      *Expect           `key:"expect" doc:"What must come of the call."`
 }
 
 // TestCaller is who a test calls as.
@@ -90,7 +92,7 @@ type Expect struct {
 	Origin
 	Result        *node.Node `key:"result" is:"value" doc:"The route's value. A map may leave keys out; a list must match in length and order."`
 	Error         *node.Node `key:"error" is:"value" doc:"Any of the failure's code, message and data."`
-	Notifications *node.Node `key:"notifications" is:"value" doc:"All that the call sent, as a list of {method, params}."`
+	Notifications *node.Node `key:"notifications" is:"value" doc:"All that the call sent, as a list of {method, params, to}."`
 	Requests      *node.Node `key:"requests" is:"value" doc:"All that upstreams were sent, as a list."`
 	That          *node.Node `key:"that" is:"condition" doc:"An expression on result, error, notifications, requests and elapsed_ms."`
 }
@@ -105,7 +107,7 @@ func (t *Test) check(c *checker) {
 		}
 		return
 	}
-	for _, key := range []string{"call", "prompt", "resource", "flow", "params", "expect"} {
+	for _, key := range []string{"call", "prompt", "resource", "flow", "trigger", "params", "cancel_after", "expect"} {
 		c.atMostOne("move "+key+" into an item of calls", key, "calls")
 	}
 	if !c.failed["calls"] && !slices.ContainsFunc(t.Calls, func(s *TestStep) bool { return s.Expect != nil }) {
@@ -123,8 +125,11 @@ func (s *TestStep) check(c *checker) {
 }
 
 func (*TestCall) checkCall(c *checker) {
-	if c.atMostOne("to make several calls, list them under calls", "call", "prompt", "resource", "flow") == 0 && !c.hasUnknown {
-		c.missing("call, prompt, resource or flow", "name what it calls, as in call: acme/search")
+	if c.atMostOne("to make several calls, list them under calls", "call", "prompt", "resource", "flow", "trigger") == 0 && !c.hasUnknown {
+		c.missing("call, prompt, resource, flow or trigger", "name what it calls, as in call: acme/search")
+	}
+	for _, key := range []string{"caller", "client", "cancel_after"} {
+		c.atMostOne("a trigger is its own caller", "trigger", key)
 	}
 	c.atMostOne("a resource's params are the variables in its URI", "resource", "params")
 }

@@ -145,6 +145,9 @@ func (in installer) add(pack *Pack) {
 			named[i].Key = pack.Prefixed(named[i].Key)
 		}
 	}
+	for i := range own.Triggers {
+		own.Triggers[i].Key = pack.Prefixed(own.Triggers[i].Key)
+	}
 	for _, e := range own.Methods {
 		if e.Value.AsTool != "" {
 			e.Value.AsTool = pack.Prefixed(e.Value.AsTool)
@@ -163,6 +166,7 @@ func (in installer) add(pack *Pack) {
 	addEntries(in, pack, "tool", &cfg.Tools, own.Tools, nil)
 	addEntries(in, pack, "prompt", &cfg.Prompts, own.Prompts, nil)
 	addEntries(in, pack, "resource", &cfg.Resources, own.Resources, nil)
+	addEntries(in, pack, "trigger", &cfg.Triggers, own.Triggers, nil)
 	addEntries(in, pack, "flow", &cfg.Flows, own.Flows, nil)
 	addEntries(in, pack, "upstream", &cfg.Upstreams, own.Upstreams, nil)
 	cfg.Rules, cfg.Tests = append(cfg.Rules, own.Rules...), append(cfg.Tests, own.Tests...)
@@ -187,10 +191,10 @@ func addEntries[T any](in installer, pack *Pack, what string, all *Map[T], more 
 			continue
 		}
 		hint := "keep one of them"
-		if what == "tool" || what == "prompt" {
+		if what == "tool" || what == "prompt" || what == "trigger" {
 			hint = "give the use a prefix"
 		} else if pack.Prefix != "" {
-			hint += "; a prefix goes only before tools and prompts"
+			hint += "; a prefix goes only before tools, prompts and triggers"
 		}
 		where := first.Pos.String()
 		if declared, ok := any(first.Value).(interface{ origin() *Origin }); ok {

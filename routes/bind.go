@@ -33,7 +33,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 		callee.Tool = decl.AsTool
 	}
 	ttl := decl.Cache
-	if ttl == 0 && settings.Cache > 0 && subject.ReadOnly && rt.whyNoCache() == "" && rt.Kind != protocol.Notification {
+	if ttl == 0 && settings.Cache > 0 && subject.ReadOnly && rt.whyNoCache() == "" && rt.Kind != protocol.Notification && rt.Kind != protocol.Trigger {
 		ttl = settings.Cache
 	}
 	run := rt.run(ttl)
@@ -47,14 +47,14 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 		noteCallerHeaders(bodies),
 		policy.Allow(rt.allow),
 		policy.Requires(decl.Requires, slices.Concat(settings.Needs(), rt.body.Needs)),
-		policy.RateLimit(decl.RateLimit, rt.rateCounter()),
+		policy.RateLimit(decl.RateLimit, rt.storedName()),
 	}
 	for _, limit := range settings.Limits {
-		links = append(links, policy.RateLimit(limit, fmt.Sprint(rt.rateCounter(), ":", limit.Requests)))
+		links = append(links, policy.RateLimit(limit, fmt.Sprint(rt.storedName(), ":", limit.Requests)))
 	}
+	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || rt.dedupe.id != nil))
+	links = append(links, rt.triggerLinks()...)
 	rt.endpoint = &engine.Endpoint{Callee: callee, Value: format.Value, Serve: policy.Chain(run, append(links,
-		policy.Fixed(settings.Pins),
-		policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil),
 		policy.Resume(rt.Kind),
 		policy.After(after, format.Value),
 		policy.Before(before),
@@ -104,8 +104,8 @@ func (rt *Route) nameFor(inv *engine.Invocation) string {
 	return inv.Name
 }
 
-// rateCounter names what the route's rate limit counts. A method and its tool are one route.
-func (rt *Route) rateCounter() string {
+// storedName names the route in the store, as for its rate limit. A method and its tool are one route.
+func (rt *Route) storedName() string {
 	name := string(rt.Kind) + ":" + rt.Name
 	if rt.method != "" {
 		name = string(protocol.Method) + ":" + rt.method

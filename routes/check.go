@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +16,11 @@ func checkName(k protocol.Kind, name, extension string) error {
 	switch k {
 	case protocol.Tool:
 		return protocol.CheckToolName(name)
+	case protocol.Trigger:
+		if protocol.CheckToolName(name) != nil || strings.Trim(name, ".") == "" {
+			return fmt.Errorf(`%q is not a valid trigger name: use 1 to 128 letters, digits, "_", "-" and "."`, name)
+		}
+		return nil
 	case protocol.Prompt:
 		return nil
 	case protocol.Resource:
@@ -33,7 +39,7 @@ func (c *compiler) checkKeys(route *Route) {
 		}
 	}
 	only("as_tool", protocol.Method)
-	only("result", protocol.Method, protocol.Tool, protocol.Resource)
+	only("result", protocol.Method, protocol.Tool, protocol.Resource, protocol.Trigger)
 	only("complete", protocol.Prompt, protocol.Resource)
 	only("cache", protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource)
 	only("name", protocol.Resource)

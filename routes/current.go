@@ -10,15 +10,17 @@ type Current struct {
 // Lease keeps a table's upstreams open until it is released.
 type Lease struct {
 	*Table
-	holders atomic.Int64
-	retire  func()
+	holders  atomic.Int64
+	retire   func()
+	replaced chan struct{}
 }
 
 // Swap serves a new table. Retire runs once that table has been replaced in turn and its last request has ended.
 func (c *Current) Swap(table *Table, retire func()) {
-	next := &Lease{Table: table, retire: retire}
+	next := &Lease{Table: table, retire: retire, replaced: make(chan struct{})}
 	next.holders.Store(1)
 	if old := c.lease.Swap(next); old != nil {
+		close(old.replaced)
 		old.Release()
 	}
 }
@@ -41,6 +43,9 @@ func (c *Current) Acquire() *Lease {
 		}
 	}
 }
+
+// Replaced is closed once another table is served.
+func (l *Lease) Replaced() <-chan struct{} { return l.replaced }
 
 // Release ends a hold.
 func (l *Lease) Release() {

@@ -56,7 +56,7 @@ func (c *compiler) compileFlow(e config.Entry[*config.Flow], caller string) {
 	decl := httpstep.Inherit(c.Compiler, protocol.Flow, e.Value.Route())
 	route := &Route{Route: compile.Route{Kind: protocol.Flow, Name: e.Key, Decl: decl}, pack: decl.Pack}
 	c.schemas(route, e.Pos)
-	route.body = c.NewBlock(&route.Route).Body(&decl.Body, e.Pos)
+	route.body = c.NewBlock(&route.Route).WholeBody(&decl.Body, e.Pos)
 	route.mock = c.mock(route, e.Pos)
 	route.hash = c.hash(route)
 	c.plan.flows = append(c.plan.flows, route)

@@ -22,7 +22,7 @@ func (rt *Route) guarded() bool {
 // hides gives what a declared route keeps its upstreams from exposing, so that no client has a way round it: the
 // thing that it stands in front of, and, if it has a guard, each thing that it calls that is not read-only.
 func (rt *Route) hides(readOnly func(backend.Target) bool) (hidden []backend.Target) {
-	if rt.body == nil || rt.ExposedBy != "" {
+	if rt.body == nil || rt.ExposedBy != "" || rt.Kind == protocol.Trigger { // which stands between no client and an upstream
 		return nil
 	}
 	if rt.body.Wraps != nil {
@@ -55,7 +55,7 @@ func hiddenBy(routes []*Route, readOnly func(backend.Target) bool) map[backend.T
 // Declared has the names of the declared tools.
 func (c *compiler) checkBypasses(hidden map[backend.Target]bool, declared map[string]bool) {
 	for _, route := range c.plan.Routes {
-		if route.ExposedBy != "" || route.body == nil || route.method != "" {
+		if route.ExposedBy != "" || route.body == nil || route.method != "" || route.Kind == protocol.Trigger {
 			continue
 		}
 		c.Begin(route.pack, route.Kind, route.Name)
@@ -85,6 +85,7 @@ func (c *compiler) exposesOperation(upstream string, fits func(*config.Operation
 // bypassedKey names what a client would get round by calling an exposed thing in place of the route, or gives "".
 func (rt *Route) bypassedKey(to backend.Target, e *exposedUpstream) string {
 	switch {
+	case rt.Kind == protocol.Trigger:
 	case slices.Contains(rt.body.Pins, to) || rt.Decl.Fixed != nil:
 		return "fixed"
 	case rt.Decl.Allow != nil && e.Expose.Allow == nil:

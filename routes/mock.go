@@ -45,11 +45,14 @@ func (c *compiler) mock(route *Route, at node.Pos) *mockBody {
 	if route.Decl.Mock == nil && !calls {
 		return nil
 	}
-	if config.AnyStep(append(c.Flatten(&decl.Body), decl.OnError...), config.Calls) {
+	if config.AnyStep(slices.Concat(c.Flatten(&decl.Body), decl.OnError, decl.OnCancel), config.Calls) {
 		c.Hint(route.Decl.KeyAt("mock"), "a mock can't call an upstream", "under --mock none is contacted; answer with respond, state or example()")
 	}
 	if decl.Acts() {
-		return &mockBody{Body: c.mockBlock(route, decl).Body(&decl.Body, route.Decl.KeyAt("mock"))}
+		return &mockBody{Body: c.mockBlock(route, decl).WholeBody(&decl.Body, route.Decl.KeyAt("mock"))}
+	}
+	if decl.OnCancel != nil {
+		c.Hint(decl.KeyAt("on_cancel"), "a mock with no body of its own can't have on_cancel", "add steps or respond under mock")
 	}
 	mock := c.defaultMock(route, decl, calls, at)
 	if decl.OnError == nil && route.body != nil && !config.AnyStep(route.Decl.OnError, config.Calls) {
@@ -76,7 +79,7 @@ func (c *compiler) defaultMock(route *Route, decl *config.Mock, calls bool, at n
 		if decl.Faults != nil || decl.OnError != nil {
 			own := route.Decl.Body
 			own.OnError = decl.OnError
-			body = *c.mockBlock(route, decl).Body(&own, at) // a problem that this finds again is shown once
+			body = *c.mockBlock(route, decl).WholeBody(&own, at) // a problem that this finds again is shown once
 		}
 		return &mockBody{Body: &body}
 	case route.Example != nil:

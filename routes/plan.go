@@ -43,6 +43,8 @@ type Plan struct {
 	exposures []*exposedUpstream
 	// notifications has the schema of each declared one, or nil if it takes anything.
 	notifications map[string]*schema.Schema
+	// broadcasts is compile.Compiler.Broadcasts.
+	broadcasts    map[string]*config.Pack
 	startingState map[*config.Pack]map[string]protocol.Raw
 	// warned has what has been logged of the catalogues, since a plan is bound again whenever a catalogue changes.
 	warned sync.Map
@@ -77,6 +79,7 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	}
 	c := &compiler{Compiler: compile.New(cfg, steps.Kinds()), plan: plan, flows: map[string]*compile.Flow{}}
 	plan.backends, plan.notifications, c.Flow = c.Backends, c.Notifications, c.flow
+	plan.broadcasts = c.Broadcasts
 	c.Begin(nil, "server", cfg.Server.Name)
 	c.checkValue("icons", cfg.Server.Icons, icons)
 	c.Subject = ""
@@ -137,6 +140,11 @@ func (p *Plan) Credentials() mask.Credentials {
 	if cfg.Auth != nil {
 		for _, e := range cfg.Auth.APIKeys {
 			secrets = append(secrets, e.Value.Key)
+		}
+	}
+	for _, e := range cfg.Triggers {
+		if hook := e.Value.Webhook; hook != nil {
+			secrets = append(secrets, hook.Secret())
 		}
 	}
 	if cfg.Store != nil {

@@ -16,7 +16,7 @@ import (
 	"mcpproxy/routes/rules"
 )
 
-// Route is one thing that a client can call. It is never changed once it is in a Plan or a Table.
+// Route is one thing that a client can call, or a trigger. It is never changed once it is in a Plan or a Table.
 type Route struct {
 	compile.Route
 	// ExposedBy names the upstream that exposes it, or is empty.
@@ -39,6 +39,7 @@ type Route struct {
 	// hash changes when anything that decides its results does, but for its rules.
 	hash       string
 	completers map[string]*Route
+	dedupe     dedupe
 	// entries are what a template shows in resources/list.
 	entries []protocol.Object
 

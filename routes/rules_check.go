@@ -41,6 +41,9 @@ func (c *compiler) rules() {
 			c.Report(*conflict)
 		}
 		c.checkPinTypes(route, reported)
+		if route.Kind == protocol.Trigger {
+			c.checkTriggerRules(route)
+		}
 		if route.method == "" {
 			c.checkWaits(route)
 			c.checkOwnPins(route, subjects[i])

@@ -219,6 +219,9 @@ func (t *Table) Converse(ctx context.Context, req *Request, ask Asker) (Result, 
 				if result.Pending.Abandon != nil {
 					result.Pending.Abandon()
 				}
+				if errors.Is(ctx.Err(), context.Canceled) && result.Invocation != nil {
+					result.Invocation.CancelSuspended(ctx)
+				}
 				return Result{}, problem
 			}
 			answers = answers.With(m.Name, answer)

@@ -52,6 +52,7 @@ func (c *compiler) declared() (mockOnly config.Map[*config.Route]) {
 	for _, e := range c.Config.Notifications {
 		c.route(protocol.Notification, e)
 	}
+	c.triggers()
 	return mockOnly
 }
 
@@ -76,7 +77,7 @@ func (c *compiler) add(known compile.Route, at node.Pos) *Route {
 	c.schemas(route, at)
 	c.listEntries(route)
 	if decl.Acts() || decl.Mock == nil || kind == protocol.Notification {
-		route.body = c.NewBlock(&route.Route).Body(&decl.Body, at)
+		route.body = c.NewBlock(&route.Route).WholeBody(&decl.Body, at)
 		c.checkCache(route)
 	}
 	route.mock, route.own = c.mock(route, at), rules.Own(c.Compiler, &route.Route)

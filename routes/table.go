@@ -12,6 +12,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/backend"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/policy"
 	"mcpproxy/routes/rules"
 	"mcpproxy/upstream"
 )
@@ -28,6 +29,8 @@ type (
 	Result = engine.Result
 	// Change is a notice for subscribers.
 	Change = engine.Change
+	// Notice is a notification for listening clients.
+	Notice = engine.Notice
 	// Owner is whom the things belong to that upstreams remember.
 	Owner = upstream.Owner
 )
@@ -57,6 +60,8 @@ type Table struct {
 	rules      rules.Set
 	testedPack *config.Pack
 	index      *index
+	// audiences has the guard of each notification that is sent to listeners, or nil if all may hear it.
+	audiences map[string]*policy.Guard
 	// hidden is what declared routes keep upstreams from exposing.
 	hidden map[backend.Target]bool
 	// methods and resources serve what MCP upstreams expose by pattern, and do not list.
@@ -111,6 +116,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 	for _, l := range t.index.lists {
 		l.buildPages()
 	}
+	t.audiences = t.findAudiences()
 	t.warnOfUnmatchedMocks()
 	t.warnOfUnmatchedRules()
 	t.identify()

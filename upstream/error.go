@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"errors"
 	"fmt"
 
 	"mcpproxy/internal/protocol"
@@ -28,6 +29,12 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Cause }
+
+// Unsent reports whether an error, which may be nil, says that its request surely never left.
+func Unsent(err error) bool {
+	failed, ok := errors.AsType[*Error](err)
+	return ok && failed.Unsent
+}
 
 // BadReply is the failure of an upstream that answered wrongly. Status may be 0, and cause nil.
 func BadReply(status int, reason string, cause error) *Error {

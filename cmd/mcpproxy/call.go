@@ -40,7 +40,11 @@ func callCommand() *cobra.Command {
 	prompt := cmd.Flags().Bool("prompt", false, "NAME is a prompt, though a tool has that name too")
 	dry := cmd.Flags().Bool("dry-run", false, "print the first upstream request, with secrets masked, and send nothing")
 	notify := cmd.Flags().Bool("notify", false, "send NAME as a notification, though no config declares it")
+	trigger := cmd.Flags().Bool("trigger", false, "NAME is a webhook or a timer, to run once by hand")
 	remote := remoteFlags(cmd)
+	for _, other := range []string{"prompt", "notify", "scopes", "url"} {
+		cmd.MarkFlagsMutuallyExclusive("trigger", other)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		params, err := readParams(cmd, args[1:])
 		if err != nil {
@@ -68,10 +72,13 @@ func callCommand() *cobra.Command {
 		defer table.Release()
 
 		kind := table.GuessKind(args[0])
-		if *prompt {
+		switch {
+		case *prompt:
 			kind = protocol.Prompt
-		} else if *notify {
+		case *notify:
 			kind = protocol.Notification
+		case *trigger:
+			kind = protocol.Trigger
 		}
 		req := table.Request(kind, args[0], params)
 		user := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
@@ -90,9 +97,12 @@ func callCommand() *cobra.Command {
 		}
 		var result routes.Result
 		var problem *protocol.Error
-		if kind == protocol.Notification {
+		switch kind {
+		case protocol.Notification:
 			problem = table.Notify(ctx, req)
-		} else {
+		case protocol.Trigger:
+			result, problem = table.RunTrigger(ctx, args[0], req)
+		default:
 			result, problem = table.Converse(ctx, req, user.ask)
 		}
 		if preview.request != "" {
@@ -103,6 +113,9 @@ func callCommand() *cobra.Command {
 			cmd.PrintErrln(noRequest + "; tools that an MCP upstream exposes are unknown without contacting it")
 		} else if *dry {
 			cmd.PrintErrln(noRequest)
+		}
+		if problem != nil && !*trigger && problem.Code == protocol.CodeInvalidParams && table.FindTrigger(args[0]) != nil {
+			defer cmd.PrintErrln("there is a trigger of that name; run it with --trigger")
 		}
 		if problem != nil {
 			return reportFailure(cmd, table.Table, args[0], problem)
@@ -152,7 +165,7 @@ func reportFailure(cmd *cobra.Command, table *routes.Table, name string, problem
 		cmd.PrintErrln(protocol.Indented(problem.Data))
 	}
 	var names []string
-	for _, kind := range protocol.Kinds() {
+	for _, kind := range append(protocol.Kinds(), protocol.Trigger) {
 		names = append(names, table.Names(kind)...)
 	}
 	if !slices.Contains(names, name) {

@@ -15,6 +15,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
+	"mcpproxy/routes"
 )
 
 // terminal shows a call's notifications to the person who made it, and puts its questions to them.
@@ -160,4 +161,10 @@ func yesOrNo(text string) (yes, ok bool) {
 	text = strings.ToLower(text)
 	yes = slices.Contains([]string{"y", "yes", "true"}, text)
 	return yes, yes || slices.Contains([]string{"n", "no", "false"}, text)
+}
+
+// Noticed implements engine.NoticePeer.
+func (t *terminal) Noticed(n *routes.Notice) {
+	params, _ := protocol.ParseObject(n.Params)                     // it was written from one
+	_ = t.Send(&protocol.Message{Method: n.Method, Params: params}) // it only prints
 }

@@ -72,8 +72,8 @@ func parseTryRequest(data []byte) (a tryRequest, params protocol.Object, err err
 	case err != nil:
 	case a.Name == "":
 		err = errors.New("name is missing")
-	case a.Kind != "" && !slices.Contains(protocol.Kinds(), a.Kind):
-		err = errors.New("kind must be method, tool, prompt, resource or notification")
+	case a.Kind != "" && a.Kind != protocol.Trigger && !slices.Contains(protocol.Kinds(), a.Kind):
+		err = errors.New("kind must be method, tool, prompt, resource, notification or trigger")
 	case a.Params != nil && a.Params.Kind() != '{':
 		err = errors.New("params must be an object")
 	default:
@@ -116,9 +116,13 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	kind := cmp.Or(a.Kind, table.GuessKind(a.Name))
 	req := table.Request(kind, a.Name, params)
 	req.Header, req.Caller, req.Peer, out.askWait = header, caller, out, table.Config.Server.Limits.AskWait
-	if kind == protocol.Notification {
+	switch kind {
+	case protocol.Notification:
 		out.end(routes.Result{}, table.Notify(r.Context(), req))
-	} else {
+	case protocol.Trigger:
+		header.Del("Authorization")
+		out.end(table.RunTrigger(r.Context(), a.Name, req))
+	default:
 		out.end(table.Converse(r.Context(), req, out.ask))
 	}
 }

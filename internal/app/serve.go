@@ -19,6 +19,7 @@ import (
 	"mcpproxy/internal/admin"
 	"mcpproxy/internal/server"
 	"mcpproxy/internal/telemetry"
+	"mcpproxy/internal/timers"
 	"mcpproxy/routes"
 )
 
@@ -131,7 +132,7 @@ func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, calle
 // Table gives what is being served, for a call in this process. The caller releases it.
 func (a *App) Table() *routes.Lease { return a.tables.Acquire() }
 
-// startBackground starts what runs beside either transport: the admin listener and the config watcher.
+// startBackground starts what runs beside either transport: the admin listener, the config watcher and the timers.
 func (a *App) startBackground(ctx context.Context, identify identifyFunc) (stop func(), err error) {
 	stopAdmin, err := a.serveAdmin(identify)
 	if err != nil {
@@ -142,7 +143,19 @@ func (a *App) startBackground(ctx context.Context, identify identifyFunc) (stop 
 		stopAdmin()
 		return nil, err
 	}
-	return func() { stopWatching(); stopAdmin() }, nil
+	scheduler := timers.Start(ctx, &a.tables, a.logs.Logger)
+	// A timer's run has as long as a call, counted from when the shutdown began.
+	deadline, expire := context.WithCancel(context.WithoutCancel(ctx))
+	startGrace := func() { time.AfterFunc(time.Duration(a.grace.Load()), expire) }
+	stopWaiting := context.AfterFunc(ctx, startGrace)
+	return func() {
+		if stopWaiting() {
+			startGrace()
+		}
+		scheduler.Shutdown(deadline)
+		stopWatching()
+		stopAdmin()
+	}, nil
 }
 
 func (a *App) newHTTPServer(handler http.Handler) *http.Server {

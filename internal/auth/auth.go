@@ -94,6 +94,9 @@ func (a *Authenticator) Check(ctx context.Context, credential string) (*Identity
 		return nil, errors.New("the API key is not known")
 	}
 	identity, err := a.issuer.verify(ctx, credential, hash)
+	if err == nil && strings.HasPrefix(identity.ID, config.TriggerCallerPrefix) {
+		return nil, errors.New("the token's subject starts with " + config.TriggerCallerPrefix + ", as only the id of a trigger may")
+	}
 	if err == nil && a.keyIDs[identity.ID] {
 		// They would share sessions and state.
 		return nil, errors.New("the token's subject is also the id of an API key")

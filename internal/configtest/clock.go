@@ -31,7 +31,7 @@ type sleeper struct {
 
 type deadline struct {
 	due    time.Duration
-	cancel context.CancelCauseFunc
+	cancel func()
 }
 
 func (c *clock) since() time.Duration { return time.Duration(c.elapsed.Load()) }
@@ -74,7 +74,7 @@ func (c *clock) yield() {
 		c.elapsed.Store(int64(next))
 		c.deadlines = slices.DeleteFunc(c.deadlines, func(d *deadline) bool {
 			if d.due <= next {
-				d.cancel(context.DeadlineExceeded)
+				d.cancel()
 			}
 			return d.due <= next
 		})
@@ -82,8 +82,13 @@ func (c *clock) yield() {
 }
 
 func (c *clock) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	return c.endAfter(ctx, d, context.DeadlineExceeded)
+}
+
+// endAfter gives a context that ends with a cause once d has passed.
+func (c *clock) endAfter(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	own := &deadline{c.after(d), cancel}
+	own := &deadline{c.after(d), func() { cancel(cause) }}
 	c.deadlines = append(c.deadlines, own)
 	return deadlineContext{ctx}, func() {
 		cancel(nil)

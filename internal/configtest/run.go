@@ -140,9 +140,17 @@ func (tr *testRun) send(ctx context.Context, table *routes.Table, c *call) map[s
 	var result routes.Result
 	var problem *protocol.Error
 	start, req := tr.clock.since(), tr.request(table, c)
-	if c.kind == protocol.Notification {
+	if c.CancelAfter > 0 {
+		var stop context.CancelFunc
+		ctx, stop = tr.clock.endAfter(ctx, c.CancelAfter, context.Canceled)
+		defer stop()
+	}
+	switch c.kind {
+	case protocol.Notification:
 		problem = table.Notify(ctx, req)
-	} else {
+	case protocol.Trigger:
+		result, problem = table.RunTrigger(ctx, c.name, req)
+	default:
 		result, problem = table.Converse(ctx, req, tr.answer)
 	}
 	got := map[string]any{"notifications": tr.notifications, "requests": tr.requests, "elapsed_ms": int((tr.clock.since() - start).Milliseconds())}
@@ -203,6 +211,15 @@ func (tr *testRun) answer(_ context.Context, key string, q protocol.Question) (p
 func (tr *testRun) Send(m *protocol.Message) error {
 	tr.notified(m.Method, m.Params.Without(protocol.MetaProgressToken))
 	return nil
+}
+
+// Noticed implements engine.NoticePeer.
+func (tr *testRun) Noticed(n *routes.Notice) {
+	var to any = protocol.Items(n.To)
+	if n.All {
+		to = "all"
+	}
+	tr.notifications = append(tr.notifications, map[string]any{"method": n.Method, "params": decoded(n.Params), "to": to})
 }
 
 func (tr *testRun) announce(_ context.Context, change routes.Change) {

@@ -94,7 +94,7 @@ func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 func expectationNames(templates *template.Compiler, result *expr.Shape) *template.Names {
 	listOf := func(fields ...string) *expr.Shape { return &expr.Shape{Items: template.ClosedShape(fields...)} }
 	return templates.Names(&template.Reads{}, map[string]*expr.Shape{
-		"result": result, "error": template.ErrorShape(), "notifications": listOf("method", "params"), "elapsed_ms": nil,
+		"result": result, "error": template.ErrorShape(), "notifications": listOf("method", "params", "to"), "elapsed_ms": nil,
 		"requests": listOf("upstream", "method", "headers", "path", "query", "body", "json", "form", "params", "tool", "prompt"),
 	})
 }
@@ -105,12 +105,14 @@ func newTest(decl *config.Test) *test {
 		steps = []*config.TestStep{{TestCall: decl.TestCall}}
 	}
 	for _, step := range steps {
-		c := &call{TestStep: step, name: cmp.Or(step.Call, step.Prompt, step.Resource, step.Flow)}
+		c := &call{TestStep: step, name: cmp.Or(step.Call, step.Prompt, step.Resource, step.Flow, step.Trigger)}
 		switch {
 		case step.Prompt != "":
 			c.kind, c.key = protocol.Prompt, "prompt"
 		case step.Flow != "":
 			c.kind, c.key = protocol.Flow, "flow"
+		case step.Trigger != "":
+			c.kind, c.key = protocol.Trigger, "trigger"
 		case step.Resource != "":
 			c.kind, c.key = protocol.Resource, "resource"
 		case strings.Contains(step.Call, "/"):
@@ -118,7 +120,7 @@ func newTest(decl *config.Test) *test {
 		case step.Call != "" || step.Advance == 0:
 			c.kind, c.key = protocol.Tool, "call"
 		}
-		if c.kind == protocol.Tool || c.kind == protocol.Prompt {
+		if c.kind == protocol.Tool || c.kind == protocol.Prompt || c.kind == protocol.Trigger {
 			c.name = decl.Pack.Prefixed(c.name)
 		}
 		t.calls = append(t.calls, c)
@@ -174,6 +176,9 @@ func (s *Suite) resolve(t *test, c *call, problems *node.Problems) *routes.Route
 		return nil
 	}
 	route := t.table.Lookup(c.kind, c.name)
+	if c.kind == protocol.Trigger {
+		route = t.table.FindTrigger(c.name)
+	}
 	if route == nil && c.kind == protocol.Method {
 		if route = t.table.Lookup(protocol.Notification, c.name); route != nil {
 			c.kind = protocol.Notification
@@ -193,7 +198,7 @@ func (s *Suite) resolve(t *test, c *call, problems *node.Problems) *routes.Route
 		case other.Kind == c.kind || other.Kind == protocol.Notification && c.kind == protocol.Method:
 			hint = "it has only a mock body, so add mock: true to the test"
 		default:
-			hint = fmt.Sprintf("there is a %s of that name; a test has the keys call, prompt, resource and flow", other.Kind)
+			hint = fmt.Sprintf("there is a %s of that name; a test has the keys call, prompt, resource, flow and trigger", other.Kind)
 		}
 	}
 	problems.Hintf(c.At(c.key), hint, "test %q: unknown %s %q%s", t.Name, c.kind, c.name, t.Pack.Trail())

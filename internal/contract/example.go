@@ -20,7 +20,7 @@ func exampleOf(s *schema.Schema) protocol.Raw {
 
 // wraps reports whether the route's value reaches clients as {"result": value}.
 func wraps(route *routes.RouteInfo) bool {
-	return route.Result != nil && route.Kind != protocol.Resource && !route.Result.IsObject()
+	return route.Result != nil && route.Kind != protocol.Resource && route.Kind != protocol.Trigger && !route.Result.IsObject()
 }
 
 // resultSchema gives the schema of the route's value as clients get it. The route must have one.
@@ -54,6 +54,11 @@ func exampleMessage(route *routes.RouteInfo) protocol.Raw {
 	}
 	named := protocol.Object{}.WithText("name", route.Name)
 	switch route.Kind {
+	case protocol.Trigger:
+		if route.Params == nil {
+			return nil
+		}
+		return params
 	case protocol.Tool:
 		method, params = protocol.MethodCallTool, named.With("arguments", params).Raw()
 	case protocol.Prompt:

@@ -45,7 +45,7 @@ func (c *Contract) Markdown() string {
 			p.route(route)
 		}
 	}
-	for _, kind := range []protocol.Kind{protocol.Method, protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource} {
+	for _, kind := range []protocol.Kind{protocol.Method, protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource, protocol.Trigger} {
 		for i, route := range groups[key{kind: kind}] {
 			if i == 0 {
 				p.heading(2, capitalized(kind)+"s")
@@ -73,7 +73,7 @@ func (p *page) route(route *routes.RouteInfo) {
 	if route.Result != nil {
 		p.schema("Result", resultSchema(route))
 	}
-	if len(route.Failures) > 0 && route.Kind != protocol.Notification {
+	if len(route.Failures) > 0 && route.Kind != protocol.Notification && route.Kind != protocol.Trigger {
 		var rows [][]string
 		for _, f := range route.Failures {
 			number := strconv.Itoa(f.Code)
@@ -99,6 +99,7 @@ func facts(route *routes.RouteInfo) (items []string) {
 	}
 	decl, requires, sends, variables := route.Decl, route.Requires, route.Sends, route.Variables
 	add(route.Kind == protocol.Notification && route.Acts, "A client may send it")
+	add(decl.Trigger != nil, "It runs "+startedBy(route))
 	add(route.Kind == protocol.Method && decl.AsTool != "", "It is also the tool "+code(decl.AsTool))
 	add(len(variables) > 0 && route.Params == nil, "Its variables are "+codeList(variables))
 	add(decl.MimeType != "", "Its media type is "+code(decl.MimeType))

@@ -25,7 +25,7 @@ func (c *Contract) OpenRPC() string {
 	info := protocol.Object{}.WithText("title", c.Name).WithText("version", cmp.Or(c.Version, "0")).WithText("description", c.Instructions)
 	doc := protocol.Object{}.WithText("openrpc", "1.3.2").With("info", info.Raw()).With("methods", protocol.List(methods)).
 		With("x-mcp-extensions", c.Extensions.Raw())
-	for _, kind := range []protocol.Kind{protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource} {
+	for _, kind := range []protocol.Kind{protocol.Notification, protocol.Tool, protocol.Prompt, protocol.Resource, protocol.Trigger} {
 		doc = doc.With("x-mcp-"+string(kind)+"s", listOrNil(others[kind], slices.Clone))
 	}
 	doc = doc.With("x-mcp-unknown-offline", listOrNil(c.Exposures, func(e Exposure) protocol.Raw {
@@ -55,7 +55,7 @@ func (c *components) method(route *routes.RouteInfo) protocol.Object {
 	}
 	return m.With("examples", examplePairing(route)).With("x-mcp-requires", listOrNil(route.Requires, protocol.Quote)).
 		With("x-mcp-sends", listOrNil(route.Sends, protocol.Quote)).With("x-mcp-restricted", trueOrNil(route.Allow != "")).
-		With("x-mcp-forwarded", trueOrNil(route.Forward != nil))
+		WithText("x-mcp-runs", startedBy(route)).With("x-mcp-forwarded", trueOrNil(route.Forward != nil))
 }
 
 // withParams lists each param, the required ones first as OpenRPC has it, and adds the schema of them all, which

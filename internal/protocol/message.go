@@ -43,6 +43,23 @@ func ParseMessage(m *Message, data []byte, maxDepth int) *Error {
 	return problem
 }
 
+// ParseParams reads an object that came in no message, as strictly as ParseMessage does.
+func ParseParams(data []byte, maxDepth int) (Object, error) {
+	if tooDeep(data, maxDepth) {
+		return nil, fmt.Errorf("nested more than %d levels deep (server.limits.depth)", maxDepth)
+	}
+	r := newReader(data, nil)
+	defer r.release()
+	params, err := r.object()
+	if err == nil {
+		err = r.end()
+	}
+	if err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	return params, nil
+}
+
 // ParseUpstreamMessage reads what a server sent, and lets repeated keys and bad Unicode through.
 // With an error, m.ID is set if the bytes hold one.
 func ParseUpstreamMessage(m *Message, data []byte) error {

@@ -145,9 +145,11 @@ const (
 	Notification Kind = "notification"
 	// Flow is no kind of route, since only steps can call one.
 	Flow Kind = "flow"
+	// Trigger is a route that a webhook or a timer starts, and that no client can call.
+	Trigger Kind = "trigger"
 )
 
-// Kinds lists the kinds of route.
+// Kinds lists the kinds of route that clients call.
 func Kinds() []Kind { return []Kind{Method, Tool, Prompt, Resource, Notification} }
 
 // CanAsk reports whether the protocol lets routes of this kind put questions to the client.

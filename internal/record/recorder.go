@@ -90,7 +90,7 @@ func (r *Recorder) SetTable(table *routes.Table) {
 
 // Begin implements routes.Observer.
 func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	if route == nil || route.Kind == protocol.Notification {
+	if route == nil || route.Kind == protocol.Notification || route.Kind == protocol.Trigger {
 		return ctx, func(routes.Result, *protocol.Error) {}
 	}
 	w := r.resume(req.Params.Text("requestState"))

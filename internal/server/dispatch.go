@@ -44,6 +44,11 @@ func (d *dispatcher) admit(x *exchange) *protocol.Error {
 	if x.msg.IsResponse() || x.msg.ID == nil && d.ignores(x.msg.Method) || x.listens() {
 		return nil
 	}
+	return d.enter(x)
+}
+
+// enter is admit for what always counts.
+func (d *dispatcher) enter(x *exchange) *protocol.Error {
 	limit := d.live.settings().limits.InFlight
 	x.admitted = true
 	if d.inFlight.Add(1) > int64(limit) {

@@ -28,7 +28,7 @@ const (
 	largeBody, largeBodies = 256 << 10, 32
 )
 
-// ServeHTTP is the Streamable HTTP transport of both eras, with the health checks beside it.
+// ServeHTTP is the Streamable HTTP transport of both eras, with the health checks and webhooks beside it.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case Endpoint, Endpoint + "/":
@@ -36,6 +36,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "ok\n")
 		return
 	default:
+		if name, ok := strings.CutPrefix(r.URL.Path, hooksPath); ok {
+			s.serveWebhook(w, r, name)
+			return
+		}
 		if strings.HasPrefix(r.URL.Path, metadataPath) {
 			s.serveMetadata(w, r)
 			return

@@ -32,6 +32,9 @@ func (d *dispatcher) listen(ctx context.Context, x *exchange) (routes.Result, *p
 	if x.req.Peer.Send(&ack) == nil {
 		d.relay(ctx, stream, &x.req, x.req.Peer, meta, nil)
 	}
+	if stream.FellBehind.Load() {
+		return routes.Result{}, protocol.Errorf(protocol.CodeUnavailable, "The listener fell more than %d bytes behind, and has missed notifications; listen again", subscriptions.MaxQueuedBytes)
+	}
 	return routes.Result{Meta: meta}, nil
 }
 
@@ -78,6 +81,9 @@ func (d *dispatcher) relay(ctx context.Context, stream *subscriptions.Stream, re
 		case _, open := <-stream.Wake:
 			// A reload that took the caller's key away may also be what woke the stream.
 			if !open || !authorized() {
+				return
+			}
+			if d.sendNotices(ctx, stream, req, client, meta) != nil {
 				return
 			}
 			for _, change := range d.streams.TakePending(stream) {

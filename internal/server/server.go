@@ -18,6 +18,7 @@ import (
 	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 // Options is what a Server is made from.
@@ -59,7 +60,9 @@ func New(opts Options) *Server {
 	s.streams = subscriptions.New(opts.Tables, s.closing)
 	s.sessions = &sessions{live: s.live, log: opts.Logger, bus: s.bus, streams: s.streams}
 	s.questions = &questions{live: s.live, log: opts.Logger, bus: s.bus, closing: s.closing}
-	s.stopBus = s.bus.Listen(peers.Handlers{Signal: s.onSignal, Answer: s.questions.deliver, Handover: s.serveHandover})
+	stopBus := s.bus.Listen(peers.Handlers{Signal: s.onSignal, Answer: s.questions.deliver, Handover: s.serveHandover})
+	stopNotices := opts.Store.Subscribe(engine.NoticeTopic, s.receiveNotice)
+	s.stopBus = func() { stopBus(); stopNotices() }
 	return s
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/routes"
 )
 
@@ -146,10 +147,24 @@ func (c *stdioConn) changeSession(x *exchange) {
 	}
 	c.session = x.opened
 	if stream, problem := c.openSessionStream(x.opened, x.req); problem == nil {
-		c.tasks.Go(func() {
-			defer c.streams.Close(stream)
-			c.relay(c.open, stream, &routes.Request{Caller: c.caller}, c, nil, nil)
-		})
+		c.tasks.Go(func() { c.relaySession(stream, x.opened.id) })
+	}
+}
+
+// relaySession relays a session's stream. A client can't open another, so one that fell behind is replaced.
+func (c *stdioConn) relaySession(stream *subscriptions.Stream, id string) {
+	req := routes.Request{Caller: c.caller}
+	for stream != nil {
+		c.relay(c.open, stream, &req, c, nil, nil)
+		c.streams.Close(stream)
+		if !stream.FellBehind.Load() {
+			return
+		}
+		session, err := c.sessions.load(c.open, id, c.caller.ID, 0)
+		if err != nil {
+			return
+		}
+		stream, _ = c.openSessionStream(session, req) // its own place has just come free
 	}
 }
 

@@ -39,7 +39,7 @@ func NewMetrics() *Metrics {
 func (m *Metrics) Keep(table *routes.Table, services *upstream.Set) {
 	m.services.Store(services)
 	served := map[routeLabel]bool{labelOf(nil): true}
-	for _, kind := range protocol.Kinds() {
+	for _, kind := range append(protocol.Kinds(), protocol.Trigger) {
 		for _, name := range table.Names(kind) {
 			served[routeLabel{kind, name}] = true
 		}

@@ -88,7 +88,7 @@ func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *
 	name := label.name
 	switch label.kind {
 	case protocol.Method, protocol.Notification:
-	case protocol.Tool, protocol.Prompt, protocol.Resource:
+	case protocol.Tool, protocol.Prompt, protocol.Resource, protocol.Trigger:
 		name = req.Method + " " + name
 	default:
 		name = string(label.kind)

@@ -184,7 +184,7 @@ func (b *Block) WhyNoAsk() (why, hint string) {
 	case b.AfterBody:
 		return "after steps can't ask", "the body has run by then; ask in before"
 	case !b.Top:
-		return "ask must be one of the route's own steps", "move it out of each, repeat, parallel and on_error"
+		return "ask must be one of the route's own steps", "move it out of each, repeat, parallel, on_error and on_cancel"
 	}
 	return "", ""
 }
@@ -225,5 +225,4 @@ func (p *ResumePoint) settle(reads *template.Reads) {
 			p.Keep = append(p.Keep, name)
 		}
 	}
-	p.bound = nil
 }

@@ -35,6 +35,8 @@ type Compiler struct {
 	Flow func(name string, at node.Pos) *Flow
 	// RouteCalls are the call steps that name their route, to check once all routes are known.
 	RouteCalls []RouteCall
+	// Broadcasts has each notification that a step sends to listeners, with the pack of that step.
+	Broadcasts map[string]*config.Pack
 
 	kinds []Kind
 	// schemas has each pack's, and under nil the config's own.
@@ -44,7 +46,7 @@ type Compiler struct {
 // New compiles what all bodies share: the named schemas, the upstreams and the notifications' schemas.
 func New(cfg *config.Config, kinds []Kind) *Compiler {
 	c := &Compiler{Reporter: &node.Reporter{}, Config: cfg, Backends: &backend.Set{}, Notifications: map[string]*schema.Schema{}, kinds: kinds}
-	c.schemas = map[*config.Pack]*config.Schemas{}
+	c.schemas, c.Broadcasts = map[*config.Pack]*config.Schemas{}, map[string]*config.Pack{}
 	c.Templates = template.NewCompiler(cfg, c.Reporter)
 	for _, pack := range append([]*config.Pack{nil}, cfg.Packs...) {
 		c.Templates.Enter(pack)

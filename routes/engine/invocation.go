@@ -35,6 +35,8 @@ type Invocation struct {
 	Unattended bool
 	// Refused means that the call was turned away, for who made it or when, before the program could return.
 	Refused bool
+	// Accepted means that it is a webhook's, and that its params have passed.
+	Accepted bool
 }
 
 // Shared is what an invocation has in common with its children.
@@ -45,6 +47,11 @@ type Shared struct {
 	Credentials Credentials
 	// Collected is the size of the outcomes that loops have kept.
 	Collected atomic.Int64
+	// Unrepeatable means that a request which is not safe to send twice may have reached an upstream.
+	Unrepeatable atomic.Bool
+
+	// suspended has the runs with on_cancel that wait while the proxy asks their questions. Concurrent steps never ask.
+	suspended []*Runner
 
 	// progress is the latest value that was reported, or nil. progressMu guards it.
 	progress   *float64

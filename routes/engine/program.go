@@ -13,9 +13,9 @@ import (
 
 // Program is compiled steps, and what they need when they run. It is never changed.
 type Program struct {
-	// OnError runs when Steps fail.
-	Steps, OnError []*Step
-	Reads          template.Reads
+	// OnError runs when Steps fail, and OnCancel when the caller cancels them.
+	Steps, OnError, OnCancel []*Step
+	Reads                    template.Reads
 	// UsesLinks means that a step may start from the address of an earlier reply.
 	UsesLinks bool
 	// Example is what example() gives; nil if nothing describes the result.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -39,6 +40,8 @@ type Request struct {
 	Conversing bool
 	// Flow means that the tools/call names a flow. Only a config's tests set it.
 	Flow bool
+	// Form means that the params came as a form, in which every value is text.
+	Form bool
 }
 
 // Owner gives the caller, or else the client's session. Over stdio the process has one client, who needs neither.
@@ -74,6 +77,9 @@ type Caller struct {
 
 // Name is the caller's id as people see it.
 func (c Caller) Name() string { return cmp.Or(c.ID, "anonymous") }
+
+// IsTrigger reports whether the caller is a trigger, and so no client.
+func (c Caller) IsTrigger() bool { return strings.HasPrefix(c.ID, config.TriggerCallerPrefix) }
 
 // TokenIn reports whether a header holds the token that the caller gave the proxy.
 func (c Caller) TokenIn(values []string) bool {

@@ -35,6 +35,15 @@ type Result struct {
 	Invocation *Invocation
 }
 
+// ValueResult gives the result of a trigger, which is only a value. Its fields are for those who show results.
+func ValueResult(value protocol.Raw) Result {
+	fields, err := protocol.ParseObject(value)
+	if err != nil {
+		fields = protocol.Object{{Name: "result", Value: value}}
+	}
+	return Result{Fields: fields, Value: value, HasValue: true}
+}
+
 // Code is how a call ended: zero for a success, or else the code of its error, also where that became a tool's isError.
 func Code(result Result, problem *protocol.Error) int {
 	switch {

@@ -53,9 +53,13 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	defer r.Release()
 	result, err := r.finish(r.runProgram())
 	switch _, asked := err.(*Suspension); { //nolint:errorlint // it is never wrapped
+	case asked && inv.Conversing && len(program.OnCancel) > 0:
+		inv.suspended = append(inv.suspended, r.Fork(ctx))
 	case err == nil || asked:
 	case r.Checking:
 		inv.Refused = true
+	case len(program.OnCancel) > 0 && wasCancelled(ctx, err):
+		r.runOnCancel(ctx)
 	case errors.Is(err, ErrDropped) || len(program.OnError) == 0:
 	case ctx.Err() == nil:
 		return r.runOnError(ctx, err)

@@ -30,7 +30,7 @@ func checkParams(inv *engine.Invocation, rules *schema.Schema) error {
 	if err := in.Decode(); err != nil || rules == nil {
 		return err
 	}
-	if kind := inv.Callee.Kind; kind == protocol.Prompt || kind == protocol.Resource {
+	if kind := inv.Callee.Kind; kind == protocol.Prompt || kind == protocol.Resource || kind == protocol.Trigger && inv.Form {
 		convertText(in.Value, rules)
 		in.Changed = true
 	}
@@ -45,7 +45,7 @@ func checkParams(inv *engine.Invocation, rules *schema.Schema) error {
 	return nil
 }
 
-// convertText converts the arguments of a prompt or a template, which the protocol can only carry as text, to the types
+// convertText converts the arguments of a prompt, a template or a form, which can only be carried as text, to the types
 // that params declares. What does not read as its type is left for the schema to refuse.
 func convertText(values map[string]any, params *schema.Schema) {
 	fields, _ := params.Fields()

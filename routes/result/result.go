@@ -37,6 +37,8 @@ func (f Format) Of(ret *engine.Return, name string) (_ engine.Result, err error)
 		return engine.Result{}, nil
 	case f.Kind == protocol.Flow:
 		return f.ofFlow(ret)
+	case f.Kind == protocol.Trigger:
+		return f.ofTrigger(ret)
 	case ret.Whole != nil:
 		return f.CheckWhole(*ret.Whole)
 	case ret.Raw:

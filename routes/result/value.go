@@ -26,6 +26,16 @@ func (f Format) ofFlow(ret *engine.Return) (_ engine.Result, err error) {
 	return engine.Result{Value: v, HasValue: true, From: ret.From}, ret.From.At(err)
 }
 
+// ofTrigger is ofFlow, with the value as JSON.
+func (f Format) ofTrigger(ret *engine.Return) (engine.Result, error) {
+	result, err := f.ofFlow(ret)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	raw, err := ret.From.JSON(result.Value)
+	return engine.ValueResult(raw), err
+}
+
 // Value gives what a result holds, as expressions see it. That is the route's own value if it has one. Otherwise it is
 // a tool's structured content, or the text of a result that has nothing else, or else the whole result.
 func (f Format) Value(result engine.Result) (any, error) {

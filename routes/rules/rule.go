@@ -118,6 +118,9 @@ func (r *Rule) Guards() bool {
 	return r != nil && (r.Decl.Allow != nil || r.Decl.Fixed != nil || r.Decl.Confirm != nil && r.Decl.Confirm.Text != "false" || r.Decl.Before != nil)
 }
 
+// Asks reports whether the rule may put a question to the user.
+func (r *Rule) Asks() bool { return r.confirm != nil || r.before != nil && r.before.Asks }
+
 // Of gives the rules that a pack, or one that it uses, has. Those of nil are all.
 func (all Set) Of(pack *config.Pack) Set {
 	return slices.DeleteFunc(slices.Clone(all), func(r *Rule) bool { return !pack.Holds(r.Decl.Pack) })

@@ -13,7 +13,7 @@ func Kinds() []compile.Kind {
 	const calls, answers, mayWrite, inLogin = config.Calls, config.Answers, config.MayWrite, config.InLogin
 	return []compile.Kind{
 		compile.NewKind("let", "template", config.Pure|inLogin, let, "Give names to values."),
-		compile.NewKind("notify", "", 0, notify, "Send a notification to the caller."),
+		compile.NewKind("notify", "", 0, notify, "Send a notification to the caller, or to listening clients."),
 		compile.NewKind("sleep", "template", inLogin, sleep, "Wait, for example 200ms."),
 		compile.NewKind("http", "", calls|mayWrite|inLogin, httpstep.Compile, "Call an HTTP upstream."),
 		compile.NewKind("mcp", "", calls|mayWrite, mcp, "Call an MCP upstream."),

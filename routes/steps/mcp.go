@@ -199,6 +199,9 @@ func (s *mcpStep) send(r *engine.Runner, call *upstream.Call) (_ *engine.Reply, 
 		r.NoteExchanged(call.Header)
 		got, err = service.Call(r.Ctx, call)
 	}
+	if r.Caller.IsTrigger() && !upstream.Unsent(err) && !s.repeatable(service.Catalog()) { // only a webhook needs to know
+		r.Unrepeatable.Store(true)
+	}
 	switch {
 	case err != nil:
 		return nil, s.failed(err)
@@ -206,6 +209,16 @@ func (s *mcpStep) send(r *engine.Runner, call *upstream.Call) (_ *engine.Reply, 
 		return nil, s.suspend(r, call, got.Pending)
 	}
 	return &engine.Reply{Kind: s.Kind, Fields: got.Fields, Meta: got.Meta}, nil
+}
+
+// repeatable reports whether the call is safe to make twice: it only reads, or its tool says so. The catalog may be nil.
+func (s *mcpStep) repeatable(catalog *upstream.Catalog) bool {
+	if s.Kind != protocol.Tool {
+		return s.Kind == protocol.Prompt || s.Kind == protocol.Resource || protocol.Reserved(s.Name) && s.Name != protocol.MethodCallTool
+	}
+	return catalog != nil && slices.ContainsFunc(catalog.Tools, func(tool protocol.Object) bool {
+		return tool.Text("name") == s.Name && (tool.Object("annotations").True("readOnlyHint") || tool.Object("annotations").True("idempotentHint"))
+	})
 }
 
 func (s *mcpStep) suspend(r *engine.Runner, call *upstream.Call, pending *protocol.Pending) error {

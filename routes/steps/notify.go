@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,6 +20,7 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 	if !slices.Contains(b.Facts.Sends, method) {
 		b.Facts.Sends = append(b.Facts.Sends, method)
 	}
+	send := sender(b, decl)
 	build := func(v any) (fields, meta protocol.Object, err error) {
 		if v == nil {
 			v = map[string]any{}
@@ -38,7 +40,7 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 	if v, ok := params.Constant(); ok {
 		fields, meta, err := build(v)
 		b.CheckConstant(decl.At("params"), err)
-		return func(r *engine.Runner) (any, error) { return nil, r.Notify(method, fields, meta) }
+		return func(r *engine.Runner) (any, error) { return nil, send(r, fields, meta) }
 	}
 	return func(r *engine.Runner) (any, error) {
 		v, err := params.Value(r.Scope)
@@ -49,8 +51,59 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", decl.Pos(), err)
 		}
-		return nil, r.Notify(method, fields, meta)
+		return nil, send(r, fields, meta)
 	}
+}
+
+// sender gives what sends a step's notification: to the caller, or with to, to listeners.
+func sender(b *compile.Block, decl *config.NotifyStep) func(r *engine.Runner, params, meta protocol.Object) error {
+	method, to := decl.Method, b.Compile(decl.To)
+	if to == nil {
+		if b.Route.Kind == protocol.Trigger && !protocol.Reserved(method) {
+			b.Hint(decl.At("method"), "a trigger has no client of its own, so nobody would get this notification", "add to: all, or to: with a caller's id")
+		}
+		return func(r *engine.Runner, params, meta protocol.Object) error { return r.Notify(method, params, meta) }
+	}
+	if protocol.Reserved(method) {
+		b.Hint(decl.KeyAt("to"), "the protocol decides who gets "+method, `remove to; or send a notification of your own, such as "acme/jobDone"`)
+	}
+	if v, constant := to.Constant(); constant {
+		_, _, err := recipients(v)
+		b.Check(decl.At("to"), err)
+	}
+	b.Broadcasts[method], b.Facts.Writes = b.Pack, true
+	return func(r *engine.Runner, params, meta protocol.Object) error {
+		v, err := to.Value(r.Scope)
+		if err != nil {
+			return err
+		}
+		all, ids, err := recipients(v)
+		if err != nil {
+			return to.At(err)
+		}
+		return r.Broadcast(method, params, meta, all, ids)
+	}
+}
+
+// recipients reads the value of to. In a list, "all" is an id like any other.
+func recipients(v any) (all bool, ids []string, err error) {
+	if v == "all" {
+		return true, nil, nil
+	}
+	items, isList := v.([]any)
+	if !isList {
+		items = []any{v}
+	}
+	for _, item := range items {
+		id, isText := item.(string)
+		if !isText {
+			return false, nil, fmt.Errorf("to must be all, a caller's id or a list of ids, and an id is text, not %s", protocol.TypeName(item))
+		} else if id == "" {
+			return false, nil, errors.New("to has an empty id")
+		}
+		ids = append(ids, id)
+	}
+	return false, ids, nil
 }
 
 // noticeSchema checks the name in a notify step, and gives the schema of its params, if it has one.

@@ -6,7 +6,7 @@ import {tryPanel} from './try.js';
 const maxListed = 300;
 // What upstreams offer changes with no reload, but the list may be large, so it is not read at each poll.
 const staleAfter = 15000;
-const kinds = ['method', 'tool', 'prompt', 'resource', 'notification'];
+const kinds = ['method', 'tool', 'prompt', 'resource', 'notification', 'trigger'];
 const key = route => `${route.kind}/${encodeURIComponent(route.name)}`;
 
 const item = (route, current) => h('a.item', {href: `#routes/${key(route)}`, ariaCurrent: current ? 'true' : null},

@@ -2,6 +2,7 @@ package subscriptions
 
 import (
 	"context"
+	"strings"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
@@ -32,6 +33,12 @@ func Negotiate(ctx context.Context, table *routes.Table, id protocol.Raw, req *r
 	for _, change := range routes.ListChanges() {
 		if key := protocol.FilterKey(change.Method); asked.True(key) {
 			agreed, wants = agreed.With(key, protocol.Raw("true")), append(wants, change)
+		}
+	}
+	for _, m := range asked {
+		if kind := m.Value.Kind(); kind != 'f' && kind != 'n' && table.MayHear(ctx, req, m.Name) {
+			// The name is copied, or the stream would hold on to its whole request.
+			agreed, wants = agreed.With(m.Name, protocol.Raw("true")), append(wants, routes.Change{Method: strings.Clone(m.Name)})
 		}
 	}
 	resources := asked.List("resourceSubscriptions")

@@ -23,7 +23,7 @@ type Streams struct {
 	// syncsAsked counts the requests for a pass, and syncsCovered is how many of them had come when the latest pass began.
 	syncsAsked, syncsCovered atomic.Int64
 
-	mu  sync.Mutex // guards the maps, and every Stream's wants and pending
+	mu  sync.Mutex // guards the maps, and every Stream's wants, pending and notices
 	all map[*Stream]struct{}
 	// bySession has the one stream of each legacy session that has one.
 	bySession map[string]*Stream
@@ -39,6 +39,17 @@ type Stream struct {
 	owner   routes.Owner
 	wants   []routes.Change
 	pending []routes.Change
+	// notices wait to be sent, and take queuedBytes. FellBehind means that the stream was ended for having too many.
+	notices     []*routes.Notice
+	queuedBytes int
+	FellBehind  atomic.Bool
+}
+
+func (s *Stream) wake() {
+	select {
+	case s.Wake <- struct{}{}:
+	default:
+	}
 }
 
 // New makes an empty set of streams. Once closing is closed, nothing waits for its turn to update upstreams.
@@ -145,10 +156,7 @@ func (s *Streams) Broadcast(change routes.Change, concerns func(routes.Owner) bo
 	for stream := range s.byChange[change] {
 		if (concerns == nil || concerns(stream.owner)) && !slices.Contains(stream.pending, change) {
 			stream.pending = append(stream.pending, change)
-			select {
-			case stream.Wake <- struct{}{}:
-			default:
-			}
+			stream.wake()
 		}
 	}
 }

@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"go.uber.org/zap"
+)
+
+// OnCancelTimeout is how long on_cancel steps may run.
+const OnCancelTimeout = OnErrorTimeout
+
+// wasCancelled reports whether a run under ctx failed because its caller cancelled or left, and not for lack of time.
+func wasCancelled(ctx context.Context, err error) bool {
+	return errors.Is(ctx.Err(), context.Canceled) || errors.Is(err, ErrCallerLeft)
+}
+
+// runOnCancel runs the program's on_cancel. Nobody waits for what those steps give, so only a failure is logged.
+func (r *Runner) runOnCancel(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	bounded, cancel := r.Clock.WithTimeout(ctx, OnCancelTimeout)
+	defer cancel()
+	r.Ctx, r.Unattended, r.Timeout = bounded, true, OnCancelTimeout
+	r.Scope.SetContext(bounded)
+	_, ending := r.Steps(r.Program.OnCancel)
+	if _, responded := errors.AsType[*Return](ending); ending != nil && !responded {
+		r.Logger.Warn("on_cancel failed", r.LogName(), zap.Int("code", r.Explain(ctx, ending).Public.Code))
+	}
+}
+
+// CancelSuspended runs the on_cancel of each run that was waiting for answers when its caller cancelled, innermost first.
+func (s *Shared) CancelSuspended(ctx context.Context) {
+	for _, r := range s.suspended {
+		r.runOnCancel(ctx)
+	}
+}
