@@ -81,20 +81,21 @@ func TestBadTokensRunNothing(t *testing.T) {
 	good, encode := i.token(nil), base64.RawURLEncoding.EncodeToString
 	parts, keyID := strings.Split(good, "."), i.key.Load().KeyID
 	for name, test := range map[string]struct{ token, want string }{
-		"expired":        {i.token(claims{"exp": time.Now().Add(-time.Minute).Unix()}), "expired"},
-		"no expiry":      {i.token(claims{"exp": nil}), "expired"},
-		"early":          {i.token(claims{"nbf": time.Now().Add(time.Hour).Unix()}), "not valid yet"},
-		"other audience": {i.token(claims{"aud": "https://other.example.com"}), "another audience"},
-		"no audience":    {i.token(claims{"aud": nil}), "another audience"},
-		"other issuer":   {i.token(claims{"iss": "https://other.example.com"}), "another issuer"},
-		"no subject":     {i.token(claims{"sub": nil}), "no subject"},
-		"unsigned":       {encode([]byte(`{"alg":"none"}`)) + "." + parts[1] + ".", "signed token"},
-		"no signature":   {parts[0] + "." + parts[1] + ".", "sign"},
-		"shared secret":  {sign(t, jose.HS256, &jose.JSONWebKey{Key: make([]byte, 32), KeyID: keyID}, i.payload(nil)), "signed token"},
-		"other key":      {sign(t, jose.ES256, newSigningKey(t, keyID), i.payload(nil)), "signature"},
-		"altered":        {parts[0] + "." + encode(i.payload(claims{"scope": "admin"})) + "." + parts[2], "signature"},
-		"huge":           {i.token(claims{"pad": strings.Repeat("x", 20_000)}), "longer than"},
-		"not a token":    {"hello", "signed token"},
+		"expired":              {i.token(claims{"exp": time.Now().Add(-time.Minute).Unix()}), "expired"},
+		"no expiry":            {i.token(claims{"exp": nil}), "expired"},
+		"early":                {i.token(claims{"nbf": time.Now().Add(time.Hour).Unix()}), "not valid yet"},
+		"other audience":       {i.token(claims{"aud": "https://other.example.com"}), "another audience"},
+		"no audience":          {i.token(claims{"aud": nil}), "another audience"},
+		"other issuer":         {i.token(claims{"iss": "https://other.example.com"}), "another issuer"},
+		"no subject":           {i.token(claims{"sub": nil}), "no subject"},
+		"a trigger as subject": {i.token(claims{"sub": "trigger:nightly"}), "only the id of a trigger"},
+		"unsigned":             {encode([]byte(`{"alg":"none"}`)) + "." + parts[1] + ".", "signed token"},
+		"no signature":         {parts[0] + "." + parts[1] + ".", "sign"},
+		"shared secret":        {sign(t, jose.HS256, &jose.JSONWebKey{Key: make([]byte, 32), KeyID: keyID}, i.payload(nil)), "signed token"},
+		"other key":            {sign(t, jose.ES256, newSigningKey(t, keyID), i.payload(nil)), "signature"},
+		"altered":              {parts[0] + "." + encode(i.payload(claims{"scope": "admin"})) + "." + parts[2], "signature"},
+		"huge":                 {i.token(claims{"pad": strings.Repeat("x", 20_000)}), "longer than"},
+		"not a token":          {"hello", "signed token"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := p.as(t, modern, test.token).refused(401, "a/count", test.want)

@@ -62,7 +62,7 @@ func (b *Backend) send(r *engine.Runner, step HTTPCall, req *upstream.HTTPReques
 	}
 	r.NoteExchanged(req.Header)
 	resp, err := r.Upstreams.HTTP[b.Name].Do(r.Ctx, req)
-	if !req.Repeatable() && !upstream.Unsent(err) && loginJar(r.Ctx) == nil { // a login may be made again
+	if !req.Repeatable() && !upstream.Unsent(err) {
 		r.Unrepeatable.Store(true)
 	}
 	if resp != nil {
