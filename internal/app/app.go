@@ -111,8 +111,10 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.store = a.newStore()
 	a.sqlite, _ = a.store.(*store.SQLite)
 	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: a.onCatalog, OnNotice: a.relayNotice})
+	// Processes that share a file do not share sessions, so news of those stays out of it.
+	ownSessions := a.opts.Local || a.sqlite != nil
 	a.server = server.New(server.Options{
-		Replica: a.replica, Local: a.opts.Local, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
+		Replica: a.replica, Local: ownSessions, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
 		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession,
 	})
 	a.startObservers()
