@@ -101,6 +101,11 @@ func TestOnlyLiveStateOpensTheFile(t *testing.T) {
 		{plain + "rules: [{match: {name: t}, after: " + step + "}]", "call t", 1},
 		{"tools: {t: {call: f}}\nflows: {f: {steps: " + step + ", respond: hi}}", "call t", 1},
 		{plain + "use: [{pack: ./pack.yaml}]", "call t", 1},
+		{plain + "triggers: {x: {every: 1h, respond: hi}}", "call t", 1},
+		{plain + "triggers: {x: {webhook: {auth: none}, dedupe: params.id, respond: hi}}", "call t", 1},
+		{plain + "triggers: {x: {webhook: {auth: none}, steps: " + step + "}}", "call t", 1},
+		{plain + "triggers: {x: {webhook: {auth: none}, respond: hi}}", "call t", 0},
+		{"tools: {t: {respond: hi, on_cancel: " + step + "}}", "call t", 1},
 		{plain + "state: {n: 1}", "call t", 0},
 		{"tools: {t: {respond: hi, mock: {steps: " + step + ", respond: hi}}}", "call t", 0},
 		{stateful, "call t --mock=t", 0},
@@ -153,6 +158,26 @@ func TestChangeNoticesReachProcessesThatShareTheFile(t *testing.T) {
 	for _, notices := range streams {
 		wantEqual(t, "the notice", notices.next(t).Method, "notifications/resources/updated")
 	}
+}
+
+func TestTriggersReachProcessesThatShareTheFile(t *testing.T) {
+	t.Parallel()
+	s, _ := oneMachine(t, waitConfig+`
+triggers:
+  done:
+    webhook: {auth: none}
+    dedupe: params.id
+    steps:
+      - {state: {incr: runs, shared: true}, as: runs}
+      - notify: {method: s/done, to: all}
+    respond: {runs: "${{ runs }}"}
+`)
+	_, listener := startStdio(t, s, modern)
+	notices := listener.listen(`{"s/done":true}`)
+	for range 2 {
+		wantJSON(t, []byte(runCLI(t, s, "call", "--trigger", "done", `{"id":1}`).wantExit(t, 0).Stdout), `{"runs":1}`)
+	}
+	wantEqual(t, "the notification", notices.next(t).Method, "s/done")
 }
 
 func TestReplayTurnsStayOutOfTheFile(t *testing.T) {

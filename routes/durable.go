@@ -13,9 +13,10 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 		return false
 	}
 	var live []*compile.Body
-	for _, route := range slices.Concat(p.Routes, p.flows) {
-		if mocks.covers(route) && !slices.Contains(p.flows, route) {
-			continue
+	// A pattern of mocks does not reach a flow, which any live route may call.
+	for _, route := range append(slices.DeleteFunc(slices.Clone(p.Routes), mocks.covers), p.flows...) {
+		if trigger := route.Decl.Trigger; trigger != nil && (trigger.Webhook == nil || trigger.Dedupe != nil) {
+			return true
 		}
 		live = append(append(live, route.body), route.own.Bodies()...)
 		for _, completer := range route.completers {
