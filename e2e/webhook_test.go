@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
@@ -217,4 +219,74 @@ triggers:
 	wantText(t, run(1, "diff", configName, "new.yaml"), `trigger "team_ping"`, "now runs every 2m")
 	run(0, "test")
 	wantEqual(t, "the answer", startProxy(t, s).deliver(testContext(t), "team_ping", "", "Authorization", "Bearer "+hookSecret), `200 "pong"`)
+}
+
+func TestProcessesOnOneFileShareDeliveriesAndNotifications(t *testing.T) {
+	t.Parallel()
+	s := setup{Dir: folder(t.TempDir()), Config: `
+store: {file: state.db}
+triggers:
+  job:
+    webhook: {auth: none}
+    dedupe: params.id
+    steps: [{notify: {method: acme/done, params: "${{ params }}", to: all}}]
+    respond: ${{ params.by }}
+`}
+	p := startProxy(t, s)
+	listener := p.connect(t, modern).listen(`{"acme/done":true}`)
+	runCLI(t, setup{Dir: s.Dir}, "call", "--trigger", "job", `{"id":1,"by":"hand"}`).wantExit(t, 0)
+	wantJSON(t, listener.next(t).Params, `{"by":"hand"}`)
+	wantEqual(t, "the answer", p.deliver(testContext(t), "job", `{"id":1,"by":"sender"}`), `200 "hand"`)
+}
+
+func TestTriggersAreObservedButNotRecorded(t *testing.T) {
+	t.Parallel()
+	needUnix(t)
+	p := startProxy(t, setup{Env: hookEnv, Args: []string{"--admin", "127.0.0.1:0", "--record", "recorded.yaml"}, Config: `
+admin: {capture: true}
+secrets: {hook: {env: HOOK_SECRET}}
+tools: {hello: {respond: Hello}}
+triggers: {job: {webhook: {bearer: "${{ secrets.hook }}"}, respond: "${{ request.headers }}"}}
+`})
+	var admin struct{ URL string }
+	must(t, json.Unmarshal([]byte(p.waitLog(t, "admin", 1)), &admin))
+	ask := func(method, path, body string) string {
+		request, err := http.NewRequestWithContext(testContext(t), method, admin.URL+path, strings.NewReader(body))
+		must(t, err)
+		request.Header.Set("Content-Type", "application/json")
+		response, err := p.HTTP.RoundTrip(request)
+		must(t, err)
+		defer func() { _ = response.Body.Close() }()
+		data, err := io.ReadAll(response.Body)
+		must(t, err)
+		return string(data)
+	}
+	wantText(t, p.deliver(testContext(t), "job", `{"id":17}`, "Authorization", "Bearer "+hookSecret), "200 {")
+	call := ask(http.MethodGet, "/api/calls/1", "")
+	wantText(t, call, `"kind":"trigger"`, `"caller":"trigger:job"`, `"id":17`)
+	wantNoText(t, call, hookSecret, "uthorization")
+	wantText(t, ask(http.MethodGet, "/metrics", ""), `kind="trigger"`)
+	wantText(t, ask(http.MethodGet, "/api/routes", ""), `"kind":"trigger"`)
+	wantText(t, ask(http.MethodPost, "/api/try", `{"kind":"trigger","name":"job"}`), `"result"`)
+
+	p.connect(t, modern).tool("hello", `{}`).wantResult(t, `{}`)
+	must(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	wantEqual(t, "the exit status", p.wait(), 0)
+	recorded := readFile(t, p.path("recorded.yaml"))
+	wantText(t, recorded, "hello")
+	wantNoText(t, recorded, "trigger", "job")
+}
+
+func TestOnlyAnMCPToolThatMayWriteMakesAFailureFinal(t *testing.T) {
+	t.Parallel()
+	origin := startProxy(t, setup{Config: "tools: {read: {annotations: {readOnlyHint: true}, respond: 1}, write: {respond: 1}}"})
+	p := startProxy(t, setup{Config: fmt.Sprintf(`
+upstreams: {origin: {type: mcp, url: %q, expose: all}}
+triggers:
+  read: {webhook: {auth: none}, mcp: origin, fail: No}
+  write: {webhook: {auth: none}, mcp: {upstream: origin, tool: write}, fail: No}
+`, origin.URL)})
+	p.connect(t, modern).awaitTool("write") // which the trigger does not hide
+	wantText(t, p.deliver(testContext(t), "read", ""), "500 {", `"No"`)
+	wantText(t, p.deliver(testContext(t), "write", ""), "422 {", `"No"`)
 }

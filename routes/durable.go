@@ -17,6 +17,9 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 		if mocks.covers(route) && !slices.Contains(p.flows, route) {
 			continue
 		}
+		if route.usesTriggerSpace() {
+			return true
+		}
 		live = append(append(live, route.body), route.own.Bodies()...)
 		for _, completer := range route.completers {
 			live = append(live, completer.body)
@@ -25,5 +28,9 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 	for _, rule := range p.rules {
 		live = append(live, rule.Bodies()...)
 	}
-	return slices.ContainsFunc(live, func(body *compile.Body) bool { return body != nil && body.UsesState })
+	// The file also carries notifications to the listeners of other processes.
+	broadcasts := func(method string) bool { _, sent := p.broadcasts[method]; return sent }
+	return slices.ContainsFunc(live, func(body *compile.Body) bool {
+		return body != nil && (body.UsesState || slices.ContainsFunc(body.Sends, broadcasts))
+	})
 }

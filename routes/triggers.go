@@ -70,6 +70,11 @@ func (rt *Route) triggerLinks() []policy.Middleware {
 	return []policy.Middleware{policy.Accepted, policy.Dedupe(rt.storedName(), rt.dedupe.id, rt.dedupe.reads)}
 }
 
+// usesTriggerSpace reports whether the route is a timer, or a webhook with dedupe.
+func (rt *Route) usesTriggerSpace() bool {
+	return rt.Kind == protocol.Trigger && (rt.Decl.Trigger.Webhook == nil || rt.dedupe.id != nil)
+}
+
 // FindTrigger gives the trigger that is served under a name, or nil.
 func (t *Table) FindTrigger(name string) *Route { return t.index.find(protocol.Trigger, name) }
 
@@ -91,7 +96,7 @@ func (t *Table) RunTrigger(ctx context.Context, name string, req *Request) (Resu
 func (t *Table) ClaimTick(ctx context.Context, timer *Route, tick time.Time) (bool, error) {
 	// The latest tick is kept for longer than the clocks of two replicas should differ.
 	const kept = time.Hour
-	space, key := t.env.Spaces.Triggers, store.Key{Group: timer.storedName(), Name: "tick"}
+	space, key := t.env.TriggerSpace(timer.Mocked), store.Key{Group: timer.storedName(), Name: "tick"}
 	for {
 		old, err := space.Get(ctx, key)
 		if latest, _ := strconv.ParseInt(string(old), 10, 64); err != nil || latest >= tick.UnixMilli() {

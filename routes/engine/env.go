@@ -47,3 +47,11 @@ type Env struct {
 
 // Change is a notice for subscribers: that a list has changed, or the resource at URI.
 type Change struct{ Method, URI string }
+
+// TriggerSpace gives the space of ticks, leases and deliveries. A mock's are mock state, and are reset with it.
+func (env *Env) TriggerSpace(mocked bool) store.Space {
+	if mocked {
+		return env.Spaces.MockState
+	}
+	return env.Spaces.Triggers
+}
