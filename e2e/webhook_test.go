@@ -283,7 +283,7 @@ func TestOnlyAnMCPToolThatMayWriteMakesAFailureFinal(t *testing.T) {
 	p := startProxy(t, setup{Config: fmt.Sprintf(`
 upstreams: {origin: {type: mcp, url: %q, expose: all}}
 triggers:
-  read: {webhook: {auth: none}, mcp: origin, fail: No}
+  read: {webhook: {auth: none}, mcp: {upstream: origin, tool: read}, fail: No}
   write: {webhook: {auth: none}, mcp: {upstream: origin, tool: write}, fail: No}
 `, origin.URL)})
 	p.connect(t, modern).awaitTool("write") // which the trigger does not hide

@@ -45,6 +45,8 @@ func mcp(b *compile.Block, decl *config.MCPStep) engine.Action {
 		b.Errorf(decl.KeyAt("tool"), "an mcp step calls a method or a tool, not both")
 	case decl.Tool+decl.Method == "" && b.Route.Kind == protocol.Flow:
 		b.Hint(decl.At("upstream"), "an mcp step that is not a route's own has no name to go by", "say what it calls, with tool or method")
+	case decl.Tool+decl.Method == "" && b.Route.Kind == protocol.Trigger:
+		b.Hint(decl.At("upstream"), "a trigger's name means nothing to an MCP upstream", "say what it calls, with tool or method")
 	case decl.Tool != "":
 		s.Kind, s.Name = protocol.Tool, decl.Tool
 	case decl.Method != "":
