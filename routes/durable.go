@@ -18,6 +18,9 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 		if trigger := route.Decl.Trigger; trigger != nil && (trigger.Webhook == nil || trigger.Dedupe != nil) {
 			return true
 		}
+		if route.usesTriggerSpace() {
+			return true
+		}
 		live = append(append(live, route.body), route.own.Bodies()...)
 		for _, completer := range route.completers {
 			live = append(live, completer.body)
@@ -26,5 +29,9 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 	for _, rule := range p.rules {
 		live = append(live, rule.Bodies()...)
 	}
-	return slices.ContainsFunc(live, func(body *compile.Body) bool { return body != nil && body.UsesState })
+	// The file also carries notifications to the listeners of other processes.
+	broadcasts := func(method string) bool { _, sent := p.broadcasts[method]; return sent }
+	return slices.ContainsFunc(live, func(body *compile.Body) bool {
+		return body != nil && (body.UsesState || slices.ContainsFunc(body.Sends, broadcasts))
+	})
 }
