@@ -1,10 +1,13 @@
 package store_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -40,6 +43,7 @@ func testContract(t *testing.T, open func(*testing.T) subject) {
 	for name, clause := range map[string]func(contractCase){
 		"keys": keys, "groups": groups, "expiry": expiry, "swap": swap, "incr": incr,
 		"atomicity": atomicity, "bounds": bounds, "eviction": eviction, "topics": topics, "watches": watches,
+		"group keys": groupKeys, "group bytes": groupBytes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -213,6 +217,74 @@ func bounds(x contractCase) {
 	x = x.in("small", store.Bounds{Keys: 3, Bytes: 1000})
 	x.set(b, "and so do new bounds", 0)
 	x.counts("3")
+}
+
+func groupKeys(x contractCase) {
+	limits, third := store.Bounds{Keys: 4, Bytes: 1 << 20, GroupKeys: 2, Evict: true}, store.Key{Group: "g", Name: "c"}
+	x = x.in("grouped", limits)
+	x.set(a, "1", 0)
+	x.set(b, "2", time.Hour)
+	x.is(x.Set(x.Context(), third, []byte("3"), 0), store.ErrGroupFull)
+	_, err := x.Swap(x.Context(), third, nil, []byte("3"), 0)
+	x.is(err, store.ErrGroupFull)
+	_, _, err = x.Incr(x.Context(), third, 0, 0)
+	x.is(err, store.ErrGroupFull)
+	x.is(err, store.ErrFull)
+	x.lists("g", "", "[{a 1} {b 2}]")
+	x.set(c, "another group has room", 0)
+	x.set(a, "a full group still takes a new value", 0)
+
+	value, err := x.Touch(x.Context(), b, ttl)
+	x.gave(string(value), err, "2")
+	x.pass(ttl)
+	x.set(third, "an expired key makes room", 0)
+	x.is(x.Delete(x.Context(), a), nil)
+	x.set(b, "and so does a deleted one", 0)
+	x.is(x.Set(x.Context(), a, []byte("1"), 0), store.ErrGroupFull)
+
+	limits.Keys, limits.Evict = 3, false
+	x = x.in("grouped", limits)
+	if err := x.Set(x.Context(), store.Key{Group: "new"}, []byte("1"), 0); !errors.Is(err, store.ErrFull) || errors.Is(err, store.ErrGroupFull) {
+		x.Errorf("a full space gave error %v", err)
+	}
+}
+
+func groupBytes(x contractCase) {
+	x = x.in("grouped", store.Bounds{Keys: 100, Bytes: 1 << 20, GroupBytes: 3000})
+	fill := func() {
+		x.Helper()
+		x.set(a, strings.Repeat("a", 1300), 0)
+		x.set(b, strings.Repeat("b", 1300), ttl)
+		x.is(x.Set(x.Context(), a, make([]byte, 1500), 0), store.ErrGroupFull)
+	}
+	x.is(x.Set(x.Context(), a, make([]byte, 3000), 0), store.ErrGroupFull)
+	fill()
+	x.set(c, strings.Repeat("c", 2800), 0)
+	x.is(x.Clear(x.Context(), "g"), nil)
+	fill()
+	x.is(x.ClearAll(x.Context()), nil)
+	fill()
+	x.pass(ttl)
+	x.set(a, strings.Repeat("a", 2800), 0)
+
+	// Under lower bounds, a write that does not grow still succeeds.
+	x = x.in("grouped", store.Bounds{Keys: 100, Bytes: 1 << 20, GroupBytes: 1000})
+	x.set(a, strings.Repeat("A", 2800), 0)
+	x.set(a, "1", 0)
+	x.set(b, "2", 0)
+}
+
+func largeValues(x contractCase) {
+	x = x.in("large", store.Bounds{Keys: 10, Bytes: 256 << 20, GroupBytes: 17 << 20})
+	large := make([]byte, 16<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(large) // it can't fail
+	x.is(x.Set(x.Context(), a, large, 0), nil)
+	got, err := x.Get(x.Context(), a)
+	x.gave(bytes.Equal(got, large), err, "true")
+	x.is(x.Set(x.Context(), b, large, 0), store.ErrGroupFull)
+	swapped, err := x.Swap(x.Context(), a, large, []byte{0}, 0)
+	x.gave(swapped, err, "true")
+	x.holds(a, "\x00")
 }
 
 func eviction(x contractCase) {

@@ -28,8 +28,10 @@ type memorySpace struct {
 }
 
 type shard struct {
-	mu     sync.Mutex // guards groups
+	mu     sync.Mutex // guards all below
 	groups map[string]map[string]item
+	// usage is nil unless the space has group bounds.
+	usage map[string]groupUsage
 }
 
 type item struct {
@@ -77,8 +79,11 @@ func (s *memorySpace) update(key Key, change func(old item, now time.Time) (item
 		if err == nil {
 			err = s.put(sh, key, next)
 		}
+		if errors.Is(err, ErrGroupFull) && s.dropExpiredFrom(sh, key.Group, now) {
+			err = s.put(sh, key, next)
+		}
 		sh.mu.Unlock()
-		if !errors.Is(err, ErrFull) || size(key, next.value) > s.bounds.Load().Bytes/2 || !s.makeRoom(now) {
+		if !errors.Is(err, ErrFull) || errors.Is(err, ErrGroupFull) || size(key, next.value) > s.bounds.Load().Bytes/2 || !s.makeRoom(now) {
 			return err
 		}
 	}
@@ -104,8 +109,12 @@ func (s *memorySpace) put(sh *shard, key Key, next item) error {
 	case !existed:
 		added = 1
 	}
+	bounds := s.bounds.Load()
+	if bounds.limitsGroups() && bounds.overfillsGroup(int64(len(group)), sh.usage[key.Group].bytes, added > 0, grown) {
+		return ErrGroupFull
+	}
 	if grown != 0 {
-		bounds, keys, total := s.bounds.Load(), s.keys.Add(added), s.bytes.Add(grown)
+		keys, total := s.keys.Add(added), s.bytes.Add(grown)
 		if added > 0 && keys > int64(bounds.Keys) || grown > 0 && total > bounds.Bytes {
 			s.keys.Add(-added)
 			s.bytes.Add(-grown)
@@ -123,6 +132,9 @@ func (s *memorySpace) put(sh *shard, key Key, next item) error {
 		sh.groups[key.Group] = map[string]item{key.Name: next}
 	default:
 		sh.groups = map[string]map[string]item{key.Group: {key.Name: next}}
+	}
+	if bounds.limitsGroups() {
+		sh.count(key.Group, grown, next.expires)
 	}
 	return nil
 }

@@ -41,7 +41,8 @@ func (s *redisSpace) sweep(ctx context.Context) error {
 
 func (s *redisSpace) eval(ctx context.Context, operation string, args ...any) ([]string, error) {
 	bounds := s.bounds.Load()
-	command := append([]any{"evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries, operation, bounds.Keys, bounds.Bytes, bounds.Evict, s.changes, s.store.sharded}, args...)
+	command := append([]any{"evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries, operation, bounds.Keys, bounds.Bytes, bounds.Evict, s.changes, s.store.sharded,
+		bounds.GroupKeys, bounds.GroupBytes}, args...)
 	reply, err := s.store.send(ctx, command...).StringSlice()
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		command[0], command[1] = "eval", spaceScript
@@ -61,6 +62,8 @@ func (s *redisSpace) run(operation string, args ...any) (reply []string, err err
 		return nil, err
 	case reply[0] == "full":
 		return nil, ErrFull
+	case reply[0] == "group-full":
+		return nil, ErrGroupFull
 	case reply[0] == "too-many":
 		return nil, ErrTooMany
 	case reply[0] == "not-integer":

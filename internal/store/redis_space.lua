@@ -1,11 +1,14 @@
 -- One operation on a space. An entry's field is its group's length, a colon, the group and the name.
---   values    a hash of field to value, where the field "bytes" has the size of them all
+--   values    a hash of field to value, where the field "bytes" has the size of them all. With group bounds,
+--             "keys:" and "bytes:" before a group's length, a colon and the group have the same for each group
 --   names     a sorted set of the fields, all with score 0, in which a group or a prefix is a range
 --   expiries  a sorted set of the fields by the Unix millisecond at which each expires, or inf
--- The reply is a list that starts with "ok", "full", "too-many" or "not-integer".
+-- The reply is a list that starts with "ok", "full", "group-full", "too-many" or "not-integer".
 local values, names, expiries = KEYS[1], KEYS[2], KEYS[3]
 local operation, max_keys, max_bytes, evicts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
 local changes, sharded = ARGV[5], ARGV[6] == '1'
+local max_group_keys, max_group_bytes = tonumber(ARGV[7]), tonumber(ARGV[8])
+local limits_groups = max_group_keys > 0 or max_group_bytes > 0
 
 -- The most entries that one step drops, so that other clients are not kept waiting.
 local batch = 500
@@ -24,11 +27,44 @@ local function stored_size(field)
   return size(field, redis.call('HSTRLEN', values, field))
 end
 
+-- Gives the start of a field, which is the same for all of its group.
+local function group_of(field)
+  local length = string.match(field, '^%d+')
+  return string.sub(field, 1, #length + 1 + length)
+end
+
+-- Records that an entry's size went from had to has, where 0 means that there is none.
+local function count_in_group(field, had, has)
+  if had == has then return end
+  local group = group_of(field)
+  local added = had == 0 and 1 or has == 0 and -1 or 0
+  if redis.call('HINCRBY', values, 'keys:' .. group, added) > 0 then
+    redis.call('HINCRBY', values, 'bytes:' .. group, has - had)
+  else
+    redis.call('HDEL', values, 'keys:' .. group, 'bytes:' .. group)
+  end
+end
+
+local function overfills_group(field, had, needed)
+  local group = group_of(field)
+  local held = redis.call('HMGET', values, 'keys:' .. group, 'bytes:' .. group)
+  return max_group_keys > 0 and had == 0 and tonumber(held[1] or 0) >= max_group_keys
+    or max_group_bytes > 0 and needed > had and (held[2] or 0) + needed - had > max_group_bytes
+end
+
 local function drop(fields)
   if #fields == 0 then return 0 end
   local freed = 0
-  for _, field in ipairs(fields) do freed = freed + stored_size(field) end
+  local sizes = {}
+  for i, field in ipairs(fields) do
+    sizes[i] = stored_size(field)
+    freed = freed + sizes[i]
+  end
+  -- This comes first: a Redis that is out of memory lets a script write on only if it began with a delete.
   redis.call('HDEL', values, unpack(fields))
+  if limits_groups then
+    for i, field in ipairs(fields) do count_in_group(field, sizes[i], 0) end
+  end
   redis.call('ZREM', names, unpack(fields))
   redis.call('ZREM', expiries, unpack(fields))
   if freed > 0 then redis.call('HINCRBY', values, 'bytes', -freed) end
@@ -60,7 +96,7 @@ local function read(field)
   return false
 end
 
--- Gives false if there is no room.
+-- Gives the status of the reply.
 local function write(field, value, expires)
   local needed = size(field, #value)
   -- Each write drops more than it adds, so expired entries can't pile up.
@@ -69,18 +105,20 @@ local function write(field, value, expires)
     local had = stored_size(field)
     local fits = (had > 0 or redis.call('ZCARD', names) < max_keys)
       and (needed <= had or (redis.call('HGET', values, 'bytes') or 0) + needed - had <= max_bytes)
-    if fits then
+    if limits_groups and overfills_group(field, had, needed) then
+      if reap(batch) == 0 then return 'group-full' end
+    elseif fits then
       redis.call('HSET', values, field, value)
+      if limits_groups then count_in_group(field, had, needed) end
       redis.call('HINCRBY', values, 'bytes', needed - had)
       redis.call('ZADD', names, 0, field)
       redis.call('ZADD', expiries, expires, field)
       changed = true
       announce('=' .. field)
-      return true
-    end
+      return 'ok'
     -- What is closest to expiring is evicted first, and nothing for a value that would take half the space.
-    if needed > max_bytes / 2 or reap(batch) == 0 and (not evicts or drop(redis.call('ZRANGE', expiries, 0, 3)) == 0) then
-      return false
+    elseif needed > max_bytes / 2 or reap(batch) == 0 and (not evicts or drop(redis.call('ZRANGE', expiries, 0, 3)) == 0) then
+      return 'full'
     end
   end
 end
@@ -101,12 +139,12 @@ function operations.touch(field, ttl)
 end
 
 function operations.set(field, value, ttl)
-  return {write(field, value, deadline(ttl)) and 'ok' or 'full'}
+  return {write(field, value, deadline(ttl))}
 end
 
 function operations.swap(field, old, value, ttl)
   if (read(field) or '') ~= old then return {'ok', ''} end
-  return {write(field, value, deadline(ttl)) and 'ok' or 'full', 'swapped'}
+  return {write(field, value, deadline(ttl)), 'swapped'}
 end
 
 function operations.incr(field, start, ttl)
@@ -119,7 +157,7 @@ function operations.incr(field, start, ttl)
   value = redis.call('HGET', values, 'sum')
   redis.call('HDEL', values, 'sum')
   if not counted then return {'not-integer'} end
-  return {write(field, value, expires) and 'ok' or 'full', value, string.format('%d', expires == 'inf' and 0 or expires - now)}
+  return {write(field, value, expires), value, string.format('%d', expires == 'inf' and 0 or expires - now)}
 end
 
 function operations.delete(field)
@@ -168,7 +206,7 @@ function operations.sweep()
   return {'ok', reap(batch) == batch and 'more' or ''}
 end
 
-local reply = operations[operation](unpack(ARGV, 7))
+local reply = operations[operation](unpack(ARGV, 9))
 
 -- The three keys expire with their last entry, so nothing stays when no replica is left to sweep.
 if changed then

@@ -126,6 +126,12 @@ func TestRedisFormat(t *testing.T) {
 	x.gave(raw.ZRangeWithScores(ctx, prefix+"names", 0, -1).Val(), nil, "[{0 9:caller:écart}]")
 	x.gave(raw.ZRangeWithScores(ctx, prefix+"expiries", 0, -1).Val(), nil, "[{+Inf 9:caller:écart}]")
 
+	grouped := x.in("grouped", store.Bounds{Keys: 10, Bytes: 1000, GroupKeys: 1})
+	grouped.set(a, "1", 0)
+	grouped.set(c, "2", 0)
+	x.is(grouped.Delete(ctx, c), nil)
+	x.gave(raw.HGetAll(ctx, "mcpproxy:1:{my+%7Bshop%7D:grouped}:values").Val(), nil, "map[1:ga:1 bytes:133 bytes:1:g:133 keys:1:g:1]")
+
 	heard := x.hearing()
 	redistest.Await(t, "a subscriber", func() bool { return raw.Publish(ctx, "mcpproxy:1:my+%7Bshop%7D:0:t", "SENDER a b").Val() == 1 })
 	x.gave(<-heard, nil, "a b")
@@ -152,8 +158,14 @@ func TestRedisAgreesWithMemory(t *testing.T) {
 	t.Parallel()
 	x, memory := redisCase(t, addressOf(redistest.Start(t)), "s"), store.NewMemory(time.Now)
 	defer func() { x.is(memory.Close(), nil) }()
-	limits, ctx := store.Bounds{Keys: 12, Bytes: 1 << 20}, t.Context()
-	spaces := []store.Space{memory.Space("s", limits), x.Store.Space("s", limits)}
+	agree(t, memory, x.Store, store.Bounds{Keys: 12, Bytes: 1 << 20})
+	agree(t, memory, x.Store, store.Bounds{Keys: 12, Bytes: 1 << 20, GroupKeys: 2})
+}
+
+// agree runs the same random operations on two stores.
+func agree(t *testing.T, memory, other store.Store, limits store.Bounds) {
+	name, ctx := fmt.Sprint(limits), t.Context()
+	spaces := []store.Space{memory.Space(name, limits), other.Space(name, limits)}
 	words := []string{"", "1", "1:", "bytes", "{}", "\xff", "\xff\xff", "\x00", "(", "-7", strconv.Itoa(math.MaxInt - 1)}
 	random := rand.New(rand.NewPCG(1, 2))
 	word := func(from int) string { return words[from+random.IntN(len(words)-from)] }
@@ -175,7 +187,7 @@ func TestRedisAgreesWithMemory(t *testing.T) {
 			}[kind]()
 		}
 		if outcomes[0] != outcomes[1] {
-			t.Fatalf("operation %d on %q: memory gave %s, Redis %s", kind, key, outcomes[0], outcomes[1])
+			t.Fatalf("operation %d on %q: memory gave %s, the other store %s", kind, key, outcomes[0], outcomes[1])
 		}
 	}
 }
@@ -226,10 +238,13 @@ func TestRedisFollowsAClustersFailover(t *testing.T) {
 	one.reaches(heard, "again")
 }
 
-func TestLongLists(t *testing.T) {
+// These clauses are apart from testContract because each kind of Redis need not repeat their load.
+func TestLongListsAndLargeValues(t *testing.T) {
 	t.Parallel()
 	memory := store.NewMemory(time.Now)
 	defer func() { _ = memory.Close() }()
-	longLists(contractCase{T: t, subject: subject{Store: memory}})
-	longLists(redisCase(t, addressOf(redistest.Start(t)), "s"))
+	for _, x := range []contractCase{{T: t, subject: subject{Store: memory}}, redisCase(t, addressOf(redistest.Start(t)), "s"), sqliteCase(t, newPath(t))} {
+		longLists(x)
+		largeValues(x)
+	}
 }

@@ -10,12 +10,14 @@ CREATE TABLE spaces (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE entries (
-  space   TEXT NOT NULL,
+  space    TEXT NOT NULL,
   -- The group's length, a colon, the group and the name.
-  field   BLOB NOT NULL,
+  field    BLOB NOT NULL,
   -- NULL for never.
-  expires INTEGER,
-  value   BLOB NOT NULL,
+  expires  INTEGER,
+  -- The name of the row of groups that counts it. NULL in a space with no group bounds.
+  in_group BLOB,
+  value    BLOB NOT NULL,
   PRIMARY KEY (space, field)
 ) STRICT;
 
@@ -31,6 +33,30 @@ END;
 
 CREATE TRIGGER entry_removed AFTER DELETE ON entries BEGIN
   UPDATE spaces SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE name = old.space;
+END;
+
+-- What each group holds, in the spaces that have group bounds.
+CREATE TABLE groups (
+  space TEXT NOT NULL,
+  -- The group's length, a colon and the group.
+  name  BLOB NOT NULL,
+  keys  INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  PRIMARY KEY (space, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER group_entry_added AFTER INSERT ON entries WHEN new.in_group IS NOT NULL BEGIN
+  INSERT INTO groups VALUES (new.space, new.in_group, 1, 128 + length(new.field) + length(new.value))
+    ON CONFLICT DO UPDATE SET keys = keys + 1, bytes = bytes + excluded.bytes;
+END;
+
+CREATE TRIGGER group_entry_changed AFTER UPDATE OF value ON entries WHEN old.in_group IS NOT NULL BEGIN
+  UPDATE groups SET bytes = bytes + length(new.value) - length(old.value) WHERE space = old.space AND name = old.in_group;
+END;
+
+CREATE TRIGGER group_entry_removed AFTER DELETE ON entries WHEN old.in_group IS NOT NULL BEGIN
+  UPDATE groups SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.in_group;
+  DELETE FROM groups WHERE space = old.space AND name = old.in_group AND keys = 0;
 END;
 
 -- What processes have lately said to each other. The last row is never deleted, so ids rise by one.

@@ -42,6 +42,10 @@ func (s *sqliteSpace) put(tx *transaction, key Key, r row) error {
 	const bookkeeping = 128 // as in the schema's triggers
 	name, bounds := []byte(field(key)), s.bounds.Load()
 	needed := int64(bookkeeping + len(name) + len(r.value))
+	var group any // NULL unless the entry is to be counted in its group
+	if bounds.limitsGroups() {
+		group = []byte(field(Key{Group: key.Group}))
+	}
 	for swept := false; ; swept = true {
 		var keys, total, had int64
 		var known, watched bool
@@ -50,17 +54,25 @@ func (s *sqliteSpace) put(tx *transaction, key Key, r row) error {
 		if err == nil && !known {
 			err = tx.exec("INSERT INTO spaces (name) VALUES (?)", s.name)
 		}
+		groupFull := false
+		if err == nil && group != nil {
+			var groupKeys, groupBytes int64
+			err = tx.each("SELECT keys, bytes FROM groups WHERE space = ? AND name = ?", []any{s.name, group}, []any{&groupKeys, &groupBytes}, nil)
+			groupFull = bounds.overfillsGroup(groupKeys, groupBytes, had == 0, needed-had)
+		}
 		switch {
 		case err != nil:
-		case (had > 0 || keys < int64(bounds.Keys)) && (needed <= had || total+needed-had <= bounds.Bytes):
-			err = tx.exec(`INSERT INTO entries (space, field, expires, value) VALUES (?, ?, ?, ?)
-				ON CONFLICT DO UPDATE SET expires = excluded.expires, value = excluded.value`, s.name, name, r.expires, r.value)
+		case !groupFull && (had > 0 || keys < int64(bounds.Keys)) && (needed <= had || total+needed-had <= bounds.Bytes):
+			err = tx.exec(`INSERT INTO entries (space, field, expires, in_group, value) VALUES (?, ?, ?, ?, ?)
+				ON CONFLICT DO UPDATE SET expires = excluded.expires, value = excluded.value`, s.name, name, r.expires, group, r.value)
 			if err == nil {
 				return s.announce(tx, keyChanged(key), watched)
 			}
 		case !swept:
 			// The + keeps SQLite on the index of expiries, so that a refused write does not read the whole space.
 			err = tx.exec("DELETE FROM entries WHERE expires <= ? AND +space = ?", tx.now, s.name)
+		case groupFull:
+			return ErrGroupFull
 		case bounds.Evict && keys > 0 && needed <= bounds.Bytes/2:
 			err = tx.exec("DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE space = ? ORDER BY rowid LIMIT ?)", s.name, keys/8+1)
 		default:

@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -22,6 +23,8 @@ var (
 	ErrTooMany = errors.New("there is too much to list")
 	// ErrFull means that a write would take a space past its bounds.
 	ErrFull = errors.New("the store is full")
+	// ErrGroupFull means that a write would take a group past its bounds. It is also ErrFull.
+	ErrGroupFull = fmt.Errorf("%w for this group", ErrFull)
 	// ErrNotInteger means that Incr met a value that is no 64-bit integer, or would overflow it.
 	ErrNotInteger = errors.New("the value is not an integer that can be increased")
 )
@@ -49,10 +52,21 @@ type Store interface {
 type Bounds struct {
 	Keys  int
 	Bytes int64
-	// Evict drops other keys to make room, where a write would otherwise get ErrFull.
+	// GroupKeys and GroupBytes limit each group. Zero means no limit. Groups are counted only while one of the two is
+	// set, so a space must have one from its first use or never; the numbers may change.
+	GroupKeys  int
+	GroupBytes int64
+	// Evict drops other keys to make room in a full space, though not in a full group.
 	Evict bool
 	// Durable keeps the space in the file of a SQLite store, where it outlives the process. Other stores ignore it.
 	Durable bool
+}
+
+func (b *Bounds) limitsGroups() bool { return b.GroupKeys > 0 || b.GroupBytes > 0 }
+
+// overfillsGroup reports whether a write is too much for a group that holds keys and bytes.
+func (b *Bounds) overfillsGroup(keys, bytes int64, newKey bool, grown int64) bool {
+	return b.GroupKeys > 0 && newKey && keys >= int64(b.GroupKeys) || b.GroupBytes > 0 && grown > 0 && bytes+grown > b.GroupBytes
 }
 
 // Key names a value. Keys of one group can be listed and cleared together.

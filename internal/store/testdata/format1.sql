@@ -11,10 +11,11 @@ CREATE TABLE spaces (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE entries (
-  space   TEXT NOT NULL,
-  field   BLOB NOT NULL,
-  expires INTEGER,
-  value   BLOB NOT NULL,
+  space    TEXT NOT NULL,
+  field    BLOB NOT NULL,
+  expires  INTEGER,
+  in_group BLOB,
+  value    BLOB NOT NULL,
   PRIMARY KEY (space, field)
 ) STRICT;
 
@@ -32,6 +33,28 @@ CREATE TRIGGER entry_removed AFTER DELETE ON entries BEGIN
   UPDATE spaces SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE name = old.space;
 END;
 
+CREATE TABLE groups (
+  space TEXT NOT NULL,
+  name  BLOB NOT NULL,
+  keys  INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  PRIMARY KEY (space, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER group_entry_added AFTER INSERT ON entries WHEN new.in_group IS NOT NULL BEGIN
+  INSERT INTO groups VALUES (new.space, new.in_group, 1, 128 + length(new.field) + length(new.value))
+    ON CONFLICT DO UPDATE SET keys = keys + 1, bytes = bytes + excluded.bytes;
+END;
+
+CREATE TRIGGER group_entry_changed AFTER UPDATE OF value ON entries WHEN old.in_group IS NOT NULL BEGIN
+  UPDATE groups SET bytes = bytes + length(new.value) - length(old.value) WHERE space = old.space AND name = old.in_group;
+END;
+
+CREATE TRIGGER group_entry_removed AFTER DELETE ON entries WHEN old.in_group IS NOT NULL BEGIN
+  UPDATE groups SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.in_group;
+  DELETE FROM groups WHERE space = old.space AND name = old.in_group AND keys = 0;
+END;
+
 CREATE TABLE messages (
   id     INTEGER PRIMARY KEY,
   sent   INTEGER NOT NULL,
@@ -41,7 +64,9 @@ CREATE TABLE messages (
 ) STRICT;
 
 INSERT INTO spaces VALUES ('test', 0, 0, 1);
-INSERT INTO entries VALUES ('test', CAST('9:caller:écart' AS BLOB), NULL, CAST('[1]' AS BLOB));
-INSERT INTO entries VALUES ('test', CAST('1:ga' AS BLOB), 2000000060000, CAST('7' AS BLOB));
+INSERT INTO entries VALUES ('test', CAST('9:caller:écart' AS BLOB), NULL, NULL, CAST('[1]' AS BLOB));
+INSERT INTO entries VALUES ('test', CAST('1:ga' AS BLOB), 2000000060000, NULL, CAST('7' AS BLOB));
+INSERT INTO spaces VALUES ('grouped', 0, 0, 0);
+INSERT INTO entries VALUES ('grouped', CAST('1:ga' AS BLOB), NULL, CAST('1:g' AS BLOB), CAST('8' AS BLOB));
 INSERT INTO messages VALUES (1, 2000000000000, 'SENDER', 'changes:test', CAST('=9:caller:écart' AS BLOB));
 INSERT INTO messages VALUES (2, 2000000000000, 'SENDER', 'changes:test', CAST('=1:ga' AS BLOB));
