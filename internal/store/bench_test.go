@@ -40,6 +40,32 @@ func BenchmarkSQLiteWrites(b *testing.B) {
 	}
 }
 
+// BenchmarkSet gives the time of one caller's write, over 100 groups of 100 keys, without group bounds and with them.
+func BenchmarkSet(b *testing.B) {
+	grouped := huge
+	grouped.GroupKeys, grouped.GroupBytes = 1000, 1<<20
+	for name, open := range map[string]func(*testing.B) store.Store{
+		"memory": func(*testing.B) store.Store { return store.NewMemory(time.Now) },
+		"sqlite": func(b *testing.B) store.Store { return openSQLite(b, newPath(b), store.SQLiteOptions{}) },
+		"redis":  func(b *testing.B) store.Store { return openRedis(addressOf(redistest.Start(b)), "s") },
+	} {
+		for kind, bounds := range map[string]store.Bounds{"plain": huge, "grouped": grouped} {
+			b.Run(name+"/"+kind, func(b *testing.B) {
+				s, value := open(b), make([]byte, 200)
+				space := s.Space("test", bounds)
+				for i := 0; b.Loop(); i++ {
+					key := store.Key{Group: strconv.Itoa(i % 100), Name: strconv.Itoa(i / 100 % 100)}
+					// The size changes with each write to a key, so that the counts do too.
+					if err := space.Set(b.Context(), key, value[:100+i%97], 0); err != nil {
+						b.Fatal(err)
+					}
+				}
+				must(b, s.Close())
+			})
+		}
+	}
+}
+
 // BenchmarkWake gives the time from the start of a write until a watcher has read its value. But for memory, the two
 // have stores of their own, as two processes do.
 func BenchmarkWake(b *testing.B) {
