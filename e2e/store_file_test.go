@@ -59,6 +59,32 @@ func TestAcknowledgedWritesSurviveAKill(t *testing.T) {
 	}
 }
 
+func TestServeStdioAndCallShareTheFile(t *testing.T) {
+	t.Parallel()
+	s, stateHome := oneMachine(t, stateConfig)
+	clients := []*client{startProxy(t, s).connect(t, modern)}
+	for range 3 {
+		_, c := startStdio(t, s, modern)
+		clients = append(clients, c)
+	}
+	var callers sync.WaitGroup
+	for _, c := range clients {
+		callers.Go(func() {
+			for range 100 {
+				_, _ = c.start("s/incr", `{"k":"n"}`).tryReply() // a lost call shows in the total
+			}
+		})
+	}
+	for range 3 {
+		runCLI(t, s, "call", "s/incr", `{"k":"n"}`).wantExit(t, 0)
+	}
+	callers.Wait()
+	for _, c := range clients {
+		c.wantState("get", "n", "403")
+	}
+	wantEqual(t, "the number of files", len(storeFiles(t, stateHome)), 1)
+}
+
 func TestStoreChoices(t *testing.T) {
 	t.Parallel()
 	s, stateHome := oneMachine(t, stateConfig)
