@@ -17,10 +17,8 @@ const (
 	applicationID = 0x4d435058
 	// fileFormat is the file's user_version. It goes up with any change that the release before would misread.
 	fileFormat = 1
-	// maxCheckedBytes is the largest file that is read whole for damage when it is opened. More would slow a start.
-	maxCheckedBytes = 16 << 20
-	pageBytes       = 4096
-	maxReaders      = 4
+	pageBytes  = 4096
+	maxReaders = 4
 
 	// With synchronous=NORMAL a commit has reached the operating system, and reaches the disk by the next checkpoint:
 	// https://sqlite.org/pragma.html#pragma_synchronous
@@ -121,13 +119,13 @@ func ensureFile(path string) (resolved string, size int64, err error) {
 	return resolved, info.Size(), err
 }
 
-// inspect refuses a file that is neither empty nor a sound one of this format.
+// inspect refuses a file that is neither empty nor a sound one of this format. It reads the whole file.
 func inspect(db *connections, size int64) error {
 	empty, err := checkFormat(db)
 	if resultCode(err) == sqlite3.SQLITE_READONLY_ROLLBACK && size <= pageBytes {
 		return nil // a process was killed while it made the file, and the writer will undo that
 	}
-	if err != nil || empty || size > maxCheckedBytes {
+	if err != nil || empty {
 		return err
 	}
 	var verdict string

@@ -214,6 +214,14 @@ func TestSQLiteLeavesUnusableFilesAlone(t *testing.T) {
 			copy(data[2*4096:], strings.Repeat("?", 4096))
 			must(t, os.WriteFile(path, data, 0o600))
 		}, "is damaged"},
+		"large and scribbled": {func(t *testing.T, path string) {
+			sound(t, path)
+			runSQL(t, path, "INSERT INTO entries (space, field, value) VALUES ('test', x'00', zeroblob(20000000))")
+			data, err := os.ReadFile(path)
+			must(t, err)
+			copy(data[len(data)/2:], strings.Repeat("?", 2*4096))
+			must(t, os.WriteFile(path, data, 0o600))
+		}, "is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "state.db")
