@@ -188,6 +188,8 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape)
 		written, usable = &node.Node{Kind: node.Object, Pos: c.pos()}, true
 	case s.word != "" && n.Text == s.word:
 		target.(wordForm).setWord()
+	case s.isSwitch && (n.Text == "true" || n.Text == "false"):
+		target.(switchForm).turn(n.Text == "true")
 	default:
 		d.mismatch(n, s)
 	}

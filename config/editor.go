@@ -98,6 +98,9 @@ func (w schemaWriter) schema(s *shape, k *key, whole bool) object {
 		if s.word != "" {
 			choices = append(choices, object{"const": s.word})
 		}
+		if s.isSwitch {
+			choices = append(choices, object{"type": "boolean"})
+		}
 		if s.short != nil {
 			choices = append(choices, object{"type": []string{"string", "number", "boolean"}})
 		}

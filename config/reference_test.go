@@ -67,6 +67,8 @@ func typeName(s *shape, k *key, link func(*shape) string) string {
 		return "map of " + typeName(s.elem, k, link)
 	case s.form == structForm && len(s.keys) == 0:
 		return "`" + s.word + "`"
+	case s.isSwitch:
+		return link(s) + ", `true` or `false`"
 	case s.word != "":
 		return link(s) + " or `" + s.word + "`"
 	case s.form == structForm:

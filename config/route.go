@@ -24,11 +24,12 @@ type Route struct {
 	AsTool      string          `key:"as_tool" doc:"On a method: also serve it as the tool of this name."`
 	Complete    Map[*node.Node] `key:"complete" is:"template" doc:"On a prompt or resource template: argument to its list of suggestions."`
 	List        *node.Node      `key:"list" is:"template" doc:"On a resource template: the entries that resources/list shows, known at load."`
-	Timeout     time.Duration   `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run."`
+	Timeout     time.Duration   `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run. For a task the default is 1h."`
 	Allow       *node.Node      `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
 	Cache       time.Duration   `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
 	Listed      *node.Node      `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list."`
 	RateLimit   *RateLimit      `key:"rate_limit" doc:"How often each caller may call it."`
+	Task        *Task           `key:"task" doc:"On a tool: run the body in the background, where it outlives a disconnect and a restart."`
 	Mock        *Mock           `key:"mock" doc:"A second body, for --mock."`
 	Hooks
 	Body `group:"body"`

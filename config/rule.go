@@ -17,6 +17,7 @@ type Rule struct {
 	RateLimit *RateLimit    `key:"rate_limit" doc:"How often each caller may call each of the routes, on top of their own limit."`
 	Timeout   time.Duration `key:"timeout" positive:"true" doc:"For the routes that set none."`
 	Cache     time.Duration `key:"cache" positive:"true" doc:"For the read-only routes that set none."`
+	Task      *Task         `key:"task" doc:"For the tools that set none, and have no cache."`
 	Hooks
 	// Broken is as in Route.
 	Broken bool

@@ -39,6 +39,8 @@ type shape struct {
 	// short is the key that a bare scalar stands for, and word a scalar that stands for the whole struct.
 	short *key
 	word  string
+	// isSwitch means that true and false may stand for the struct.
+	isSwitch bool
 }
 
 // key is a tagged field. The tags are described in the package's comment.
@@ -60,6 +62,9 @@ type wordForm interface {
 	word() string
 	setWord()
 }
+
+// switchForm is a struct that true or false may stand for, as in "task: true".
+type switchForm interface{ turn(on bool) }
 
 // shapes remembers each type's shape, since steps contain steps.
 type shapes map[reflect.Type]*shape
@@ -113,6 +118,7 @@ func (known shapes) of(t reflect.Type) *shape {
 			if w, ok := v.(wordForm); ok {
 				s.word = w.word()
 			}
+			_, s.isSwitch = v.(switchForm)
 			known.addKeys(s, t, nil, "")
 		default:
 			panic("config: no way to write a " + t.String())
@@ -184,6 +190,8 @@ func (s *shape) wanted() string {
 		return s.word
 	case s.word != "":
 		return "a map or the word " + s.word
+	case s.isSwitch:
+		return "true, false or a map"
 	case s.short != nil:
 		return "a map or text"
 	}

@@ -46,11 +46,11 @@ func TestConformanceThroughASecondProxy(t *testing.T) {
 	}
 	t.Run("detected", func(t *testing.T) {
 		t.Parallel()
-		checkConformance(t, front(t, ""))
+		checkConformance(t, front(t, ""), nil)
 	})
 	t.Run("pinned to legacy", func(t *testing.T) {
 		t.Parallel()
-		checkConformance(t, front(t, ", protocol: legacy"), legacy)
+		checkConformance(t, front(t, ", protocol: legacy"), nil, legacy)
 	})
 }
 

@@ -25,12 +25,18 @@ var conformanceRuns = []struct {
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	checkConformance(t, startProxy(t, setup{Config: example(t, "conformance.yaml")}).URL)
+	checkConformance(t, startProxy(t, setup{Config: example(t, "conformance.yaml")}).URL, taskScenarios)
+}
+
+// taskScenarios are those of the tasks extension. The suite has a tenth, tasks-status-notifications, in which it checks nothing yet.
+var taskScenarios = []string{
+	"tasks-lifecycle", "tasks-capability-negotiation", "tasks-wire-fields", "tasks-request-state-removal", "tasks-mrtr-input",
+	"tasks-request-headers", "tasks-dispatch-and-envelope", "tasks-required-task-error", "tasks-mrtr-composition",
 }
 
 // checkConformance runs the official suite in both eras, or only some, against a loopback URL that serves the routes of
-// conformance.yaml. A warning counts as a failure. It returns when both runs have ended.
-func checkConformance(t *testing.T, url string, only ...era) {
+// conformance.yaml. A warning counts as a failure. MoreModern names scenarios that must pass too. It returns when both runs have ended.
+func checkConformance(t *testing.T, url string, moreModern []string, only ...era) {
 	for _, run := range conformanceRuns {
 		if len(only) > 0 && !slices.Contains(only, run.revision) {
 			continue
@@ -43,6 +49,9 @@ func checkConformance(t *testing.T, url string, only ...era) {
 				"server", "--url", url, "--requirements", string(run.revision), "--output-dir", results))
 			required := requiredScenarios(t, run.revision)
 			wantEqual(t, "the number of required scenarios", len(required), run.required)
+			if run.revision == modern {
+				required = append(required, moreModern...)
+			}
 			for _, scenario := range append(required, run.unscored...) {
 				checkScenario(t, results, scenario)
 			}

@@ -26,7 +26,7 @@ func TestConformanceBehindABalancer(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, setup{Config: example(t, "conformance.yaml")})
 	nodeCommand(t.Context(), t, conformanceSuite+"dist/index.js") // skips without Node
-	checkConformance(t, f.balanced(t).URL)
+	checkConformance(t, f.balanced(t).URL, taskScenarios)
 	f.a.waitLog(t, "call", 10)
 	f.b.waitLog(t, "call", 10)
 }

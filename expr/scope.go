@@ -25,6 +25,8 @@ type Scope struct {
 type binding struct {
 	name  string
 	value any
+	// inherited means that it came with a Fork, and has not been set since.
+	inherited bool
 }
 
 var scopes = sync.Pool{New: func() any { return new(Scope) }}
@@ -48,10 +50,10 @@ func (s *Scope) Release() {
 // Set binds a name, replacing its earlier value.
 func (s *Scope) Set(name string, v any) {
 	if b := s.find(name); b != nil {
-		b.value = v
+		b.value, b.inherited = v, false
 		return
 	}
-	s.bindings = append(s.bindings, binding{name, v})
+	s.bindings = append(s.bindings, binding{name: name, value: v})
 }
 
 // Get gives a name's value, or nil if it was never set.
@@ -74,8 +76,20 @@ func (s *Scope) find(name string) *binding {
 // Fork gives an independent scope with the same names.
 func (s *Scope) Fork(ctx context.Context) *Scope {
 	fork := NewScope(ctx)
-	fork.bindings = append(fork.bindings, s.bindings...)
+	for _, b := range s.bindings {
+		fork.bindings = append(fork.bindings, binding{b.name, b.value, true})
+	}
 	return fork
+}
+
+// Names gives the names that were set on this scope itself, and not on the one that it was forked from.
+func (s *Scope) Names() (names []string) {
+	for _, b := range s.bindings {
+		if !b.inherited {
+			names = append(names, b.name)
+		}
+	}
+	return names
 }
 
 // SetContext replaces the context that stops loops.

@@ -32,11 +32,15 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	if rt.Kind == protocol.Method {
 		callee.Tool = decl.AsTool
 	}
+	task, taskAtStart := rt.task()
 	ttl := decl.Cache
-	if ttl == 0 && settings.Cache > 0 && subject.ReadOnly && rt.whyNoCache() == "" && rt.Kind != protocol.Notification && rt.Kind != protocol.Trigger {
+	if ttl == 0 && task == nil && settings.Cache > 0 && subject.ReadOnly && rt.whyNoCache() == "" && rt.Kind != protocol.Notification && rt.Kind != protocol.Trigger {
 		ttl = settings.Cache
 	}
 	run := rt.run(ttl)
+	if taskAtStart {
+		run = policy.StartTask(run)
+	}
 	if rt.Mocked {
 		ttl = 0
 	}
@@ -46,6 +50,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	links := []policy.Middleware{
 		noteCallerHeaders(bodies),
 		policy.Allow(rt.allow),
+		policy.RequiresTasks(task),
 		policy.Requires(decl.Requires, slices.Concat(settings.Needs(), rt.body.Needs)),
 		policy.RateLimit(decl.RateLimit, rt.storedName()),
 	}
@@ -54,17 +59,19 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	}
 	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || rt.dedupe.id != nil))
 	links = append(links, rt.triggerLinks()...)
-	rt.endpoint = &engine.Endpoint{Callee: callee, Value: format.Value, Serve: policy.Chain(run, append(links,
-		policy.Resume(rt.Kind),
-		policy.After(after, format.Value),
-		policy.Before(before),
-		policy.Cache(ttl, rt.body),
-	)...)}
+	admitted := policy.Chain(run, policy.After(after, format.Value), policy.Before(before), policy.Cache(ttl, rt.body))
+	rt.endpoint = &engine.Endpoint{
+		Callee: callee, Value: format.Value, Allow: rt.allow.Check,
+		Serve: policy.Chain(admitted, append(links, policy.Resume(rt.Kind), policy.Task(task))...), Continue: admitted,
+	}
 	return &rt
 }
 
 // run gives the end of the route's chain. A client may keep a constant result for ttl.
 func (rt *Route) run(ttl time.Duration) engine.Handler {
+	if rt.helper != nil {
+		return rt.helper
+	}
 	if constant, ok := rt.body.Constant[rt.Kind]; ok {
 		constant.TTL = ttl
 		return func(context.Context, *engine.Invocation) (Result, error) { return constant, nil }
@@ -79,6 +86,9 @@ func (rt *Route) run(ttl time.Duration) engine.Handler {
 func (rt *Route) timeout() time.Duration {
 	if rt.Decl != nil && rt.Decl.Has("timeout") {
 		return rt.Timeout
+	}
+	if task, _ := rt.task(); task != nil {
+		return cmp.Or(rt.settings.Timeout, max(engine.TaskTimeout, rt.Timeout))
 	}
 	return cmp.Or(rt.settings.Timeout, rt.Timeout)
 }

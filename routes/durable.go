@@ -12,12 +12,12 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 	if mocks.All() {
 		return false
 	}
+	if p.hasTasks {
+		return true
+	}
 	var live []*compile.Body
 	// A pattern of mocks does not reach a flow, which any live route may call.
 	for _, route := range append(slices.DeleteFunc(slices.Clone(p.Routes), mocks.covers), p.flows...) {
-		if trigger := route.Decl.Trigger; trigger != nil && (trigger.Webhook == nil || trigger.Dedupe != nil) {
-			return true
-		}
 		if route.usesTriggerSpace() {
 			return true
 		}

@@ -99,3 +99,5 @@ func (r router) Find(kind protocol.Kind, name string) *engine.Endpoint {
 	}
 	return nil
 }
+
+func (r router) HelperName(usual string) string { return r.table.helperNames[usual] }

@@ -32,6 +32,10 @@ type RouteInfo struct {
 	Pack *config.Pack
 	// Rules has where each rule that reaches it is written.
 	Rules []string
+	// Helper means that it is a tool of the proxy's own, such as get_task.
+	Helper bool
+	// Task is nil unless it runs as a task.
+	Task *config.Task
 	// Confirms means that the user may be asked before it runs.
 	Confirms bool
 	// Live means that it is served without --mock, and Mocked that this is its mock.
@@ -74,6 +78,8 @@ func (rt *Route) Info() *RouteInfo {
 		Forward: rt.forwardsTo(), Fixed: body.Fixed.Keys(), Wraps: *cmp.Or(body.Wraps, &backend.Target{}),
 		MayHide: rt.hides(func(backend.Target) bool { return false }),
 	}
+	info.Helper = rt.helper != nil
+	info.Task, _ = rt.task()
 	info.Version = rt.hash + rt.settings.Hash() + info.Allow
 	for _, rule := range rt.settings.Rules {
 		info.Rules = append(info.Rules, rule.Label)
@@ -100,6 +106,9 @@ func (rt *Route) Info() *RouteInfo {
 	if rt.loosensResult() {
 		info.Result = nil
 	}
+	if info.Task != nil && info.Task.Required {
+		info.Requires = append(info.Requires, protocol.TasksExtension)
+	}
 	for _, q := range slices.Concat(rt.settings.Needs(), body.Needs) {
 		info.Requires = append(info.Requires, q.Capability())
 	}
@@ -111,6 +120,8 @@ func (rt *Route) Info() *RouteInfo {
 // Source says where a route comes from: an upstream, a pack or a line of the config.
 func (info *RouteInfo) Source() string {
 	switch {
+	case info.Helper:
+		return "built in"
 	case info.ExposedBy != "":
 		return "upstream " + info.ExposedBy
 	case info.Pack != nil:

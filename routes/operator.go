@@ -159,6 +159,9 @@ func (t *Table) Request(kind protocol.Kind, name string, params protocol.Object)
 func (t *Table) everyCapability() protocol.Raw {
 	none := protocol.Raw("{}")
 	extensions := map[string]any{}
+	if t.hasTasks {
+		extensions[protocol.TasksExtension] = none
+	}
 	for _, m := range t.Identity.Extensions {
 		extensions[m.Name] = none
 	}

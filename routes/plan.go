@@ -31,7 +31,9 @@ type Plan struct {
 	Config *config.Config
 	// Routes are the declared routes, in the author's order within each kind, and then the exposed OpenAPI operations.
 	Routes []*Route
-	Scopes policy.Scopes
+	// Helpers are the proxy's own tools that the config calls for, under their usual names.
+	Helpers []*Route
+	Scopes  policy.Scopes
 	// Extensions has the settings of each declared extension.
 	Extensions protocol.Object
 	// Unconfirmed warns of the rules that apply to nothing unless an MCP upstream lists it. A table logs those that remain.
@@ -46,6 +48,7 @@ type Plan struct {
 	// broadcasts is compile.Compiler.Broadcasts.
 	broadcasts    map[string]*config.Pack
 	startingState map[*config.Pack]map[string]protocol.Raw
+	hasTasks      bool
 	// warned has what has been logged of the catalogues, since a plan is bound again whenever a catalogue changes.
 	warned sync.Map
 }
@@ -90,6 +93,7 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c.exposures()
 	c.operations(c.declared())
 	c.rules()
+	c.addTaskTools()
 	c.unusedFlows()
 	c.checkRouteCalls()
 	c.checkPacksStayInside()

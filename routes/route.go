@@ -29,6 +29,8 @@ type Route struct {
 	// body is nil for a route that exists only as a mock, and mock for one that is the same when it is mocked.
 	body *compile.Body
 	mock *mockBody
+	// helper is set, in place of the steps of its body, on a tool of the proxy's own.
+	helper engine.Handler
 	// live is its real body, where body is a mock or a refusal in its place.
 	live *compile.Body
 	// method is the name of the method that a tool was made from by as_tool.

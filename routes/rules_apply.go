@@ -118,11 +118,14 @@ func (t *Table) forName(route *Route, name string) *Route {
 	return variant.(*Route)
 }
 
-// publishedEntry gives a route's entry as its settings leave it: without what is pinned, and without an output schema
-// that a step's result need not fit.
+// publishedEntry gives a route's entry as its settings leave it: without what is pinned, and with an output schema
+// only as far as its results must fit one.
 func (rt *Route) publishedEntry(entry protocol.Object) protocol.Object {
 	if rt.loosensResult() {
 		entry = entry.Without("outputSchema")
+	}
+	if rt.mayOutlastCall() {
+		entry = admittingTask(entry)
 	}
 	return unpinned(entry, rt.settings.Pinned())
 }

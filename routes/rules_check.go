@@ -44,8 +44,11 @@ func (c *compiler) rules() {
 		if route.Kind == protocol.Trigger {
 			c.checkTriggerRules(route)
 		}
-		if route.method == "" {
+		// A method that is also a task's tool may wait as long as that, though a call of the method would time out.
+		if isMethodOfTask := route.Kind == protocol.Method && route.declaresTask(); route.method == "" && !isMethodOfTask {
 			c.checkWaits(route)
+		}
+		if route.method == "" {
 			c.checkOwnPins(route, subjects[i])
 		} else {
 			c.checkMethodIsGuarded(route, matched[i], matched[i-1]) // a method comes just before its tool

@@ -3,14 +3,11 @@ package routes
 import (
 	"context"
 	"errors"
-	"slices"
-	"time"
-
-	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
+	"mcpproxy/routes/tasks"
 	"mcpproxy/routes/uri"
 )
 
@@ -36,6 +33,10 @@ func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.E
 		return t.complete(ctx, req)
 	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates:
 		return t.page(ctx, t.index.lists[req.Method], req)
+	case protocol.MethodGetTask, protocol.MethodUpdateTask, protocol.MethodCancelTask:
+		if t.hasTasks && protocol.Revision(req.Version).Modern() {
+			return tasks.Serve(ctx, t.env, req)
+		}
 	}
 	route := t.named(protocol.Method, req.Method)
 	if route == nil {
@@ -154,47 +155,6 @@ func (t *Table) readResource(ctx context.Context, req *Request) (Result, *protoc
 	return t.invokeObserved(ctx, route, req, address, engine.Input{Value: variables, Changed: true}, problem)
 }
 
-// Observer is told of the calls of a table.
-type Observer interface {
-	// Begin is told of a call before its route runs, and may wrap req.Peer. Route is nil if the name is unknown.
-	// It gives the context for the call, and the function that hears how it ended.
-	Begin(ctx context.Context, route *Route, name string, req *Request) (context.Context, func(Result, *protocol.Error))
-}
-
-// invokeObserved runs a call between its observers, and writes its one line, which has neither params nor result.
-// A call that can't be run has its refusal in place of a route.
-func (t *Table) invokeObserved(ctx context.Context, route *Route, req *Request, name string, params engine.Input, refusal *protocol.Error) (result Result, problem *protocol.Error) {
-	ends := make([]func(Result, *protocol.Error), len(t.observers))
-	for i, observer := range t.observers {
-		ctx, ends[i] = observer.Begin(ctx, route, name, req)
-	}
-	logs := t.env.Logger.Core().Enabled(zap.InfoLevel)
-	var start time.Time
-	if logs {
-		start = time.Now()
-	}
-	problem = refusal
-	if refusal == nil {
-		result, problem = t.invoke(ctx, route, req, name, params)
-	}
-	for _, end := range slices.Backward(ends) {
-		end(result, problem)
-	}
-	if !logs {
-		return result, problem
-	}
-	// A URI's variables are params, so a resource goes by its template.
-	if req.Method == protocol.MethodReadResource {
-		name = ""
-		if route != nil {
-			name = route.Name
-		}
-	}
-	t.env.Logger.Info("call", zap.String("method", protocol.Shorten(req.Method, 200)), zap.String("route", protocol.Shorten(name, 200)),
-		zap.String("caller", req.Caller.Name()), zap.Int("code", engine.Code(result, problem)), zap.Duration("took", time.Since(start)))
-	return result, problem
-}
-
 // maxAskRounds ends a call whose questions never do.
 const maxAskRounds = 64
 
@@ -207,26 +167,37 @@ func (t *Table) Converse(ctx context.Context, req *Request, ask Asker) (Result, 
 		req.Params = req.Params.Without(protocol.ParamAnswers, protocol.ParamState)
 	}
 	req.Conversing = true
-	for range maxAskRounds {
+	for round := 1; ; round++ {
 		result, problem := t.Serve(ctx, req)
 		if problem != nil || result.Pending == nil {
 			return result, problem
 		}
 		var answers protocol.Object
-		for _, m := range result.Pending.Questions {
-			answer, problem := ask(ctx, m.Name, protocol.ParseQuestion(m.Value))
-			if problem != nil {
-				if result.Pending.Abandon != nil {
-					result.Pending.Abandon()
-				}
-				if errors.Is(ctx.Err(), context.Canceled) && result.Invocation != nil {
-					result.Invocation.CancelSuspended(ctx)
-				}
-				return Result{}, problem
+		if round > maxAskRounds {
+			problem = protocol.Errorf(protocol.CodeBadUpstream, "The call still had questions after %d rounds", maxAskRounds)
+		} else {
+			answers, problem = askAll(ctx, ask, result.Pending.Questions)
+		}
+		if problem != nil {
+			if result.Pending.Abandon != nil {
+				result.Pending.Abandon()
 			}
-			answers = answers.With(m.Name, answer)
+			if errors.Is(ctx.Err(), context.Canceled) && result.Invocation != nil {
+				result.Invocation.CancelSuspended(ctx)
+			}
+			return Result{}, problem
 		}
 		req.Params = req.Params.With(protocol.ParamAnswers, answers.Raw()).WithText(protocol.ParamState, result.Pending.State)
 	}
-	return Result{}, protocol.Errorf(protocol.CodeBadUpstream, "The call still had questions after %d rounds", maxAskRounds)
+}
+
+func askAll(ctx context.Context, ask Asker, questions protocol.Object) (answers protocol.Object, _ *protocol.Error) {
+	for _, m := range questions {
+		answer, problem := ask(ctx, m.Name, protocol.ParseQuestion(m.Value))
+		if problem != nil {
+			return nil, problem
+		}
+		answers = answers.With(m.Name, answer)
+	}
+	return answers, nil
 }

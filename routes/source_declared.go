@@ -81,6 +81,7 @@ func (c *compiler) add(known compile.Route, at node.Pos) *Route {
 		c.checkCache(route)
 	}
 	route.mock, route.own = c.mock(route, at), rules.Own(c.Compiler, &route.Route)
+	c.checkTask(route)
 	route.completers, route.hash = c.completers(route), c.hash(route)
 	c.plan.Routes = append(c.plan.Routes, route)
 	return route

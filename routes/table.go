@@ -62,6 +62,8 @@ type Table struct {
 	index      *index
 	// audiences has the guard of each notification that is sent to listeners, or nil if all may hear it.
 	audiences map[string]*policy.Guard
+	// helperNames has the name under which each helper tool is served, by its usual one.
+	helperNames map[string]string
 	// hidden is what declared routes keep upstreams from exposing.
 	hidden map[backend.Target]bool
 	// methods and resources serve what MCP upstreams expose by pattern, and do not list.
@@ -76,6 +78,8 @@ type Identity struct {
 	Info                     protocol.Raw
 	Instructions             string
 	Extensions, Experimental protocol.Object
+	// Tasks means that modern clients are told of the tasks extension too.
+	Tasks bool
 }
 
 // binding is what the sources of routes know while a table is made.
@@ -90,7 +94,7 @@ type binding struct {
 
 // Bind makes the table that serves a plan.
 func (p *Plan) Bind(deps Deps) *Table {
-	t := (&Table{Plan: p, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), testedPack: deps.TestedPack, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions}}).With(deps)
+	t := (&Table{Plan: p, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), testedPack: deps.TestedPack, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions, Tasks: p.hasTasks}}).With(deps)
 	b := &binding{Table: t}
 	b.readCatalogs()
 	b.hidden = hiddenBy(p.Routes, func(to backend.Target) bool { return b.offered[to].Object("annotations").True("readOnlyHint") })
@@ -112,6 +116,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 			b.addExposed(listing)
 		}
 	}
+	b.addHelpers()
 	b.guardListedURIs()
 	for _, l := range t.index.lists {
 		l.buildPages()
@@ -126,7 +131,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 // add serves a route, under its rules.
 func (b *binding) add(listing Listing) {
 	route := b.withRules(listing.Route, listing.Entry)
-	if route.settings.Pins != nil || route.loosensResult() {
+	if route.settings.Pins != nil || route.loosensResult() || route.mayOutlastCall() {
 		entry, _ := protocol.ParseObject(listing.Entry) // it was written from one
 		listing.Entry = route.publishedEntry(entry).Raw()
 	}

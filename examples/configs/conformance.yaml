@@ -233,6 +233,62 @@ tools:
           model: {<<: *sample, optional: true}
     respond: {user: "${{ user }}", model: "${{ model }}"}
 
+  # The tasks extension.
+  greet:
+    description: Greets at once, and is never a task.
+    params: {name: string}
+    respond: Hello, ${{ params.name }}!
+  slow_compute:
+    description: Sleeps for a number of seconds, as a task.
+    task: {poll: 200ms}
+    params: {seconds: number, label: {type: string, default: it}}
+    steps:
+      - sleep: ${{ params.seconds }}s
+    respond: Computed ${{ params.label }}.
+  failing_job:
+    description: A task that ends in a tool's error.
+    task: {required: true, poll: 200ms}
+    steps:
+      - sleep: 1s
+    fail: The job failed.
+  protocol_error_job:
+    description: A task that ends in an error of the protocol.
+    task: {poll: 200ms}
+    fail: {code: -32603, message: The job broke.}
+  confirm_delete:
+    description: A task that asks one question.
+    task: {poll: 200ms}
+    params: {filename: string}
+    steps:
+      - ask:
+          sure:
+            method: elicitation/create
+            params:
+              message: Delete ${{ params.filename }}?
+              requestedSchema: {type: object, properties: {confirm: {type: boolean}}}
+    respond: Deleted ${{ params.filename }}.
+  multi_input:
+    description: A task that asks two questions at once.
+    task: {poll: 200ms}
+    steps:
+      - ask:
+          who:
+            method: elicitation/create
+            params: {message: Who is it?, requestedSchema: {type: object, properties: {name: {type: string}}}}
+          sure:
+            method: elicitation/create
+            params: {message: Go on?, requestedSchema: {type: object, properties: {confirm: {type: boolean}}}}
+    respond: Both were answered.
+  test_tool_with_task:
+    description: Asks within the call, and then becomes a task.
+    steps:
+      - ask:
+          user_name:
+            method: elicitation/create
+            params: {message: Who is it?, requestedSchema: {type: object, properties: {name: {type: string}}, required: [name]}}
+      - task: {required: true, poll: 200ms}
+    respond: Hello, ${{ user_name.content.name }}!
+
 resources:
   test://static-text:
     name: text

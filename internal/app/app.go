@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"mcpproxy/internal/telemetry"
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/tasks"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
 	"mcpproxy/upstream/pool"
@@ -64,6 +66,7 @@ type App struct {
 	pool      *pool.Pool
 	tables    routes.Current
 	server    *server.Server
+	tasks     *tasks.Manager
 	observers []routes.Observer
 	// upstreamObservers see what routes send to upstreams.
 	upstreamObservers []upstream.Observer
@@ -117,12 +120,19 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		Replica: a.replica, Local: ownSessions, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
 		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession,
 	})
+	_, volatile := a.store.(*store.Memory)
+	a.tasks = tasks.New(tasks.Options{
+		Acquire: a.tables.ForTasks, Clock: engine.RealClock{}, Logger: a.logs.Logger, Volatile: volatile,
+		// A process that mocks other routes would find that the tools of these tasks have changed.
+		Worker: a.replica, Fleet: strings.Join(opts.Mocks, ","),
+	})
 	a.startObservers()
 	if err := a.apply(ctx, a.started, catalogWait); err != nil {
 		a.Close()
 		return nil, err
 	}
 	a.updateReloadStatus(a.started, nil)
+	a.tasks.KeepLease()
 	return a, nil
 }
 
@@ -212,7 +222,7 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	table := g.Plan.Bind(routes.Deps{
 		Services: engine.Services{
 			Upstreams: upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: engine.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
-			Announce: a.server.Announce, OnInvalidNotice: countInvalid, Replica: a.replica, Seed: a.opts.Seed,
+			Announce: a.server.Announce, OnInvalidNotice: countInvalid, Replica: a.replica, Seed: a.opts.Seed, Tasks: a.tasks,
 		},
 		Version: a.opts.Version, Mocks: a.opts.Mocks, Observers: a.observers,
 	})
@@ -236,9 +246,10 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 // Mask gives text with every known secret replaced.
 func (a *App) Mask(text string) string { return a.masker.Text(text) }
 
-// Close ends every call, upstream connection and child process.
+// Close ends every call, upstream connection and child process, and leaves its tasks to other processes.
 func (a *App) Close() {
 	a.server.Close()
+	a.tasks.Close(time.Duration(a.grace.Load()))
 	a.pool.Close()
 	if a.tracer != nil {
 		a.tracer.Close()
@@ -263,7 +274,7 @@ func (a *App) servedFields() []zap.Field {
 	}
 	add("mocked", a.opts.Mocks)
 	add("extensions", table.Identity.Extensions.Order().Keys)
-	for _, kind := range protocol.Kinds() {
+	for _, kind := range append(protocol.Kinds(), protocol.Trigger) {
 		add(string(kind)+"s", table.Names(kind))
 	}
 	return fields

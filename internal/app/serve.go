@@ -132,7 +132,8 @@ func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, calle
 // Table gives what is being served, for a call in this process. The caller releases it.
 func (a *App) Table() *routes.Lease { return a.tables.Acquire() }
 
-// startBackground starts what runs beside either transport: the admin listener, the config watcher and the timers.
+// startBackground starts what runs beside either transport: the admin listener, the config watcher, the timers
+// and the tasks that other processes have left.
 func (a *App) startBackground(ctx context.Context, identify identifyFunc) (stop func(), err error) {
 	stopAdmin, err := a.serveAdmin(identify)
 	if err != nil {
@@ -143,6 +144,8 @@ func (a *App) startBackground(ctx context.Context, identify identifyFunc) (stop 
 		stopAdmin()
 		return nil, err
 	}
+	a.tasks.TakeOver()
+	context.AfterFunc(ctx, a.tasks.Stop)
 	scheduler := timers.Start(ctx, &a.tables, a.logs.Logger)
 	// A timer's run has as long as a call, counted from when the shutdown began.
 	deadline, expire := context.WithCancel(context.WithoutCancel(ctx))

@@ -50,6 +50,15 @@ func (c *clock) Sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
+func (c *clock) AfterFunc(ctx context.Context, d time.Duration, f func()) {
+	s := c.enqueue(ctx, d)
+	go func() {
+		<-s.wake
+		f()
+		c.yield()
+	}()
+}
+
 func (c *clock) enqueue(ctx context.Context, d time.Duration) *sleeper {
 	s := &sleeper{ctx: ctx, due: c.after(d), wake: make(chan struct{})}
 	c.sleepers = append(c.sleepers, s)

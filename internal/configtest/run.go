@@ -19,6 +19,7 @@ import (
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
 	results "mcpproxy/routes/result"
+	"mcpproxy/routes/tasks"
 	"mcpproxy/upstream/credentials"
 )
 
@@ -107,10 +108,15 @@ func (tr *testRun) failf(at node.Pos, hint, format string, args ...any) {
 // run ends at the first call that fails, since those after it build on it.
 func (tr *testRun) run(ctx context.Context) {
 	defer func() { _ = tr.deps.Store.Close() }() // memory closes without fail
+	var tables routes.Current
+	background := tasks.New(tasks.Options{Acquire: tables.ForTasks, Clock: &tr.clock, Logger: tr.deps.Logger, Worker: version})
+	defer background.Close(time.Minute)
+	tr.deps.Tasks = background
 	table := tr.table.With(tr.deps)
 	if len(tr.State) > 0 {
 		table = table.WithStartingState(tr.Pack, object(tr.State))
 	}
+	tables.Swap(table, func() {})
 	if tr.Calls != nil {
 		tr.queueReplies(tr.Upstreams)
 	}

@@ -28,6 +28,9 @@ const (
 	MethodElicit        = "elicitation/create"
 	MethodSample        = "sampling/createMessage"
 	MethodListRoots     = "roots/list"
+	MethodGetTask       = "tasks/get"
+	MethodUpdateTask    = "tasks/update"
+	MethodCancelTask    = "tasks/cancel"
 
 	NoteInitialized      = "notifications/initialized"
 	NoteCancelled        = "notifications/cancelled"
@@ -58,6 +61,11 @@ func Reserved(name string) bool {
 		return true
 	}
 	return strings.HasPrefix(name, "rpc.") || strings.HasPrefix(strings.TrimPrefix(name, "notifications/")+"/", "tasks/")
+}
+
+// AboutTask reports whether a method is one of the tasks extension's, each of which has a taskId.
+func AboutTask(method string) bool {
+	return method == MethodGetTask || method == MethodUpdateTask || method == MethodCancelTask
 }
 
 // InProtocolNamespace reports whether a name starts as the protocol's own do. One that is not Reserved is an extension's.
@@ -91,7 +99,7 @@ func CheckCustomName(name, extension string) error {
 func CheckExtensionID(id string) error {
 	switch {
 	case id == TasksExtension:
-		return errors.New("the tasks extension is not supported")
+		return errors.New("the proxy declares the tasks extension by itself, once a tool has task: true")
 	case !strings.Contains(id, "/"):
 		return fmt.Errorf("%q needs a vendor prefix, such as \"com.example/%s\"", id, id)
 	case !extensionID.MatchString(id):

@@ -31,7 +31,8 @@ func (r Revision) Known() bool { return slices.Contains(Revisions(), r) }
 // Modern reports whether r carries its version and capabilities in each request, and so has no handshake.
 func (r Revision) Modern() bool { return r >= Rev20260728 }
 
-// TasksExtension is neither advertised nor passed on.
+// TasksExtension is served by the proxy itself, and only in the modern era.
+// https://modelcontextprotocol.io/seps/2663-tasks-extension
 const TasksExtension = "io.modelcontextprotocol/tasks"
 
 // Client is what a client said of itself, in a handshake or in one request. Either part may be nil.

@@ -182,7 +182,7 @@ func TestOddListsAndIdentitySurvive(t *testing.T) {
 	before := serve(t, "testdata/format1.yaml")
 	after, _ := open(t, record.Options{}).replay()
 	if !reflect.DeepEqual(after.Identity, before.Identity) {
-		t.Errorf("the identity became %s", after.Identity)
+		t.Errorf("the identity became %v", after.Identity)
 	}
 	for _, method := range []string{protocol.MethodListTools, protocol.MethodListResources, protocol.MethodListTemplates} {
 		if got, want := call(t, after, method, `{}`, true), call(t, before, method, `{}`, true); got != want {

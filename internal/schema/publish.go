@@ -39,6 +39,15 @@ func (s *Schema) publishWrapped() protocol.Raw {
 	}).Raw()
 }
 
+// PublishedOr gives the published schema of an object that fits this one or another, which must hold no reference.
+func (s *Schema) PublishedOr(other protocol.Raw) protocol.Raw {
+	b := newBundle(s.root, false)
+	return b.complete(protocol.Object{
+		{Name: "type", Value: protocol.Quote("object")},
+		{Name: "anyOf", Value: protocol.List([]protocol.Raw{b.write(s.root), other})},
+	}).Raw()
+}
+
 // bundle writes a node and all that it reaches as one document, in one dialect.
 type bundle struct {
 	dialect  dialect

@@ -98,6 +98,9 @@ func (x *exchange) prepareModern() *protocol.Error {
 	// https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http#server-validation
 	problem := protocol.CheckHeader(x.req.Header, protocol.HeaderMethod, x.msg.Method)
 	field := protocol.NameField(x.msg.Method)
+	if protocol.AboutTask(x.msg.Method) {
+		field = "taskId"
+	}
 	if name, ok := protocol.Unquote(x.msg.Params.Get(field)); ok && field != "" && problem == nil {
 		return protocol.CheckHeader(x.req.Header, protocol.HeaderName, name)
 	}

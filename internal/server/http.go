@@ -188,6 +188,7 @@ func (h *httpRequest) post(checked *settings) {
 	if !x.revision.Modern() || !x.msg.IsRequest() {
 		// In the legacy era a dropped connection is not a cancel; a notification is.
 		var call *runningCall
+		x.req.Connection = ctx
 		ctx, call = s.running.add(x.scope, x.msg.ID)
 		defer s.running.remove(x.scope, call)
 	}

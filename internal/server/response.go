@@ -22,6 +22,9 @@ func (x *exchange) response(identity *routes.Identity, result routes.Result, pro
 		return protocol.Message{ID: x.msg.ID, Result: inputRequired(x.revision, result.Pending), Meta: meta}
 	}
 	fields := append(make(protocol.Object, 0, len(result.Fields)+3), protocol.Member{Name: "resultType", Value: protocol.Raw(`"complete"`)})
+	if result.IsTask {
+		fields[0].Value = protocol.Raw(`"task"`)
+	}
 	fields = append(fields, result.Fields...)
 	if protocol.Cacheable(x.msg.Method) {
 		fields = append(fields.Without("ttlMs", "cacheScope"),
@@ -67,9 +70,13 @@ func capabilities(identity *routes.Identity, revision protocol.Revision) protoco
 	if revision < protocol.Rev20250326 {
 		declared = declared.Without("completions")
 	}
-	// Clients read extensions in every revision.
-	if len(identity.Extensions) > 0 {
-		declared = declared.With("extensions", identity.Extensions.Raw())
+	// Clients read extensions in every revision, but that of tasks is defined only for the modern era.
+	extensions := identity.Extensions
+	if identity.Tasks && revision.Modern() {
+		extensions = extensions.With(protocol.TasksExtension, protocol.Raw("{}"))
+	}
+	if len(extensions) > 0 {
+		declared = declared.With("extensions", extensions.Raw())
 	}
 	if len(identity.Experimental) > 0 {
 		declared = declared.With("experimental", identity.Experimental.Raw())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 
@@ -60,6 +61,9 @@ func (b *Backend) send(r *engine.Runner, step HTTPCall, req *upstream.HTTPReques
 	if jar := loginJar(r.Ctx); jar != nil && req.Jar == nil {
 		req.Jar = jar
 	}
+	if err := b.beforeWrite(r, req); err != nil {
+		return nil, err
+	}
 	r.NoteExchanged(req.Header)
 	resp, err := r.Upstreams.HTTP[b.Name].Do(r.Ctx, req)
 	if !req.Repeatable() && !upstream.Unsent(err) {
@@ -80,6 +84,18 @@ func (b *Backend) send(r *engine.Runner, step HTTPCall, req *upstream.HTTPReques
 		got.Page = engine.Page{URL: urlText(resp.URL), Base: urlText(req.Page), Link: req.Link}
 	}
 	return got, err
+}
+
+// beforeWrite tells a task of a request that may change something.
+func (b *Backend) beforeWrite(r *engine.Runner, req *upstream.HTTPRequest) error {
+	switch {
+	case !r.InTask():
+	case !req.Repeatable():
+		return r.BeforeWrite(fmt.Sprintf("a %s to upstream %s", req.Method, b.Name))
+	case !upstream.Reads(req.Method):
+		return r.BeforeWrite("")
+	}
+	return nil
 }
 
 func urlText(address *url.URL) string { return cmp.Or(address, &url.URL{}).String() }

@@ -28,8 +28,8 @@ type Block struct {
 	Compiled *engine.Step
 	// Top means that the step is not inside another or in on_error, and Last that it ends the body.
 	Top, Last bool
-	// AfterBody means that the steps run once the route's body has.
-	AfterBody bool
+	// InHook means that the steps run around the route's body, and AfterBody that they run once it has.
+	InHook, AfterBody bool
 	// Outcome is what the step says of the value that its as names, or nil.
 	Outcome *expr.Shape
 	// Collected means that the step, or a step around it, has a name for its outcome.
@@ -105,6 +105,7 @@ func (b *Block) Step(decl *config.Step) *engine.Step {
 	s := &engine.Step{When: b.Condition(decl.If), As: decl.As, Info: &engine.StepInfo{Action: decl.Kind.Key, As: decl.As, Depth: b.depth, Pos: position(decl)}}
 	waits, collected := b.Waits, b.Collected
 	b.Decl, b.Compiled, b.Outcome, b.Collected = decl, s, nil, collected || decl.As != ""
+	s.Collected = b.Collected
 	b.Facts.Effects = b.Facts.Effects || !decl.Is(config.Pure|config.Answers)
 	if decl.Value != nil { // or else the loader has reported it
 		s.Do = b.kind(decl.Kind.Key).compile(b, decl.Value)
@@ -213,6 +214,7 @@ func (b *Block) Resumable(resume func(*engine.Runner, *engine.State) (any, error
 
 // KeepReply has the latest upstream reply carried across the suspensions that have come since.
 func (b *Block) KeepReply() {
+	b.Facts.PassesReply = true
 	for _, point := range b.sinceCall {
 		point.KeepsReply = true
 	}

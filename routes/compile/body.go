@@ -47,6 +47,8 @@ type Body struct {
 	Failures []Failure
 	// Asks and Writes say that running it again is not the same as remembering its result.
 	Asks, Writes bool
+	// Task is the value of its task step, or nil.
+	Task *config.Task
 	// UsesState means that it has a state step.
 	UsesState bool
 	// CallsRoutes means that it calls other routes, of which nothing is known here.
@@ -158,7 +160,7 @@ func (b *Block) Body(decl *config.Body, at node.Pos) *Body {
 
 // Hook compiles steps that run before or after a body, and ends the block. They need not respond.
 func (b *Block) Hook(steps []*config.Step) *Body {
-	b.Top, b.effects = !b.AfterBody, true
+	b.Top, b.InHook, b.effects = !b.AfterBody, true, true
 	b.Facts.Steps = b.Steps(steps)
 	return b.End(nil)
 }

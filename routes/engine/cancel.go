@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"mcpproxy/internal/protocol"
+
 	"go.uber.org/zap"
 )
 
@@ -15,22 +17,28 @@ func wasCancelled(ctx context.Context, err error) bool {
 	return errors.Is(ctx.Err(), context.Canceled) || errors.Is(err, ErrCallerLeft)
 }
 
-// runOnCancel runs the program's on_cancel. Nobody waits for what those steps give, so only a failure is logged.
-func (r *Runner) runOnCancel(ctx context.Context) {
+// runOnCancel runs the program's on_cancel, or goes on with it from a state. Nobody waits for what those steps give, so
+// only a failure is logged.
+func (r *Runner) runOnCancel(ctx context.Context, resumed *State) {
 	ctx = context.WithoutCancel(ctx)
-	bounded, cancel := r.Clock.WithTimeout(ctx, OnCancelTimeout)
-	defer cancel()
-	r.Ctx, r.Unattended, r.Timeout = bounded, true, OnCancelTimeout
-	r.Scope.SetContext(bounded)
-	_, ending := r.Steps(r.Program.OnCancel)
+	defer r.setTimeout(ctx, OnCancelTimeout, nil)()
+	r.Unattended, r.Timeout = true, OnCancelTimeout
+	if r.place != nil {
+		r.place.own.Cancelling = true
+	}
+	_, ending := r.ResumeSteps(r.Program.OnCancel, resumed)
 	if _, responded := errors.AsType[*Return](ending); ending != nil && !responded {
 		r.Logger.Warn("on_cancel failed", r.LogName(), zap.Int("code", r.Explain(ctx, ending).Public.Code))
 	}
 }
 
+func cancelled() *Failure {
+	return &Failure{Public: protocol.Errorf(protocol.CodeCancelled, "The request was cancelled")}
+}
+
 // CancelSuspended runs the on_cancel of each run that was waiting for answers when its caller cancelled, innermost first.
 func (s *Shared) CancelSuspended(ctx context.Context) {
 	for _, r := range s.suspended {
-		r.runOnCancel(ctx)
+		r.runOnCancel(ctx, nil)
 	}
 }

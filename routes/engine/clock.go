@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"math"
 	"sync"
 	"time"
 )
@@ -13,7 +14,12 @@ type Clock interface {
 	// Sleep returns the context's error if that ends first.
 	Sleep(ctx context.Context, d time.Duration) error
 	WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc)
+	// AfterFunc calls f on a goroutine of its own, once d has passed or ctx has ended. Until then it needs none.
+	AfterFunc(ctx context.Context, d time.Duration, f func())
 }
+
+// Forever is a time to wait that never passes.
+const Forever = time.Duration(math.MaxInt64)
 
 // RealClock is the Clock of a running server.
 type RealClock struct{}
@@ -37,6 +43,12 @@ func (RealClock) Sleep(ctx context.Context, d time.Duration) error {
 func (RealClock) WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
 	c := &lazyTimeout{parent: ctx, deadline: time.Now().Add(d)}
 	return c, c.cancel
+}
+
+// AfterFunc implements Clock.
+func (RealClock) AfterFunc(ctx context.Context, d time.Duration, f func()) {
+	due, release := context.WithTimeout(ctx, d)
+	context.AfterFunc(due, func() { release(); f() })
 }
 
 // lazyTimeout is a context with a deadline that starts its timer only once something waits on it. Most calls that

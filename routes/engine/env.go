@@ -27,6 +27,8 @@ type Services struct {
 	Announce func(context.Context, Change)
 	// OnInvalidNotice, unless nil, hears that an upstream's notification was dropped for breaking its schema.
 	OnInvalidNotice func()
+	// Tasks runs those of this process. It may be nil for a config that has none.
+	Tasks Tasks
 	// Seed, unless nil, makes random values repeat.
 	Seed *Seed
 	// Replica names this process among those that share the store.

@@ -59,8 +59,8 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 	)
 	switch {
 	case errors.As(err, &known):
-	case ctx.Err() != nil || errors.Is(err, ErrCallerLeft):
-		known = &Failure{Public: protocol.Errorf(protocol.CodeCancelled, "The request was cancelled")}
+	case ctx.Err() != nil || errors.Is(err, ErrCallerLeft) || inv.Checkpoints.interrupted():
+		known = cancelled()
 	case errors.As(err, &from):
 		known = inv.explainUpstream(from)
 	case errors.Is(err, context.DeadlineExceeded):

@@ -27,6 +27,8 @@ type Invocation struct {
 	// Resumed is the state to go on from, or nil to start. Answers are those that the client sent, until they are taken.
 	Resumed *State
 	Answers protocol.Raw
+	// Checkpoints is nil unless it runs within a task.
+	Checkpoints *Checkpoints
 	// StepDepth counts the steps around its own, and RouteDepth the routes that called it.
 	StepDepth, RouteDepth int
 	// Nested means that it is the Child of another, and CanAsk that it may be suspended.
@@ -49,6 +51,8 @@ type Shared struct {
 	Collected atomic.Int64
 	// Unrepeatable means that a request which is not safe to send twice may have reached an upstream.
 	Unrepeatable atomic.Bool
+	// Followed is the id of the task that the call has started or waited for, or "".
+	Followed string
 
 	// suspended has the runs with on_cancel that wait while the proxy asks their questions. Concurrent steps never ask.
 	suspended []*Runner

@@ -16,6 +16,10 @@ type Endpoint struct {
 	*Callee
 	// Serve goes through all that guards it.
 	Serve Handler
+	// Continue is the part of Serve that a task runs: what comes once the caller is let in and its params have passed.
+	Continue Handler
+	// Allow gives the error for a caller who may not use it, or nil.
+	Allow func(ctx context.Context, env *Env, req *Request, name string) *protocol.Error
 	// Value gives the value behind one of its results, as expressions see it.
 	Value func(Result) (any, error)
 }
@@ -24,6 +28,8 @@ type Endpoint struct {
 type Router interface {
 	// Find gives what would serve a client's call of this name, or nil.
 	Find(kind protocol.Kind, name string) *Endpoint
+	// HelperName gives the name under which a tool of the proxy's own, such as get_task, is served.
+	HelperName(usual string) string
 }
 
 // Child gives an invocation for the same request, which shares this one's credentials, progress and limits.

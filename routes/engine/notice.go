@@ -43,6 +43,9 @@ func (r *Runner) Broadcast(method string, params, meta protocol.Object, all bool
 	if len(data) > maxNoticeBytes {
 		return Failf(protocol.CodeInternal, "%s was not sent: it takes %d bytes, and a notification to listeners may take %d", method, len(data), maxNoticeBytes)
 	}
+	if err := r.BeforeWrite(""); err != nil {
+		return err
+	}
 	if peer, ok := r.Peer.(NoticePeer); ok {
 		peer.Noticed(notice)
 	}

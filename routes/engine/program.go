@@ -18,6 +18,8 @@ type Program struct {
 	Reads                    template.Reads
 	// UsesLinks means that a step may start from the address of an earlier reply.
 	UsesLinks bool
+	// PassesReply means that the latest reply of an upstream may become the result.
+	PassesReply bool
 	// Example is what example() gives; nil if nothing describes the result.
 	Example Sampler
 }
@@ -28,6 +30,8 @@ type Step struct {
 	When *template.Template
 	As   string
 	Do   Action
+	// Collected means that its outcome may be read, by its own name or that of a step around it.
+	Collected bool
 	// Resume is set on a step that can be suspended, or that holds one. It takes the place of Do when the run goes on.
 	Resume func(*Runner, *State) (any, error)
 	// Info is nil for a step that is not reported. A Watcher may keep it, so it is no part of the step.

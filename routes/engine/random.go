@@ -33,6 +33,9 @@ func (s *Seed) next(route string) *rand.Rand {
 
 // Rand implements expr.Random.
 func (r *Runner) Rand() *rand.Rand {
+	if r.Seed == nil && r.place != nil {
+		return r.place.generator()
+	}
 	if r.seeded == nil && r.Seed != nil {
 		r.seeded = r.Seed.next(string(r.Callee.Kind) + " " + r.Callee.Name)
 	}
@@ -52,10 +55,10 @@ func (r *Runner) Generator() *rand.Rand {
 
 // childGenerator gives a concurrent step a generator of its own, so that the order in which such steps run changes nothing.
 func (r *Runner) childGenerator() *rand.Rand {
-	if seeded := r.Rand(); seeded != nil {
-		return rand.New(rand.NewPCG(seeded.Uint64(), seeded.Uint64()))
+	if r.Seed == nil {
+		return nil
 	}
-	return nil
+	return rand.New(rand.NewPCG(r.Rand().Uint64(), r.Rand().Uint64()))
 }
 
 // ErrNoExample is the error of example() in a program that has none.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -42,6 +43,15 @@ type Request struct {
 	Flow bool
 	// Form means that the params came as a form, in which every value is text.
 	Form bool
+	// Task is the id of the task for which the proxy runs this request in the background, or "".
+	Task string
+	// Connection, unless nil, ends when the client hangs up, where that does not end the call.
+	Connection context.Context
+}
+
+// TakesTasks reports whether the client has declared the tasks extension, in a revision that has it.
+func (req *Request) TakesTasks() bool {
+	return protocol.Revision(req.Version).Modern() && req.Client.Declares(protocol.TasksExtension)
 }
 
 // Owner gives the caller, or else the client's session. Over stdio the process has one client, who needs neither.

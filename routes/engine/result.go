@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/base64"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -20,6 +21,8 @@ type Result struct {
 	From *template.Template
 	// Dropped comes with an error, and means that the client is to get nothing in its place.
 	Dropped bool
+	// IsTask means that Fields describes a task, which the client is to poll for the result.
+	IsTask bool
 	// Pending is set, in place of Fields, when the route needs answers from the client.
 	Pending *protocol.Pending
 	// Elsewhere is set, in place of Fields, to the replica that has to serve this retry.
@@ -58,3 +61,41 @@ func Code(result Result, problem *protocol.Error) int {
 // Refused tells an observer that the call ended with no result of the route's: allow, requires or a rate limit
 // stopped it, its requestState was bad, or another replica has to serve it.
 func (r Result) Refused() bool { return r.Invocation != nil && r.Invocation.Refused }
+
+// Stored gives a result of this kind as it is kept in the store. Its value is there too, for the steps that read it,
+// unless its fields hold that as it is.
+func (r Result) Stored(kind protocol.Kind) protocol.Object {
+	entry := protocol.Object{{Name: "fields", Value: r.Fields.Raw()}, {Name: "meta", Value: r.Meta.Raw()}}
+	if !r.HasValue {
+		return entry
+	}
+	raw, _ := protocol.Marshal(r.Value) // it was written once already, into the fields
+	if _, isBytes := r.Value.([]byte); isBytes {
+		return entry.With("bytes", raw)
+	}
+	if kind == protocol.Tool && raw.Kind() == '"' || raw.Kind() == '{' && (kind == protocol.Tool || kind == protocol.Method) {
+		return entry
+	}
+	return entry.With("value", raw)
+}
+
+// StoredResult undoes Result.Stored.
+func StoredResult(entry protocol.Object) Result {
+	result := Result{Fields: entry.Object("fields"), Meta: entry.Object("meta")}
+	if raw := entry.Get("value"); raw != nil {
+		result.Value, result.HasValue = raw, true
+	} else if entry.Get("bytes") != nil {
+		result.Value, _ = base64.StdEncoding.DecodeString(entry.Text("bytes")) // it was written from some
+		result.HasValue = true
+	}
+	return result
+}
+
+// FollowedTask gives the id of the task that the call started or waited for, or "". The task's own run is observed
+// apart, as a request with that Task.
+func (r Result) FollowedTask() string {
+	if r.Invocation == nil {
+		return ""
+	}
+	return r.Invocation.Followed
+}

@@ -1,17 +1,14 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
@@ -38,35 +35,72 @@ type Runner struct {
 
 	// seeded is nil until it is needed, and without a seed.
 	seeded *rand.Rand
+	// place is nil outside a task.
+	place *place
 }
 
 // Run runs a program, from its start or from the invocation's Resumed state, and gives its result.
 // Its error is a *Suspension, or is for Invocation.Explain.
 func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error) {
-	bounded := ctx
-	if inv.Callee.Timeout > 0 {
-		var cancel context.CancelFunc
-		bounded, cancel = inv.Clock.WithTimeout(ctx, inv.Callee.Timeout)
-		defer cancel()
-	}
-	r := NewRunner(bounded, program, inv)
+	r := NewRunner(ctx, program, inv)
 	defer r.Release()
-	result, err := r.finish(r.runProgram())
-	switch _, asked := err.(*Suspension); { //nolint:errorlint // it is never wrapped
-	case asked && inv.Conversing && len(program.OnCancel) > 0:
+	if inv.Checkpoints != nil {
+		r.place = &place{Checkpoints: *inv.Checkpoints}
+	}
+	if inv.Callee.Timeout > 0 {
+		defer r.setTimeout(ctx, inv.Callee.Timeout, inv.Resumed)()
+	}
+	if state := inv.Resumed; state != nil {
+		switch err := r.restore(state); {
+		case err != nil:
+			return Result{}, err
+		case state.Failure != nil:
+			return r.runOnError(ctx, state.Failure, state)
+		case state.Cancelling:
+			r.runOnCancel(ctx, state)
+			return Result{}, cancelled()
+		}
+	}
+	_, ending := r.ResumeSteps(program.Steps, inv.Resumed)
+	if ending == nil {
+		ending = &Return{Reply: r.Last, Implied: true}
+	}
+	result, err := r.finish(ending)
+	switch suspension, suspended := err.(*Suspension); { //nolint:errorlint // it is never wrapped
+	case suspended && !suspension.StartsTask && inv.Conversing && len(program.OnCancel) > 0:
 		inv.suspended = append(inv.suspended, r.Fork(ctx))
-	case err == nil || asked:
+	case err == nil || suspended || inv.Checkpoints.interrupted():
 	case r.Checking:
 		inv.Refused = true
 	case len(program.OnCancel) > 0 && wasCancelled(ctx, err):
-		r.runOnCancel(ctx)
+		r.runOnCancel(ctx, nil)
 	case errors.Is(err, ErrDropped) || len(program.OnError) == 0:
 	case ctx.Err() == nil:
-		return r.runOnError(ctx, err)
+		return r.runOnError(ctx, r.Explain(ctx, err), nil)
 	case inv.Nested && errors.Is(ctx.Err(), context.DeadlineExceeded): // the time of the route that called it is up
-		return r.runOnError(context.WithoutCancel(ctx), err)
+		ctx = context.WithoutCancel(ctx)
+		return r.runOnError(ctx, r.Explain(ctx, err), nil)
 	}
 	return result, err
+}
+
+// setTimeout bounds the steps from here on. A task that is resumed, from a state that may be nil, has what was left.
+func (r *Runner) setTimeout(ctx context.Context, timeout time.Duration, resumed *State) (cancel context.CancelFunc) {
+	if p := r.place; p != nil {
+		now := r.Clock.Now()
+		if resumed != nil && !resumed.Deadline.IsZero() {
+			timeout = resumed.Deadline.Sub(now)
+		}
+		p.own.Deadline = now.Add(timeout)
+		p.deadline = earliest(p.deadline, p.own.Deadline)
+	}
+	if timeout > 0 {
+		r.Ctx, cancel = r.Clock.WithTimeout(ctx, timeout)
+	} else {
+		r.Ctx, cancel = context.WithTimeout(ctx, 0) // which has ended on any clock
+	}
+	r.Scope.SetContext(r.Ctx)
+	return cancel
 }
 
 // NewRunner gives a runner with the built-in names that the program reads. It must be released.
@@ -87,19 +121,6 @@ func (r *Runner) Fork(ctx context.Context) *Runner {
 // Release ends the runner's use.
 func (r *Runner) Release() { r.Scope.Release() }
 
-// runProgram gives a *Return, a *Suspension or a real error.
-func (r *Runner) runProgram() (ending error) {
-	if state := r.Resumed; state == nil {
-		_, ending = r.Steps(r.Program.Steps)
-	} else if ending = r.restore(state); ending == nil {
-		_, ending = r.ResumeSteps(r.Program.Steps, state)
-	}
-	if ending == nil {
-		return &Return{Reply: r.Last, Implied: true}
-	}
-	return ending
-}
-
 // finish turns the way that steps ended into a result.
 func (r *Runner) finish(ending error) (Result, error) {
 	if ret, ok := ending.(*Return); ok { //nolint:errorlint // it is never wrapped
@@ -108,142 +129,29 @@ func (r *Runner) finish(ending error) (Result, error) {
 	return Result{}, ending
 }
 
-// runOnError runs the program's on_error. If those steps do not respond, the failure stands.
-func (r *Runner) runOnError(ctx context.Context, err error) (Result, error) {
+// runOnError runs the program's on_error, or goes on with it from a state. If those steps do not respond, the failure stands.
+func (r *Runner) runOnError(ctx context.Context, cause *Failure, resumed *State) (Result, error) {
 	r.Recovered.Store(true)
-	cause := r.Explain(ctx, err)
-	bounded, cancel := r.Clock.WithTimeout(ctx, OnErrorTimeout)
-	defer cancel()
-	r.Ctx = bounded
-	r.Scope.SetContext(bounded)
+	defer r.setTimeout(ctx, OnErrorTimeout, nil)()
 	data, _ := protocol.Decode(cause.Public.Data) // no data is nil
 	r.Scope.Set("error", map[string]any{"code": cause.Public.Code, "message": cause.Public.Message, "data": data})
-	_, ending := r.Steps(r.Program.OnError)
+	if p := r.place; p != nil {
+		p.own.Failure, p.mayPark = cause, false
+		if resumed == nil {
+			// The step that failed is no longer under way. If this can't be saved, the clean-up is still worth trying.
+			_ = r.checkpoint(&State{})
+		}
+	}
+	_, ending := r.ResumeSteps(r.Program.OnError, resumed)
 	if ending == nil {
 		return Result{}, cause
 	}
 	result, err := r.finish(ending)
-	if f, ok := errors.AsType[*Failure](err); err == nil || ok && f.Deliberate {
+	if f, ok := errors.AsType[*Failure](err); err == nil || ok && f.Deliberate || r.Checkpoints.interrupted() {
 		return result, err
 	}
 	r.Logger.Warn("on_error failed", r.LogName(), zap.Int("code", r.Explain(ctx, err).Public.Code))
 	return Result{}, cause
-}
-
-// Steps runs steps in order, and gives the outcome of the last one that ran.
-func (r *Runner) Steps(steps []*Step) (any, error) { return r.stepsFrom(steps, 0, nil) }
-
-// ResumeSteps goes on with the step that a state's path names, and then runs those after it.
-// The Resume of a step that holds others calls it with the state that it was given.
-func (r *Runner) ResumeSteps(steps []*Step, state *State) (any, error) {
-	if len(state.Path) == 0 || state.Path[0] >= len(steps) || steps[state.Path[0]].Resume == nil {
-		r.Checking = true
-		return nil, ErrChanged()
-	}
-	inner := *state
-	inner.Path = state.Path[1:]
-	return r.stepsFrom(steps, state.Path[0], &inner)
-}
-
-func (r *Runner) stepsFrom(steps []*Step, first int, resumed *State) (last any, err error) {
-	for i := first; i < len(steps); i++ {
-		outcome, ran, err := r.step(steps[i], resumed)
-		if suspension, ok := err.(*Suspension); ok { //nolint:errorlint // it is never wrapped
-			suspension.State.Path = slices.Insert(suspension.State.Path, 0, i)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if ran {
-			last = outcome
-		}
-		resumed = nil
-	}
-	return last, nil
-}
-
-// step runs or resumes one step, and tells the Watcher.
-func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error) {
-	if r.Watcher != nil && s.Info != nil {
-		defer func(start time.Time) { r.report(s.Info, start, stepOutcome(ran, err)) }(time.Now())
-	}
-	if err := r.Ctx.Err(); err != nil {
-		return nil, false, err
-	}
-	ran = true
-	if resumed == nil && s.When != nil {
-		ran, err = s.When.Holds(r.Scope)
-	}
-	if resumed != nil {
-		outcome, err = s.Resume(r, resumed)
-	} else if ran && err == nil {
-		outcome, err = s.Do(r)
-	}
-	if err == nil && s.As != "" {
-		if outcome, err = decodeOutcome(outcome); err == nil {
-			r.Scope.Set(s.As, outcome)
-		}
-	}
-	return outcome, ran, err
-}
-
-func (r *Runner) report(info *StepInfo, start time.Time, outcome StepOutcome) {
-	if r.StepDepth > 0 {
-		deeper := *info
-		deeper.Depth, info = info.Depth+r.StepDepth, &deeper
-	}
-	r.Watcher.Stepped(info, start, outcome)
-}
-
-func stepOutcome(ran bool, err error) StepOutcome {
-	switch err.(type) { //nolint:errorlint // neither is ever wrapped
-	case nil, *Return:
-		if !ran {
-			return StepSkipped
-		}
-		return StepDone
-	case *Suspension:
-		return StepAsked
-	}
-	return StepFailed
-}
-
-// decodeOutcome decodes an outcome that expressions are about to see.
-func decodeOutcome(outcome any) (_ any, err error) {
-	switch outcome := outcome.(type) {
-	case *Reply:
-		return outcome.Value(true, true)
-	case Outcomes:
-		values := make([]any, len(outcome))
-		for i, round := range outcome {
-			if values[i], err = decodeOutcome(round); err != nil {
-				return nil, err
-			}
-		}
-		return values, nil
-	}
-	return outcome, nil
-}
-
-// Concurrently runs n jobs, limit at a time, each on a runner of its own. The first to fail or respond cancels the rest.
-func (r *Runner) Concurrently(n, limit int, job func(r *Runner, i int) error) error {
-	branch := func(ctx context.Context, i int, seeded *rand.Rand) (err error) {
-		defer RecoverPanic(&err)
-		fork := r.Fork(ctx)
-		defer fork.Release()
-		fork.seeded = seeded
-		return job(fork, i)
-	}
-	if scheduler, ok := r.Clock.(Scheduler); ok {
-		return cmp.Or(scheduler.Concurrently(r.Ctx, n, limit, func(ctx context.Context, i int) error { return branch(ctx, i, r.childGenerator()) }), r.Ctx.Err())
-	}
-	group, ctx := errgroup.WithContext(r.Ctx)
-	group.SetLimit(max(limit, 1))
-	for i := 0; i < n && ctx.Err() == nil; i++ {
-		seeded := r.childGenerator()
-		group.Go(func() error { return branch(ctx, i, seeded) })
-	}
-	return cmp.Or(group.Wait(), r.Ctx.Err())
 }
 
 // RecoverPanic is deferred to confine a panic to the call that caused it.

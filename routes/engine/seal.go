@@ -20,7 +20,10 @@ import (
 const sealOpen, sealUsed = "open", "used"
 
 // ErrChanged is the failure for a state that is not this call's.
-func ErrChanged() *Failure {
+func (inv *Invocation) ErrChanged() *Failure {
+	if inv.Task != "" {
+		return Failf(protocol.CodeInternal, "The task can't go on, since %.200s or a route that it calls has changed in the config", inv.Name)
+	}
 	return badState("it was altered, or belongs to another caller, other arguments or an earlier version of this route")
 }
 
@@ -29,11 +32,20 @@ func badState(problem string) *Failure {
 }
 
 // Sealer gives the cipher for server.secret_key, or else for a random key that replicas share through the store.
-func (env *Env) Sealer(ctx context.Context) (_ cipher.AEAD, err error) {
+func (env *Env) Sealer(ctx context.Context) (cipher.AEAD, error) {
+	return env.sealer(ctx, env.Spaces.Keys)
+}
+
+// LastingSealer is Sealer for what is kept in the store, and must open after a restart.
+func (env *Env) LastingSealer(ctx context.Context) (cipher.AEAD, error) {
+	return env.sealer(ctx, env.Spaces.LastingKeys)
+}
+
+func (env *Env) sealer(ctx context.Context, keys store.Space) (_ cipher.AEAD, err error) {
 	secret := []byte(env.Config.Server.SecretKey)
 	for name := (store.Key{Name: "seal"}); len(secret) == 0; {
-		if secret, err = env.Spaces.Keys.Get(ctx, name); err == nil && secret == nil {
-			_, err = env.Spaces.Keys.Swap(ctx, name, nil, []byte(rand.Text()+rand.Text()), 0)
+		if secret, err = keys.Get(ctx, name); err == nil && secret == nil {
+			_, err = keys.Swap(ctx, name, nil, []byte(rand.Text()+rand.Text()), 0)
 		}
 		if err != nil {
 			return nil, err
@@ -94,7 +106,7 @@ func (inv *Invocation) Unseal(ctx context.Context, text string) (*State, error) 
 	}
 	switch {
 	case err != nil || json.Unmarshal(sealed, &state) != nil:
-		return nil, ErrChanged()
+		return nil, inv.ErrChanged()
 	case !inv.Clock.Now().Before(state.Expires) && !inv.Conversing:
 		return nil, badState("it has expired")
 	}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"context"
-	"encoding/base64"
 	"slices"
 	"strconv"
 	"time"
@@ -69,9 +68,8 @@ func (c *cache) fill(ctx context.Context, inv *engine.Invocation, key store.Key)
 	result = engine.RedactResult(inv.Outbound(inv), result)
 	if !inv.Recovered.Load() && (inv.Callee.Kind != protocol.Tool || !result.Fields.True("isError")) {
 		result.TTL = c.ttl
-		entry := protocol.Object{{Name: "fields", Value: result.Fields.Raw()}, {Name: "meta", Value: result.Meta.Raw()},
-			{Name: "expires", Value: protocol.Int(int(inv.Clock.Now().Add(c.ttl).UnixMilli()))}}
-		_ = inv.Spaces.Cache.Set(ctx, key, withValue(entry, inv.Callee.Kind, result).Raw(), c.ttl) // with the store down or the entry too large, the cache misses
+		entry := result.Stored(inv.Callee.Kind).With("expires", protocol.Int(int(inv.Clock.Now().Add(c.ttl).UnixMilli())))
+		_ = inv.Spaces.Cache.Set(ctx, key, entry.Raw(), c.ttl) // with the store down or the entry too large, the cache misses
 	}
 	return result, true, nil
 }
@@ -83,30 +81,9 @@ func cached(ctx context.Context, inv *engine.Invocation, key store.Key) (engine.
 	}
 	entry, err := protocol.ParseObject(data)
 	expires, _ := strconv.ParseInt(string(entry.Get("expires")), 10, 64)
-	left := max(time.UnixMilli(expires).Sub(inv.Clock.Now()), 0)
-	result := engine.Result{Fields: entry.Object("fields"), Meta: entry.Object("meta"), TTL: left}
-	if raw := entry.Get("value"); raw != nil {
-		result.Value, result.HasValue = raw, true
-	} else if entry.Get("bytes") != nil {
-		result.Value, _ = base64.StdEncoding.DecodeString(entry.Text("bytes")) // it was written from some
-		result.HasValue = true
-	}
+	result := engine.StoredResult(entry)
+	result.TTL = max(time.UnixMilli(expires).Sub(inv.Clock.Now()), 0)
 	return result, err == nil
-}
-
-// withValue adds a result's value to its entry, for the steps that read it, unless its fields hold that as it is.
-func withValue(entry protocol.Object, kind protocol.Kind, result engine.Result) protocol.Object {
-	if !result.HasValue {
-		return entry
-	}
-	raw, _ := protocol.Marshal(result.Value) // it was written once already, into the fields
-	if _, isBytes := result.Value.([]byte); isBytes {
-		return entry.With("bytes", raw)
-	}
-	if kind == protocol.Tool && raw.Kind() == '"' || raw.Kind() == '{' && (kind == protocol.Tool || kind == protocol.Method) {
-		return entry
-	}
-	return entry.With("value", raw)
 }
 
 // key covers all that can change the result: the call's identity, what the body reads or forwards of the request, and

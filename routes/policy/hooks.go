@@ -59,7 +59,7 @@ func Before(hooks []*Hook) Middleware {
 				if inv.Resumed != nil && inv.Resumed.Hook != i+1 {
 					continue // it ran in an earlier round
 				}
-				got, err := hook.before(ctx, inv)
+				got, err := hook.before(ctx, inv, i+1)
 				if asked, ok := err.(*engine.Suspension); ok { //nolint:errorlint // it is never wrapped
 					asked.State.Hook = i + 1
 					return got, asked
@@ -76,8 +76,12 @@ func Before(hooks []*Hook) Middleware {
 	}
 }
 
-func (h *Hook) before(ctx context.Context, inv *engine.Invocation) (_ engine.Result, err error) {
+// before runs the nth hook, counted from 1.
+func (h *Hook) before(ctx context.Context, inv *engine.Invocation, n int) (_ engine.Result, err error) {
 	child := inv.Child(&h.Callee, inv.Input)
+	if inv.Checkpoints != nil {
+		child.Checkpoints = inv.Checkpoints.Marking(func(state *engine.State) { state.Hook = n })
+	}
 	if inv.Resumed != nil { // with the locals that it had
 		child.Resumed, child.Answers, inv.Resumed = inv.Resumed, inv.TakeAnswers(), nil
 	} else if child.Locals, err = h.Locals(ctx, inv); child.Locals == nil {
@@ -96,18 +100,27 @@ func After(hooks []*Hook, value func(engine.Result) (any, error)) Middleware {
 	}
 	return func(next Handler) Handler {
 		return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
-			got, err := next(ctx, inv)
+			var got engine.Result
+			var err error
+			first, resumed := 0, inv.Resumed
+			if resumed != nil && resumed.After > 0 { // a task that had got as far as a hook
+				stored, _ := protocol.ParseObject(resumed.Result) // it was written from one
+				got, first = engine.StoredResult(stored), resumed.After-1
+			} else {
+				resumed = nil
+				got, err = next(ctx, inv)
+			}
 			if err != nil || inv.Callee.Kind == protocol.Tool && got.Fields.True("isError") {
 				return got, err
 			}
 			// The body has had its effect, so hanging up must be no way to skip what follows, such as an audit.
 			ctx = context.WithoutCancel(ctx)
-			for _, hook := range hooks {
-				other, err := hook.after(ctx, inv, got, value)
+			for i := first; i < len(hooks); i, resumed = i+1, nil {
+				other, err := hooks[i].after(ctx, afterChild(inv, hooks[i], i+1, got, resumed), got, value)
 				if err == nil {
 					got = other
 				} else if !errors.Is(err, errNoResponse) {
-					return engine.Result{}, hook.explain(ctx, inv, err)
+					return engine.Result{}, hooks[i].explain(ctx, inv, err)
 				}
 			}
 			return got, nil
@@ -115,10 +128,18 @@ func After(hooks []*Hook, value func(engine.Result) (any, error)) Middleware {
 	}
 }
 
-func (h *Hook) after(ctx context.Context, inv *engine.Invocation, got engine.Result, value func(engine.Result) (any, error)) (_ engine.Result, err error) {
-	child := inv.Child(&h.Callee, inv.Input)
-	child.CanAsk, child.Unattended = false, true
-	if child.Locals, err = h.Locals(ctx, inv); err == nil && h.Program.Reads.Result {
+// afterChild gives the invocation of the nth hook, counted from 1. Resumed may be nil.
+func afterChild(inv *engine.Invocation, hook *Hook, n int, got engine.Result, resumed *engine.State) *engine.Invocation {
+	child := inv.Child(&hook.Callee, inv.Input)
+	child.CanAsk, child.Unattended, child.Resumed = false, true, resumed
+	if inv.Checkpoints != nil {
+		child.Checkpoints = inv.Checkpoints.Marking(func(state *engine.State) { state.After, state.Result = n, got.Stored(inv.Callee.Kind).Raw() })
+	}
+	return child
+}
+
+func (h *Hook) after(ctx context.Context, child *engine.Invocation, got engine.Result, value func(engine.Result) (any, error)) (_ engine.Result, err error) {
+	if child.Locals, err = h.Locals(ctx, child); err == nil && h.Program.Reads.Result {
 		child.Locals["result"], err = value(got)
 	}
 	if err != nil {

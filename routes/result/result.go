@@ -51,7 +51,7 @@ func (f Format) Of(ret *engine.Return, name string) (_ engine.Result, err error)
 	case reply.Kind != "":
 		ret.Value = reply.Fields.Raw()
 	case reply.Body.Kind == upstream.Text && f.Kind == protocol.Tool && f.Schema == nil:
-		return ofText(reply.Body.Data), nil
+		return ofTextBody(reply.Body.Data), nil
 	case reply.Body.Kind == upstream.JSON:
 		ret.Value, passedBody = protocol.Raw(reply.Body.Data), reply.Body.Data
 	default:

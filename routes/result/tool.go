@@ -37,8 +37,13 @@ func (f Format) ofTool(ret *engine.Return, name string) (_ engine.Result, err er
 	return engine.Result{Fields: protocol.Object{{Name: "content", Value: content}, {Name: "structuredContent", Value: structured}}}, nil
 }
 
-// ofText is the result of a tool that passes on a text. A large one is copied only once.
-func ofText(text []byte) engine.Result {
+// OfText is the result of a tool that says something in the proxy's own words.
+func OfText(text string) engine.Result {
+	return engine.Result{Fields: protocol.Object{{Name: "content", Value: textContent(text)}}}
+}
+
+// ofTextBody is the result of a tool that passes on a text. A large one is copied only once.
+func ofTextBody(text []byte) engine.Result {
 	content := textContent(text)
 	quoted := content[len(textStart) : len(content)-len(textEnd)]
 	return engine.Result{Fields: protocol.Object{{Name: "content", Value: content}}, Value: quoted, HasValue: true, PassedBody: text}

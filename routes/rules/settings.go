@@ -28,6 +28,8 @@ type Settings struct {
 	Limits []*config.RateLimit
 	// Timeout and Cache are those of the last rule that has one, or zero.
 	Timeout, Cache time.Duration
+	// Task is that of the last rule that has one, or nil.
+	Task *config.Task
 	// Pins is nil if nothing is fixed, and Conflict is set if something is fixed to two values.
 	Pins     *policy.Pins
 	Conflict *node.Problem
@@ -43,6 +45,7 @@ func Merge(matched Set, own *Rule, route *Subject) *Settings {
 	for _, r := range s.all() {
 		s.Guard = s.Guard.And(r.guard)
 		s.Timeout, s.Cache = cmp.Or(r.Decl.Timeout, s.Timeout), cmp.Or(r.Decl.Cache, s.Cache)
+		s.Task = cmp.Or(r.Decl.Task, s.Task)
 		if limit := r.Decl.RateLimit; limit != nil && !slices.ContainsFunc(s.Limits, func(other *config.RateLimit) bool { return other.Requests == limit.Requests && other.Per == limit.Per }) {
 			s.Limits = append(s.Limits, limit)
 		}

@@ -20,8 +20,8 @@ import (
 const maxRouteDepth = 16
 
 // savedCall is the name under which a suspended call keeps what it called, and with what: an expression might not give
-// the same again. No expression can read it.
-const savedCall = "the call"
+// the same again.
+const savedCall = engine.Private + "call"
 
 // callStep is a compiled call step.
 type callStep struct {
@@ -45,6 +45,7 @@ func call(b *compile.Block, decl *config.CallStep) engine.Action {
 	} else if decl.Flow != "" {
 		s.compileFlow(b, decl)
 	}
+	b.Compiled.Resume = s.resume // a task may be saved inside any call
 	if b.Top && (b.Route.Kind.CanAsk() || b.Route.Decl.AsTool != "") {
 		s.resumes = b.Resumable(s.resume)
 		s.resumes.Keep = []string{savedCall}
@@ -128,11 +129,18 @@ func (s *callStep) invoke(r *engine.Runner, name string, params map[string]any, 
 		return nil, err
 	}
 	child.CanAsk, child.StepDepth = child.CanAsk && s.resumes != nil, child.StepDepth+s.depth
+	if child.Checkpoints = r.CheckpointsOfCall(target.Hash); child.Checkpoints != nil {
+		r.Scope.Set(savedCall, []any{name, params})
+		defer r.Scope.Set(savedCall, nil)
+	}
 	if state != nil {
 		if r.Checking = state.InnerHash != target.Hash; r.Checking {
-			return nil, engine.ErrChanged()
+			return nil, r.ErrChanged()
 		}
-		child.Resumed, child.Answers = state.Unwrap(), r.TakeAnswers()
+		child.Resumed = state.Unwrap()
+		if s.resumes != nil { // or else other steps may be running
+			child.Answers = r.TakeAnswers()
+		}
 	}
 	got, err := target.Serve(r.Ctx, child)
 	if inner, asked := err.(*engine.Suspension); asked { //nolint:errorlint // it is never wrapped

@@ -12,9 +12,18 @@ import (
 
 const maxConcurrency = 256
 
+// eachStep is a compiled each step.
+type eachStep struct {
+	loop
+	name        string
+	concurrency int
+	// locals are the names that one round binds.
+	locals []string
+}
+
 func each(b *compile.Block, decl *config.EachStep) engine.Action {
 	list, _ := template.Typed(b.Names, decl.In, decl.At("in"), eachItems)
-	concurrent, collected := decl.Concurrency > 1, b.Collected
+	concurrent := decl.Concurrency > 1
 	if decl.Concurrency < 1 || decl.Concurrency > maxConcurrency {
 		b.Errorf(decl.At("concurrency"), "concurrency must be from 1 to %d", maxConcurrency)
 	}
@@ -23,39 +32,72 @@ func each(b *compile.Block, decl *config.EachStep) engine.Action {
 	}
 	inner := b.Inner(b.Nested(), concurrent)
 	inner.Declare(decl.Name, decl.At("name"))
-	steps := inner.Steps(decl.Steps)
-	var locals []string
+	s := &eachStep{loop: newLoop(b, inner.Steps(decl.Steps)), name: decl.Name, concurrency: decl.Concurrency}
 	for name := range inner.Bound {
 		if !b.Has(name) && name != "response" {
-			locals = append(locals, name)
+			s.locals = append(s.locals, name)
 		}
 	}
 	b.Absorb(inner, concurrent)
 
+	b.Compiled.Resume = s.resume
 	return func(r *engine.Runner) (any, error) {
 		items, err := list(r.Scope)
 		if err != nil {
 			return nil, err
 		}
-		outcomes := make(engine.Outcomes, len(items))
-		round := func(r *engine.Runner, i int) (err error) {
-			r.Scope.Set(decl.Name, items[i])
-			outcomes[i], err = runRound(r, steps, collected)
-			for _, name := range locals {
-				r.Scope.Set(name, nil)
-			}
-			return err
-		}
-		if concurrent {
-			return outcomes, r.Concurrently(len(items), decl.Concurrency, round)
-		}
-		for i := range items {
-			if err := round(r, i); err != nil {
-				return nil, err
-			}
-		}
-		return outcomes, nil
+		return s.run(r, loopProgress{items: items}, nil)
 	}
+}
+
+func (s *eachStep) resume(r *engine.Runner, state *engine.State) (any, error) {
+	return s.run(r, s.saved(r), state)
+}
+
+// run makes the rounds that are left, the first of them from a state that may be nil.
+func (s *eachStep) run(r *engine.Runner, p loopProgress, state *engine.State) (any, error) {
+	defer s.forget(r)
+	if s.concurrency > 1 {
+		return s.runConcurrently(r, p, state)
+	}
+	for ; len(p.items) > 0; p.items, state = p.items[1:], nil {
+		s.save(r, p)
+		outcome, err := s.runItem(r, p.items[0], state)
+		if err != nil {
+			return nil, err
+		}
+		s.add(&p, outcome)
+	}
+	return p.outcomes, nil
+}
+
+func (s *eachStep) runConcurrently(r *engine.Runner, p loopProgress, state *engine.State) (any, error) {
+	s.save(r, p)
+	rounds, err := r.Concurrently(len(p.items), s.concurrency, state, func(r *engine.Runner, i int, state *engine.State) (engine.Outcomes, error) {
+		outcome, err := s.runItem(r, p.items[i], state)
+		if outcome == nil {
+			return nil, err
+		}
+		return engine.Outcomes{outcome}, err
+	})
+	outcomes := make(engine.Outcomes, len(rounds))
+	for i, round := range rounds {
+		if round != nil {
+			outcomes[i] = round[0]
+		}
+	}
+	return outcomes, err
+}
+
+func (s *eachStep) runItem(r *engine.Runner, item any, state *engine.State) (any, error) {
+	if state == nil { // or else it has been restored, as the steps left it
+		r.Scope.Set(s.name, item)
+	}
+	outcome, err := s.round(r, state)
+	for _, name := range s.locals {
+		r.Scope.Set(name, nil)
+	}
+	return outcome, err
 }
 
 // eachItems takes nil for an empty list.
@@ -65,40 +107,4 @@ func eachItems(v any) ([]any, error) {
 		return nil, fmt.Errorf("each needs a list, and got %s", protocol.TypeName(v))
 	}
 	return items, nil
-}
-
-// runRound runs a loop's steps once. Its outcome is kept only if something will read it, and within the call's allowance.
-func runRound(r *engine.Runner, steps []*engine.Step, collected bool) (any, error) {
-	outcome, err := r.Steps(steps)
-	if !collected || err != nil {
-		return nil, err
-	}
-	limit := int64(r.Config.Server.Limits.ResponseBytes)
-	if r.Collected.Add(limit-roomAfter(outcome, limit)) > limit {
-		return nil, engine.Failf(protocol.CodeBadUpstream, "The outcomes that %s collects take more than %d bytes (server.limits.response_bytes)", r.Name, limit)
-	}
-	return outcome, nil
-}
-
-// roomAfter takes about an outcome's size from room, and stops counting below zero. An inner loop has counted its own.
-func roomAfter(outcome any, room int64) int64 {
-	switch v := outcome.(type) {
-	case *engine.Reply:
-		room -= int64(v.Size())
-	case string:
-		room -= int64(len(v))
-	case []byte:
-		room -= int64(len(v))
-	case []any:
-		for i := 0; i < len(v) && room >= 0; i++ {
-			room = roomAfter(v[i], room-8)
-		}
-	case map[string]any:
-		for key, field := range v {
-			if room = roomAfter(field, room-8-int64(len(key))); room < 0 {
-				break
-			}
-		}
-	}
-	return room
 }

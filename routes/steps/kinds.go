@@ -27,5 +27,6 @@ func Kinds() []compile.Kind {
 		compile.NewKind("replay", "", answers, replay, "End the route as the recorded call with the same params ended."),
 		compile.NewKind("state", "", mayWrite, state, "Read or change stored values."),
 		compile.NewKind("ask", "", 0, ask, "Put questions to the client. Each reply is bound to its key."),
+		compile.NewKind("task", "", 0, task, "Run the rest of a tool in the background."),
 	}
 }

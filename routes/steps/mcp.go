@@ -80,7 +80,7 @@ func Forward(to *backend.Backend, kind protocol.Kind, name string) *compile.Body
 	s := &mcpStep{Target: to.Target(kind, name), backend: to, last: true, resumes: &compile.ResumePoint{First: true}}
 	step := &engine.Step{Do: s.run, Resume: s.resume, Info: &engine.StepInfo{Action: "mcp"}}
 	return &compile.Body{
-		Program:  engine.Program{Steps: []*engine.Step{step}, Reads: to.Reads},
+		Program:  engine.Program{Steps: []*engine.Step{step}, Reads: to.Reads, PassesReply: true},
 		Backends: []*backend.Backend{to}, Requests: []*compile.Request{requestFor(to, s.Target)},
 		Forward: &s.Target, Wraps: &s.Target, Effects: true,
 	}
@@ -195,13 +195,18 @@ func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
 // send gives the upstream's result, or suspends the run with its questions.
 func (s *mcpStep) send(r *engine.Runner, call *upstream.Call) (_ *engine.Reply, err error) {
 	service, got := r.Upstreams.MCP[s.Upstream], &upstream.Result{}
+	// Only a task and a webhook need to know.
+	unrepeatable := (r.InTask() || r.Caller.IsTrigger()) && !s.repeatable(service.Catalog())
+	if err := s.beforeCall(r, unrepeatable); err != nil {
+		return nil, err
+	}
 	if s.Kind == protocol.Notification {
 		err = service.Notify(r.Ctx, call)
 	} else {
 		r.NoteExchanged(call.Header)
 		got, err = service.Call(r.Ctx, call)
 	}
-	if r.Caller.IsTrigger() && !upstream.Unsent(err) && !s.repeatable(service.Catalog()) { // only a webhook needs to know
+	if unrepeatable && !upstream.Unsent(err) {
 		r.Unrepeatable.Store(true)
 	}
 	switch {
@@ -211,6 +216,14 @@ func (s *mcpStep) send(r *engine.Runner, call *upstream.Call) (_ *engine.Reply, 
 		return nil, s.suspend(r, call, got.Pending)
 	}
 	return &engine.Reply{Kind: s.Kind, Fields: got.Fields, Meta: got.Meta}, nil
+}
+
+// beforeCall tells a task of the call. Even one that only reads may have taken long, so its result is worth saving.
+func (s *mcpStep) beforeCall(r *engine.Runner, unrepeatable bool) error {
+	if unrepeatable {
+		return r.BeforeWrite("a call to upstream " + s.Upstream)
+	}
+	return r.BeforeWrite("")
 }
 
 // repeatable reports whether the call is safe to make twice: it only reads, or its tool says so. The catalog may be nil.

@@ -38,21 +38,34 @@ func parallel(b *compile.Block, decls []*config.Step) engine.Action {
 		b.Absorb(branch, true)
 	}
 
-	return func(r *engine.Runner) (any, error) {
-		outcomes, bound := make(engine.Outcomes, len(steps)), make([][]any, len(steps))
-		err := r.Concurrently(len(steps), len(steps), func(r *engine.Runner, i int) (err error) {
-			outcomes[i], err = r.Steps(steps[i : i+1])
-			for _, name := range exports[i] {
-				bound[i] = append(bound[i], r.Scope.Get(name))
-			}
-			return err
-		})
+	collected := b.Collected
+	// A branch gives its step's outcome, and then the values of the names that it exports.
+	branch := func(r *engine.Runner, i int, state *engine.State) (engine.Outcomes, error) {
+		outcome, err := r.ResumeSteps(steps[i:i+1], state)
+		if !collected {
+			outcome = nil
+		}
+		given := engine.Outcomes{outcome}
+		for _, name := range exports[i] {
+			given = append(given, r.Scope.Get(name))
+		}
+		return given, err
+	}
+	run := func(r *engine.Runner, state *engine.State) (any, error) {
+		ended, err := r.Concurrently(len(steps), len(steps), state, branch)
+		outcomes := make(engine.Outcomes, len(steps))
 		// Also after a failure: on_error sees what did finish.
-		for i, values := range bound {
-			for j, v := range values {
+		for i, given := range ended {
+			if given == nil {
+				continue
+			}
+			outcomes[i] = given[0]
+			for j, v := range given[1:] {
 				r.Scope.Set(exports[i][j], v)
 			}
 		}
 		return outcomes, err
 	}
+	b.Compiled.Resume = run
+	return func(r *engine.Runner) (any, error) { return run(r, nil) }
 }

@@ -7,9 +7,17 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/template"
 )
 
 const maxRounds = 100_000
+
+// repeatStep is a compiled repeat step.
+type repeatStep struct {
+	loop
+	decl  *config.RepeatStep
+	until *template.Template
+}
 
 func repeat(b *compile.Block, decl *config.RepeatStep) engine.Action {
 	if decl.Max < 1 || decl.Max > maxRounds {
@@ -22,31 +30,47 @@ func repeat(b *compile.Block, decl *config.RepeatStep) engine.Action {
 			inner.BindReply(s)
 		}
 	}
-	steps, until := inner.Steps(decl.Steps), inner.Condition(decl.Until)
+	s := &repeatStep{loop: newLoop(b, inner.Steps(decl.Steps)), decl: decl, until: inner.Condition(decl.Until)}
 	b.Absorb(inner, false)
-	collected, planned := b.Collected, 2
+	planned := 2
 	if decl.Has("max") {
 		planned = decl.Max
 	}
 	b.Waits += inner.Waits + time.Duration(planned-1)*(inner.Waits+decl.Every)
 
-	return func(r *engine.Runner) (any, error) {
-		var outcomes engine.Outcomes
-		for {
-			outcome, err := runRound(r, steps, collected)
-			if err != nil {
-				return nil, err
-			}
-			outcomes = append(outcomes, outcome)
-			if done, err := until.Holds(r.Scope); done || err != nil {
-				return outcomes, err
-			}
-			if len(outcomes) == decl.Max {
-				return nil, engine.Failf(protocol.CodeTimeout, "%s gave up after %d rounds", r.Name, decl.Max)
-			}
-			if err := r.Clock.Sleep(r.Ctx, decl.Every); err != nil {
-				return nil, err
-			}
+	b.Compiled.Resume = s.resume
+	return func(r *engine.Runner) (any, error) { return s.run(r, loopProgress{}, nil) }
+}
+
+// resume goes on within a round, or with the pause after one.
+func (s *repeatStep) resume(r *engine.Runner, state *engine.State) (any, error) {
+	if len(state.Path) == 0 {
+		if err := r.ResumeSleep(state); err != nil {
+			return nil, err
+		}
+	}
+	return s.run(r, s.saved(r), state)
+}
+
+// run makes rounds until the condition holds, the first of them from a state that may be nil.
+func (s *repeatStep) run(r *engine.Runner, p loopProgress, state *engine.State) (any, error) {
+	defer s.forget(r)
+	s.save(r, p)
+	for ; ; state = nil {
+		outcome, err := s.round(r, state)
+		if err != nil {
+			return nil, err
+		}
+		s.add(&p, outcome)
+		if done, err := s.until.Holds(r.Scope); done || err != nil {
+			return p.outcomes, err
+		}
+		if p.rounds == s.decl.Max {
+			return nil, engine.Failf(protocol.CodeTimeout, "%s gave up after %d rounds", r.Name, s.decl.Max)
+		}
+		s.save(r, p)
+		if err := r.Sleep(s.decl.Every); err != nil {
+			return nil, err
 		}
 	}
 }

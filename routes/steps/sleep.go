@@ -13,12 +13,13 @@ import (
 func sleep(b *compile.Block, written *node.Node) engine.Action {
 	length, certain := template.Typed(b.Names, written, written.Pos, duration)
 	b.Waits += certain
+	b.Compiled.Resume = func(r *engine.Runner, state *engine.State) (any, error) { return nil, r.ResumeSleep(state) }
 	return func(r *engine.Runner) (any, error) {
 		d, err := length(r.Scope)
 		if err != nil {
 			return nil, err
 		}
-		return nil, r.Clock.Sleep(r.Ctx, d)
+		return nil, r.Sleep(d)
 	}
 }
 

@@ -33,8 +33,11 @@ type stateValues struct {
 
 func state(b *compile.Block, decl *config.StateStep) engine.Action {
 	key, value := b.Compile(cmp.Or(decl.Get, decl.Set, decl.Delete, decl.Incr, decl.List, decl.Wait)), b.Compile(decl.Value)
-	b.Facts.Writes = b.Facts.Writes || decl.Get == nil && decl.List == nil && decl.Wait == nil
-	b.Facts.UsesState = true
+	writes, unrepeatable := decl.Get == nil && decl.List == nil && decl.Wait == nil, ""
+	if decl.Incr != nil {
+		unrepeatable = "an incr of the state"
+	}
+	b.Facts.Writes, b.Facts.UsesState = b.Facts.Writes || writes, true
 	pack := b.Pack
 	return func(r *engine.Runner) (outcome any, err error) {
 		s, name := callerState(r, pack), ""
@@ -53,6 +56,9 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 		if outcome, err = value.Value(r.Scope); err == nil && decl.Set != nil {
 			raw, err = value.JSON(outcome)
 		}
+		if err == nil && writes {
+			err = r.BeforeWrite(unrepeatable)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +74,7 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 		case decl.List != nil:
 			outcome, err = s.list(r.Ctx, name)
 		case decl.Wait != nil:
-			outcome, err = s.wait(r, name)
+			return s.wait(r, name)
 		default:
 			err = s.reset(r)
 		}

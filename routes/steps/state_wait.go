@@ -2,50 +2,66 @@ package steps
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 )
 
-const (
-	untilWoken = time.Duration(math.MaxInt64)
-	// storeRetry is how soon a wait looks again when the store has failed.
-	storeRetry = 500 * time.Millisecond
-)
+// storeRetry is how soon a wait looks again when the store has failed.
+const storeRetry = 500 * time.Millisecond
 
 // wait gives a key's value once it has one. A store that fails at first is an error, as for any step. A wait that has
-// begun outlasts a failure, since its value may still come.
+// begun outlasts a failure, since its value may still come, and so does a task's.
 func (s stateValues) wait(r *engine.Runner, name string) (any, error) {
-	for begun := false; r.Ctx.Err() == nil; begun = true {
-		raw, err := s.readOrSleep(r, name)
-		switch {
-		case raw != nil:
-			return protocol.Decode(raw)
-		case err != nil && !begun:
+	watch := s.watch(name)
+	raw, err := s.read(r.Ctx, name)
+	if err != nil && !r.InTask() {
+		return nil, stateFailed(r, name, err)
+	}
+	if raw == nil {
+		if err := r.BeforeWait(watch); err != nil {
 			return nil, err
-		case err != nil:
-			_ = r.Clock.Sleep(r.Ctx, storeRetry) // the loop sees the context end
 		}
 	}
-	return nil, r.Ctx.Err()
+	for raw == nil {
+		sleepUntilWoken(r, watch)
+		if err := r.Ctx.Err(); err != nil {
+			return nil, err
+		}
+		raw, _ = s.read(r.Ctx, name) // after a failure the loop goes round
+	}
+	return protocol.Decode(raw)
 }
 
-// readOrSleep gives a key's value, or else nil once the key may have changed or the call has ended.
-func (s stateValues) readOrSleep(r *engine.Runner, name string) (protocol.Raw, error) {
+// watch wakes when a key has a value, or may have.
+func (s stateValues) watch(name string) engine.Watch {
+	return func(wake func()) (stop func(), err error) {
+		// The watch comes before the read, so that no write can fall between them.
+		if stop, err = s.space.Watch(context.Background(), s.key(name), wake); err != nil {
+			return nil, err
+		}
+		raw, err := s.read(context.Background(), name)
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		if raw != nil {
+			wake()
+		}
+		return stop, nil
+	}
+}
+
+// sleepUntilWoken also returns when the call ends. Sleeping on the clock tells a config test's virtual time that this
+// step is waiting.
+func sleepUntilWoken(r *engine.Runner, watch engine.Watch) {
 	asleep, wake := context.WithCancel(r.Ctx)
 	defer wake()
-	// The watch comes before the read, so that no write can fall between them.
-	stop, err := s.space.Watch(r.Ctx, s.key(name), wake)
-	if err != nil {
-		return nil, err
+	longest := storeRetry
+	if stop, err := watch(wake); err == nil {
+		defer stop()
+		longest = engine.Forever
 	}
-	defer stop()
-	raw, err := s.read(r.Ctx, name)
-	if raw == nil && err == nil {
-		// Sleeping on the clock tells a config test's virtual time that this step is waiting.
-		_ = r.Clock.Sleep(asleep, untilWoken) // it ends only by its context
-	}
-	return raw, err
+	_ = r.Clock.Sleep(asleep, longest) // the caller looks at the context
 }

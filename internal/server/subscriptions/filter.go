@@ -30,6 +30,10 @@ func Negotiate(ctx context.Context, table *routes.Table, id protocol.Raw, req *r
 		return nil, nil, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for subscriptions/listen: notifications: expected object")
 	}
 	asked := req.Params.Object("notifications")
+	// A task's status is not pushed, so taskIds is never agreed to, and the client polls.
+	if table.HasTasks() && asked.Get("taskIds") != nil && !req.TakesTasks() {
+		return nil, nil, protocol.MissingCapabilities(req.Method, []string{protocol.TasksExtension})
+	}
 	for _, change := range routes.ListChanges() {
 		if key := protocol.FilterKey(change.Method); asked.True(key) {
 			agreed, wants = agreed.With(key, protocol.Raw("true")), append(wants, change)

@@ -1,0 +1,17 @@
+package config
+
+import "time"
+
+// Task says how a tool runs in the background. "true" stands for the defaults, and "false" for no task.
+type Task struct {
+	Origin
+	Required bool          `key:"required" doc:"Refuse a client that does not declare the tasks extension."`
+	TTL      time.Duration `key:"ttl" positive:"true" default:"24h" doc:"How long the task and its result are kept, from its start. One that is still running is cancelled."`
+	Poll     time.Duration `key:"poll" positive:"true" default:"1s" doc:"How often a client with the extension should ask about it."`
+	Wait     time.Duration `key:"wait" positive:"true" default:"45s" doc:"How long the call of any other client waits, before it gets a task_id for get_task."`
+
+	// Off is set by "task: false".
+	Off bool
+}
+
+func (t *Task) turn(on bool) { t.Off = !on }

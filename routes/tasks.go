@@ -1,0 +1,109 @@
+package routes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"mcpproxy/config"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/routes/compile"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/rules"
+	"mcpproxy/routes/tasks"
+)
+
+// task gives the settings with which the route runs as a task, or nil if it does not. Its own come before its rules'.
+// AtStart is false if a task step says where the task begins.
+func (rt *Route) task() (settings *config.Task, atStart bool) {
+	if rt.Kind != protocol.Tool || rt.helper != nil {
+		return nil, false
+	}
+	decl := cmp.Or(rt.Decl, &config.Route{})
+	if rt.body != nil && rt.body.Task != nil {
+		return rt.body.Task, false
+	}
+	// A mock is a task if its live body is.
+	settings = cmp.Or(cmp.Or(rt.live, &compile.Body{}).Task, decl.Task)
+	if settings == nil && decl.Cache == 0 {
+		settings = rt.settings.Task
+	}
+	if settings == nil || settings.Off {
+		return nil, false
+	}
+	return settings, true
+}
+
+// declaresTask reports whether any body of the route, or the route itself, says that it is a task.
+func (rt *Route) declaresTask() bool {
+	return rt.Decl.Task != nil && !rt.Decl.Task.Off || rt.body != nil && rt.body.Task != nil || rt.mock != nil && rt.mock.Task != nil
+}
+
+// checkTask reports a task on a route that can't be one.
+func (c *compiler) checkTask(route *Route) {
+	decl := route.Decl
+	switch {
+	case decl.Task != nil && route.Kind != protocol.Tool && decl.AsTool == "":
+		c.Hint(decl.KeyAt("task"), fmt.Sprintf("a %s can't be a task", route.Kind), "the protocol has tasks only for tools; make it one, or add as_tool to a method")
+	case route.declaresTask() && decl.Cache > 0:
+		c.Hint(decl.KeyAt("cache"), "a task can't be cached", "remove cache, or keep the result with a state step")
+	}
+}
+
+// addTaskTools adds get_task and cancel_task, if a route or a rule declares a task.
+func (c *compiler) addTaskTools() {
+	plan := c.plan
+	plan.hasTasks = slices.ContainsFunc(plan.Routes, (*Route).declaresTask) ||
+		slices.ContainsFunc(plan.rules, func(rule *rules.Rule) bool { return rule.Decl.Task != nil && !rule.Decl.Task.Off })
+	if !plan.hasTasks {
+		return
+	}
+	const params = `{"type":"object","properties":{"task_id":{"type":"string","description":"As an earlier result gave it."}},"required":["task_id"]}`
+	c.addHelper(tasks.GetTool, "Wait for a call that is still running, and get its result. If that takes long, this says so, and can be called again.",
+		params, map[string]any{"readOnlyHint": true}, tasks.Get)
+	c.addHelper(tasks.CancelTool, "Stop a call that is still running.", params, map[string]any{"idempotentHint": true}, tasks.Cancel)
+}
+
+// admittingTask gives a tool's entry with an output schema that also admits word that its task is still running.
+func admittingTask(entry protocol.Object) protocol.Object {
+	output := entry.Get("outputSchema")
+	if output == nil {
+		return entry
+	}
+	own, err := schema.CompileForeign(output)
+	if err != nil {
+		return entry.Without("outputSchema")
+	}
+	return entry.With("outputSchema", own.PublishedOr(protocol.Raw(tasks.RunningSchema)))
+}
+
+// mayOutlastCall reports whether a client may get word that the route's task is still running, in place of its result.
+func (rt *Route) mayOutlastCall() bool {
+	settings, _ := rt.task()
+	return settings != nil && !settings.Required
+}
+
+// HasTasks reports whether a route or a rule declares a task.
+func (p *Plan) HasTasks() bool { return p.hasTasks }
+
+// ForTasks holds the present table for a tasks.Manager.
+func (c *Current) ForTasks() tasks.Table { return taskTable{c.Acquire()} }
+
+// taskTable is a table as tasks see it.
+type taskTable struct{ *Lease }
+
+func (t taskTable) Env() *engine.Env { return t.env }
+
+func (t taskTable) Incomplete() bool { return len(t.Unreached()) > 0 }
+
+func (t taskTable) Hold() tasks.Table {
+	t.holders.Add(1)
+	return t
+}
+
+func (t taskTable) Observe(ctx context.Context, tool string, req *Request) (context.Context, func(Result, *protocol.Error)) {
+	ctx, call := t.observe(ctx, t.index.find(protocol.Tool, tool), tool, req)
+	return ctx, call.end
+}

@@ -1,0 +1,142 @@
+package tasks
+
+import (
+	"context"
+	"crypto/cipher"
+	"errors"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
+)
+
+// execution is the engine's part of one round. It implements engine.Task.
+type execution struct {
+	*run
+	inv  *engine.Invocation
+	aead cipher.AEAD
+	call protocol.Raw
+	// parked is set by Park.
+	parked *pause
+}
+
+// execute runs the steps, and stores how they ended. Rec is the record that the round began with.
+func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
+	ctx, endRound := context.WithCancel(e.observed.ctx)
+	defer endRound()
+	e.mu.Lock()
+	e.endRound = endRound
+	e.settle()
+	cancelled := e.cancelled
+	e.mu.Unlock()
+	if !cancelled {
+		e.abandon = nil // the upstream's call is about to get its answers
+	}
+	e.inv.Checkpoints = engine.NewCheckpoints(e)
+
+	got, err := continueTool(ctx, tool, e.inv)
+	suspension, asks := err.(*engine.Suspension) //nolint:errorlint // it is never wrapped
+	switch {
+	case err == nil:
+		got.Invocation = e.inv
+		return e.complete(got)
+	case asks:
+		return e.ask(suspension, rec.Round+1)
+	case e.Interrupted() || e.life.Err() != nil:
+		return e.parked
+	case errors.Is(err, engine.ErrDropped):
+		return e.endWith(Failed, e.inv, &engine.Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the task")})
+	}
+	failure := e.inv.Explain(ctx, err)
+	if e.inv.Refused && rec.Answers != nil && failure.Public.Code == protocol.CodeInvalidParams {
+		return e.askAgain(rec, failure)
+	}
+	return e.fail(e.inv, failure)
+}
+
+func continueTool(ctx context.Context, tool *engine.Endpoint, inv *engine.Invocation) (_ engine.Result, err error) {
+	defer engine.RecoverPanic(&err)
+	return tool.Continue(ctx, inv)
+}
+
+// ask stores the task's questions, for the client to find.
+func (e *execution) ask(suspension *engine.Suspension, round int) *pause {
+	e.abandon = suspension.Abandon
+	asked := engine.RedactResult(e.inv.Outbound(e.inv), engine.Result{Pending: &protocol.Pending{Questions: suspension.Questions}, Invocation: e.inv})
+	err := e.save(&suspension.State, func(rec *record) {
+		rec.Status, rec.Round, rec.Questions = InputRequired, round, asked.Pending.Questions.Raw()
+		rec.answer(func(string) protocol.Raw { return nil }) // an upstream may want only to be called again
+	})
+	switch {
+	case errors.Is(err, engine.ErrInterrupted):
+		return nil
+	case err != nil:
+		return e.fail(e.inv, e.inv.Explain(e.life, err))
+	case len(suspension.Questions) == 0:
+		return e.retryAfter(storeRetry)
+	}
+	e.report(asked, nil)
+	return &pause{}
+}
+
+// askAgain puts the same questions under new keys, since an answer was not valid.
+func (e *execution) askAgain(before *record, why *engine.Failure) *pause {
+	why.Public = engine.RedactError(e.inv.Outbound(e.inv), why.Public)
+	err := e.write(func(rec *record) {
+		rec.Status, rec.Round, rec.Answers = InputRequired, before.Round+1, nil
+		rec.Failure, rec.Message = why, protocol.Shorten(why.Public.Message, maxMessageBytes)
+	})
+	if refusal, ok := errors.AsType[*engine.Failure](err); ok {
+		return e.endWith(Failed, e.inv, refusal)
+	}
+	e.report(engine.Result{Invocation: e.inv}, why.Public)
+	return &pause{}
+}
+
+// Save implements engine.Task.
+func (e *execution) Save(state *engine.State) error { return e.save(state, func(*record) {}) }
+
+func (e *execution) save(state *engine.State, also func(*record)) error {
+	sealed, err := (&savedRun{e.call, state}).seal(e.aead, e.key, e.inv.Masker)
+	if err != nil {
+		return err
+	}
+	// From before the write until one without such a request has been made, a shutdown must not interrupt the steps.
+	sending := state.Unrepeatable() != ""
+	e.mu.Lock()
+	refused := sending && e.interrupted
+	e.sending = e.sending || sending && !refused
+	e.mu.Unlock()
+	if refused {
+		return engine.ErrInterrupted
+	}
+	err = e.write(func(rec *record) {
+		rec.body, rec.Questions, rec.Answers = sealed, nil, nil
+		also(rec)
+	})
+	if err == nil && !sending {
+		e.mu.Lock()
+		e.sending = false
+		e.settle()
+		e.mu.Unlock()
+	}
+	return err
+}
+
+// Park implements engine.Task.
+func (e *execution) Park(until time.Time, watch engine.Watch) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.parked, e.interrupted = &pause{until, watch}, true
+	e.settle()
+}
+
+// Interrupted implements engine.Task.
+func (e *execution) Interrupted() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.interrupted || e.m.closed.Err() != nil
+}
+
+// Stopping implements engine.Task.
+func (e *execution) Stopping() bool { return e.m.stopping.Err() != nil }

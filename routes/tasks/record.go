@@ -1,0 +1,105 @@
+package tasks
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
+)
+
+// Status is where a task stands, in the words of the tasks extension.
+type Status string
+
+// The statuses of a task. The last three are final.
+const (
+	Working       Status = "working"
+	InputRequired Status = "input_required"
+	Completed     Status = "completed"
+	Failed        Status = "failed"
+	Cancelled     Status = "cancelled"
+)
+
+// record is a task as it is stored: this as JSON, a newline, and its body. That is part of the stored format.
+type record struct {
+	Tool   string
+	Status Status
+	// Message is the latest progress, or why the task has failed or asks again.
+	Message                   string `json:",omitzero"`
+	Created, Updated, Expires time.Time
+	Poll, Wait                time.Duration
+	// Worker is the process that runs it. Claim goes up each time that another does, and fences off the one before.
+	Worker string
+	Claim  int
+	// Delivered means that the client may know its id. Otherwise only the call that started it does.
+	Delivered bool `json:",omitzero"`
+	// Cancel means that it is to be cancelled, which its worker does.
+	Cancel bool `json:",omitzero"`
+	// Round counts the times that it has asked. Questions and Answers are those of the latest, until it has gone on.
+	Round              int          `json:",omitzero"`
+	Questions, Answers protocol.Raw `json:",omitzero"`
+	// Failure is what it failed with, the reason for an isError result, or what was wrong with the last answers.
+	Failure *engine.Failure `json:",omitzero"`
+
+	// body is the sealed savedRun while it runs, and the result once it is completed.
+	body []byte
+}
+
+func parseRecord(data []byte) (*record, error) {
+	head, body, _ := bytes.Cut(data, []byte("\n"))
+	rec := &record{body: body}
+	if err := json.Unmarshal(head, rec); err != nil {
+		return nil, fmt.Errorf("reading a task: %w", err)
+	}
+	return rec, nil
+}
+
+func (rec *record) bytes() ([]byte, error) {
+	head, err := json.Marshal(rec)
+	return slices.Concat(head, []byte("\n"), rec.body), err
+}
+
+func (rec *record) ended() bool { return rec.Status != Working && rec.Status != InputRequired }
+
+// end gives the task a final status, and lets go of all that only a running one needs.
+func (rec *record) end(status Status, result []byte, failure *engine.Failure) {
+	rec.Status, rec.body, rec.Failure, rec.Message, rec.Questions, rec.Answers = status, result, failure, "", nil, nil
+	if status == Failed {
+		rec.Message = protocol.Shorten(failure.Public.Message, maxMessageBytes)
+	}
+}
+
+// unanswered gives the questions that wait for an answer.
+func (rec *record) unanswered() protocol.Object {
+	questions, _ := protocol.ParseObject(rec.Questions) // both were written from objects
+	answers, _ := protocol.ParseObject(rec.Answers)
+	return questions.Filter(func(name string) bool { return answers.Get(name) == nil })
+}
+
+// answer takes the answers that are given, by the name of a question. It ignores those that are not waited for.
+func (rec *record) answer(given func(name string) protocol.Raw) {
+	if rec.Status != InputRequired {
+		return
+	}
+	answers, _ := protocol.ParseObject(rec.Answers) // it was written from one
+	for _, m := range rec.unanswered() {
+		answers = answers.With(m.Name, given(m.Name))
+	}
+	rec.Answers = answers.Raw()
+	if len(rec.unanswered()) == 0 {
+		rec.Status, rec.Message, rec.Failure = Working, "", nil
+	}
+}
+
+// result gives that of a completed task.
+func (rec *record) result() engine.Result {
+	stored, _ := protocol.ParseObject(rec.body) // it was written from one
+	result := engine.StoredResult(stored)
+	if rec.Failure != nil {
+		result.Failure = rec.Failure.Public
+	}
+	return result
+}

@@ -1,0 +1,135 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes/engine"
+)
+
+const (
+	// keptPastExpiry is how long the store keeps a task that has not ended by its ttl, so that it can still clean up.
+	keptPastExpiry = time.Hour
+	// storeRetry is how soon a store that has failed is tried again.
+	storeRetry = 500 * time.Millisecond
+	// maxMessageBytes bounds a status message.
+	maxMessageBytes = 1000
+)
+
+var (
+	errUnknown  = errors.New("there is no such task")
+	errTooLarge = errors.New("the task is too large")
+)
+
+// records is the tasks in the store. Each is in the group of its caller, so another caller's id finds nothing.
+type records struct {
+	space    store.Space
+	clock    engine.Clock
+	maxBytes int
+}
+
+func recordsOf(env *engine.Env) records {
+	return records{env.Spaces.Tasks, env.Clock, int(env.Config.Server.Limits.TaskBytes)}
+}
+
+const callerGroup = "caller:"
+
+func keyOf(caller engine.Caller, id string) store.Key {
+	return store.Key{Group: callerGroup + caller.ID, Name: id}
+}
+
+// get gives a task, though it may have expired, or errUnknown.
+func (s records) get(ctx context.Context, key store.Key) (*record, error) {
+	rec, _, err := s.read(ctx, key)
+	return rec, err
+}
+
+func (s records) read(ctx context.Context, key store.Key) (*record, []byte, error) {
+	data, err := s.space.Get(ctx, key)
+	if data == nil {
+		return nil, nil, cmp.Or(err, errUnknown)
+	}
+	rec, err := parseRecord(data)
+	return rec, data, err
+}
+
+func (s records) expired(rec *record) bool { return !s.clock.Now().Before(rec.Expires) }
+
+// lifetime is how long the store is to keep a task from now.
+func (s records) lifetime(rec *record) time.Duration {
+	left := rec.Expires.Sub(s.clock.Now())
+	if !rec.ended() {
+		left += keptPastExpiry
+	}
+	return max(left, time.Millisecond)
+}
+
+// write replaces the stored bytes of a task, which are nil for a new one, and reports false if they have changed.
+func (s records) write(ctx context.Context, key store.Key, old []byte, rec *record) (bool, error) {
+	rec.Updated = s.clock.Now()
+	data, err := rec.bytes()
+	if err != nil {
+		return false, err
+	}
+	if len(rec.body)+len(rec.Questions)+len(rec.Answers) > s.maxBytes {
+		return false, errTooLarge
+	}
+	return s.space.Swap(ctx, key, old, data, s.lifetime(rec))
+}
+
+// update changes a task atomically, unless change fails. It calls change again if another process came between.
+func (s records) update(ctx context.Context, key store.Key, change func(*record) error) (*record, error) {
+	for {
+		rec, old, err := s.read(ctx, key)
+		if err == nil {
+			err = change(rec)
+		}
+		if err != nil {
+			return rec, err
+		}
+		if written, err := s.write(ctx, key, old, rec); written || err != nil {
+			return rec, err
+		}
+	}
+}
+
+// await gives a task once it is ready, or as it stands when ctx ends. It outlasts a failure of the store.
+func (s records) await(ctx context.Context, key store.Key, ready func(*record) bool) (*record, error) {
+	for {
+		asleep, wake := context.WithCancel(ctx)
+		stop, watchErr := s.space.Watch(ctx, key, wake)
+		rec, err := s.get(context.WithoutCancel(ctx), key)
+		done := ctx.Err() != nil || errors.Is(err, errUnknown) || err == nil && ready(rec)
+		switch {
+		case done:
+		case watchErr != nil || err != nil:
+			_ = s.clock.Sleep(ctx, storeRetry) // the next round looks at the context
+		default:
+			_ = s.clock.Sleep(asleep, engine.Forever)
+		}
+		wake()
+		if watchErr == nil {
+			stop()
+		}
+		if done {
+			return rec, err
+		}
+	}
+}
+
+// refusal gives the failure for a write that the limits do not allow, or nil for any other error.
+func (s records) refusal(err error) *engine.Failure {
+	switch {
+	case errors.Is(err, errTooLarge):
+		return engine.Failf(protocol.CodeInternal, "The task's values or result take more than %d bytes (server.limits.task_bytes)", s.maxBytes)
+	case errors.Is(err, store.ErrGroupFull):
+		return engine.Failf(protocol.CodeRateLimited, "The caller has as many tasks as it may, or as large (server.limits.caller_tasks and task_bytes); each is kept for its ttl")
+	case errors.Is(err, store.ErrFull):
+		return engine.Failf(protocol.CodeUnavailable, "The server has as many tasks as it may, or as large (server.limits.tasks and task_bytes); each is kept for its ttl")
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package tasks
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/result"
+)
+
+// catalogRetry is how soon a task looks again for a tool that an upstream has yet to list.
+const catalogRetry = 2 * time.Second
+
+// round runs the task as far as it goes. It gives nil if this process is done with it.
+func (r *run) round() *pause {
+	rec, err := r.records.get(r.life, r.key)
+	switch {
+	case errors.Is(err, errUnknown) || err == nil && (rec.Claim != r.claim || rec.ended()):
+		r.removeEntry()
+		return nil
+	case err == nil:
+		r.notice(rec)
+	}
+	r.mu.Lock()
+	r.settle()
+	interrupted, cancelled := r.interrupted, r.cancelled
+	r.mu.Unlock()
+	switch {
+	case interrupted:
+		return nil
+	case err != nil:
+		return r.retryAfter(storeRetry)
+	case rec.Status == InputRequired && !cancelled:
+		return &pause{}
+	}
+	return r.resume(rec, cancelled)
+}
+
+func (r *run) retryAfter(d time.Duration) *pause { return &pause{until: r.m.opts.Clock.Now().Add(d)} }
+
+// removeEntry is for a task that has ended or is another's. If it fails, the entry expires.
+func (r *run) removeEntry() { _ = r.workers.Delete(r.life, entryOf(r.m.opts.Worker, r.key.Name)) }
+
+// resume opens the saved run, and goes on with it if it can. A task stays with the table that it began with, so that a
+// reload does not end it. It takes the present one after a question, and in a new process.
+func (r *run) resume(rec *record, cancelled bool) *pause {
+	var table Table
+	if r.observed != nil {
+		table = r.observed.table
+	} else {
+		table = r.m.opts.Acquire()
+		defer table.Release()
+	}
+	env := table.Env()
+	tool := env.Routes.Find(protocol.Tool, rec.Tool)
+	if tool == nil && table.Incomplete() && !cancelled {
+		return r.retryAfter(catalogRetry)
+	}
+	aead, err := env.LastingSealer(r.life)
+	if err != nil {
+		return r.retryAfter(storeRetry)
+	}
+	saved, call, err := unseal(aead, r.key, rec.body)
+	if r.observed == nil {
+		req := call.request(r.key.Name)
+		req.Caller.ID, req.Peer = strings.TrimPrefix(r.key.Group, callerGroup), peer{r}
+		r.observed = &observation{table: table.Hold(), req: req}
+		r.observed.ctx, r.observed.end = table.Observe(r.life, rec.Tool, req)
+	}
+	switch {
+	case err != nil:
+		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since it was sealed with another server.secret_key"))
+	case tool == nil || tool.Hash != call.Hash:
+		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since %.200s has changed in the config", rec.Tool))
+	case saved.State.Unrepeatable() != "" && !cancelled:
+		return r.fail(nil, engine.OutcomeUnknown(saved.State.Unrepeatable()))
+	}
+	inv := engine.NewInvocation(env, r.observed.req, tool.Callee, rec.Tool)
+	if inv.Input, err = call.input(inv.Request); err != nil {
+		return r.fail(inv, inv.Explain(r.life, err))
+	}
+	inv.Resumed, inv.Answers = saved.State, rec.Answers
+	return (&execution{run: r, inv: inv, aead: aead, call: saved.Call}).execute(tool, rec)
+}
+
+// fail ends the task with a failure, in the form that a call would. Inv is nil if no step could run.
+func (r *run) fail(inv *engine.Invocation, failure *engine.Failure) *pause {
+	r.mu.Lock()
+	cancelled := r.cancelled
+	r.mu.Unlock()
+	status := Failed
+	switch {
+	case cancelled:
+		status, failure = Cancelled, errCancelled()
+	case failure.ToolError && failure.Public.Code != protocol.CodeInternal:
+		got := result.OfError(failure.Public, failure.Deliberate)
+		got.Invocation = inv
+		return r.complete(got)
+	}
+	return r.endWith(status, inv, failure)
+}
+
+func errCancelled() *engine.Failure {
+	return engine.Failf(protocol.CodeCancelled, "The task was cancelled")
+}
+
+// endWith ends the task with no result.
+func (r *run) endWith(status Status, inv *engine.Invocation, failure *engine.Failure) *pause {
+	masked := *failure
+	masked.Public = engine.RedactError(r.observed.table.Env().Outbound(inv), failure.Public)
+	err := r.write(func(rec *record) { rec.end(status, nil, &masked) })
+	if refusal, ok := errors.AsType[*engine.Failure](err); ok {
+		// The failure itself did not fit. This one is smaller than any saved run, and a write that shrinks is never refused.
+		masked = *refusal
+		err = r.write(func(rec *record) { rec.end(Failed, nil, &masked) })
+	}
+	if err == nil {
+		r.removeEntry()
+		r.report(engine.Result{Invocation: inv}, masked.Public)
+	}
+	return nil
+}
+
+// complete ends the task with a result.
+func (r *run) complete(got engine.Result) *pause {
+	filter := r.observed.table.Env().Outbound(got.Invocation)
+	got = engine.RedactResult(filter, got)
+	var reason *engine.Failure
+	if got.Failure != nil {
+		reason = &engine.Failure{Public: engine.RedactError(filter, got.Failure), ToolError: true}
+	}
+	stored := got.Stored(protocol.Tool).Raw()
+	err := r.write(func(rec *record) { rec.end(Completed, stored, reason) })
+	if refusal, ok := errors.AsType[*engine.Failure](err); ok {
+		refusal.Public.Message = "The task was carried out, but its result could not be kept. " + refusal.Public.Message
+		return r.endWith(Failed, got.Invocation, refusal)
+	}
+	if err == nil {
+		r.removeEntry()
+		r.report(got, nil)
+	}
+	return nil
+}

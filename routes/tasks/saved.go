@@ -1,0 +1,110 @@
+package tasks
+
+import (
+	"crypto/cipher"
+	"encoding/json"
+	"net/http"
+
+	"mcpproxy/internal/mask"
+	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
+	"mcpproxy/routes/engine"
+)
+
+// savedRun is all that a task needs in order to go on in another process. It holds the caller's token and headers, so it
+// is sealed. Its JSON is part of the stored format.
+type savedRun struct {
+	// Call is a savedCall, which never changes and so is written only once.
+	Call  protocol.Raw
+	State *engine.State
+}
+
+// savedCall is the request that started a task.
+type savedCall struct {
+	// Hash is the version of the tool.
+	Hash         string
+	Params, Meta protocol.Raw
+	// Input is set if the arguments were changed, by defaults or by fixed.
+	Input    protocol.Raw `json:",omitzero"`
+	Header   http.Header  `json:",omitzero"`
+	Version  string
+	Session  string            `json:",omitzero"`
+	LogLevel protocol.LogLevel `json:",omitzero"`
+
+	ClientInfo, Capabilities protocol.Raw `json:",omitzero"`
+
+	Caller string
+	Scopes []string     `json:",omitzero"`
+	Claims protocol.Raw `json:",omitzero"`
+	Token  string       `json:",omitzero"`
+}
+
+func saveCall(inv *engine.Invocation) (_ protocol.Raw, err error) {
+	call := savedCall{
+		Hash: inv.Callee.Hash, Params: inv.Params.Without(protocol.ParamAnswers, protocol.ParamState).Raw(),
+		// Progress is wanted whether or not the client asked for it, as the task's status message.
+		Meta:   inv.Meta.With(protocol.MetaProgressToken, protocol.Int(1)).Raw(),
+		Header: inv.Header, Version: inv.Version, Session: inv.Session, LogLevel: inv.LogLevel,
+		ClientInfo: inv.Client.Info, Capabilities: inv.Client.Capabilities,
+		Caller: inv.Caller.ID, Scopes: inv.Caller.Scopes, Token: inv.Caller.Token,
+	}
+	if inv.Input.Changed {
+		call.Input, err = inv.Input.JSON()
+	}
+	if err == nil && inv.Caller.Claims != nil {
+		call.Claims, err = protocol.Marshal(inv.Caller.Claims)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(call)
+}
+
+// request gives the call as the task of this id makes it.
+func (call *savedCall) request(id string) *engine.Request {
+	req := &engine.Request{
+		Method: protocol.MethodCallTool, Header: call.Header, Version: call.Version, Session: call.Session, LogLevel: call.LogLevel,
+		Client: protocol.Client{Info: call.ClientInfo, Capabilities: call.Capabilities},
+		Caller: engine.Caller{ID: call.Caller, Scopes: call.Scopes, Token: call.Token},
+		// Its state never leaves the proxy, and so can be neither late nor reused.
+		Task: id, Conversing: true,
+	}
+	req.Params, _ = protocol.ParseObject(call.Params) // all three were written from objects
+	req.Meta, _ = protocol.ParseObject(call.Meta)
+	claims, _ := protocol.Decode(call.Claims)
+	req.Caller.Claims, _ = claims.(map[string]any)
+	return req
+}
+
+// input gives the arguments as they were once they had passed.
+func (call *savedCall) input(req *engine.Request) (engine.Input, error) {
+	in := engine.Input{Raw: call.Input, Changed: call.Input != nil}
+	sent := req.Params.Get("arguments")
+	if sent.Kind() != '{' {
+		sent = nil
+	}
+	if !in.Changed {
+		in.Raw = sent
+	}
+	err := in.Decode()
+	in.Raw = sent
+	return in, err
+}
+
+// seal encrypts a run, which then opens only as the task that has this key.
+func (saved *savedRun) seal(aead cipher.AEAD, key store.Key, masker *mask.Masker) ([]byte, error) {
+	saved.State.NoteSecrets(masker.InResults())
+	plain, err := json.Marshal(saved)
+	return aead.Seal(nil, nil, plain, []byte(key.Name+key.Group)), err
+}
+
+func unseal(aead cipher.AEAD, key store.Key, sealed []byte) (saved savedRun, call savedCall, err error) {
+	plain, err := aead.Open(nil, nil, sealed, []byte(key.Name+key.Group))
+	if err == nil {
+		err = json.Unmarshal(plain, &saved)
+	}
+	if err == nil {
+		err = json.Unmarshal(saved.Call, &call)
+	}
+	return saved, call, err
+}

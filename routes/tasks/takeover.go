@@ -1,0 +1,130 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"mcpproxy/internal/store"
+	"mcpproxy/routes/engine"
+)
+
+// concurrentClaims is how many tasks are taken over at a time, so that their writes can share a commit.
+const concurrentClaims = 16
+
+var errClaimed = errors.New("another worker has the task")
+
+// TakeOver goes on with the tasks of workers that have stopped or died, from now until Stop.
+func (m *Manager) TakeOver() {
+	var lapsed []string
+	m.everyTick(m.stopping, func(table Table) {
+		if table.HasTasks() {
+			lapsed = m.takeOverLapsed(table.Env(), lapsed)
+		}
+	})
+}
+
+// takeOverLapsed gives the workers whose lease has lapsed. One that was not among those of the tick before is left for
+// now: after an outage of the store, every lease has lapsed until its worker renews it.
+func (m *Manager) takeOverLapsed(env *engine.Env, before []string) (lapsed []string) {
+	workers, _ := env.Spaces.Workers.List(m.stopping, m.lease.fleetGroup(), "") // the store logs its failures
+	for _, w := range workers {
+		if w.Name == m.opts.Worker || m.mayBeAlive(env, w.Name) {
+			continue
+		}
+		lapsed = append(lapsed, w.Name)
+		if string(w.Value) == stopped || slices.Contains(before, w.Name) {
+			m.takeOverFrom(env, w.Name)
+		}
+	}
+	return lapsed
+}
+
+func (m *Manager) mayBeAlive(env *engine.Env, worker string) bool {
+	alive, err := env.Spaces.Workers.Get(m.stopping, store.Key{Group: aliveGroup, Name: worker})
+	return alive != nil || err != nil
+}
+
+// takeOverFrom forgets the worker once it has no task left. After a failure, the next tick tries again.
+func (m *Manager) takeOverFrom(env *engine.Env, worker string) {
+	ctx, space := m.stopping, env.Spaces.Workers
+	entries, err := tasksOf(ctx, space, worker, "")
+	// A worker with no tasks lets its lease lapse, and may have been given one since it was looked at.
+	if err != nil || m.mayBeAlive(env, worker) {
+		return
+	}
+	var group errgroup.Group
+	var taken atomic.Int64
+	group.SetLimit(concurrentClaims)
+	for _, e := range entries {
+		group.Go(func() error {
+			switch err := m.adopt(ctx, env, worker, store.Key{Group: string(e.Value), Name: e.Name}); {
+			case err == nil:
+				taken.Add(1)
+			case !errors.Is(err, errClaimed) && !errors.Is(err, errUnknown):
+				return err
+			}
+			return space.Delete(ctx, entryOf(worker, e.Name))
+		})
+	}
+	if group.Wait() == nil {
+		_ = space.Delete(ctx, store.Key{Group: m.lease.fleetGroup(), Name: worker})
+	}
+	if n := taken.Load(); n > 0 {
+		m.opts.Logger.Info("took over the tasks of a process that has ended", zap.Int64("tasks", n))
+	}
+}
+
+// adopt makes a task this worker's, if it is still that of from.
+func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key store.Key) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	all := recordsOf(env)
+	seen, err := all.get(ctx, key)
+	if err != nil {
+		return err
+	}
+	if seen.Worker != from || seen.ended() {
+		return errClaimed
+	}
+	seen.Claim++
+	r, err := m.claim(ctx, env, key, seen, func() error {
+		_, err := all.update(ctx, key, func(rec *record) error {
+			if rec.Claim != seen.Claim-1 || rec.ended() {
+				return errClaimed
+			}
+			// The call that waited for it is gone. One that was asked a question has the id in its requestState.
+			rec.Worker, rec.Claim, rec.Cancel = m.opts.Worker, seen.Claim, rec.Cancel || !rec.Delivered && rec.Status != InputRequired
+			return nil
+		})
+		return err
+	})
+	if err == nil {
+		r.start()
+	}
+	return err
+}
+
+// tasksOf lists a worker's tasks whose ids start with a prefix, however many there are.
+func tasksOf(ctx context.Context, space store.Space, worker, prefix string) ([]store.Entry, error) {
+	entries, err := space.List(ctx, entryOf(worker, "").Group, prefix)
+	if !errors.Is(err, store.ErrTooMany) {
+		return entries, err
+	}
+	for _, letter := range idAlphabet {
+		more, err := tasksOf(ctx, space, worker, prefix+string(letter))
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, more...)
+	}
+	return entries, nil
+}
+
+// idAlphabet is that of rand.Text.
+const idAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
