@@ -14,23 +14,31 @@ import (
 
 const realSendersConfig = `
 secrets: {hook: {env: HOOK_SECRET}}
+tools:
+  next_event: {task: true, steps: [{state: {wait: event, shared: true}, as: about}], respond: {about: "${{ about }}"}}
 triggers:
   alerts:
     webhook: {bearer: "${{ secrets.hook }}"}
     steps:
       - notify: {method: acme/event, params: {about: "${{ params.alerts[0].labels.alertname }}"}, to: all}
+      - state: {set: event, value: "${{ params.alerts[0].labels.alertname }}", shared: true}
   issues:
     webhook: {hmac_sha256: "${{ secrets.hook }}", header: X-Gitea-Signature}
     dedupe: request.headers["x-gitea-delivery"]
     steps:
       - notify: {method: acme/event, params: {about: "${{ params.issue.title }}"}, to: all}
+      - state: {set: event, value: "${{ params.issue.title }}", shared: true}
 `
 
 // wantEventOnOtherReplica has send cause a delivery to one replica, which clients of both eras must hear of on the other.
+// It must also complete a task that waits there.
 func wantEventOnOtherReplica(t *testing.T, about string, send func(receiver *proxy)) {
 	f := startFleet(t, setup{Config: realSendersConfig, Env: hookEnv})
 	listeners := []stream{f.b.connect(t, modern).listen(`{"acme/event":true}`), f.b.connect(t, legacy).listen("")}
+	c := f.b.polling(t)
+	id := c.tool("next_event", `{}`).polled(t).TaskID
 	send(f.a)
+	wantJSON(t, c.pollToEnd(id).Result.StructuredContent, fmt.Sprintf(`{"about":%q}`, about))
 	for _, listener := range listeners {
 		wantJSON(t, toJSON(listener.next(t)), fmt.Sprintf(`{"method":"acme/event","params":{"about":%q}}`, about))
 	}

@@ -102,7 +102,7 @@ func (b *branches) save(i int, state *State) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.states[i] = state
-	return b.parent.checkpoint(&State{Checkpoint: Checkpoint{Branches: b.states}})
+	return b.parent.checkpoint(&State{Checkpoint: Checkpoint{Branches: maps.Clone(b.states)}}) // the steps around may keep it
 }
 
 // end puts a job's outcome in place of its state, for the next save.
