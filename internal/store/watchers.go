@@ -21,33 +21,61 @@ type watchers struct {
 	// count lets a write skip the lock while nobody watches.
 	count atomic.Int64
 
-	mu      sync.Mutex // guards byField
-	byField map[string]map[*watcher]struct{}
+	mu sync.Mutex // guards byField and the links of its watchers
+	// byField has the newest watcher of each field.
+	byField map[string]*watcher
 }
 
-type watcher struct{ changed func() }
+// watcher is in a list with the others of its field. The list is linked because most fields have only one.
+type watcher struct {
+	field string
+	// changed is nil once it has been stopped.
+	changed    func()
+	prev, next *watcher
+}
 
 func (w *watchers) add(key Key, changed func()) (stop func()) {
-	name, added := field(key), &watcher{changed}
+	added := &watcher{field: field(key), changed: changed}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byField == nil {
-		w.byField = map[string]map[*watcher]struct{}{}
+		w.byField = map[string]*watcher{}
 	}
-	if w.byField[name] == nil {
-		w.byField[name] = map[*watcher]struct{}{}
+	added.next = w.byField[added.field]
+	if added.next != nil {
+		added.next.prev = added
 	}
-	w.byField[name][added] = struct{}{}
+	w.byField[added.field] = added
 	w.count.Add(1)
-	return sync.OnceFunc(func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.count.Add(-1)
-		delete(w.byField[name], added)
-		if len(w.byField[name]) == 0 {
-			delete(w.byField, name)
-		}
-	})
+	return func() { w.remove(added) }
+}
+
+func (w *watchers) remove(old *watcher) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if old.changed == nil {
+		return
+	}
+	old.changed = nil
+	w.count.Add(-1)
+	if old.next != nil {
+		old.next.prev = old.prev
+	}
+	switch {
+	case old.prev != nil:
+		old.prev.next = old.next
+	case old.next != nil:
+		w.byField[old.field] = old.next
+	default:
+		delete(w.byField, old.field)
+	}
+}
+
+// wakeAll tells a watcher, which may be nil, and those after it.
+func (first *watcher) wakeAll() {
+	for each := first; each != nil; each = each.next {
+		each.changed()
+	}
 }
 
 // wakeKey is wake for one key, at no cost while nobody watches.
@@ -61,17 +89,13 @@ func (w *watchers) wake(c change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if name, one := strings.CutPrefix(string(c), "="); one {
-		for each := range w.byField[name] {
-			each.changed()
-		}
+		w.byField[name].wakeAll()
 		return
 	}
 	prefix := strings.TrimPrefix(string(c), "^")
 	for name, all := range w.byField {
 		if strings.HasPrefix(name, prefix) {
-			for each := range all {
-				each.changed()
-			}
+			all.wakeAll()
 		}
 	}
 }

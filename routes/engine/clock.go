@@ -14,8 +14,8 @@ type Clock interface {
 	// Sleep returns the context's error if that ends first.
 	Sleep(ctx context.Context, d time.Duration) error
 	WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc)
-	// AfterFunc calls f on a goroutine of its own, once d has passed or ctx has ended. Until then it needs none.
-	AfterFunc(ctx context.Context, d time.Duration, f func())
+	// AfterFunc calls f once, on a goroutine of its own, when d has passed or hurry is called. Hurry does not block.
+	AfterFunc(d time.Duration, f func()) (hurry func())
 }
 
 // Forever is a time to wait that never passes.
@@ -46,9 +46,13 @@ func (RealClock) WithTimeout(ctx context.Context, d time.Duration) (context.Cont
 }
 
 // AfterFunc implements Clock.
-func (RealClock) AfterFunc(ctx context.Context, d time.Duration, f func()) {
-	due, release := context.WithTimeout(ctx, d)
-	context.AfterFunc(due, func() { release(); f() })
+func (RealClock) AfterFunc(d time.Duration, f func()) (hurry func()) {
+	timer := time.AfterFunc(d, f)
+	return func() {
+		if timer.Stop() {
+			go f()
+		}
+	}
 }
 
 // lazyTimeout is a context with a deadline that starts its timer only once something waits on it. Most calls that

@@ -24,12 +24,10 @@ type execution struct {
 func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 	ctx, endRound := context.WithCancel(e.observed.ctx)
 	defer endRound()
-	e.mu.Lock()
-	e.endRound = endRound
-	e.settle()
-	cancelled := e.cancelled
-	e.mu.Unlock()
-	if !cancelled {
+	defer e.setEndRound(nil)
+	defer e.m.afterFunc(e.timeLeft(), e.cancelIfExpired)()
+	e.setEndRound(endRound)
+	if ctx.Err() == nil {
 		e.abandon = nil // the upstream's call is about to get its answers
 	}
 	e.inv.Checkpoints = engine.NewCheckpoints(e)
@@ -42,7 +40,7 @@ func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 		return e.complete(got)
 	case asks:
 		return e.ask(suspension, rec.Round+1)
-	case e.Interrupted() || e.life.Err() != nil:
+	case e.Interrupted():
 		return e.parked
 	case errors.Is(err, engine.ErrDropped):
 		return e.endWith(Failed, e.inv, &engine.Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the task")})
@@ -52,6 +50,13 @@ func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 		return e.askAgain(rec, failure)
 	}
 	return e.fail(e.inv, failure)
+}
+
+func (e *execution) setEndRound(end context.CancelFunc) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.endRound = end
+	e.settle()
 }
 
 func continueTool(ctx context.Context, tool *engine.Endpoint, inv *engine.Invocation) (_ engine.Result, err error) {
@@ -71,7 +76,7 @@ func (e *execution) ask(suspension *engine.Suspension, round int) *pause {
 	case errors.Is(err, engine.ErrInterrupted):
 		return nil
 	case err != nil:
-		return e.fail(e.inv, e.inv.Explain(e.life, err))
+		return e.fail(e.inv, e.inv.Explain(e.m.closed, err))
 	case len(suspension.Questions) == 0:
 		return e.retryAfter(storeRetry)
 	}

@@ -106,7 +106,7 @@ func (m *Manager) Start(ctx context.Context, inv *engine.Invocation, settings *c
 
 // claim gives the run of a task that write makes this worker's, as rec says. The run waits for its start.
 func (m *Manager) claim(ctx context.Context, env *engine.Env, key store.Key, rec *record, write func() error) (*run, error) {
-	r := newRun(m, env, key, rec)
+	r := &run{m: m, key: key, claim: rec.Claim, expires: rec.Expires, records: recordsOf(env), workers: env.Spaces.Workers}
 	// The entry comes first, so that the task is found if this process dies.
 	entry := entryOf(m.opts.Worker, key.Name)
 	err := m.lease.ensure(ctx, r.workers)
@@ -122,7 +122,6 @@ func (m *Manager) claim(ctx context.Context, env *engine.Env, key store.Key, rec
 		}
 	}
 	if err != nil {
-		r.letGo()
 		_ = r.workers.Delete(ctx, entry) // or else it expires
 		return nil, err
 	}
@@ -156,9 +155,9 @@ func (m *Manager) forget(r *run) {
 }
 
 // afterFunc is the clock's, for a function that Close waits for.
-func (m *Manager) afterFunc(ctx context.Context, d time.Duration, f func()) {
+func (m *Manager) afterFunc(d time.Duration, f func()) (hurry func()) {
 	m.addBusy(1)
-	m.opts.Clock.AfterFunc(ctx, d, func() {
+	return m.opts.Clock.AfterFunc(d, func() {
 		defer m.addBusy(-1)
 		f()
 	})
@@ -194,7 +193,7 @@ func (m *Manager) eachRun(do func(*run)) {
 func (m *Manager) Stop() {
 	if !m.opts.Volatile {
 		m.stop()
-		m.eachRun((*run).stopIfSafe)
+		m.eachRun((*run).wake)
 	}
 }
 

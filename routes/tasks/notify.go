@@ -49,7 +49,7 @@ func (r *run) setMessage(text string) {
 	r.message = text
 	r.mu.Unlock()
 	if due {
-		r.m.afterFunc(r.life, messageDelay, r.writeMessage)
+		r.m.afterFunc(messageDelay, r.writeMessage)
 	}
 }
 
@@ -59,10 +59,10 @@ func (r *run) writeMessage() {
 	text := r.message
 	r.message = ""
 	r.mu.Unlock()
-	if r.life.Err() != nil {
+	if r.m.closed.Err() != nil {
 		return
 	}
-	_, _ = r.records.update(r.life, r.key, func(rec *record) error {
+	_, _ = r.records.update(r.m.closed, r.key, func(rec *record) error {
 		if rec.Claim != r.claim || rec.ended() || rec.Failure != nil {
 			return errClaimed
 		}

@@ -15,7 +15,7 @@ const catalogRetry = 2 * time.Second
 
 // round runs the task as far as it goes. It gives nil if this process is done with it.
 func (r *run) round() *pause {
-	rec, err := r.records.get(r.life, r.key)
+	rec, err := r.records.get(r.m.closed, r.key)
 	switch {
 	case errors.Is(err, errUnknown) || err == nil && (rec.Claim != r.claim || rec.ended()):
 		r.removeEntry()
@@ -23,6 +23,7 @@ func (r *run) round() *pause {
 	case err == nil:
 		r.notice(rec)
 	}
+	r.cancelIfExpired()
 	r.mu.Lock()
 	r.settle()
 	interrupted, cancelled := r.interrupted, r.cancelled
@@ -41,7 +42,7 @@ func (r *run) round() *pause {
 func (r *run) retryAfter(d time.Duration) *pause { return &pause{until: r.m.opts.Clock.Now().Add(d)} }
 
 // removeEntry is for a task that has ended or is another's. If it fails, the entry expires.
-func (r *run) removeEntry() { _ = r.workers.Delete(r.life, entryOf(r.m.opts.Worker, r.key.Name)) }
+func (r *run) removeEntry() { _ = r.workers.Delete(r.m.closed, entryOf(r.m.opts.Worker, r.key.Name)) }
 
 // resume opens the saved run, and goes on with it if it can. A task stays with the table that it began with, so that a
 // reload does not end it. It takes the present one after a question, and in a new process.
@@ -58,7 +59,7 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 	if tool == nil && table.Incomplete() && !cancelled {
 		return r.retryAfter(catalogRetry)
 	}
-	aead, err := env.LastingSealer(r.life)
+	aead, err := env.LastingSealer(r.m.closed)
 	if err != nil {
 		return r.retryAfter(storeRetry)
 	}
@@ -67,7 +68,9 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 		req := call.request(r.key.Name)
 		req.Caller.ID, req.Peer = strings.TrimPrefix(r.key.Group, callerGroup), peer{r}
 		r.observed = &observation{table: table.Hold(), req: req}
-		r.observed.ctx, r.observed.end = table.Observe(r.life, rec.Tool, req)
+		r.observed.ctx, r.observed.end = table.Observe(r.m.closed, rec.Tool, req)
+	} else if err == nil {
+		r.observed.fill(&call)
 	}
 	switch {
 	case err != nil:
@@ -79,7 +82,7 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 	}
 	inv := engine.NewInvocation(env, r.observed.req, tool.Callee, rec.Tool)
 	if inv.Input, err = call.input(inv.Request); err != nil {
-		return r.fail(inv, inv.Explain(r.life, err))
+		return r.fail(inv, inv.Explain(r.m.closed, err))
 	}
 	inv.Resumed, inv.Answers = saved.State, rec.Answers
 	return (&execution{run: r, inv: inv, aead: aead, call: saved.Call}).execute(tool, rec)

@@ -20,9 +20,7 @@ type run struct {
 	expires time.Time
 	records records
 	workers store.Space
-	// life ends when this process lets go of the task, which letGo does.
-	life      context.Context
-	letGo     context.CancelFunc
+	// stopWatch ends the watch on its entry.
 	stopWatch func()
 	started   sync.Once
 
@@ -32,8 +30,11 @@ type run struct {
 	abandon func()
 
 	mu sync.Mutex // guards the rest
-	// endRound cancels the steps of the latest round, and wake ends the wait after it. Both are nil before the first.
-	endRound, wake context.CancelFunc
+	// endRound cancels the steps, and is nil while none run.
+	endRound context.CancelFunc
+	// hurry ends the wait between two rounds, and is nil during one. Woken means that the next is to follow at once.
+	hurry func()
+	woken bool
 	// cancelled means that the task is to be cancelled, and lost that it is no longer this process's.
 	cancelled, lost bool
 	// interrupted is as in engine.Task, and sending means that the saved state has an unrepeatable request under way.
@@ -50,23 +51,15 @@ type observation struct {
 	end   func(engine.Result, *protocol.Error)
 }
 
-func newRun(m *Manager, env *engine.Env, key store.Key, rec *record) *run {
-	r := &run{m: m, key: key, claim: rec.Claim, expires: rec.Expires, records: recordsOf(env), workers: env.Spaces.Workers}
-	r.life, r.letGo = context.WithCancel(m.closed)
-	return r
+// fill sets the request from a saved call, and leaves what the task and its observers have put in it.
+func (o *observation) fill(call *savedCall) {
+	req := call.request(o.req.Task)
+	req.Peer, req.Watcher, req.Kept = o.req.Peer, o.req.Watcher, o.req.Kept
+	*o.req = *req
 }
 
 // start runs the first round, once.
-func (r *run) start() {
-	r.started.Do(func() {
-		r.m.afterFunc(r.life, r.expires.Sub(r.m.opts.Clock.Now()), func() {
-			if r.life.Err() == nil {
-				r.cancel()
-			}
-		})
-		r.m.afterFunc(r.life, 0, r.advance)
-	})
-}
+func (r *run) start() { r.started.Do(func() { r.m.afterFunc(0, r.advance) }) }
 
 // pause is how a round ends that leaves the task waiting. Until may be zero, and watch nil.
 type pause struct {
@@ -77,33 +70,50 @@ type pause struct {
 // advance makes one round, and arranges the next.
 func (r *run) advance() {
 	// This comes before the record is read, so that no change to it can be missed.
-	asleep, wake := context.WithCancel(r.life)
 	r.mu.Lock()
-	r.wake, r.interrupted = wake, false
+	r.hurry, r.woken, r.interrupted = nil, false, false
 	r.mu.Unlock()
 
 	next := r.round()
 	if next == nil {
-		wake()
 		r.release()
 		return
 	}
-	longest, stop := engine.Forever, func() {}
+	if o := r.observed; o != nil {
+		o.fill(&savedCall{Caller: o.req.Caller.ID}) // a task that waits holds nothing that the store has
+	}
+	longest, stop := r.timeLeft(), func() {}
+	if longest <= 0 { // it has expired, and is being cancelled
+		longest = storeRetry
+	}
 	if !next.until.IsZero() {
-		longest = next.until.Sub(r.m.opts.Clock.Now())
+		longest = min(longest, next.until.Sub(r.m.opts.Clock.Now()))
 	}
 	if next.watch != nil {
-		if stopWatch, err := next.watch(wake); err == nil {
+		if stopWatch, err := next.watch(r.wake); err == nil {
 			stop = stopWatch
 		} else {
 			longest = min(longest, storeRetry)
 		}
 	}
-	r.m.afterFunc(asleep, longest, func() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.woken {
+		longest = 0
+	}
+	r.hurry = r.m.afterFunc(longest, func() {
 		stop()
-		wake()
 		r.advance()
 	})
+}
+
+func (r *run) timeLeft() time.Duration { return r.expires.Sub(r.m.opts.Clock.Now()) }
+
+// cancelIfExpired cancels a task that has outlived its ttl.
+func (r *run) cancelIfExpired() {
+	if r.timeLeft() <= 0 {
+		r.cancel()
+	}
 }
 
 // release lets go of the task, whether or not it has ended.
@@ -113,7 +123,6 @@ func (r *run) release() {
 		r.abandon()
 	}
 	r.stopWatch()
-	r.letGo()
 	r.m.forget(r)
 }
 
@@ -128,16 +137,16 @@ func (r *run) report(result engine.Result, problem *protocol.Error) {
 
 // nudged is told that the record may have changed. It must not block.
 func (r *run) nudged() {
-	r.m.afterFunc(r.life, 0, func() {
-		for r.life.Err() == nil {
-			rec, err := r.records.get(r.life, r.key)
+	r.m.afterFunc(0, func() {
+		for r.m.closed.Err() == nil {
+			rec, err := r.records.get(r.m.closed, r.key)
 			if err == nil || errors.Is(err, errUnknown) {
 				r.notice(rec)
 				break
 			}
-			_ = r.m.opts.Clock.Sleep(r.life, storeRetry) // the loop looks at the context
+			_ = r.m.opts.Clock.Sleep(r.m.closed, storeRetry) // the loop looks at the context
 		}
-		r.change(func() {})
+		r.wake()
 	})
 }
 
@@ -160,7 +169,8 @@ func (r *run) cancel() {
 	}
 }
 
-func (r *run) stopIfSafe() { r.change(func() {}) }
+// wake has the task look at its record and at the manager again, now or when the present round has ended.
+func (r *run) wake() { r.change(func() {}) }
 
 // change makes a change under the lock, ends the steps if they must end now, and wakes the task if it waits.
 func (r *run) change(do func()) {
@@ -168,8 +178,9 @@ func (r *run) change(do func()) {
 	defer r.mu.Unlock()
 	do()
 	r.settle()
-	if r.wake != nil {
-		r.wake()
+	r.woken = true
+	if r.hurry != nil {
+		r.hurry()
 	}
 }
 
@@ -187,7 +198,7 @@ func (r *run) settle() {
 // engine.ErrInterrupted, or the failure for a limit.
 func (r *run) write(change func(*record)) error {
 	for {
-		rec, err := r.records.update(r.life, r.key, func(rec *record) error {
+		rec, err := r.records.update(r.m.closed, r.key, func(rec *record) error {
 			if rec.Claim != r.claim || rec.ended() {
 				return errClaimed
 			}
@@ -201,7 +212,7 @@ func (r *run) write(change func(*record)) error {
 		case err == nil:
 			r.notice(rec)
 			return nil
-		case errors.Is(err, errClaimed) || errors.Is(err, errUnknown) || r.m.opts.Clock.Sleep(r.life, storeRetry) != nil:
+		case errors.Is(err, errClaimed) || errors.Is(err, errUnknown) || r.m.opts.Clock.Sleep(r.m.closed, storeRetry) != nil:
 			r.notice(nil)
 			return engine.ErrInterrupted
 		}
