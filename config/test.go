@@ -16,10 +16,15 @@ type Test struct {
 	Calls []*TestStep     `key:"calls" doc:"In place of one call: several that share state, cache and clock. The test's caller, client, headers, answers and upstreams serve them all."`
 }
 
-// TestStep is an item of a test's calls.
+// TestStep is an item of a test's calls, or of a call's during.
 type TestStep struct {
 	Advance time.Duration `key:"advance" doc:"Move the clock on, before this item's call if it has one."`
 	TestCall
+}
+
+// OnlyAdvances reports whether the item moves the clock and makes no call.
+func (s *TestStep) OnlyAdvances() bool {
+	return s.Advance > 0 && s.Call+s.Prompt+s.Resource+s.Flow+s.Trigger == ""
 }
 
 // TestCall is a call, what it meets, and what should come of it.
@@ -37,6 +42,7 @@ type TestCall struct {
 	Answers     Map[*node.Node]   `key:"answers" is:"value" doc:"The key of an ask's question to the client's reply."`
 	Upstreams   Map[[]*TestReply] `key:"upstreams" own:"true" doc:"An upstream's name to its replies, in order. All must be used."`
 	CancelAfter time.Duration     `key:"cancel_after" positive:"true" doc:"The caller cancels after this long, on the test's clock."`
+	During      []*TestStep       `key:"during" doc:"Items like those of calls, which happen in order while this call runs."`
 	Expect      *Expect           `key:"expect" doc:"What must come of the call."`
 }
 
@@ -107,7 +113,7 @@ func (t *Test) check(c *checker) {
 		}
 		return
 	}
-	for _, key := range []string{"call", "prompt", "resource", "flow", "trigger", "params", "cancel_after", "expect"} {
+	for _, key := range []string{"call", "prompt", "resource", "flow", "trigger", "params", "cancel_after", "during", "expect"} {
 		c.atMostOne("move "+key+" into an item of calls", key, "calls")
 	}
 	if !c.failed["calls"] && !slices.ContainsFunc(t.Calls, func(s *TestStep) bool { return s.Expect != nil }) {
@@ -124,7 +130,7 @@ func (s *TestStep) check(c *checker) {
 	}
 }
 
-func (*TestCall) checkCall(c *checker) {
+func (t *TestCall) checkCall(c *checker) {
 	if c.atMostOne("to make several calls, list them under calls", "call", "prompt", "resource", "flow", "trigger") == 0 && !c.hasUnknown {
 		c.missing("call, prompt, resource, flow or trigger", "name what it calls, as in call: acme/search")
 	}
@@ -132,6 +138,9 @@ func (*TestCall) checkCall(c *checker) {
 		c.atMostOne("a trigger is its own caller", "trigger", key)
 	}
 	c.atMostOne("a resource's params are the variables in its URI", "resource", "params")
+	if c.given("during") && !c.failed["during"] && !slices.ContainsFunc(t.During, func(s *TestStep) bool { return !s.OnlyAdvances() }) {
+		c.invalid("during", "add one, as in {advance: 1m, trigger: job_done}; the clock moves on by itself while a call waits", "has no call or trigger")
+	}
 }
 
 func (r *TestReply) check(c *checker) {

@@ -81,6 +81,9 @@ func TestFailures(t *testing.T) {
 		{`call: t/get, upstreams: {api: [{}]}, expect: {requests: []}`, "***"},
 		{`call: sure, expect: {error: {}}`, `"ok" has no answer`},
 		{`call: t/echo, answers: {ok: {}}, expect: {result: {}}`, "never asked"},
+		{`call: t/naps, params: {naps: [5]}, during: [{advance: 1s, call: t/echo}], expect: {result: rested}`, "ended after 5 ms, before this item"},
+		{`call: t/naps, params: {naps: [5]}, during: [{call: t/count, expect: {result: 2}}], expect: {result: rested}`, "want 2"},
+		{`call: t/naps, params: {naps: [5]}, during: [{call: t/echo, upstreams: {api: [{}]}}], expect: {result: rested}`, "never used"},
 	} {
 		t.Run(c[1], func(t *testing.T) {
 			loaded := load(t, c[0])
@@ -118,6 +121,12 @@ func TestLoadErrors(t *testing.T) {
 		{`call: t/drafted, expect: {requests: []}`, "add mock: true"},
 		{`calls: [{advance: -1h}, {call: t/echo, expect: {result: {}}}]`, "must not be negative"},
 		{`calls: [{advance: 0s}, {call: t/echo, expect: {result: {}}}]`, "as in advance: 1h"},
+		{`call: t/echo, during: [{trigger: nope}], expect: {result: 1}`, `unknown trigger "nope"`},
+		{`call: t/echo, during: [{advance: 1s}], expect: {result: 1}`, "has no call or trigger"},
+		{`call: t/echo, during: [], expect: {result: 1}`, "during has no call"},
+		{`call: t/echo, during: [null], expect: {result: 1}`, "during"},
+		{`during: [{call: t/echo}], calls: [{call: t/echo, expect: {result: 1}}]`, "move during into an item"},
+		{`calls: [{advance: 1s, during: [{call: t/echo}]}, {call: t/echo, expect: {result: 1}}]`, "needs call"},
 	} {
 		t.Run(c[1], func(t *testing.T) { wantRefusal(t, load(t, c[0]), c[1]) })
 	}

@@ -81,12 +81,13 @@ type testRun struct {
 	// replies has each upstream's that are still to be used, and usedAnswers the answers that were.
 	replies     map[string][]*config.TestReply
 	usedAnswers map[*node.Node]bool
-	// values has the route's value behind each result so far, since one from the cache comes without it.
+	// values has the route's value behind each result so far, since one from the cache or a task may come without it.
 	values   map[string]any
 	failures node.Problems
 
-	// These are about the call that is being made.
-	current                 *call
+	// current is the call that is being made, or else the last one.
+	current *call
+	// notifications and requests are all those of the test so far.
 	notifications, requests []any
 }
 
@@ -111,7 +112,7 @@ func (tr *testRun) run(ctx context.Context) {
 	var tables routes.Current
 	background := tasks.New(tasks.Options{Acquire: tables.ForTasks, Clock: &tr.clock, Logger: tr.deps.Logger, Worker: version})
 	defer background.Close(time.Minute)
-	tr.deps.Tasks = background
+	tr.deps.Tasks, tr.deps.Observers = background, []routes.Observer{taskObserver{tr, ctx}}
 	table := tr.table.With(tr.deps)
 	if len(tr.State) > 0 {
 		table = table.WithStartingState(tr.Pack, object(tr.State))
@@ -121,18 +122,8 @@ func (tr *testRun) run(ctx context.Context) {
 		tr.queueReplies(tr.Upstreams)
 	}
 	for _, c := range tr.calls {
-		if tr.clock.Sleep(ctx, c.Advance) != nil || c.key == "" {
-			continue
-		}
-		tr.current, tr.notifications, tr.requests = c, []any{}, []any{}
-		tr.queueReplies(c.Upstreams)
-		got := tr.send(ctx, table, c)
-		if tr.failures == nil {
-			tr.checkExpectations(ctx, c, got)
-		}
-		tr.attachLog()
-		if tr.failures == nil {
-			tr.checkUsed(&c.TestCall)
+		if tr.clock.Sleep(ctx, c.Advance) == nil {
+			tr.runCall(ctx, table, c)
 		}
 		if tr.failures != nil {
 			return
@@ -141,11 +132,32 @@ func (tr *testRun) run(ctx context.Context) {
 	tr.checkUsed(&tr.TestCall)
 }
 
+// runCall makes an item's call, if it has one, and checks what comes of it.
+func (tr *testRun) runCall(ctx context.Context, table *routes.Table, c *call) {
+	if c.key == "" || tr.failures != nil {
+		return
+	}
+	tr.current = c
+	tr.queueReplies(c.Upstreams)
+	got, missed := tr.sendWithDuring(ctx, table, c)
+	if tr.failures == nil {
+		tr.checkExpectations(ctx, c, got)
+	}
+	if tr.failures == nil && missed != nil {
+		tr.failf(missed.Pos(), "move it to calls, or advance the clock less", "%s ended after %v ms, before this item of during", c.name, got["elapsed_ms"])
+	}
+	tr.attachLog()
+	if tr.failures == nil {
+		tr.checkUsed(&c.TestCall)
+	}
+}
+
 // send makes a call, and gives the names that expectations are about.
 func (tr *testRun) send(ctx context.Context, table *routes.Table, c *call) map[string]any {
 	var result routes.Result
 	var problem *protocol.Error
 	start, req := tr.clock.since(), tr.request(table, c)
+	notified, requested := len(tr.notifications), len(tr.requests)
 	if c.CancelAfter > 0 {
 		var stop context.CancelFunc
 		ctx, stop = tr.clock.endAfter(ctx, c.CancelAfter, context.Canceled)
@@ -157,9 +169,12 @@ func (tr *testRun) send(ctx context.Context, table *routes.Table, c *call) map[s
 	case protocol.Trigger:
 		result, problem = table.RunTrigger(ctx, c.name, req)
 	default:
-		result, problem = table.Converse(ctx, req, tr.answer)
+		result, problem = table.Converse(ctx, req, tr.asker(c))
 	}
-	got := map[string]any{"notifications": tr.notifications, "requests": tr.requests, "elapsed_ms": int((tr.clock.since() - start).Milliseconds())}
+	got := map[string]any{
+		"notifications": append([]any{}, tr.notifications[notified:]...), "requests": append([]any{}, tr.requests[requested:]...),
+		"elapsed_ms": int((tr.clock.since() - start).Milliseconds()),
+	}
 	problem = cmp.Or(problem, result.Failure)
 	switch {
 	case problem != nil:
@@ -167,14 +182,15 @@ func (tr *testRun) send(ctx context.Context, table *routes.Table, c *call) map[s
 	case c.kind == protocol.Tool && result.Fields.True("isError"):
 		got["error"] = map[string]any{"message": results.Text(result.Fields)}
 	default:
-		got["result"] = tr.value(c, result)
+		got["result"] = tr.value(c.name, result)
 	}
 	return got
 }
 
-func (tr *testRun) value(c *call, result routes.Result) any {
+// value gives the value behind a route's result, and remembers it.
+func (tr *testRun) value(name string, result routes.Result) any {
 	fields := result.Fields.Raw()
-	key := c.name + string(fields)
+	key := name + string(fields)
 	if result.HasValue {
 		raw, _ := protocol.Marshal(result.Value) // it was written once already, into the fields
 		tr.values[key] = decoded(raw)
@@ -201,16 +217,18 @@ func (tr *testRun) request(table *routes.Table, c *call) *routes.Request {
 	return req
 }
 
-// answer is a routes.Asker.
-func (tr *testRun) answer(_ context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
-	for _, answers := range []config.Map[*node.Node]{tr.current.Answers, tr.Answers} {
-		if reply, ok := answers.Get(key); ok {
-			tr.usedAnswers[reply] = true
-			return reply.JSON(), nil
+// asker answers the questions of one call.
+func (tr *testRun) asker(c *call) routes.Asker {
+	return func(_ context.Context, key string, q protocol.Question) (protocol.Raw, *protocol.Error) {
+		for _, answers := range []config.Map[*node.Node]{c.Answers, tr.Answers} {
+			if reply, ok := answers.Get(key); ok {
+				tr.usedAnswers[reply] = true
+				return reply.JSON(), nil
+			}
 		}
+		tr.failf(c.At("answers"), "add it under answers", "the question %q has no answer\nasked: %s", key, tr.formatValue(decoded(q.Raw())))
+		return nil, protocol.Errorf(protocol.CodeCancelled, "The test has no answer")
 	}
-	tr.failf(tr.current.At("answers"), "add it under answers", "the question %q has no answer\nasked: %s", key, tr.formatValue(decoded(q.Raw())))
-	return nil, protocol.Errorf(protocol.CodeCancelled, "The test has no answer")
 }
 
 // Send implements routes.Peer.

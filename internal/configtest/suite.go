@@ -31,7 +31,8 @@ type Suite struct {
 type test struct {
 	*config.Test
 	table *routes.Table
-	calls []*call
+	// calls are made one after the other. All has those of their during too.
+	calls, all []*call
 }
 
 // tableKey tells apart the tests that need tables of their own.
@@ -47,6 +48,7 @@ type call struct {
 	// key is the one that name was written under.
 	key, name string
 	that      *expr.Template
+	during    []*call
 }
 
 // Compile checks a plan's tests against its routes and upstreams.
@@ -74,7 +76,7 @@ func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 		if t.Calls != nil {
 			s.checkReplies(t, t.Upstreams, problems)
 		}
-		for _, c := range t.calls {
+		for _, c := range t.all {
 			var result *expr.Shape
 			s.checkReplies(t, c.Upstreams, problems)
 			if c.key != "" {
@@ -104,6 +106,11 @@ func newTest(decl *config.Test) *test {
 	if steps == nil {
 		steps = []*config.TestStep{{TestCall: decl.TestCall}}
 	}
+	t.calls = t.newCalls(steps)
+	return t
+}
+
+func (t *test) newCalls(steps []*config.TestStep) (calls []*call) {
 	for _, step := range steps {
 		c := &call{TestStep: step, name: cmp.Or(step.Call, step.Prompt, step.Resource, step.Flow, step.Trigger)}
 		switch {
@@ -117,15 +124,16 @@ func newTest(decl *config.Test) *test {
 			c.kind, c.key = protocol.Resource, "resource"
 		case strings.Contains(step.Call, "/"):
 			c.kind, c.key = protocol.Method, "call"
-		case step.Call != "" || step.Advance == 0:
+		case !step.OnlyAdvances():
 			c.kind, c.key = protocol.Tool, "call"
 		}
 		if c.kind == protocol.Tool || c.kind == protocol.Prompt || c.kind == protocol.Trigger {
-			c.name = decl.Pack.Prefixed(c.name)
+			c.name = t.Pack.Prefixed(c.name)
 		}
-		t.calls = append(t.calls, c)
+		calls, t.all = append(calls, c), append(t.all, c)
+		c.during = t.newCalls(step.During)
 	}
-	return t
+	return calls
 }
 
 func (s *Suite) bind(t *test) *routes.Table {
@@ -149,7 +157,7 @@ func (s *Suite) fillCatalogs() {
 		}
 	}
 	for _, t := range s.tests {
-		for _, c := range t.calls {
+		for _, c := range t.all {
 			named := slices.Concat(t.Upstreams.Keys(), c.Upstreams.Keys())
 			chosen := slices.ContainsFunc(named, func(name string) bool { return s.catalogs[name] != nil })
 			for _, e := range exposing {
