@@ -47,7 +47,7 @@ func TestTaskAsksThroughGetTask(t *testing.T) {
 	eachWire(t, func(t *testing.T, w wire) {
 		_, c := w.answering(t, setup{Config: taskTools + `
   told:
-    task: {wait: 1s}
+    task: {wait: 2s}
     params: {id: string}
     steps: [*wait, {sleep: 200ms}, {notify: {method: notifications/progress, params: {progress: 1}}}, {ask: {amount: *form}}]
     respond: got ${{ amount.content.n }}
@@ -69,7 +69,7 @@ func TestTaskAsksThroughGetTask(t *testing.T) {
 func TestTaskIsCancelledOnlyBeforeItsIDIsGiven(t *testing.T) {
 	t.Parallel()
 	eachWire(t, func(t *testing.T, w wire) {
-		p, c := w.answering(t, setup{Config: taskTools + "  slow: {<<: *job, task: {wait: 500ms}}\n"})
+		p, c := w.answering(t, setup{Config: taskTools + "  slow: {<<: *job, task: {wait: 1s}}\n"})
 		hangUps := map[string]func(stream){"cancel": c.cancel}
 		if !w.stdio {
 			hangUps["disconnect"] = func(s stream) { s.drop() }
@@ -128,7 +128,7 @@ func TestTaskToolsAreListedOnlyWithATask(t *testing.T) {
 	none := startProxy(t, setup{Config: "tools: {plain: {task: false, respond: hi}}"}).connect(t, modern).takingTasks()
 	wantEqual(t, "the tools", none.toolNames(), "plain")
 	wantNoText(t, string(none.call("server/discover", "").Result), "modelcontextprotocol/tasks")
-	polledTask{none, "a"}.wantRefused(-32601)
+	taskHandle{none, "a"}.wantRefused(-32601)
 
 	c := startProxy(t, setup{Config: taskTools + "  get_task: {respond: mine}\n  cancel_task: {respond: mine}\n"}).connect(t, modern)
 	wantEqual(t, "the tools", c.toolNames(), "asks cancel_task get_task held job mcpproxy_cancel_task mcpproxy_get_task")
@@ -144,8 +144,8 @@ func TestTaskOutputSchemaAdmitsTheRunningResult(t *testing.T) {
 	t.Parallel()
 	const tools = `
 tools:
-  fields: {result: {n: integer}, params: &ms {ms: integer}, steps: &nap [{sleep: "${{ params.ms }}ms"}], respond: {n: 1}}
-  list: {result: {type: array, items: {type: integer}}, params: *ms, steps: *nap, respond: [1]}
+  fields: {result: {n: integer}, params: &ms {ms: integer}, steps: &nap [{sleep: "${{ params.ms }}ms"}], annotations: &reads {readOnlyHint: true}, respond: {n: 1}}
+  list: {result: {type: array, items: {type: integer}}, params: *ms, steps: *nap, annotations: *reads, respond: [1]}
   defs:
     result:
       type: object
@@ -155,12 +155,13 @@ tools:
       $defs: {count: {type: integer}}
     params: *ms
     steps: *nap
+    annotations: *reads
     respond: {n: 1, next: {n: 2}}
 `
 	origin := startProxy(t, setup{Config: tools})
 	p := startProxy(t, setup{Config: tools + `
 upstreams: {up: {type: mcp, ` + at(origin.URL, modern) + `, expose: {tools: ["*"], prefix: up_}}}
-rules: [{task: {wait: 500ms}}]
+rules: [{task: {wait: 2s}}]
 `})
 	p.connect(t, modern).awaitTool("up_defs")
 	names := []string{"fields", "list", "defs", "up_fields", "up_list", "up_defs"}

@@ -84,28 +84,28 @@ func (c *client) awaitResult(arguments string) (r reply) {
 	return r
 }
 
-// polledTask is a task as a client with the extension reaches it.
-type polledTask struct {
+// taskHandle is a task as a client with the extension reaches it.
+type taskHandle struct {
 	c  *client
 	id string
 }
 
-func (c *client) beginTask(name, arguments string) polledTask {
+func (c *client) beginTask(name, arguments string) taskHandle {
 	c.t.Helper()
 	return c.taskIn(c.tool(name, arguments))
 }
 
 func (r reply) holdsTask() bool { return holds(decode(r.Result), map[string]any{"resultType": "task"}) }
 
-func (c *client) taskIn(r reply) polledTask {
+func (c *client) taskIn(r reply) taskHandle {
 	c.t.Helper()
 	var task struct{ TaskID string }
 	must(c.t, json.Unmarshal(r.wantResult(c.t, `{"resultType":"task","status":"working"}`).Result, &task))
-	return polledTask{c, task.TaskID}
+	return taskHandle{c, task.TaskID}
 }
 
 // send makes a request about the task. More is empty, or further params with a comma before them.
-func (task polledTask) send(method, more string) reply {
+func (task taskHandle) send(method, more string) reply {
 	task.c.t.Helper()
 	if task.c.http != nil {
 		task.c.Header.Set("Mcp-Name", task.id)
@@ -114,13 +114,13 @@ func (task polledTask) send(method, more string) reply {
 	return task.c.call(method, fmt.Sprintf(`{"taskId":%q%s}`, task.id, more))
 }
 
-func (task polledTask) answer(answers string) {
+func (task taskHandle) answer(answers string) {
 	task.c.t.Helper()
 	task.send("tasks/update", `,"inputResponses":`+answers).wantResult(task.c.t, `{"resultType":"complete"}`)
 }
 
 // await polls until the task holds want, which it must before it ends.
-func (task polledTask) await(want string) (r reply) {
+func (task taskHandle) await(want string) (r reply) {
 	t := task.c.t
 	t.Helper()
 	waitUntil(t, want, func() bool {
@@ -132,13 +132,13 @@ func (task polledTask) await(want string) (r reply) {
 	return r.wantResult(t, want)
 }
 
-func (task polledTask) awaitText(text string) {
+func (task taskHandle) awaitText(text string) {
 	task.c.t.Helper()
 	task.await(fmt.Sprintf(`{"status":"completed","result":{"content":[{"text":%q}]}}`, text))
 }
 
 // wantRefused checks that all three methods fail for the task.
-func (task polledTask) wantRefused(code int, parts ...string) {
+func (task taskHandle) wantRefused(code int, parts ...string) {
 	task.c.t.Helper()
 	for _, method := range []string{"tasks/get", "tasks/update", "tasks/cancel"} {
 		task.send(method, `,"inputResponses":{}`).wantError(task.c.t, code, parts...)

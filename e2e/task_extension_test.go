@@ -31,7 +31,7 @@ func TestTaskExtension(t *testing.T) {
 `})
 			worker.takingTasks()
 			c.takingTasks()
-			begin := func(name, id string) polledTask { return polledTask{c, worker.beginTask(name, id).id} }
+			begin := func(name, id string) taskHandle { return taskHandle{c, worker.beginTask(name, id).id} }
 
 			task := begin("job", jobID("a"))
 			task.await(`{"status":"working","statusMessage":"Waiting","ttlMs":86400000,"pollIntervalMs":1000}`)
@@ -55,13 +55,13 @@ func TestTaskExtension(t *testing.T) {
 			c.wantKey("cancelled/asks", "1")
 
 			checkTaskAnswers(t, begin("pair", `{}`))
-			polledTask{c, "nothing"}.wantRefused(-32602, "Unknown task")
+			taskHandle{c, "nothing"}.wantRefused(-32602, "Unknown task")
 		})
 	}
 }
 
 // checkTaskAnswers gives the tool pair partial, invalid and stale answers, and then sound ones.
-func checkTaskAnswers(t *testing.T, task polledTask) {
+func checkTaskAnswers(t *testing.T, task taskHandle) {
 	task.await(`{"status":"input_required","inputRequests":{"amount.1":{"method":"elicitation/create"},"where.1":{"method":"roots/list"}}}`)
 	task.send("tasks/update", "").wantError(t, -32602, "inputResponses")
 	task.answer(`{"where.1":` + oneRoot + `,"never.1":{},"amount":` + acceptTwo + `}`)
@@ -116,12 +116,12 @@ func TestTaskMethodsNeedTheExtension(t *testing.T) {
 	listening.drop()
 
 	plain := p.connect(t, modern)
-	polledTask{plain, id}.wantRefused(-32021, "io.modelcontextprotocol/tasks")
+	taskHandle{plain, id}.wantRefused(-32021, "io.modelcontextprotocol/tasks")
 	plain.call("subscriptions/listen", filter).wantError(t, -32021)
 
 	old := p.dial(t, legacy).takingTasks()
 	wantNoText(t, string(old.initialize().Result), `tasks"`)
-	polledTask{old, id}.wantRefused(-32601)
+	taskHandle{old, id}.wantRefused(-32601)
 	old.call("tools/call", `{"name":"job","arguments":{"id":"b"},"task":{"ttl":60000}}`).wantRunning(t)
 }
 

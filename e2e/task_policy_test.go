@@ -15,7 +15,7 @@ func TestTaskBelongsToItsCaller(t *testing.T) {
 	owner, other := p.as(t, modern, readerKey).takingTasks(), p.as(t, modern, adminKey).takingTasks()
 	task := owner.beginTask("job", jobID("a"))
 	arguments := fmt.Sprintf(`{"task_id":%q}`, task.id)
-	polledTask{other, task.id}.wantRefused(-32602, "Unknown task")
+	taskHandle{other, task.id}.wantRefused(-32602, "Unknown task")
 	other.tool("get_task", arguments).wantToolError(t, "Unknown task")
 	other.tool("cancel_task", arguments).wantToolError(t, "Unknown task")
 
@@ -48,6 +48,7 @@ tools:
   export_audited: {respond: audited}
   export_rare: {rate_limit: {requests: 1, per: 1h}, respond: rare}
   export_barred: {respond: barred}
+  unrelated: {respond: hi}
   stepped: {steps: [{task: {required: true}}], respond: stepped}
   outer: {steps: [{call: {tool: export_all}, as: a}, {call: {tool: stepped}, as: b}], respond: "${{ a }} ${{ b }}"}
 rules:
@@ -106,7 +107,7 @@ secrets: {key: {env: KEY}}
 upstreams: {api: {type: http, url: "`+api+`", auth: {bearer: "${{ secrets.key }}"}}}
 `+taskTools+`
   leaks:
-    task: {wait: 300ms}
+    task: {wait: 1s}
     params: {id: string}
     steps:
       - {http: {upstream: api, path: /}, as: got}
