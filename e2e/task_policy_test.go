@@ -71,7 +71,7 @@ rules:
 	c.tool("outer", `{}`).wantSaid(t, "all stepped")
 
 	c.beginTask("export_rare", `{}`).awaitText("rare")
-	wantText(t, string(toJSON(c.tool("export_rare", `{}`))), "Rate limit")
+	c.tool("export_rare", `{}`).wantError(t, 429)
 	c.tool("export_barred", `{}`).wantToolError(t, "Not now")
 	c.beginTask("export_audited", `{}`).awaitText("rewritten")
 	c.wantKey("export_audited", "1")
