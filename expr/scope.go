@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"sync"
 
@@ -25,8 +26,8 @@ type Scope struct {
 type binding struct {
 	name  string
 	value any
-	// inherited means that it came with a Fork, and has not been set since.
-	inherited bool
+	// version goes up each time that it is set. It is zero for one that came with a Fork.
+	version int
 }
 
 var scopes = sync.Pool{New: func() any { return new(Scope) }}
@@ -50,10 +51,10 @@ func (s *Scope) Release() {
 // Set binds a name, replacing its earlier value.
 func (s *Scope) Set(name string, v any) {
 	if b := s.find(name); b != nil {
-		b.value, b.inherited = v, false
+		b.value, b.version = v, b.version+1
 		return
 	}
-	s.bindings = append(s.bindings, binding{name: name, value: v})
+	s.bindings = append(s.bindings, binding{name, v, 1})
 }
 
 // Get gives a name's value, or nil if it was never set.
@@ -77,19 +78,21 @@ func (s *Scope) find(name string) *binding {
 func (s *Scope) Fork(ctx context.Context) *Scope {
 	fork := NewScope(ctx)
 	for _, b := range s.bindings {
-		fork.bindings = append(fork.bindings, binding{b.name, b.value, true})
+		fork.bindings = append(fork.bindings, binding{b.name, b.value, 0})
 	}
 	return fork
 }
 
-// Names gives the names that were set on this scope itself, and not on the one that it was forked from.
-func (s *Scope) Names() (names []string) {
-	for _, b := range s.bindings {
-		if !b.inherited {
-			names = append(names, b.name)
+// Versions gives the names that were set on this scope itself, and not on the one that it was forked from. Each has a
+// number that changes whenever it is set.
+func (s *Scope) Versions() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for _, b := range s.bindings {
+			if b.version > 0 && !yield(b.name, b.version) {
+				return
+			}
 		}
 	}
-	return names
 }
 
 // SetContext replaces the context that stops loops.

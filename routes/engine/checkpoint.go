@@ -5,11 +5,9 @@ import (
 	crand "crypto/rand"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes/template"
 )
 
 // Checkpoint is the part of a State that only a task's has. A task is saved before and after each step that changes
@@ -23,7 +21,7 @@ type Checkpoint struct {
 	Seed []byte `json:",omitzero"`
 	// Until is when the step's pause ends, and Deadline when the run's timeout does.
 	Until, Deadline time.Time `json:",omitzero"`
-	// Branches has the state of each concurrent job that has changed something, or has ended.
+	// Branches has the state of each concurrent job that has changed something, and has not ended.
 	Branches map[int]*State `json:",omitzero"`
 	// Failure is set if the path leads into on_error, and Cancelling if it leads into on_cancel.
 	Failure    *Failure `json:",omitzero"`
@@ -82,8 +80,10 @@ type place struct {
 	path []int
 	// own has what each state of this run says: its deadline, and whether it is in on_error or on_cancel.
 	own Checkpoint
-	// branch means that the runner is one of several concurrent ones.
-	branch bool
+	// depth counts the steps around its path, and is zero unless the runner is one of several concurrent ones.
+	depth int
+	// encoded has the names as they were last saved.
+	encoded map[string]encodedName
 	// The rest is about the present step. Wrote means that it may have changed something.
 	wrote bool
 	seed  []byte
@@ -120,30 +120,18 @@ func (s *State) stage() Stage {
 // InTask reports whether the run is saved as it goes.
 func (r *Runner) InTask() bool { return r.place != nil }
 
-// Private starts each name under which a step keeps a value of its own in the scope. No expression can read such a
-// name, and a task saves it.
-const Private = "the "
-
 // checkpoint saves the run as it stands, with what the present step says of itself.
-func (r *Runner) checkpoint(state *State) error {
+func (r *Runner) checkpoint(state *State) (err error) {
 	p := r.place
 	state.Path, state.Deadline, state.Failure, state.Cancelling = slices.Clone(p.path), p.own.Deadline, p.own.Failure, p.own.Cancelling
 	if r.Program.PassesReply {
 		state.Last = r.Last
 	}
-	keep := slices.DeleteFunc(r.Scope.Names(), func(name string) bool { return !r.Program.saves(name) })
-	if err := r.capture(state, keep); err != nil {
+	r.capture(state)
+	if state.Names, err = r.encodeNames(); err != nil {
 		return err
 	}
 	return p.save(state)
-}
-
-// saves reports whether a name is one that steps read, and that does not come with each request.
-func (p *Program) saves(name string) bool {
-	if name == "params" || name == "login" || template.AboutCaller([]string{name}) {
-		return false
-	}
-	return strings.HasPrefix(name, Private) || slices.ContainsFunc(p.Reads.Paths, func(path []string) bool { return path[0] == name })
 }
 
 // BeforeWrite is called by a step just before it changes something outside the run. Unrepeatable names that, if it is
@@ -162,29 +150,18 @@ func (r *Runner) BeforeWrite(unrepeatable string) error {
 }
 
 // afterWrite saves a task whose present step has changed something and has ended.
-func (r *Runner) afterWrite(s *Step, outcome any) error {
+func (r *Runner) afterWrite(s *Step, outcome any) (err error) {
 	r.place.wrote = false
-	if !s.Collected {
-		outcome = nil
+	state := &State{Checkpoint: Checkpoint{At: stageEnded}}
+	if s.Collected {
+		if outcome, err = DecodeOutcome(outcome); err == nil {
+			state.Own, err = encodeValue(outcome)
+		}
 	}
-	state, err := endedWith(outcome)
 	if err != nil {
 		return err
 	}
 	return r.checkpoint(state)
-}
-
-// endedWith gives the state of a step or a job that has ended.
-func endedWith(outcome any) (_ *State, err error) {
-	state := &State{Checkpoint: Checkpoint{At: stageEnded}}
-	if outcome == nil {
-		return state, nil
-	}
-	if outcome, err = DecodeOutcome(outcome); err == nil {
-		state.ID = crand.Text()
-		state.Own, err = state.encode(outcome)
-	}
-	return state, err
 }
 
 // CheckpointsOfCall gives those for the flow or route that the present step calls, which has this hash.

@@ -18,12 +18,10 @@ type Job func(r *Runner, i int, resumed *State) (Outcomes, error)
 // Resumed is the state that the step's Resume was given, or nil.
 func (r *Runner) Concurrently(n, limit int, resumed *State, job Job) ([]Outcomes, error) {
 	b := &branches{parent: r, job: job, outcomes: make([]Outcomes, n)}
-	pending, err := b.restore(resumed)
-	if err != nil {
-		return b.outcomes, err
-	}
+	pending := b.restore(resumed)
+	defer r.Forget()
 	if scheduler, ok := r.Clock.(Scheduler); ok {
-		err = scheduler.Concurrently(r.Ctx, len(pending), limit, func(ctx context.Context, i int) error { return b.run(ctx, pending[i], r.childGenerator()) })
+		err := scheduler.Concurrently(r.Ctx, len(pending), limit, func(ctx context.Context, i int) error { return b.run(ctx, pending[i], r.childGenerator()) })
 		return b.outcomes, cmp.Or(err, r.Ctx.Err())
 	}
 	group, ctx := errgroup.WithContext(r.Ctx)
@@ -44,58 +42,62 @@ type branches struct {
 	job      Job
 	outcomes []Outcomes
 
-	// mu guards states, and is held while they are saved, so that no save undoes a later one.
+	// mu guards the rest and the parent's scope. It is held while they are saved, so that no save undoes a later one.
 	mu sync.Mutex
-	// states is nil outside a task.
+	// states is nil outside a task. Ended has the index of each job that has ended, and then its outcomes.
 	states map[int]*State
+	ended  []any
 }
 
 // restore takes the outcomes of the jobs that a state, which may be nil, has as ended, and gives the others.
-func (b *branches) restore(resumed *State) (pending []int, _ error) {
+func (b *branches) restore(resumed *State) (pending []int) {
 	if b.parent.place != nil {
 		b.states = map[int]*State{}
 	}
 	if resumed != nil {
 		maps.Copy(b.states, resumed.Branches)
+		b.ended = b.parent.KeptGrown()
 	}
-	for i := range b.outcomes {
-		state := b.states[i]
-		if state.stage() != stageEnded {
+	for _, job := range b.ended {
+		parts := job.([]any)
+		b.outcomes[parts[0].(int)] = parts[1:] // which is not nil, even if it is empty
+	}
+	for i, outcomes := range b.outcomes {
+		if outcomes == nil {
 			pending = append(pending, i)
-			continue
 		}
-		v, err := state.decode(state.Own)
-		if err != nil {
-			return nil, err
-		}
-		b.outcomes[i], _ = v.([]any)
 	}
-	return pending, nil
+	return pending
 }
 
 func (b *branches) run(ctx context.Context, i int, seeded *rand.Rand) (err error) {
 	defer RecoverPanic(&err)
-	fork := b.parent.Fork(ctx)
+	fork, resumed := b.fork(ctx, i)
 	defer fork.Release()
 	fork.seeded = seeded
-	if b.states == nil {
-		b.outcomes[i], err = b.job(fork, i, nil)
-		return err
-	}
-	fork.place = &place{branch: true, Checkpoints: Checkpoints{task: b.parent.place.task, save: func(state *State) error { return b.save(i, state) }}}
-	b.mu.Lock()
-	resumed := b.states[i]
-	b.mu.Unlock()
 	if resumed != nil {
 		err = fork.restore(resumed)
 	}
 	if err == nil {
 		b.outcomes[i], err = b.job(fork, i, resumed)
 	}
-	if err != nil {
+	if err != nil || b.states == nil {
 		return err
 	}
 	return b.end(i)
+}
+
+// fork gives a job's runner, and the state that it goes on from or nil.
+func (b *branches) fork(ctx context.Context, i int) (*Runner, *State) {
+	if b.states == nil {
+		return b.parent.Fork(ctx), nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fork, outer := b.parent.Fork(ctx), b.parent.place
+	fork.place = &place{depth: outer.depth + len(outer.path), Checkpoints: Checkpoints{task: outer.task}}
+	fork.place.save = func(state *State) error { return b.save(i, state) }
+	return fork, b.states[i]
 }
 
 func (b *branches) save(i int, state *State) error {
@@ -105,18 +107,16 @@ func (b *branches) save(i int, state *State) error {
 	return b.parent.checkpoint(&State{Checkpoint: Checkpoint{Branches: maps.Clone(b.states)}}) // the steps around may keep it
 }
 
-// end puts a job's outcome in place of its state, for the next save.
+// end puts a job's outcomes in place of its state, for the next save.
 func (b *branches) end(i int) error {
-	var outcome any
-	if b.outcomes[i] != nil {
-		outcome = b.outcomes[i]
-	}
-	state, err := endedWith(outcome)
+	values, err := DecodeOutcome(append(Outcomes{i}, b.outcomes[i]...))
 	if err != nil {
 		return err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.states[i] = state
+	delete(b.states, i)
+	b.ended = append(b.ended, values)
+	b.parent.KeepGrown(b.ended)
 	return nil
 }

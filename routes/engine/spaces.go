@@ -10,8 +10,10 @@ type Spaces struct {
 	State, MockState, Cache, Rates, Seals, Keys, Triggers store.Space
 	// Turns has how far each replay has got. It is State itself, unless the store keeps that in a file.
 	Turns store.Space
-	// Tasks has each caller's tasks, and Workers says which process runs which. LastingKeys seal what outlives a process.
-	Tasks, Workers, LastingKeys store.Space
+	// Tasks has each caller's tasks, TaskValues their large values, and Workers says which process runs which.
+	Tasks, TaskValues, Workers store.Space
+	// LastingKeys seal what outlives a process.
+	LastingKeys store.Space
 }
 
 // OpenSpaces gives them under a config's limits. Their names are part of the stored format.
@@ -21,8 +23,10 @@ func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
 	state, small := store.Bounds{Keys: maxKeys, Bytes: int64(limits.StateBytes)}, store.Bounds{Keys: maxKeys, Bytes: 256 << 20}
 	keys := store.Bounds{Keys: 16, Bytes: 4096}
 	tasks := store.Bounds{Keys: limits.Tasks, Bytes: 64 * int64(limits.TaskBytes), GroupKeys: limits.CallerTasks, GroupBytes: 16 * int64(limits.TaskBytes)}
+	taskValues := store.Bounds{Keys: maxKeys, Bytes: tasks.Bytes, GroupBytes: tasks.GroupBytes}
 	return Spaces{
-		Tasks: s.Space("tasks", durable(tasks)), Workers: s.Space("workers", durable(small)), LastingKeys: s.Space("lasting-keys", durable(keys)),
+		Tasks: s.Space("tasks", durable(tasks)), TaskValues: s.Space("task-values", durable(taskValues)),
+		Workers: s.Space("workers", durable(small)), LastingKeys: s.Space("lasting-keys", durable(keys)),
 		State: s.Space("state", durable(state)), Turns: s.Space("state", state),
 		MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
 		Cache:    s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/base64"
-	"slices"
 	"time"
 
 	"mcpproxy/internal/mask"
@@ -14,14 +12,14 @@ import (
 // State is all that a run needs in order to go on, after a question or as a task. What is not in it is lost.
 // Tasks are stored with it, so its JSON is part of the stored format.
 type State struct {
-	// ID makes it good for one use.
-	ID      string
+	// ID makes a suspended one good for one use.
+	ID      string    `json:",omitzero"`
 	Expires time.Time `json:",omitzero"`
 	// Path leads to the step where the run stands: its index among the program's steps, then among those inside that
 	// one, and so on. It is empty before the first.
 	Path []int `json:",omitzero"`
 	// Names has the names that later steps read.
-	Names protocol.Raw `json:",omitzero"`
+	Names map[string]protocol.Raw `json:",omitzero"`
 	// Last and Pages are the runner's. Last is kept only if it may become the result.
 	Last  *Reply          `json:",omitzero"`
 	Pages map[string]Page `json:",omitzero"`
@@ -71,42 +69,23 @@ func (s *State) walk(visit func(*State)) {
 	}
 }
 
-// values gives the parts of a state that steps made, at any depth.
-func (s *State) values() (all [][]byte) {
-	s.walk(func(s *State) {
-		all = append(all, s.Names, s.Own, s.Result)
-		if s.Last != nil {
-			all = append(all, s.Last.Body.Data, s.Last.Fields.Raw(), s.Last.Meta.Raw())
-		}
-	})
-	return all
-}
-
 // size is about how many bytes of values the state holds.
 func (s *State) size() (size int) {
-	for _, value := range s.values() {
-		size += len(value)
-	}
+	s.walk(func(s *State) {
+		size += len(s.Own)
+		for name, value := range s.Names {
+			size += len(name) + len(value)
+		}
+		if s.Last != nil {
+			size += s.Last.Size() + s.Last.Meta.Size()
+		}
+	})
 	return size
 }
 
-// NoteSecrets adds to the state's tokens each secret that its values hold. The process that goes on with it may never
-// have seen that one, and must mask it all the same.
-func (s *State) NoteSecrets(known *mask.Set) {
-	holds := func(set *mask.Set) bool { return slices.ContainsFunc(s.values(), mask.Filter{set}.Finds) }
-	if known == nil || !holds(known) {
-		return
-	}
-	for _, secret := range known.Secrets() {
-		if !slices.Contains(s.Tokens, secret) && holds(mask.NewSet(secret)) {
-			s.Tokens = append(s.Tokens, secret)
-		}
-	}
-}
-
-// capture fills a state with what the runner has, of whose names it takes those in keep.
-func (r *Runner) capture(state *State, keep []string) (err error) {
-	state.ID, state.Pages, state.Collected = cmp.Or(state.ID, rand.Text()), r.Pages, r.Collected.Load()
+// capture fills a state with what the runner has, but for its names and its latest reply.
+func (r *Runner) capture(state *State) {
+	state.Pages, state.Collected = r.Pages, r.Collected.Load()
 	for _, tokens := range r.Credentials.appendTokens(nil) {
 		state.Tokens = append(state.Tokens, tokens.Secrets()...)
 	}
@@ -116,49 +95,62 @@ func (r *Runner) capture(state *State, keep []string) (err error) {
 		state.Progress = r.progress
 		r.progressMu.Unlock()
 	}
-	names := map[string]any{}
-	for _, name := range keep {
-		names[name] = r.Scope.Get(name)
-	}
-	state.Names, err = state.encode(names)
-	return err
 }
 
-// restore undoes capture.
+// restore gives the runner what a state has.
 func (r *Runner) restore(state *State) error {
 	r.Last, r.Pages = state.Last, state.Pages
 	r.Credentials.AddTokens(mask.NewSet(state.Tokens...))
-	if r.place == nil || !r.place.branch { // the run around a branch has restored these
+	if r.place == nil || r.place.depth == 0 { // the run around a branch has restored these
 		r.progressMu.Lock()
 		r.progress = state.Progress
 		r.progressMu.Unlock()
 		r.Collected.Store(state.Collected)
 	}
-	v, err := state.decode(state.Names)
-	names, _ := v.(map[string]any)
-	for name, v := range names {
+	for name, raw := range state.Names {
+		v, err := decodeValue(raw)
+		if err != nil {
+			return err
+		}
 		r.Scope.Set(name, v)
 	}
-	return err
+	if r.place != nil {
+		r.noteEncoded(state.Names)
+	}
+	return nil
 }
 
-// encode wraps bytes in an object, since JSON would bring them back as text. No value can know the state's random ID.
-func (s *State) encode(v any) (protocol.Raw, error) {
-	return protocol.Marshal(protocol.MapLeaves(v, func(leaf any) any {
-		if data, ok := leaf.([]byte); ok {
-			return map[string]any{s.ID: data}
+// encodeValue gives a value as a state holds it: after a random tag, with which any bytes in it are wrapped, since JSON
+// would bring those back as text.
+func encodeValue(v any) (protocol.Raw, error) {
+	var tag string
+	tagged := protocol.MapLeaves(v, func(leaf any) any {
+		data, ok := leaf.([]byte)
+		if !ok {
+			return leaf
 		}
-		return leaf
-	}))
+		if tag == "" {
+			tag = rand.Text()
+		}
+		return map[string]any{tag: data}
+	})
+	return protocol.Marshal([]any{tag, tagged})
 }
 
-// decode undoes encode.
-func (s *State) decode(raw protocol.Raw) (any, error) {
+// decodeValue undoes encodeValue, and gives nil for nil.
+func decodeValue(raw protocol.Raw) (any, error) {
 	if raw == nil {
 		return nil, nil
 	}
 	v, err := protocol.Decode(raw)
-	return untagBytes(v, s.ID), err
+	if err != nil {
+		return nil, err
+	}
+	pair := v.([]any)
+	if tag := pair[0].(string); tag != "" {
+		return untagBytes(pair[1], tag), nil
+	}
+	return pair[1], nil
 }
 
 // untagBytes unwraps bytes, in place.

@@ -55,7 +55,7 @@ func (r *Runner) stepsFrom(steps []*Step, first int, resumed *State) (last any, 
 // step runs or resumes one step, and tells the Watcher.
 func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error) {
 	if resumed.stage() == stageEnded {
-		outcome, err = resumed.decode(resumed.Own)
+		outcome, err = decodeValue(resumed.Own)
 		return outcome, true, err
 	}
 	if r.Watcher != nil && s.Info != nil {

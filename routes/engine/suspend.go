@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"crypto/rand"
 	"fmt"
 
 	"mcpproxy/internal/protocol"
@@ -29,7 +31,12 @@ func (s *Suspension) Wrap(hash string) *Suspension {
 // Suspend completes a step's suspension with the state of the run, and gives it as the step's error.
 // Keep has the names that will be read when the run goes on.
 func (r *Runner) Suspend(s *Suspension, keep []string) error {
-	err := r.capture(&s.State, keep)
+	var err error
+	s.State.ID, s.State.Names = cmp.Or(s.State.ID, rand.Text()), map[string]protocol.Raw{}
+	r.capture(&s.State)
+	for i := 0; i < len(keep) && err == nil; i++ {
+		s.State.Names[keep[i]], err = encodeValue(r.Scope.Get(keep[i]))
+	}
 	if carried := !s.StartsTask && r.Task == ""; err == nil && carried && s.State.size() > maxStateBytes {
 		err = fmt.Errorf("the values that are needed after an ask take %d bytes, and may take %d; keep only the parts that matter with let", s.State.size(), maxStateBytes)
 	}

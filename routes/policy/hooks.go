@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
@@ -133,7 +134,8 @@ func afterChild(inv *engine.Invocation, hook *Hook, n int, got engine.Result, re
 	child := inv.Child(&hook.Callee, inv.Input)
 	child.CanAsk, child.Unattended, child.Resumed = false, true, resumed
 	if inv.Checkpoints != nil {
-		child.Checkpoints = inv.Checkpoints.Marking(func(state *engine.State) { state.After, state.Result = n, got.Stored(inv.Callee.Kind).Raw() })
+		stored := sync.OnceValue(func() protocol.Raw { return got.Stored(inv.Callee.Kind).Raw() })
+		child.Checkpoints = inv.Checkpoints.Marking(func(state *engine.State) { state.After, state.Result = n, stored() })
 	}
 	return child
 }

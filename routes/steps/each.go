@@ -32,7 +32,7 @@ func each(b *compile.Block, decl *config.EachStep) engine.Action {
 	}
 	inner := b.Inner(b.Nested(), concurrent)
 	inner.Declare(decl.Name, decl.At("name"))
-	s := &eachStep{loop: newLoop(b, inner.Steps(decl.Steps)), name: decl.Name, concurrency: decl.Concurrency}
+	s := &eachStep{loop: loop{inner.Steps(decl.Steps), b.Collected}, name: decl.Name, concurrency: decl.Concurrency}
 	for name := range inner.Bound {
 		if !b.Has(name) && name != "response" {
 			s.locals = append(s.locals, name)
@@ -46,35 +46,38 @@ func each(b *compile.Block, decl *config.EachStep) engine.Action {
 		if err != nil {
 			return nil, err
 		}
-		return s.run(r, loopProgress{items: items}, nil)
+		r.Keep("items", items)
+		return s.run(r, items, nil)
 	}
 }
 
 func (s *eachStep) resume(r *engine.Runner, state *engine.State) (any, error) {
-	return s.run(r, s.saved(r), state)
+	return s.run(r, r.Kept("items").([]any), state)
 }
 
-// run makes the rounds that are left, the first of them from a state that may be nil.
-func (s *eachStep) run(r *engine.Runner, p loopProgress, state *engine.State) (any, error) {
-	defer s.forget(r)
+// run makes the rounds, or those that are left after a state.
+func (s *eachStep) run(r *engine.Runner, items []any, state *engine.State) (any, error) {
+	defer r.Forget()
 	if s.concurrency > 1 {
-		return s.runConcurrently(r, p, state)
+		return s.runConcurrently(r, items, state)
 	}
-	for ; len(p.items) > 0; p.items, state = p.items[1:], nil {
-		s.save(r, p)
-		outcome, err := s.runItem(r, p.items[0], state)
+	var p loopProgress
+	if state != nil {
+		p = keptProgress(r)
+	}
+	for ; p.rounds < len(items); state = nil {
+		outcome, err := s.runItem(r, items[p.rounds], state)
 		if err != nil {
 			return nil, err
 		}
-		s.add(&p, outcome)
+		s.add(r, &p, outcome)
 	}
 	return p.outcomes, nil
 }
 
-func (s *eachStep) runConcurrently(r *engine.Runner, p loopProgress, state *engine.State) (any, error) {
-	s.save(r, p)
-	rounds, err := r.Concurrently(len(p.items), s.concurrency, state, func(r *engine.Runner, i int, state *engine.State) (engine.Outcomes, error) {
-		outcome, err := s.runItem(r, p.items[i], state)
+func (s *eachStep) runConcurrently(r *engine.Runner, items []any, state *engine.State) (any, error) {
+	rounds, err := r.Concurrently(len(items), s.concurrency, state, func(r *engine.Runner, i int, state *engine.State) (engine.Outcomes, error) {
+		outcome, err := s.runItem(r, items[i], state)
 		if outcome == nil {
 			return nil, err
 		}
@@ -82,7 +85,7 @@ func (s *eachStep) runConcurrently(r *engine.Runner, p loopProgress, state *engi
 	})
 	outcomes := make(engine.Outcomes, len(rounds))
 	for i, round := range rounds {
-		if round != nil {
+		if len(round) > 0 {
 			outcomes[i] = round[0]
 		}
 	}

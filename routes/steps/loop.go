@@ -1,10 +1,7 @@
 package steps
 
 import (
-	"fmt"
-
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 )
 
@@ -13,46 +10,29 @@ type loop struct {
 	steps []*engine.Step
 	// collected means that something may read the outcomes of its rounds.
 	collected bool
-	// savedAs is the name under which a task keeps its progress.
-	savedAs string
-}
-
-func newLoop(b *compile.Block, steps []*engine.Step) loop {
-	return loop{steps: steps, collected: b.Collected, savedAs: fmt.Sprint(engine.Private, "loop at depth ", b.Compiled.Info.Depth)}
 }
 
 // loopProgress is how far a loop has got.
 type loopProgress struct {
-	// items are those that each has yet to finish.
-	items []any
 	// rounds counts those that have ended, and outcomes has theirs if they are collected.
 	rounds   int
 	outcomes engine.Outcomes
 }
 
-func (l *loop) add(p *loopProgress, outcome any) {
+// add counts a round that has ended, also for a task.
+func (l *loop) add(r *engine.Runner, p *loopProgress, outcome any) {
 	p.rounds++
+	r.Keep("rounds", p.rounds)
 	if l.collected {
 		p.outcomes = append(p.outcomes, outcome)
+		r.KeepGrown(p.outcomes)
 	}
 }
 
-// save makes the progress a part of what a task saves from now on, until forget.
-func (l *loop) save(r *engine.Runner, p loopProgress) {
-	if r.InTask() {
-		r.Scope.Set(l.savedAs, []any{p.items, p.rounds, []any(p.outcomes)})
-	}
-}
-
-func (l *loop) forget(r *engine.Runner) {
-	if r.InTask() {
-		r.Scope.Set(l.savedAs, nil)
-	}
-}
-
-func (l *loop) saved(r *engine.Runner) loopProgress {
-	parts := r.Scope.Get(l.savedAs).([]any)
-	return loopProgress{items: parts[0].([]any), rounds: parts[1].(int), outcomes: parts[2].([]any)}
+// keptProgress gives that of a task that is resumed.
+func keptProgress(r *engine.Runner) loopProgress {
+	rounds, _ := r.Kept("rounds").(int)
+	return loopProgress{rounds, r.KeptGrown()}
 }
 
 // round runs the steps once, from a state that may be nil. Its outcome is kept only if something will read it, and within the call's allowance.

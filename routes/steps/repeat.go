@@ -30,7 +30,7 @@ func repeat(b *compile.Block, decl *config.RepeatStep) engine.Action {
 			inner.BindReply(s)
 		}
 	}
-	s := &repeatStep{loop: newLoop(b, inner.Steps(decl.Steps)), decl: decl, until: inner.Condition(decl.Until)}
+	s := &repeatStep{loop: loop{inner.Steps(decl.Steps), b.Collected}, decl: decl, until: inner.Condition(decl.Until)}
 	b.Absorb(inner, false)
 	planned := 2
 	if decl.Has("max") {
@@ -49,26 +49,24 @@ func (s *repeatStep) resume(r *engine.Runner, state *engine.State) (any, error) 
 			return nil, err
 		}
 	}
-	return s.run(r, s.saved(r), state)
+	return s.run(r, keptProgress(r), state)
 }
 
 // run makes rounds until the condition holds, the first of them from a state that may be nil.
 func (s *repeatStep) run(r *engine.Runner, p loopProgress, state *engine.State) (any, error) {
-	defer s.forget(r)
-	s.save(r, p)
+	defer r.Forget()
 	for ; ; state = nil {
 		outcome, err := s.round(r, state)
 		if err != nil {
 			return nil, err
 		}
-		s.add(&p, outcome)
+		s.add(r, &p, outcome)
 		if done, err := s.until.Holds(r.Scope); done || err != nil {
 			return p.outcomes, err
 		}
 		if p.rounds == s.decl.Max {
 			return nil, engine.Failf(protocol.CodeTimeout, "%s gave up after %d rounds", r.Name, s.decl.Max)
 		}
-		s.save(r, p)
 		if err := r.Sleep(s.decl.Every); err != nil {
 			return nil, err
 		}

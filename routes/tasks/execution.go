@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"crypto/cipher"
 	"errors"
 	"time"
 
@@ -13,9 +12,9 @@ import (
 // execution is the engine's part of one round. It implements engine.Task.
 type execution struct {
 	*run
-	inv  *engine.Invocation
-	aead cipher.AEAD
-	call protocol.Raw
+	inv   *engine.Invocation
+	seals *sealer
+	call  *savedCall
 	// parked is set by Park.
 	parked *pause
 }
@@ -102,7 +101,7 @@ func (e *execution) askAgain(before *record, why *engine.Failure) *pause {
 func (e *execution) Save(state *engine.State) error { return e.save(state, func(*record) {}) }
 
 func (e *execution) save(state *engine.State, also func(*record)) error {
-	sealed, err := (&savedRun{e.call, state}).seal(e.aead, e.key, e.inv.Masker)
+	sealed, values, err := e.seal(state)
 	if err != nil {
 		return err
 	}
@@ -116,7 +115,7 @@ func (e *execution) save(state *engine.State, also func(*record)) error {
 		return engine.ErrInterrupted
 	}
 	err = e.write(func(rec *record) {
-		rec.body, rec.Questions, rec.Answers = sealed, nil, nil
+		rec.body, rec.Values, rec.Questions, rec.Answers = sealed, values, nil, nil
 		also(rec)
 	})
 	if err == nil && !sending {
@@ -126,6 +125,22 @@ func (e *execution) save(state *engine.State, also func(*record)) error {
 		e.mu.Unlock()
 	}
 	return err
+}
+
+// seal outlasts a failure of the store.
+func (e *execution) seal(state *engine.State) (sealed []byte, values []string, err error) {
+	for {
+		sealed, values, err = e.seals.seal(e.m.closed, savedRun{e.call, state})
+		if refusal := e.records.refusal(err); refusal != nil {
+			return nil, nil, refusal
+		}
+		if _, again := errors.AsType[storeError](err); !again {
+			return sealed, values, err
+		}
+		if e.m.opts.Clock.Sleep(e.m.closed, storeRetry) != nil {
+			return nil, nil, engine.ErrInterrupted
+		}
+	}
 }
 
 // Park implements engine.Task.

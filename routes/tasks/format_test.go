@@ -24,9 +24,10 @@ tools:
     params: {label: {type: string, default: x}}
     steps:
       - {http: {upstream: api, method: POST, path: /bytes}, as: made}
+      - {http: {upstream: api, path: /3/large}, as: large}
       - each: {in: [1, 2], concurrency: 2, steps: [{http: {upstream: api, method: POST, path: "/item/${{ item }}"}}, {call: wait}]}
         as: all
-    respond: {label: "${{ params.label }}", made: "${{ toBase64(made.body) }}", all: "${{ all }}"}
+    respond: {label: "${{ params.label }}", made: "${{ toBase64(made.body) }}", all: "${{ all }}", large: "${{ len(large.body.more) }}"}
   finish: {steps: [{state: {set: done, value: 7}}], respond: {}}
 `
 
@@ -46,7 +47,7 @@ func TestAStoredTaskGoesOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		spaces := engine.OpenSpaces(w.store, &plan.Config.Server.Limits)
-		byName := map[string]store.Space{"tasks": spaces.Tasks, "workers": spaces.Workers}
+		byName := map[string]store.Space{"tasks": spaces.Tasks, "task-values": spaces.TaskValues, "workers": spaces.Workers}
 		data, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			p := w.start(t, plan)
@@ -60,20 +61,20 @@ func TestAStoredTaskGoesOn(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, e := range entries {
-			if err := w.store.Space(e.Space, store.Bounds{Keys: 10, Bytes: 1 << 20, GroupKeys: 10, GroupBytes: 1 << 20}).Set(t.Context(), e.Key, e.Value, time.Hour); err != nil {
+			if err := byName[e.Space].Set(t.Context(), e.Key, e.Value, time.Hour); err != nil {
 				t.Fatal(err)
 			}
 		}
 		p := w.start(t, plan)
 		p.serve(t, protocol.Tool, "finish", nil)
-		wantTask(t, p.await(t, entries[0].Name), "completed", `{"label":"x","made":"if8vYnl0ZXM=","all":[7,7]}`)
+		wantTask(t, p.await(t, entries[0].Name), "completed", `{"label":"x","made":"if8vYnl0ZXM=","all":[7,7],"large":2500}`)
 		if got := w.sent("POST"); len(got) > 0 {
 			t.Errorf("the POSTs %v were sent again", got)
 		}
 	})
 }
 
-// dump gives the one task, its worker and that one's entry for it.
+// dump gives the one task, its large value, its worker and that one's entry for it.
 func dump(t *testing.T, spaces map[string]store.Space) []byte {
 	var entries []storedEntry
 	add := func(space, group string) (name string) {
@@ -85,6 +86,7 @@ func dump(t *testing.T, spaces map[string]store.Space) []byte {
 		return found[0].Name
 	}
 	add("tasks", "caller:")
+	add("task-values", "caller:")
 	add("workers", "tasks:"+add("workers", "fleet:"))
 	data, err := json.MarshalIndent(entries, "", "  ")
 	if err != nil {

@@ -124,6 +124,9 @@ func (p *process) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.
 		return nil, err
 	}
 	reply := &upstream.HTTPResponse{Status: 200, Header: http.Header{"Content-Type": {"application/json"}}, Body: fmt.Appendf(nil, `{"path":%q}`, req.Path)}
+	if strings.Contains(req.Path, "3/") { // large enough to be stored apart
+		reply.Body = fmt.Appendf(nil, `{"path":%q,"more":"%2500s"}`, req.Path, "")
+	}
 	if strings.HasPrefix(req.Path, "/bytes") {
 		reply.Header, reply.Body = http.Header{"Content-Type": {"image/png"}}, []byte("\x89\xff"+req.Path)
 	} else if strings.HasPrefix(req.Path, "/broken") {

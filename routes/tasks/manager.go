@@ -75,33 +75,34 @@ func New(opts Options) *Manager {
 
 // Start implements engine.Tasks.
 func (m *Manager) Start(ctx context.Context, inv *engine.Invocation, settings *config.Task, state *engine.State) (string, error) {
-	aead, err := inv.LastingSealer(ctx)
+	call, err := saveCall(inv)
 	if err != nil {
-		return "", inv.StoreFailed(err)
+		return "", err
 	}
 	key, now, all := keyOf(inv.Caller, rand.Text()), inv.Clock.Now(), recordsOf(inv.Env)
 	rec := &record{
 		Tool: inv.Name, Status: Working, Created: now, Expires: now.Add(settings.TTL), Poll: settings.Poll, Wait: settings.Wait,
 		Worker: m.opts.Worker, Claim: 1, Delivered: polls(inv),
 	}
-	saved := savedRun{State: state}
-	if saved.Call, err = saveCall(inv); err == nil {
-		rec.body, err = saved.seal(aead, key, inv.Masker)
+	seals, err := newSealer(ctx, inv.Env, key, rec.Expires)
+	if err == nil {
+		rec.body, rec.Values, err = seals.seal(ctx, savedRun{call, state})
 	}
-	if err != nil {
-		return "", err
+	if err == nil {
+		_, err = m.claim(ctx, inv.Env, key, rec, func() error {
+			_, err := all.write(ctx, key, nil, rec)
+			return err
+		})
 	}
-	r, err := m.claim(ctx, inv.Env, key, rec, func() error {
-		_, err := all.write(ctx, key, nil, rec)
-		return err
-	})
+	if err == nil {
+		inv.Followed = key.Name
+		return key.Name, nil
+	}
+	all.dropValues(ctx, key, slices.Collect(maps.Values(seals.stored)))
 	if refusal := all.refusal(err); refusal != nil {
 		return "", refusal
-	} else if err != nil {
-		return "", inv.StoreFailed(err)
 	}
-	inv.Followed = r.key.Name
-	return key.Name, nil
+	return "", inv.StoreFailed(err)
 }
 
 // claim gives the run of a task that write makes this worker's, as rec says. The run waits for its start.

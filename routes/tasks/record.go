@@ -43,8 +43,10 @@ type record struct {
 	Questions, Answers protocol.Raw `json:",omitzero"`
 	// Failure is what it failed with, the reason for an isError result, or what was wrong with the last answers.
 	Failure *engine.Failure `json:",omitzero"`
+	// Values names those of its saved run that are stored apart.
+	Values []string `json:",omitzero"`
 
-	// body is the sealed savedRun while it runs, and the result once it is completed.
+	// body is the sealed run while it runs, and the result once it is completed.
 	body []byte
 }
 
@@ -67,6 +69,7 @@ func (rec *record) ended() bool { return rec.Status != Working && rec.Status != 
 // end gives the task a final status, and lets go of all that only a running one needs.
 func (rec *record) end(status Status, result []byte, failure *engine.Failure) {
 	rec.Status, rec.body, rec.Failure, rec.Message, rec.Questions, rec.Answers = status, result, failure, "", nil, nil
+	rec.Values = nil
 	if status == Failed {
 		rec.Message = protocol.Shorten(failure.Public.Message, maxMessageBytes)
 	}

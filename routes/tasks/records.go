@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -27,13 +28,13 @@ var (
 
 // records is the tasks in the store. Each is in the group of its caller, so another caller's id finds nothing.
 type records struct {
-	space    store.Space
-	clock    engine.Clock
-	maxBytes int
+	space, values store.Space
+	clock         engine.Clock
+	maxBytes      int
 }
 
 func recordsOf(env *engine.Env) records {
-	return records{env.Spaces.Tasks, env.Clock, int(env.Config.Server.Limits.TaskBytes)}
+	return records{env.Spaces.Tasks, env.Spaces.TaskValues, env.Clock, int(env.Config.Server.Limits.TaskBytes)}
 }
 
 const callerGroup = "caller:"
@@ -85,15 +86,27 @@ func (s records) write(ctx context.Context, key store.Key, old []byte, rec *reco
 func (s records) update(ctx context.Context, key store.Key, change func(*record) error) (*record, error) {
 	for {
 		rec, old, err := s.read(ctx, key)
-		if err == nil {
-			err = change(rec)
-		}
 		if err != nil {
+			return nil, err
+		}
+		had := rec.Values
+		if err := change(rec); err != nil {
 			return rec, err
 		}
-		if written, err := s.write(ctx, key, old, rec); written || err != nil {
+		written, err := s.write(ctx, key, old, rec)
+		if written {
+			s.dropValues(ctx, key, slices.DeleteFunc(slices.Clone(had), func(name string) bool { return slices.Contains(rec.Values, name) }))
+		}
+		if written || err != nil {
 			return rec, err
 		}
+	}
+}
+
+// dropValues deletes large values of a task. One that it can't delete expires with the task.
+func (s records) dropValues(ctx context.Context, key store.Key, names []string) {
+	for _, name := range names {
+		_ = s.values.Delete(ctx, store.Key{Group: key.Group, Name: name})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 // program writes a random config. Each request has a path of its own, in each round of the loops around it, and each
@@ -152,6 +153,9 @@ func interrupt(t *testing.T, rng *rand.Rand, plan *routes.Plan, took time.Durati
 	}
 	if !maps.Equal(posts, wantPosts) {
 		t.Errorf("the POSTs were %v\nwant %v", posts, wantPosts)
+	}
+	if n, _ := engine.OpenSpaces(w.store, &plan.Config.Server.Limits).TaskValues.Len(t.Context()); n > 0 {
+		t.Errorf("%d large values are left in the store", n)
 	}
 	return task.Text("status")
 }

@@ -1,10 +1,12 @@
 package tasks
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
 
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
@@ -59,22 +61,26 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 	if tool == nil && table.Incomplete() && !cancelled {
 		return r.retryAfter(catalogRetry)
 	}
-	aead, err := env.LastingSealer(r.m.closed)
+	seals, err := newSealer(r.m.closed, env, r.key, r.expires)
 	if err != nil {
 		return r.retryAfter(storeRetry)
 	}
-	saved, call, err := unseal(aead, r.key, rec.body)
+	saved, err := seals.open(r.m.closed, rec.body)
+	if _, again := errors.AsType[storeError](err); again {
+		return r.retryAfter(storeRetry)
+	}
+	call := cmp.Or(saved.Call, &savedCall{})
 	if r.observed == nil {
 		req := call.request(r.key.Name)
 		req.Caller.ID, req.Peer = strings.TrimPrefix(r.key.Group, callerGroup), peer{r}
 		r.observed = &observation{table: table.Hold(), req: req}
 		r.observed.ctx, r.observed.end = table.Observe(r.m.closed, rec.Tool, req)
 	} else if err == nil {
-		r.observed.fill(&call)
+		r.observed.fill(call)
 	}
 	switch {
 	case err != nil:
-		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since it was sealed with another server.secret_key"))
+		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since it was sealed with another server.secret_key, or the store has lost a part of it"))
 	case tool == nil || tool.Hash != call.Hash:
 		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since %.200s has changed in the config", rec.Tool))
 	case saved.State.Unrepeatable() != "" && !cancelled:
@@ -85,7 +91,8 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 		return r.fail(inv, inv.Explain(r.m.closed, err))
 	}
 	inv.Resumed, inv.Answers = saved.State, rec.Answers
-	return (&execution{run: r, inv: inv, aead: aead, call: saved.Call}).execute(tool, rec)
+	inv.Credentials.AddTokens(mask.NewSet(seals.secrets...))
+	return (&execution{run: r, inv: inv, seals: seals, call: call}).execute(tool, rec)
 }
 
 // fail ends the task with a failure, in the form that a call would. Inv is nil if no step could run.

@@ -1,25 +1,13 @@
 package tasks
 
 import (
-	"crypto/cipher"
-	"encoding/json"
 	"net/http"
 
-	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/store"
 	"mcpproxy/routes/engine"
 )
 
-// savedRun is all that a task needs in order to go on in another process. It holds the caller's token and headers, so it
-// is sealed. Its JSON is part of the stored format.
-type savedRun struct {
-	// Call is a savedCall, which never changes and so is written only once.
-	Call  protocol.Raw
-	State *engine.State
-}
-
-// savedCall is the request that started a task.
+// savedCall is the request that started a task. Its JSON is part of the stored format.
 type savedCall struct {
 	// Hash is the version of the tool.
 	Hash         string
@@ -39,8 +27,8 @@ type savedCall struct {
 	Token  string       `json:",omitzero"`
 }
 
-func saveCall(inv *engine.Invocation) (_ protocol.Raw, err error) {
-	call := savedCall{
+func saveCall(inv *engine.Invocation) (call *savedCall, err error) {
+	call = &savedCall{
 		Hash: inv.Callee.Hash, Params: inv.Params.Without(protocol.ParamAnswers, protocol.ParamState).Raw(),
 		// Progress is wanted whether or not the client asked for it, as the task's status message.
 		Meta:   inv.Meta.With(protocol.MetaProgressToken, protocol.Int(1)).Raw(),
@@ -54,10 +42,7 @@ func saveCall(inv *engine.Invocation) (_ protocol.Raw, err error) {
 	if err == nil && inv.Caller.Claims != nil {
 		call.Claims, err = protocol.Marshal(inv.Caller.Claims)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(call)
+	return call, err
 }
 
 // request gives the call as the task of this id makes it.
@@ -89,22 +74,4 @@ func (call *savedCall) input(req *engine.Request) (engine.Input, error) {
 	err := in.Decode()
 	in.Raw = sent
 	return in, err
-}
-
-// seal encrypts a run, which then opens only as the task that has this key.
-func (saved *savedRun) seal(aead cipher.AEAD, key store.Key, masker *mask.Masker) ([]byte, error) {
-	saved.State.NoteSecrets(masker.InResults())
-	plain, err := json.Marshal(saved)
-	return aead.Seal(nil, nil, plain, []byte(key.Name+key.Group)), err
-}
-
-func unseal(aead cipher.AEAD, key store.Key, sealed []byte) (saved savedRun, call savedCall, err error) {
-	plain, err := aead.Open(nil, nil, sealed, []byte(key.Name+key.Group))
-	if err == nil {
-		err = json.Unmarshal(plain, &saved)
-	}
-	if err == nil {
-		err = json.Unmarshal(saved.Call, &call)
-	}
-	return saved, call, err
 }
