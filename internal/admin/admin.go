@@ -19,6 +19,7 @@ import (
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/routes"
+	"mcpproxy/routes/tasks"
 )
 
 //go:embed console
@@ -33,6 +34,7 @@ type Options struct {
 	Metrics http.Handler
 	Tables  *routes.Current
 	Journal *Journal
+	Tasks   *tasks.Manager
 	Masker  *mask.Masker
 	Logger  *zap.Logger
 	// Identify authenticates a try as the MCP endpoint would, and holds the table that it may run on.
@@ -63,6 +65,8 @@ func New(opts Options) http.Handler {
 	api.HandleFunc("GET /api/calls", h.calls)
 	api.HandleFunc("GET /api/calls/{id}", h.call)
 	api.HandleFunc("DELETE /api/calls", h.clearCalls)
+	api.HandleFunc("GET /api/tasks", h.tasks)
+	api.HandleFunc("DELETE /api/tasks/{id}", h.cancelTask)
 	api.HandleFunc("POST /api/try", h.try)
 	api.HandleFunc("POST /api/answers/{id}", h.answer)
 
@@ -94,7 +98,7 @@ func (h *handler) dispatch(mux *http.ServeMux) http.Handler {
 			w.Header().Set("Allow", strings.Join(methods, ", "))
 			h.writeError(w, http.StatusMethodNotAllowed, "This path takes %s", strings.Join(methods, " or "))
 		} else {
-			h.writeError(w, http.StatusNotFound, "No such path; the admin listener has /, /metrics and /api/{status,routes,upstreams,reload,state,calls,try}")
+			h.writeError(w, http.StatusNotFound, "No such path; the admin listener has /, /metrics and /api/{status,routes,upstreams,reload,state,calls,tasks,try}")
 		}
 	})
 }

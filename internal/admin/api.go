@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/taskinfo"
 	"mcpproxy/upstream"
 )
 
@@ -24,18 +25,20 @@ func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
 }
 
 type routeView struct {
-	Kind        protocol.Kind `json:"kind"`
-	Name        string        `json:"name"`
-	Title       string        `json:"title,omitzero"`
-	Description string        `json:"description,omitzero"`
-	Params      protocol.Raw  `json:"params,omitzero"`
-	Result      protocol.Raw  `json:"result,omitzero"`
-	Allow       string        `json:"allow,omitzero"`
-	Upstreams   []string      `json:"upstreams,omitempty"`
-	Mocked      bool          `json:"mocked,omitzero"`
-	Source      string        `json:"source,omitzero"`
-	Rules       []string      `json:"rules,omitempty"`
-	Confirm     bool          `json:"confirm,omitzero"`
+	Kind        protocol.Kind      `json:"kind"`
+	Name        string             `json:"name"`
+	Title       string             `json:"title,omitzero"`
+	Description string             `json:"description,omitzero"`
+	Params      protocol.Raw       `json:"params,omitzero"`
+	Result      protocol.Raw       `json:"result,omitzero"`
+	Allow       string             `json:"allow,omitzero"`
+	Upstreams   []string           `json:"upstreams,omitempty"`
+	Mocked      bool               `json:"mocked,omitzero"`
+	Source      string             `json:"source,omitzero"`
+	Rules       []string           `json:"rules,omitempty"`
+	Confirm     bool               `json:"confirm,omitzero"`
+	Task        *taskinfo.Settings `json:"task,omitzero"`
+	Helper      bool               `json:"helper,omitzero"`
 }
 
 func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
@@ -45,7 +48,7 @@ func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
 		view := routeView{
 			Kind: route.Kind, Name: route.Name, Title: entry.Text("title"), Description: entry.Text("description"),
 			Params: entry.Get("inputSchema"), Result: entry.Get("outputSchema"), Allow: route.Allow, Mocked: route.Mocked, Rules: route.Rules, Confirm: route.Confirms,
-			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams))),
+			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams))), Task: taskinfo.SettingsOf(route.Task), Helper: route.Helper,
 		}
 		if route.Params != nil {
 			view.Params = route.Params.Published()

@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 )
 
@@ -24,6 +25,8 @@ const (
 // captured has the bodies of one call. They are masked when it ends, since only then are all its credentials known.
 type captured struct {
 	params, result, problem body
+	// credentials is nil unless this is a task's run.
+	credentials *taskinfo.Credentials
 
 	mu        sync.Mutex // guards keptBytes
 	keptBytes int
@@ -64,10 +67,15 @@ func newCaptured(req *routes.Request) *captured {
 		params = protocol.Object{}.With("uri", req.Params.Get("uri")).Raw()
 	}
 	req.Kept = true
-	return &captured{params: keep(params, maxBody)}
+	c := &captured{params: keep(params, maxBody)}
+	if req.Task != "" {
+		c.credentials = &taskinfo.Credentials{}
+	}
+	return c
 }
 
 func (c *captured) message(target string, header http.Header, data []byte) *message {
+	c.credentials.Note(header)
 	var lines []byte
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		value := mask.Stars
@@ -91,14 +99,17 @@ func (c *captured) message(target string, header http.Header, data []byte) *mess
 }
 
 func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *routes.Result, problem *protocol.Error, exchanges []*exchange) {
-	if problem = cmp.Or(problem, result.Failure); problem != nil {
+	switch problem = cmp.Or(problem, result.Failure); {
+	case result.FollowedTask() != "": // the task's run has what came of it, and knows what to mask in that
+	case problem != nil:
 		c.problem = keep(problem.Object().Raw(), maxBody)
-	} else if result.Pending != nil {
+	case result.Pending != nil:
 		c.result = keep(protocol.Object{}.With("inputRequests", result.Pending.Questions.Raw()).Raw(), maxBody)
-	} else {
+	default:
 		c.result = keep(result.Fields.Raw(), maxBody)
 	}
-	masker, complete := result.Masker(req, masker)
+	masker, complete := c.credentials.Masker(*result, req, masker)
+	c.credentials.Forget()
 	bodies := []*body{&c.params, &c.result, &c.problem}
 	for _, x := range exchanges {
 		if !complete {

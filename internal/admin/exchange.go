@@ -85,11 +85,12 @@ func (e *entry) addExchange(x *exchange, err error) {
 	} else if err != nil {
 		x.Error = "had not answered when the call ended"
 	}
+	_, limit := e.bounds()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
 	case e.ended:
-	case len(e.exchanges) == maxExchanges:
+	case len(e.exchanges) == limit:
 		e.omitted++
 	default:
 		e.exchanges = append(e.exchanges, x)

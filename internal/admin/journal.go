@@ -2,21 +2,26 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/tasks"
 )
 
 const (
 	maxCalls = 1000
 	// maxSteps and maxExchanges are for each call. Its top-level steps are kept beyond maxSteps.
 	maxSteps, maxExchanges = 100, 50
-	maxName                = 256
+	// maxTaskSteps and maxTaskExchanges take their place for a background run, since thousands of those may be open.
+	maxTaskSteps, maxTaskExchanges = 32, 16
+	maxName                        = 256
 )
 
 // How a call ended.
@@ -24,6 +29,8 @@ const (
 	outcomeOK            = "ok"
 	outcomeError         = "error"
 	outcomeInputRequired = "input_required"
+	// outcomeWorking means that it ended while its task goes on.
+	outcomeWorking = "working"
 )
 
 // Journal keeps the latest calls that have ended. It is a routes.Observer and an upstream.Observer.
@@ -52,6 +59,9 @@ type callSummary struct {
 	Code    int           `json:"code,omitzero"`
 	Took    milliseconds  `json:"took_ms"`
 	Mocked  bool          `json:"mocked,omitzero"`
+	// Background means that this is the run of a task. Otherwise Task is one that the call started or asked about, if any.
+	Background bool   `json:"background,omitzero"`
+	Task       string `json:"task,omitzero"`
 }
 
 // entry is one call. It holds nothing of the request or the table, and does not change once it has ended.
@@ -71,6 +81,14 @@ type entry struct {
 
 func (e *entry) elapsed() milliseconds { return milliseconds(time.Since(e.Time)) }
 
+// bounds gives how many steps and exchanges are kept.
+func (e *entry) bounds() (steps, exchanges int) {
+	if e.Background {
+		return maxTaskSteps, maxTaskExchanges
+	}
+	return maxSteps, maxExchanges
+}
+
 type stepRun struct {
 	info     *engine.StepInfo
 	at, took time.Duration
@@ -81,7 +99,7 @@ type entryKey struct{}
 
 // Begin implements routes.Observer.
 func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	e := &entry{callSummary: callSummary{Time: time.Now(), Caller: req.Caller.Name(), Route: name}}
+	e := &entry{callSummary: callSummary{Time: time.Now(), Caller: req.Caller.Name(), Route: name, Task: req.Task, Background: req.Task != ""}}
 	e.steps, req.Watcher = e.firstStep[:0], e
 	if route != nil {
 		e.Kind, e.Mocked = route.Kind, route.Mocked
@@ -108,9 +126,17 @@ func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, r
 
 func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, problem *protocol.Error) {
 	e.Took, e.Code = e.elapsed(), engine.Code(*result, problem)
+	var status tasks.Status
+	if e.Background {
+		status = taskinfo.AfterRun(*result, problem)
+	} else {
+		e.Task = result.FollowedTask()
+	}
 	switch {
-	case result.Pending != nil:
+	case result.Pending != nil || status == tasks.InputRequired:
 		e.Outcome = outcomeInputRequired
+	case status == tasks.Working || e.Task != "" && taskinfo.StillRunning(*result):
+		e.Outcome, e.Code = outcomeWorking, 0
 	case problem != nil || result.Failure != nil || e.Kind == protocol.Tool && result.Fields.True("isError"):
 		e.Outcome = outcomeError
 	default:
@@ -128,16 +154,31 @@ func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, prob
 
 // Stepped implements engine.Watcher.
 func (e *entry) Stepped(info *engine.StepInfo, start time.Time, outcome engine.StepOutcome) {
-	took := time.Since(start)
+	at, took := start.Sub(e.Time), time.Since(start)
+	limit, _ := e.bounds()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.Background && info.Depth == 0 {
+		// A step that waited is timed from when the task woke, though it began when the one before it ended.
+		at, took = e.lastTopLevelEnd(), at+took-e.lastTopLevelEnd()
+	}
 	switch {
 	case e.ended:
-	case len(e.steps) >= maxSteps && info.Depth > 0:
+	case len(e.steps) >= limit && info.Depth > 0:
 		e.omitted++
 	default:
-		e.steps = append(e.steps, stepRun{info, start.Sub(e.Time), took, outcome})
+		e.steps = append(e.steps, stepRun{info, at, took, outcome})
 	}
+}
+
+// lastTopLevelEnd gives when the latest top-level step ended, or zero. It needs the lock.
+func (e *entry) lastTopLevelEnd() time.Duration {
+	for _, s := range slices.Backward(e.steps) {
+		if s.info.Depth == 0 {
+			return s.at + s.took
+		}
+	}
+	return 0
 }
 
 // clear forgets the calls that have ended.

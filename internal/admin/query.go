@@ -13,7 +13,9 @@ import (
 
 // query picks entries from the journal. Its zero fields pick all.
 type query struct {
-	route, caller, outcome string
+	route, caller, outcome, task string
+	// background, unless nil, picks either the runs of tasks or all else.
+	background *bool
 	// params is a JSON object that must be part of a call's params.
 	params map[string]any
 	after  uint64
@@ -37,9 +39,14 @@ func parseQuery(raw string) (query, error) {
 			q.caller = value
 		case "outcome":
 			q.outcome = value
-			if !slices.Contains([]string{outcomeOK, outcomeError, outcomeInputRequired}, value) {
-				err = errors.New("expected ok, error or input_required")
+			if !slices.Contains([]string{outcomeOK, outcomeError, outcomeInputRequired, outcomeWorking}, value) {
+				err = errors.New("expected ok, error, input_required or working")
 			}
+		case "task":
+			q.task = value
+		case "background":
+			q.background = new(bool)
+			*q.background, err = trueOrFalse(value)
 		case "params":
 			v, _ := protocol.Decode([]byte(value))
 			if q.params, _ = v.(map[string]any); q.params == nil {
@@ -50,11 +57,9 @@ func parseQuery(raw string) (query, error) {
 		case "limit":
 			q.limit, err = wholeNumber(value)
 		case "brief":
-			if q.brief, err = strconv.ParseBool(value); err != nil {
-				err = errors.New("expected true or false")
-			}
+			q.brief, err = trueOrFalse(value)
 		default:
-			err = errors.New("no such filter; there are route, caller, outcome, params, after, limit and brief")
+			err = errors.New("no such filter; there are route, caller, outcome, task, background, params, after, limit and brief")
 		}
 		if err == nil && (len(given) > 1 || value == "") {
 			err = errors.New("expected one value")
@@ -64,6 +69,21 @@ func parseQuery(raw string) (query, error) {
 		}
 	}
 	return q, nil
+}
+
+// picks applies the filters that need no params.
+func (q *query) picks(call *callSummary) bool {
+	fits := func(want, got string) bool { return want == "" || want == got }
+	return (q.route == "" || protocol.Match(q.route, call.Route)) && fits(q.caller, call.Caller) && fits(q.outcome, call.Outcome) &&
+		fits(q.task, call.Task) && (q.background == nil || *q.background == call.Background)
+}
+
+func trueOrFalse(text string) (bool, error) {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, errors.New("expected true or false")
+	}
+	return value, nil
 }
 
 func wholeNumber(text string) (uint64, error) {
@@ -121,7 +141,7 @@ func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 			continue
 		}
 		view := e.summary(h.Masker)
-		if q.route != "" && !protocol.Match(q.route, view.Route) || q.caller != "" && q.caller != view.Caller || q.outcome != "" && q.outcome != view.Outcome {
+		if !q.picks(&view.callSummary) {
 			continue
 		}
 		if q.params != nil {

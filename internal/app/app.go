@@ -229,6 +229,9 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	if a.recorder != nil {
 		a.recorder.SetTable(table)
 	}
+	if a.tracer != nil {
+		a.tracer.SetTable(table)
+	}
 	old := cmp.Or(a.tables.Peek(), table)
 	a.live = g
 	g.tables.Add(1)

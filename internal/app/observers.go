@@ -3,6 +3,7 @@ package app
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -27,6 +28,9 @@ func (a *App) startObservers() {
 	}
 }
 
+// LogOnlyErrors leaves out warnings from now on, until a reload.
+func (a *App) LogOnlyErrors() { a.logs.setLevel("error") }
+
 // Record starts a recording. It must come before serving, and the function that it gives after.
 func (a *App) Record(path string, force bool) (finish func() error, err error) {
 	if target, err := os.Stat(path); err == nil && a.started.Sources.Holds(target) {
@@ -36,8 +40,12 @@ func (a *App) Record(path string, force bool) (finish func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	a.observers = append(a.observers, a.recorder)
+	a.observers, a.upstreamObservers = append(a.observers, a.recorder), append(a.upstreamObservers, a.recorder)
 	a.rebuild(a.live)
 	a.logs.Info("recording", zap.String("file", path))
-	return a.recorder.Close, nil
+	return func() error {
+		// A task is recorded just after its client can have the result, and may end during the shutdown.
+		a.tasks.Close(time.Duration(a.grace.Load()))
+		return a.recorder.Close()
+	}, nil
 }

@@ -177,10 +177,10 @@ func (a *App) serveAdmin(identify identifyFunc) (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --admin or admin.listen", err)
 	}
-	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask})
+	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask, RunningTasks: a.tasks.Running})
 	httpServer := a.newHTTPServer(admin.New(admin.Options{
 		Listen: address, Version: a.opts.Version, Metrics: metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
-		Identify: identify, Reload: a.Reload, ReloadStatus: a.ReloadStatus,
+		Tasks: a.tasks, Identify: identify, Reload: a.Reload, ReloadStatus: a.ReloadStatus,
 	}))
 	var serving sync.WaitGroup
 	serving.Go(func() {

@@ -40,7 +40,7 @@ func (r *Recorder) snapshot() *document {
 		}
 		d.routes = append(d.routes, route)
 	}
-	for _, l := range r.table.Listings() {
+	for _, l := range r.listings {
 		add(routeKey{l.Kind, l.Name}, l.Entry)
 	}
 	for _, route := range r.called {

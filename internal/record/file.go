@@ -28,7 +28,7 @@ func Open(opts Options, table *routes.Table) (*Recorder, error) {
 		return nil, err
 	}
 	r := &Recorder{
-		opts: opts, routes: map[routeKey]*recordedRoute{}, suspended: map[string]*notificationLog{},
+		opts: opts, routes: map[routeKey]*recordedRoute{}, suspended: map[suspensionKey]*notificationLog{},
 		changed: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	r.SetTable(table)

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 )
 
@@ -14,6 +15,8 @@ const maxSuspended, maxNotificationBytes = 64, 4 << 20
 type notificationLog struct {
 	// peer is nil if the client can't receive them.
 	peer routes.Peer
+	// credentials is nil unless the call is a task's run.
+	credentials *taskinfo.Credentials
 
 	mu            sync.Mutex // guards all below while the call runs, and keeps the order recorded the order sent
 	notifications []protocol.Raw
@@ -42,9 +45,12 @@ func withMeta(fields, meta protocol.Object) protocol.Object {
 	return protocol.JoinMeta(fields, protocol.EndToEnd(meta))
 }
 
+// suspensionKey has a call's requestState, or else a task's id. The zero value stands for a call that has not asked.
+type suspensionKey struct{ state, task string }
+
 // suspend keeps what a call has sent so far for the retry that brings the answers to its questions.
-func (r *Recorder) suspend(state string, w *notificationLog) {
-	if state == "" || len(w.notifications) == 0 {
+func (r *Recorder) suspend(key suspensionKey, w *notificationLog) {
+	if key == (suspensionKey{}) || len(w.notifications) == 0 && w.credentials == nil {
 		return
 	}
 	r.mu.Lock()
@@ -55,15 +61,15 @@ func (r *Recorder) suspend(state string, w *notificationLog) {
 		}
 		delete(r.suspended, other)
 	}
-	w.peer, r.suspended[state] = nil, w
+	w.peer, r.suspended[key] = nil, w
 }
 
-func (r *Recorder) resume(state string) *notificationLog {
-	if state != "" {
+func (r *Recorder) resume(key suspensionKey) *notificationLog {
+	if key != (suspensionKey{}) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if w := r.suspended[state]; w != nil {
-			delete(r.suspended, state)
+		if w := r.suspended[key]; w != nil {
+			delete(r.suspended, key)
 			return w
 		}
 	}

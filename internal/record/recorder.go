@@ -31,7 +31,7 @@ type Options struct {
 	Logger   *zap.Logger
 }
 
-// Recorder is a routes.Observer that keeps a file up to date.
+// Recorder is a routes.Observer and an upstream.Observer that keeps a file up to date.
 type Recorder struct {
 	opts Options
 	// changed wakes the writer, and stop ends it.
@@ -40,13 +40,15 @@ type Recorder struct {
 
 	mu    sync.Mutex // guards all below
 	table *routes.Table
-	// listed has the entries of the present table.
-	listed map[routeKey]protocol.Raw
-	routes map[routeKey]*recordedRoute
+	// listings are those of the present table, less its helpers, and listed has their entries.
+	listings []routes.Listing
+	helpers  map[routeKey]bool
+	listed   map[routeKey]protocol.Raw
+	routes   map[routeKey]*recordedRoute
 	// called has the values of routes, in the order of their first calls.
 	called []*recordedRoute
-	// suspended has the notifications so far of calls that wait for a client's answers, by their requestState.
-	suspended map[string]*notificationLog
+	// suspended has the notifications so far of calls and tasks that wait for a client's answers.
+	suspended map[suspensionKey]*notificationLog
 	size      int
 	// omitted has the reasons for which calls were left out.
 	omitted []string
@@ -79,32 +81,43 @@ type recordedReply struct {
 // SetTable sets the table whose identity and lists are recorded.
 func (r *Recorder) SetTable(table *routes.Table) {
 	listed := map[routeKey]protocol.Raw{}
-	for _, l := range table.Listings() {
+	listings, helpers := withoutTasks(table)
+	for _, l := range listings {
 		listed[routeKey{l.Kind, l.Name}] = l.Entry
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.table, r.listed = table, listed
+	r.table, r.listings, r.helpers, r.listed = table, listings, helpers, listed
 	r.markChanged()
 }
 
 // Begin implements routes.Observer.
 func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	if route == nil || route.Kind == protocol.Notification || route.Kind == protocol.Trigger {
+	if route == nil || route.Kind == protocol.Notification || route.Kind == protocol.Trigger || r.isHelper(route) {
 		return ctx, func(routes.Result, *protocol.Error) {}
 	}
-	w := r.resume(req.Params.Text("requestState"))
+	if req.Task != "" {
+		return r.beginRun(ctx, route, name, req)
+	}
+	w := r.resume(suspensionKey{state: req.Params.Text("requestState")})
 	w.peer, req.Peer, req.Kept = req.Peer, w, true
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		req.Peer = w.peer
 		switch code := engine.Code(result, problem); {
+		case result.FollowedTask() != "": // the task's own run is recorded
 		case result.Pending != nil:
-			r.suspend(result.Pending.State, w)
+			r.suspend(suspensionKey{state: result.Pending.State}, w)
 		case result.Refused() || code == protocol.CodeMissingCapability: // another caller would get past it
 		case !result.Dropped && ctx.Err() == nil && code != protocol.CodeCancelled:
 			r.record(route, name, req, w, result, problem)
 		}
 	}
+}
+
+func (r *Recorder) isHelper(route *routes.Route) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.helpers[routeKey{route.Kind, route.Name}]
 }
 
 func (r *Recorder) record(route *routes.Route, name string, req *routes.Request, w *notificationLog, result routes.Result, problem *protocol.Error) {
@@ -126,7 +139,7 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 			return // the engine refuses that by itself
 		}
 	}
-	masker, _ := result.Masker(req, r.opts.Masker) // no exchange is recorded
+	masker, _ := w.credentials.Masker(result, req, r.opts.Masker) // no exchange is recorded
 	redact := &redactor{masker: masker}
 	match, text, err := redact.encodeCall(params, w.notifications, result, problem)
 	key.name = redact.maskText(key.name)

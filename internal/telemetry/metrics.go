@@ -22,10 +22,10 @@ import (
 type Metrics struct {
 	// started is what times are measured from, so that a call reads only the monotonic clock.
 	started time.Time
-	// routes maps a routeLabel, and upstreams a name, to its *series.
-	routes, upstreams sync.Map
-	services          atomic.Pointer[upstream.Set]
-	invalid           atomic.Int64
+	// routes and tasks map a routeLabel, and upstreams a name, to its *series.
+	routes, tasks, upstreams sync.Map
+	services                 atomic.Pointer[upstream.Set]
+	invalid                  atomic.Int64
 }
 
 // NewMetrics makes counters that are all zero.
@@ -47,9 +47,11 @@ func (m *Metrics) Keep(table *routes.Table, services *upstream.Set) {
 			served[routeLabel{kind, passthroughName(name)}] = true
 		}
 	}
-	for label := range m.routes.Range {
-		if !served[label.(routeLabel)] {
-			m.routes.Delete(label)
+	for _, byRoute := range []*sync.Map{&m.routes, &m.tasks} {
+		for label := range byRoute.Range {
+			if !served[label.(routeLabel)] {
+				byRoute.Delete(label)
+			}
 		}
 	}
 	for key := range m.upstreams.Range {
@@ -60,12 +62,15 @@ func (m *Metrics) Keep(table *routes.Table, services *upstream.Set) {
 }
 
 // Begin implements routes.Observer.
-func (m *Metrics) Begin(ctx context.Context, route *routes.Route, _ string, _ *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
+func (m *Metrics) Begin(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
+	if req.Task != "" {
+		return ctx, m.beginRun(name)
+	}
 	s, start := loadOrCreate[series](&m.routes, labelOf(route)), time.Since(m.started)
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		// A call that is handed to another replica is counted there.
 		if result.Elsewhere == "" {
-			s.observe(time.Since(m.started)-start, codeLabel(engine.Code(result, problem)))
+			s.observe(&callBounds, time.Since(m.started)-start, codeLabel(engine.Code(result, problem)))
 		}
 	}
 }
@@ -74,21 +79,25 @@ func (m *Metrics) Begin(ctx context.Context, route *routes.Route, _ string, _ *r
 func (m *Metrics) BeginHTTP(_ context.Context, name string, _ *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
 	s, start := loadOrCreate[series](&m.upstreams, name), time.Since(m.started)
 	return func(resp *upstream.HTTPResponse, err error) {
-		s.observe(time.Since(m.started)-start, failureLabel(resp, err))
+		s.observe(&callBounds, time.Since(m.started)-start, failureLabel(resp, err))
 	}
 }
 
 // BeginMCP implements upstream.Observer.
 func (m *Metrics) BeginMCP(_ context.Context, name string, _ *upstream.Call) func(*upstream.Result, error) {
 	s, start := loadOrCreate[series](&m.upstreams, name), time.Since(m.started)
-	return func(_ *upstream.Result, err error) { s.observe(time.Since(m.started)-start, failureLabel(nil, err)) }
+	return func(_ *upstream.Result, err error) {
+		s.observe(&callBounds, time.Since(m.started)-start, failureLabel(nil, err))
+	}
 }
 
 // CountInvalid counts an upstream's notification that was dropped for breaking its schema.
 func (m *Metrics) CountInvalid() { m.invalid.Add(1) }
 
 // bounds are the upper ends of the latency buckets.
-var bounds = [...]time.Duration{
+type bounds [14]time.Duration
+
+var callBounds = bounds{
 	250 * time.Microsecond, time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond,
 	50 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
 	time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second, 30 * time.Second,
@@ -97,11 +106,11 @@ var bounds = [...]time.Duration{
 // series counts the calls of one route or upstream. A success costs two atomic additions.
 type series struct {
 	// buckets are not cumulative. The last has what is beyond every bound.
-	buckets [len(bounds) + 1]atomic.Uint64
+	buckets [len(bounds{}) + 1]atomic.Uint64
 	// totalMicros is the time that the calls took. It is in microseconds, since thousands of long calls at once would overflow nanoseconds within weeks.
 	totalMicros atomic.Uint64
-	// failures maps a label to its *atomic.Uint64.
-	failures sync.Map
+	// outcomes maps a label, which says how a call failed or a task ended, to its *atomic.Uint64.
+	outcomes sync.Map
 }
 
 // loadOrCreate gives the value of a key in a map that only ever gets zero values. It takes no lock once the key is there.
@@ -113,13 +122,13 @@ func loadOrCreate[V any, K comparable](m *sync.Map, key K) *V {
 	return value.(*V)
 }
 
-// observe counts a call. Failure is empty for a success.
-func (s *series) observe(took time.Duration, failure string) {
-	bucket, _ := slices.BinarySearch(bounds[:], took)
+// observe counts a call. Outcome is empty if it is not to be counted under one.
+func (s *series) observe(limits *bounds, took time.Duration, outcome string) {
+	bucket, _ := slices.BinarySearch(limits[:], took)
 	s.buckets[bucket].Add(1)
 	s.totalMicros.Add(uint64(took.Round(time.Microsecond) / time.Microsecond))
-	if failure != "" {
-		loadOrCreate[atomic.Uint64](&s.failures, failure).Add(1)
+	if outcome != "" {
+		loadOrCreate[atomic.Uint64](&s.outcomes, outcome).Add(1)
 	}
 }
 

@@ -26,6 +26,8 @@ type Sources struct {
 	Server  *server.Server
 	Reload  func() admin.ReloadStatus
 	Version string
+	// RunningTasks counts those of this process.
+	RunningTasks func() int
 	// Mask takes secrets out of a label.
 	Mask func(string) string
 }
@@ -49,6 +51,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.collectRoutes(out)
+	c.collectTasks(out)
 	c.collectUpstreams(out)
 	c.collectServer(out)
 }
@@ -78,19 +81,38 @@ func oneIf(on bool) int {
 
 func (c collector) collectRoutes(out chan<- prometheus.Metric) {
 	calls := family{
+		&callBounds,
 		describe("calls_total", "Calls that have ended.", "kind", "route"),
 		describe("call_errors_total", "Calls that failed, by error code.", "kind", "route", "code"),
 		describe("call_duration_seconds", "How long calls took.", "kind", "route"),
 	}
 	for key, s := range c.routes.Range {
 		label := key.(routeLabel)
-		calls.collect(out, s.(*series), string(label.kind), strings.ToValidUTF8(c.Mask(label.name), "?"))
+		calls.collect(out, s.(*series), string(label.kind), c.routeName(label))
 	}
 	out <- sample("invalid_notifications_total", "Upstream notifications dropped for breaking their schema.", c.invalid.Load())
 }
 
+func (c collector) routeName(label routeLabel) string {
+	return strings.ToValidUTF8(c.Mask(label.name), "?")
+}
+
+func (c collector) collectTasks(out chan<- prometheus.Metric) {
+	runs := family{
+		&taskBounds,
+		describe("task_runs_total", "Background runs that have ended: with their task, at a question, or at a shutdown.", "route"),
+		describe("tasks_ended_total", "Tasks that have ended, by outcome.", "route", "outcome"),
+		describe("task_run_duration_seconds", "How long background runs took.", "route"),
+	}
+	for key, s := range c.tasks.Range {
+		runs.collect(out, s.(*series), c.routeName(key.(routeLabel)))
+	}
+	out <- sample("tasks_running", "Tasks of this process that have not ended.", c.RunningTasks())
+}
+
 func (c collector) collectUpstreams(out chan<- prometheus.Metric) {
 	requests := family{
+		&callBounds,
 		describe("upstream_requests_total", "Requests that routes made, each with its retries.", "upstream"),
 		describe("upstream_errors_total", "Requests that failed, by reason.", "upstream", "reason"),
 		describe("upstream_duration_seconds", "How long requests took.", "upstream"),
@@ -137,20 +159,23 @@ func (c collector) collectServer(out chan<- prometheus.Metric) {
 }
 
 // family describes the three metrics that a series gives.
-type family struct{ total, failures, latency *prometheus.Desc }
+type family struct {
+	bounds                   *bounds
+	total, outcomes, latency *prometheus.Desc
+}
 
 func (f family) collect(out chan<- prometheus.Metric, s *series, labels ...string) {
 	var count uint64
-	buckets := make(map[float64]uint64, len(bounds))
+	buckets := make(map[float64]uint64, len(f.bounds))
 	for i := range s.buckets {
 		count += s.buckets[i].Load()
-		if i < len(bounds) {
-			buckets[bounds[i].Seconds()] = count
+		if i < len(f.bounds) {
+			buckets[f.bounds[i].Seconds()] = count
 		}
 	}
 	out <- prometheus.MustNewConstMetric(f.total, prometheus.CounterValue, float64(count), labels...)
 	out <- prometheus.MustNewConstHistogram(f.latency, count, float64(s.totalMicros.Load())/1e6, buckets, labels...)
-	for failure, n := range s.failures.Range {
-		out <- prometheus.MustNewConstMetric(f.failures, prometheus.CounterValue, float64(n.(*atomic.Uint64).Load()), append(labels, failure.(string))...)
+	for outcome, n := range s.outcomes.Range {
+		out <- prometheus.MustNewConstMetric(f.outcomes, prometheus.CounterValue, float64(n.(*atomic.Uint64).Load()), append(labels, outcome.(string))...)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -49,6 +50,8 @@ type Tracer struct {
 	provider *sdk.TracerProvider
 	spans    trace.Tracer
 	w3c      propagation.TraceContext
+	// taskTools has the tools of the present table that run as tasks.
+	taskTools atomic.Pointer[map[routeLabel]bool]
 }
 
 // NewTracer contacts nothing until there are spans to send.
@@ -78,11 +81,14 @@ func (t *Tracer) spanText(name string) string {
 }
 
 // Begin implements routes.Observer.
-func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
+func (t *Tracer) Begin(ctx context.Context, route *routes.Route, asked string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
 	// A valid _meta wins: it is about this message, where a header may be about the connection.
 	ctx = t.w3c.Extract(ctx, propagation.HeaderCarrier(req.Header))
 	if parent := req.Meta.Text(traceparent); parent != "" {
 		ctx = t.w3c.Extract(ctx, propagation.MapCarrier{traceparent: parent, tracestate: req.Meta.Text(tracestate)})
+	}
+	if req.Task != "" {
+		return t.beginRun(ctx, asked, req)
 	}
 	label := labelOf(route)
 	name := label.name
@@ -98,13 +104,23 @@ func (t *Tracer) Begin(ctx context.Context, route *routes.Route, _ string, req *
 		span.SetAttributes(attribute.String("mcp.method.name", t.spanText(req.Method)), attribute.String("mcp.protocol.version", t.spanText(req.Version)),
 			attribute.String("mcpproxy.route", t.spanText(label.name)), attribute.String("enduser.id", t.spanText(req.Caller.Name())))
 	}
-	return ctx, func(result routes.Result, problem *protocol.Error) {
-		var failure string
-		if code := engine.Code(result, problem); code != 0 {
-			failure = strconv.Itoa(code)
-		}
-		endSpan(span, failure)
+	if (*t.taskTools.Load())[label] {
+		t.passToTask(ctx, req)
 	}
+	return ctx, func(result routes.Result, problem *protocol.Error) {
+		if id := result.FollowedTask(); id != "" {
+			span.SetAttributes(attribute.String(taskIDKey, id))
+		}
+		endSpan(span, errorType(engine.Code(result, problem)))
+	}
+}
+
+// errorType gives "" for the code of a success.
+func errorType(code int) string {
+	if code == 0 {
+		return ""
+	}
+	return strconv.Itoa(code)
 }
 
 // BeginHTTP implements upstream.Observer. The span has no path, since params are part of it.
@@ -123,7 +139,7 @@ func (t *Tracer) BeginHTTP(ctx context.Context, name string, req *upstream.HTTPR
 func (t *Tracer) BeginMCP(ctx context.Context, name string, call *upstream.Call) func(*upstream.Result, error) {
 	span, carrier := t.startUpstreamSpan(ctx, name, "mcp.method.name", call.Method)
 	call.Header = withTrace(call.Header, carrier)
-	call.Meta = call.Meta.Without(tracestate).WithText(traceparent, carrier[traceparent]).WithText(tracestate, carrier[tracestate])
+	call.Meta = metaWithTrace(call.Meta, carrier)
 	return func(_ *upstream.Result, err error) { endSpan(span, failureLabel(nil, err)) }
 }
 
@@ -147,6 +163,11 @@ func withTrace(header http.Header, carrier propagation.MapCarrier) http.Header {
 		header.Set(name, value)
 	}
 	return header
+}
+
+// metaWithTrace is withTrace for _meta.
+func metaWithTrace(meta protocol.Object, carrier propagation.MapCarrier) protocol.Object {
+	return meta.Without(tracestate).WithText(traceparent, carrier[traceparent]).WithText(tracestate, carrier[tracestate])
 }
 
 func endSpan(span trace.Span, failure string) {

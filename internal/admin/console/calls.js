@@ -1,14 +1,14 @@
 import {api} from './api.js';
 import {badge, button, card, choice, duration, empty, facts, fill, h, json, painter, place, when} from './dom.js';
 
-const outcomes = {ok: 'ok', error: 'error', input_required: 'asked'};
+const outcomes = {ok: 'ok', error: 'error', input_required: 'asked', working: 'still running'};
 const failed = exchange => exchange.error || exchange.status >= 400;
 const body = value => value !== undefined && (typeof value === 'string' ? h('pre', value) : json(value));
 
 const item = (call, current) => h('a.item', {href: `#calls/${call.id}`, ariaCurrent: current ? 'true' : null},
   h('.row', h(`i.dot.${call.outcome}`, {title: outcomes[call.outcome]}), h('span.mono.grow.clip', call.route),
-    call.code && badge(call.code, 'error'), h('span.muted.small', duration(call.took_ms))),
-  h('span.muted.small.clip.under', `${when(call.time)} · ${call.caller}`));
+    call.background && badge('task run', 'accent'), call.code && badge(call.code, 'error'), h('span.muted.small', duration(call.took_ms))),
+  h('span.muted.small.clip.under', `${when(call.time)} · ${call.caller}${call.task ? ` · task ${call.task.slice(0, 6)}` : ''}`));
 
 function timeline(call) {
   const steps = call.steps ?? [];
@@ -19,6 +19,7 @@ function timeline(call) {
     ...(call.exchanges ?? []).map(exchange => ({...exchange, tone: failed(exchange) ? 'error' : 'wire', depth: (around(exchange)?.depth ?? 0) + 1,
       label: `→ ${exchange.upstream}`, note: `${exchange.method} ${exchange.status ?? ''}`})),
   ].sort((a, b) => a.at_ms - b.at_ms);
+  if (!spans.length && call.task) return h('p.muted', call.background ? 'No step ended in this run.' : 'The steps are in the task\'s own run, which appears when it ends.');
   if (!spans.length) return h('p.muted', 'No step ran: the call was refused, or its answer was a constant or in the cache.');
   const share = ms => `${100 * ms / (call.took_ms || 1)}%`;
   return h('div', {id: 'timeline'}, spans.map(span => {
@@ -44,11 +45,12 @@ function exchangeCard(exchange) {
 
 function callDetail(call) {
   return [
-    h('.row', h('h1', call.route), badge(outcomes[call.outcome], call.outcome), call.mocked && badge('mocked', 'warning')),
-    facts({Call: `#${call.id}`, Kind: call.kind, Caller: call.caller, Started: when(call.time), Took: duration(call.took_ms), Code: call.code && String(call.code)}),
+    h('.row', h('h1', call.route), badge(outcomes[call.outcome], call.outcome), call.background && badge('task run', 'accent'), call.mocked && badge('mocked', 'warning')),
+    facts({Call: `#${call.id}`, Kind: call.kind, Task: call.task && h('code', call.task), Caller: call.caller, Started: when(call.time), Took: duration(call.took_ms), Code: call.code && String(call.code)}),
     card('Timeline', null, timeline(call)),
     call.captured
-      ? h('.columns', card('Params', null, body(call.params)), card(call.error ? 'Error' : 'Result', null, body(call.error ?? call.result)))
+      ? h('.columns', card('Params', null, body(call.params)), card(call.error ? 'Error' : 'Result', null,
+        body(call.error ?? call.result) || call.task && h('p.muted', 'It is kept with the task\'s run.')))
       : h('p.muted', 'Params and bodies are kept only under --mock or admin.capture.'),
     call.exchanges?.map(exchangeCard),
   ];

@@ -2,13 +2,14 @@ import {api, token, Refused} from './api.js';
 import {badge, fill, h} from './dom.js';
 import {routesView} from './routes.js';
 import {callsView} from './calls.js';
+import {tasksView} from './tasks.js';
 import {configView, upstreamsView} from './health.js';
 
 const pollEvery = 1500;
 const byId = id => document.getElementById(id);
 
 // A view has a node, and an update that takes the server's state and what the address names inside the view.
-const views = {routes: routesView(), calls: callsView(refresh), upstreams: upstreamsView(), config: configView(refresh)};
+const views = {routes: routesView(), calls: callsView(refresh), tasks: tasksView(refresh), upstreams: upstreamsView(), config: configView(refresh)};
 
 let latest = 0;
 let timer;

@@ -10,11 +10,13 @@ const kinds = ['method', 'tool', 'prompt', 'resource', 'notification', 'trigger'
 const key = route => `${route.kind}/${encodeURIComponent(route.name)}`;
 
 const item = (route, current) => h('a.item', {href: `#routes/${key(route)}`, ariaCurrent: current ? 'true' : null},
-  h('.row', h('span.mono.grow.clip', route.name), badge(route.kind, route.kind)),
+  h('.row', h('span.mono.grow.clip', route.name), route.task && badge('task', 'working'), badge(route.kind, route.kind)),
   h('span.muted.small.clip', route.description ?? route.title));
 
 // The protocol gives methods and notifications no way to ask, so they are refused where the others would ask.
 const confirmBadge = route => badge(['method', 'notification'].includes(route.kind) ? `needs confirmation, which a ${route.kind} can't ask for` : 'asks to confirm', 'warning');
+
+const taskSettings = ({required, ttl, poll, wait}) => [required && 'required', `ttl ${ttl}`, `poll ${poll}`, wait && `wait ${wait}`].filter(Boolean).join(', ');
 
 const schemaCard = (title, schema) => schema && card(title, null, outline(schema), h('details', h('summary', 'JSON Schema'), json(schema)));
 
@@ -33,11 +35,12 @@ export function routesView() {
     if (!route) return empty('No route is selected', 'Pick one from the list.');
     panel = tryPanel(route, status);
     return [
-      h('.row', h('h1', route.name), badge(route.kind, route.kind), route.mocked && badge('mocked', 'warning'), route.confirm && confirmBadge(route)),
+      h('.row', h('h1', route.name), badge(route.kind, route.kind), route.task && badge('task', 'working'), route.helper && badge('built in'),
+        route.mocked && badge('mocked', 'warning'), route.confirm && confirmBadge(route)),
       (route.description ?? route.title) && h('p.prose.muted', {id: 'description'}, route.description ?? route.title),
       facts({
         Upstreams: route.upstreams?.join(', '), Allow: route.allow && h('code', route.allow),
-        Rules: route.rules?.map(place).join(', '), 'Declared at': place(route.source),
+        Task: route.task && taskSettings(route.task), Rules: route.rules?.map(place).join(', '), 'Declared at': place(route.source),
       }),
       h('.columns',
         h('.stack', schemaCard('Params', route.params) ?? card('Params', null, h('p.muted', 'It has no schema.')), schemaCard('Result', route.result)),

@@ -108,7 +108,8 @@ export function tryPanel(route, status) {
     isResource ? h('label.field', h('b.mono', 'uri'), uri) : [inputs.node, raw],
     status.auth && h('label.field', h('span.muted.small', 'Call with this credential'), credential),
     h('details', h('summary', 'Headers'), headers),
-    h('.row', run, cancel, !route.mocked && h('span.muted.small', 'This is a real call.')));
+    h('.row', run, cancel, !route.mocked && h('span.muted.small', 'This is a real call.')),
+    route.task && h('p.muted.small', 'The task is followed to its end. Picking another route or closing the page cancels it.'));
   return {
     nodes: [card('Try it', !isResource && inputs.count > 0 && toggle, body), output],
     stop: () => cancel.onclick?.(),
