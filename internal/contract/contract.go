@@ -19,7 +19,7 @@ type Contract struct {
 	Name, Version, Instructions string
 	// Extensions has the settings of each.
 	Extensions protocol.Object
-	// Routes has the declared notifications too, and leaves out what exists only as a mock.
+	// Routes has the declared notifications and the helper tools too, and leaves out what exists only as a mock.
 	Routes    []*routes.RouteInfo
 	Exposures []Exposure
 
@@ -61,7 +61,7 @@ func Of(plan *routes.Plan) *Contract {
 	for _, compiled := range plan.Routes {
 		route := compiled.Info()
 		if route.Live && c.find(route.Kind, route.Name) == nil {
-			c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
+			c.add(route)
 		}
 	}
 	for _, e := range plan.Config.Upstreams {
@@ -69,7 +69,12 @@ func Of(plan *routes.Plan) *Contract {
 			c.expose(e.Key, e.Value.Expose)
 		}
 	}
+	c.addHelpers(plan)
 	return c
+}
+
+func (c *Contract) add(route *routes.RouteInfo) {
+	c.Routes, c.index[key{route.Kind, route.Name}] = append(c.Routes, route), route
 }
 
 func (c *Contract) expose(upstream string, decl *config.Expose) {
@@ -126,6 +131,9 @@ func withListed(route *routes.RouteInfo) *routes.RouteInfo {
 		copied.Params, _ = schema.CompileForeign(input)
 	}
 	if output := entry.Get("outputSchema"); route.Result == nil && output != nil {
+		if own := decl.Listed.Get("outputSchema"); own != nil && mayOutlastCall(route) {
+			output = own.JSON() // as for a declared result, without "still running"
+		}
 		copied.Result, _ = schema.CompileForeign(output)
 	}
 	return &copied

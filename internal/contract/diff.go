@@ -20,7 +20,7 @@ func Diff(before, after *Contract) Changes {
 	for _, old := range before.Routes {
 		if now := after.find(old.Kind, old.Name); now == nil {
 			d.setSubject(old.Kind, old.Name).addIf(true, effectOfLosing(old), "removed")
-		} else if old.Version != now.Version {
+		} else if old.Version != now.Version || !protocol.Equal(taskSettings(old), taskSettings(now)) {
 			d.setSubject(old.Kind, old.Name).route(withListed(old), withListed(now))
 		}
 	}
@@ -81,6 +81,7 @@ func (d *differ) route(old, now *routes.RouteInfo) {
 		d.result(old.Result, now.Result)
 	}
 	d.forwarding(old, now)
+	d.task(old, now)
 	d.addIf(startedBy(old) != startedBy(now), effectOfLosing(old), "ran %s, and now runs %s", startedBy(old), startedBy(now))
 	d.addIf(old.Listed && !now.Listed, Breaking, "is no longer listed")
 	d.addIf(!old.Listed && now.Listed, Added, "is now listed")

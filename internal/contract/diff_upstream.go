@@ -26,6 +26,9 @@ func (d *differ) sameUpstream(before, after string) bool {
 // added also reports a new route that asks more of clients for a name which was passed through to an upstream.
 func (d *differ) added(route *routes.RouteInfo) {
 	d.addIf(true, Added, "")
+	if route.Helper {
+		return // it gives way to an exposed name
+	}
 	for _, e := range d.before.Exposures {
 		if e.Kind != route.Kind || !protocol.Match(e.Pattern, route.Name) || protocol.MatchAny(e.Except, route.Name) {
 			continue

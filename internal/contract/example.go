@@ -25,6 +25,11 @@ func wraps(route *routes.RouteInfo) bool {
 
 // resultSchema gives the schema of the route's value as clients get it. The route must have one.
 func resultSchema(route *routes.RouteInfo) protocol.Object {
+	if mayOutlastCall(route) {
+		if published, err := schema.CompileForeign(route.Entry.Get("outputSchema")); err == nil {
+			return published.Bundled()
+		}
+	}
 	bundled := route.Result.Bundled()
 	if !wraps(route) {
 		return bundled

@@ -104,6 +104,10 @@ func facts(route *routes.RouteInfo) (items []string) {
 	add(len(variables) > 0 && route.Params == nil, "Its variables are "+codeList(variables))
 	add(decl.MimeType != "", "Its media type is "+code(decl.MimeType))
 	add(len(requires) > 0, "The client must declare "+codeList(requires))
+	for _, fact := range taskFacts(route) {
+		add(true, fact)
+	}
+	add(route.Helper, "It is built in, for clients that lack the tasks extension")
 	add(!route.Listed, "It is left off its list")
 	add(route.Allow != "", "Only some callers may use it")
 	add(route.Confirms && route.Kind.CanAsk(), "The user is asked to confirm a call")

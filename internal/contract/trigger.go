@@ -29,9 +29,10 @@ func startedBy(route *routes.RouteInfo) string {
 	return request + ", from anyone"
 }
 
-// effectOfLosing says what it means that a route can't be reached as before. Nobody outside depends on a timer.
+// effectOfLosing says what it means that a route can't be reached as before. Nobody outside depends on a timer,
+// or on a helper tool once no task is left.
 func effectOfLosing(route *routes.RouteInfo) Effect {
-	if trigger := route.Decl.Trigger; trigger != nil && trigger.Webhook == nil {
+	if trigger := route.Decl.Trigger; route.Helper || trigger != nil && trigger.Webhook == nil {
 		return Harmless
 	}
 	return Breaking
