@@ -29,7 +29,8 @@ func callCommand() *cobra.Command {
 		Use:   "call NAME [JSON]",
 		Short: "Make one call, to a config or to any MCP server",
 		Long: "Calls the method, tool, prompt or resource URI of that NAME. JSON is its params; - reads them from standard input.\n" +
-			"The result goes to standard output, and notifications and questions to standard error. An error exits with 1.",
+			"The result goes to standard output, and notifications and questions to standard error. An error exits with 1.\n" +
+			"A task is followed to its end, and Ctrl-C cancels it.",
 		Example: `  mcpproxy call acme/search '{"query": "mcp"}'` + "\n  mcpproxy call --url http://127.0.0.1:8080/mcp tools/list",
 		Args:    cobra.RangeArgs(1, 2),
 	}
@@ -68,6 +69,10 @@ func callCommand() *cobra.Command {
 			return err
 		}
 		defer proxy.Close()
+		preview.stop = func() {
+			proxy.LogOnlyErrors() // a task, and on_cancel, still see their requests fail
+			stop()
+		}
 		table := proxy.Table()
 		defer table.Release()
 
@@ -103,7 +108,8 @@ func callCommand() *cobra.Command {
 		case protocol.Trigger:
 			result, problem = table.RunTrigger(ctx, args[0], req)
 		default:
-			result, problem = table.Converse(ctx, req, user.ask)
+			route := table.Lookup(kind, args[0])
+			result, problem = user.converse(ctx, table.Table, req, !*dry && route != nil && route.Info().Task != nil)
 		}
 		if preview.request != "" {
 			request := proxy.Mask(strings.TrimSuffix(preview.request, "\n\n"))

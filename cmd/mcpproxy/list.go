@@ -16,6 +16,7 @@ import (
 
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/taskinfo"
 )
 
 // listedRoute is one line of the list command.
@@ -27,6 +28,8 @@ type listedRoute struct {
 	Rules []string `json:"rules"`
 	// Bytes is the size of its entry in the protocol's list, or zero if it is in none.
 	Bytes int `json:"bytes"`
+	// Task is nil unless it runs as one.
+	Task *taskinfo.Settings `json:"task,omitzero"`
 }
 
 func listCommand() *cobra.Command {
@@ -54,7 +57,7 @@ func listCommand() *cobra.Command {
 		defer table.Release()
 		listed := []listedRoute{}
 		for _, route := range slices.Concat(table.Served(), table.Others()) {
-			listed = append(listed, listedRoute{route.Kind, proxy.Mask(route.Name), route.Source(), append([]string{}, route.Rules...), route.EntryBytes})
+			listed = append(listed, listedRoute{route.Kind, proxy.Mask(route.Name), route.Source(), append([]string{}, route.Rules...), route.EntryBytes, taskinfo.SettingsOf(route.Task)})
 		}
 		for _, reason := range table.Unreached() {
 			cmd.PrintErrln(reason)
@@ -69,7 +72,11 @@ func listCommand() *cobra.Command {
 }
 
 func printRoutes(out io.Writer, listed []listedRoute) error {
-	text, total := "KIND\tNAME\tSOURCE\tBYTES\tRULES\n", 0
+	text, total := "KIND\tNAME\tSOURCE\tBYTES\tRULES", 0
+	hasTasks := slices.ContainsFunc(listed, func(route listedRoute) bool { return route.Task != nil })
+	if hasTasks {
+		text += "\tTASK"
+	}
 	var rows strings.Builder
 	for _, route := range listed {
 		size := "-"
@@ -80,10 +87,16 @@ func printRoutes(out io.Writer, listed []listedRoute) error {
 		if strings.ContainsFunc(name, unicode.IsControl) { // an upstream chose it
 			name = strconv.Quote(name)
 		}
-		fmt.Fprintf(&rows, "%s\t%s\t%s\t%s\t%s\n", route.Kind, name, route.Source, size, cmp.Or(strings.Join(route.Rules, ", "), "-"))
+		task := ""
+		if route.Task != nil {
+			task = "\t" + route.Task.String()
+		} else if hasTasks {
+			task = "\t-"
+		}
+		fmt.Fprintf(&rows, "%s\t%s\t%s\t%s\t%s%s\n", route.Kind, name, route.Source, size, cmp.Or(strings.Join(route.Rules, ", "), "-"), task)
 		total += route.Bytes
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, err := fmt.Fprintf(w, "%s%s\nroutes: %d, with %d bytes of list entries\n", text, &rows, len(listed), total)
+	_, err := fmt.Fprintf(w, "%s\n%s\nroutes: %d, with %d bytes of list entries\n", text, &rows, len(listed), total)
 	return cmp.Or(err, w.Flush())
 }

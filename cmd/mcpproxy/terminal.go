@@ -16,6 +16,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes"
+	"mcpproxy/routes/tasks"
 )
 
 // terminal shows a call's notifications to the person who made it, and puts its questions to them.
@@ -24,14 +25,31 @@ type terminal struct {
 	lines *bufio.Scanner
 	// sending keeps notifications from mixing.
 	sending sync.Mutex
+	// progress is nil unless a task is followed.
+	progress *progressLine
 }
 
 // Send implements routes.Peer.
 func (t *terminal) Send(m *protocol.Message) error {
 	t.sending.Lock()
 	defer t.sending.Unlock()
+	if t.progress != nil && m.Method == protocol.NoteProgress {
+		t.progress.set(tasks.ProgressText(m.Params))
+		return nil
+	}
+	defer t.progress.hide()()
 	t.cmd.PrintErrln(m.Method, string(m.Params.Without(protocol.MetaProgressToken).Raw()))
 	return nil
+}
+
+// converse makes a call. With showProgress, its progress is a line of its own.
+func (t *terminal) converse(ctx context.Context, table *routes.Table, req *routes.Request, showProgress bool) (routes.Result, *protocol.Error) {
+	if showProgress {
+		var stop func()
+		t.progress, stop = startProgress(ctx, t.cmd.ErrOrStderr())
+		defer stop()
+	}
+	return table.Converse(ctx, req, t.ask)
 }
 
 // line reads one answer, and reports false once there are no more.
@@ -50,8 +68,17 @@ func (t *terminal) line(ctx context.Context, prompt string) (string, bool) {
 	return "", false
 }
 
-// ask is a routes.Asker.
+// ask is a routes.Asker. An interrupt is no answer: it cancels the call.
 func (t *terminal) ask(ctx context.Context, _ string, q protocol.Question) (protocol.Raw, *protocol.Error) {
+	defer t.progress.hide()()
+	answer := t.answer(ctx, q)
+	if ctx.Err() != nil {
+		return nil, protocol.Errorf(protocol.CodeCancelled, "The request was cancelled")
+	}
+	return answer, nil
+}
+
+func (t *terminal) answer(ctx context.Context, q protocol.Question) protocol.Raw {
 	var reply map[string]any
 	switch q.Method {
 	case protocol.MethodElicit:
@@ -60,7 +87,7 @@ func (t *terminal) ask(ctx context.Context, _ string, q protocol.Question) (prot
 		t.cmd.PrintErrln("The server asks a model:", protocol.Indented(q.Params.Get("messages")))
 		text, ok := t.line(ctx, "Answer in its place: ")
 		if !ok {
-			return protocol.ErrorAsAnswer(protocol.Errorf(-1, "no answer was typed")), nil
+			return protocol.ErrorAsAnswer(protocol.Errorf(-1, "no answer was typed"))
 		}
 		reply = map[string]any{"role": "assistant", "model": "terminal", "content": map[string]any{"type": "text", "text": text}}
 	default:
@@ -68,7 +95,7 @@ func (t *terminal) ask(ctx context.Context, _ string, q protocol.Question) (prot
 		reply = map[string]any{"roots": []any{map[string]any{"uri": (&url.URL{Scheme: "file", Path: filepath.ToSlash(dir)}).String()}}}
 	}
 	raw, _ := protocol.Marshal(reply) // all of it is JSON
-	return raw, nil
+	return raw
 }
 
 func (t *terminal) elicit(ctx context.Context, params protocol.Object) map[string]any {
