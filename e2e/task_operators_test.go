@@ -117,7 +117,7 @@ func TestATaskIsRecordedAsAnOrdinaryTool(t *testing.T) {
 	// A try puts a task's question, and takes its answer.
 	admin := regexp.MustCompile(`http://[^"]+`).FindString(p.waitLog(t, "admin", 1))
 	post := func(path, body string) io.Reader {
-		resp, err := http.Post(admin+path, "application/json", strings.NewReader(body)) //nolint:bodyclose,noctx // closed when the test ends
+		resp, err := http.Post(admin+path, "application/json", strings.NewReader(body))
 		must(t, err)
 		t.Cleanup(func() { _ = resp.Body.Close() })
 		return resp.Body
