@@ -128,7 +128,7 @@ func TestTaskMethodsNeedTheExtension(t *testing.T) {
 func TestTaskPassesOnAnUpstreamsQuestion(t *testing.T) {
 	t.Parallel()
 	eachEra(t, func(t *testing.T, far era) {
-		p, c := wire{era: modern}.answering(t, askingFront(t, far, "rules: [{match: {upstream: up}, task: true}]\n"))
+		p, c := wire{era: modern}.answering(t, askingFront(t, far, "rules: [{match: {name: order}, task: true}]\n"))
 		c.awaitTool("order")
 		c.converse("order", acceptTwo).wantResult(t, `{"structuredContent":{"ticket":1,"amount":{"n":2}}}`)
 

@@ -57,6 +57,9 @@ func (e *exposedUpstream) beforeListing(subject *rules.Subject) *rules.Subject {
 // onlyListed for those of its list if it has one.
 func withURIs(routes []*Route, onlyListed bool) (subjects []*rules.Subject) {
 	for _, route := range routes {
+		if route.helper != nil { // no rule reaches it
+			continue
+		}
 		subject := *route.described
 		switch {
 		case onlyListed && route.Decl.List != nil:

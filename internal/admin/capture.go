@@ -11,7 +11,6 @@ import (
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 )
 
@@ -25,8 +24,6 @@ const (
 // captured has the bodies of one call. They are masked when it ends, since only then are all its credentials known.
 type captured struct {
 	params, result, problem body
-	// credentials is nil unless this is a task's run.
-	credentials *taskinfo.Credentials
 
 	mu        sync.Mutex // guards keptBytes
 	keptBytes int
@@ -67,15 +64,10 @@ func newCaptured(req *routes.Request) *captured {
 		params = protocol.Object{}.With("uri", req.Params.Get("uri")).Raw()
 	}
 	req.Kept = true
-	c := &captured{params: keep(params, maxBody)}
-	if req.Task != "" {
-		c.credentials = &taskinfo.Credentials{}
-	}
-	return c
+	return &captured{params: keep(params, maxBody)}
 }
 
 func (c *captured) message(target string, header http.Header, data []byte) *message {
-	c.credentials.Note(header)
 	var lines []byte
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		value := mask.Stars
@@ -108,8 +100,7 @@ func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *rout
 	default:
 		c.result = keep(result.Fields.Raw(), maxBody)
 	}
-	masker, complete := c.credentials.Masker(*result, req, masker)
-	c.credentials.Forget()
+	masker, complete := result.Masker(req, masker)
 	bodies := []*body{&c.params, &c.result, &c.problem}
 	for _, x := range exchanges {
 		if !complete {

@@ -40,7 +40,7 @@ func (a *App) Record(path string, force bool) (finish func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	a.observers, a.upstreamObservers = append(a.observers, a.recorder), append(a.upstreamObservers, a.recorder)
+	a.observers = append(a.observers, a.recorder)
 	a.rebuild(a.live)
 	a.logs.Info("recording", zap.String("file", path))
 	return func() error {

@@ -54,3 +54,16 @@ func TestAMockedRouteCannotCallALiveOne(t *testing.T) {
 		t.Errorf("got %s and %v", got, problem)
 	}
 }
+
+func TestEqualCachedCallsOverlapInVirtualTime(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "mcpproxy.yaml")
+	if err := os.WriteFile(path, []byte(`
+tools:
+  slow: {cache: 1m, steps: [{sleep: 1s}], respond: x}
+  two: {steps: [{parallel: [{call: {tool: slow}}, {call: {tool: slow}}], as: both}], respond: "${{ both }}"}
+tests: [{name: both end, call: two, expect: {result: [x, x], that: elapsed_ms == 1000}}]
+`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantPass(t, app.Load(app.Source{Files: []string{path}}))
+}

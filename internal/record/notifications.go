@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 )
 
@@ -15,8 +14,6 @@ const maxSuspended, maxNotificationBytes = 64, 4 << 20
 type notificationLog struct {
 	// peer is nil if the client can't receive them.
 	peer routes.Peer
-	// credentials is nil unless the call is a task's run.
-	credentials *taskinfo.Credentials
 
 	mu            sync.Mutex // guards all below while the call runs, and keeps the order recorded the order sent
 	notifications []protocol.Raw
@@ -50,7 +47,7 @@ type suspensionKey struct{ state, task string }
 
 // suspend keeps what a call has sent so far for the retry that brings the answers to its questions.
 func (r *Recorder) suspend(key suspensionKey, w *notificationLog) {
-	if key == (suspensionKey{}) || len(w.notifications) == 0 && w.credentials == nil {
+	if key == (suspensionKey{}) || len(w.notifications) == 0 {
 		return
 	}
 	r.mu.Lock()

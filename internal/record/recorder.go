@@ -139,7 +139,7 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 			return // the engine refuses that by itself
 		}
 	}
-	masker, _ := w.credentials.Masker(result, req, r.opts.Masker) // no exchange is recorded
+	masker, _ := result.Masker(req, r.opts.Masker) // no exchange is recorded
 	redact := &redactor{masker: masker}
 	match, text, err := redact.encodeCall(params, w.notifications, result, problem)
 	key.name = redact.maskText(key.name)

@@ -1,14 +1,12 @@
 package record
 
 import (
-	"cmp"
 	"context"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 	"mcpproxy/routes/tasks"
-	"mcpproxy/upstream"
 )
 
 // beginRun records a task from its background run, which has the result however the client came by it.
@@ -16,8 +14,7 @@ func (r *Recorder) beginRun(ctx context.Context, route *routes.Route, name strin
 	key := suspensionKey{task: req.Task}
 	w := r.resume(key)
 	w.peer, req.Peer, req.Kept = req.Peer, w, true
-	w.credentials = cmp.Or(w.credentials, &taskinfo.Credentials{})
-	return context.WithValue(ctx, credentialsKey{}, w.credentials), func(result routes.Result, problem *protocol.Error) {
+	return ctx, func(result routes.Result, problem *protocol.Error) {
 		switch status := taskinfo.AfterRun(result, problem); {
 		case status == tasks.InputRequired:
 			r.suspend(key, w)
@@ -26,31 +23,6 @@ func (r *Recorder) beginRun(ctx context.Context, route *routes.Route, name strin
 			r.record(route, name, req, w, result, problem)
 		}
 	}
-}
-
-type credentialsKey struct{}
-
-// credentialsIn gives nil outside a task's run.
-func credentialsIn(ctx context.Context) *taskinfo.Credentials {
-	credentials, _ := ctx.Value(credentialsKey{}).(*taskinfo.Credentials)
-	return credentials
-}
-
-// BeginHTTP implements upstream.Observer, only to learn what to mask in a task's result.
-func (r *Recorder) BeginHTTP(ctx context.Context, _ string, req *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
-	credentials := credentialsIn(ctx)
-	credentials.Note(req.Header)
-	return func(resp *upstream.HTTPResponse, _ error) {
-		if resp != nil {
-			credentials.Note(resp.Header)
-		}
-	}
-}
-
-// BeginMCP implements upstream.Observer, likewise.
-func (r *Recorder) BeginMCP(ctx context.Context, _ string, call *upstream.Call) func(*upstream.Result, error) {
-	credentialsIn(ctx).Note(call.Header)
-	return func(*upstream.Result, error) {}
 }
 
 // withoutTasks gives what a table would list if its tasks were ordinary tools, and the helper tools that this leaves out.

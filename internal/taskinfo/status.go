@@ -1,5 +1,4 @@
-// Package taskinfo describes tasks for operators: where an observed call has left its task, what to mask of it, and a
-// tool's settings.
+// Package taskinfo describes tasks for operators: where an observed call has left its task, and a tool's settings.
 package taskinfo
 
 import (

@@ -104,7 +104,7 @@ func (inv *Invocation) NoteExchanged(header http.Header) {
 	for _, value := range credentialsIn(header) {
 		switch {
 		case slices.Contains(c.exchanged, value):
-		case len(c.exchanged) == maxExchanged:
+		case len(c.exchanged) >= maxExchanged:
 			c.overflowed = true
 		default:
 			c.exchanged = append(c.exchanged, value)
@@ -112,12 +112,31 @@ func (inv *Invocation) NoteExchanged(header http.Header) {
 	}
 }
 
+// NotedCredentials is what a task has noted so far for Result.Masker.
+type NotedCredentials struct {
+	Values     []string `json:",omitzero"`
+	Overflowed bool     `json:",omitzero"`
+}
+
+func (c *Credentials) noted() NotedCredentials {
+	values := c.all()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return NotedCredentials{slices.Compact(slices.Sorted(slices.Values(append(values, c.exchanged...)))), c.overflowed}
+}
+
+func (c *Credentials) restoreNoted(noted NotedCredentials) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.exchanged, c.overflowed = append(c.exchanged, noted.Values...), c.overflowed || noted.Overflowed
+}
+
 // Masker gives base with the credentials of a kept call that has ended: the caller's own, and those exchanged with
-// upstreams for it. Complete is false if upstreams' headers held more of them than it knows.
+// upstreams for it. Complete is false if there may be more of them than it knows.
 func (r Result) Masker(req *Request, base *mask.Masker) (masker *mask.Masker, complete bool) {
 	values := append(credentialsIn(req.Header), LongEnough(req.Caller.Token)...)
 	if r.Invocation == nil {
-		return base.With(values...), true
+		return base.With(values...), req.Task == "" // a task may have run steps before it was interrupted
 	}
 	c := &r.Invocation.Credentials
 	values = append(values, c.all()...)

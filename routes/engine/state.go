@@ -25,6 +25,8 @@ type State struct {
 	Pages map[string]Page `json:",omitzero"`
 	// Tokens are those obtained so far, which the names and the reply may hold.
 	Tokens []string `json:",omitzero"`
+	// Noted is set only on the outermost state of a task.
+	Noted NotedCredentials `json:",omitzero"`
 	// Collected is the invocation's, and Progress the latest value that it reported, if any.
 	Collected int64    `json:",omitzero"`
 	Progress  *float64 `json:",omitzero"`
@@ -95,6 +97,20 @@ func (r *Runner) capture(state *State) {
 		state.Progress = r.progress
 		r.progressMu.Unlock()
 	}
+}
+
+// NoteCredentials completes the outermost state of a task, if an observer keeps the call.
+func (inv *Invocation) NoteCredentials(state *State) {
+	if inv.Kept {
+		state.Noted = inv.Credentials.noted()
+	}
+}
+
+// ResumeTask makes the invocation go on from the outermost state of a task, whose values hold these secrets.
+func (inv *Invocation) ResumeTask(state *State, secrets []string) {
+	inv.Resumed = state
+	inv.Credentials.restoreNoted(state.Noted)
+	inv.Credentials.AddTokens(mask.NewSet(secrets...))
 }
 
 // restore gives the runner what a state has.

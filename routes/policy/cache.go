@@ -47,6 +47,10 @@ func (c *cache) handle(ctx context.Context, inv *engine.Invocation) (engine.Resu
 	if result, ok := cached(ctx, inv, key); ok {
 		return result, nil
 	}
+	if _, virtual := inv.Clock.(engine.Scheduler); virtual { // where waiting for another call would stop the clock
+		result, _, err := c.fill(ctx, inv, key)
+		return result, err
+	}
 	return c.filling.Do(ctx, cacheEntry{inv.Env, key}, func() (engine.Result, bool, error) { return c.fill(ctx, inv, key) })
 }
 

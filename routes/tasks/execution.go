@@ -101,6 +101,7 @@ func (e *execution) askAgain(before *record, why *engine.Failure) *pause {
 func (e *execution) Save(state *engine.State) error { return e.save(state, func(*record) {}) }
 
 func (e *execution) save(state *engine.State, also func(*record)) error {
+	e.inv.NoteCredentials(state)
 	sealed, values, err := e.seal(state)
 	if err != nil {
 		return err

@@ -84,6 +84,7 @@ func (m *Manager) Start(ctx context.Context, inv *engine.Invocation, settings *c
 		Tool: inv.Name, Status: Working, Created: now, Expires: now.Add(settings.TTL), Poll: settings.Poll, Wait: settings.Wait,
 		Worker: m.opts.Worker, Claim: 1, Delivered: polls(inv),
 	}
+	inv.NoteCredentials(state)
 	seals, err := newSealer(ctx, inv.Env, key, rec.Expires)
 	if err == nil {
 		rec.body, rec.Values, err = seals.seal(ctx, savedRun{call, state})

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
@@ -90,8 +89,8 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 	if inv.Input, err = call.input(inv.Request); err != nil {
 		return r.fail(inv, inv.Explain(r.m.closed, err))
 	}
-	inv.Resumed, inv.Answers = saved.State, rec.Answers
-	inv.Credentials.AddTokens(mask.NewSet(seals.secrets...))
+	inv.ResumeTask(saved.State, seals.secrets)
+	inv.Answers = rec.Answers
 	return (&execution{run: r, inv: inv, seals: seals, call: call}).execute(tool, rec)
 }
 

@@ -140,8 +140,11 @@ func (r *run) nudged() {
 	r.m.afterFunc(0, func() {
 		for r.m.closed.Err() == nil {
 			rec, err := r.records.get(r.m.closed, r.key)
-			if err == nil || errors.Is(err, errUnknown) {
+			if err == nil {
 				r.notice(rec)
+			}
+			// A watch may fire before a new task is stored. If the task is really gone, its next round or write finds out.
+			if err == nil || errors.Is(err, errUnknown) {
 				break
 			}
 			_ = r.m.opts.Clock.Sleep(r.m.closed, storeRetry) // the loop looks at the context
