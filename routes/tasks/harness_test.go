@@ -77,6 +77,8 @@ type process struct {
 	tasks  *tasks.Manager
 	masker mask.Masker
 	cutOff atomic.Bool
+	// loseReply makes its next Swap take effect and then fail.
+	loseReply atomic.Bool
 	// posting counts its POSTs that are under way.
 	posting atomic.Int64
 }
@@ -174,7 +176,11 @@ func (s processSpace) Swap(ctx context.Context, key store.Key, old, value []byte
 	if s.p.cutOff.Load() {
 		return false, errCutOff
 	}
-	return s.Space.Swap(ctx, key, old, value, ttl)
+	swapped, err := s.Space.Swap(ctx, key, old, value, ttl)
+	if s.p.loseReply.Swap(false) {
+		return false, errCutOff
+	}
+	return swapped, err
 }
 
 func (s processSpace) Incr(ctx context.Context, key store.Key, start int, ttl time.Duration) (int, time.Duration, error) {

@@ -124,7 +124,10 @@ func (m *Manager) claim(ctx context.Context, env *engine.Env, key store.Key, rec
 		}
 	}
 	if err != nil {
-		_ = r.workers.Delete(ctx, entry) // or else it expires
+		// After Close it is not known whether the write was made, so the entry stays for the next worker to look at.
+		if m.closed.Err() == nil {
+			_ = r.workers.Delete(ctx, entry) // or else it expires
+		}
 		return nil, err
 	}
 	m.mu.Lock()

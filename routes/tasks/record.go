@@ -64,6 +64,9 @@ func (rec *record) bytes() ([]byte, error) {
 	return slices.Concat(head, []byte("\n"), rec.body), err
 }
 
+// size is what counts against server.limits.task_bytes.
+func (rec *record) size() int { return len(rec.body) + len(rec.Questions) + len(rec.Answers) }
+
 func (rec *record) ended() bool { return rec.Status != Working && rec.Status != InputRequired }
 
 // end gives the task a final status, and lets go of all that only a running one needs.

@@ -76,9 +76,6 @@ func (s records) write(ctx context.Context, key store.Key, old []byte, rec *reco
 	if err != nil {
 		return false, err
 	}
-	if len(rec.body)+len(rec.Questions)+len(rec.Answers) > s.maxBytes {
-		return false, errTooLarge
-	}
 	return s.space.Swap(ctx, key, old, data, s.lifetime(rec))
 }
 
@@ -89,9 +86,13 @@ func (s records) update(ctx context.Context, key store.Key, change func(*record)
 		if err != nil {
 			return nil, err
 		}
-		had := rec.Values
+		had, size := rec.Values, rec.size()
 		if err := change(rec); err != nil {
 			return rec, err
+		}
+		// One that is over a limit which has since been lowered can still be taken over and cancelled.
+		if rec.size() > max(s.maxBytes, size) {
+			return rec, errTooLarge
 		}
 		written, err := s.write(ctx, key, old, rec)
 		if written {
@@ -99,6 +100,20 @@ func (s records) update(ctx context.Context, key store.Key, change func(*record)
 		}
 		if written || err != nil {
 			return rec, err
+		}
+	}
+}
+
+// updateWithRetries is update, tried again after each failure of the store until ctx ends. Change may fail only with
+// errClaimed, and may be given a record that it has changed already.
+func (s records) updateWithRetries(ctx context.Context, key store.Key, change func(*record) error) (*record, error) {
+	for {
+		rec, err := s.update(ctx, key, change)
+		if err == nil || errors.Is(err, errClaimed) || errors.Is(err, errUnknown) || s.refusal(err) != nil {
+			return rec, err
+		}
+		if err := s.clock.Sleep(ctx, storeRetry); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -18,8 +18,11 @@ const catalogRetry = 2 * time.Second
 func (r *run) round() *pause {
 	rec, err := r.records.get(r.m.closed, r.key)
 	switch {
-	case errors.Is(err, errUnknown) || err == nil && (rec.Claim != r.claim || rec.ended()):
+	case errors.Is(err, errUnknown) || err == nil && rec.ended():
 		r.removeEntry()
+		return nil
+	case err == nil && rec.Claim != r.claim:
+		// The worker that took it over removes the entry. One that is there now may be that of a newer run in this process.
 		return nil
 	case err == nil:
 		r.notice(rec)
@@ -42,7 +45,7 @@ func (r *run) round() *pause {
 
 func (r *run) retryAfter(d time.Duration) *pause { return &pause{until: r.m.opts.Clock.Now().Add(d)} }
 
-// removeEntry is for a task that has ended or is another's. If it fails, the entry expires.
+// removeEntry is for a task that has ended. If it fails, the entry expires.
 func (r *run) removeEntry() { _ = r.workers.Delete(r.m.closed, entryOf(r.m.opts.Worker, r.key.Name)) }
 
 // resume opens the saved run, and goes on with it if it can. A task stays with the table that it began with, so that a

@@ -200,24 +200,20 @@ func (r *run) settle() {
 // write changes the record, as long as the task is this run's. It outlasts a failure of the store. Its error is
 // engine.ErrInterrupted, or the failure for a limit.
 func (r *run) write(change func(*record)) error {
-	for {
-		rec, err := r.records.update(r.m.closed, r.key, func(rec *record) error {
-			if rec.Claim != r.claim || rec.ended() {
-				return errClaimed
-			}
-			change(rec)
-			return nil
-		})
-		if refusal := r.records.refusal(err); refusal != nil {
-			return refusal
+	rec, err := r.records.updateWithRetries(r.m.closed, r.key, func(rec *record) error {
+		if rec.Claim != r.claim || rec.ended() {
+			return errClaimed
 		}
-		switch {
-		case err == nil:
-			r.notice(rec)
-			return nil
-		case errors.Is(err, errClaimed) || errors.Is(err, errUnknown) || r.m.opts.Clock.Sleep(r.m.closed, storeRetry) != nil:
-			r.notice(nil)
-			return engine.ErrInterrupted
-		}
+		change(rec)
+		return nil
+	})
+	if refusal := r.records.refusal(err); refusal != nil {
+		return refusal
 	}
+	if err != nil {
+		r.notice(nil)
+		return engine.ErrInterrupted
+	}
+	r.notice(rec)
+	return nil
 }

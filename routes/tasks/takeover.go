@@ -94,8 +94,10 @@ func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key s
 	}
 	seen.Claim++
 	r, err := m.claim(ctx, env, key, seen, func() error {
-		_, err := all.update(ctx, key, func(rec *record) error {
-			if rec.Claim != seen.Claim-1 || rec.ended() {
+		// A write that fails may have been made, and then no other worker would take the task. So it is tried until that is known.
+		_, err := all.updateWithRetries(m.closed, key, func(rec *record) error {
+			written := rec.Worker == m.opts.Worker && rec.Claim == seen.Claim
+			if !written && rec.Claim != seen.Claim-1 || rec.ended() {
 				return errClaimed
 			}
 			// The call that waited for it is gone. One that was asked a question has the id in its requestState.

@@ -186,3 +186,56 @@ func TestATaskThatOutlivesItsTTLIsCancelled(t *testing.T) {
 		}
 	})
 }
+
+func TestATakeoverOutlastsALostReplyOfTheStore(t *testing.T) {
+	plan := compile(t, jobConfig)
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		first, second := w.start(t, plan), w.start(t, plan)
+		id := first.startTask(t)
+		time.Sleep(time.Second)
+		second.loseReply.Store(true)
+		first.kill()
+		time.Sleep(time.Minute)
+		second.serve(t, protocol.Tool, "finish", nil)
+		wantTask(t, second.await(t, id), "completed", `"done":7`)
+		w.wantPosts(t)
+	})
+}
+
+func TestAWorkerTakesBackATaskThatItLost(t *testing.T) {
+	plan := compile(t, jobConfig)
+	// The store comes back at each moment between two ticks, so that the old run finds out before the new one begins, or after.
+	for delay := time.Duration(0); delay < 2*time.Second; delay += 130 * time.Millisecond {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t)
+			first := w.start(t, plan)
+			id := first.startTask(t)
+			time.Sleep(1100 * time.Millisecond)
+			second := w.start(t, plan)
+			first.cutOff.Store(true)
+			time.Sleep(30 * time.Second)
+			second.tasks.Close(time.Minute)
+			time.Sleep(delay)
+			first.cutOff.Store(false)
+			time.Sleep(time.Minute)
+			first.kill()
+			third := w.start(t, plan)
+			third.serve(t, protocol.Tool, "finish", nil)
+			wantTask(t, third.await(t, id), "completed", `"done":7`)
+		})
+	}
+}
+
+func TestATaskOverALoweredLimitCanBeTakenOverAndCancelled(t *testing.T) {
+	plan, lowered := compile(t, jobConfig), compile(t, "server: {limits: {task_bytes: 200}}"+jobConfig)
+	synctest.Test(t, func(t *testing.T) {
+		p := newWorld(t).start(t, plan)
+		id := p.startTask(t)
+		time.Sleep(time.Second)
+		p.kill()
+		p = p.start(t, lowered)
+		p.aboutTask(t, protocol.MethodCancelTask, id)
+		wantTask(t, p.await(t, id), "cancelled")
+	})
+}
