@@ -9,10 +9,8 @@ import (
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
-	"mcpproxy/routes/tasks"
 )
 
 const (
@@ -126,16 +124,13 @@ func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, r
 
 func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, problem *protocol.Error) {
 	e.Took, e.Code = e.elapsed(), engine.Code(*result, problem)
-	var status tasks.Status
-	if e.Background {
-		status = taskinfo.AfterRun(*result, problem)
-	} else {
+	if !e.Background {
 		e.Task = result.FollowedTask()
 	}
-	switch {
-	case result.Pending != nil || status == tasks.InputRequired:
+	switch status := result.TaskStatus; {
+	case result.Pending != nil || e.Background && status == engine.TaskInputRequired:
 		e.Outcome = outcomeInputRequired
-	case status == tasks.Working || e.Task != "" && taskinfo.StillRunning(*result):
+	case status != "" && !status.Ended():
 		e.Outcome, e.Code = outcomeWorking, 0
 	case problem != nil || result.Failure != nil || e.Kind == protocol.Tool && result.Fields.True("isError"):
 		e.Outcome = outcomeError

@@ -5,25 +5,25 @@ import (
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
+	"mcpproxy/routes/engine"
 
-	"mcpproxy/routes/tasks"
+	"go.uber.org/zap"
 )
 
 // Each task that is listed costs a read of the store.
 const usualTasksListed, maxTasksListed = 100, 10_000
 
 type taskView struct {
-	ID         string       `json:"id"`
-	Tool       string       `json:"tool"`
-	Caller     string       `json:"caller"`
-	Status     tasks.Status `json:"status"`
-	Message    string       `json:"message,omitzero"`
-	Created    time.Time    `json:"created"`
-	Updated    time.Time    `json:"updated"`
-	Age        milliseconds `json:"age_ms"`
-	Cancelling bool         `json:"cancelling,omitzero"`
-	Here       bool         `json:"here"`
+	ID         string            `json:"id"`
+	Tool       string            `json:"tool"`
+	Caller     string            `json:"caller"`
+	Status     engine.TaskStatus `json:"status"`
+	Message    string            `json:"message,omitzero"`
+	Created    time.Time         `json:"created"`
+	Updated    time.Time         `json:"updated"`
+	Age        milliseconds      `json:"age_ms"`
+	Cancelling bool              `json:"cancelling,omitzero"`
+	Here       bool              `json:"here"`
 }
 
 type taskList struct {
@@ -66,6 +66,6 @@ func (h *handler) cancelTask(w http.ResponseWriter, r *http.Request) {
 		h.writeError(w, http.StatusNotFound, "No such task is running; it may have ended")
 	default:
 		h.Logger.Info("an operator cancelled a task", zap.String("status", string(status)))
-		writeJSON(w, http.StatusOK, map[string]tasks.Status{"status": status})
+		writeJSON(w, http.StatusOK, map[string]engine.TaskStatus{"status": status})
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/routes/tasks"
 )
 
@@ -15,11 +15,11 @@ func (r *Recorder) beginRun(ctx context.Context, route *routes.Route, name strin
 	w := r.resume(key)
 	w.peer, req.Peer, req.Kept = req.Peer, w, true
 	return ctx, func(result routes.Result, problem *protocol.Error) {
-		switch status := taskinfo.AfterRun(result, problem); {
-		case status == tasks.InputRequired:
+		switch status := result.TaskStatus; {
+		case status == engine.TaskInputRequired:
 			r.suspend(key, w)
 		case result.Invocation == nil: // no step could run, so the failure is the proxy's own
-		case status == tasks.Completed || status == tasks.Failed:
+		case status == engine.TaskCompleted || status == engine.TaskFailed:
 			r.record(route, name, req, w, result, problem)
 		}
 	}

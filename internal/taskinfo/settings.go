@@ -1,3 +1,4 @@
+// Package taskinfo gives a task's settings in the form that operators see.
 package taskinfo
 
 import (

@@ -9,10 +9,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/taskinfo"
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
-	"mcpproxy/routes/tasks"
 )
 
 var taskBounds = bounds{
@@ -23,17 +21,17 @@ var taskBounds = bounds{
 // beginRun counts a task's background run, apart from calls.
 func (m *Metrics) beginRun(tool string) func(routes.Result, *protocol.Error) {
 	start := time.Since(m.started)
-	return func(result routes.Result, problem *protocol.Error) {
-		loadOrCreate[series](&m.tasks, routeLabel{protocol.Tool, tool}).observe(&taskBounds, time.Since(m.started)-start, outcomeLabel(result, problem))
+	return func(result routes.Result, _ *protocol.Error) {
+		loadOrCreate[series](&m.tasks, routeLabel{protocol.Tool, tool}).observe(&taskBounds, time.Since(m.started)-start, outcomeLabel(result))
 	}
 }
 
 // outcomeLabel names how a run has ended its task, or gives "" if the task goes on.
-func outcomeLabel(result routes.Result, problem *protocol.Error) string {
-	switch status := taskinfo.AfterRun(result, problem); {
-	case !taskinfo.Ended(status):
+func outcomeLabel(result routes.Result) string {
+	switch status := result.TaskStatus; {
+	case !status.Ended():
 		return ""
-	case status == tasks.Completed && result.Fields.True("isError"):
+	case status == engine.TaskCompleted && result.Fields.True("isError"):
 		return "tool_error"
 	default:
 		return string(status)
@@ -68,8 +66,8 @@ func (t *Tracer) beginRun(ctx context.Context, tool string, req *routes.Request)
 	ctx, span := t.spans.Start(ctx, t.spanText("task "+tool), trace.WithAttributes(attribute.String(taskIDKey, req.Task),
 		attribute.String("mcpproxy.route", t.spanText(tool)), attribute.String("enduser.id", t.spanText(req.Caller.Name()))))
 	return ctx, func(result routes.Result, problem *protocol.Error) {
-		status, code := taskinfo.AfterRun(result, problem), 0
-		if taskinfo.Ended(status) {
+		status, code := result.TaskStatus, 0
+		if status.Ended() {
 			code = engine.Code(result, problem)
 		}
 		span.SetAttributes(attribute.String(taskStatusKey, string(status)))

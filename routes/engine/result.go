@@ -23,6 +23,9 @@ type Result struct {
 	Dropped bool
 	// IsTask means that Fields describes a task, which the client is to poll for the result.
 	IsTask bool
+	// TaskStatus tells observers where a task stands. It is set when its background run ends, where "working" means that it
+	// was left to another process, and for a call that gets the task or its status in place of its result.
+	TaskStatus TaskStatus
 	// Pending is set, in place of Fields, when the route needs answers from the client.
 	Pending *protocol.Pending
 	// Elsewhere is set, in place of Fields, to the replica that has to serve this retry.

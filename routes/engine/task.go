@@ -12,6 +12,21 @@ import (
 // TaskTimeout bounds a task whose config gives no other time.
 const TaskTimeout = time.Hour
 
+// TaskStatus is where a task stands, in the words of the tasks extension.
+type TaskStatus string
+
+// The statuses of a task.
+const (
+	TaskWorking       TaskStatus = "working"
+	TaskInputRequired TaskStatus = "input_required"
+	TaskCompleted     TaskStatus = "completed"
+	TaskFailed        TaskStatus = "failed"
+	TaskCancelled     TaskStatus = "cancelled"
+)
+
+// Ended reports whether the status is final.
+func (s TaskStatus) Ended() bool { return s == TaskCompleted || s == TaskFailed || s == TaskCancelled }
+
 // Tasks starts the tasks of one process, for the calls that it serves.
 type Tasks interface {
 	// Start stores a task that goes on from a state, and gives its id. It runs once Follow is called, which must be next.

@@ -42,7 +42,7 @@ func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 	case e.Interrupted():
 		return e.parked
 	case errors.Is(err, engine.ErrDropped):
-		return e.endWith(Failed, e.inv, &engine.Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the task")})
+		return e.endWith(engine.TaskFailed, e.inv, &engine.Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the task")})
 	}
 	failure := e.inv.Explain(ctx, err)
 	if e.inv.Refused && rec.Answers != nil && failure.Public.Code == protocol.CodeInvalidParams {
@@ -68,7 +68,7 @@ func (e *execution) ask(suspension *engine.Suspension, round int) *pause {
 	e.abandon = suspension.Abandon
 	asked := engine.RedactResult(e.inv.Outbound(e.inv), engine.Result{Pending: &protocol.Pending{Questions: suspension.Questions}, Invocation: e.inv})
 	err := e.save(&suspension.State, func(rec *record) {
-		rec.Status, rec.Round, rec.Questions = InputRequired, round, asked.Pending.Questions.Raw()
+		rec.Status, rec.Round, rec.Questions = engine.TaskInputRequired, round, asked.Pending.Questions.Raw()
 		rec.answer(func(string) protocol.Raw { return nil }) // an upstream may want only to be called again
 	})
 	switch {
@@ -79,7 +79,7 @@ func (e *execution) ask(suspension *engine.Suspension, round int) *pause {
 	case len(suspension.Questions) == 0:
 		return e.retryAfter(storeRetry)
 	}
-	e.report(asked, nil)
+	e.report(engine.TaskInputRequired, asked, nil)
 	return &pause{}
 }
 
@@ -87,13 +87,13 @@ func (e *execution) ask(suspension *engine.Suspension, round int) *pause {
 func (e *execution) askAgain(before *record, why *engine.Failure) *pause {
 	why.Public = engine.RedactError(e.inv.Outbound(e.inv), why.Public)
 	err := e.write(func(rec *record) {
-		rec.Status, rec.Round, rec.Answers = InputRequired, before.Round+1, nil
+		rec.Status, rec.Round, rec.Answers = engine.TaskInputRequired, before.Round+1, nil
 		rec.Failure, rec.Message = why, protocol.Shorten(why.Public.Message, maxMessageBytes)
 	})
 	if refusal, ok := errors.AsType[*engine.Failure](err); ok {
-		return e.endWith(Failed, e.inv, refusal)
+		return e.endWith(engine.TaskFailed, e.inv, refusal)
 	}
-	e.report(engine.Result{Invocation: e.inv}, why.Public)
+	e.report(engine.TaskInputRequired, engine.Result{Invocation: e.inv}, why.Public)
 	return &pause{}
 }
 

@@ -31,7 +31,7 @@ func (m *Manager) deliver(ctx context.Context, inv *engine.Invocation, id string
 		m.discard(ctx, inv.Env, key)
 		return engine.Result{}, cmp.Or(ctx.Err(), inv.StoreFailed(err))
 	}
-	return engine.Result{Fields: rec.summary(id), IsTask: true}, nil
+	return engine.Result{Fields: rec.summary(id), IsTask: true, TaskStatus: rec.Status}, nil
 }
 
 // discard cancels and removes a task whose id nobody has. What the store does not take is left to the task's ttl.
@@ -117,7 +117,7 @@ func (f *follower) answerAndAwait(ctx context.Context, rec *record) (*record, er
 
 // canAsk reports whether the task has questions, and this call can put them all.
 func (f *follower) canAsk(rec *record) bool {
-	return rec.Status == InputRequired && !rec.Cancel && f.inv.CanAsk && !slices.ContainsFunc(rec.unanswered(), func(m protocol.Member) bool {
+	return rec.Status == engine.TaskInputRequired && !rec.Cancel && f.inv.CanAsk && !slices.ContainsFunc(rec.unanswered(), func(m protocol.Member) bool {
 		return f.inv.Client.Lacks(protocol.ParseQuestion(m.Value)) != ""
 	})
 }
@@ -143,7 +143,7 @@ func (f *follower) outcome(ctx context.Context, rec *record) (engine.Result, err
 	if !rec.Delivered {
 		_ = f.records.space.Delete(ctx, f.key) // or else it expires
 	}
-	if rec.Status == Completed {
+	if rec.Status == engine.TaskCompleted {
 		return rec.result(), nil
 	}
 	return engine.Result{}, rec.Failure

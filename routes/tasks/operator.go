@@ -14,7 +14,7 @@ import (
 // Info is a task that has not ended, as an operator sees it.
 type Info struct {
 	ID, Tool, Caller string
-	Status           Status
+	Status           engine.TaskStatus
 	Message          string
 	Created, Updated time.Time
 	// Cancelling means that it has been told to end, and Here that this process is its worker.
@@ -48,7 +48,7 @@ func (m *Manager) List(ctx context.Context, limit int) (shown []Info, total int,
 
 // CancelAny cancels a task of any caller. It gives the status that the task has after a short while, or "" if none with
 // this id was running.
-func (m *Manager) CancelAny(ctx context.Context, id string) (Status, error) {
+func (m *Manager) CancelAny(ctx context.Context, id string) (engine.TaskStatus, error) {
 	table := m.opts.Acquire()
 	defer table.Release()
 	keys, err := m.unfinished(ctx, table.Env(), id)

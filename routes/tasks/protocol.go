@@ -58,12 +58,12 @@ func millis(d time.Duration) protocol.Raw { return protocol.Int(int(max(d.Millis
 func (rec *record) detailed(id string, revision protocol.Revision) protocol.Object {
 	task := rec.summary(id)
 	switch rec.Status {
-	case Completed:
+	case engine.TaskCompleted:
 		got := rec.result()
 		return task.With("result", protocol.JoinMeta(got.Fields, got.Meta).WithText("resultType", "complete").Raw())
-	case Failed:
+	case engine.TaskFailed:
 		return task.With("error", rec.Failure.Public.For(revision).Object().Raw())
-	case InputRequired:
+	case engine.TaskInputRequired:
 		var questions protocol.Object
 		for _, m := range rec.unanswered() {
 			questions = questions.With(rec.questionKey(m.Name), revision.Question(protocol.ParseQuestion(m.Value)).Raw())

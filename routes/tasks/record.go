@@ -11,22 +11,10 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// Status is where a task stands, in the words of the tasks extension.
-type Status string
-
-// The statuses of a task. The last three are final.
-const (
-	Working       Status = "working"
-	InputRequired Status = "input_required"
-	Completed     Status = "completed"
-	Failed        Status = "failed"
-	Cancelled     Status = "cancelled"
-)
-
 // record is a task as it is stored: this as JSON, a newline, and its body. That is part of the stored format.
 type record struct {
 	Tool   string
-	Status Status
+	Status engine.TaskStatus
 	// Message is the latest progress, or why the task has failed or asks again.
 	Message                   string `json:",omitzero"`
 	Created, Updated, Expires time.Time
@@ -67,13 +55,13 @@ func (rec *record) bytes() ([]byte, error) {
 // size is what counts against server.limits.task_bytes.
 func (rec *record) size() int { return len(rec.body) + len(rec.Questions) + len(rec.Answers) }
 
-func (rec *record) ended() bool { return rec.Status != Working && rec.Status != InputRequired }
+func (rec *record) ended() bool { return rec.Status.Ended() }
 
 // end gives the task a final status, and lets go of all that only a running one needs.
-func (rec *record) end(status Status, result []byte, failure *engine.Failure) {
+func (rec *record) end(status engine.TaskStatus, result []byte, failure *engine.Failure) {
 	rec.Status, rec.body, rec.Failure, rec.Message, rec.Questions, rec.Answers = status, result, failure, "", nil, nil
 	rec.Values = nil
-	if status == Failed {
+	if status == engine.TaskFailed {
 		rec.Message = protocol.Shorten(failure.Public.Message, maxMessageBytes)
 	}
 }
@@ -87,7 +75,7 @@ func (rec *record) unanswered() protocol.Object {
 
 // answer takes the answers that are given, by the name of a question. It ignores those that are not waited for.
 func (rec *record) answer(given func(name string) protocol.Raw) {
-	if rec.Status != InputRequired {
+	if rec.Status != engine.TaskInputRequired {
 		return
 	}
 	answers, _ := protocol.ParseObject(rec.Answers) // it was written from one
@@ -96,7 +84,7 @@ func (rec *record) answer(given func(name string) protocol.Raw) {
 	}
 	rec.Answers = answers.Raw()
 	if len(rec.unanswered()) == 0 {
-		rec.Status, rec.Message, rec.Failure = Working, "", nil
+		rec.Status, rec.Message, rec.Failure = engine.TaskWorking, "", nil
 	}
 }
 

@@ -37,7 +37,7 @@ func (r *run) round() *pause {
 		return nil
 	case err != nil:
 		return r.retryAfter(storeRetry)
-	case rec.Status == InputRequired && !cancelled:
+	case rec.Status == engine.TaskInputRequired && !cancelled:
 		return &pause{}
 	}
 	return r.resume(rec, cancelled)
@@ -102,10 +102,10 @@ func (r *run) fail(inv *engine.Invocation, failure *engine.Failure) *pause {
 	r.mu.Lock()
 	cancelled := r.cancelled
 	r.mu.Unlock()
-	status := Failed
+	status := engine.TaskFailed
 	switch {
 	case cancelled:
-		status, failure = Cancelled, errCancelled()
+		status, failure = engine.TaskCancelled, errCancelled()
 	case failure.ToolError && failure.Public.Code != protocol.CodeInternal:
 		got := result.OfError(failure.Public, failure.Deliberate)
 		got.Invocation = inv
@@ -119,18 +119,18 @@ func errCancelled() *engine.Failure {
 }
 
 // endWith ends the task with no result.
-func (r *run) endWith(status Status, inv *engine.Invocation, failure *engine.Failure) *pause {
+func (r *run) endWith(status engine.TaskStatus, inv *engine.Invocation, failure *engine.Failure) *pause {
 	masked := *failure
 	masked.Public = engine.RedactError(r.observed.table.Env().Outbound(inv), failure.Public)
 	err := r.write(func(rec *record) { rec.end(status, nil, &masked) })
 	if refusal, ok := errors.AsType[*engine.Failure](err); ok {
 		// The failure itself did not fit. This one is smaller than any saved run, and a write that shrinks is never refused.
-		masked = *refusal
-		err = r.write(func(rec *record) { rec.end(Failed, nil, &masked) })
+		status, masked = engine.TaskFailed, *refusal
+		err = r.write(func(rec *record) { rec.end(status, nil, &masked) })
 	}
 	if err == nil {
 		r.removeEntry()
-		r.report(engine.Result{Invocation: inv}, masked.Public)
+		r.report(status, engine.Result{Invocation: inv}, masked.Public)
 	}
 	return nil
 }
@@ -144,14 +144,14 @@ func (r *run) complete(got engine.Result) *pause {
 		reason = &engine.Failure{Public: engine.RedactError(filter, got.Failure), ToolError: true}
 	}
 	stored := got.Stored(protocol.Tool).Raw()
-	err := r.write(func(rec *record) { rec.end(Completed, stored, reason) })
+	err := r.write(func(rec *record) { rec.end(engine.TaskCompleted, stored, reason) })
 	if refusal, ok := errors.AsType[*engine.Failure](err); ok {
 		refusal.Public.Message = "The task was carried out, but its result could not be kept. " + refusal.Public.Message
-		return r.endWith(Failed, got.Invocation, refusal)
+		return r.endWith(engine.TaskFailed, got.Invocation, refusal)
 	}
 	if err == nil {
 		r.removeEntry()
-		r.report(got, nil)
+		r.report(engine.TaskCompleted, got, nil)
 	}
 	return nil
 }

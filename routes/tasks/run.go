@@ -118,7 +118,7 @@ func (r *run) cancelIfExpired() {
 
 // release lets go of the task, whether or not it has ended.
 func (r *run) release() {
-	r.report(engine.Result{}, protocol.Errorf(protocol.CodeUnavailable, "The task was left to another process"))
+	r.report(engine.TaskWorking, engine.Result{}, protocol.Errorf(protocol.CodeUnavailable, "The task was left to another process"))
 	if r.abandon != nil {
 		r.abandon()
 	}
@@ -127,9 +127,9 @@ func (r *run) release() {
 }
 
 // report tells the observers how the run ended, if they were told of it, and lets go of its table.
-func (r *run) report(result engine.Result, problem *protocol.Error) {
+func (r *run) report(status engine.TaskStatus, result engine.Result, problem *protocol.Error) {
 	if o := r.observed; o != nil {
-		r.observed = nil
+		r.observed, result.TaskStatus = nil, status
 		o.end(result, problem)
 		o.table.Release()
 	}

@@ -101,7 +101,7 @@ func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key s
 				return errClaimed
 			}
 			// The call that waited for it is gone. One that was asked a question has the id in its requestState.
-			rec.Worker, rec.Claim, rec.Cancel = m.opts.Worker, seen.Claim, rec.Cancel || !rec.Delivered && rec.Status != InputRequired
+			rec.Worker, rec.Claim, rec.Cancel = m.opts.Worker, seen.Claim, rec.Cancel || !rec.Delivered && rec.Status != engine.TaskInputRequired
 			return nil
 		})
 		return err

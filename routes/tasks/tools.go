@@ -21,7 +21,7 @@ const RunningSchema = `{"type":"object","description":"The call has not ended ye
 
 func stillRunning(id string, rec *record, routes engine.Router) engine.Result {
 	text := rec.Tool + " is still running"
-	if rec.Status == InputRequired {
+	if rec.Status == engine.TaskInputRequired {
 		text = rec.Tool + " has a question that this client can't be asked"
 	}
 	if rec.Message != "" {
@@ -34,7 +34,7 @@ func stillRunning(id string, rec *record, routes engine.Router) engine.Result {
 
 func statusResult(id string, rec *record, text string) engine.Result {
 	value := protocol.Object{}.WithText("task_id", id).WithText("status", string(rec.Status)).WithText("message", rec.Message).Raw()
-	return engine.Result{Fields: result.OfText(text).Fields.With("structuredContent", value), Value: value, HasValue: true}
+	return engine.Result{Fields: result.OfText(text).Fields.With("structuredContent", value), Value: value, HasValue: true, TaskStatus: rec.Status}
 }
 
 // taskOf gives the id in the params of one of the two tools, if the caller has such a task.
@@ -66,7 +66,7 @@ func Cancel(ctx context.Context, inv *engine.Invocation) (engine.Result, error) 
 	switch {
 	case err != nil:
 		return engine.Result{}, &engine.Failure{Public: problemOf(ctx, inv.Env, id, err)}
-	case rec.Status == Cancelled:
+	case rec.Status == engine.TaskCancelled:
 		return statusResult(id, rec, "The task was cancelled."), nil
 	case rec.ended():
 		return statusResult(id, rec, fmt.Sprintf("The task had ended already; %s gives its result.", inv.Routes.HelperName(GetTool))), nil
