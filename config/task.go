@@ -15,3 +15,6 @@ type Task struct {
 }
 
 func (t *Task) turn(on bool) { t.Off = !on }
+
+// MayOutlastCall reports whether a client may get word that the task is still running, in place of its result. It is false for nil.
+func (t *Task) MayOutlastCall() bool { return t != nil && !t.Required }

@@ -9,8 +9,13 @@ import (
 	"mcpproxy/routes/rules"
 )
 
-// helperPrefix goes before the name of a helper tool that the config or an upstream has taken.
-const helperPrefix = "mcpproxy_"
+// FreeHelperName gives the name under which a helper tool is served: its usual one, prefixed for as long as that is taken.
+func FreeHelperName(name string, taken func(string) bool) string {
+	for taken(name) {
+		name = "mcpproxy_" + name
+	}
+	return name
+}
 
 // addHelper adds a tool of the proxy's own to the plan. Params is JSON Schema.
 func (c *compiler) addHelper(name, description, params string, annotations map[string]any, body engine.Handler) {
@@ -27,9 +32,7 @@ func (b *binding) addHelpers() {
 	b.helperNames = map[string]string{}
 	for _, helper := range b.Helpers {
 		route := *helper
-		for b.index.find(protocol.Tool, route.Name) != nil {
-			route.Name = helperPrefix + route.Name
-		}
+		route.Name = FreeHelperName(helper.Name, func(name string) bool { return b.index.find(protocol.Tool, name) != nil })
 		route.Mocked, b.helperNames[helper.Name] = b.mocks.All(), route.Name
 		b.index.add(Listing{route.bind(), route.entry(nil).Raw()})
 	}

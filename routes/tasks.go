@@ -79,10 +79,9 @@ func admittingTask(entry protocol.Object) protocol.Object {
 	return entry.With("outputSchema", own.PublishedOr(protocol.Raw(tasks.RunningSchema)))
 }
 
-// mayOutlastCall reports whether a client may get word that the route's task is still running, in place of its result.
 func (rt *Route) mayOutlastCall() bool {
 	settings, _ := rt.task()
-	return settings != nil && !settings.Required
+	return settings.MayOutlastCall()
 }
 
 // HasTasks reports whether a route or a rule declares a task.

@@ -131,7 +131,7 @@ func withListed(route *routes.RouteInfo) *routes.RouteInfo {
 		copied.Params, _ = schema.CompileForeign(input)
 	}
 	if output := entry.Get("outputSchema"); route.Result == nil && output != nil {
-		if own := decl.Listed.Get("outputSchema"); own != nil && mayOutlastCall(route) {
+		if own := decl.Listed.Get("outputSchema"); own != nil && route.Task.MayOutlastCall() {
 			output = own.JSON() // as for a declared result, without "still running"
 		}
 		copied.Result, _ = schema.CompileForeign(output)

@@ -25,7 +25,7 @@ func wraps(route *routes.RouteInfo) bool {
 
 // resultSchema gives the schema of the route's value as clients get it. The route must have one.
 func resultSchema(route *routes.RouteInfo) protocol.Object {
-	if mayOutlastCall(route) {
+	if route.Task.MayOutlastCall() {
 		if published, err := schema.CompileForeign(route.Entry.Get("outputSchema")); err == nil {
 			return published.Bundled()
 		}

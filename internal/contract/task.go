@@ -10,15 +10,10 @@ import (
 func (c *Contract) addHelpers(plan *routes.Plan) {
 	for _, helper := range plan.Helpers {
 		route := helper.Info()
-		for c.find(route.Kind, route.Name) != nil {
-			route.Name = "mcpproxy_" + route.Name
-		}
+		route.Name = routes.FreeHelperName(route.Name, func(name string) bool { return c.find(route.Kind, name) != nil })
 		c.add(route)
 	}
 }
-
-// mayOutlastCall reports whether a client may get word that the route is still running, in place of its result.
-func mayOutlastCall(route *routes.RouteInfo) bool { return route.Task != nil && !route.Task.Required }
 
 // taskFacts gives the sentences about a route's task, with no full stops.
 func taskFacts(route *routes.RouteInfo) []string {
@@ -30,7 +25,7 @@ func taskFacts(route *routes.RouteInfo) []string {
 		"It runs as a task, which is kept for " + settings.TTL + " from its start",
 		"A client that declares " + code(protocol.TasksExtension) + " gets the task, and should poll it every " + settings.Poll,
 	}
-	if mayOutlastCall(route) {
+	if route.Task.MayOutlastCall() {
 		facts = append(facts, "Any other client waits for up to "+settings.Wait+", and then gets a `task_id` for the built-in tools")
 	}
 	return facts
@@ -51,7 +46,7 @@ func (d *differ) task(old, now *routes.RouteInfo) {
 	d.addIf(old.Helper && !now.Helper, Breaking, "is no longer the built-in tool, which gets another name")
 	d.addIf(!old.Helper && now.Helper, Breaking, "is now a built-in tool")
 	hasSchema := old.Result != nil || old.Forward != nil
-	d.addIf(hasSchema && old.Task == nil && mayOutlastCall(now), Breaking,
+	d.addIf(hasSchema && old.Task == nil && now.Task.MayOutlastCall(), Breaking,
 		"may now answer that it is still running, which its result schema did not admit")
 
 	was, is := taskinfo.SettingsOf(old.Task), taskinfo.SettingsOf(now.Task)
