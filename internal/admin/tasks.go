@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/routes/engine"
-
 	"go.uber.org/zap"
+
+	"mcpproxy/routes/engine"
 )
 
 // Each task that is listed costs a read of the store.

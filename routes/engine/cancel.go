@@ -23,8 +23,8 @@ func (r *Runner) runOnCancel(ctx context.Context, resumed *State) {
 	ctx = context.WithoutCancel(ctx)
 	defer r.setTimeout(ctx, OnCancelTimeout, nil)()
 	r.Unattended, r.Timeout = true, OnCancelTimeout
-	if r.place != nil {
-		r.place.own.Cancelling = true
+	if r.position != nil {
+		r.position.own.Cancelling = true
 	}
 	_, ending := r.ResumeSteps(r.Program.OnCancel, resumed)
 	if _, responded := errors.AsType[*Return](ending); ending != nil && !responded {

@@ -74,8 +74,8 @@ func (c *Checkpoints) Marking(mark func(*State)) *Checkpoints {
 
 func (c *Checkpoints) interrupted() bool { return c != nil && c.task.Interrupted() }
 
-// place is where a runner within a task stands.
-type place struct {
+// taskPosition is where a runner within a task stands.
+type taskPosition struct {
 	Checkpoints
 	path []int
 	// own has what each state of this run says: its deadline, and whether it is in on_error or on_cancel.
@@ -91,14 +91,14 @@ type place struct {
 }
 
 // begin starts a step. Resumed may be nil.
-func (p *place) begin(resumed *State) {
+func (p *taskPosition) begin(resumed *State) {
 	p.wrote, p.seed, p.rng = false, nil, nil
 	if resumed.stage() == stageBegun {
 		p.seed = resumed.Seed
 	}
 }
 
-func (p *place) generator() *rand.Rand {
+func (p *taskPosition) generator() *rand.Rand {
 	if p.seed == nil {
 		p.seed = make([]byte, 32)
 		_, _ = crand.Read(p.seed) // it never fails
@@ -118,11 +118,11 @@ func (s *State) stage() Stage {
 }
 
 // InTask reports whether the run is saved as it goes.
-func (r *Runner) InTask() bool { return r.place != nil }
+func (r *Runner) InTask() bool { return r.position != nil }
 
 // checkpoint saves the run as it stands, with what the present step says of itself.
 func (r *Runner) checkpoint(state *State) (err error) {
-	p := r.place
+	p := r.position
 	state.Path, state.Deadline, state.Failure, state.Cancelling = slices.Clone(p.path), p.own.Deadline, p.own.Failure, p.own.Cancelling
 	if r.Program.PassesReply {
 		state.Last = r.Last
@@ -137,7 +137,7 @@ func (r *Runner) checkpoint(state *State) (err error) {
 // BeforeWrite is called by a step just before it changes something outside the run. Unrepeatable names that, if it is
 // not safe to do twice. A task is saved now, and again when the step has ended.
 func (r *Runner) BeforeWrite(unrepeatable string) error {
-	p := r.place
+	p := r.position
 	if p == nil {
 		return nil
 	}
@@ -151,7 +151,7 @@ func (r *Runner) BeforeWrite(unrepeatable string) error {
 
 // afterWrite saves a task whose present step has changed something and has ended.
 func (r *Runner) afterWrite(s *Step, outcome any) (err error) {
-	r.place.wrote = false
+	r.position.wrote = false
 	state := &State{Checkpoint: Checkpoint{At: stageEnded}}
 	if s.Collected {
 		if outcome, err = DecodeOutcome(outcome); err == nil {
@@ -166,10 +166,10 @@ func (r *Runner) afterWrite(s *Step, outcome any) (err error) {
 
 // CheckpointsOfCall gives those for the flow or route that the present step calls, which has this hash.
 func (r *Runner) CheckpointsOfCall(hash string) *Checkpoints {
-	if r.place == nil {
+	if r.position == nil {
 		return nil
 	}
-	inner := r.place.Checkpoints
+	inner := r.position.Checkpoints
 	inner.save = func(state *State) error { return r.checkpoint(&State{Inner: state, InnerHash: hash}) }
 	return &inner
 }

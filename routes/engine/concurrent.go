@@ -51,7 +51,7 @@ type branches struct {
 
 // restore takes the outcomes of the jobs that a state, which may be nil, has as ended, and gives the others.
 func (b *branches) restore(resumed *State) (pending []int) {
-	if b.parent.place != nil {
+	if b.parent.position != nil {
 		b.states = map[int]*State{}
 	}
 	if resumed != nil {
@@ -94,9 +94,9 @@ func (b *branches) fork(ctx context.Context, i int) (*Runner, *State) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	fork, outer := b.parent.Fork(ctx), b.parent.place
-	fork.place = &place{depth: outer.depth + len(outer.path), Checkpoints: Checkpoints{task: outer.task}}
-	fork.place.save = func(state *State) error { return b.save(i, state) }
+	fork, outer := b.parent.Fork(ctx), b.parent.position
+	fork.position = &taskPosition{depth: outer.depth + len(outer.path), Checkpoints: Checkpoints{task: outer.task}}
+	fork.position.save = func(state *State) error { return b.save(i, state) }
 	return fork, b.states[i]
 }
 

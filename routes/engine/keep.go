@@ -25,7 +25,7 @@ type encodedName struct {
 
 // encodeNames gives the names that a task saves.
 func (r *Runner) encodeNames() (_ map[string]protocol.Raw, err error) {
-	p, names := r.place, map[string]protocol.Raw{}
+	p, names := r.position, map[string]protocol.Raw{}
 	for name, version := range r.Scope.Versions() {
 		// A name that is not saved is nil, except in a branch, where it is what it is outside.
 		if !r.Program.saves(name) || p.depth == 0 && r.Scope.Get(name) == nil {
@@ -43,10 +43,10 @@ func (r *Runner) encodeNames() (_ map[string]protocol.Raw, err error) {
 
 // noteEncoded is told what the present values of some names are encoded as.
 func (r *Runner) noteEncoded(names map[string]protocol.Raw) {
-	r.place.encoded = make(map[string]encodedName, len(names))
+	r.position.encoded = make(map[string]encodedName, len(names))
 	for name, version := range r.Scope.Versions() {
 		if value := names[name]; value != nil {
-			r.place.encoded[name] = encodedName{version, value}
+			r.position.encoded[name] = encodedName{version, value}
 		}
 	}
 }
@@ -61,12 +61,12 @@ func (p *Program) saves(name string) bool {
 
 // keptName is unique among the steps that are under way, since each of those is at another depth.
 func (r *Runner) keptName(name string) string {
-	return Private + strconv.Itoa(r.place.depth+len(r.place.path)) + " " + name
+	return Private + strconv.Itoa(r.position.depth+len(r.position.path)) + " " + name
 }
 
 // Keep saves a JSON value with a task, for the Resume of the present step, until Forget. Outside a task it does nothing.
 func (r *Runner) Keep(name string, v any) {
-	if r.place != nil {
+	if r.position != nil {
 		r.Scope.Set(r.keptName(name), v)
 	}
 }
@@ -77,7 +77,7 @@ func (r *Runner) Kept(name string) any { return r.Scope.Get(r.keptName(name)) }
 // KeepGrown is Keep for the step's one list that only grows, and is called after each item is added. The list is kept
 // in pieces whose lengths are the powers of two in its own, so that an item is encoded again only when its piece doubles.
 func (r *Runner) KeepGrown(list []any) {
-	if r.place == nil {
+	if r.position == nil {
 		return
 	}
 	power := bits.TrailingZeros(uint(len(list)))
@@ -100,7 +100,7 @@ func pieceName(power int) string { return "piece " + strconv.Itoa(power) }
 
 // Forget drops all that the present step has kept.
 func (r *Runner) Forget() {
-	if r.place == nil {
+	if r.position == nil {
 		return
 	}
 	prefix := r.keptName("")

@@ -33,8 +33,8 @@ func (s *Seed) next(route string) *rand.Rand {
 
 // Rand implements expr.Random.
 func (r *Runner) Rand() *rand.Rand {
-	if r.Seed == nil && r.place != nil {
-		return r.place.generator()
+	if r.Seed == nil && r.position != nil {
+		return r.position.generator()
 	}
 	if r.seeded == nil && r.Seed != nil {
 		r.seeded = r.Seed.next(string(r.Callee.Kind) + " " + r.Callee.Name)

@@ -35,8 +35,8 @@ type Runner struct {
 
 	// seeded is nil until it is needed, and without a seed.
 	seeded *rand.Rand
-	// place is nil outside a task.
-	place *place
+	// position is nil outside a task.
+	position *taskPosition
 }
 
 // Run runs a program, from its start or from the invocation's Resumed state, and gives its result.
@@ -45,7 +45,7 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	r := NewRunner(ctx, program, inv)
 	defer r.Release()
 	if inv.Checkpoints != nil {
-		r.place = &place{Checkpoints: *inv.Checkpoints}
+		r.position = &taskPosition{Checkpoints: *inv.Checkpoints}
 	}
 	if inv.Callee.Timeout > 0 {
 		defer r.setTimeout(ctx, inv.Callee.Timeout, inv.Resumed)()
@@ -86,7 +86,7 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 
 // setTimeout bounds the steps from here on. A task that is resumed, from a state that may be nil, has what was left.
 func (r *Runner) setTimeout(ctx context.Context, timeout time.Duration, resumed *State) (cancel context.CancelFunc) {
-	if p := r.place; p != nil {
+	if p := r.position; p != nil {
 		now := r.Clock.Now()
 		if resumed != nil && !resumed.Deadline.IsZero() {
 			timeout = resumed.Deadline.Sub(now)
@@ -135,7 +135,7 @@ func (r *Runner) runOnError(ctx context.Context, cause *Failure, resumed *State)
 	defer r.setTimeout(ctx, OnErrorTimeout, nil)()
 	data, _ := protocol.Decode(cause.Public.Data) // no data is nil
 	r.Scope.Set("error", map[string]any{"code": cause.Public.Code, "message": cause.Public.Message, "data": data})
-	if p := r.place; p != nil {
+	if p := r.position; p != nil {
 		p.own.Failure, p.mayPark = cause, false
 		if resumed == nil {
 			// The step that failed is no longer under way. If this can't be saved, the clean-up is still worth trying.

@@ -117,7 +117,7 @@ func (inv *Invocation) ResumeTask(state *State, secrets []string) {
 func (r *Runner) restore(state *State) error {
 	r.Last, r.Pages = state.Last, state.Pages
 	r.Credentials.AddTokens(mask.NewSet(state.Tokens...))
-	if r.place == nil || r.place.depth == 0 { // the run around a branch has restored these
+	if r.position == nil || r.position.depth == 0 { // the run around a branch has restored these
 		r.progressMu.Lock()
 		r.progress = state.Progress
 		r.progressMu.Unlock()
@@ -130,7 +130,7 @@ func (r *Runner) restore(state *State) error {
 		}
 		r.Scope.Set(name, v)
 	}
-	if r.place != nil {
+	if r.position != nil {
 		r.noteEncoded(state.Names)
 	}
 	return nil

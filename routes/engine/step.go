@@ -24,7 +24,7 @@ func (r *Runner) ResumeSteps(steps []*Step, state *State) (any, error) {
 }
 
 func (r *Runner) stepsFrom(steps []*Step, first int, resumed *State) (last any, err error) {
-	p := r.place
+	p := r.position
 	if p != nil {
 		p.path = append(p.path, first)
 		defer func() { p.path = p.path[:len(p.path)-1] }()

@@ -7,7 +7,7 @@ const shortestPark = time.Second
 
 // Sleep pauses the run. A step that calls it must have a Resume that calls ResumeSleep.
 func (r *Runner) Sleep(d time.Duration) error {
-	if r.place == nil || d < shortestPark {
+	if r.position == nil || d < shortestPark {
 		return r.Clock.Sleep(r.Ctx, d)
 	}
 	until := r.Clock.Now().Add(d)
@@ -23,15 +23,15 @@ func (r *Runner) ResumeSleep(state *State) error { return r.Sleep(state.Until.Su
 // BeforeWait is called by a step that is about to wait for something other than time. It gives nil if the step is to
 // wait where it is. A task may instead be interrupted, and then runs the step again once watch has woken it.
 func (r *Runner) BeforeWait(watch Watch) error {
-	if r.place == nil {
+	if r.position == nil {
 		return nil
 	}
-	return r.park(&State{Checkpoint: Checkpoint{At: stageBegun, Seed: r.place.seed}}, watch)
+	return r.park(&State{Checkpoint: Checkpoint{At: stageBegun, Seed: r.position.seed}}, watch)
 }
 
 // park saves a task, and interrupts it if it may.
 func (r *Runner) park(state *State, watch Watch) error {
-	p := r.place
+	p := r.position
 	if err := r.checkpoint(state); err != nil || !p.mayPark || r.Unattended {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// execution is the engine's part of one round. It implements engine.Task.
+// execution is the engine's part of one attempt. It implements engine.Task.
 type execution struct {
 	*run
 	inv   *engine.Invocation
@@ -19,13 +19,13 @@ type execution struct {
 	parked *pause
 }
 
-// execute runs the steps, and stores how they ended. Rec is the record that the round began with.
+// execute runs the steps, and stores how they ended. Rec is the record that the attempt began with.
 func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
-	ctx, endRound := context.WithCancel(e.observed.ctx)
-	defer endRound()
-	defer e.setEndRound(nil)
+	ctx, cancelSteps := context.WithCancel(e.observed.ctx)
+	defer cancelSteps()
+	defer e.setCancelSteps(nil)
 	defer e.m.afterFunc(e.timeLeft(), e.cancelIfExpired)()
-	e.setEndRound(endRound)
+	e.setCancelSteps(cancelSteps)
 	if ctx.Err() == nil {
 		e.abandon = nil // the upstream's call is about to get its answers
 	}
@@ -51,11 +51,11 @@ func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 	return e.fail(e.inv, failure)
 }
 
-func (e *execution) setEndRound(end context.CancelFunc) {
+func (e *execution) setCancelSteps(end context.CancelFunc) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.endRound = end
-	e.settle()
+	e.cancelSteps = end
+	e.cancelStepsIfDue()
 }
 
 func continueTool(ctx context.Context, tool *engine.Endpoint, inv *engine.Invocation) (_ engine.Result, err error) {
@@ -122,7 +122,7 @@ func (e *execution) save(state *engine.State, also func(*record)) error {
 	if err == nil && !sending {
 		e.mu.Lock()
 		e.sending = false
-		e.settle()
+		e.cancelStepsIfDue()
 		e.mu.Unlock()
 	}
 	return err
@@ -149,7 +149,7 @@ func (e *execution) Park(until time.Time, watch engine.Watch) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.parked, e.interrupted = &pause{until, watch}, true
-	e.settle()
+	e.cancelStepsIfDue()
 }
 
 // Interrupted implements engine.Task.

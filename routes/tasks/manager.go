@@ -90,7 +90,7 @@ func (m *Manager) Start(ctx context.Context, inv *engine.Invocation, settings *c
 		rec.body, rec.Values, err = seals.seal(ctx, savedRun{call, state})
 	}
 	if err == nil {
-		_, err = m.claim(ctx, inv.Env, key, rec, func() error {
+		_, err = m.addRun(ctx, inv.Env, key, rec, func() error {
 			_, err := all.write(ctx, key, nil, rec)
 			return err
 		})
@@ -106,8 +106,8 @@ func (m *Manager) Start(ctx context.Context, inv *engine.Invocation, settings *c
 	return "", inv.StoreFailed(err)
 }
 
-// claim gives the run of a task that write makes this worker's, as rec says. The run waits for its start.
-func (m *Manager) claim(ctx context.Context, env *engine.Env, key store.Key, rec *record, write func() error) (*run, error) {
+// addRun makes this process a task's worker, under rec's Claim. Write must store that. The run is not started yet.
+func (m *Manager) addRun(ctx context.Context, env *engine.Env, key store.Key, rec *record, write func() error) (*run, error) {
 	r := &run{m: m, key: key, claim: rec.Claim, expires: rec.Expires, records: recordsOf(env), workers: env.Spaces.Workers}
 	// The entry comes first, so that the task is found if this process dies.
 	entry := entryOf(m.opts.Worker, key.Name)

@@ -64,7 +64,7 @@ func (r *run) writeMessage() {
 	}
 	_, _ = r.records.update(r.m.closed, r.key, func(rec *record) error {
 		if rec.Claim != r.claim || rec.ended() || rec.Failure != nil {
-			return errClaimed
+			return errNotOurs
 		}
 		rec.Message = text
 		return nil

@@ -105,11 +105,11 @@ func (s records) update(ctx context.Context, key store.Key, change func(*record)
 }
 
 // updateWithRetries is update, tried again after each failure of the store until ctx ends. Change may fail only with
-// errClaimed, and may be given a record that it has changed already.
+// errNotOurs, and may be given a record that it has changed already.
 func (s records) updateWithRetries(ctx context.Context, key store.Key, change func(*record) error) (*record, error) {
 	for {
 		rec, err := s.update(ctx, key, change)
-		if err == nil || errors.Is(err, errClaimed) || errors.Is(err, errUnknown) || s.refusal(err) != nil {
+		if err == nil || errors.Is(err, errNotOurs) || errors.Is(err, errUnknown) || s.refusal(err) != nil {
 			return rec, err
 		}
 		if err := s.clock.Sleep(ctx, storeRetry); err != nil {
@@ -135,7 +135,7 @@ func (s records) await(ctx context.Context, key store.Key, ready func(*record) b
 		switch {
 		case done:
 		case watchErr != nil || err != nil:
-			_ = s.clock.Sleep(ctx, storeRetry) // the next round looks at the context
+			_ = s.clock.Sleep(ctx, storeRetry) // the loop looks at the context
 		default:
 			_ = s.clock.Sleep(asleep, engine.Forever)
 		}

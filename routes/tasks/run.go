@@ -11,8 +11,8 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// run is a task in the process that is its worker. It goes in rounds: each reads the record, runs the engine from the
-// saved state, and ends when the task does, waits or is interrupted. Between rounds it has no goroutine.
+// run is a task in the process that is its worker. It goes in attempts: each reads the record, runs the engine from the
+// saved state, and ends when the task does, waits or is interrupted. Between attempts it has no goroutine.
 type run struct {
 	m       *Manager
 	key     store.Key
@@ -24,15 +24,15 @@ type run struct {
 	stopWatch func()
 	started   sync.Once
 
-	// These belong to the present round. Observed is nil while the task has no table: at first, and while it asks.
+	// These belong to the present attempt. Observed is nil while the task has no table: at first, and while it asks.
 	observed *observation
 	// abandon, unless nil, frees an upstream's call that waits for the task's answers.
 	abandon func()
 
 	mu sync.Mutex // guards the rest
-	// endRound cancels the steps, and is nil while none run.
-	endRound context.CancelFunc
-	// hurry ends the wait between two rounds, and is nil during one. Woken means that the next is to follow at once.
+	// cancelSteps cancels the steps, and is nil while none run.
+	cancelSteps context.CancelFunc
+	// hurry ends the wait between two attempts, and is nil during one. Woken means that the next is to follow at once.
 	hurry func()
 	woken bool
 	// cancelled means that the task is to be cancelled, and lost that it is no longer this process's.
@@ -58,23 +58,23 @@ func (o *observation) fill(call *savedCall) {
 	*o.req = *req
 }
 
-// start runs the first round, once.
+// start runs the first attempt, once.
 func (r *run) start() { r.started.Do(func() { r.m.afterFunc(0, r.advance) }) }
 
-// pause is how a round ends that leaves the task waiting. Until may be zero, and watch nil.
+// pause is how an attempt ends that leaves the task waiting. Until may be zero, and watch nil.
 type pause struct {
 	until time.Time
 	watch engine.Watch
 }
 
-// advance makes one round, and arranges the next.
+// advance makes one attempt, and arranges the next.
 func (r *run) advance() {
 	// This comes before the record is read, so that no change to it can be missed.
 	r.mu.Lock()
 	r.hurry, r.woken, r.interrupted = nil, false, false
 	r.mu.Unlock()
 
-	next := r.round()
+	next := r.attempt()
 	if next == nil {
 		r.release()
 		return
@@ -141,9 +141,9 @@ func (r *run) nudged() {
 		for r.m.closed.Err() == nil {
 			rec, err := r.records.get(r.m.closed, r.key)
 			if err == nil {
-				r.notice(rec)
+				r.reactTo(rec)
 			}
-			// A watch may fire before a new task is stored. If the task is really gone, its next round or write finds out.
+			// A watch may fire before a new task is stored. If the task is really gone, its next attempt or write finds out.
 			if err == nil || errors.Is(err, errUnknown) {
 				break
 			}
@@ -153,8 +153,8 @@ func (r *run) nudged() {
 	})
 }
 
-// notice acts on what another process may have done to the record, which is nil if it is gone.
-func (r *run) notice(rec *record) {
+// reactTo acts on what another process may have done to the record, which is nil if it is gone.
+func (r *run) reactTo(rec *record) {
 	switch {
 	case rec == nil || rec.Claim > r.claim:
 		r.change(func() { r.lost = true })
@@ -172,7 +172,7 @@ func (r *run) cancel() {
 	}
 }
 
-// wake has the task look at its record and at the manager again, now or when the present round has ended.
+// wake has the task look at its record and at the manager again, now or when the present attempt has ended.
 func (r *run) wake() { r.change(func() {}) }
 
 // change makes a change under the lock, ends the steps if they must end now, and wakes the task if it waits.
@@ -180,20 +180,20 @@ func (r *run) change(do func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	do()
-	r.settle()
+	r.cancelStepsIfDue()
 	r.woken = true
 	if r.hurry != nil {
 		r.hurry()
 	}
 }
 
-// settle ends the round's steps if they must end now. It needs the lock.
-func (r *run) settle() {
+// cancelStepsIfDue ends the attempt's steps if they must end now. It needs the lock.
+func (r *run) cancelStepsIfDue() {
 	if r.lost || r.m.closed.Err() != nil || r.m.stopping.Err() != nil && !r.sending && !r.cancelled {
 		r.interrupted = true
 	}
-	if r.endRound != nil && (r.interrupted || r.cancelled) {
-		r.endRound()
+	if r.cancelSteps != nil && (r.interrupted || r.cancelled) {
+		r.cancelSteps()
 	}
 }
 
@@ -202,7 +202,7 @@ func (r *run) settle() {
 func (r *run) write(change func(*record)) error {
 	rec, err := r.records.updateWithRetries(r.m.closed, r.key, func(rec *record) error {
 		if rec.Claim != r.claim || rec.ended() {
-			return errClaimed
+			return errNotOurs
 		}
 		change(rec)
 		return nil
@@ -211,9 +211,9 @@ func (r *run) write(change func(*record)) error {
 		return refusal
 	}
 	if err != nil {
-		r.notice(nil)
+		r.reactTo(nil)
 		return engine.ErrInterrupted
 	}
-	r.notice(rec)
+	r.reactTo(rec)
 	return nil
 }

@@ -16,7 +16,8 @@ import (
 // concurrentClaims is how many tasks are taken over at a time, so that their writes can share a commit.
 const concurrentClaims = 16
 
-var errClaimed = errors.New("another worker has the task")
+// errNotOurs refuses a write to a task that has ended, or that another worker has.
+var errNotOurs = errors.New("the task has ended or has another worker")
 
 // TakeOver goes on with the tasks of workers that have stopped or died, from now until Stop.
 func (m *Manager) TakeOver() {
@@ -65,7 +66,7 @@ func (m *Manager) takeOverFrom(env *engine.Env, worker string) {
 			switch err := m.adopt(ctx, env, worker, store.Key{Group: string(e.Value), Name: e.Name}); {
 			case err == nil:
 				taken.Add(1)
-			case !errors.Is(err, errClaimed) && !errors.Is(err, errUnknown):
+			case !errors.Is(err, errNotOurs) && !errors.Is(err, errUnknown):
 				return err
 			}
 			return space.Delete(ctx, entryOf(worker, e.Name))
@@ -90,15 +91,15 @@ func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key s
 		return err
 	}
 	if seen.Worker != from || seen.ended() {
-		return errClaimed
+		return errNotOurs
 	}
 	seen.Claim++
-	r, err := m.claim(ctx, env, key, seen, func() error {
+	r, err := m.addRun(ctx, env, key, seen, func() error {
 		// A write that fails may have been made, and then no other worker would take the task. So it is tried until that is known.
 		_, err := all.updateWithRetries(m.closed, key, func(rec *record) error {
 			written := rec.Worker == m.opts.Worker && rec.Claim == seen.Claim
 			if !written && rec.Claim != seen.Claim-1 || rec.ended() {
-				return errClaimed
+				return errNotOurs
 			}
 			// The call that waited for it is gone. One that was asked a question has the id in its requestState.
 			rec.Worker, rec.Claim, rec.Cancel = m.opts.Worker, seen.Claim, rec.Cancel || !rec.Delivered && rec.Status != engine.TaskInputRequired

@@ -14,8 +14,8 @@ import (
 // catalogRetry is how soon a task looks again for a tool that an upstream has yet to list.
 const catalogRetry = 2 * time.Second
 
-// round runs the task as far as it goes. It gives nil if this process is done with it.
-func (r *run) round() *pause {
+// attempt runs the task as far as it goes. It gives nil if this process is done with it.
+func (r *run) attempt() *pause {
 	rec, err := r.records.get(r.m.closed, r.key)
 	switch {
 	case errors.Is(err, errUnknown) || err == nil && rec.ended():
@@ -25,11 +25,11 @@ func (r *run) round() *pause {
 		// The worker that took it over removes the entry. One that is there now may be that of a newer run in this process.
 		return nil
 	case err == nil:
-		r.notice(rec)
+		r.reactTo(rec)
 	}
 	r.cancelIfExpired()
 	r.mu.Lock()
-	r.settle()
+	r.cancelStepsIfDue()
 	interrupted, cancelled := r.interrupted, r.cancelled
 	r.mu.Unlock()
 	switch {
