@@ -38,12 +38,26 @@ func (r *run) attempt() *pause {
 	case err != nil:
 		return r.retryAfter(storeRetry)
 	case rec.Status == engine.TaskInputRequired && !cancelled:
-		return &pause{}
+		return r.awaitAnswers()
 	}
 	return r.resume(rec, cancelled)
 }
 
 func (r *run) retryAfter(d time.Duration) *pause { return &pause{until: r.m.opts.Clock.Now().Add(d)} }
+
+// awaitAnswers watches the record itself, since the process that stores the answers may fail before it tells this one.
+func (r *run) awaitAnswers() *pause {
+	return &pause{watch: func(wake func()) (stop func(), err error) {
+		if stop, err = r.records.space.Watch(r.m.closed, r.key, wake); err != nil {
+			return nil, err
+		}
+		// They may have come before the watch began. After a failure, the next attempt waits for the store.
+		if rec, err := r.records.get(r.m.closed, r.key); err != nil || rec.Status != engine.TaskInputRequired {
+			wake()
+		}
+		return stop, nil
+	}}
+}
 
 // removeEntry is for a task that has ended. If it fails, the entry expires.
 func (r *run) removeEntry() { _ = r.workers.Delete(r.m.closed, entryOf(r.m.opts.Worker, r.key.Name)) }

@@ -80,7 +80,7 @@ func (e *execution) ask(suspension *engine.Suspension, round int) *pause {
 		return e.retryAfter(storeRetry)
 	}
 	e.report(engine.TaskInputRequired, asked, nil)
-	return &pause{}
+	return e.awaitAnswers()
 }
 
 // askAgain puts the same questions under new keys, since an answer was not valid.
@@ -94,7 +94,7 @@ func (e *execution) askAgain(before *record, why *engine.Failure) *pause {
 		return e.endWith(engine.TaskFailed, e.inv, refusal)
 	}
 	e.report(engine.TaskInputRequired, engine.Result{Invocation: e.inv}, why.Public)
-	return &pause{}
+	return e.awaitAnswers()
 }
 
 // Save implements engine.Task.

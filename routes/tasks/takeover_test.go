@@ -239,3 +239,24 @@ func TestATaskOverALoweredLimitCanBeTakenOverAndCancelled(t *testing.T) {
 		wantTask(t, p.await(t, id), "cancelled")
 	})
 }
+
+func TestAnswersThatWereStoredReachTheWorkerThoughTheirRequestFailed(t *testing.T) {
+	plan := compile(t, `
+tools:
+  job:
+    task: true
+    steps: [{ask: {sure: {method: elicitation/create, params: {message: "Sure?", requestedSchema: {type: object, properties: {}}}}}}]
+    respond: Done.`)
+	synctest.Test(t, func(t *testing.T) {
+		p := newWorld(t).start(t, plan)
+		id := p.startTask(t)
+		wantTask(t, p.await(t, id), "input_required")
+		p.loseReply.Store(true)
+		table := p.tables.Peek()
+		params := protocol.Object{}.WithText("taskId", id).With(protocol.ParamAnswers, protocol.Raw(`{"sure.1":{"action":"accept","content":{}}}`))
+		if _, problem := table.Serve(t.Context(), table.Request(protocol.Method, "tasks/update", params)); problem == nil {
+			t.Fatal("the update did not fail")
+		}
+		wantTask(t, p.await(t, id), "completed", "Done.")
+	})
+}
