@@ -58,6 +58,8 @@ type Route struct {
 	variants *sync.Map
 	// listed is its entry in one of a table's lists, or nil.
 	listed protocol.Raw
+	// ownOutputSchema is what listed would have if it did not admit word that the route's task is still running, or nil.
+	ownOutputSchema protocol.Raw
 	// templatePins is set on an entry of resources/list that is read through a template with fixed variables.
 	templatePins *policy.Pins
 }

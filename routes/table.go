@@ -134,6 +134,9 @@ func (b *binding) add(listing Listing) {
 	if route.settings.Pins != nil || route.loosensResult() || route.mayOutlastCall() {
 		entry, _ := protocol.ParseObject(listing.Entry) // it was written from one
 		listing.Entry = route.publishedEntry(entry).Raw()
+		if route.mayOutlastCall() && !route.loosensResult() {
+			route.ownOutputSchema = entry.Get("outputSchema")
+		}
 	}
 	b.index.add(Listing{route, listing.Entry})
 }

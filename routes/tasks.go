@@ -79,6 +79,15 @@ func admittingTask(entry protocol.Object) protocol.Object {
 	return entry.With("outputSchema", own.PublishedOr(protocol.Raw(tasks.RunningSchema)))
 }
 
+// WithoutTask gives the listing as it would be if its tool were no task.
+func (l Listing) WithoutTask() Listing {
+	if l.ownOutputSchema != nil {
+		entry, _ := protocol.ParseObject(l.Entry) // it was written from one
+		l.Entry = entry.With("outputSchema", l.ownOutputSchema).Raw()
+	}
+	return l
+}
+
 func (rt *Route) mayOutlastCall() bool {
 	settings, _ := rt.task()
 	return settings.MayOutlastCall()

@@ -6,7 +6,6 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
-	"mcpproxy/routes/tasks"
 )
 
 // beginRun records a task from its background run, which has the result however the client came by it.
@@ -32,30 +31,11 @@ func withoutTasks(table *routes.Table) (listings []routes.Listing, helpers map[r
 	}
 	helpers = map[routeKey]bool{}
 	for _, l := range table.Listings() {
-		info := l.Info()
-		if info.Helper {
+		if l.Info().Helper {
 			helpers[routeKey{l.Kind, l.Name}] = true
-			continue
+		} else {
+			listings = append(listings, l.WithoutTask())
 		}
-		if info.Task != nil {
-			l.Entry = withOwnOutputSchema(l.Entry)
-		}
-		listings = append(listings, l)
 	}
 	return listings, helpers
-}
-
-// withOwnOutputSchema takes "still running" out of the results that a tool's entry admits.
-func withOwnOutputSchema(listed protocol.Raw) protocol.Raw {
-	entry, _ := protocol.ParseObject(listed) // the table made it
-	output := entry.Object("outputSchema")
-	options := output.List("anyOf")
-	if len(options) != 2 || !protocol.Equal(options[1], protocol.Raw(tasks.RunningSchema)) {
-		return listed
-	}
-	own, _ := protocol.ParseObject(options[0]) // the schema true has no members
-	for _, m := range output.Without("anyOf") {
-		own = own.With(m.Name, m.Value)
-	}
-	return entry.With("outputSchema", own.Raw()).Raw()
 }
