@@ -113,7 +113,7 @@ func (t *Trigger) parseCron(c *checker) {
 	parsed, err := cron.ParseStandard(t.Cron)
 	schedule, ok := parsed.(*cron.SpecSchedule)
 	if !ok {
-		c.invalid("cron", `write minute, hour, day, month and weekday, as in "0 3 * * *"`, "is not a schedule: %v", err)
+		c.invalid("cron", `write minute, hour, day, month and weekday, as in "0 3 * * *"; Sunday is 0`, "is not a schedule: %v", err)
 		return
 	}
 	schedule.Location, t.schedule = zone, schedule

@@ -50,8 +50,10 @@ func startWaitingTasks(b *testing.B, n int) (*proxy, chan struct{}) {
 	return p, woken
 }
 
-// BenchmarkWaitingTasks gives the CPU that a proxy uses in a second while 10,000 tasks wait, and its peak memory.
+// BenchmarkWaitingTasks gives the CPU that a proxy uses in a second while 10,000 tasks wait, its peak memory, and
+// how much of that a proxy with no task lacks.
 func BenchmarkWaitingTasks(b *testing.B) {
+	idle, _ := startWaitingTasks(b, 0)
 	p, _ := startWaitingTasks(b, 10_000)
 	before := p.cpuTime(b)
 	for b.Loop() {
@@ -60,6 +62,7 @@ func BenchmarkWaitingTasks(b *testing.B) {
 	b.ReportMetric((p.cpuTime(b)-before)/float64(b.N), "cpu-ms/s")
 	b.ReportMetric(before/10, "cpu-µs/task")
 	b.ReportMetric(p.peakMemory(b)/1e6, "peak-MB")
+	b.ReportMetric((p.peakMemory(b)-idle.peakMemory(b))/1e6, "added-MB")
 }
 
 // BenchmarkWakeTask times from sending a webhook to the next request of its task, one of 10,000 that wait.

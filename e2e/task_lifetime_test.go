@@ -70,7 +70,7 @@ func TestTaskSizesAreLimited(t *testing.T) {
 		for kept := 0; ; kept++ {
 			r := c.tool("job", jobID(strings.Repeat("x", 200)))
 			if !r.holdsTask() || kept > 100 {
-				r.wantToolError(t, "The caller has", "task_bytes")
+				r.wantToolError(t, "One caller may have", "task_bytes")
 				return
 			}
 		}
@@ -114,7 +114,7 @@ func TestTaskOutlastsAReload(t *testing.T) {
 	same.answer(`{"amount.1":` + acceptTwo + `}`)
 	same.awaitText("same")
 	asking.answer(`{"amount.1":` + acceptTwo + `}`)
-	wantText(t, string(asking.await(`{"status":"failed"}`).Result), "asks has changed in the config")
+	wantText(t, string(asking.await(`{"status":"failed"}`).Result), "the steps of asks have changed")
 }
 
 func TestTaskGivesItsIDAtAShutdown(t *testing.T) {

@@ -29,6 +29,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	callee := &engine.Callee{
 		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash + settings.Hash(), Timeout: rt.timeout(), Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: format.Of,
 	}
+	callee.StepsHash = sync.OnceValue(rt.stepsHash)
 	if rt.Kind == protocol.Method {
 		callee.Tool = decl.AsTool
 	}

@@ -96,6 +96,7 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c.addTaskTools()
 	c.unusedFlows()
 	c.checkRouteCalls()
+	c.CheckStateWaits()
 	c.checkPacksStayInside()
 	return plan, c.Problems
 }

@@ -48,6 +48,7 @@ func (c *compiler) rules() {
 		if isMethodOfTask := route.Kind == protocol.Method && route.declaresTask(); route.method == "" && !isMethodOfTask {
 			c.checkWaits(route)
 		}
+		c.checkTTL(route)
 		if route.method == "" {
 			c.checkOwnPins(route, subjects[i])
 		} else {

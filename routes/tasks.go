@@ -7,12 +7,14 @@ import (
 	"slices"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/rules"
 	"mcpproxy/routes/tasks"
+	"mcpproxy/routes/template"
 )
 
 // task gives the settings with which the route runs as a task, or nil if it does not. Its own come before its rules'.
@@ -36,6 +38,29 @@ func (rt *Route) task() (settings *config.Task, atStart bool) {
 	return settings, true
 }
 
+// stepsHash covers the text of the steps that a task of the route may stand in. It leaves out what a task can go on
+// under as well, such as a description, a timeout, a secret or an upstream's settings. It is part of the stored format.
+func (rt *Route) stepsHash() string {
+	parts := [][]byte{[]byte(rt.storedName())}
+	add := func(written *node.Node, keys ...string) {
+		for _, key := range keys {
+			if value := written.Get(key); value != nil {
+				parts = append(parts, []byte(key), value.JSON())
+			}
+		}
+	}
+	if rt.Decl != nil {
+		add(rt.Decl.Node, "steps", "http", "mcp", "call", "respond", "respond_raw", "fail", "replay", "on_error", "on_cancel", "before", "confirm", "after")
+		if rt.Mocked {
+			add(rt.Decl.Node, "mock")
+		}
+	}
+	for _, rule := range rt.settings.Rules {
+		add(rule.Decl.Node, "before", "confirm", "after")
+	}
+	return template.Digest(parts...)
+}
+
 // declaresTask reports whether any body of the route, or the route itself, says that it is a task.
 func (rt *Route) declaresTask() bool {
 	return rt.Decl.Task != nil && !rt.Decl.Task.Off || rt.body != nil && rt.body.Task != nil || rt.mock != nil && rt.mock.Task != nil
@@ -49,6 +74,18 @@ func (c *compiler) checkTask(route *Route) {
 		c.Hint(decl.KeyAt("task"), fmt.Sprintf("a %s can't be a task", route.Kind), "the protocol has tasks only for tools; make it one, or add as_tool to a method")
 	case route.declaresTask() && decl.Cache > 0:
 		c.Hint(decl.KeyAt("cache"), "a task can't be cached", "remove cache, or keep the result with a state step")
+	}
+}
+
+// checkTTL reports a task that its ttl would end before it can finish, or before its timeout does.
+func (c *compiler) checkTTL(route *Route) {
+	settings, _ := route.task()
+	switch {
+	case settings == nil || route.body == nil:
+	case route.body.Waits >= settings.TTL:
+		c.Hint(settings.At("ttl"), fmt.Sprintf("its sleeps and polls can take %s, but its task is cancelled after its ttl of %s", route.body.Waits, settings.TTL), "set a longer ttl, or wait less")
+	case route.Decl.Has("timeout") && route.Timeout > settings.TTL:
+		c.Warn(route.Decl.At("timeout"), fmt.Sprintf("its timeout is %s, but its task is cancelled after its ttl of %s", route.Timeout, settings.TTL), "set a longer ttl under task")
 	}
 }
 

@@ -92,7 +92,8 @@ func recordFlags(cmd *cobra.Command) func(proxy *app.App, serve func() error) er
 
 // ballast counts as live heap, so that a small heap is not collected hundreds of times a second under calls. It is never
 // written, and so takes no real memory. A higher GC percentage would do the same, but would also multiply a large heap.
-var ballast []byte //nolint:unused // only its size matters
+// It is in pieces, because Go clears the whole of one that overlaps memory which has been used before.
+var ballast [28][]byte //nolint:unused // only its size matters
 
 // tuneGC sets the garbage collector up for serving, unless the operator has set GOGC. Until loaded is called it collects
 // more often than usual, since a large first load sets the process's peak memory.
@@ -100,7 +101,9 @@ func tuneGC() (loaded func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	ballast = make([]byte, 28<<20)
+	for i := range ballast {
+		ballast[i] = make([]byte, 1<<20)
+	}
 	usual := debug.SetGCPercent(40)
 	return func() { debug.SetGCPercent(usual) }
 }

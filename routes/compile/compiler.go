@@ -38,7 +38,9 @@ type Compiler struct {
 	// Broadcasts has each notification that a step sends to listeners, with the pack of that step.
 	Broadcasts map[string]*config.Pack
 
-	kinds []Kind
+	// stateUses are the state steps that wait or write.
+	stateUses []stateUse
+	kinds     []Kind
 	// schemas has each pack's, and under nil the config's own.
 	schemas map[*config.Pack]*config.Schemas
 }

@@ -28,6 +28,7 @@ func (r *Runner) runOnCancel(ctx context.Context, resumed *State) {
 	}
 	_, ending := r.ResumeSteps(r.Program.OnCancel, resumed)
 	if _, responded := errors.AsType[*Return](ending); ending != nil && !responded {
+		r.CleanupFailed.Store(true)
 		r.Logger.Warn("on_cancel failed", r.LogName(), zap.Int("code", r.Explain(ctx, ending).Public.Code))
 	}
 }

@@ -164,12 +164,12 @@ func (r *Runner) afterWrite(s *Step, outcome any) (err error) {
 	return r.checkpoint(state)
 }
 
-// CheckpointsOfCall gives those for the flow or route that the present step calls, which has this hash.
-func (r *Runner) CheckpointsOfCall(hash string) *Checkpoints {
+// CheckpointsOfCall gives those for the flow or route that the present step calls.
+func (r *Runner) CheckpointsOfCall(callee *Callee) *Checkpoints {
 	if r.position == nil {
 		return nil
 	}
 	inner := r.position.Checkpoints
-	inner.save = func(state *State) error { return r.checkpoint(&State{Inner: state, InnerHash: hash}) }
+	inner.save = func(state *State) error { return r.checkpoint(&State{Inner: state, InnerHash: r.VersionOf(callee)}) }
 	return &inner
 }

@@ -29,6 +29,9 @@ func (RealClock) Now() time.Time { return time.Now() }
 
 // Sleep implements Clock.
 func (RealClock) Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return ctx.Err()
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -47,6 +50,10 @@ func (RealClock) WithTimeout(ctx context.Context, d time.Duration) (context.Cont
 
 // AfterFunc implements Clock.
 func (RealClock) AfterFunc(d time.Duration, f func()) (hurry func()) {
+	if d <= 0 {
+		go f()
+		return func() {}
+	}
 	timer := time.AfterFunc(d, f)
 	return func() {
 		if timer.Stop() {

@@ -51,6 +51,8 @@ type Shared struct {
 	Collected atomic.Int64
 	// Unrepeatable means that a request which is not safe to send twice may have reached an upstream.
 	Unrepeatable atomic.Bool
+	// CleanupFailed means that some on_cancel steps did.
+	CleanupFailed atomic.Bool
 	// Followed is the id of the task that the call has started or waited for, or "".
 	Followed string
 
@@ -80,6 +82,8 @@ type Callee struct {
 	Tool string
 	// Hash changes when anything that decides its results does.
 	Hash string
+	// StepsHash changes only when its steps or those around it do, since only they decide whether a saved task can go on.
+	StepsHash func() string
 	// Timeout is zero if only the context bounds the run.
 	Timeout time.Duration
 	// Mocked means that it uses the state of mocks, and Templated that it is a resource with variables.
@@ -97,6 +101,14 @@ func (inv *Invocation) LogName() zap.Field {
 		return zap.String("flow", inv.Callee.Name)
 	}
 	return zap.String("route", inv.Name)
+}
+
+// VersionOf gives what must not have changed about a callee when the invocation is resumed inside it.
+func (inv *Invocation) VersionOf(callee *Callee) string {
+	if inv.Task != "" {
+		return callee.StepsHash()
+	}
+	return callee.Hash
 }
 
 // Identity is equal for two invocations exactly when they are one caller's, of one version of a callee, with equal params.

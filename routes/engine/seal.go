@@ -22,7 +22,7 @@ const sealOpen, sealUsed = "open", "used"
 // ErrChanged is the failure for a state that is not this call's.
 func (inv *Invocation) ErrChanged() *Failure {
 	if inv.Task != "" {
-		return Failf(protocol.CodeInternal, "The task can't go on, since %.200s or a route that it calls has changed in the config", inv.Name)
+		return Failf(protocol.CodeInternal, "The task can't go on, since the steps of %.200s, or of what it calls, have changed in the config", inv.Name)
 	}
 	return badState("it was altered, or belongs to another caller, other arguments or an earlier version of this route")
 }

@@ -22,7 +22,7 @@ func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
 	const maxKeys = 1_000_000
 	state, small := store.Bounds{Keys: maxKeys, Bytes: int64(limits.StateBytes)}, store.Bounds{Keys: maxKeys, Bytes: 256 << 20}
 	keys := store.Bounds{Keys: 16, Bytes: 4096}
-	tasks := store.Bounds{Keys: limits.Tasks, Bytes: 64 * int64(limits.TaskBytes), GroupKeys: limits.CallerTasks, GroupBytes: 16 * int64(limits.TaskBytes)}
+	tasks := store.Bounds{Keys: limits.Tasks, Bytes: int64(limits.AllTaskBytes()), GroupKeys: limits.CallerTasks, GroupBytes: int64(limits.CallerTaskBytes())}
 	taskValues := store.Bounds{Keys: maxKeys, Bytes: tasks.Bytes, GroupBytes: tasks.GroupBytes}
 	return Spaces{
 		Tasks: s.Space("tasks", durable(tasks)), TaskValues: s.Space("task-values", durable(taskValues)),

@@ -45,7 +45,7 @@ type Task interface {
 	// Interrupted reports whether the run is being ended only so that it can go on from its saved state, later or in
 	// another process. It then runs neither on_error nor on_cancel.
 	Interrupted() bool
-	// Stopping reports whether the run will be interrupted as soon as no unrepeatable request is under way.
+	// Stopping reports whether the run will be interrupted or cancelled as soon as no unrepeatable request is under way.
 	Stopping() bool
 }
 

@@ -129,12 +129,12 @@ func (s *callStep) invoke(r *engine.Runner, name string, params map[string]any, 
 		return nil, err
 	}
 	child.CanAsk, child.StepDepth = child.CanAsk && s.resumes != nil, child.StepDepth+s.depth
-	if child.Checkpoints = r.CheckpointsOfCall(target.Hash); child.Checkpoints != nil {
+	if child.Checkpoints = r.CheckpointsOfCall(target.Callee); child.Checkpoints != nil {
 		r.Scope.Set(savedCall, []any{name, params})
 		defer r.Scope.Set(savedCall, nil)
 	}
 	if state != nil {
-		if r.Checking = state.InnerHash != target.Hash; r.Checking {
+		if r.Checking = state.InnerHash != r.VersionOf(target.Callee); r.Checking {
 			return nil, r.ErrChanged()
 		}
 		child.Resumed = state.Unwrap()
@@ -145,7 +145,7 @@ func (s *callStep) invoke(r *engine.Runner, name string, params map[string]any, 
 	got, err := target.Serve(r.Ctx, child)
 	if inner, asked := err.(*engine.Suspension); asked { //nolint:errorlint // it is never wrapped
 		r.Scope.Set(savedCall, []any{name, params})
-		outer := inner.Wrap(target.Hash)
+		outer := inner.Wrap(r.VersionOf(target.Callee))
 		if s.resumes.KeepsReply {
 			outer.State.Last = r.Last
 		}

@@ -38,6 +38,7 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 		unrepeatable = "an incr of the state"
 	}
 	b.Facts.Writes, b.Facts.UsesState = b.Facts.Writes || writes, true
+	b.NoteState(decl)
 	pack := b.Pack
 	return func(r *engine.Runner) (outcome any, err error) {
 		s, name := callerState(r, pack), ""

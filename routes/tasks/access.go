@@ -11,7 +11,7 @@ import (
 )
 
 // cancelWait is how long a cancel waits for the task to end.
-const cancelWait = engine.OnCancelTimeout + time.Second
+const cancelWait = replyWait + engine.OnCancelTimeout + time.Second
 
 // maxIDBytes is far more than any id has.
 const maxIDBytes = 128

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
@@ -97,11 +99,16 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 	switch {
 	case err != nil:
 		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since it was sealed with another server.secret_key, or the store has lost a part of it"))
-	case tool == nil || tool.Hash != call.Hash:
-		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since %.200s has changed in the config", rec.Tool))
+	case tool == nil:
+		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since the tool %.200s is no longer served", rec.Tool))
+	case !rec.fits(tool):
+		return r.fail(nil, engine.Failf(protocol.CodeInternal, "The task can't go on, since the steps of %.200s have changed in the config", rec.Tool))
 	case saved.State.Unrepeatable() != "" && !cancelled:
 		return r.fail(nil, engine.OutcomeUnknown(saved.State.Unrepeatable()))
 	}
+	r.mu.Lock()
+	r.abandoned = saved.State.Unrepeatable()
+	r.mu.Unlock()
 	inv := engine.NewInvocation(env, r.observed.req, tool.Callee, rec.Tool)
 	if inv.Input, err = call.input(inv.Request); err != nil {
 		return r.fail(inv, inv.Explain(r.m.closed, err))
@@ -119,7 +126,7 @@ func (r *run) fail(inv *engine.Invocation, failure *engine.Failure) *pause {
 	status := engine.TaskFailed
 	switch {
 	case cancelled:
-		status, failure = engine.TaskCancelled, errCancelled()
+		status, failure = engine.TaskCancelled, r.cancellation(inv)
 	case failure.ToolError && failure.Public.Code != protocol.CodeInternal:
 		got := result.OfError(failure.Public, failure.Deliberate)
 		got.Invocation = inv
@@ -128,22 +135,45 @@ func (r *run) fail(inv *engine.Invocation, failure *engine.Failure) *pause {
 	return r.endWith(status, inv, failure)
 }
 
-func errCancelled() *engine.Failure {
-	return engine.Failf(protocol.CodeCancelled, "The task was cancelled")
+// cancellation says that the task was cancelled, and what may be left of it. Inv is nil if no step could run.
+func (r *run) cancellation(inv *engine.Invocation) *engine.Failure {
+	text := "The task was cancelled"
+	if r.timeLeft() <= 0 {
+		text += " at the end of its ttl"
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.abandoned != "" {
+		text += ", with the outcome of " + r.abandoned + " unknown"
+	}
+	if inv == nil {
+		text += "; no on_cancel could be run"
+	} else if inv.CleanupFailed.Load() {
+		text += "; its on_cancel failed"
+	}
+	return engine.Failf(protocol.CodeCancelled, "%s", text)
 }
 
 // endWith ends the task with no result.
 func (r *run) endWith(status engine.TaskStatus, inv *engine.Invocation, failure *engine.Failure) *pause {
 	masked := *failure
 	masked.Public = engine.RedactError(r.observed.table.Env().Outbound(inv), failure.Public)
-	err := r.write(func(rec *record) { rec.end(status, nil, &masked) })
+	var tool string
+	end := func(rec *record) {
+		tool = rec.Tool
+		rec.end(status, nil, &masked)
+	}
+	err := r.write(end)
 	if refusal, ok := errors.AsType[*engine.Failure](err); ok {
 		// The failure itself did not fit. This one is smaller than any saved run, and a write that shrinks is never refused.
 		status, masked = engine.TaskFailed, *refusal
-		err = r.write(func(rec *record) { rec.end(status, nil, &masked) })
+		err = r.write(end)
 	}
 	if err == nil {
 		r.removeEntry()
+		if status == engine.TaskFailed {
+			r.m.opts.Logger.Warn("a task failed", zap.String("task", r.key.Name), zap.String("route", tool), zap.String("error", masked.Public.Message))
+		}
 		r.report(status, engine.Result{Invocation: inv}, masked.Public)
 	}
 	return nil

@@ -9,8 +9,6 @@ import (
 
 // savedCall is the request that started a task. Its JSON is part of the stored format.
 type savedCall struct {
-	// Hash is the version of the tool.
-	Hash         string
 	Params, Meta protocol.Raw
 	// Input is set if the arguments were changed, by defaults or by fixed.
 	Input    protocol.Raw `json:",omitzero"`
@@ -29,7 +27,7 @@ type savedCall struct {
 
 func saveCall(inv *engine.Invocation) (call *savedCall, err error) {
 	call = &savedCall{
-		Hash: inv.Callee.Hash, Params: inv.Params.Without(protocol.ParamAnswers, protocol.ParamState).Raw(),
+		Params: inv.Params.Without(protocol.ParamAnswers, protocol.ParamState).Raw(),
 		// Progress is wanted whether or not the client asked for it, as the task's status message.
 		Meta:   inv.Meta.With(protocol.MetaProgressToken, protocol.Int(1)).Raw(),
 		Header: inv.Header, Version: inv.Version, Session: inv.Session, LogLevel: inv.LogLevel,

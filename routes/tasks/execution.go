@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -106,11 +107,13 @@ func (e *execution) save(state *engine.State, also func(*record)) error {
 	if err != nil {
 		return err
 	}
-	// From before the write until one without such a request has been made, a shutdown must not interrupt the steps.
-	sending := state.Unrepeatable() != ""
+	// From before the write until one without such a request has been made, a shutdown or a cancel must not end the steps.
+	sending := state.Unrepeatable()
 	e.mu.Lock()
-	refused := sending && e.interrupted
-	e.sending = e.sending || sending && !refused
+	refused := sending != "" && e.interrupted
+	if !refused {
+		e.sending = cmp.Or(sending, e.sending)
+	}
 	e.mu.Unlock()
 	if refused {
 		return engine.ErrInterrupted
@@ -119,9 +122,9 @@ func (e *execution) save(state *engine.State, also func(*record)) error {
 		rec.body, rec.Values, rec.Questions, rec.Answers = sealed, values, nil, nil
 		also(rec)
 	})
-	if err == nil && !sending {
+	if err == nil && sending == "" {
 		e.mu.Lock()
-		e.sending = false
+		e.sending = ""
 		e.cancelStepsIfDue()
 		e.mu.Unlock()
 	}
@@ -160,4 +163,8 @@ func (e *execution) Interrupted() bool {
 }
 
 // Stopping implements engine.Task.
-func (e *execution) Stopping() bool { return e.m.stopping.Err() != nil }
+func (e *execution) Stopping() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.cancelled || e.m.stopping.Err() != nil
+}

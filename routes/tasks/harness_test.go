@@ -122,7 +122,11 @@ func (p *process) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.
 		p.posting.Add(1)
 		defer p.posting.Add(-1)
 	}
-	if err := (engine.RealClock{}).Sleep(ctx, requestTime); err != nil {
+	takes := requestTime
+	if req.Path == "/silent" {
+		takes = engine.Forever
+	}
+	if err := (engine.RealClock{}).Sleep(ctx, takes); err != nil {
 		return nil, err
 	}
 	reply := &upstream.HTTPResponse{Status: 200, Header: http.Header{"Content-Type": {"application/json"}}, Body: fmt.Appendf(nil, `{"path":%q}`, req.Path)}

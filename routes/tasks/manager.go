@@ -81,7 +81,7 @@ func (m *Manager) Start(ctx context.Context, inv *engine.Invocation, settings *c
 	}
 	key, now, all := keyOf(inv.Caller, rand.Text()), inv.Clock.Now(), recordsOf(inv.Env)
 	rec := &record{
-		Tool: inv.Name, Status: engine.TaskWorking, Created: now, Expires: now.Add(settings.TTL), Poll: settings.Poll, Wait: settings.Wait,
+		Tool: inv.Name, Steps: inv.Callee.StepsHash(), Status: engine.TaskWorking, Created: now, Expires: now.Add(settings.TTL), Poll: settings.Poll, Wait: settings.Wait,
 		Worker: m.opts.Worker, Claim: 1, Delivered: polls(inv),
 	}
 	inv.NoteCredentials(state)

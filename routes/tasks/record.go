@@ -13,9 +13,10 @@ import (
 
 // record is a task as it is stored: this as JSON, a newline, and its body. That is part of the stored format.
 type record struct {
-	Tool   string
-	Status engine.TaskStatus
-	// Message is the latest progress, or why the task has failed or asks again.
+	// Steps is the tool's StepsHash.
+	Tool, Steps string
+	Status      engine.TaskStatus
+	// Message is the latest progress, or why the task has ended with no result or asks again.
 	Message                   string `json:",omitzero"`
 	Created, Updated, Expires time.Time
 	Poll, Wait                time.Duration
@@ -57,11 +58,16 @@ func (rec *record) size() int { return len(rec.body) + len(rec.Questions) + len(
 
 func (rec *record) ended() bool { return rec.Status.Ended() }
 
+// fits reports whether a tool, which may be nil, has the steps that the task was saved in.
+func (rec *record) fits(tool *engine.Endpoint) bool {
+	return tool != nil && tool.StepsHash() == rec.Steps
+}
+
 // end gives the task a final status, and lets go of all that only a running one needs.
 func (rec *record) end(status engine.TaskStatus, result []byte, failure *engine.Failure) {
 	rec.Status, rec.body, rec.Failure, rec.Message, rec.Questions, rec.Answers = status, result, failure, "", nil, nil
 	rec.Values = nil
-	if status == engine.TaskFailed {
+	if status != engine.TaskCompleted {
 		rec.Message = protocol.Shorten(failure.Public.Message, maxMessageBytes)
 	}
 }

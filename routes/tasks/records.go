@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes/engine"
@@ -30,11 +31,11 @@ var (
 type records struct {
 	space, values store.Space
 	clock         engine.Clock
-	maxBytes      int
+	limits        *config.Limits
 }
 
 func recordsOf(env *engine.Env) records {
-	return records{env.Spaces.Tasks, env.Spaces.TaskValues, env.Clock, int(env.Config.Server.Limits.TaskBytes)}
+	return records{env.Spaces.Tasks, env.Spaces.TaskValues, env.Clock, &env.Config.Server.Limits}
 }
 
 const callerGroup = "caller:"
@@ -66,7 +67,7 @@ func (s records) lifetime(rec *record) time.Duration {
 	if !rec.ended() {
 		left += keptPastExpiry
 	}
-	return max(left, time.Millisecond)
+	return max(left, time.Second) // so that a call which waits for it sees how it ended
 }
 
 // write replaces the stored bytes of a task, which are nil for a new one, and reports false if they have changed.
@@ -91,7 +92,7 @@ func (s records) update(ctx context.Context, key store.Key, change func(*record)
 			return rec, err
 		}
 		// One that is over a limit which has since been lowered can still be taken over and cancelled.
-		if rec.size() > max(s.maxBytes, size) {
+		if rec.size() > max(int(s.limits.TaskBytes), size) {
 			return rec, errTooLarge
 		}
 		written, err := s.write(ctx, key, old, rec)
@@ -153,11 +154,13 @@ func (s records) await(ctx context.Context, key store.Key, ready func(*record) b
 func (s records) refusal(err error) *engine.Failure {
 	switch {
 	case errors.Is(err, errTooLarge):
-		return engine.Failf(protocol.CodeInternal, "The task's values or result take more than %d bytes (server.limits.task_bytes)", s.maxBytes)
+		return engine.Failf(protocol.CodeInternal, "The task's values or result take more than %d bytes (server.limits.task_bytes)", s.limits.TaskBytes)
 	case errors.Is(err, store.ErrGroupFull):
-		return engine.Failf(protocol.CodeRateLimited, "The caller has as many tasks as it may, or as large (server.limits.caller_tasks and task_bytes); each is kept for its ttl")
+		return engine.Failf(protocol.CodeRateLimited, "One caller may have %d tasks (server.limits.caller_tasks), of %s together (by task_bytes); a task that has ended counts until its ttl is over",
+			s.limits.CallerTasks, s.limits.CallerTaskBytes())
 	case errors.Is(err, store.ErrFull):
-		return engine.Failf(protocol.CodeUnavailable, "The server has as many tasks as it may, or as large (server.limits.tasks and task_bytes); each is kept for its ttl")
+		return engine.Failf(protocol.CodeUnavailable, "The server may have %d tasks (server.limits.tasks), of %s together (by task_bytes); a task that has ended counts until its ttl is over",
+			s.limits.Tasks, s.limits.AllTaskBytes())
 	}
 	return nil
 }

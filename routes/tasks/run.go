@@ -30,15 +30,19 @@ type run struct {
 	abandon func()
 
 	mu sync.Mutex // guards the rest
-	// cancelSteps cancels the steps, and is nil while none run.
+	// cancelSteps cancels the steps, and is nil while none run, or once they are cancelled.
 	cancelSteps context.CancelFunc
 	// hurry ends the wait between two attempts, and is nil during one. Woken means that the next is to follow at once.
 	hurry func()
 	woken bool
 	// cancelled means that the task is to be cancelled, and lost that it is no longer this process's.
 	cancelled, lost bool
-	// interrupted is as in engine.Task, and sending means that the saved state has an unrepeatable request under way.
-	interrupted, sending bool
+	// interrupted is as in engine.Task.
+	interrupted bool
+	// sending names an unrepeatable request that the saved state has under way, and abandoned one that a cancel cut short.
+	sending, abandoned string
+	// endReplyWait, unless nil, stops a cancel's wait for the reply to that request.
+	endReplyWait func()
 	// message is progress that has yet to be written, or "".
 	message string
 }
@@ -189,11 +193,32 @@ func (r *run) change(do func()) {
 
 // cancelStepsIfDue ends the attempt's steps if they must end now. It needs the lock.
 func (r *run) cancelStepsIfDue() {
-	if r.lost || r.m.closed.Err() != nil || r.m.stopping.Err() != nil && !r.sending && !r.cancelled {
+	if r.lost || r.m.closed.Err() != nil || r.m.stopping.Err() != nil && r.sending == "" && !r.cancelled {
 		r.interrupted = true
 	}
-	if r.cancelSteps != nil && (r.interrupted || r.cancelled) {
+	switch {
+	case r.cancelSteps == nil || !r.interrupted && !r.cancelled:
+	case r.interrupted || r.sending == "":
 		r.cancelSteps()
+		r.cancelSteps = nil
+	case r.endReplyWait == nil:
+		// The reply may name what on_cancel has to undo.
+		r.endReplyWait = r.m.afterFunc(replyWait, r.abandonRequest)
+	}
+	if r.cancelSteps == nil && r.endReplyWait != nil {
+		r.endReplyWait()
+	}
+}
+
+// replyWait is how long a cancel waits for the reply to a request that can't be repeated.
+const replyWait = 5 * time.Second
+
+func (r *run) abandonRequest() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.cancelSteps != nil {
+		r.abandoned, r.sending = r.sending, ""
+		r.cancelStepsIfDue()
 	}
 }
 

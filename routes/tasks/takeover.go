@@ -3,12 +3,13 @@ package tasks
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes/engine"
 )
@@ -19,9 +20,15 @@ const concurrentClaims = 16
 // errNotOurs refuses a write to a task that has ended, or that another worker has.
 var errNotOurs = errors.New("the task has ended or has another worker")
 
+// errLeftToOthers puts off a task that this process could only fail, since one with another config may be able to run it.
+var errLeftToOthers = errors.New("the task's tool is missing or has changed")
+
+// missingToolWait is how long that lasts for a tool which is missing, as it may be in the middle of a deploy.
+const missingToolWait = time.Minute
+
 // TakeOver goes on with the tasks of workers that have stopped or died, from now until Stop.
 func (m *Manager) TakeOver() {
-	var lapsed []string
+	var lapsed map[string]int
 	m.everyTick(m.stopping, func(table Table) {
 		if table.HasTasks() {
 			lapsed = m.takeOverLapsed(table.Env(), lapsed)
@@ -29,17 +36,20 @@ func (m *Manager) TakeOver() {
 	})
 }
 
-// takeOverLapsed gives the workers whose lease has lapsed. One that was not among those of the tick before is left for
-// now: after an outage of the store, every lease has lapsed until its worker renews it.
-func (m *Manager) takeOverLapsed(env *engine.Env, before []string) (lapsed []string) {
+// takeOverLapsed gives, for each worker whose lease has lapsed, the ticks for which its tasks have been free to take.
+// That starts a tick late, unless the worker has said that it stopped: after an outage of the store, every lease has
+// lapsed until its worker renews it.
+func (m *Manager) takeOverLapsed(env *engine.Env, before map[string]int) map[string]int {
+	lapsed := map[string]int{}
 	workers, _ := env.Spaces.Workers.List(m.stopping, m.lease.fleetGroup(), "") // the store logs its failures
 	for _, w := range workers {
 		if w.Name == m.opts.Worker || m.mayBeAlive(env, w.Name) {
 			continue
 		}
-		lapsed = append(lapsed, w.Name)
-		if string(w.Value) == stopped || slices.Contains(before, w.Name) {
-			m.takeOverFrom(env, w.Name)
+		lapsed[w.Name] = 0
+		if ticks, seen := before[w.Name]; seen || string(w.Value) == stopped {
+			m.takeOverFrom(env, w.Name, time.Duration(ticks)*tick)
+			lapsed[w.Name] = ticks + 1
 		}
 	}
 	return lapsed
@@ -51,7 +61,7 @@ func (m *Manager) mayBeAlive(env *engine.Env, worker string) bool {
 }
 
 // takeOverFrom forgets the worker once it has no task left. After a failure, the next tick tries again.
-func (m *Manager) takeOverFrom(env *engine.Env, worker string) {
+func (m *Manager) takeOverFrom(env *engine.Env, worker string, free time.Duration) {
 	ctx, space := m.stopping, env.Spaces.Workers
 	entries, err := tasksOf(ctx, space, worker, "")
 	// A worker with no tasks lets its lease lapse, and may have been given one since it was looked at.
@@ -63,7 +73,7 @@ func (m *Manager) takeOverFrom(env *engine.Env, worker string) {
 	group.SetLimit(concurrentClaims)
 	for _, e := range entries {
 		group.Go(func() error {
-			switch err := m.adopt(ctx, env, worker, store.Key{Group: string(e.Value), Name: e.Name}); {
+			switch err := m.adopt(ctx, env, worker, store.Key{Group: string(e.Value), Name: e.Name}, free); {
 			case err == nil:
 				taken.Add(1)
 			case !errors.Is(err, errNotOurs) && !errors.Is(err, errUnknown):
@@ -80,8 +90,8 @@ func (m *Manager) takeOverFrom(env *engine.Env, worker string) {
 	}
 }
 
-// adopt makes a task this worker's, if it is still that of from.
-func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key store.Key) error {
+// adopt makes a task this worker's, if it is still that of from. Free is how long any process could have done so.
+func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key store.Key, free time.Duration) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -92,6 +102,9 @@ func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key s
 	}
 	if seen.Worker != from || seen.ended() {
 		return errNotOurs
+	}
+	if tool := env.Routes.Find(protocol.Tool, seen.Tool); tool == nil && free < missingToolWait || !seen.fits(tool) && free < tick {
+		return errLeftToOthers
 	}
 	seen.Claim++
 	r, err := m.addRun(ctx, env, key, seen, func() error {

@@ -95,7 +95,7 @@ func TestAChangedToolFailsOnlyATaskThatMustResume(t *testing.T) {
 		if stays {
 			wantTask(t, p.await(t, id), "completed", `"done":7`)
 		} else {
-			wantTask(t, p.await(t, id), "failed", "job has changed")
+			wantTask(t, p.await(t, id), "failed", "have changed in the config")
 		}
 	})
 }
@@ -259,4 +259,59 @@ tools:
 		}
 		wantTask(t, p.await(t, id), "completed", "Done.")
 	})
+}
+
+func TestATaskGoesOnUnderAnyChangeButOfItsSteps(t *testing.T) {
+	plan := compile(t, jobConfig)
+	edited := compile(t, strings.Replace(jobConfig, "task: {ttl: 2h}", "task: true\n    description: New\n    timeout: 2h", 1)+"rules: [{rate_limit: {requests: 9, per: 1s}}]")
+	synctest.Test(t, func(t *testing.T) {
+		p := newWorld(t).start(t, plan)
+		id := p.startTask(t)
+		time.Sleep(time.Second)
+		p.tasks.Close(time.Minute)
+		p = p.start(t, edited)
+		p.serve(t, protocol.Tool, "finish", nil)
+		wantTask(t, p.await(t, id), "completed", `"done":7`)
+	})
+}
+
+func TestAProcessThatLacksTheToolLeavesItsTaskForAWhile(t *testing.T) {
+	plan, other := compile(t, jobConfig), compile(t, "tools: {other: {task: true, respond: 1}}")
+	for away, status := range map[time.Duration]string{30 * time.Second: "completed", 2 * time.Minute: "failed"} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newWorld(t).start(t, plan)
+			p.start(t, other)
+			id := p.startTask(t)
+			time.Sleep(time.Second)
+			p.tasks.Close(time.Minute)
+			time.Sleep(away)
+			p = p.start(t, plan)
+			p.serve(t, protocol.Tool, "finish", nil)
+			wantTask(t, p.await(t, id), status)
+		})
+	}
+}
+
+func TestACancelWaitsForTheReplyToAPost(t *testing.T) {
+	for path, want := range map[string]string{
+		"/quick":  `"The task was cancelled"`,
+		"/silent": `"The task was cancelled, with the outcome of a POST to upstream api unknown; its on_cancel failed"`,
+	} {
+		plan := compile(t, `
+tools:
+  job:
+    task: true
+    steps: [{http: {upstream: api, method: POST, path: `+path+`}, as: made}, {http: {upstream: api, method: POST, path: /next}}]
+    on_cancel: [{http: {upstream: api, method: DELETE, path: "/${{ made.status }}"}}]`)
+		synctest.Test(t, func(t *testing.T) {
+			p := newWorld(t).start(t, plan)
+			id := p.startTask(t)
+			time.Sleep(requestTime / 2)
+			p.aboutTask(t, protocol.MethodCancelTask, id)
+			wantTask(t, p.await(t, id), "cancelled", want)
+			if posts, deletes := p.sent("POST"), p.sent("DELETE"); len(posts) != 1 || (deletes["/200"] == 1) != (path == "/quick") {
+				t.Errorf("the POSTs were %v, and the DELETEs %v", posts, deletes)
+			}
+		})
+	}
 }

@@ -67,7 +67,7 @@ func Cancel(ctx context.Context, inv *engine.Invocation) (engine.Result, error) 
 	case err != nil:
 		return engine.Result{}, &engine.Failure{Public: problemOf(ctx, inv.Env, id, err)}
 	case rec.Status == engine.TaskCancelled:
-		return statusResult(id, rec, "The task was cancelled."), nil
+		return statusResult(id, rec, rec.Message+"."), nil
 	case rec.ended():
 		return statusResult(id, rec, fmt.Sprintf("The task had ended already; %s gives its result.", inv.Routes.HelperName(GetTool))), nil
 	}
