@@ -1,4 +1,4 @@
-// Package openapi turns the operations of a Swagger 2.0, OpenAPI 3.0 or 3.1 document into ordinary routes.
+// Package openapi turns the operations of a Swagger 2.0 or OpenAPI 3 document into ordinary routes.
 package openapi
 
 import (
@@ -29,6 +29,8 @@ type document struct {
 	supplied map[parameterKey]bool
 	// forwardsCookies means that any cookie may come with the caller's request, so none is a param.
 	forwardsCookies bool
+	// onlyCalledBySteps means that no operation is exposed or imported, so a step may give what the upstream does not.
+	onlyCalledBySteps bool
 
 	operations []*operation
 
@@ -39,6 +41,8 @@ type document struct {
 	flattened           map[*node.Node]*node.Node
 	patterns            map[string]error
 	requests, responses *converter
+	// missingKeys has the API keys that have been warned of.
+	missingKeys map[parameterKey]bool
 	// problems are those found since they were last taken.
 	problems node.Problems
 }
@@ -62,6 +66,7 @@ func Attach(cfg *config.Config) (problems node.Problems) {
 			continue
 		}
 		d.upstream, u.API = e.Key, &config.API{}
+		d.onlyCalledBySteps = u.Expose == nil
 		for _, op := range d.operations {
 			u.API.Operations = append(u.API.Operations, op.Operation)
 		}
@@ -86,6 +91,7 @@ func open(path string, read func(string) ([]byte, error)) (*document, node.Probl
 	d := &document{
 		read: read, files: map[string]*node.Node{}, indexes: map[*node.Node]map[string]*node.Node{},
 		flattened: map[*node.Node]*node.Node{}, patterns: map[string]error{}, supplied: map[parameterKey]bool{},
+missingKeys: map[parameterKey]bool{},
 	}
 	d.requests, d.responses = newConverter(d, false), newConverter(d, true)
 	root, err := d.file(filepath.Clean(path))
@@ -191,24 +197,38 @@ func (d *document) resolve(n *node.Node) *node.Node {
 
 var methods = []string{"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"}
 
+// methodsOf gives a path item's operations, each under its method in capitals.
+func (d *document) methodsOf(item *node.Node) (found []node.Field) {
+	for _, f := range item.Fields {
+		if slices.Contains(methods, strings.ToLower(f.Key)) {
+			found = append(found, field(strings.ToUpper(f.Key), f.Value))
+		}
+	}
+	for _, f := range fields(item.Get("additionalOperations")) {
+		method := strings.ToUpper(f.Key)
+		if method != f.Key {
+			d.problems.Warnf(f.Pos, "", "the method %q is sent as %s", f.Key, method)
+		}
+		found = append(found, field(method, f.Value))
+	}
+	return found
+}
+
 func (d *document) listOperations() {
 	for _, path := range fields(d.resolve(d.root.Get("paths"))) {
 		if strings.HasPrefix(path.Key, "x-") {
 			continue
 		}
 		item := overlay(d.resolve(path.Value), path.Value)
-		for _, f := range item.Fields {
-			if !slices.Contains(methods, strings.ToLower(f.Key)) {
-				continue
-			}
+		for _, f := range d.methodsOf(item) {
 			n := d.resolve(f.Value)
 			if !is(n, node.Object) {
-				d.problems.Warnf(f.Value.Pos, "", "%s %s is not an operation, and is left out", strings.ToUpper(f.Key), path.Key)
+				d.problems.Warnf(f.Value.Pos, "", "%s %s is not an operation, and is left out", f.Key, path.Key)
 				continue
 			}
 			op := &operation{node: n, item: item}
 			op.Operation = &config.Operation{
-				ID: text(n.Get("operationId")), Method: strings.ToUpper(f.Key), Path: path.Key, Tags: texts(n.Get("tags")), Pos: f.Value.Pos,
+				ID: text(n.Get("operationId")), Method: f.Key, Path: path.Key, Tags: texts(n.Get("tags")), Pos: f.Value.Pos,
 				Route: func(peers int, without ...string) (*node.Node, node.Problems) {
 					return d.route(op, peers, without, nil)
 				},
@@ -244,6 +264,9 @@ func keyOf(in, name string) parameterKey {
 	}
 	return parameterKey{in, name}
 }
+
+// parameterKeyOf gives the place of a parameter, or of a security scheme's API key.
+func parameterKeyOf(p *node.Node) parameterKey { return keyOf(text(p.Get("in")), text(p.Get("name"))) }
 
 // setAddress notes the upstream's url, whose query goes with every request.
 func (d *document) setAddress(address string) {

@@ -26,6 +26,7 @@ func Import(path, address string, sources *node.Sources) ([]byte, node.Problems)
 	upstream := object(field("type", str("http")), field("url", str(literal(address))))
 	d.setAddress(address)
 	credentials := d.credentials(upstream)
+	problems = append(problems, slices.DeleteFunc(d.takeProblems(), func(p node.Problem) bool { return !p.Warning })...)
 	named, tools := object(), object()
 	for _, op := range d.operations {
 		route, found := d.route(op, len(d.operations), nil, named)
@@ -95,18 +96,14 @@ func (d *document) requirement(schemes *node.Node) []node.Field {
 
 // credentials adds auth and headers to an upstream.
 func (d *document) credentials(upstream *node.Node) credentials {
-	defer d.takeProblems()
 	c, headers := credentials{secrets: object(), query: object()}, object()
-	schemes := object(fields(cmp.Or(d.root.Get("securityDefinitions"), d.root.Get("components").Get("securitySchemes")))...)
+	schemes := object(fields(d.securitySchemes())...)
 	for _, wanted := range d.requirement(schemes) {
 		scheme := d.resolve(schemes.Get(wanted.Key))
 		kind, name, where := text(scheme.Get("type")), text(scheme.Get("name")), text(scheme.Get("in"))
-		tokenURL := text(scheme.Get("flows").Get("clientCredentials").Get("tokenUrl"))
-		if text(scheme.Get("flow")) == "application" {
-			tokenURL = text(scheme.Get("tokenUrl"))
-		}
+		tokenURL := d.tokenURL(scheme)
 		switch {
-		case scheme == nil, kind == "mutualTLS", kind == "apiKey" && name == "":
+		case scheme == nil, d.unsupportedScheme(wanted.Key, scheme), kind == "apiKey" && name == "":
 		case kind == "apiKey" && where == "query":
 			set(c.query, name, str(c.secret(wanted.Key)))
 			d.supplied[keyOf(where, name)] = true

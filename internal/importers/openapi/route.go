@@ -83,15 +83,15 @@ func (op *operation) description() string {
 
 func annotations(method string) *node.Node {
 	switch method {
-	case "POST":
-		// Many a POST cancels or overwrites something, so the protocol's cautious default for destructiveHint stands.
-		return object(field("readOnlyHint", boolean(false)))
+	case "GET", "HEAD", "OPTIONS", "TRACE", "QUERY":
+		return object(field("readOnlyHint", boolean(true)))
 	case "PATCH":
 		return object(field("destructiveHint", boolean(true)))
 	case "PUT", "DELETE":
 		return object(field("destructiveHint", boolean(true)), field("idempotentHint", boolean(true)))
 	}
-	return object(field("readOnlyHint", boolean(true)))
+	// Many a POST cancels or overwrites something, so the protocol's cautious default for destructiveHint stands.
+	return object(field("readOnlyHint", boolean(false)))
 }
 
 func (r *request) step() *node.Node {
@@ -126,9 +126,7 @@ func (r *request) step() *node.Node {
 func (r *request) parameters() (all []*node.Node) {
 	for _, p := range slices.Concat(items(r.op.item.Get("parameters")), items(r.op.node.Get("parameters"))) {
 		p = r.resolve(p)
-		i := slices.IndexFunc(all, func(other *node.Node) bool {
-			return text(other.Get("name")) == text(p.Get("name")) && text(other.Get("in")) == text(p.Get("in"))
-		})
+		i := slices.IndexFunc(all, func(other *node.Node) bool { return parameterKeyOf(other) == parameterKeyOf(p) })
 		if i >= 0 {
 			all[i] = p
 		} else if p != nil {
@@ -191,6 +189,9 @@ func (r *request) parameter(p *node.Node, path string) {
 	case where == "header" && slices.Contains(reservedHeaders, strings.ToLower(name)), r.supplied[keyOf(where, name)], into.Get(name) != nil:
 		return
 	case where == "cookie" && r.forwardsCookies:
+		return
+	case into != nil && r.isAPIKey(p):
+		r.warnOfMissingKey(p)
 		return
 	case name == "" || into == nil && where != "path":
 		r.problems.Addf(p.Pos, "a parameter needs a name, and an in of path, query, header or cookie")
