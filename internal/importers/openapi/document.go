@@ -91,7 +91,7 @@ func open(path string, read func(string) ([]byte, error)) (*document, node.Probl
 	d := &document{
 		read: read, files: map[string]*node.Node{}, indexes: map[*node.Node]map[string]*node.Node{},
 		flattened: map[*node.Node]*node.Node{}, patterns: map[string]error{}, supplied: map[parameterKey]bool{},
-missingKeys: map[parameterKey]bool{},
+		missingKeys: map[parameterKey]bool{},
 	}
 	d.requests, d.responses = newConverter(d, false), newConverter(d, true)
 	root, err := d.file(filepath.Clean(path))
