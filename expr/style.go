@@ -132,3 +132,6 @@ func (st style) text(v any, escape func(string) string) (string, error) {
 	}
 	return prefix + strings.Join(items, delimiter), err
 }
+
+// Explodes reports whether the template is a call of style() that writes each key of a map as a name of its own.
+func (t *Template) Explodes() bool { return t.styled != nil && t.styled.kind == "form*" }

@@ -61,6 +61,12 @@ func startBackend(f *fixture) []string {
 		switch canned := f.part("backend" + r.URL.Path); {
 		case canned != nil:
 			head, text, _ := strings.Cut(string(canned.Data), "\n")
+			for strings.HasPrefix(text, "header ") {
+				var line string
+				line, text, _ = strings.Cut(text, "\n")
+				name, value, _ := strings.Cut(strings.TrimPrefix(line, "header "), ": ")
+				w.Header().Add(name, value)
+			}
 			code, mediaType, _ := strings.Cut(head, " ")
 			status, _ := strconv.Atoi(code)
 			w.Header().Set("Content-Type", mediaType)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -127,6 +129,13 @@ type Input struct {
 	Value  map[string]any
 	// Changed means that Value has defaults which Fields and Raw lack.
 	Changed bool
+	// Pinned names the params that a caller can't choose.
+	Pinned []string
+}
+
+// IsPinned reports whether a name is among Pinned, in any letter case.
+func (in *Input) IsPinned(name string) bool {
+	return slices.ContainsFunc(in.Pinned, func(pinned string) bool { return strings.EqualFold(pinned, name) })
 }
 
 // Decode sets Value.

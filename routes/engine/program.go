@@ -53,6 +53,8 @@ type Return struct {
 	HasValue bool
 	From     *template.Template
 	Reply    *Reply
+	// Notes, unless nil, go with a Value that another route passed on.
+	Notes *Notes
 	// Raw means that Value is the protocol's result in full.
 	Raw bool
 	// Whole is a result that has its form already.

@@ -22,10 +22,10 @@ func (env *Env) Outbound(inv *Invocation) mask.Filter {
 // RedactResult masks a result, and leaves one that holds no secret as it is.
 func RedactResult(filter mask.Filter, result Result) Result {
 	// A tool's result has a JSON body twice, and any body with more escapes, so the body itself is quicker to search.
-	if len(filter) == 0 || result.PassedBody != nil && !filter.Finds(result.PassedBody) {
+	if len(filter) == 0 || result.PassedBody != nil && !filter.Finds(result.PassedBody) && (result.Notes == nil || !filter.Finds([]byte(result.Notes.Text()))) {
 		return result
 	}
-	result.PassedBody = nil
+	result.PassedBody, result.Notes = nil, result.Notes.redacted(filter)
 	var changed bool
 	if result.Fields, changed = filter.Object(result.Fields); changed {
 		result.Memo, result.Value = nil, redactValue(filter, result.Value)

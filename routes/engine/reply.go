@@ -12,10 +12,12 @@ import (
 // Reply is what an upstream sent back. It is decoded only as far as expressions read it.
 // It is sealed with a run's State, less the parts that no result is made from.
 type Reply struct {
-	// An HTTP reply has Status, Header, Body and Page.
+	// An HTTP reply has Status, Header, Body, URL and Page. It has Notes only if it may become the result.
 	Status int           `json:"-"`
 	Header http.Header   `json:"-"`
 	Body   upstream.Body `json:",omitzero"`
+	URL    *url.URL      `json:"-"`
+	Notes  *Notes        `json:",omitzero"`
 	Page   Page          `json:"-"`
 	// An MCP reply has Kind, that of the thing that was called, and the result's Fields and Meta.
 	Kind         protocol.Kind   `json:",omitzero"`
@@ -46,11 +48,25 @@ func (p *Reply) Value(body, headers bool) (_ map[string]any, err error) {
 	}
 	if headers {
 		fields["headers"] = HeaderValue(p.Header)
+		if p.Header["Link"] != nil {
+			fields["links"] = textMap(upstream.Links(p.Header, p.URL))
+		}
+		if p.Header["Set-Cookie"] != nil {
+			fields["cookies"] = textMap(upstream.CookiesSet(p.Header))
+		}
 	}
 	if body {
 		fields["body"], err = p.BodyValue()
 	}
 	return fields, err
+}
+
+func textMap(texts map[string]string) map[string]any {
+	fields := make(map[string]any, len(texts))
+	for name, text := range texts {
+		fields[name] = text
+	}
+	return fields
 }
 
 // BodyValue decodes the body or the result.

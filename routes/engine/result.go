@@ -35,8 +35,10 @@ type Result struct {
 	// Memo is set on a result that is sent many times.
 	Memo *protocol.Memo
 
-	// PassedBody, unless nil, is the body of the one reply that Fields was made from.
+	// PassedBody, unless nil, is the body of the one reply that Fields was made from, but for Notes.
 	PassedBody []byte
+	// Notes, unless nil, are those of the reply that was passed on. A tool has their text as its last content block.
+	Notes *Notes
 	// Invocation is the one that it came from, also beside an error. It is nil if the call reached no route.
 	Invocation *Invocation
 }
@@ -69,6 +71,9 @@ func (r Result) Refused() bool { return r.Invocation != nil && r.Invocation.Refu
 // unless its fields hold that as it is.
 func (r Result) Stored(kind protocol.Kind) protocol.Object {
 	entry := protocol.Object{{Name: "fields", Value: r.Fields.Raw()}, {Name: "meta", Value: r.Meta.Raw()}}
+	if r.Notes != nil {
+		entry = entry.With("notes", r.Notes.stored())
+	}
 	if !r.HasValue {
 		return entry
 	}
@@ -84,7 +89,7 @@ func (r Result) Stored(kind protocol.Kind) protocol.Object {
 
 // StoredResult undoes Result.Stored.
 func StoredResult(entry protocol.Object) Result {
-	result := Result{Fields: entry.Object("fields"), Meta: entry.Object("meta")}
+	result := Result{Fields: entry.Object("fields"), Meta: entry.Object("meta"), Notes: storedNotes(entry.Object("notes"))}
 	if raw := entry.Get("value"); raw != nil {
 		result.Value, result.HasValue = raw, true
 	} else if entry.Get("bytes") != nil {

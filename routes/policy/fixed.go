@@ -57,7 +57,7 @@ func (p *Pins) apply(ctx context.Context, inv *engine.Invocation) error {
 	}
 	maps.DeleteFunc(in.Value, func(name string, _ any) bool { return !p.Values.Lacks(name) })
 	maps.Copy(in.Value, pinned)
-	in.Changed = true
+	in.Changed, in.Pinned = true, p.Values.Keys()
 	return nil
 }
 

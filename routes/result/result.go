@@ -30,7 +30,19 @@ type Format struct {
 type Prechecked protocol.Raw
 
 // Of checks what a route returns, and gives it the form that the protocol has for this kind of route. Name is what was asked for.
-func (f Format) Of(ret *engine.Return, name string) (_ engine.Result, err error) {
+func (f Format) Of(ret *engine.Return, name string) (engine.Result, error) {
+	notes := ret.Notes
+	if ret.Reply != nil {
+		notes = ret.Reply.Notes
+	}
+	result, err := f.ofReturn(ret, name)
+	if err != nil || notes == nil {
+		return result, err
+	}
+	return f.WithNotes(result, notes), nil
+}
+
+func (f Format) ofReturn(ret *engine.Return, name string) (_ engine.Result, err error) {
 	var passedBody []byte
 	switch reply := ret.Reply; {
 	case f.Kind == protocol.Notification:

@@ -2,6 +2,7 @@ package result
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	"mcpproxy/internal/protocol"
@@ -35,6 +36,16 @@ func (f Format) ofTool(ret *engine.Return, name string) (_ engine.Result, err er
 		content = textContent(structured)
 	}
 	return engine.Result{Fields: protocol.Object{{Name: "content", Value: content}, {Name: "structuredContent", Value: structured}}}, nil
+}
+
+// WithNotes gives a result that has no notes some, which may be nil. A tool tells them in a last text block.
+func (f Format) WithNotes(result engine.Result, notes *engine.Notes) engine.Result {
+	result.Notes = notes
+	if notes != nil && f.Kind == protocol.Tool {
+		content, last := result.Fields.Get("content"), textContent(notes.Text())
+		result.Fields = result.Fields.With("content", slices.Concat(content[:len(content)-1], protocol.Raw(","), last[1:]))
+	}
+	return result
 }
 
 // OfText is the result of a tool that says something in the proxy's own words.

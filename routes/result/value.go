@@ -56,6 +56,9 @@ func (f Format) Value(result engine.Result) (any, error) {
 		return protocol.Decode(whole.Get("result"))
 	}
 	parts := whole.List(map[protocol.Kind]string{protocol.Tool: "content", protocol.Resource: "contents"}[f.Kind])
+	if f.Kind == protocol.Tool && result.Notes != nil && len(parts) > 0 {
+		parts = parts[:len(parts)-1]
+	}
 	if len(parts) == 1 {
 		if only, _ := protocol.ParseObject(parts[0]); only.Get("text") != nil {
 			return only.Text("text"), nil

@@ -204,12 +204,12 @@ func (s *callStep) outcome(r *engine.Runner, name string, target *engine.Endpoin
 	if s.kind == protocol.Tool && got.Fields.True("isError") {
 		return nil, engine.Failf(protocol.CodeBadUpstream, "%s reported an error: %s", name, cmp.Or(result.Text(got.Fields), "it gave no text"))
 	}
-	if s.last && !got.HasValue && s.kind == r.Callee.Kind {
+	if s.last && !got.HasValue && got.Notes == nil && s.kind == r.Callee.Kind {
 		return nil, &engine.Return{Whole: &engine.Result{Fields: got.Fields, Meta: got.Meta}}
 	}
 	v, err := target.Value(got)
 	if s.last && err == nil {
-		return nil, &engine.Return{Value: v, HasValue: true, From: got.From}
+		return nil, &engine.Return{Value: v, HasValue: true, From: got.From, Notes: got.Notes.ForOuterRoute()}
 	}
 	return v, err
 }

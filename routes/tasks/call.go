@@ -12,6 +12,7 @@ type savedCall struct {
 	Params, Meta protocol.Raw
 	// Input is set if the arguments were changed, by defaults or by fixed.
 	Input    protocol.Raw `json:",omitzero"`
+	Pinned   []string     `json:",omitzero"`
 	Header   http.Header  `json:",omitzero"`
 	Version  string
 	Session  string            `json:",omitzero"`
@@ -30,7 +31,7 @@ func saveCall(inv *engine.Invocation) (call *savedCall, err error) {
 		Params: inv.Params.Without(protocol.ParamAnswers, protocol.ParamState).Raw(),
 		// Progress is wanted whether or not the client asked for it, as the task's status message.
 		Meta:   inv.Meta.With(protocol.MetaProgressToken, protocol.Int(1)).Raw(),
-		Header: inv.Header, Version: inv.Version, Session: inv.Session, LogLevel: inv.LogLevel,
+		Pinned: inv.Input.Pinned, Header: inv.Header, Version: inv.Version, Session: inv.Session, LogLevel: inv.LogLevel,
 		ClientInfo: inv.Client.Info, Capabilities: inv.Client.Capabilities,
 		Caller: inv.Caller.ID, Scopes: inv.Caller.Scopes, Token: inv.Caller.Token,
 	}
@@ -61,7 +62,7 @@ func (call *savedCall) request(id string) *engine.Request {
 
 // input gives the arguments as they were once they had passed.
 func (call *savedCall) input(req *engine.Request) (engine.Input, error) {
-	in := engine.Input{Raw: call.Input, Changed: call.Input != nil}
+	in := engine.Input{Raw: call.Input, Changed: call.Input != nil, Pinned: call.Pinned}
 	sent := req.Params.Get("arguments")
 	if sent.Kind() != '{' {
 		sent = nil

@@ -165,7 +165,11 @@ func MessageShape(fields ...string) *expr.Shape {
 }
 
 // ResponseShape is an upstream's reply as expressions see it.
-func ResponseShape() *expr.Shape { return MessageShape("status", "body") }
+func ResponseShape() *expr.Shape {
+	shape := MessageShape("status", "body", "cookies")
+	shape.Fields["links"] = &expr.Shape{LowerCase: true}
+	return shape
+}
 
 // ErrorShape is an error as expressions see it.
 func ErrorShape() *expr.Shape { return ClosedShape("code", "message", "data") }

@@ -29,7 +29,7 @@ func (r *Reads) Note(paths ...[]string) {
 			r.Result = true
 		case "response":
 			r.Response = true
-			r.ResponseHeaders = r.ResponseHeaders || len(path) == 1 || path[1] == "headers"
+			r.ResponseHeaders = r.ResponseHeaders || len(path) == 1 || path[1] == "headers" || path[1] == "links" || path[1] == "cookies"
 			if len(path) > 2 && path[1] == "body" {
 				r.BodyKeys = append(r.BodyKeys, path[2])
 			} else if len(path) == 1 || path[1] == "body" {

@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 	"mcpproxy/routes/backend"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
@@ -36,6 +37,9 @@ type step struct {
 	documented func() *documented
 	// withheld has the other operations, which are not exposed and whose paths its values could spell.
 	withheld []compile.OperationPath
+	// params is the route's schema, or nil, and facts the body that the step is in.
+	params *schema.Schema
+	facts  *compile.Body
 }
 
 // Compile compiles an http step.
@@ -47,7 +51,7 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 	s := &step{
 		decl: decl, backend: called, method: http.MethodGet, body: requestBody(n, decl), headers: backend.CompileHeaders(n, decl.Headers),
 		path: n.Compile(decl.Path), url: n.Compile(decl.URL), query: n.Compile(decl.Query), cookies: n.Compile(decl.Cookies),
-		withheld: b.Route.Withheld,
+		withheld: b.Route.Withheld, params: b.Route.Params, facts: b.Facts,
 	}
 	if s.body != nil {
 		s.method = http.MethodPost

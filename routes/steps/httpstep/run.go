@@ -42,6 +42,9 @@ func (s *step) run(r *engine.Runner) (_ any, err error) {
 	if got.Status/100 != 2 && !slices.Contains(s.decl.OKStatus, got.Status) {
 		return nil, s.refusal(r, got)
 	}
+	if r.Program.PassesReply {
+		got.Notes = s.notes(r, got)
+	}
 	return got, nil
 }
 
@@ -54,7 +57,7 @@ func (s *step) Read(resp *upstream.HTTPResponse) (*engine.Reply, error) {
 	if err != nil || resp.Status/100 == 4 && s.decl.Parse == "" && body.Kind == upstream.Bytes && (body.MediaType == "" || utf8.Valid(body.Data)) {
 		body, _ = rest.Parse(resp, "text") // an error page with the wrong label is still worth reading
 	}
-	return &engine.Reply{Status: resp.Status, Header: resp.Header, Body: body}, nil
+	return &engine.Reply{Status: resp.Status, Header: resp.Header, Body: body, URL: resp.URL}, nil
 }
 
 // FollowsRedirect reports whether a redirect is not itself a reply that the step accepts.
