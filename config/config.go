@@ -102,6 +102,7 @@ type Limits struct {
 	AskWait       time.Duration `key:"ask_wait" positive:"true" default:"10m" doc:"How long a client has to answer a question."`
 	StateBytes    Size          `key:"state_bytes" positive:"true" default:"256MiB" doc:"The size of all state together; more is refused."`
 	CacheBytes    Size          `key:"cache_bytes" positive:"true" default:"256MiB" doc:"The size of all cached results together; more evicts some."`
+	PartBytes     Size          `key:"part_bytes" positive:"true" default:"256MiB" doc:"The size of all parts that wait for read_more. One caller may have a quarter."`
 	Tasks         int           `key:"tasks" positive:"true" default:"100000" doc:"Tasks kept at once, running or ended; more are refused."`
 	CallerTasks   int           `key:"caller_tasks" positive:"true" default:"20000" doc:"The same for one caller."`
 	TaskBytes     Size          `key:"task_bytes" positive:"true" default:"16MiB" doc:"The size of one task's values or result. One caller's tasks may take 16 times that together, and all tasks 64 times."`

@@ -29,6 +29,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	callee := &engine.Callee{
 		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash + settings.Hash(), Timeout: rt.timeout(), Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: format.Of,
 	}
+	callee.MaxResult = int(rt.fit().MaxResult)
 	callee.StepsHash = sync.OnceValue(rt.stepsHash)
 	if rt.Kind == protocol.Method {
 		callee.Tool = decl.AsTool
@@ -60,7 +61,8 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	}
 	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || rt.dedupe.id != nil))
 	links = append(links, rt.triggerLinks()...)
-	admitted := policy.Chain(run, policy.After(after, format.Value), policy.Before(before), policy.Cache(ttl, rt.body))
+	foreign := rt.body.GivesWhole || rt.body.Forward != nil || slices.ContainsFunc(settings.Bodies(), func(body *compile.Body) bool { return body.GivesWhole })
+	admitted := policy.Chain(run, policy.Pick(rt.picked(), rt.valueFormat(), foreign), policy.After(after, format.Value), policy.Before(before), policy.Cache(ttl, rt.body))
 	rt.endpoint = &engine.Endpoint{
 		Callee: callee, Value: format.Value, Allow: rt.allow.Check,
 		Serve: policy.Chain(admitted, append(links, policy.Resume(rt.Kind), policy.Task(task))...), Continue: admitted,

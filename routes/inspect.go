@@ -103,9 +103,7 @@ func (rt *Route) Info() *RouteInfo {
 	} else {
 		info.Fixed = slices.Concat(info.Fixed, pinned)
 	}
-	if rt.loosensResult() {
-		info.Result = nil
-	}
+	info.Result = rt.reshaped(rt.checkedResult(), rt.picked())
 	if info.Task != nil && info.Task.Required {
 		info.Requires = append(info.Requires, protocol.TasksExtension)
 	}

@@ -94,6 +94,7 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c.operations(c.declared())
 	c.rules()
 	c.addTaskTools()
+	c.addReadMore()
 	c.unusedFlows()
 	c.checkRouteCalls()
 	c.CheckStateWaits()

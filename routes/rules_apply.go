@@ -124,6 +124,7 @@ func (rt *Route) publishedEntry(entry protocol.Object) protocol.Object {
 	if rt.loosensResult() {
 		entry = entry.Without("outputSchema")
 	}
+	entry = rt.withReshapedOutput(entry)
 	if rt.mayOutlastCall() {
 		entry = admittingTask(entry)
 	}

@@ -50,10 +50,19 @@ func (c *compiler) rules() {
 		}
 		c.checkTTL(route)
 		if route.method == "" {
+			c.checkFit(route)
 			c.checkOwnPins(route, subjects[i])
 		} else {
 			c.checkMethodIsGuarded(route, matched[i], matched[i-1]) // a method comes just before its tool
 		}
+	}
+	for _, rule := range plan.rules {
+		c.Begin(rule.Decl.Pack, "", "")
+		c.Subject = "rule" + forRoutes(reached[rule])
+		if plan.mayExpose("*", protocol.Tool, protocol.Method) != "" { // whose results are not known yet
+			reached[rule] = nil
+		}
+		c.checkFitValues(rule.Decl.Fit, rule.Decl.Origin, reached[rule])
 	}
 	if len(plan.rules) > 0 && !c.Config.Broken && !c.Problems.HasErrors() { // or else a route may be missing
 		c.checkMatches()

@@ -6,6 +6,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/parts"
 	"mcpproxy/routes/result"
 	"mcpproxy/routes/tasks"
 	"mcpproxy/routes/uri"
@@ -15,7 +16,12 @@ import (
 func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Error) {
 	result, problem := t.dispatch(ctx, req)
 	filter := t.env.Outbound(result.Invocation)
-	return engine.RedactResult(filter, result), engine.RedactError(filter, problem)
+	result = engine.RedactResult(filter, result)
+	// Observers have seen all of it, and so has a route that called this one.
+	if inv := result.Invocation; inv != nil && inv.Callee.MaxResult > 0 && problem == nil {
+		result = parts.Limit(ctx, t.env, req, inv.Name, inv.Callee.MaxResult, result)
+	}
+	return result, engine.RedactError(filter, problem)
 }
 
 func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.Error) {

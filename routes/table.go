@@ -131,11 +131,11 @@ func (p *Plan) Bind(deps Deps) *Table {
 // add serves a route, under its rules.
 func (b *binding) add(listing Listing) {
 	route := b.withRules(listing.Route, listing.Entry)
-	if route.settings.Pins != nil || route.loosensResult() || route.mayOutlastCall() {
+	if route.settings.Pins != nil || route.loosensResult() || route.mayOutlastCall() || route.reshapes() {
 		entry, _ := protocol.ParseObject(listing.Entry) // it was written from one
 		listing.Entry = route.publishedEntry(entry).Raw()
 		if route.mayOutlastCall() && !route.loosensResult() {
-			route.ownOutputSchema = entry.Get("outputSchema")
+			route.ownOutputSchema = route.withReshapedOutput(entry).Get("outputSchema")
 		}
 	}
 	b.index.add(Listing{route, listing.Entry})

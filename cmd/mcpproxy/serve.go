@@ -93,7 +93,7 @@ func recordFlags(cmd *cobra.Command) func(proxy *app.App, serve func() error) er
 // ballast counts as live heap, so that a small heap is not collected hundreds of times a second under calls. It is never
 // written, and so takes no real memory. A higher GC percentage would do the same, but would also multiply a large heap.
 // It is in pieces, because Go clears the whole of one that overlaps memory which has been used before.
-var ballast [28][]byte //nolint:unused // only its size matters
+var ballast [28][]byte
 
 // tuneGC sets the garbage collector up for serving, unless the operator has set GOGC. Until loaded is called it collects
 // more often than usual, since a large first load sets the process's peak memory.

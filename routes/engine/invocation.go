@@ -88,6 +88,8 @@ type Callee struct {
 	StepsHash func() string
 	// Timeout is zero if only the context bounds the run.
 	Timeout time.Duration
+	// MaxResult is the size past which its client gets a result in parts, or zero.
+	MaxResult int
 	// Mocked means that it uses the state of mocks, and Templated that it is a resource with variables.
 	Mocked, Templated bool
 	// Format gives a Return the form of a result.

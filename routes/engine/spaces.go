@@ -12,6 +12,8 @@ type Spaces struct {
 	Turns store.Space
 	// Tasks has each caller's tasks, TaskValues their large values, and Workers says which process runs which.
 	Tasks, TaskValues, Workers store.Space
+	// Parts has those of large results that wait for read_more.
+	Parts store.Space
 	// LastingKeys seal what outlives a process.
 	LastingKeys store.Space
 }
@@ -30,6 +32,7 @@ func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
 		State: s.Space("state", durable(state)), Turns: s.Space("state", state),
 		MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
 		Cache:    s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),
+		Parts:    s.Space("parts", store.Bounds{Keys: maxKeys, Bytes: int64(limits.PartBytes), GroupBytes: int64(limits.PartBytes) / 4}),
 		Triggers: s.Space("triggers", durable(small)),
 		Keys:     s.Space("keys", keys),
 	}

@@ -143,8 +143,11 @@ func (f *follower) outcome(ctx context.Context, rec *record) (engine.Result, err
 	if !rec.Delivered {
 		_ = f.records.space.Delete(ctx, f.key) // or else it expires
 	}
-	if rec.Status == engine.TaskCompleted {
+	switch inv := f.inv; {
+	case rec.Status != engine.TaskCompleted:
+		return engine.Result{}, rec.Failure
+	case inv.Nested || inv.Name == rec.Tool: // the result of a tool's own call is limited as any other is
 		return rec.result(), nil
 	}
-	return engine.Result{}, rec.Failure
+	return rec.limitedResult(ctx, f.inv.Env, f.inv.Request), nil
 }

@@ -26,7 +26,7 @@ func Serve(ctx context.Context, env *engine.Env, req *engine.Request) (engine.Re
 	var err error
 	switch key := keyOf(req.Caller, id); req.Method {
 	case protocol.MethodGetTask:
-		return engine.Result{Fields: rec.detailed(id, protocol.Revision(req.Version))}, nil
+		return engine.Result{Fields: rec.detailed(ctx, env, req, id)}, nil
 	case protocol.MethodCancelTask:
 		_, err = cancelTask(ctx, env, key)
 	default:
@@ -55,11 +55,11 @@ func (rec *record) summary(id string) protocol.Object {
 func millis(d time.Duration) protocol.Raw { return protocol.Int(int(max(d.Milliseconds(), 1))) }
 
 // detailed gives the extension's DetailedTask.
-func (rec *record) detailed(id string, revision protocol.Revision) protocol.Object {
-	task := rec.summary(id)
+func (rec *record) detailed(ctx context.Context, env *engine.Env, req *engine.Request, id string) protocol.Object {
+	task, revision := rec.summary(id), protocol.Revision(req.Version)
 	switch rec.Status {
 	case engine.TaskCompleted:
-		got := rec.result()
+		got := rec.limitedResult(ctx, env, req)
 		return task.With("result", protocol.JoinMeta(got.Fields, got.Meta).WithText("resultType", "complete").Raw())
 	case engine.TaskFailed:
 		return task.With("error", rec.Failure.Public.For(revision).Object().Raw())

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/parts"
 )
 
 // record is a task as it is stored: this as JSON, a newline, and its body. That is part of the stored format.
@@ -102,4 +104,13 @@ func (rec *record) result() engine.Result {
 		result.Failure = rec.Failure.Public
 	}
 	return result
+}
+
+// limitedResult is result, under its tool's max_result. It is cut each time that it is asked for, since parts do not last.
+func (rec *record) limitedResult(ctx context.Context, env *engine.Env, req *engine.Request) engine.Result {
+	tool := env.Routes.Find(protocol.Tool, rec.Tool)
+	if tool == nil {
+		return rec.result()
+	}
+	return parts.Limit(ctx, env, req, rec.Tool, tool.MaxResult, rec.result())
 }

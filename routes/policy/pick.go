@@ -1,0 +1,35 @@
+package policy
+
+import (
+	"context"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
+	"mcpproxy/routes/result"
+)
+
+// Pick keeps only some fields of a result's value. Foreign is as for Format.Pick.
+func Pick(paths protocol.Paths, format result.Format, foreign bool) Middleware {
+	if len(paths) == 0 {
+		return nil
+	}
+	var warned sync.Once
+	return func(next Handler) Handler {
+		return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
+			got, err := next(ctx, inv)
+			if err != nil {
+				return got, err
+			}
+			picked, found := format.Pick(got, paths, foreign)
+			if !found {
+				warned.Do(func() {
+					inv.Logger.Warn("a result has none of the fields that pick names, so it was emptied", inv.LogName(), zap.Strings("pick", paths))
+				})
+			}
+			return picked, nil
+		}
+	}
+}
