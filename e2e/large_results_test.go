@@ -21,7 +21,7 @@ flows:
 tools:
   list: &list
     params: {count: integer}
-    result: {$ref: Page}
+    result: {$ref: "#/schemas/Page"}
     call: {flow: page, params: "${{ params }}"}
   job: {<<: *list, task: {wait: 1ms}, steps: [{sleep: 50ms}]}
   logins: {<<: *list, pick: [items.user.login], cache: 1m}
