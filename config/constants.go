@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -55,24 +54,29 @@ func (c *Constants) Resolve(from node.Pos, path string) string {
 	return filepath.Join(filepath.Dir(from.File), path)
 }
 
-// File reads a file named at from. JSON and YAML are parsed, other UTF-8 is a string, and the rest is []byte.
+// File reads a file named at from. JSON and YAML are parsed, other UTF-8 is a string with no byte order
+// mark, and the rest is []byte.
 func (c *Constants) File(from node.Pos, path string) (any, error) {
 	path = c.Resolve(from, path)
 	if ext := strings.ToLower(filepath.Ext(path)); ext == ".json" || ext == ".yaml" || ext == ".yml" {
 		n, err := c.parseFile(path)
 		return n.Value(), err
 	}
-	return c.Unparsed(node.Pos{}, path)
+	content, err := c.Unparsed(node.Pos{}, path)
+	if text, ok := content.(string); ok {
+		content = strings.TrimPrefix(text, "\uFEFF")
+	}
+	return content, err
 }
 
-// Unparsed reads a file named at from as a string if it is UTF-8, and otherwise as []byte.
+// Unparsed reads a file named at from, byte for byte: as a string if it is UTF-8, and otherwise as []byte.
 func (c *Constants) Unparsed(from node.Pos, path string) (any, error) {
 	data, err := c.Read(c.Resolve(from, path))
 	switch {
 	case err != nil:
 		return nil, err
 	case utf8.Valid(data):
-		return string(bytes.TrimPrefix(data, []byte("\uFEFF"))), nil
+		return string(data), nil
 	}
 	return data, nil
 }

@@ -191,6 +191,7 @@ func TestGitea(t *testing.T) {
 	p := startProxy(t, s)
 
 	t.Run("rules reach the document's operations", func(t *testing.T) { checkGiteaRules(t, s, document) })
+	t.Run("pages", func(t *testing.T) { checkGiteaPaging(t, g, p) })
 	for _, e := range []era{modern, legacy} {
 		t.Run(e.String(), func(t *testing.T) { checkGiteaCalls(t, g, trail, p, e) })
 	}

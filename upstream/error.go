@@ -3,6 +3,8 @@ package upstream
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"time"
 
 	"mcpproxy/internal/protocol"
 )
@@ -15,6 +17,8 @@ type Error struct {
 	Reason string
 	// Status is the HTTP status, if there was one.
 	Status int
+	// RetryAfter is how long the upstream wants to be left alone, or zero.
+	RetryAfter time.Duration
 	// Cause is for the log alone, and may be nil.
 	Cause error
 	// Unsent means that the request surely never left, and Transient that another try may well succeed.
@@ -29,6 +33,14 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Cause }
+
+// EarlierTryNote is added to the Reason for a write that seems to have failed, when an earlier try may not have.
+const EarlierTryNote = " (an earlier try got no clear answer, and may have succeeded)"
+
+// Refusal is the failure of an upstream that answered with a status which is no success.
+func Refusal(status int, header http.Header, reason string) *Error {
+	return &Error{Code: protocol.CodeBadUpstream, Reason: reason, Status: status, RetryAfter: RetryAfter(header)}
+}
 
 // Unsent reports whether an error, which may be nil, says that its request surely never left.
 func Unsent(err error) bool {

@@ -1,10 +1,14 @@
 package upstream
 
 import (
+	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // The grammar of Link is in RFC 8288, section 3. A comma or a semicolon may stand inside <> or quotes.
@@ -81,4 +85,22 @@ func Total(header http.Header) string {
 
 func isCount(text string) bool {
 	return text != "" && len(text) < 20 && strings.Trim(text, "0123456789") == ""
+}
+
+// RetryAfter gives the pause that a reply asks for, or zero.
+func RetryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	date, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	// The date is by the server's clock, which may differ from ours.
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return min(max(date.Sub(now), 0), math.MaxInt32*time.Second)
 }

@@ -57,6 +57,10 @@ type HTTPResponse struct {
 	Body   []byte
 	// URL is where it came from, after any redirects. It may hold secrets, and may be nil.
 	URL *url.URL
+	// Head means that it answers a HEAD, and so has no body whatever its headers say.
+	Head bool
+	// EarlierTry means that the request is a write, and that an earlier try of it may have succeeded.
+	EarlierTry bool
 }
 
 // BodyKind is what a reply's body holds.

@@ -4,6 +4,7 @@ package node
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -101,6 +102,9 @@ func (n *Node) appendJSON(b []byte) []byte {
 	case Null:
 		return append(b, "null"...)
 	case String:
+		if n.bytes {
+			return appendQuoted(b, base64.StdEncoding.EncodeToString([]byte(n.Text)))
+		}
 		return appendQuoted(b, n.Text)
 	case List:
 		b = append(b, '[')

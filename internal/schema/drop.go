@@ -7,7 +7,8 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// drop gives v without the fields that a field list does not name. It copies the lists and objects on the way to them.
+// drop gives v without the fields that a field list does not name, or that are null in place of absent.
+// It copies the lists and objects on the way to them.
 func (w *Walker) drop(n *Node, v any) any {
 	if n == nil || !n.drops || !w.Spend(1) {
 		return v
@@ -26,8 +27,8 @@ func (w *Walker) drop(n *Node, v any) any {
 		n.eachCertain(ArrayType, func(part *Node) { v = w.drop(part, v) })
 	case map[string]any:
 		object := maps.Clone(original)
-		for name := range original {
-			if n.fieldList && n.ByName[name] == nil {
+		for name, value := range original {
+			if n.fieldList && (n.ByName[name] == nil || w.nullForAbsent(n, name, value)) {
 				delete(object, name)
 				continue
 			}
@@ -37,4 +38,13 @@ func (w *Walker) drop(n *Node, v any) any {
 		n.eachCertain(ObjectType, func(part *Node) { v = w.drop(part, v) })
 	}
 	return v
+}
+
+// nullForAbsent reports whether a field of a field list is null, and may be left out but may not be null.
+func (w *Walker) nullForAbsent(list *Node, name string, value any) bool {
+	if raw, undecoded := value.(protocol.Raw); value != nil && (!undecoded || raw.Kind() != 'n') || slices.Contains(list.Required, name) {
+		return false
+	}
+	field := list.ByName[name]
+	return field.Admits&NullType == 0 || !w.accepts(field, nil) && field.validate(nil) != nil
 }

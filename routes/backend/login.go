@@ -86,7 +86,7 @@ func (b *Backend) loginFailure(ctx context.Context, inv *engine.Invocation, err 
 	}
 	failed := &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "was not called: the login failed", Cause: inv.MaskedError(err)}
 	if cause, ok := errors.AsType[*upstream.Error](err); ok {
-		failed.Code = cause.Code
+		failed.Code, failed.RetryAfter = cause.Code, cause.RetryAfter
 	}
 	return &engine.UpstreamError{Name: b.Name, Err: failed}
 }

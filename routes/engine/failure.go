@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"go.uber.org/zap"
@@ -30,6 +31,9 @@ func (f *Failure) Error() string { return f.Public.Error() }
 func Failf(code int, format string, args ...any) *Failure {
 	return &Failure{Public: protocol.Errorf(code, format, args...), ToolError: true}
 }
+
+// RetryAfterKey is where an error's data has the whole seconds until another try makes sense.
+const RetryAfterKey = "retryAfter"
 
 // UpstreamError says which upstream an error came from.
 type UpstreamError struct {
@@ -105,6 +109,11 @@ func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 		data["body"] = e.Body
 	}
 	public := protocol.Errorf(failed.Code, "Upstream %s %s", e.Name, failed.Reason)
+	if failed.RetryAfter > 0 {
+		seconds := int(math.Ceil(failed.RetryAfter.Seconds()))
+		data[RetryAfterKey] = seconds
+		public.Message += fmt.Sprintf("; try again in %d s", seconds)
+	}
 	return &Failure{Public: public.WithData(data), ToolError: rpcErr == nil}
 }
 

@@ -19,6 +19,8 @@ type Reply struct {
 	URL    *url.URL      `json:"-"`
 	Notes  *Notes        `json:",omitzero"`
 	Page   Page          `json:"-"`
+	// EarlierTry is that of upstream.HTTPResponse.
+	EarlierTry bool `json:"-"`
 	// An MCP reply has Kind, that of the thing that was called, and the result's Fields and Meta.
 	Kind         protocol.Kind   `json:",omitzero"`
 	Fields, Meta protocol.Object `json:",omitzero"`

@@ -11,7 +11,7 @@ import (
 )
 
 // RetryAfterKey is where a rate limit's error has the whole seconds until a call would be let in.
-const RetryAfterKey = "retryAfter"
+const RetryAfterKey = engine.RetryAfterKey
 
 // RateLimit counts a call against its caller's allowance, in a window that starts with the first call.
 // Counter names what is counted, and is part of the stored format.

@@ -56,8 +56,8 @@ func (f Format) ofReturn(ret *engine.Return, name string) (_ engine.Result, err 
 	case ret.Raw:
 		return f.ofRaw(ret)
 	case ret.HasValue:
-	case reply == nil || reply.Kind == "" && reply.Body.Kind == upstream.Empty:
-		ret.Value = map[string]any{}
+	case f.lacksBody(ret):
+		ret.Value = f.inPlaceOfBody(ret)
 	case reply.Kind != "" && ret.Implied && (reply.Kind == f.Kind || f.Kind == protocol.Method):
 		return f.CheckWhole(engine.Result{Fields: reply.Fields, Meta: reply.Meta})
 	case reply.Kind != "":

@@ -13,8 +13,8 @@ func (f Format) ofFlow(ret *engine.Return) (_ engine.Result, err error) {
 	case ret.Whole != nil:
 		v, err = ret.Whole.Fields.Map()
 	case ret.HasValue:
-	case reply == nil || reply.Kind == "" && reply.Body.Kind == upstream.Empty:
-		v = map[string]any{}
+	case f.lacksBody(ret):
+		v = f.inPlaceOfBody(ret)
 	case reply.Kind != "" && ret.Implied:
 		v, err = Format{Kind: reply.Kind}.Value(engine.Result{Fields: reply.Fields})
 	default:
@@ -24,6 +24,27 @@ func (f Format) ofFlow(ret *engine.Return) (_ engine.Result, err error) {
 		v, err = f.checkResult(v)
 	}
 	return engine.Result{Value: v, HasValue: true, From: ret.From}, ret.From.At(err)
+}
+
+// lacksBody reports whether a return that is to pass on a reply has nothing to pass.
+func (f Format) lacksBody(ret *engine.Return) bool {
+	reply := ret.Reply
+	if reply == nil || reply.Kind != "" {
+		return reply == nil
+	}
+	// Many services label an empty acknowledgement as text.
+	return reply.Body.Kind == upstream.Empty || ret.Implied && len(reply.Body.Data) == 0 && f.Schema != nil && f.Schema.IsObject()
+}
+
+// inPlaceOfBody gives the value of a return that lacks a body. That is nil for respond, as in any other expression.
+func (f Format) inPlaceOfBody(ret *engine.Return) any {
+	switch reply := ret.Reply; {
+	case !ret.Implied:
+		return nil
+	case f.Kind == protocol.Method && f.Schema == nil && reply != nil && reply.Notes != nil && reply.Notes.Location != "":
+		return map[string]any{"location": reply.Notes.Location} // a method has no text block to tell it in
+	}
+	return map[string]any{}
 }
 
 // ofTrigger is ofFlow, with the value as JSON.

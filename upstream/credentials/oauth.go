@@ -68,8 +68,9 @@ func tokenError(err error) *upstream.Error {
 		return &upstream.Error{Code: failed.Code, Reason: prefix + failed.Reason, Cause: failed.Cause}
 	}
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return upstream.BadReply(0, prefix+"refused to give a token",
-			fmt.Errorf("it answered %d %s %s", refused.Response.StatusCode, refused.ErrorCode, refused.ErrorDescription))
+		failed := upstream.Refusal(0, refused.Response.Header, prefix+"refused to give a token")
+		failed.Cause = fmt.Errorf("it answered %d %s %s", refused.Response.StatusCode, refused.ErrorCode, refused.ErrorDescription)
+		return failed
 	}
 	return upstream.BadReply(0, prefix+"gave no token", err)
 }

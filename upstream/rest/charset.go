@@ -43,7 +43,9 @@ func encodingOf(label string) (encoding.Encoding, error) {
 // Prose that has neither and is not UTF-8 is read as a browser would: by its meta tag, or else as windows-1252.
 func toUTF8(data []byte, contentType string, prose bool) (_ []byte, decoded bool, err error) {
 	label := charsetOf(contentType)
-	if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) || label == "" && prose && !utf8.Valid(data) {
+	if len(data) == 0 || bytes.HasPrefix(data, []byte("\uFEFF")) {
+		label = "utf-8"
+	} else if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) || label == "" && prose && !utf8.Valid(data) {
 		_, label, _ = charset.DetermineEncoding(data, "")
 	}
 	if label != "" && label != "utf-8" {

@@ -28,7 +28,7 @@ type Endpoint struct {
 
 	// sender is transport, or what stands in for the network, and then transport is nil.
 	sender    http.RoundTripper
-	transport *http.Transport
+	transport *keepAliveTransport
 	breaker
 	userAgent []string
 	// basicAuth comes from a user and password in the url; nil without them.
@@ -65,7 +65,8 @@ func NewEndpoint(spec *upstream.Spec, version string, sender http.RoundTripper) 
 	if err != nil {
 		return nil, err
 	}
-	e.transport = &http.Transport{
+	e.transport = new(keepAliveTransport)
+	e.transport.current.Store(&http.Transport{
 		Proxy:                  http.ProxyURL(proxy),
 		DialContext:            e.dial,
 		TLSClientConfig:        secure,
@@ -78,13 +79,13 @@ func NewEndpoint(spec *upstream.Spec, version string, sender http.RoundTripper) 
 		// Headers and a body that fit the buffer together leave in one write.
 		WriteBufferSize: 16 << 10,
 		ReadBufferSize:  16 << 10,
-	}
+	})
 	e.sender, e.timeout, e.retries = e.transport, spec.Config.Timeout, spec.Config.Retries
 	return e, nil
 }
 
 // Close closes the idle connections of an endpoint that uses the network.
-func (e *Endpoint) Close() { e.transport.CloseIdleConnections() }
+func (e *Endpoint) Close() { e.transport.current.Load().CloseIdleConnections() }
 
 // Send makes a request to target, and follows redirects within the origin. It may change the header.
 func (e *Endpoint) Send(ctx context.Context, target *url.URL, req upstream.HTTPRequest) (*http.Response, error) {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -81,7 +82,7 @@ func TestBreaker(t *testing.T) {
 	service := openHTTP(t, spec("http", server.URL))
 	var down atomic.Bool
 	var dials atomic.Int32
-	service.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+	service.transport.current.Load().DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		dials.Add(1)
 		if down.Load() {
 			address = held.LocalAddr().String()
@@ -145,4 +146,22 @@ func TestDeflateStopsAtTheLimit(t *testing.T) {
 	}
 	_, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "GET", Path: "/endless"})
 	_ = upstreamtest.WantFailure(t, err, 502)
+}
+
+func TestUnreachableAfterAWriteWithNoAnswer(t *testing.T) {
+	server := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	s := spec("http", server.URL)
+	s.Config.Retries = 1
+	service := openHTTP(t, s)
+	var dials atomic.Int32
+	service.transport.current.Load().DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if dials.Add(1) > 1 {
+			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+		}
+		return service.dial(ctx, network, address)
+	}
+	_, err := service.Do(t.Context(), &upstream.HTTPRequest{Method: "DELETE"})
+	if failed := upstreamtest.WantFailure(t, err, 503); failed.Unsent || failed.Reason != "is unreachable"+upstream.EarlierTryNote {
+		t.Errorf("got %+v", failed)
+	}
 }

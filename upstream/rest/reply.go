@@ -77,20 +77,23 @@ func (e *Endpoint) ReadError(status int, err error) *upstream.Error {
 // XML becomes JSON, in which the elements that asList names are always lists.
 // A body that is not what it should be gives an *Error.
 func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body, error) {
-	// A server and its gateway may each set the header, and something on the way join the two.
-	contentType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ",")
+	content, contentType, err := mainContent(r, as)
+	if err != nil {
+		return upstream.Body{}, err
+	}
 	body := upstream.Body{MediaType: upstream.MediaType(contentType)}
-	if len(r.Body) == 0 {
+	// An empty text or file is a value, but a reply that only acknowledges has none, whatever its label.
+	if len(content) == 0 && (r.Status != http.StatusOK || r.Head || as == "" && body.MediaType == "") {
 		return body, nil
 	}
 	if as == "" && body.MediaType == "" {
-		as = sniffSyntax(r.Body)
+		as = sniffSyntax(content)
 	}
 	if as = cmp.Or(as, syntaxOf(body.MediaType)); as == "bytes" {
-		body.Kind, body.Data = upstream.Bytes, r.Body
+		body.Kind, body.Data = upstream.Bytes, content
 		return body, nil
 	}
-	data, decoded, err := toUTF8(r.Body, contentType, as == "text")
+	data, decoded, err := toUTF8(content, contentType, as == "text")
 	if err != nil {
 		return upstream.Body{}, upstream.BadReply(r.Status, fmt.Sprintf("sent text in %v; \"parse: bytes\" takes it as it is", err), nil)
 	}
@@ -105,7 +108,7 @@ func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body
 		return body, nil
 	}
 	if as == "xml" {
-		if data, err = xmlToJSON(data, decoded, asList); errors.Is(err, errXMLDepth) {
+		if data, err = xmlToJSON(data, decoded, asList); errors.Is(err, errXMLDepth) || errors.Is(err, errXMLMixed) {
 			return upstream.Body{}, upstream.BadReply(r.Status, fmt.Sprintf("sent %v; \"parse: text\" takes it as it is", err), nil)
 		} else if err != nil {
 			return upstream.Body{}, upstream.BadReply(r.Status, "sent a body that is not valid XML; \"parse: text\" takes it as it is", err)
@@ -115,6 +118,39 @@ func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body
 	}
 	body.Kind, body.Data = upstream.JSON, data
 	return body, nil
+}
+
+// mainContent gives what is to be parsed, and its Content-Type: the body, or else the XML or JSON that is the root of
+// a multipart/related one.
+func mainContent(r *upstream.HTTPResponse, as string) (content []byte, contentType string, err error) {
+	whole := firstContentType(r.Header.Get("Content-Type"))
+	if len(r.Body) == 0 || as == "text" || as == "bytes" || upstream.MediaType(whole) != "multipart/related" {
+		return r.Body, whole, nil
+	}
+	if content, contentType, err = rootPart(r.Body, whole); err != nil {
+		return nil, "", upstream.BadReply(r.Status, "sent a body that is not valid multipart/related; \"parse: bytes\" takes it as it is", err)
+	}
+	if syntax := cmp.Or(as, syntaxOf(upstream.MediaType(contentType))); syntax != "xml" && syntax != "json" {
+		return r.Body, whole, nil
+	}
+	return content, contentType, nil
+}
+
+// firstContentType cuts a header at its first comma outside quotes. A server and its gateway may each set it, and
+// something on the way join the two.
+func firstContentType(header string) string {
+	quoted := false
+	for i := 0; i < len(header); i++ {
+		switch c := header[i]; {
+		case c == '\\' && quoted:
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ',' && !quoted:
+			return header[:i]
+		}
+	}
+	return header
 }
 
 func syntaxOf(mediaType string) string {

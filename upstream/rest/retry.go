@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -40,7 +39,7 @@ func (r *Retrier) Again(ctx context.Context, resp *upstream.HTTPResponse, err er
 			needed = r.Timeout
 		}
 	case err == nil && resp != nil && r.Repeatable && TransientStatus(resp.Status):
-		asked = retryAfter(resp.Header.Get("Retry-After"))
+		asked = upstream.RetryAfter(resp.Header)
 	default:
 		return false
 	}
@@ -62,12 +61,21 @@ func TransientStatus(status int) bool {
 	return false
 }
 
-func retryAfter(value string) time.Duration {
-	if seconds, err := strconv.ParseUint(value, 10, 16); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
+// outcomeUnknown reports whether a try failed in a way that leaves open if the request was carried out.
+func outcomeUnknown(resp *upstream.HTTPResponse, err error) bool {
+	if err != nil {
+		return !upstream.Unsent(err)
 	}
-	date, _ := http.ParseTime(value) // the zero time asks for no wait
-	return min(max(time.Until(date), 0), 24*time.Hour)
+	return resp.Status == http.StatusBadGateway || resp.Status == http.StatusGatewayTimeout
+}
+
+// noteEarlierTry marks the last outcome of a write, of which an earlier try may have succeeded.
+func noteEarlierTry(resp *upstream.HTTPResponse, err error) {
+	if failure, ok := errors.AsType[*upstream.Error](err); ok && failure.Unsent {
+		failure.Reason, failure.Unsent = failure.Reason+upstream.EarlierTryNote, false
+	} else if err == nil {
+		resp.EarlierTry = true
+	}
 }
 
 // preventReplay keeps net/http from sending a request twice on its own, as it does with any that has one of these

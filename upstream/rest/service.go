@@ -32,12 +32,18 @@ func (e *Endpoint) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream
 		if err != nil {
 			return nil, err
 		}
-		return &upstream.HTTPResponse{Status: resp.StatusCode, Header: resp.Header, Body: body, URL: resp.Request.URL}, nil
+		return &upstream.HTTPResponse{Status: resp.StatusCode, Header: resp.Header, Body: body, URL: resp.Request.URL, Head: req.Method == http.MethodHead}, nil
 	}
+	mayHaveWritten := false
 	for retry := (Retrier{Left: e.retries, Timeout: e.timeout, Repeatable: req.Repeatable()}); ; {
-		if resp, err := wait.Within(ctx, e.timeout, try); !retry.Again(ctx, resp, err) {
+		resp, err := wait.Within(ctx, e.timeout, try)
+		if !retry.Again(ctx, resp, err) {
+			if mayHaveWritten {
+				noteEarlierTry(resp, err)
+			}
 			return resp, err
 		}
+		mayHaveWritten = mayHaveWritten || !upstream.Reads(req.Method) && outcomeUnknown(resp, err)
 	}
 }
 

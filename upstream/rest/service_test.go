@@ -125,8 +125,8 @@ func (c countingConn) Write(p []byte) (int, error) {
 // countWrites counts the writes to the connections that an endpoint makes.
 func countWrites(e *Endpoint) *atomic.Int32 {
 	writes := new(atomic.Int32)
-	dial := e.transport.DialContext
-	e.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+	dial := e.transport.current.Load().DialContext
+	e.transport.current.Load().DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		return countingConn{conn, writes}, err
 	}

@@ -14,12 +14,17 @@ import (
 )
 
 const (
-	maxXMLDepth    = 256
-	smallElement   = 1 << 10
+	maxXMLDepth  = 256
+	smallElement = 1 << 10
+	// maxTextCopies bounds how often a large document's text is repeated in the elements around it.
+	maxTextCopies  = 8
 	schemaInstance = "http://www.w3.org/2001/XMLSchema-instance"
 )
 
-var errXMLDepth = fmt.Errorf("XML that is nested more than %d levels deep", maxXMLDepth)
+var (
+	errXMLDepth = fmt.Errorf("XML that is nested more than %d levels deep", maxXMLDepth)
+	errXMLMixed = errors.New("XML that mixes text and elements at too many levels")
+)
 
 var version11 = regexp.MustCompile(`^<\?xml\s+version\s*=\s*["']1\.1["']`)
 
@@ -27,11 +32,15 @@ var version11 = regexp.MustCompile(`^<\?xml\s+version\s*=\s*["']1\.1["']`)
 type element struct {
 	names    []string
 	children map[string][]*element
-	text     []byte
+	// text includes that of the elements inside it. Beside those, it is set only if hasText is.
+	text []byte
+	// hasText means that some text other than space stands directly in it, and hasElements that an element does.
+	hasText, hasElements bool
 	// json, once set, stands for all of the above.
 	json protocol.Raw
-	// start is its offset in the document.
-	start int64
+	// start is its offset in the document, and textStart that of its text in all the document's text.
+	start     int64
+	textStart int
 }
 
 func (e *element) add(name string, child *element) {
@@ -71,8 +80,8 @@ func (e *element) appendJSON(dst []byte, asList []string) []byte {
 	return append(dst, '}')
 }
 
-func startElement(start xml.StartElement, offset int64) *element {
-	e := &element{start: offset}
+func startElement(start xml.StartElement, offset int64, textOffset int) *element {
+	e := &element{start: offset, textStart: textOffset}
 	for _, attr := range start.Attr {
 		switch {
 		case attr.Name.Space == "xmlns" || attr.Name == xml.Name{Local: "xmlns"}:
@@ -109,10 +118,11 @@ func xmlToJSON(data []byte, decoded bool, asList []string) (protocol.Raw, error)
 		return from.NewDecoder().Reader(in), nil
 	}
 	open := []*element{{}}
+	var allText []byte
+	textLeft := maxTextCopies*len(data) + 1<<20
 	for {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) && open[0].names != nil {
-			open[0].text = nil
 			return open[0].appendJSON(make([]byte, 0, len(data)), asList), nil
 		}
 		if err != nil {
@@ -120,12 +130,20 @@ func xmlToJSON(data []byte, decoded bool, asList []string) (protocol.Raw, error)
 		}
 		switch current := open[len(open)-1]; token := token.(type) {
 		case xml.StartElement:
-			if open = append(open, startElement(token, decoder.InputOffset())); len(open) > 1+maxXMLDepth {
+			current.hasElements = true
+			if open = append(open, startElement(token, decoder.InputOffset(), len(allText))); len(open) > 1+maxXMLDepth {
 				return nil, errXMLDepth
 			}
 		case xml.CharData:
-			current.text = append(current.text, token...)
+			allText = append(allText, token...)
+			current.hasText = current.hasText || len(bytes.TrimSpace(token)) > 0
 		case xml.EndElement:
+			if current.hasText || !current.hasElements {
+				current.text = allText[current.textStart:]
+			}
+			if textLeft -= len(current.text); textLeft < 0 {
+				return nil, errXMLMixed
+			}
 			// A small element takes far less memory as JSON; a large one would be copied again at each level.
 			if size := decoder.InputOffset() - current.start; size < smallElement && current.names != nil {
 				*current = element{json: current.appendJSON(make([]byte, 0, size+16), asList)}

@@ -17,8 +17,12 @@ var xmlCases = map[string]string{
 	`<p:a xmlns:p="u" xmlns="v"><p:b/></p:a>`:      `{"a":{"b":""}}`,
 	`<?xml version="1.0"?><!-- c --><a>&nbsp;</a>`: "{\"a\":\"\u00a0\"}",
 	`<a xmlns:i="` + schemaInstance + `"><b i:nil="true"/><c i:type="int">1</c></a>`: `{"a":{"b":null,"c":"1"}}`,
+	`<a>Do <b>not</b> delete</a>`: `{"a":{"b":"not","#text":"Do not delete"}}`,
+	`<r>
+<a><b>x <i>y</i></b>!</a> <c k="v">z</c></r>`: `{"r":{"a":{"b":{"i":"y","#text":"x y"},"#text":"x y!"},"c":{"@k":"v","#text":"z"}}}`,
 
-	`<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>`: "",
+	strings.Repeat("<a>x", 200) + strings.Repeat("y", 1<<14) + strings.Repeat("</a>", 200): "",
+	`<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>`:                                             "",
 	`<a><b></a>`:  "",
 	`<a>`:         "",
 	`<a/><b>`:     "",
@@ -52,7 +56,7 @@ func FuzzXMLToJSON(f *testing.F) {
 	f.Add([]byte("<?xml version='1.0' encoding='latin1'?><a \xe9='1'>\xe9</a>"), false)
 	f.Fuzz(func(t *testing.T, document []byte, decoded bool) {
 		got, err := xmlToJSON(document, decoded, []string{"item"})
-		if err == nil && (got.Kind() != '{' || !got.IsValid() || len(got) > 16*len(document)) {
+		if err == nil && (got.Kind() != '{' || !got.IsValid() || len(got) > 32*len(document)+2<<20) {
 			t.Fatalf("%q gave %s", document, got)
 		}
 	})

@@ -57,7 +57,7 @@ func (s *step) Read(resp *upstream.HTTPResponse) (*engine.Reply, error) {
 	if err != nil || resp.Status/100 == 4 && s.decl.Parse == "" && body.Kind == upstream.Bytes && (body.MediaType == "" || utf8.Valid(body.Data)) {
 		body, _ = rest.Parse(resp, "text") // an error page with the wrong label is still worth reading
 	}
-	return &engine.Reply{Status: resp.Status, Header: resp.Header, Body: body, URL: resp.URL}, nil
+	return &engine.Reply{Status: resp.Status, Header: resp.Header, Body: body, URL: resp.URL, EarlierTry: resp.EarlierTry}, nil
 }
 
 // FollowsRedirect reports whether a redirect is not itself a reply that the step accepts.
@@ -137,7 +137,10 @@ func (s *step) addressError(r *engine.Runner, address *template.Template, err er
 // refusal is the error for a status that the step does not accept. A 4xx body tells the caller what to fix;
 // a 401 or 5xx body is about the proxy or the service, and goes to the log.
 func (s *step) refusal(r *engine.Runner, got *engine.Reply) error {
-	failed := &upstream.Error{Code: protocol.CodeBadUpstream, Status: got.Status, Reason: fmt.Sprintf("answered %d", got.Status)}
+	failed := upstream.Refusal(got.Status, got.Header, fmt.Sprintf("answered %d", got.Status))
+	if got.EarlierTry {
+		failed.Reason += upstream.EarlierTryNote
+	}
 	refused := &engine.UpstreamError{Name: s.backend.Name, Err: failed}
 	if got.Body.Kind == upstream.Empty || got.Body.Kind == upstream.Bytes {
 		return refused

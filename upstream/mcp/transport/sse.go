@@ -88,5 +88,5 @@ func (t *HTTP) post(ctx context.Context, address *url.URL, x *Exchange) error {
 		return nil
 	}
 	x.Rejected = status == http.StatusBadRequest || status == http.StatusNotFound
-	return upstream.BadReply(status, fmt.Sprintf("answered with HTTP status %d", status), nil)
+	return upstream.Refusal(status, resp.Header, fmt.Sprintf("answered with HTTP status %d", status))
 }

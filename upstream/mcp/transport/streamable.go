@@ -132,7 +132,7 @@ func (c *streamableConn) readRefusal(resp *http.Response, x *Exchange) error {
 		x.Reply = m
 		return nil
 	}
-	failure := upstream.BadReply(status, fmt.Sprintf("answered with HTTP status %d", status), nil)
+	failure := upstream.Refusal(status, resp.Header, fmt.Sprintf("answered with HTTP status %d", status))
 	// Any other body is left out even of the log: error pages tend to quote the URL.
 	if m.Error != nil {
 		failure.Cause = AsCause(m.Error)
