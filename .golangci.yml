@@ -12,7 +12,7 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/protocol/**", "**/internal/schema/**", "**/internal/store/**", "**/internal/mask/**", "**/internal/flight/**", "!$test"]
+          files: ["**/internal/protocol/**", "**/internal/schema/**", "**/internal/store/**", "**/internal/mask/**", "**/internal/flight/**", "**/internal/search/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
           allow: [mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
@@ -42,7 +42,7 @@ linters:
           files: ["**/routes/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/routes, mcpproxy/upstream$, mcpproxy/upstream/credentials, mcpproxy/upstream/rest, mcpproxy/expr, mcpproxy/config, mcpproxy/internal/auth, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
+          allow: [mcpproxy/routes, mcpproxy/upstream$, mcpproxy/upstream/credentials, mcpproxy/upstream/rest, mcpproxy/expr, mcpproxy/config, mcpproxy/internal/auth, mcpproxy/internal/search, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
         routes-engine:
           files: ["**/routes/engine/**", "**/routes/template/**", "**/routes/uri/**", "**/routes/result/**", "**/routes/tasks/**", "**/routes/parts/**", "!$test"]
           deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/policy}, {pkg: mcpproxy/routes/steps}, {pkg: mcpproxy/routes/compile}, {pkg: mcpproxy/routes/backend}]

@@ -56,6 +56,7 @@ func (c *compiler) checkKeys(route *Route) {
 			c.Unknown(decl.At("requires"), "capability", name, capabilities, "name an extension id, sampling, elicitation or roots")
 		}
 	}
+	c.checkSearch(route)
 	c.checkPublished(route)
 }
 

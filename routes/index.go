@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
 	"mcpproxy/routes/uri"
 )
@@ -16,6 +17,8 @@ type index struct {
 	// all has the routes in the order in which they are listed.
 	all   []*Route
 	lists map[string]*list
+	// searchable has the tools that search_tools finds, which are in no list.
+	searchable []*Route
 	// templates has the resource templates that the config declares.
 	templates uri.Index[*Route]
 	// mirrors has, for a tool, the arguments that a modern client repeats in headers.
@@ -48,7 +51,9 @@ func (x *index) find(kind protocol.Kind, name string) *Route { return x.byName[r
 func (x *index) add(listing Listing) {
 	route := listing.Route
 	x.byName[routeKey{route.Kind, route.Name}], x.all = route, append(x.all, route)
-	if l := x.lists[route.listMethod()]; l != nil && !route.unlisted() {
+	if route.Searchable() {
+		x.searchable, route.listed = append(x.searchable, route), listing.Entry
+	} else if l := x.lists[route.listMethod()]; l != nil && !route.unlisted() {
 		l.routes, route.listed = append(l.routes, route), listing.Entry
 		if route.IsTemplate() && route.ExposedBy == "" {
 			x.templates.Add(route.Template, route)
@@ -88,7 +93,9 @@ func (l *list) cursor(i int) string {
 }
 
 func (l *list) buildPages() {
-	if slices.ContainsFunc(l.routes, func(route *Route) bool { return route.allow != nil || route.templatePins != nil }) {
+	if slices.ContainsFunc(l.routes, func(route *Route) bool {
+		return route.allow != nil || route.templatePins != nil || route.listedFor != nil
+	}) {
 		return
 	}
 	everything := func(*Route) bool { return true }
@@ -106,25 +113,32 @@ func (l *list) pageAt(start int, visible func(*Route) bool) Result {
 	for i := start; i < len(l.routes) && next == ""; i++ {
 		switch {
 		case !visible(l.routes[i]):
-		case len(entries) < pageSize:
-			entries = append(entries, l.routes[i].listed)
-		default:
+		case len(entries) == pageSize:
 			next = l.cursor(i)
+		case l.routes[i].listedFor != nil:
+			entries = append(entries, l.routes[i].listedFor(visible))
+		default:
+			entries = append(entries, l.routes[i].listed)
 		}
 	}
 	return Result{Fields: protocol.Object{{Name: l.key, Value: protocol.List(entries)}}.WithText("nextCursor", next), Memo: new(protocol.Memo)}
 }
 
-func (t *Table) page(ctx context.Context, l *list, req *Request) (Result, *protocol.Error) {
+// visibleTo gives the test of whether a request's caller may see a route. It evaluates each guard once.
+func visibleTo(ctx context.Context, env *engine.Env, req *Request) func(*Route) bool {
 	verdicts := map[*policy.Guard]bool{}
-	visible := func(route *Route) bool {
+	return func(route *Route) bool {
 		allowed, known := verdicts[route.allow]
 		if !known {
-			allowed = route.allow.Allows(ctx, t.env, req)
+			allowed = route.allow.Allows(ctx, env, req)
 			verdicts[route.allow] = allowed
 		}
-		return allowed && route.templatePins.Check(ctx, t.env, req, route.Name) == nil
+		return allowed && route.templatePins.Check(ctx, env, req, route.Name) == nil
 	}
+}
+
+func (t *Table) page(ctx context.Context, l *list, req *Request) (Result, *protocol.Error) {
+	visible := visibleTo(ctx, t.env, req)
 	raw := req.Params.Get("cursor")
 	if cursor, ok := protocol.Unquote(raw); ok || raw == nil || raw.Kind() == 'n' {
 		if page, ok := l.pages[cursor]; ok {

@@ -34,6 +34,8 @@ type RouteInfo struct {
 	Rules []string
 	// Helper means that it is a tool of the proxy's own, such as get_task.
 	Helper bool
+	// Searchable means that search_tools finds it, and tools/list leaves it out.
+	Searchable bool
 	// Task is nil unless it runs as a task.
 	Task *config.Task
 	// Confirms means that the user may be asked before it runs.
@@ -79,6 +81,9 @@ func (rt *Route) Info() *RouteInfo {
 		MayHide: rt.hides(func(backend.Target) bool { return false }),
 	}
 	info.Helper = rt.helper != nil
+	if rt.Searchable() {
+		info.Searchable, info.EntryBytes = true, 0
+	}
 	info.Task, _ = rt.task()
 	info.Version = rt.hash + rt.settings.Hash() + info.Allow
 	for _, rule := range rt.settings.Rules {

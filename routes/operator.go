@@ -47,12 +47,15 @@ func (t *Table) Others() (all []*RouteInfo) {
 	return all
 }
 
-// Listings gives every tool, prompt, resource and template that is listed to any caller.
+// Listings gives every tool, prompt, resource and template that is listed to any caller, and then the searchable tools.
 func (t *Table) Listings() (all []Listing) {
 	for _, method := range []string{protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates} {
 		for _, route := range t.index.lists[method].routes {
 			all = append(all, Listing{route, route.listed})
 		}
+	}
+	for _, route := range t.index.searchable {
+		all = append(all, Listing{route, route.listed})
 	}
 	return all
 }

@@ -95,6 +95,7 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c.rules()
 	c.addTaskTools()
 	c.addReadMore()
+	c.addSearchTools()
 	c.unusedFlows()
 	c.checkRouteCalls()
 	c.CheckStateWaits()

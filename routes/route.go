@@ -56,8 +56,10 @@ type Route struct {
 	callsUpstream bool
 	// variants has the route under other sets of rules, for the names that those reach.
 	variants *sync.Map
-	// listed is its entry in one of a table's lists, or nil.
+	// listed is its entry in one of a table's lists, or as search_tools gives it, or nil.
 	listed protocol.Raw
+	// listedFor is set where that entry tells of guarded routes. It gives the entry for a caller who sees only some.
+	listedFor func(visible func(*Route) bool) protocol.Raw
 	// ownOutputSchema is what listed would have if it did not admit word that the route's task is still running, or nil.
 	ownOutputSchema protocol.Raw
 	// templatePins is set on an entry of resources/list that is read through a template with fixed variables.

@@ -74,6 +74,11 @@ func (t *Table) serveNamed(ctx context.Context, kind protocol.Kind, req *Request
 	case arguments != nil && arguments.Kind() != '{':
 		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: arguments: expected object", name)
 	}
+	if refusal == nil && route.helper != nil {
+		if direct := t.directCall(route, req); direct != nil {
+			return t.serveNamed(ctx, kind, direct)
+		}
+	}
 	return t.invokeObserved(ctx, route, req, name, engine.Input{Raw: arguments}, refusal)
 }
 

@@ -1,6 +1,8 @@
 package routes
 
 import (
+	"strings"
+
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
@@ -9,12 +11,23 @@ import (
 	"mcpproxy/routes/rules"
 )
 
-// FreeHelperName gives the name under which a helper tool is served: its usual one, prefixed for as long as that is taken.
-func FreeHelperName(name string, taken func(string) bool) string {
-	for taken(name) {
-		name = "mcpproxy_" + name
+// HelpersBeside gives copies of the plan's Helpers as they are served beside other tools. Each has its usual name, prefixed
+// for as long as that is taken, and its description calls the others by theirs.
+func (p *Plan) HelpersBeside(taken func(name string) bool) (helpers []*Route) {
+	var renames []string
+	for _, usual := range p.Helpers {
+		helper, decl := *usual, *usual.Decl
+		for taken(helper.Name) {
+			helper.Name = "mcpproxy_" + helper.Name
+		}
+		helper.Decl = &decl
+		helpers, renames = append(helpers, &helper), append(renames, usual.Name, helper.Name)
 	}
-	return name
+	rename := strings.NewReplacer(renames...)
+	for _, helper := range helpers {
+		helper.Decl.Description = rename.Replace(helper.Decl.Description)
+	}
+	return helpers
 }
 
 // addHelper adds a tool of the proxy's own to the plan. Params is JSON Schema.
@@ -30,10 +43,8 @@ func (c *compiler) addHelper(name, description, params string, annotations map[s
 // whose rules apply.
 func (b *binding) addHelpers() {
 	b.helperNames = map[string]string{}
-	for _, helper := range b.Helpers {
-		route := *helper
-		route.Name = FreeHelperName(helper.Name, func(name string) bool { return b.index.find(protocol.Tool, name) != nil })
-		route.Mocked, b.helperNames[helper.Name] = b.mocks.All(), route.Name
-		b.index.add(Listing{route.bind(), route.entry(nil).Raw()})
+	for i, helper := range b.HelpersBeside(func(name string) bool { return b.index.find(protocol.Tool, name) != nil }) {
+		helper.Mocked, b.helperNames[b.Helpers[i].Name] = b.mocks.All(), helper.Name
+		b.index.add(Listing{helper.bind(), helper.entry(nil).Raw()})
 	}
 }

@@ -64,6 +64,8 @@ type Table struct {
 	audiences map[string]*policy.Guard
 	// helperNames has the name under which each helper tool is served, by its usual one.
 	helperNames map[string]string
+	// search is nil unless the table has search_tools.
+	search *toolSearch
 	// hidden is what declared routes keep upstreams from exposing.
 	hidden map[backend.Target]bool
 	// methods and resources serve what MCP upstreams expose by pattern, and do not list.
@@ -117,6 +119,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 		}
 	}
 	b.addHelpers()
+	b.indexTools()
 	b.guardListedURIs()
 	for _, l := range t.index.lists {
 		l.buildPages()

@@ -28,6 +28,8 @@ type listedRoute struct {
 	Rules []string `json:"rules"`
 	// Bytes is the size of its entry in the protocol's list, or zero if it is in none.
 	Bytes int `json:"bytes"`
+	// Search means that search_tools finds it, in place of its being listed.
+	Search bool `json:"search,omitzero"`
 	// Task is nil unless it runs as one.
 	Task *taskinfo.Settings `json:"task,omitzero"`
 }
@@ -57,7 +59,7 @@ func listCommand() *cobra.Command {
 		defer table.Release()
 		listed := []listedRoute{}
 		for _, route := range slices.Concat(table.Served(), table.Others()) {
-			listed = append(listed, listedRoute{route.Kind, proxy.Mask(route.Name), route.Source(), append([]string{}, route.Rules...), route.EntryBytes, taskinfo.SettingsOf(route.Task)})
+			listed = append(listed, listedRoute{route.Kind, proxy.Mask(route.Name), route.Source(), append([]string{}, route.Rules...), route.EntryBytes, route.Searchable, taskinfo.SettingsOf(route.Task)})
 		}
 		for _, reason := range table.Unreached() {
 			cmd.PrintErrln(reason)
@@ -82,6 +84,8 @@ func printRoutes(out io.Writer, listed []listedRoute) error {
 		size := "-"
 		if route.Bytes > 0 {
 			size = strconv.Itoa(route.Bytes)
+		} else if route.Search {
+			size = "search"
 		}
 		name := route.Name
 		if strings.ContainsFunc(name, unicode.IsControl) { // an upstream chose it

@@ -39,6 +39,7 @@ type routeView struct {
 	Confirm     bool               `json:"confirm,omitzero"`
 	Task        *taskinfo.Settings `json:"task,omitzero"`
 	Helper      bool               `json:"helper,omitzero"`
+	Search      bool               `json:"search,omitzero"`
 }
 
 func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
@@ -48,7 +49,7 @@ func (h *handler) routes(w http.ResponseWriter, _ *http.Request) {
 		view := routeView{
 			Kind: route.Kind, Name: route.Name, Title: entry.Text("title"), Description: entry.Text("description"),
 			Params: entry.Get("inputSchema"), Result: entry.Get("outputSchema"), Allow: route.Allow, Mocked: route.Mocked, Rules: route.Rules, Confirm: route.Confirms,
-			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams))), Task: taskinfo.SettingsOf(route.Task), Helper: route.Helper,
+			Upstreams: slices.Compact(slices.Sorted(slices.Values(route.Upstreams))), Task: taskinfo.SettingsOf(route.Task), Helper: route.Helper, Search: route.Searchable,
 		}
 		if route.Params != nil {
 			view.Params = route.Params.Published()

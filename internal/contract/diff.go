@@ -20,7 +20,7 @@ func Diff(before, after *Contract) Changes {
 	for _, old := range before.Routes {
 		if now := after.find(old.Kind, old.Name); now == nil {
 			d.setSubject(old.Kind, old.Name).addIf(true, effectOfLosing(old), "removed")
-		} else if old.Version != now.Version || !protocol.Equal(taskSettings(old), taskSettings(now)) {
+		} else if old.Version != now.Version || old.Searchable != now.Searchable || !protocol.Equal(taskSettings(old), taskSettings(now)) {
 			d.setSubject(old.Kind, old.Name).route(withListed(old), withListed(now))
 		}
 	}
@@ -84,7 +84,10 @@ func (d *differ) route(old, now *routes.RouteInfo) {
 	d.task(old, now)
 	d.addIf(startedBy(old) != startedBy(now), effectOfLosing(old), "ran %s, and now runs %s", startedBy(old), startedBy(now))
 	d.addIf(old.Listed && !now.Listed, Breaking, "is no longer listed")
-	d.addIf(!old.Listed && now.Listed, Added, "is now listed")
+	d.addIf(!old.Listed && now.Listed && !now.Searchable, Added, "is now listed")
+	d.addIf(!old.Listed && now.Searchable, Added, "is now found by search")
+	d.addIf(old.Listed && !old.Searchable && now.Searchable, Breaking, "is no longer listed, but found by search")
+	d.addIf(old.Searchable && !now.Searchable && now.Listed, Breaking, "is listed in place of being found by search, and so can be called only by its own name")
 	d.names(old.Requires, now.Requires, Breaking, "now requires %s", "no longer requires %s")
 	d.allow(old.Allow, now.Allow)
 	d.addIf(!old.Confirms && now.Confirms, Breaking, "now needs the user's confirmation")

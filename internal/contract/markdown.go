@@ -107,7 +107,8 @@ func facts(route *routes.RouteInfo) (items []string) {
 	for _, fact := range taskFacts(route) {
 		add(true, fact)
 	}
-	add(route.Helper, "It is built in, for clients that lack the tasks extension")
+	add(route.Helper, "It is built in")
+	add(route.Searchable, "It is left off its list, and found by search")
 	add(!route.Listed, "It is left off its list")
 	add(route.Allow != "", "Only some callers may use it")
 	add(route.Confirms && route.Kind.CanAsk(), "The user is asked to confirm a call")

@@ -56,7 +56,7 @@ func (c *components) method(route *routes.RouteInfo) protocol.Object {
 	return m.With("examples", examplePairing(route)).With("x-mcp-requires", listOrNil(route.Requires, protocol.Quote)).
 		With("x-mcp-sends", listOrNil(route.Sends, protocol.Quote)).With("x-mcp-restricted", trueOrNil(route.Allow != "")).
 		WithText("x-mcp-runs", startedBy(route)).With("x-mcp-forwarded", trueOrNil(route.Forward != nil)).
-		With("x-mcp-task", taskSettings(route)).With("x-mcp-built-in", trueOrNil(route.Helper))
+		With("x-mcp-task", taskSettings(route)).With("x-mcp-built-in", trueOrNil(route.Helper)).With("x-mcp-search", trueOrNil(route.Searchable))
 }
 
 // withParams lists each param, the required ones first as OpenRPC has it, and adds the schema of them all, which

@@ -8,10 +8,8 @@ import (
 
 // addHelpers adds the proxy's own tools, under the names that the config has left them.
 func (c *Contract) addHelpers(plan *routes.Plan) {
-	for _, helper := range plan.Helpers {
-		route := helper.Info()
-		route.Name = routes.FreeHelperName(route.Name, func(name string) bool { return c.find(route.Kind, name) != nil })
-		c.add(route)
+	for _, helper := range plan.HelpersBeside(func(name string) bool { return c.find(protocol.Tool, name) != nil }) {
+		c.add(helper.Info())
 	}
 }
 

@@ -183,11 +183,13 @@ func (m Mirror) value(arguments Raw) (text string, numeric, ok bool) {
 	return text, false, ok
 }
 
-// SetMirrors adds the headers for a call's arguments.
+// SetMirrors sets the headers for a call's arguments, and removes those of arguments that it lacks.
 func SetMirrors(header map[string][]string, mirrors []Mirror, arguments Raw) {
 	for _, m := range mirrors {
 		if text, _, ok := m.value(arguments); ok {
 			header[m.header] = []string{EncodeHeader(text)}
+		} else {
+			delete(header, m.header)
 		}
 	}
 }

@@ -33,19 +33,19 @@ func (r *Recorder) snapshot() *document {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d := &document{identity: r.table.Identity, omitted: slices.Clone(r.omitted), redactor: redactor{masker: r.opts.Masker}}
-	add := func(key routeKey, entry protocol.Raw) {
-		route := recordedRoute{routeKey: key, entry: entry}
+	add := func(key routeKey, entry protocol.Raw, searchable bool) {
+		route := recordedRoute{routeKey: key, entry: entry, searchable: searchable}
 		if called := r.routes[key]; called != nil {
 			route.replies = slices.Clone(called.replies)
 		}
 		d.routes = append(d.routes, route)
 	}
 	for _, l := range r.listings {
-		add(routeKey{l.Kind, l.Name}, l.Entry)
+		add(routeKey{l.Kind, l.Name}, l.Entry, l.Searchable())
 	}
 	for _, route := range r.called {
 		if r.listed[route.routeKey] == nil {
-			add(route.routeKey, route.entry)
+			add(route.routeKey, route.entry, false)
 		}
 	}
 	return d
@@ -103,6 +103,9 @@ func (d *document) writeRoute(route recordedRoute) {
 	decl := &node.Node{Kind: node.Object}
 	if route.kind != protocol.Method {
 		decl.Fields = append(decl.Fields, node.Field{Key: "listed", Value: d.listed(route)})
+	}
+	if route.searchable {
+		decl.Fields = append(decl.Fields, node.Field{Key: "search", Value: node.Of(true, node.Pos{})})
 	}
 	decl.Fields = append(decl.Fields, node.Field{Key: "replay", Value: &node.Node{Kind: node.List}})
 	d.writeField(route.name, decl)

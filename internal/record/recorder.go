@@ -64,8 +64,10 @@ type routeKey struct {
 type recordedRoute struct {
 	routeKey
 	// entry is how the route was last listed, or nil if it never was.
-	entry   protocol.Raw
-	replies []recordedReply
+	entry protocol.Raw
+	// searchable means that the present table has it found by search_tools.
+	searchable bool
+	replies    []recordedReply
 	// latest has the index of the newest reply for each set of params.
 	latest map[string]int
 }

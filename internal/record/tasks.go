@@ -26,7 +26,7 @@ func (r *Recorder) beginRun(ctx context.Context, route *routes.Route, name strin
 
 // withoutTasks gives what a table would list if its tasks were ordinary tools, and the helper tools that this leaves out.
 func withoutTasks(table *routes.Table) (listings []routes.Listing, helpers map[routeKey]bool) {
-	if !table.HasTasks() {
+	if len(table.Helpers) == 0 {
 		return table.Listings(), nil
 	}
 	helpers = map[routeKey]bool{}

@@ -36,7 +36,7 @@ export function routesView() {
     panel = tryPanel(route, status);
     return [
       h('.row', h('h1', route.name), badge(route.kind, route.kind), route.task && badge('task', 'working'), route.helper && badge('built in'),
-        route.mocked && badge('mocked', 'warning'), route.confirm && confirmBadge(route)),
+        route.search && badge('found by search'), route.mocked && badge('mocked', 'warning'), route.confirm && confirmBadge(route)),
       (route.description ?? route.title) && h('p.prose.muted', {id: 'description'}, route.description ?? route.title),
       facts({
         Upstreams: route.upstreams?.join(', '), Allow: route.allow && h('code', route.allow),
