@@ -21,6 +21,8 @@ tools:
   limited: {rate_limit: {requests: 2, per: 1h}, respond: ran}
   job: {task: {wait: 10ms}, steps: [{state: {wait: go}}], respond: finished}
   release: {steps: [{state: {set: go, value: true}}], respond: released}
+  picked: {pick: [a], respond: {a: 1, b: 2}}
+  long: {max_result: 4KiB, respond: ` + strings.Repeat("word ", 2000) + `}
 `})
 		c.tool("call_tool", `{"name":"limited"}`).wantSaid(t, "ran")
 		c.tool("limited", `{}`).wantSaid(t, "ran")
@@ -30,12 +32,18 @@ tools:
 		c.tool("call_read_tool", `{"name":"release"}`).wantToolError(t, "not read-only")
 		c.tool("call_tool", `{"name":"release"}`).wantSaid(t, "released")
 		c.awaitResult(task).wantSaid(t, "finished")
+
+		wantNoText(t, string(c.tool("call_tool", `{"name":"picked"}`).wantResult(t, `{"structuredContent":{"a":1}}`).Result), `"b"`)
+		part := string(c.tool("call_tool", `{"name":"long"}`).Result)
+		if len(part) > 5<<10 || strings.Count(part, "read_more") != 1 {
+			t.Errorf("want one part and one note, got %s", part)
+		}
 	})
 }
 
 func TestSearchKeepsListAndResultsSmall(t *testing.T) {
 	t.Parallel()
-	config := "secrets: {key: \"${{ env.KEY }}\"}\nrules: [{search: true}]\ntools:\n  huge: {description: " + strings.Repeat("enormous ", 3000) + ", respond: 1}\n" +
+	config := "secrets: {key: {env: KEY}}\nrules: [{search: true}]\ntools:\n  huge: {description: " + strings.Repeat("enormous ", 3000) + ", respond: 1}\n" +
 		"  keyed: {description: Uses zanzibarquokka, respond: 1}\n"
 	for i := range 300 {
 		config += fmt.Sprintf("  %s_%d: {description: %s, respond: 1}\n", strings.Repeat("long", 20), i, strings.Repeat("report ", 500))

@@ -92,7 +92,7 @@ func (b *binding) indexTools() {
 		texts := slices.Concat([]string{entry.Text("description"), expressions.ReplaceAllString(route.httpPath(), " "), tool.upstream},
 			tool.tags, entry.Object("inputSchema").Object("properties").Order().Keys)
 		title := cmp.Or(entry.Text("title"), entry.Object("annotations").Text("title"))
-		documents[i] = search.Document{Name: route.Name, Title: filter.Text(title), Text: filter.Text(strings.Join(texts, " "))}
+		documents[i] = search.Document{Name: route.Name, Title: filter.Text(title), Text: filter.Text(strings.Join(texts, "\n"))}
 	}
 	s.index, b.search = search.New(documents), s
 	s.describe(helper(searchTool))

@@ -2,6 +2,7 @@
 package search
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"strings"
@@ -21,7 +22,8 @@ const (
 type Document struct {
 	// Name is unique. A query that is just this finds the document first.
 	Name, Title string
-	// Text is all else that describes it.
+	// Text is all else that describes it. Its first line and the title are headings: a query that has just the words of
+	// a heading, in their order, finds the document ahead of those that only use these words a lot.
 	Text string
 }
 
@@ -31,6 +33,8 @@ type Index struct {
 	names    map[string]int
 	termIDs  map[string]int32
 	postings [][]posting
+	// headings has the documents with each heading, by the ids of its stems.
+	headings map[string][]int
 	size     int
 }
 
@@ -42,12 +46,15 @@ type posting struct {
 
 // New indexes documents.
 func New(documents []Document) *Index {
-	x := &Index{names: make(map[string]int, len(documents)), termIDs: map[string]int32{}, size: len(documents)}
+	x := &Index{names: make(map[string]int, len(documents)), termIDs: map[string]int32{}, headings: map[string][]int{}, size: len(documents)}
 	b := builder{Index: x, known: map[string][]int32{}}
 	lengths := make([]float64, len(documents))
 	for i, d := range documents {
 		x.names[d.Name] = i
 		lengths[i] = float64(b.count(i, d.Name, nameWeight) + b.count(i, d.Title, nameWeight) + b.count(i, d.Text, 1))
+		firstLine, _, _ := strings.Cut(d.Text, "\n")
+		b.addHeading(i, d.Title)
+		b.addHeading(i, firstLine)
 	}
 	b.score(lengths)
 	return x
@@ -77,6 +84,21 @@ func (b *builder) count(document int, text string, weight float32) (length int) 
 	}
 	return length
 }
+
+func (b *builder) addHeading(document int, heading string) {
+	var key []byte
+	for word := range words(heading) {
+		if ids := b.termsOf(word); ids != nil {
+			key = appendStem(key, ids[0])
+		}
+	}
+	if key != nil {
+		b.headings[string(key)] = append(b.headings[string(key)], document)
+	}
+}
+
+// appendStem adds to the key of a heading.
+func appendStem(key []byte, id int32) []byte { return binary.AppendVarint(key, int64(id)) }
 
 func (b *builder) termsOf(word string) []int32 {
 	ids, seen := b.known[word]
@@ -136,10 +158,17 @@ func (x *Index) Search(query string, limit int, visible func(document int) bool)
 // scores gives one for each document. A term counts once, however often the query has it.
 func (x *Index) scores(query string) []float32 {
 	scores, counted := make([]float32, x.size), map[int32]bool{}
+	var heading []byte
 	for word := range words(query) {
 		all := terms(word)
 		for i, term := range all {
 			id, indexed := x.termIDs[term]
+			if !indexed {
+				id = -1
+			}
+			if i == 0 {
+				heading = appendStem(heading, id)
+			}
 			if !indexed || counted[id] {
 				continue
 			}
@@ -151,6 +180,12 @@ func (x *Index) scores(query string) []float32 {
 			for _, p := range x.postings[id] {
 				scores[p.document] += weight * p.score
 			}
+		}
+	}
+	if documents := x.headings[string(heading)]; documents != nil {
+		lead := slices.Max(scores)
+		for _, document := range documents {
+			scores[document] += lead
 		}
 	}
 	if document, named := x.names[strings.TrimSpace(query)]; named {

@@ -33,6 +33,8 @@ func TestRanking(t *testing.T) {
 		{Name: "get_all_items", Title: "Get items"},
 		{Name: "get_items"},
 		{Name: "me", Text: "天気予報"},
+		{Name: "closeLedgerPage", Text: "Close a page of the ledger"},
+		{Name: "op8", Text: "Close the ledger.\nNothing can be booked afterwards."},
 	}
 	index := New(documents)
 	for query, want := range map[string]string{
@@ -45,6 +47,8 @@ func TestRanking(t *testing.T) {
 		"get items":         "get_all_items get_items",
 		" get_items ":       "get_items get_all_items",
 		"me":                "me",
+		"closing a ledger":  "op8 closeLedgerPage",
+		"close ledger zzz":  "closeLedgerPage op8",
 	} {
 		var got []string
 		for _, i := range index.Search(query, 5, everything) {
