@@ -145,11 +145,12 @@ func importedSetup(t *testing.T, path, target string) setup {
 	return s
 }
 
-func readDocument(t *testing.T, path string) (_ *openapi3.T, basePath string) {
+func readDocument(t testing.TB, path string) (_ *openapi3.T, basePath string) {
 	var fields map[string]any
 	must(t, yaml.Unmarshal([]byte(readFile(t, path)), &fields))
 	if fields["swagger"] != nil {
 		var old openapi2.T
+		dropItemLists(fields)
 		must(t, json.Unmarshal(toJSON(fields), &old))
 		if old.Consumes == nil {
 			old.Consumes = []string{"application/json"}
@@ -165,7 +166,24 @@ func readDocument(t *testing.T, path string) (_ *openapi3.T, basePath string) {
 	must(t, err)
 	server, err := url.Parse(document.Servers[0].URL)
 	must(t, err)
-	return document, server.Path
+	return document, strings.TrimSuffix(server.Path, "/")
+}
+
+// dropItemLists takes out each "items" that is a list, which Swagger does not allow and kin-openapi can't read.
+func dropItemLists(v any) {
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			dropItemLists(item)
+		}
+	case map[string]any:
+		if _, isList := v["items"].([]any); isList {
+			v["items"] = map[string]any{}
+		}
+		for _, field := range v {
+			dropItemLists(field)
+		}
+	}
 }
 
 // operationsOf lists paths without variables first.

@@ -12,7 +12,7 @@ import (
 )
 
 // serveREST runs a service until the test ends, and gives its URL.
-func serveREST(t *testing.T, handlers map[string]http.HandlerFunc) string {
+func serveREST(t testing.TB, handlers map[string]http.HandlerFunc) string {
 	mux := http.NewServeMux()
 	for pattern, handler := range handlers {
 		mux.Handle(pattern, handler)

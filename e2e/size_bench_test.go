@@ -107,11 +107,7 @@ methods: {big/get: {as_tool: get, http: {upstream: b}}}`})
 // BenchmarkLargeDocument times the real binary from its start until it has listed every operation of a document.
 // OPENAPI_DOCUMENTS names the documents, as PATH names folders.
 func BenchmarkLargeDocument(b *testing.B) {
-	paths := filepath.SplitList(os.Getenv("OPENAPI_DOCUMENTS"))
-	if len(paths) == 0 {
-		b.Skip("set OPENAPI_DOCUMENTS to the absolute paths of some OpenAPI documents")
-	}
-	for _, path := range paths {
+	for _, path := range largeDocuments(b) {
 		b.Run(filepath.Base(path), func(b *testing.B) {
 			want := countOperations(b, path)
 			var peak, cpu, listed float64

@@ -62,6 +62,10 @@ func (c *compiler) addKeyword(n *Node, m member) {
 			return
 		}
 	case "format":
+		if IsStandardFormat(texts(m.raw)[0]) {
+			written, _ := protocol.ParseObject(n.raw) // it has been parsed before
+			n.formatUnchecked = written.Get(CheckFormat).Kind() == 'f'
+		}
 		n.needsLibrary = n.needsLibrary || n.assertsFormat(texts(m.raw)[0])
 	case "default":
 		n.defaultValue, _ = protocol.Decode(m.raw)
@@ -73,7 +77,7 @@ func (c *compiler) addKeyword(n *Node, m member) {
 }
 
 func (n *Node) assertsFormat(name string) bool {
-	return !n.doc.set.skipFormats && IsStandardFormat(name)
+	return !n.doc.set.skipFormats && !n.formatUnchecked && IsStandardFormat(name)
 }
 
 // addLimit adds a keyword to n's limits, or marks n as needing a library if the fast path can't check it.

@@ -167,6 +167,9 @@ const (
 	anywhere = onValue | onKeys | onChosen | onAny
 )
 
+// CheckFormat is the keyword that, when false, has the format beside it only published.
+const CheckFormat = "x-check-format"
+
 // IsStandardFormat reports whether values are checked against a format. Any other format is only published.
 func IsStandardFormat(name string) bool {
 	switch name {

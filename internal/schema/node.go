@@ -61,6 +61,8 @@ type Node struct {
 	limits
 	// needsLibrary means that it has a keyword that the fast path does not check, and readsNumbers one that looks at numbers.
 	needsLibrary, readsNumbers bool
+	// formatUnchecked means that its CheckFormat keyword is false.
+	formatUnchecked bool
 	// defaultValue is its default, or that of a schema it refers to.
 	defaultValue any
 	hasDefault   bool
@@ -183,6 +185,9 @@ func (n *Node) Value(keyword string) protocol.Raw {
 
 // Format gives the "format" keyword, or "".
 func (n *Node) Format() string { return strings.Join(texts(n.Value("format")), "") }
+
+// FormatBinds reports whether its format refuses values wherever formats are checked.
+func (n *Node) FormatBinds() bool { return !n.formatUnchecked && IsStandardFormat(n.Format()) }
 
 // Contains gives the schema that some items must match, and how many.
 func (n *Node) Contains() (wanted *Node, least, most int) {

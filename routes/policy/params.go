@@ -35,6 +35,11 @@ func checkParams(inv *engine.Invocation, rules *schema.Schema) error {
 		in.Changed = true
 	}
 	filled, violations := rules.CheckParams(in.Value)
+	// Clients in strict mode send every argument, with null for those that the model left out.
+	if len(violations) > 0 && inv.Callee.Kind == protocol.Tool && rules.DropNulls(in.Value, in.Pinned) {
+		in.Changed = true
+		_, violations = rules.CheckParams(in.Value)
+	}
 	if len(violations) > 0 {
 		if inv.Callee.Kind == protocol.Flow {
 			return engine.BrokenParams("flow "+inv.Callee.Name, violations)

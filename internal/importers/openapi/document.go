@@ -41,6 +41,7 @@ type document struct {
 	flattened           map[*node.Node]*node.Node
 	patterns            map[string]error
 	requests, responses *converter
+	inheritance         inheritance
 	// missingKeys has the API keys that have been warned of.
 	missingKeys map[parameterKey]bool
 	// problems are those found since they were last taken.
@@ -178,12 +179,15 @@ func (d *document) child(n *node.Node, key string) *node.Node {
 	return d.indexes[n][key]
 }
 
+// maxRefHops is how many $refs may lead straight to another.
+const maxRefHops = 32
+
 // resolve follows $refs until it reaches something else. After an error it gives nil, and the operation is left out.
 func (d *document) resolve(n *node.Node) *node.Node {
 	for hops := 0; is(n.Get("$ref"), node.String); hops++ {
 		ref := n.Get("$ref")
 		target, err := d.lookupRef(ref)
-		if err == nil && hops > 32 {
+		if err == nil && hops > maxRefHops {
 			err = fmt.Errorf("$ref %q leads back to itself", ref.Text)
 		}
 		n = target

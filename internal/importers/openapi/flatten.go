@@ -55,6 +55,10 @@ func merge(into, part *node.Node) {
 		case earlier == nil:
 		case f.Key == "required":
 			value = strs(schema.Distinct(append(texts(earlier), texts(value)...)))
+		case f.Key == "if", f.Key == "then", f.Key == "else":
+			value = either(earlier, value) // only their fields are read, so they need not stay paired
+		case f.Key == "patternProperties", f.Key == "dependentSchemas", f.Key == "dependentRequired", f.Key == "dependencies":
+			value = overlay(earlier, value)
 		case f.Key == "properties":
 			value = clone(earlier)
 			for _, p := range f.Value.Fields {
@@ -74,7 +78,7 @@ func typeOf(n *node.Node) string {
 	case len(kinds) == 1:
 		return kinds[0]
 	case len(kinds) > 1:
-	case n.Get("properties") != nil, n.Get("additionalProperties") != nil:
+	case n.Get("properties") != nil, n.Get("additionalProperties") != nil, n.Get("patternProperties") != nil:
 		return "object"
 	case n.Get("items") != nil:
 		return "array"

@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/schema"
 )
 
 // request gathers one operation's params and the http step that sends them.
@@ -22,6 +24,8 @@ type request struct {
 	inPath map[string]string
 	// body is the step's key for it, with its value.
 	body node.Field
+	// omitEmptyBody means that the body is optional, though it may not be empty.
+	omitEmptyBody bool
 }
 
 // route converts an operation. With named, its definitions are added to that and referred to.
@@ -109,13 +113,14 @@ func (r *request) step() *node.Node {
 	}
 	template := r.path(path)
 	r.addBody(parameters)
-	if _, _, offered := r.successResponse(r.op); len(offered) > 1 || len(offered) == 1 && offered[0].Key != jsonType {
-		if mediaType := preferred(offered).Key; isJSON(mediaType) && !strings.Contains(mediaType, "*") && !r.supplied[keyOf("header", "accept")] {
-			set(r.headers, "Accept", str(literal(mediaType)))
-		}
+	if !r.supplied[keyOf("header", "accept")] {
+		set(r.headers, "Accept", nonEmpty(str(literal(r.accept(r.op)))))
 	}
 	step := object(field("upstream", str(literal(r.upstream))), field("method", str(r.op.Method)), field("base_path", r.basePathOverride()), field("path", str(template)),
 		field("query", nonEmpty(r.query)), field("headers", nonEmpty(r.headers)), field("cookies", nonEmpty(r.cookies)), r.body)
+	if r.omitEmptyBody {
+		set(step, "omit_empty_body", boolean(true))
+	}
 	if r.op.Method == "GET" && r.body.Value == nil {
 		set(step, "method", nil)
 	}
@@ -161,7 +166,7 @@ var comparisons = strings.NewReplacer("<=", " lte ", ">=", " gte ", "<", " lt ",
 // param adds a param, and gives the expression that reads it.
 func (r *request) param(name, where string, schema *node.Node, required bool) string {
 	if cleanName(name) != name {
-		schema = set(clone(schema), "description", str(strings.TrimSpace(text(schema.Get("description"))+" (sent as "+name+")")))
+		schema = noted(schema, "(sent as "+name+")")
 	}
 	readable := comparisons.Replace(name)
 	name = r.taken.claim(where+" "+name, readable, where+"_"+readable)
@@ -173,6 +178,20 @@ func (r *request) param(name, where string, schema *node.Node, required bool) st
 		return "params." + name
 	}
 	return fmt.Sprintf("params[%q]", name)
+}
+
+// valueParam is param for a value that the flattened schema of a document describes. A required one with a default
+// becomes optional, and the default is sent in its place.
+func (r *request) valueParam(name, where string, converted, flat *node.Node, required bool) string {
+	if fallback := flat.Get("default"); required && fallback != nil && fallback.Kind != node.Null {
+		// A default that breaks its own schema would be a load error, so the caller is asked instead.
+		fallback = asType(fallback, typeOf(flat))
+		rules, err := schema.CompileForeign(r.requests.bundle(converted, 1).selfContained(converted).JSON())
+		if err == nil && rules.Validate(fallback.Value()) == nil && !bytes.Contains(fallback.JSON(), []byte("${{")) {
+			converted, required = set(clone(converted), "default", fallback), false
+		}
+	}
+	return r.param(name, where, converted, required)
 }
 
 func expression(expression string) string { return "${{ " + expression + " }}" }
@@ -187,6 +206,9 @@ func (r *request) parameter(p *node.Node, path string) {
 	case where == "body", where == "formData", where == "path" && !strings.Contains(path, "{"+name+"}"):
 		return
 	case where == "header" && slices.Contains(reservedHeaders, strings.ToLower(name)), r.supplied[keyOf(where, name)], into.Get(name) != nil:
+		return
+	case where == "querystring":
+		r.queryString(p)
 		return
 	case where == "cookie" && r.forwardsCookies:
 		return
@@ -203,7 +225,7 @@ func (r *request) parameter(p *node.Node, path string) {
 	if description := nonEmpty(p.Get("description")); description != nil {
 		source = set(clone(source), "description", description)
 	}
-	value := r.param(name, where, r.requests.convert(source, false), where == "path" || isTrue(p.Get("required")))
+	value := r.valueParam(name, where, r.requests.convert(source, false), r.flatten(source), where == "path" || isTrue(p.Get("required")))
 	style := r.style(p, where, r.flatten(source))
 	if isJSON(content.Key) {
 		style = "json"
@@ -212,6 +234,22 @@ func (r *request) parameter(p *node.Node, path string) {
 		r.inPath[name] = styled(value, style, name)
 	} else {
 		set(into, name, str(styled(value, style, name)))
+	}
+}
+
+// queryString adds a parameter that stands for the whole query, as a param for each of its fields.
+func (r *request) queryString(p *node.Node) {
+	media := preferred(fields(p.Get("content")))
+	parts := r.fieldsOf(media.Value.Get("schema"))
+	if baseMediaType(media.Key) != formType || len(parts) == 0 {
+		r.problems.Addf(p.Pos, "a querystring parameter must be a form (%s) with properties", formType)
+		return
+	}
+	for _, f := range parts {
+		if !r.supplied[keyOf("query", f.name)] && r.query.Get(f.name) == nil {
+			f.required = f.required && isTrue(p.Get("required"))
+			set(r.query, f.name, r.fieldValue("form", f, media.Value.Get("encoding").Get(f.name)))
+		}
 	}
 }
 

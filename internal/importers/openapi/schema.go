@@ -21,6 +21,8 @@ type converter struct {
 	// links has the definition that each "$ref" value of a converted schema stands for.
 	links map[*node.Node]*definition
 	taken nameSet
+	// mapped has the choices that a discriminator's mapping names, as it selects them.
+	mapped map[mappedKey]*node.Node
 }
 
 // definition is a schema with parts that others refer to. It is converted when it is first needed.
@@ -35,7 +37,8 @@ type definition struct {
 }
 
 func newConverter(d *document, response bool) *converter {
-	return &converter{document: d, response: response, defs: map[*node.Node]*definition{}, links: map[*node.Node]*definition{}, taken: nameSet{}}
+	return &converter{document: d, response: response, defs: map[*node.Node]*definition{}, links: map[*node.Node]*definition{}, taken: nameSet{},
+		mapped: map[mappedKey]*node.Node{}}
 }
 
 func (c *converter) define(source *node.Node, ref string) *definition {
@@ -52,6 +55,9 @@ func (c *converter) complete(def *definition) {
 	if def.converted == nil {
 		def.converting = true
 		def.converted = c.keywords(c.flatten(def.source), true, c.convert)
+		if subtypes := c.subtypesOf(def.source); subtypes != nil && !c.response {
+			def.converted = c.withSubtypes(def.converted, subtypes)
+		}
 		def.converting, def.size, def.uses = false, len(def.converted.JSON()), c.uses(def.converted)
 	}
 }
@@ -60,7 +66,7 @@ func (c *converter) complete(def *definition) {
 // Top means that it applies to the same value as the definition that is being converted.
 func (c *converter) convert(n *node.Node, top bool) *node.Node {
 	flat := c.flatten(n)
-	if flat == n {
+	if flat == n && c.conditionals(n) == nil {
 		return c.keywords(n, top, c.convert)
 	}
 	// Only a reference can close a cycle, so what one names is written in place only if it has no parts to convert.
@@ -71,7 +77,7 @@ func (c *converter) convert(n *node.Node, top bool) *node.Node {
 			return leaf
 		}
 	}
-	source, name := n, ""
+	source, name := n, text(n.Get("title"))
 	parts := append([]*node.Node{n}, items(n.Get("allOf"))...)
 	if i := slices.IndexFunc(parts, func(part *node.Node) bool { return is(part.Get("$ref"), node.String) }); i >= 0 {
 		name = parts[i].Get("$ref").Text
@@ -79,7 +85,15 @@ func (c *converter) convert(n *node.Node, top bool) *node.Node {
 			source = target
 		}
 	}
-	def := c.define(source, name)
+	out := c.link(c.define(source, name), top)
+	if nullable(flat) && !nullable(c.flatten(source)) {
+		out = object(field("anyOf", list(out, typed("null"))))
+	}
+	return set(out, "description", nonEmpty(str(trimmed(n.Get("description")))))
+}
+
+// link gives a reference to a definition. Top is as for convert.
+func (c *converter) link(def *definition, top bool) *node.Node {
 	if top {
 		// A choice that leads back to where it is offered would make a validator loop for ever.
 		if def.converting {
@@ -87,11 +101,7 @@ func (c *converter) convert(n *node.Node, top bool) *node.Node {
 		}
 		c.complete(def)
 	}
-	out := object(field("$ref", def.link))
-	if nullable(flat) && !nullable(c.flatten(source)) {
-		out = object(field("anyOf", list(out, typed("null"))))
-	}
-	return set(out, "description", nonEmpty(str(trimmed(n.Get("description")))))
+	return object(field("$ref", def.link))
 }
 
 // narrows reports whether one part of a schema adds more than annotations to the part that has the $ref.
@@ -118,6 +128,10 @@ func (c *converter) keywords(n *node.Node, top bool, part partConverter) *node.N
 		set(out, "type", strs(kinds))
 	}
 	set(out, "description", c.describe(n))
+	// A required field that is only named needs no entry, unless the object takes no others.
+	if n.Get("properties") != nil && text(n.Get("additionalProperties")) == "false" || c.conditionals(n) != nil {
+		n = set(clone(n), "properties", c.propertiesOf(n))
+	}
 	for _, f := range fields(n) {
 		c.keyword(out, n, f.Key, f.Value, part)
 	}
@@ -125,10 +139,11 @@ func (c *converter) keywords(n *node.Node, top bool, part partConverter) *node.N
 		set(out, "items", object())
 	}
 	// Documents' choices often overlap, and count on a discriminator; oneOf would refuse values that are right.
-	if offered := choices(n); offered != nil {
+	// Beside the values themselves, which an enum lists, they would only offer some that are refused.
+	if offered := choices(n); offered != nil && out.Get("enum") == nil && out.Get("const") == nil {
 		anyOf := list()
 		for _, choice := range offered {
-			anyOf.Items = append(anyOf.Items, part(choice, top))
+			anyOf.Items = append(anyOf.Items, part(c.mappedChoice(n, choice), top))
 		}
 		if nullable(n) {
 			anyOf.Items = append(anyOf.Items, typed("null"))
@@ -170,6 +185,10 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 		// The widths of numbers tell a caller nothing.
 		if v.Kind == node.String && (typeOf(n) == "string" || typeOf(n) == "") {
 			set(out, key, nonEmpty(v))
+			// Services often take what a format does not, such as a date-time with no zone.
+			if key == "format" && !c.response && schema.IsStandardFormat(v.Text) {
+				set(out, schema.CheckFormat, boolean(false))
+			}
 		}
 	case "pattern":
 		set(out, key, c.pattern(v))
@@ -192,11 +211,22 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 			set(out, key, part(v, false))
 		}
 	case "additionalProperties":
+		if slices.ContainsFunc(fields(n.Get("patternProperties")), func(p node.Field) bool { return c.pattern(patternOf(p)) == nil }) {
+			break // it can't be told which fields are additional
+		}
 		if v.Kind == node.Object {
 			set(out, key, part(v, false))
-		} else if text(v) == "false" && choices(n) == nil && n.Get("patternProperties") == nil {
+		} else if text(v) == "false" && choices(n) == nil {
 			set(out, key, boolean(false))
 		}
+	case "patternProperties":
+		patterns := object()
+		for _, p := range v.Fields {
+			if c.pattern(patternOf(p)) != nil {
+				set(patterns, p.Key, part(p.Value, false))
+			}
+		}
+		set(out, key, nonEmpty(patterns))
 	case "properties":
 		properties := object()
 		for _, p := range v.Fields {
@@ -237,12 +267,7 @@ func enum(n, values *node.Node) *node.Node {
 		}
 	}
 	for _, v := range values.Items {
-		if typeOf(n) == "string" && (v.Kind == node.Number || v.Kind == node.Bool) {
-			v = str(v.Text)
-		} else if v.Kind == node.String {
-			v = unquoted(v, typeOf(n))
-		}
-		add(v)
+		add(asType(v, typeOf(n)))
 	}
 	if nullable(n) && out.Items != nil {
 		add(&node.Node{})
@@ -250,14 +275,23 @@ func enum(n, values *node.Node) *node.Node {
 	return nonEmpty(out)
 }
 
-func unquoted(v *node.Node, kind string) *node.Node {
+// asType gives a value as a type, whether or not its author quoted it.
+func asType(v *node.Node, kind string) *node.Node {
 	switch raw := protocol.Raw(v.Text); {
+	case kind == "string" && (v.Kind == node.Number || v.Kind == node.Bool):
+		return str(v.Text)
+	case v.Kind != node.String:
 	case kind == "boolean" && (v.Text == "true" || v.Text == "false"):
 		return boolean(isTrue(v))
 	case (kind == "integer" || kind == "number") && raw.Kind() == '0' && raw.IsValid():
 		return &node.Node{Kind: node.Number, Text: strings.TrimSpace(v.Text)}
 	}
 	return v
+}
+
+// patternOf gives the key of an entry of patternProperties.
+func patternOf(p node.Field) *node.Node {
+	return &node.Node{Kind: node.String, Text: p.Key, Pos: p.Pos}
 }
 
 func (c *converter) pattern(v *node.Node) *node.Node {

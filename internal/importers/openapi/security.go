@@ -49,7 +49,7 @@ func (r *request) isAPIKey(p *node.Node) bool {
 	for _, alternative := range items(cmp.Or(r.op.node.Get("security"), r.root.Get("security"))) {
 		if slices.ContainsFunc(alternative.Fields, func(wanted node.Field) bool {
 			scheme := r.securitySchemes().Get(wanted.Key)
-			scheme = cmp.Or(r.target(scheme), scheme)
+			scheme = cmp.Or(r.referent(scheme), scheme)
 			return text(scheme.Get("type")) == "apiKey" && parameterKeyOf(scheme) == key
 		}) {
 			return true

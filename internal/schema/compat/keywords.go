@@ -73,10 +73,12 @@ func (c *comparer) compareText(from, to []*schema.Node) []schema.Violation {
 	found := c.compareCount("Length", schema.CountRange(from, length), schema.CountRange(to, length))
 	for _, n := range to {
 		for _, keyword := range [...]string{"pattern", "format"} {
-			if n.Value(keyword) == nil || keyword == "format" && !schema.IsStandardFormat(n.Format()) {
+			if n.Value(keyword) == nil || keyword == "format" && !n.FormatBinds() {
 				continue
 			}
-			if !slices.ContainsFunc(from, func(old *schema.Node) bool { return c.EqualKeywords(old, n, []string{keyword}) }) {
+			if !slices.ContainsFunc(from, func(old *schema.Node) bool {
+				return c.EqualKeywords(old, n, []string{keyword}) && (keyword != "format" || old.FormatBinds())
+			}) {
 				want, _ := protocol.Unquote(n.Value(keyword))
 				found = append(found, c.rule(keyword, want)...)
 			}

@@ -1,6 +1,7 @@
 package httpstep
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -29,8 +30,8 @@ func requestBody(n *template.Names, decl *config.HTTPStep) bodyWriter {
 	case decl.Form != nil:
 		form := n.Compile(decl.Form)
 		return func(r *engine.Runner) ([]byte, string, error) {
-			text, err := encodeForm(r, form)
-			return []byte(text), "application/x-www-form-urlencoded", err
+			pairs, err := pairsOf(r, form, url.QueryEscape)
+			return []byte(joinPairs(pairs)), "application/x-www-form-urlencoded", err
 		}
 	case decl.Multipart != nil:
 		form := n.Compile(decl.Multipart)
@@ -55,6 +56,17 @@ func writer(write func(*engine.Runner, *template.Template) ([]byte, string, erro
 	return func(r *engine.Runner) ([]byte, string, error) { return write(r, t) }
 }
 
+// unlessEmpty gives a writer that sends no body in place of a JSON object or a form with no fields.
+func unlessEmpty(write bodyWriter) bodyWriter {
+	return func(r *engine.Runner) ([]byte, string, error) {
+		body, mediaType, err := write(r)
+		if len(body) == 0 || string(body) == "{}" || strings.HasPrefix(mediaType, "multipart/") && !bytes.Contains(body, []byte("Content-Disposition")) {
+			return nil, "", err
+		}
+		return body, mediaType, err
+	}
+}
+
 // labelBody gives a body its media type, or puts its text into the charset of the Content-Type that the config gives it.
 func labelBody(r *engine.Runner, req *upstream.HTTPRequest, mediaType string) (err error) {
 	switch configured := req.Header["Content-Type"]; {
@@ -62,7 +74,9 @@ func labelBody(r *engine.Runner, req *upstream.HTTPRequest, mediaType string) (e
 	// A multipart body's type holds its boundary, so no header of the config can stand in for it.
 	case configured == nil || strings.HasPrefix(mediaType, "multipart/"):
 		req.Header["Content-Type"] = []string{mediaType}
-	case mediaType != "application/octet-stream":
+	case mediaType == octetStream:
+		req.Header["Content-Type"] = []string{mediaTypeFor(req.Body, configured[0])}
+	default:
 		if req.Body, err = rest.Transcode(req.Body, configured[0], mediaType == "application/x-www-form-urlencoded"); err != nil {
 			return r.InvalidParams(err)
 		}
@@ -110,14 +124,14 @@ func rawBody(r *engine.Runner, t *template.Template) ([]byte, string, error) {
 	case nil:
 		return nil, "", err
 	case []byte:
-		return v, "application/octet-stream", nil
+		return v, octetStream, nil
 	case map[string]any:
 		if len(v) == 0 {
 			return nil, "", nil // its base64 was left out
 		}
 		if text, ok := v["base64"].(string); ok && len(v) == 1 {
 			body, err := fromBase64(r, "the body", text)
-			return body, "application/octet-stream", err
+			return body, octetStream, err
 		}
 		return nil, "", t.At(errors.New("body must be text, bytes or {base64: TEXT}; to send a map, use json"))
 	}
@@ -145,9 +159,16 @@ func pairsOf(r *engine.Runner, t *template.Template, escape func(string) string)
 	return pairs, t.At(err)
 }
 
-// encodeForm writes a map as a query string.
-func encodeForm(r *engine.Runner, form *template.Template) (string, error) {
-	pairs, err := pairsOf(r, form, url.QueryEscape)
+// escapeQuery writes a space as %20, which every service reads. Only in a form is "+" sure to mean one.
+func escapeQuery(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// encodeForm writes a map as the query of a URL.
+func encodeForm(r *engine.Runner, query *template.Template) (string, error) {
+	pairs, err := pairsOf(r, query, escapeQuery)
+	return joinPairs(pairs), err
+}
+
+func joinPairs(pairs []expr.Pair) string {
 	var out strings.Builder
 	for i, p := range pairs {
 		if i > 0 {
@@ -157,7 +178,7 @@ func encodeForm(r *engine.Runner, form *template.Template) (string, error) {
 		out.WriteByte('=')
 		out.WriteString(p.Value)
 	}
-	return out.String(), err
+	return out.String()
 }
 
 func asIs(text string) string { return text }

@@ -53,6 +53,9 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 		path: n.Compile(decl.Path), url: n.Compile(decl.URL), query: n.Compile(decl.Query), cookies: n.Compile(decl.Cookies),
 		withheld: b.Route.Withheld, params: b.Route.Params, facts: b.Facts,
 	}
+	if s.body != nil && decl.OmitEmptyBody {
+		s.body = unlessEmpty(s.body)
+	}
 	if s.body != nil {
 		s.method = http.MethodPost
 	}

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"mime"
 	"mime/multipart"
-	"net/http"
 	"net/textproto"
 	"strings"
 	"unicode"
@@ -18,15 +16,19 @@ import (
 	"mcpproxy/routes/template"
 )
 
-// fileFields tells which fields of a form may be files: those for which the config itself writes a file's map, in YAML
-// or in an expression. The keys of a caller's map can't decide that.
+// fileFields tells which fields of a form may be files or typed values: those for which the config itself writes such a
+// map, in YAML or in an expression. The keys of a caller's map can't decide that.
 func fileFields(form *template.Template) func(name string) bool {
 	files := map[string]bool{}
 	for name, value := range form.Fields() {
-		files[name] = value.BuildsMapWith("base64", "content")
+		files[name] = buildsPart(value)
 	}
-	computed := len(files) == 0 && form.BuildsMapWith("base64", "content")
+	computed := len(files) == 0 && buildsPart(form.Template)
 	return func(name string) bool { return computed || files[name] }
+}
+
+func buildsPart(t *expr.Template) bool {
+	return t.BuildsMapWith("base64", "content") || t.BuildsMapWith("value") && t.BuildsMapWith("content_type")
 }
 
 func multipartBody(r *engine.Runner, t *template.Template, files func(name string) bool) ([]byte, string, error) {
@@ -43,16 +45,29 @@ func multipartBody(r *engine.Runner, t *template.Template, files func(name strin
 	err = t.Order().Each(fields, func(name string, v any, _ *protocol.Order) error {
 		if pairs, styled, err := t.StyledPairs(r.Scope, name); styled {
 			for _, p := range pairs {
-				err = cmp.Or(err, writePart(r, form, p.Name, p.Value, false))
+				err = cmp.Or(err, writePart(r, form, p.Name, &formPart{data: []byte(p.Value)}))
 			}
 			return err
+		}
+		mediaType := ""
+		if files(name) {
+			v, mediaType = typedValue(v)
 		}
 		values, isList := v.([]any)
 		if !isList {
 			values = []any{v}
 		}
 		for _, v := range values {
-			if err := writePart(r, form, name, v, files(name)); err != nil {
+			var part *formPart
+			if mediaType != "" {
+				part, err = typedPart(v, mediaType)
+			} else {
+				part, err = partOf(r, name, v, files(name))
+			}
+			if part != nil && err == nil {
+				err = writePart(r, form, name, part)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -70,11 +85,7 @@ type formPart struct {
 	data                []byte
 }
 
-func writePart(r *engine.Runner, form *multipart.Writer, name string, v any, file bool) error {
-	part, err := partOf(r, name, v, file)
-	if part == nil || err != nil {
-		return err
-	}
+func writePart(r *engine.Runner, form *multipart.Writer, name string, part *formPart) error {
 	if strings.ContainsFunc(name+part.filename+part.mediaType, unicode.IsControl) {
 		return r.InvalidParams(errors.New("a form's field name, filename or content type can't hold a line break or a control character"))
 	}
@@ -91,6 +102,29 @@ func writePart(r *engine.Runner, form *multipart.Writer, name string, v any, fil
 		_, err = w.Write(part.data)
 	}
 	return err
+}
+
+// typedValue takes {value, content_type} apart. Anything else comes back as it is, with no media type.
+func typedValue(v any) (_ any, mediaType string) {
+	fields, _ := v.(map[string]any)
+	value, given := fields["value"]
+	if mediaType, _ = fields["content_type"].(string); mediaType != "" && given && len(fields) == 2 {
+		return value, mediaType
+	}
+	return v, ""
+}
+
+// typedPart gives a part that is no file in a media type, or nil for nil. Text that is a JSON object or list already is not quoted.
+func typedPart(v any, mediaType string) (*formPart, error) {
+	if v == nil {
+		return nil, nil
+	}
+	text, err := expr.Text(v)
+	data := protocol.Raw(text)
+	if _, isText := v.(string); isText && strings.Contains(mediaType, "json") && (!data.IsValid() || data.Kind() != '{' && data.Kind() != '[') {
+		data = protocol.Quote(text)
+	}
+	return &formPart{mediaType: mediaType, data: data}, err
 }
 
 // partOf gives nil for a value that is left out.
@@ -120,8 +154,7 @@ func partOf(r *engine.Runner, name string, v any, file bool) (_ *formPart, err e
 	default:
 		return nil, nil
 	}
-	sniffed, _, _ := mime.ParseMediaType(http.DetectContentType(data))
-	return &formPart{filename: cmp.Or(text("filename"), name), mediaType: cmp.Or(text("content_type"), sniffed), data: data}, err
+	return &formPart{filename: cmp.Or(text("filename"), name), mediaType: mediaTypeFor(data, text("content_type")), data: data}, err
 }
 
 // isFile reports whether a map has no keys but those of a file.

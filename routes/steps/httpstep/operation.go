@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -153,7 +152,9 @@ func (c *operationCall) arguments(r *engine.Runner) (args map[string]any, err er
 			args[name] = v
 		}
 	}
+	var pinned []string
 	for _, e := range c.fixed {
+		pinned = append(pinned, e.Key)
 		v, present, err := e.Value.Lookup(r.Scope)
 		if err != nil {
 			return nil, e.Value.At(err)
@@ -164,7 +165,15 @@ func (c *operationCall) arguments(r *engine.Runner) (args map[string]any, err er
 			delete(args, e.Key)
 		}
 	}
-	if violations := c.schema.Validate(args); violations != nil {
+	violations := c.schema.Validate(args)
+	if violations != nil || c.schema.HasDefaults() {
+		args = protocol.Clone(args).(map[string]any) // its values are shared with the route's params
+		if c.params == nil && r.Callee.Kind == protocol.Tool {
+			c.schema.DropNulls(args, append(pinned, r.Input.Pinned...))
+		}
+		_, violations = c.schema.CheckParams(args)
+	}
+	if violations != nil {
 		return nil, r.InvalidParams(errors.New(schema.Summary(violations)))
 	}
 	return args, nil
@@ -202,11 +211,11 @@ func (s *step) mergeQuery(r *engine.Runner, query string) (string, error) {
 	if s.query == nil {
 		return query, nil
 	}
-	pairs, pairsErr := pairsOf(r, s.query, url.QueryEscape)
+	pairs, pairsErr := pairsOf(r, s.query, escapeQuery)
 	keys, err := keysOf(r, s.query)
 	taken := map[string]bool{}
 	for _, key := range keys {
-		taken[url.QueryEscape(key)] = true
+		taken[escapeQuery(key)] = true
 	}
 	for _, p := range pairs {
 		taken[p.Name] = true
