@@ -176,11 +176,11 @@ tools:
 	for _, c := range [][3]string{
 		{"look", `{"id":"a","size":null,"note":null,"where":null}`, `{"id":"a","note":null,"size":10}`},
 		{"look", `{"id":"a","where":{"city":null}}`, `"where":{}`},
-		{"look", `{"id":null}`, "id: must be"},
+		{"look", `{"id":null}`, "id: expected string"},
 		{"look", `{"id":"a","other":null}`, "other: unknown field"},
-		{"look", `{"id":"a","where":{"other":null}}`, "where.other: must be"},
+		{"look", `{"id":"a","where":{"other":null}}`, "where.other: expected string"},
 		// A pin that came to nothing must not widen the call.
-		{"pinned", `{}`, "tenant: must be"},
+		{"pinned", `{}`, "tenant: expected string"},
 	} {
 		contains(t, call(c[0], c[1]), c[2])
 	}
