@@ -143,7 +143,7 @@ func BenchmarkLoad(b *testing.B) {
 
 // FuzzConvert checks that whatever can be read as a document loads, and gives the same tools when it is imported.
 func FuzzConvert(f *testing.F) {
-	for _, name := range []string{untidy, "testdata/forms.json"} {
+	for _, name := range []string{untidy, requests, "testdata/forms.json"} {
 		data, err := os.ReadFile(name)
 		if err != nil {
 			f.Fatal(err)
