@@ -164,6 +164,9 @@ func readDocument(t testing.TB, path string) (_ *openapi3.T, basePath string) {
 	text := strings.NewReplacer(`"oneOf"`, `"anyOf"`, `"required":["id","name","parent"]`, `"required":["id","name"]`).Replace(string(toJSON(fields)))
 	document, err := openapi3.NewLoader().LoadFromData([]byte(text))
 	must(t, err)
+	if len(document.Servers) == 0 {
+		return document, ""
+	}
 	server, err := url.Parse(document.Servers[0].URL)
 	must(t, err)
 	return document, strings.TrimSuffix(server.Path, "/")
