@@ -8,7 +8,7 @@ import (
 
 const (
 	// schemaBudget is how many bytes of definitions one schema takes in. In large documents nearly every schema
-	// reaches all the others, so those that are further away are published as a bare type.
+	// reaches all the others, so those that are further away are published as an outline.
 	schemaBudget = 16 << 10
 	// listBudget is the same for all the tools of one document together.
 	listBudget = 4 << 20
@@ -84,11 +84,7 @@ func (b *bundle) expand(n *node.Node) *node.Node {
 		case b.shared:
 			return set(clone(n), "$ref", str("#/schemas/"+def.name))
 		case b.count[def] == 0:
-			bare := object(field("type", def.converted.Get("type")), field("description", n.Get("description")))
-			if def.converted.Get("items") != nil {
-				set(bare, "items", object())
-			}
-			return bare
+			return set(b.outline(def.converted, outlineDepth), "description", n.Get("description"))
 		case b.inlined(def):
 			return overlay(b.expand(def.converted), set(clone(n), "$ref", nil))
 		}
@@ -110,6 +106,38 @@ func (b *bundle) expand(n *node.Node) *node.Node {
 		if expanded := b.expand(f.Value); expanded != f.Value {
 			own().Fields[i].Value = expanded
 		}
+	}
+	return out
+}
+
+const (
+	// outlineDepth is how many levels of required fields an outline has.
+	outlineDepth = 2
+	// outlineScalarSize is how many bytes of rules, such as an enum, it keeps for a text or a number.
+	outlineScalarSize = 256
+)
+
+// outline gives the least that a caller needs to write a valid value: its type and its required fields.
+func (b *bundle) outline(n *node.Node, depth int) *node.Node {
+	if def := b.links[n.Get("$ref")]; def != nil {
+		b.complete(def)
+		n = def.converted
+	}
+	if kind := typeOf(n); kind != "" && kind != "object" && kind != "array" && b.uses(n) == nil {
+		if scalar := set(clone(n), "description", nil); len(scalar.JSON()) <= outlineScalarSize {
+			return scalar
+		}
+	}
+	out := object(field("type", n.Get("type")))
+	if n.Get("items") != nil {
+		set(out, "items", object())
+	}
+	if required := n.Get("required"); required != nil && depth > 0 {
+		properties := object()
+		for _, name := range texts(required) {
+			set(properties, name, b.outline(n.Get("properties").Get(name), depth-1))
+		}
+		set(set(out, "properties", properties), "required", required)
 	}
 	return out
 }

@@ -185,3 +185,16 @@ tools:
 		contains(t, call(c[0], c[1]), c[2])
 	}
 }
+
+func TestSchemasPastTheBudgetKeepTheirRequiredFields(t *testing.T) {
+	document := write(t, "api.yaml", `openapi: 3.0.0
+paths:
+  /pay:
+    post:
+      operationId: pay
+      requestBody: {content: {application/json: {schema: {properties: {price: {$ref: "#/Amount"}, tax: {$ref: "#/Amount"}}}}}}
+Amount: {required: [value], properties: {value: {type: integer}, note: {description: `+strings.Repeat("long ", 4000)+`}}}
+`)
+	_, tool := tools(t, load(t, upstream(document, "http://127.0.0.1")+"    expose: all\n"))
+	contains(t, string(tool["pay"].Params.Published()), `"price":{"type":"object","properties":{"value":{"type":"integer"}},"required":["value"]}`)
+}
