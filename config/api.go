@@ -2,8 +2,11 @@ package config
 
 import (
 	"reflect"
+	"slices"
+	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/protocol"
 )
 
 // API is an OpenAPI document as config values. It is safe for concurrent use.
@@ -25,6 +28,20 @@ type Operation struct {
 	Route func(peers int, without ...string) (*node.Node, node.Problems)
 	// Response gives what a success looks like, or nil if the document does not say.
 	Response func() *Response
+}
+
+// MatchesAny reports whether a pattern fits its name, its ID, one of its tags as tag:NAME, or its method as http:GET.
+func (op *Operation) MatchesAny(patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if protocol.Match(pattern, op.Name) || op.ID != "" && protocol.Match(pattern, op.ID) {
+			return true
+		}
+		if method, ok := strings.CutPrefix(pattern, "http:"); ok {
+			return strings.EqualFold(method, op.Method)
+		}
+		wanted, tagged := strings.CutPrefix(pattern, "tag:")
+		return tagged && wanted != "" && slices.ContainsFunc(op.Tags, func(tag string) bool { return protocol.Match(wanted, tag) })
+	})
 }
 
 // Response describes an operation's first success.

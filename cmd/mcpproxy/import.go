@@ -8,6 +8,7 @@ import (
 	"mcpproxy/config/node"
 	"mcpproxy/internal/importers/mcpservers"
 	"mcpproxy/internal/importers/openapi"
+	"mcpproxy/internal/importers/postman"
 )
 
 func importCommand() *cobra.Command {
@@ -15,7 +16,7 @@ func importCommand() *cobra.Command {
 		Use: "import", Short: "Print a config made from another format", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(importOpenAPICommand(), importServersCommand())
+	cmd.AddCommand(importOpenAPICommand(), importPostmanCommand(), importServersCommand())
 	return cmd
 }
 
@@ -23,16 +24,42 @@ func importOpenAPICommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "openapi FILE",
 		Short:   "Print a config with a tool for each operation of a Swagger 2.0 or OpenAPI 3 document",
-		Example: "  mcpproxy import openapi shop.yaml > mcpproxy.yaml",
+		Example: "  mcpproxy import openapi shop.yaml > mcpproxy.yaml\n  mcpproxy import openapi shop.yaml --reference --only 'tag:orders' > mcpproxy.yaml",
 		Args:    cobra.ExactArgs(1),
 	}
-	address := cmd.Flags().String("url", "", "the service's `URL`, in place of the document's server")
+	address, only := importFlags(cmd)
+	reference := cmd.Flags().Bool("reference", false, "print a short config that points at the document, in place of a tool for each operation")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		sources := &node.Sources{}
-		text, problems := openapi.Import(args[0], *address, sources)
+		convert, sources := openapi.Import, &node.Sources{}
+		if *reference {
+			convert = openapi.Reference
+		}
+		text, problems := convert(args[0], *address, sources, *only...)
 		return printImport(cmd, text, problems, sources)
 	}
 	return cmd
+}
+
+func importPostmanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "postman FILE",
+		Short:   "Print a config with a tool for each request of a Postman v2.1 collection",
+		Long:    "Scripts are never run. Credentials become secrets to fill in, and are not printed. What is left out is named on standard error.",
+		Example: "  mcpproxy import postman shop.postman_collection.json --only 'tag:Orders' > mcpproxy.yaml",
+		Args:    cobra.ExactArgs(1),
+	}
+	address, only := importFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		text, problems := postman.Import(args[0], *address, *only...)
+		return printImport(cmd, text, problems, &node.Sources{}) // no line of the file is shown, since it may hold a credential
+	}
+	return cmd
+}
+
+// importFlags adds --url and --only.
+func importFlags(cmd *cobra.Command) (address *string, only *[]string) {
+	return cmd.Flags().String("url", "", "the service's `URL`, in place of the one in the file"),
+		cmd.Flags().StringArray("only", nil, "take only what matches this `PATTERN`: a name, tag:NAME or http:METHOD; may be repeated")
 }
 
 func importServersCommand() *cobra.Command {

@@ -11,14 +11,20 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
+// lineWidth is the usual length, as JSON, up to which a map or list goes on one line.
+const lineWidth = 100
+
 // Write gives a config as YAML for people to edit, with an empty line between its sections.
-func Write(root *Node) ([]byte, error) {
+func Write(root *Node) ([]byte, error) { return WriteWidth(root, lineWidth) }
+
+// WriteWidth is Write with another limit on the length of a map or list that goes on one line.
+func WriteWidth(root *Node, width int) ([]byte, error) {
 	var out bytes.Buffer
 	for _, section := range root.Fields {
 		if out.Len() > 0 {
 			out.WriteByte('\n')
 		}
-		data, err := (&Node{Kind: Object, Fields: []Field{section}}).YAML(0)
+		data, err := (&Node{Kind: Object, Fields: []Field{section}}).dump(0, width)
 		if err != nil {
 			return nil, fmt.Errorf("writing YAML: %w", err)
 		}
@@ -29,13 +35,15 @@ func Write(root *Node) ([]byte, error) {
 
 // YAML gives text that Parse reads back as the same value. Depth is how far below a file's top level the text will
 // stand: below the level of a route, what is short enough goes on one line. The text may be indented as a whole.
-func (n *Node) YAML(depth int) ([]byte, error) {
-	return yaml.Dump(toYAML(n, depth), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+func (n *Node) YAML(depth int) ([]byte, error) { return n.dump(depth, lineWidth) }
+
+func (n *Node) dump(depth, width int) ([]byte, error) {
+	return yaml.Dump(toYAML(n, depth, width), yaml.WithIndent(2), yaml.WithLineWidth(-1))
 }
 
 func isMap(f Field) bool { return f.Value.Kind == Object }
 
-func toYAML(n *Node, depth int) *yaml.Node {
+func toYAML(n *Node, depth, width int) *yaml.Node {
 	out := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
 	switch n.Kind {
 	case Null:
@@ -48,17 +56,17 @@ func toYAML(n *Node, depth int) *yaml.Node {
 	case List:
 		out.Kind = yaml.SequenceNode
 		for _, item := range n.Items {
-			out.Content = append(out.Content, toYAML(item, depth+1))
+			out.Content = append(out.Content, toYAML(item, depth+1, width))
 		}
 	case Object:
 		out.Kind = yaml.MappingNode
 		for _, f := range n.Fields {
-			out.Content = append(out.Content, toYAML(&Node{Kind: String, Text: f.Key}, depth+1), toYAML(f.Value, depth+1))
+			out.Content = append(out.Content, toYAML(&Node{Kind: String, Text: f.Key}, depth+1, width), toYAML(f.Value, depth+1, width))
 		}
 	}
 	nested := slices.ContainsFunc(out.Content, func(child *yaml.Node) bool { return child.Kind != yaml.ScalarNode && child.Style != yaml.FlowStyle })
 	if n.Kind >= List && depth > 2 && !nested && (depth > 3 || n.Kind == List || !slices.ContainsFunc(n.Fields, isMap)) {
-		if data := n.JSON(); len(data) <= 100 && !bytes.Contains(data, []byte("${{")) && !bytes.Contains(data, []byte(`\n`)) {
+		if data := n.JSON(); len(data) <= width && !bytes.Contains(data, []byte("${{")) && !bytes.Contains(data, []byte(`\n`)) {
 			out.Style = yaml.FlowStyle
 		}
 	}

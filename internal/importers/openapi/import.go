@@ -1,36 +1,100 @@
 package openapi
 
 import (
-	"cmp"
+	"bytes"
+	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"mcpproxy/config"
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
+	"mcpproxy/internal/protocol"
 )
 
-// Import gives a config, as YAML, with a tool for each operation of a document. An address takes the place of the
-// document's server. The config is nil if a problem is an error.
-func Import(path, address string, sources *node.Sources) ([]byte, node.Problems) {
+// manyLines is the length from which an import points to the short form.
+const manyLines = 1000
+
+// Import gives a config, as YAML, with a tool for each operation of a document, or each that a pattern of only matches.
+// An address takes the place of the document's server. The config is nil if a problem is an error.
+func Import(path, address string, sources *node.Sources, only ...string) ([]byte, node.Problems) {
+	c, problems := convert(path, address, sources, only)
+	if c == nil {
+		return nil, problems
+	}
+	c.out.Upstreams = protocol.Object{}.With(c.upstream, c.declaration.JSON())
+	for _, tool := range c.tools {
+		if step := tool.Value.Get("http"); nonEmpty(c.query) != nil {
+			set(step, "query", overlay(step.Get("query"), c.query))
+		}
+		c.out.Tools = append(c.out.Tools, protocol.Member{Name: tool.Key, Value: withoutDefaults(tool.Value).JSON()})
+	}
+	c.out.Schemas = nonEmpty(c.schemas).JSON()
+	text := c.out.Write(&problems)
+	if lines := bytes.Count(text, []byte("\n")); lines >= manyLines {
+		problems.Warnf(node.Pos{}, "--reference prints a short one that points at the document, and --only PATTERN takes fewer operations",
+			"the config has %d lines", lines)
+	}
+	return text, problems
+}
+
+// Reference is Import for a config that names the document and exposes its operations.
+func Reference(path, address string, sources *node.Sources, only ...string) ([]byte, node.Problems) {
+	c, problems := convert(path, address, sources, only)
+	if c == nil {
+		return nil, problems
+	}
+	// Exposed operations have no step in the config, so an API key for the query goes in the url.
+	link := text(c.declaration.Get("url"))
+	for _, key := range c.query.Fields {
+		separator := "?"
+		if strings.Contains(link, "?") {
+			separator = "&"
+		}
+		link += separator + url.QueryEscape(key.Key) + "=" + key.Value.Text
+	}
+	expose := str("all")
+	if len(only) > 0 {
+		patterns := list()
+		for _, pattern := range only {
+			patterns.Items = append(patterns.Items, str(literal(pattern)))
+		}
+		expose = object(field("tools", patterns))
+	}
+	upstream := overlay(c.declaration, object(field("url", str(link)), field("openapi", str(literal(filepath.ToSlash(path)))), field("expose", expose)))
+	c.out.Upstreams = protocol.Object{}.With(c.upstream, upstream.JSON())
+	return c.out.Write(&problems), problems
+}
+
+// conversion is what both forms of an import are made from.
+type conversion struct {
+	*document
+	out importers.Config
+	// declaration is the upstream's. Query has the API keys that go in each request's query.
+	declaration, query *node.Node
+	tools              []node.Field
+	schemas            *node.Node
+}
+
+// convert gives nil if a problem is an error.
+func convert(path, address string, sources *node.Sources, only []string) (*conversion, node.Problems) {
 	d, problems := open(path, sources.Read)
 	if d == nil {
 		return nil, problems
 	}
 	d.upstream = "api"
-	server := d.server()
-	if _, rest, _ := strings.Cut(strings.TrimSuffix(address, "/"), "://"); address != "" && !strings.Contains(rest, "/") {
-		address = strings.TrimSuffix(address, "/") + server.EscapedPath()
-	} else if address == "" && (server.Hostname() == "" || !strings.HasPrefix(server.Scheme, "http")) {
-		server.Scheme, server.Host = "http", "localhost"
-		problems.Warnf(node.Pos{}, "edit it, or give --url", "the document names no server, so the upstream's url is a guess")
+	chosen := importers.Choose(d.operations, func(op *operation) *config.Operation { return op.Operation }, only, &problems)
+	address = importers.Address(address, d.server(), "the document names no server", &problems)
+	if problems.HasErrors() {
+		return nil, problems
 	}
-	address = cmp.Or(address, server.String())
-	upstream := object(field("type", str("http")), field("url", str(literal(address))))
 	d.setAddress(address)
-	credentials := d.credentials(upstream)
+	c := &conversion{document: d, declaration: object(field("type", str("http")), field("url", str(literal(address)))), query: object(), schemas: object()}
+	c.addCredentials()
 	problems = append(problems, slices.DeleteFunc(d.takeProblems(), func(p node.Problem) bool { return !p.Warning })...)
-	named, tools := object(), object()
-	for _, op := range d.operations {
-		route, found := d.route(op, len(d.operations), nil, named)
+	for _, op := range chosen {
+		route, found := d.route(op, len(chosen), nil, c.schemas)
 		for _, p := range found {
 			p.Message = op.Name + ": " + p.Message
 			if !p.Warning {
@@ -39,37 +103,27 @@ func Import(path, address string, sources *node.Sources) ([]byte, node.Problems)
 			problems = append(problems, p)
 		}
 		if route != nil {
-			if nonEmpty(credentials.query) != nil {
-				step := route.Get("http")
-				set(step, "query", overlay(step.Get("query"), credentials.query))
-			}
-			tools.Fields = append(tools.Fields, field(op.Name, route))
+			c.tools, c.out.Methods = append(c.tools, field(op.Name, route)), append(c.out.Methods, op.Method)
 		}
 	}
-	out, err := node.Write(object(field("secrets", nonEmpty(credentials.secrets)), field("upstreams", object(field(d.upstream, upstream))),
-		field("tools", nonEmpty(tools)), field("schemas", nonEmpty(named))))
-	if err != nil {
-		problems.Addf(node.Pos{}, "%v", err)
-	}
-	return out, problems
+	return c, problems
 }
 
-// credentials is what an imported config needs to satisfy the document's security.
-type credentials struct {
-	// query goes into each step, since an upstream has no query of its own.
-	secrets, query *node.Node
+// withoutDefaults takes out of a route what would be so anyway.
+func withoutDefaults(route *node.Node) *node.Node {
+	step := route.Get("http")
+	hasBody := slices.ContainsFunc([]string{"json", "form", "multipart", "xml", "body"}, func(key string) bool { return step.Get(key) != nil })
+	if hasBody && text(step.Get("method")) == "POST" {
+		set(step, "method", nil)
+	}
+	if string(route.Get("annotations").JSON()) == `{"readOnlyHint":false}` {
+		set(route, "annotations", nil)
+	}
+	return route
 }
 
 // secret declares a secret that the operator is to supply, and gives the expression that reads it.
-func (c credentials) secret(name string) string {
-	name = strings.ToLower(strings.ReplaceAll(cleanName(name), "-", "_"))
-	if !identifier.MatchString(name) {
-		name = "key_" + name
-	}
-	variable := "API_" + strings.TrimPrefix(strings.ToUpper(name), "API_")
-	set(c.secrets, name, object(field("env", str(variable)), field("placeholder", str("fill-me-in"))))
-	return expression("secrets." + name)
-}
+func (c *conversion) secret(name string) string { return expression(c.out.Secret(name)) }
 
 // requirement gives the schemes that the document asks for, or else those that most operations do, or else its first.
 func (d *document) requirement(schemes *node.Node) []node.Field {
@@ -95,9 +149,9 @@ func (d *document) requirement(schemes *node.Node) []node.Field {
 	return fields(best)
 }
 
-// credentials adds auth and headers to an upstream.
-func (d *document) credentials(upstream *node.Node) credentials {
-	c, headers := credentials{secrets: object(), query: object()}, object()
+// addCredentials gives the upstream the auth, headers and query that the document's security asks for.
+func (c *conversion) addCredentials() {
+	d, upstream, headers := c.document, c.declaration, object()
 	schemes := object(fields(d.securitySchemes())...)
 	for _, wanted := range d.requirement(schemes) {
 		scheme := d.resolve(schemes.Get(wanted.Key))
@@ -129,5 +183,4 @@ func (d *document) credentials(upstream *node.Node) credentials {
 		}
 	}
 	set(upstream, "headers", nonEmpty(headers))
-	return c
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
 	"mcpproxy/internal/protocol"
 )
 
@@ -105,4 +106,4 @@ func nonEmpty(n *node.Node) *node.Node {
 }
 
 // literal keeps a document's text from being evaluated where the config would look for expressions.
-func literal(s string) string { return strings.ReplaceAll(s, "${{", `${{ "${{" }}`) }
+func literal(s string) string { return importers.Literal(s) }

@@ -1,0 +1,48 @@
+package importers
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"mcpproxy/config"
+	"mcpproxy/config/node"
+)
+
+// Choose gives those of all that a pattern of --only matches, or all if there is none. A pattern that matches nothing
+// is an error.
+func Choose[T any](all []T, operation func(T) *config.Operation, only []string, problems *node.Problems) []T {
+	for _, pattern := range only {
+		if !slices.ContainsFunc(all, func(one T) bool { return operation(one).MatchesAny([]string{pattern}) }) {
+			problems.Hintf(node.Pos{}, "a pattern is a tool's name, tag:NAME for a tag or folder, or http:METHOD; * matches any text",
+				"--only %q matches nothing", pattern)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(one T) bool { return len(only) > 0 && !operation(one).MatchesAny(only) })
+}
+
+// Address gives an upstream's url: that of --url, with the server's path if it has none of its own, or else the
+// server's. If the server has no host either, it warns of a guess, for the reason that unknown gives.
+func Address(given string, server *url.URL, unknown string, problems *node.Problems) string {
+	if given == "" {
+		if !IsHTTP(server) {
+			problems.Warnf(node.Pos{}, "edit it, or give --url", "%s, so the upstream's url is a guess", unknown)
+			return "http://localhost" + server.EscapedPath()
+		}
+		return server.String()
+	}
+	address, err := url.Parse(given)
+	if err != nil || !IsHTTP(address) {
+		problems.Hintf(node.Pos{}, "for example --url https://api.example.com", "--url is not an http or https URL")
+		return ""
+	}
+	if strings.Trim(address.Path, "/") == "" {
+		address.Path, address.RawPath = server.Path, server.RawPath
+	}
+	return address.String()
+}
+
+// IsHTTP reports whether an upstream can have this url.
+func IsHTTP(address *url.URL) bool {
+	return address.Hostname() != "" && (address.Scheme == "http" || address.Scheme == "https")
+}

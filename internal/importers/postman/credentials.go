@@ -1,0 +1,214 @@
+package postman
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpproxy/internal/importers"
+	"mcpproxy/internal/mask"
+)
+
+// vault starts the name of a variable that Postman keeps as a secret. Credentials in the file are turned into such variables.
+const vault = "vault:"
+
+var (
+	// loginName matches the credentials with which a client signs in. Others, such as card_token, may be a call's data.
+	loginName = regexp.MustCompile(`(?i)^(?:token|jwt|key)$|(?:api|access|refresh|auth|bearer|private|session|management|admin|app|bot)[-_. ]?(?:key|token)$|` +
+		`secret(?:[-_.]?key)?$|pass(?:word|wd|phrase)$|^(?:pass|pwd|authorization)$`)
+	pagingName = regexp.MustCompile(`(?i)pag(?:e|ing|ination)|next|continuation|cursor|sync|idempoten`)
+	authScheme = regexp.MustCompile(`^(?i:bearer|basic|token) +`)
+	// assignment finds a name with its value in a URL, JSON, XML, a header or a command line.
+	assignment = regexp.MustCompile(`([A-Za-z][\w.-]*)(\\?["']?\s*[:=]\s*\\?["']|=|(?: [\w:]+="[^"<>]*")*>|: +)(?:(?i:bearer|basic|token) +)?([^\s"'<>&;,\\{}]+)`)
+	userOption = regexp.MustCompile(`(?:-u|--user) +["']?[^\s:]+:([^\s"']+)`)
+	word       = regexp.MustCompile(`[\w+/=.~-]{8,}`)
+)
+
+// certainty is how surely a place holds a credential.
+type certainty int
+
+const (
+	// inData is a body or a path, where a name such as card_token is the call's own data.
+	inData certainty = iota
+	// inSetting is a header, a saved query or a variable, where any name of a credential counts.
+	inSetting
+	// inAuth is a field of an auth, which always does.
+	inAuth
+)
+
+// credentials finds the credentials of one collection, and gives each a secret's name.
+type credentials struct {
+	variables variables
+	// byVariable and byValue give the secret of a variable, and of a value that is written in the file.
+	byVariable, byValue map[string]string
+	// distinctive has the values that are looked for in all other text, longest first.
+	distinctive []string
+	// taken has the environment variables of the secrets.
+	taken map[string]bool
+}
+
+func newCredentials(declared pairs) *credentials {
+	c := &credentials{variables: variables{}, byVariable: map[string]string{}, byValue: map[string]string{}, taken: map[string]bool{}}
+	for _, v := range declared {
+		if !v.Disabled {
+			c.variables[v.name()] = v
+		}
+	}
+	for _, v := range declared {
+		name, value := v.name(), string(v.Value)
+		if v.Type == "secret" || !reference.MatchString(value) && value != "" && isCredential(name, value, inSetting) {
+			c.markVariable(name)
+			c.note(value, c.byVariable[name])
+		}
+	}
+	return c
+}
+
+func isCredential(name, value string, where certainty) bool {
+	switch {
+	case where == inAuth:
+		return true
+	case value == "true" || value == "false" || pagingName.MatchString(name):
+		return false
+	case strings.EqualFold(name, "key"):
+		return where == inSetting && (mask.LooksLikeToken(name, value) || reference.MatchString(value))
+	case where == inData:
+		return loginName.MatchString(name)
+	}
+	return loginName.MatchString(name) || mask.NamesCredential(name) || mask.MayNameCredential(name) && mask.LooksLikeToken(name, value)
+}
+
+// claim gives a secret's name that no other has.
+func (c *credentials) claim(wanted string) string {
+	stem := importers.SecretName(cmp.Or(importers.CleanName(wanted), "credential"))
+	name := stem
+	for n := 2; c.taken[importers.SecretVariable(name)]; n++ {
+		name = stem + "_" + strconv.Itoa(n)
+	}
+	c.taken[importers.SecretVariable(name)] = true
+	return name
+}
+
+// markVariable makes a variable a secret wherever it is used.
+func (c *credentials) markVariable(name string) {
+	if c.byVariable[name] != "" || dynamicVariables[name] != "" {
+		return
+	}
+	value := string(c.variables[name].Value)
+	c.byVariable[name] = c.claim(strings.TrimPrefix(name, vault))
+	delete(c.variables, name)
+	c.note(value, c.byVariable[name])
+}
+
+// secretOf gives the secret that a variable stands for, or "".
+func (c *credentials) secretOf(name string) string {
+	if strings.HasPrefix(name, vault) || c.variables[name].Value == "" && !strings.EqualFold(name, "key") && isCredential(name, "", inData) {
+		c.markVariable(name)
+	}
+	return c.byVariable[name]
+}
+
+// note remembers the secret of a value. Words such as "password" or "your_api_key" are not looked for elsewhere.
+func (c *credentials) note(value, secret string) {
+	if value == "" || c.byValue[value] != "" {
+		return
+	}
+	c.byValue[value], c.byVariable[vault+secret] = secret, secret
+	if len(value) >= mask.ShortestGuess && !strings.ContainsAny(value, "{}<>") && (hasDigit(value) || !mask.NamesCredential(value)) {
+		i, _ := slices.BinarySearchFunc(c.distinctive, value, func(a, b string) int { return len(b) - len(a) })
+		c.distinctive = slices.Insert(c.distinctive, i, value)
+	}
+}
+
+func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
+
+// secretFor gives the variable that stands for a credential. An empty one is told from others by its name.
+func (c *credentials) secretFor(name, value string) string {
+	if value == "" || typeName.MatchString(value) {
+		return "{{" + vault + importers.SecretName(name) + "}}"
+	}
+	if c.byValue[value] == "" {
+		c.note(value, c.claim(name))
+	}
+	return "{{" + vault + c.byValue[value] + "}}"
+}
+
+// hide gives the value of a named field with variables in place of its credentials. It gives "" for a value that
+// may be a credential but is the caller's to give.
+func (c *credentials) hide(name, value string, where certainty) string {
+	if !isCredential(name, value, where) {
+		if mask.NamesCredential(name) && len(value) >= mask.ShortestGuess && !reference.MatchString(value) {
+			return ""
+		}
+		return c.hideInText(value)
+	}
+	value = c.variables.expand(value, c.variables.isCompound)
+	scheme := authScheme.FindString(value)
+	value = value[len(scheme):]
+	references := reference.FindAllStringSubmatch(value, -1)
+	if references == nil || slices.ContainsFunc(word.FindAllString(reference.ReplaceAllString(value, " "), -1), hasDigit) {
+		return scheme + c.secretFor(name, value)
+	}
+	for _, match := range references {
+		c.markVariable(match[1])
+	}
+	return scheme + c.hideInText(value)
+}
+
+// hideInText puts variables in place of the credentials inside a text: those known from elsewhere in the file, those
+// that follow their name, and those with a well-known form.
+func (c *credentials) hideInText(text string) string {
+	text = outsideReferences(text, func(part string) string {
+		return assignment.ReplaceAllStringFunc(part, func(match string) string {
+			m := assignment.FindStringSubmatch(match)
+			// After a colon and a space, a word with no digit is more likely prose.
+			if !isCredential(m[1], m[3], inSetting) || !hasDigit(m[3]) && (strings.TrimSpace(m[2]) == ":" || !loginName.MatchString(m[1])) {
+				return match
+			}
+			return strings.TrimSuffix(match, m[3]) + c.secretFor(m[1], m[3])
+		})
+	})
+	var found mask.Credentials
+	plain := reference.ReplaceAllString(text, " ")
+	found.NoteSetting("", plain)
+	for _, match := range userOption.FindAllStringSubmatch(plain, -1) {
+		found.Note("password", match[1])
+	}
+	for _, value := range found.Secrets {
+		if hasDigit(value) || !strings.Contains(strings.ToLower(plain), "bearer "+strings.ToLower(value)) {
+			c.secretFor("token", value)
+		}
+	}
+	for _, value := range c.distinctive {
+		if strings.Contains(text, value) {
+			text = outsideReferences(text, func(part string) string { return strings.ReplaceAll(part, value, "{{"+vault+c.byValue[value]+"}}") })
+		}
+	}
+	return text
+}
+
+var vaultReference = regexp.MustCompile(`\{\{` + vault + `[^{}]*\}\}`)
+
+// redact gives text that is only read, such as a description, with stars in place of its credentials.
+func (c *credentials) redact(text string) string {
+	return vaultReference.ReplaceAllString(c.hideInText(text), mask.Stars)
+}
+
+// outsideReferences changes the parts of a text that lie between its variables.
+func outsideReferences(text string, change func(string) string) string {
+	return mapParts(text, change, func(name string) string { return "{{" + name + "}}" })
+}
+
+// mapParts joins what two functions make of the plain parts of a text, and of the names of its variables.
+func mapParts(text string, plain, variable func(string) string) string {
+	var out strings.Builder
+	end := 0
+	for _, at := range reference.FindAllStringSubmatchIndex(text, -1) {
+		out.WriteString(plain(text[end:at[0]]))
+		out.WriteString(variable(text[at[2]:at[3]]))
+		end = at[1]
+	}
+	return out.String() + plain(text[end:])
+}
