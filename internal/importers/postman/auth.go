@@ -10,20 +10,20 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// authenticate adds a request's credentials. As in Postman, they replace a header or query parameter of the same name.
+// authenticate adds a request's credentials. It comes first, since they replace a header or query parameter of the same name.
 func (t *tool) authenticate(a *auth) {
-	secret := func(name, setting string) string {
+	credential := func(name, setting string) string {
 		return t.fixed(t.credentials.hide(name, a.settings.value(setting), inAuth))
 	}
 	switch a.kind {
 	case "noauth":
 	case "bearer":
-		t.setAuth("bearer", protocol.Quote(secret("token", "token")))
+		t.setAuth("bearer", protocol.Quote(credential("token", "token")))
 	case "basic":
-		basic := protocol.Object{}.WithText("username", secret("username", "username"))
+		basic := protocol.Object{}.WithText("username", credential("username", "username"))
 		// Some services take a key as the user name, with no password.
 		if a.settings.value("password") != "" || a.settings.value("username") == "" {
-			basic = basic.WithText("password", secret("password", "password"))
+			basic = basic.WithText("password", credential("password", "password"))
 		}
 		t.setAuth("basic", basic.Raw())
 	case "apikey":
@@ -32,19 +32,19 @@ func (t *tool) authenticate(a *auth) {
 		case name == "" || !t.isFixedName(name):
 			t.note("API keys with no name are left out", t.name)
 		case a.settings.value("in") == "query":
-			t.query = t.query.WithText(name, secret(name, "value"))
+			t.query = t.query.WithText(name, credential(name, "value"))
 		default:
-			t.setHeader(name, secret(name, "value"))
+			t.setHeader(name, credential(name, "value"))
 		}
 	case "oauth2":
-		t.oauth2(a.settings, secret)
+		t.oauth2(a.settings, credential)
 	default:
 		t.noteSettings(a.settings)
 		t.note("auth of type "+importers.CleanName(a.kind)+" is left out, so these are sent without it", t.name)
 	}
 }
 
-func (t *tool) oauth2(settings pairs, secret func(name, setting string) string) {
+func (t *tool) oauth2(settings pairs, credential func(name, setting string) string) {
 	t.noteSettings(settings)
 	tokenURL := t.credentials.hideInText(t.variables.expand(settings.value("accessTokenUrl"), always))
 	address, err := url.Parse(tokenURL)
@@ -52,19 +52,19 @@ func (t *tool) oauth2(settings pairs, secret func(name, setting string) string) 
 	prefix, hasPrefix := settings.find("headerPrefix")
 	switch {
 	case settings.value("addTokenTo") == "queryParams":
-		t.query = t.query.WithText("access_token", secret("access_token", "accessToken"))
+		t.query = t.query.WithText("access_token", credential("access_token", "accessToken"))
 	case settings.value("grant_type") == "client_credentials" && isKnown:
 		client := protocol.Object{}.WithText("token_url", tokenURL).
-			WithText("client_id", secret("client_id", "clientId")).WithText("client_secret", secret("client_secret", "clientSecret"))
+			WithText("client_id", credential("client_id", "clientId")).WithText("client_secret", credential("client_secret", "clientSecret"))
 		if scopes := strings.Fields(importers.Literal(t.credentials.redact(t.variables.expand(settings.value("scope"), always)))); len(scopes) > 0 {
 			client = client.With("scopes", protocol.QuoteAll(scopes))
 		}
 		t.setAuth("oauth2", client.Raw())
 		return
 	case hasPrefix && strings.TrimSpace(string(prefix.Value)) != "Bearer":
-		t.setHeader("Authorization", strings.TrimSpace(t.setting("", strings.TrimSpace(string(prefix.Value)))+" "+secret("access_token", "accessToken")))
+		t.setHeader("Authorization", strings.TrimSpace(t.fixed(t.credentials.hideInText(t.variables.expand(strings.TrimSpace(string(prefix.Value)), always)))+" "+credential("access_token", "accessToken")))
 	default:
-		t.setAuth("bearer", protocol.Quote(secret("access_token", "accessToken")))
+		t.setAuth("bearer", protocol.Quote(credential("access_token", "accessToken")))
 	}
 	if cmp.Or(settings.value("accessTokenUrl"), settings.value("authUrl")) != "" {
 		t.note("OAuth sign-in is left out, so the access token is a secret to supply", t.name)
@@ -90,5 +90,4 @@ func (t *tool) fixed(text string) string {
 
 func (t *tool) setAuth(kind string, value protocol.Raw) {
 	t.auth = protocol.Object{}.With(kind, value)
-	t.removeHeader("Authorization")
 }

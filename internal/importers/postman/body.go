@@ -149,43 +149,48 @@ func (t *tool) jsonValue(path []string, value *node.Node) protocol.Raw {
 	if len(path) > 0 {
 		key = path[len(path)-1]
 	}
-	if value.Kind == node.String || value.Kind == node.Number && isCredential(key, value.Text, inData) {
+	if value.Kind == node.String || value.Kind == node.Number && t.hasCredential(key, value) {
 		saved, isJSON := strings.CutPrefix(value.Text, unquoted)
 		if saved = t.credentials.hide(key, saved, inData); reference.MatchString(saved) {
 			return protocol.Quote(t.template(saved, place{isJSON: isJSON}))
 		}
 		value = &node.Node{Kind: node.String, Text: saved}
 	}
+	hasCredential := t.hasCredential(key, value)
+	inParts := hasCredential || reference.Match(value.JSON())
+	p := jsonParam(name, protocol.Raw(strings.ReplaceAll(string(value.JSON()), unquoted, "")))
 	switch {
-	case value.Kind == node.Object && (path == nil || !t.isPlainData(key, value)):
+	case slices.ContainsFunc(value.Fields, func(f node.Field) bool { return strings.Contains(t.credentials.hideInText(f.Key), "{{") }):
+		t.note("JSON objects with a variable for a key are one param", t.name)
+		if hasCredential {
+			p.example = nil
+		}
+	case value.Kind == node.Object && (path == nil || inParts):
 		fields := protocol.Object{}
 		for _, f := range value.Fields {
-			if t.isFixedName(f.Key) {
-				fields = append(fields, protocol.Member{Name: f.Key, Value: t.jsonValue(append(slices.Clip(path), f.Key), f.Value)})
-			}
+			fields = append(fields, protocol.Member{Name: f.Key, Value: t.jsonValue(append(slices.Clip(path), f.Key), f.Value)})
 		}
 		return fields.Raw()
-	case value.Kind == node.List && !t.isPlainData(key, value):
+	case value.Kind == node.List && inParts:
 		var items []protocol.Raw
 		for _, item := range value.Items {
 			items = append(items, t.jsonValue(append([]string{}, path...), item))
 		}
 		return protocol.List(items)
 	}
-	p := jsonParam(name, value.JSON())
 	p.optional = len(path) > 0
 	return protocol.Quote(expression(t.add(p)))
 }
 
-// isPlainData reports whether a value has no variable and no credential in it, and so can be an example.
-func (t *tool) isPlainData(key string, value *node.Node) bool {
+// hasCredential reports whether a credential is written in a value, which then can't be an example.
+func (t *tool) hasCredential(key string, value *node.Node) bool {
 	if value.Kind == node.String || value.Kind == node.Number {
 		saved := strings.TrimPrefix(value.Text, unquoted)
-		return t.credentials.hide(key, saved, inData) == saved && !reference.MatchString(saved)
+		return t.credentials.hide(key, saved, inData) != saved
 	}
-	return !slices.ContainsFunc(value.Items, func(item *node.Node) bool { return !t.isPlainData(key, item) }) &&
-		!slices.ContainsFunc(value.Fields, func(f node.Field) bool {
-			return !t.isPlainData(f.Key, f.Value) || strings.Contains(t.credentials.hideInText(f.Key), "{{")
+	return slices.ContainsFunc(value.Items, func(item *node.Node) bool { return t.hasCredential(key, item) }) ||
+		slices.ContainsFunc(value.Fields, func(f node.Field) bool {
+			return t.hasCredential(f.Key, f.Value) || t.credentials.hideInText(f.Key) != f.Key
 		})
 }
 
@@ -201,9 +206,11 @@ func (t *tool) graphQL(b body) content {
 	if !isText {
 		saved = string(b.GraphQL.Variables)
 	}
-	if value := t.parseJSON(saved); value != nil && value.Kind != node.Null {
+	if value := t.parseJSON(saved); value != nil && value.Kind == node.Null {
+		fields = fields.With("variables", value.JSON())
+	} else if value != nil {
 		fields = fields.With("variables", t.jsonValue(nil, value))
-	} else if value == nil && strings.TrimSpace(saved) != "" {
+	} else if strings.TrimSpace(saved) != "" {
 		t.note("GraphQL variables that do not parse are one param, variables", t.name)
 		fields = fields.WithText("variables", expression(t.add(&param{name: "variables", kind: "object", optional: true})))
 	}

@@ -38,11 +38,22 @@ const (
 	inAuth
 )
 
-// credentials finds the credentials of one collection, and gives each a secret's name.
+// secret is one credential.
+type secret struct {
+	// reference is the variable that stands for it in text.
+	reference string
+	// wanted is the name that it has in the file. Name is its own in the config, or "" until it is given one.
+	wanted, name string
+}
+
+// credentials finds the credentials of one collection, and gives each a secret.
 type credentials struct {
 	variables variables
 	// byVariable and byValue give the secret of a variable, and of a value that is written in the file.
-	byVariable, byValue map[string]string
+	byVariable, byValue map[string]*secret
+	// blanks has the secrets of credentials that are left empty, by name and origin, which is that of the request at hand.
+	blanks map[[2]string]*secret
+	origin string
 	// distinctive has the values that are looked for in all other text, longest first.
 	distinctive []string
 	// taken has the environment variables of the secrets.
@@ -50,7 +61,10 @@ type credentials struct {
 }
 
 func newCredentials(declared pairs) *credentials {
-	c := &credentials{variables: variables{}, byVariable: map[string]string{}, byValue: map[string]string{}, taken: map[string]bool{}}
+	c := &credentials{
+		variables: variables{}, byVariable: map[string]*secret{}, byValue: map[string]*secret{},
+		blanks: map[[2]string]*secret{}, taken: map[string]bool{},
+	}
 	for _, v := range declared {
 		if !v.Disabled {
 			c.variables[v.name()] = v
@@ -58,9 +72,9 @@ func newCredentials(declared pairs) *credentials {
 	}
 	for _, v := range declared {
 		name, value := v.name(), string(v.Value)
-		if v.Type == "secret" || !reference.MatchString(value) && value != "" && isCredential(name, value, inSetting) {
+		if v.Type == "secret" || !reference.MatchString(value) && value != "" && !typeName.MatchString(value) && isCredential(name, value, inSetting) {
 			c.markVariable(name)
-			c.note(value, c.byVariable[name])
+			c.note(value, cmp.Or(c.byVariable[name], c.newSecret(name))) // a disabled one's value too
 		}
 	}
 	return c
@@ -80,42 +94,50 @@ func isCredential(name, value string, where certainty) bool {
 	return loginName.MatchString(name) || mask.NamesCredential(name) || mask.MayNameCredential(name) && mask.LooksLikeToken(name, value)
 }
 
-// claim gives a secret's name that no other has.
-func (c *credentials) claim(wanted string) string {
-	stem := importers.SecretName(cmp.Or(importers.CleanName(wanted), "credential"))
-	name := stem
-	for n := 2; c.taken[importers.SecretVariable(name)]; n++ {
-		name = stem + "_" + strconv.Itoa(n)
-	}
-	c.taken[importers.SecretVariable(name)] = true
-	return name
+func (c *credentials) newSecret(wanted string) *secret {
+	variable := vault + "#" + strconv.Itoa(len(c.byVariable))
+	c.byVariable[variable] = &secret{reference: "{{" + variable + "}}", wanted: cmp.Or(importers.CleanName(wanted), "credential")}
+	return c.byVariable[variable]
 }
 
-// markVariable makes a variable a secret wherever it is used.
+// nameOf gives a secret's name in the config. If another has the one that it wants, owner goes before it.
+func (c *credentials) nameOf(s *secret, owner string) string {
+	for n, name := 1, s.wanted; s.name == ""; n++ {
+		if variable := importers.SecretVariable(name); !c.taken[variable] {
+			s.name, c.taken[variable] = name, true
+		} else if name = owner + "_" + s.wanted; n > 1 {
+			name += "_" + strconv.Itoa(n)
+		}
+	}
+	return s.name
+}
+
+// markVariable makes a variable a secret wherever it is used. It is named at once, ahead of values that have no variable.
 func (c *credentials) markVariable(name string) {
-	if c.byVariable[name] != "" || dynamicVariables[name] != "" {
+	if c.byVariable[name] != nil || dynamicVariables[name] != "" {
 		return
 	}
-	value := string(c.variables[name].Value)
-	c.byVariable[name] = c.claim(strings.TrimPrefix(name, vault))
+	s := c.newSecret(strings.TrimPrefix(name, vault))
+	c.byVariable[name] = s
+	c.nameOf(s, "variable")
+	c.note(string(c.variables[name].Value), s)
 	delete(c.variables, name)
-	c.note(value, c.byVariable[name])
 }
 
-// secretOf gives the secret that a variable stands for, or "".
-func (c *credentials) secretOf(name string) string {
-	if strings.HasPrefix(name, vault) || c.variables[name].Value == "" && !strings.EqualFold(name, "key") && isCredential(name, "", inData) {
+// secretOf gives the secret that a variable stands for, or nil.
+func (c *credentials) secretOf(name string) *secret {
+	if value := string(c.variables[name].Value); strings.HasPrefix(name, vault) || value == "" && isCredential(name, "", inData) || c.hideInText(value) != value {
 		c.markVariable(name)
 	}
 	return c.byVariable[name]
 }
 
 // note remembers the secret of a value. Words such as "password" or "your_api_key" are not looked for elsewhere.
-func (c *credentials) note(value, secret string) {
-	if value == "" || c.byValue[value] != "" {
+func (c *credentials) note(value string, s *secret) {
+	if value == "" || c.byValue[value] != nil {
 		return
 	}
-	c.byValue[value], c.byVariable[vault+secret] = secret, secret
+	c.byValue[value] = s
 	if len(value) >= mask.ShortestGuess && !strings.ContainsAny(value, "{}<>") && (hasDigit(value) || !mask.NamesCredential(value)) {
 		i, _ := slices.BinarySearchFunc(c.distinctive, value, func(a, b string) int { return len(b) - len(a) })
 		c.distinctive = slices.Insert(c.distinctive, i, value)
@@ -124,15 +146,19 @@ func (c *credentials) note(value, secret string) {
 
 func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
 
-// secretFor gives the variable that stands for a credential. An empty one is told from others by its name.
+// secretFor gives the variable that stands for a credential.
 func (c *credentials) secretFor(name, value string) string {
 	if value == "" || typeName.MatchString(value) {
-		return "{{" + vault + importers.SecretName(name) + "}}"
+		key := [2]string{strings.ToLower(name), c.origin}
+		if c.blanks[key] == nil {
+			c.blanks[key] = c.newSecret(name)
+		}
+		return c.blanks[key].reference
 	}
-	if c.byValue[value] == "" {
-		c.note(value, c.claim(name))
+	if c.byValue[value] == nil {
+		c.note(value, c.newSecret(name))
 	}
-	return "{{" + vault + c.byValue[value] + "}}"
+	return c.byValue[value].reference
 }
 
 // hide gives the value of a named field with variables in place of its credentials. It gives "" for a value that
@@ -183,7 +209,7 @@ func (c *credentials) hideInText(text string) string {
 	}
 	for _, value := range c.distinctive {
 		if strings.Contains(text, value) {
-			text = outsideReferences(text, func(part string) string { return strings.ReplaceAll(part, value, "{{"+vault+c.byValue[value]+"}}") })
+			text = outsideReferences(text, func(part string) string { return strings.ReplaceAll(part, value, c.byValue[value].reference) })
 		}
 	}
 	return text

@@ -134,13 +134,10 @@ func (t *tool) variable(name string, at place) string {
 	if code := dynamicVariables[name]; code != "" {
 		return code
 	}
+	if s := t.credentials.secretOf(name); s != nil {
+		return t.out.Secret(t.credentials.nameOf(s, t.name))
+	}
 	declared := t.variables[name]
-	if t.credentials.hideInText(string(declared.Value)) != string(declared.Value) {
-		t.credentials.markVariable(name)
-	}
-	if secret := t.credentials.secretOf(name); secret != "" {
-		return t.out.Secret(secret)
-	}
 	p := t.byVariable[name]
 	if p == nil {
 		p = textParam(name, string(declared.Value), cmp.Or(string(declared.Description), at.description))

@@ -2,6 +2,7 @@ package postman
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -40,11 +41,14 @@ func (im *importer) convert(e *entry) *tool {
 	}
 	at, rest, login := t.locate(r.URL)
 	t.server, t.urlPath = at, t.path(rest)
-	authentication := cmp.Or(e.auth, login, &auth{kind: "noauth"})
-	t.query = t.fields(decoded(rest.query), inSetting)
+	t.credentials.origin = at.origin
+	t.authenticate(cmp.Or(e.auth, login, &auth{kind: "noauth"}))
+	query := slices.DeleteFunc(decoded(rest.query), func(p pair) bool { return t.query.Get(string(p.Key)) != nil })
+	for _, field := range t.fields(query, inSetting) {
+		t.query = t.query.With(field.Name, field.Value)
+	}
 	t.addHeaders(r.Header)
 	t.addBody(e)
-	t.authenticate(authentication)
 	t.description = t.describe(e)
 	t.mock = t.savedResponse(e.item.Response)
 	if r.Proxy != nil || r.Certificate != nil {
@@ -57,13 +61,18 @@ func (im *importer) convert(e *entry) *tool {
 var connectionHeaders = []string{"host", "content-length", "connection", "keep-alive", "transfer-encoding", "accept-encoding", "te", "trailer", "upgrade", "proxy-connection"}
 
 func (t *tool) addHeaders(all pairs) {
+	fromAuth := slices.Clone(t.headers)
+	if t.auth != nil {
+		fromAuth = append(fromAuth, protocol.Member{Name: "Authorization"})
+	}
 	for _, h := range all {
 		name := strings.TrimSpace(t.variables.expand(string(h.Key), always))
 		value := strings.TrimSpace(strings.Map(spaceForControl, string(h.Value)))
+		t.credentials.hide(name, value, inSetting) // so that it is hidden elsewhere, even if this header is left out
 		switch {
 		case name == "" || !t.isFixedName(name):
+		case slices.ContainsFunc(fromAuth, func(m protocol.Member) bool { return strings.EqualFold(m.Name, name) }):
 		case h.Disabled:
-			t.credentials.hide(name, value, inSetting) // so that it is hidden elsewhere
 			t.note("disabled headers are left out", name)
 		case slices.Contains(connectionHeaders, strings.ToLower(name)):
 			t.note("headers that the connection sets are left out", name)
@@ -133,7 +142,7 @@ func (t *tool) prose(description string) string {
 	if len(description) <= maxProse {
 		return description
 	}
-	t.note("long descriptions are cut short", t.name)
+	t.note("long descriptions are cut short", fmt.Sprintf("those over %d bytes", maxProse))
 	for _, end := range []string{"\n\n", "\n", ". ", " "} {
 		if i := strings.LastIndex(description[:maxProse], end); i > 0 {
 			return strings.TrimSpace(description[:i+1])
@@ -163,10 +172,7 @@ func (t *tool) route(upstream string) protocol.Raw {
 		With("headers", importers.NonEmpty(t.headers)).With(t.content.key, t.content.value)
 	params := protocol.Object{}
 	for _, p := range t.params {
-		// An auth may have replaced the field that a param was made for.
-		if code := protocol.Quote(importers.Param(p.name)); strings.Contains(string(step.Raw()), string(code[1:len(code)-1])) {
-			params = append(params, protocol.Member{Name: p.name, Value: p.schema()})
-		}
+		params = append(params, protocol.Member{Name: p.name, Value: p.schema()})
 	}
 	return protocol.Object{}.WithText("description", importers.Literal(t.description)).With("annotations", importers.Annotations(t.method)).
 		With("params", params.Raw()).With("http", step.Raw()).With("mock", t.mock).Raw()
