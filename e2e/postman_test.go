@@ -117,8 +117,8 @@ var (
 	notAlphanumeric = regexp.MustCompile(`[^a-z0-9]`)
 	postmanVariable = regexp.MustCompile(`\{\{[^{}]+\}\}`)
 	secretStandIn   = regexp.MustCompile(`8080\d{5}`)
-	// unknownValue is anyValue, or the name of a type that a collection has in place of an example.
-	unknownValue = regexp.MustCompile(anyValue + `|<(?:string|integer|long|number|float|double|boolean|date|dateTime|uuid|email|uri|object)>`)
+	// unknownValue is anyValue, or what a collection has in place of an example: a path variable's name, or a type's.
+	unknownValue = regexp.MustCompile(anyValue + `|/:\w+|<(?:string|integer|long|number|float|double|boolean|date|dateTime|uuid|email|uri|object)>`)
 )
 
 func sameName(a, b string) bool {

@@ -73,8 +73,8 @@ parsed.forEachItem((item) => {
 writeFileSync(join(folder, "copy.json"), JSON.stringify(copy));
 for (const name of ["upload.txt", "upload.bin"]) writeFileSync(join(folder, name), fileText);
 
-const options = { collection: copy, environment: { values: environment }, workingDir: folder, insecureFileRead: false, ignoreRedirects: true };
-newman.run(options, (error, summary) => {
+const limits = { workingDir: folder, insecureFileRead: false, ignoreRedirects: true, timeoutRequest: 10_000 };
+newman.run({ collection: copy, environment: { values: environment }, ...limits }, (error, summary) => {
   if (error) throw error;
   console.log(JSON.stringify({ items, values, failures: summary.run.failures.map((f) => `${f.source?.name}: ${f.error.message}`) }));
 });

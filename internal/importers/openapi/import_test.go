@@ -46,7 +46,7 @@ func TestReferenceSendsItsKey(t *testing.T) {
 }
 
 func TestLargeImportPointsToReference(t *testing.T) {
-	for operations, want := range map[int]bool{5: false, 200: true} {
+	for operations, want := range map[int]bool{1: false, 41: true} {
 		text, problems := openapi.Import(write(t, "api.yaml", large(operations)), "http://127.0.0.1", &node.Sources{})
 		if strings.Contains(problems.Render(&node.Sources{}), "--reference") != want || strings.Contains(string(text), "search: true") != want {
 			t.Errorf("with %d operations, search and the hint should be %t: %v", operations, want, problems)

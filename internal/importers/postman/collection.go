@@ -66,8 +66,7 @@ type body struct {
 }
 
 type response struct {
-	Code int
-	Body text
+	Code, Body text
 }
 
 // text is a scalar of any type, a description's object, or a path segment's.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/internal/importers"
@@ -21,6 +23,8 @@ type importer struct {
 	credentials *credentials
 	out         importers.Config
 	problems    node.Problems
+	// surveying means that it only looks for credentials, and that what it makes is dropped.
+	surveying bool
 	// notes has what is left out or changed, in the order found.
 	notes []*note
 }
@@ -54,7 +58,7 @@ func Import(path, address string, only ...string) ([]byte, node.Problems) {
 	all := entries(collection, entry{})
 	// A credential may be named as one only in a later request, or in one that is not chosen, so all are read first.
 	for _, e := range all {
-		(&importer{variables: credentials.variables, credentials: credentials}).convert(e)
+		(&importer{variables: credentials.variables, credentials: credentials, surveying: true}).convert(e)
 	}
 	im := &importer{variables: credentials.variables, credentials: credentials}
 	im.nameTools(all)
@@ -97,7 +101,7 @@ func entries(it *item, e entry) (all []*entry) {
 		e.keepsBody = *keeps
 	}
 	if it.Request != nil && it.Item == nil {
-		e.item, e.ID, e.Method = it, string(it.Name), cmp.Or(strings.ToUpper(it.Request.Method), "GET")
+		e.item, e.ID, e.Method = it, string(it.Name), cmp.Or(strings.ToUpper(strings.TrimSpace(it.Request.Method)), "GET")
 		return []*entry{&e}
 	}
 	if e.parents != nil {
@@ -112,6 +116,7 @@ func entries(it *item, e entry) (all []*entry) {
 
 var (
 	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
+	accents    = regexp.MustCompile(`[\pM'’]`)
 	wordsStart = regexp.MustCompile(`([a-z])([A-Z][a-z])`)
 )
 
@@ -119,7 +124,7 @@ var (
 func (im *importer) nameTools(all []*entry) {
 	snake := func(title string) string {
 		title = strings.ToLower(wordsStart.ReplaceAllString(im.credentials.redact(title), "$1 $2"))
-		return strings.Trim(notInName.ReplaceAllString(strings.ReplaceAll(title, "'", ""), "_"), "_")
+		return strings.Trim(notInName.ReplaceAllString(accents.ReplaceAllString(norm.NFKD.String(title), ""), "_"), "_")
 	}
 	uses := map[string]int{}
 	for _, e := range all {

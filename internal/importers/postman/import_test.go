@@ -103,6 +103,12 @@ func TestOnly(t *testing.T) {
 	contains(t, report, `--only "tag:Order" matches nothing`)
 }
 
+func TestUntidyRequest(t *testing.T) {
+	config, _ := imported(t, write(t, "c.json", "\uFEFF"+`{"collection": {"info": {}, "item": [{"name": "Créer l’objet",
+		"request": {"method": " put ", "url": "a.example.com/x"}, "response": [{"code": "404", "body": "no"}, {"code": 200.0, "body": "yes, made"}]}]}}`), "")
+	contains(t, config, "creer_lobjet:", "method: PUT", "yes, made")
+}
+
 func TestSearchIsForMoreThan40Tools(t *testing.T) {
 	for count, want := range map[int]bool{40: false, 41: true} {
 		config, _ := imported(t, collection(t, "", strings.Fields(strings.Repeat(`"https://a.example.com/x" `, count))...), "")

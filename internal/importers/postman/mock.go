@@ -14,7 +14,7 @@ const maxMock = 16 << 10
 
 // savedResponse gives a mock made of the first saved success, or nil.
 func (t *tool) savedResponse(saved []response) protocol.Raw {
-	i := slices.IndexFunc(saved, func(r response) bool { return (r.Code == 0 || r.Code/100 == 2) && len(r.Body) <= maxMock })
+	i := slices.IndexFunc(saved, func(r response) bool { return (r.Code == "" || r.Code[0] == '2') && len(r.Body) <= maxMock })
 	if len(saved) > 1 || len(saved) == 1 && i < 0 {
 		t.note("saved responses other than the first success of up to 16 KiB are left out", t.name)
 	}

@@ -135,6 +135,9 @@ func (t *tool) variable(name string, at place) string {
 		return code
 	}
 	if s := t.credentials.secretOf(name); s != nil {
+		if t.surveying {
+			return "secrets"
+		}
 		return t.out.Secret(t.credentials.nameOf(s, t.name))
 	}
 	declared := t.variables[name]
