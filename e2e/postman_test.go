@@ -206,7 +206,8 @@ type requestRecorder struct {
 
 func startRequestRecorder(t *testing.T) *requestRecorder {
 	recorder := &requestRecorder{requests: map[string]requestFields{}}
-	recorder.Server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	recorder.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close") // newman can hang while a connection stays open
 		fields := fieldsOfRequest(r)
 		recorder.mu.Lock()
 		defer recorder.mu.Unlock()
