@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"mcpproxy/internal/protocol"
+	"mcpproxy/config/node"
 )
 
 var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
@@ -18,14 +18,14 @@ func Param(name string) string {
 }
 
 // Annotations gives what an HTTP method says of a tool, or nil where the protocol's cautious defaults stand.
-func Annotations(method string) protocol.Raw {
+func Annotations(method string) *node.Node {
 	switch method {
-	case "GET", "HEAD", "OPTIONS", "QUERY":
-		return protocol.Raw(`{"readOnlyHint":true}`)
+	case "GET", "HEAD", "OPTIONS", "TRACE", "QUERY":
+		return node.Of(map[string]any{"readOnlyHint": true}, node.Pos{})
 	case "PATCH":
-		return protocol.Raw(`{"destructiveHint":true}`)
+		return node.Of(map[string]any{"destructiveHint": true}, node.Pos{})
 	case "PUT", "DELETE":
-		return protocol.Raw(`{"destructiveHint":true,"idempotentHint":true}`)
+		return node.Of(map[string]any{"destructiveHint": true, "idempotentHint": true}, node.Pos{})
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ func eachWay(t *testing.T, document, url string, test func(t *testing.T, call fu
 	if problems.HasErrors() {
 		t.Fatal(problems)
 	}
+	imported = []byte(strings.Replace(string(imported), "confirm: true", "timeout: 30s", 1)) // nobody is there to confirm
 	for way, config := range map[string]string{"expose": exposed, "operation": steps, "import": string(imported)} {
 		t.Run(way, func(t *testing.T) { test(t, serve(t, config)) })
 	}

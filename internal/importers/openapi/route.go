@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
 	"mcpproxy/internal/schema"
 )
 
@@ -86,16 +87,8 @@ func (op *operation) description() string {
 }
 
 func annotations(method string) *node.Node {
-	switch method {
-	case "GET", "HEAD", "OPTIONS", "TRACE", "QUERY":
-		return object(field("readOnlyHint", boolean(true)))
-	case "PATCH":
-		return object(field("destructiveHint", boolean(true)))
-	case "PUT", "DELETE":
-		return object(field("destructiveHint", boolean(true)), field("idempotentHint", boolean(true)))
-	}
 	// Many a POST cancels or overwrites something, so the protocol's cautious default for destructiveHint stands.
-	return object(field("readOnlyHint", boolean(false)))
+	return cmp.Or(importers.Annotations(method), object(field("readOnlyHint", boolean(false))))
 }
 
 func (r *request) step() *node.Node {

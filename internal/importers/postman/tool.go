@@ -174,6 +174,6 @@ func (t *tool) route(upstream string) protocol.Raw {
 	for _, p := range t.params {
 		params = append(params, protocol.Member{Name: p.name, Value: p.schema()})
 	}
-	return protocol.Object{}.WithText("description", importers.Literal(t.description)).With("annotations", importers.Annotations(t.method)).
+	return protocol.Object{}.WithText("description", importers.Literal(t.description)).With("annotations", importers.Annotations(t.method).JSON()).
 		With("params", params.Raw()).With("http", step.Raw()).With("mock", t.mock).Raw()
 }
