@@ -151,8 +151,6 @@ func (r *request) path(path string) string {
 	return "/" + strings.TrimPrefix(path, "/")
 }
 
-var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
-
 // comparisons keeps apart names such as StartTime< and StartTime>.
 var comparisons = strings.NewReplacer("<=", " lte ", ">=", " gte ", "<", " lt ", ">", " gt ")
 
@@ -167,10 +165,7 @@ func (r *request) param(name, where string, schema *node.Node, required bool) st
 	if required {
 		r.required.Items = append(r.required.Items, str(name))
 	}
-	if identifier.MatchString(name) && name != "not" {
-		return "params." + name
-	}
-	return fmt.Sprintf("params[%q]", name)
+	return importers.Param(name)
 }
 
 // valueParam is param for a value that the flattened schema of a document describes. A required one with a default

@@ -82,7 +82,7 @@ func (t *tool) noteSettings(settings pairs) {
 
 // fixed converts a credential for an upstream, which can't read params.
 func (t *tool) fixed(text string) string {
-	return mapParts(text, importers.Literal, func(name string) string {
+	return mapParts(strings.TrimSpace(strings.Map(spaceForControl, text)), importers.Literal, func(name string) string {
 		t.credentials.markVariable(name)
 		return expression(t.variable(name, place{}))
 	})
