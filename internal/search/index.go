@@ -18,6 +18,9 @@ const (
 	gramWeight = 0.5
 )
 
+// synonymWeight is what another word for the query's verb counts for beside that verb.
+const synonymWeight = 0.7
+
 // Document is one thing to find.
 type Document struct {
 	// Name is unique. A query that is just this finds the document first.
@@ -158,7 +161,16 @@ func (x *Index) Search(query string, limit int, visible func(document int) bool)
 // scores gives one for each document. A term counts once, however often the query has it.
 func (x *Index) scores(query string) []float32 {
 	scores, counted := make([]float32, x.size), map[int32]bool{}
+	add := func(term string, weight float32) {
+		if id, indexed := x.termIDs[term]; indexed && !counted[id] {
+			counted[id] = true
+			for _, p := range x.postings[id] {
+				scores[p.document] += weight * p.score
+			}
+		}
+	}
 	var heading []byte
+	var others []string
 	for word := range words(query) {
 		all := terms(word)
 		for i, term := range all {
@@ -169,18 +181,16 @@ func (x *Index) scores(query string) []float32 {
 			if i == 0 {
 				heading = appendStem(heading, id)
 			}
-			if !indexed || counted[id] {
-				continue
-			}
-			counted[id] = true
 			weight := float32(1)
 			if i > 0 {
 				weight = float32(gramWeight / math.Sqrt(float64(len(all)-1)))
 			}
-			for _, p := range x.postings[id] {
-				scores[p.document] += weight * p.score
-			}
+			add(term, weight)
 		}
+		others = append(others, synonyms(word)...)
+	}
+	for _, word := range others {
+		add(terms(word)[0], synonymWeight)
 	}
 	if documents := x.headings[string(heading)]; documents != nil {
 		lead := slices.Max(scores)

@@ -2,6 +2,7 @@ package search
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,6 +20,22 @@ const stopWords = " a about above after again against all also am an and any any
 	" should so some someone something such than that the their theirs them themselves then there these they this those though through" +
 	" to too under until up upon us very via was we were what when where whether which while who whom whose why will with within" +
 	" without would yet you your yours yourself yourselves s t d m ll re ve don "
+
+// verbGroups are the words by which APIs and their users name the four things that are done to a record.
+var verbGroups = [][]string{
+	{"create", "add", "new"}, {"get", "read", "fetch", "retrieve", "show"}, {"update", "edit", "change", "modify"}, {"delete", "remove"},
+}
+
+// synonyms gives the other words of a word's group, if it is in one.
+func synonyms(word string) []string {
+	word = strings.ToLower(word)
+	for _, group := range verbGroups {
+		if i := slices.Index(group, word); i >= 0 {
+			return slices.Concat(group[:i], group[i+1:])
+		}
+	}
+	return nil
+}
 
 const (
 	// gramLength is the number of letters in an n-gram.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -60,7 +61,7 @@ func Limit(ctx context.Context, env *engine.Env, req *engine.Request, tool strin
 		env.Logger.Warn("the rest of a large result could not be kept", zap.String("route", tool), zap.Error(err))
 	}
 	shown := first.result(env, media...)
-	got.Fields, got.Meta = append(shown.Fields, others...), append(got.Meta.Without(MetaKey), shown.Meta...)
+	got.Fields, got.Meta = slices.Concat(shown.Fields, others), slices.Concat(got.Meta.Without(MetaKey), shown.Meta)
 	got.Value, got.HasValue = nil, false
 	return got
 }
