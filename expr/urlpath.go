@@ -60,7 +60,7 @@ func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
 			text, err = p.value.Text(s)
 		case bytes.ContainsAny(link.out, "?#"):
 			text, err = p.value.Text(s)
-			text = url.QueryEscape(text)
+			text = EscapeQuery(text)
 		default:
 			err = link.part(p, s)
 		}
@@ -76,6 +76,9 @@ func (t *Template) Link(s *Scope, encodedSlashes bool) (string, error) {
 	}
 	return link.finish()
 }
+
+// EscapeQuery escapes a name or value of a query. A space becomes %20, which every service reads: only in a form is "+" sure to mean one.
+func EscapeQuery(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
 // wholePartFollows matches a URL so far if what follows is a whole link, path or query.
 var wholePartFollows = regexp.MustCompile(`^$|^\w+://[^/?#]+$|[?&]$`)

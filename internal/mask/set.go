@@ -95,7 +95,8 @@ func base64Forms(secret string) []string {
 	forms := []string{base64.RawStdEncoding.EncodeToString([]byte(secret))}
 	if len(secret) >= shortestInsideBase64 {
 		quoted := protocol.Quote(secret)
-		for _, text := range slices.Compact([]string{url.QueryEscape(secret), secret, string(quoted[1 : len(quoted)-1])}) {
+		inForm := url.QueryEscape(secret)
+		for _, text := range slices.Compact([]string{inForm, strings.ReplaceAll(inForm, "+", "%20"), secret, string(quoted[1 : len(quoted)-1])}) {
 			for before := range 3 {
 				// The characters at either end also hold bits of the text around.
 				whole := base64.RawStdEncoding.EncodeToString(append(make([]byte, before), text...))

@@ -159,12 +159,9 @@ func pairsOf(r *engine.Runner, t *template.Template, escape func(string) string)
 	return pairs, t.At(err)
 }
 
-// escapeQuery writes a space as %20, which every service reads. Only in a form is "+" sure to mean one.
-func escapeQuery(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
-
-// encodeForm writes a map as the query of a URL.
-func encodeForm(r *engine.Runner, query *template.Template) (string, error) {
-	pairs, err := pairsOf(r, query, escapeQuery)
+// encodeQuery writes a map as the query of a URL.
+func encodeQuery(r *engine.Runner, query *template.Template) (string, error) {
+	pairs, err := pairsOf(r, query, expr.EscapeQuery)
 	return joinPairs(pairs), err
 }
 

@@ -211,11 +211,11 @@ func (s *step) mergeQuery(r *engine.Runner, query string) (string, error) {
 	if s.query == nil {
 		return query, nil
 	}
-	pairs, pairsErr := pairsOf(r, s.query, escapeQuery)
+	pairs, pairsErr := pairsOf(r, s.query, expr.EscapeQuery)
 	keys, err := keysOf(r, s.query)
 	taken := map[string]bool{}
 	for _, key := range keys {
-		taken[escapeQuery(key)] = true
+		taken[expr.EscapeQuery(key)] = true
 	}
 	for _, p := range pairs {
 		taken[p.Name] = true

@@ -106,7 +106,7 @@ func (s *step) build(r *engine.Runner) (req *upstream.HTTPRequest, mediaType str
 			}
 		}
 	}
-	if req.Query, err = encodeForm(r, s.query); err != nil {
+	if req.Query, err = encodeQuery(r, s.query); err != nil {
 		return nil, "", err
 	}
 	if s.url != nil {
