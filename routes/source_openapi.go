@@ -3,7 +3,6 @@ package routes
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -37,7 +36,7 @@ func (c *compiler) operations(mockOnly config.Map[*config.Route]) {
 		var chosen []*config.Operation
 		withheld := map[string][]compile.OperationPath{} // by method
 		for _, op := range e.Decl.API.Operations {
-			if !chooses(e.Expose.Tools, op) || chooses(e.Expose.Exclude, op) || hidden[e.Target(protocol.Tool, op.Name)] || declared[e.Expose.Prefix+op.Name] {
+			if !op.MatchesAny(e.Expose.Tools) || op.MatchesAny(e.Expose.Exclude) || hidden[e.Target(protocol.Tool, op.Name)] || declared[e.Expose.Prefix+op.Name] {
 				withheld[op.Method] = append(withheld[op.Method], compile.OperationPath{Name: op.Name, Path: uri.OperationPattern(op.Path)})
 			} else {
 				chosen = append(chosen, op)
@@ -69,18 +68,6 @@ func (c *compiler) readOnlyOperation(to backend.Target) bool {
 	return op != nil && upstream.Reads(op.Method)
 }
 
-// chooses reports whether a pattern fits an operation's name, its operationId, one of its tags as tag:NAME, or its method as http:GET.
-func chooses(patterns []string, op *config.Operation) bool {
-	return protocol.MatchAny(patterns, op.Name) || op.ID != "" && protocol.MatchAny(patterns, op.ID) ||
-		slices.ContainsFunc(patterns, func(pattern string) bool {
-			if method, ok := strings.CutPrefix(pattern, "http:"); ok {
-				return strings.EqualFold(method, op.Method)
-			}
-			wanted, tagged := strings.CutPrefix(pattern, "tag:")
-			return tagged && wanted != "" && slices.ContainsFunc(op.Tags, func(tag string) bool { return protocol.Match(wanted, tag) })
-		})
-}
-
 // checkPatterns reports a pattern that fits nothing. In exclude that is an error, since a slip would leave an operation open.
 func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 	for _, key := range []string{"methods", "extensions", "prompts", "resources"} {
@@ -89,7 +76,7 @@ func (c *compiler) checkPatterns(api *config.API, expose *config.Expose) {
 		}
 	}
 	for i, pattern := range slices.Concat(expose.Tools, expose.Exclude) {
-		if slices.ContainsFunc(api.Operations, func(op *config.Operation) bool { return chooses([]string{pattern}, op) }) {
+		if slices.ContainsFunc(api.Operations, func(op *config.Operation) bool { return op.MatchesAny([]string{pattern}) }) {
 			continue
 		}
 		const hint = "patterns match names without the prefix, tag:NAME or http:METHOD"

@@ -14,6 +14,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
 )
 
 // document is a description and the files that it refers to.
@@ -245,16 +246,16 @@ func (d *document) listOperations() {
 		d.problems[i].Warning = true
 	}
 	// An id that is a valid name is claimed first, so that no name made up for another operation takes it.
-	taken := nameSet{}
+	taken := importers.Names{}
 	for _, op := range d.operations {
-		if op.ID != "" && op.ID == cleanName(op.ID) && len(op.ID) <= maxName && !taken[op.ID] {
+		if op.ID != "" && op.ID == importers.CleanName(op.ID) && len(op.ID) <= importers.MaxName && !taken[op.ID] {
 			op.Name, taken[op.ID] = op.ID, true
 		}
 	}
 	for _, op := range d.operations {
 		if op.Name == "" {
 			identity := strings.ToLower(op.Method) + " " + op.Path
-			op.Name = taken.claim(identity, cmp.Or(cleanName(op.ID), identity))
+			op.Name = taken.Claim(identity, cmp.Or(importers.CleanName(op.ID), identity))
 		}
 	}
 }

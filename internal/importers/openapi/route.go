@@ -18,7 +18,7 @@ import (
 type request struct {
 	*document
 	op                      *operation
-	taken                   nameSet
+	taken                   importers.Names
 	properties, required    *node.Node
 	query, headers, cookies *node.Node
 	// inPath has the expression for each placeholder.
@@ -34,7 +34,7 @@ func (d *document) route(op *operation, peers int, without []string, named *node
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := &request{
-		document: d, op: op, taken: nameSet{}, inPath: map[string]string{},
+		document: d, op: op, taken: importers.Names{}, inPath: map[string]string{},
 		properties: object(), required: list(), query: object(), headers: object(), cookies: object(),
 	}
 	step := r.step()
@@ -156,11 +156,11 @@ var comparisons = strings.NewReplacer("<=", " lte ", ">=", " gte ", "<", " lt ",
 
 // param adds a param, and gives the expression that reads it.
 func (r *request) param(name, where string, schema *node.Node, required bool) string {
-	if cleanName(name) != name {
+	if importers.CleanName(name) != name {
 		schema = noted(schema, "(sent as "+name+")")
 	}
 	readable := comparisons.Replace(name)
-	name = r.taken.claim(where+" "+name, readable, where+"_"+readable)
+	name = r.taken.Claim(where+" "+name, readable, where+"_"+readable)
 	r.properties.Fields = append(r.properties.Fields, field(name, schema))
 	if required {
 		r.required.Items = append(r.required.Items, str(name))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 )
@@ -20,7 +21,7 @@ type converter struct {
 	defs     map[*node.Node]*definition
 	// links has the definition that each "$ref" value of a converted schema stands for.
 	links map[*node.Node]*definition
-	taken nameSet
+	taken importers.Names
 	// mapped has the choices that a discriminator's mapping names, as it selects them.
 	mapped map[mappedKey]*node.Node
 }
@@ -37,14 +38,14 @@ type definition struct {
 }
 
 func newConverter(d *document, response bool) *converter {
-	return &converter{document: d, response: response, defs: map[*node.Node]*definition{}, links: map[*node.Node]*definition{}, taken: nameSet{},
+	return &converter{document: d, response: response, defs: map[*node.Node]*definition{}, links: map[*node.Node]*definition{}, taken: importers.Names{},
 		mapped: map[mappedKey]*node.Node{}}
 }
 
 func (c *converter) define(source *node.Node, ref string) *definition {
 	def := c.defs[source]
 	if def == nil {
-		name := c.taken.claim(ref, cmp.Or(cleanName(path.Base(ref)), "Part"))
+		name := c.taken.Claim(ref, cmp.Or(importers.CleanName(path.Base(ref)), "Part"))
 		def = &definition{name: name, source: source, link: str("#/$defs/" + name)}
 		c.defs[source], c.links[def.link] = def, def
 	}
