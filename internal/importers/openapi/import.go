@@ -2,13 +2,14 @@ package openapi
 
 import (
 	"bytes"
-	"net/url"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
+	"mcpproxy/expr"
 	"mcpproxy/internal/importers"
 	"mcpproxy/internal/protocol"
 )
@@ -25,8 +26,9 @@ func Import(path, address string, sources *node.Sources, only ...string) ([]byte
 	}
 	c.out.Upstreams = protocol.Object{}.With(c.upstream, c.declaration.JSON())
 	for _, tool := range c.tools {
-		if step := tool.Value.Get("http"); nonEmpty(c.query) != nil {
-			set(step, "query", overlay(step.Get("query"), c.query))
+		step := tool.Value.Get("http")
+		for _, key := range c.queryKeys {
+			set(step, "query", set(clone(step.Get("query")), key.name, str(expression(key.secret))))
 		}
 		c.out.Tools = append(c.out.Tools, protocol.Member{Name: tool.Key, Value: withoutDefaults(tool.Value).JSON()})
 	}
@@ -47,12 +49,14 @@ func Reference(path, address string, sources *node.Sources, only ...string) ([]b
 	}
 	// Exposed operations have no step in the config, so an API key for the query goes in the url.
 	link := text(c.declaration.Get("url"))
-	for _, key := range c.query.Fields {
+	for _, key := range c.queryKeys {
 		separator := "?"
 		if strings.Contains(link, "?") {
 			separator = "&"
 		}
-		link += separator + url.QueryEscape(key.Key) + "=" + key.Value.Text
+		// urlPath escapes all that has a meaning in a query's value, apart from & and +.
+		value := fmt.Sprintf(`urlPath(%s) | replace("&", "%%26") | replace("+", "%%2B")`, key.secret)
+		link += separator + expr.EscapeQuery(key.name) + "=" + expression(value)
 	}
 	expose := str("all")
 	if len(only) > 0 {
@@ -71,10 +75,17 @@ func Reference(path, address string, sources *node.Sources, only ...string) ([]b
 type conversion struct {
 	*document
 	out importers.Config
-	// declaration is the upstream's. Query has the API keys that go in each request's query.
-	declaration, query *node.Node
-	tools              []node.Field
-	schemas            *node.Node
+	// declaration is the upstream as the config has it.
+	declaration *node.Node
+	queryKeys   []queryKey
+	tools       []node.Field
+	schemas     *node.Node
+}
+
+// queryKey is an API key that goes in each request's query.
+type queryKey struct {
+	// secret is the expression, without its marker, that reads the key.
+	name, secret string
 }
 
 // convert gives nil if a problem is an error.
@@ -90,7 +101,7 @@ func convert(path, address string, sources *node.Sources, only []string) (*conve
 		return nil, problems
 	}
 	d.setAddress(address)
-	c := &conversion{document: d, declaration: object(field("type", str("http")), field("url", str(literal(address)))), query: object(), schemas: object()}
+	c := &conversion{document: d, declaration: object(field("type", str("http")), field("url", str(literal(address)))), schemas: object()}
 	c.addCredentials()
 	problems = append(problems, slices.DeleteFunc(d.takeProblems(), func(p node.Problem) bool { return !p.Warning })...)
 	for _, op := range chosen {
@@ -120,67 +131,4 @@ func withoutDefaults(route *node.Node) *node.Node {
 		set(route, "annotations", nil)
 	}
 	return route
-}
-
-// secret declares a secret that the operator is to supply, and gives the expression that reads it.
-func (c *conversion) secret(name string) string { return expression(c.out.Secret(name)) }
-
-// requirement gives the schemes that the document asks for, or else those that most operations do, or else its first.
-func (d *document) requirement(schemes *node.Node) []node.Field {
-	if all := items(d.root.Get("security")); len(all) > 0 && nonEmpty(all[0]) != nil {
-		return all[0].Fields
-	}
-	var best *node.Node
-	votes, most := map[string]int{}, 0
-	for _, op := range d.operations {
-		for _, wanted := range items(op.node.Get("security")) {
-			if len(wanted.Fields) > 0 {
-				key := wanted.Fields[0].Key
-				votes[key]++
-				if votes[key] > most {
-					best, most = wanted, votes[key]
-				}
-			}
-		}
-	}
-	if best == nil && nonEmpty(schemes) != nil {
-		return []node.Field{field(fields(schemes)[0].Key, list())}
-	}
-	return fields(best)
-}
-
-// addCredentials gives the upstream the auth, headers and query that the document's security asks for.
-func (c *conversion) addCredentials() {
-	d, upstream, headers := c.document, c.declaration, object()
-	schemes := object(fields(d.securitySchemes())...)
-	for _, wanted := range d.requirement(schemes) {
-		scheme := d.resolve(schemes.Get(wanted.Key))
-		kind, name, where := text(scheme.Get("type")), text(scheme.Get("name")), text(scheme.Get("in"))
-		tokenURL := d.tokenURL(scheme)
-		switch {
-		case scheme == nil, d.unsupportedScheme(wanted.Key, scheme), kind == "apiKey" && name == "":
-		case kind == "apiKey" && where == "query":
-			set(c.query, name, str(c.secret(wanted.Key)))
-			d.supplied[keyOf(where, name)] = true
-		case kind == "apiKey" && where == "cookie":
-			d.supplyHeader("Cookie", name)
-			set(headers, "Cookie", str(literal(name)+"="+c.secret(wanted.Key)))
-		case kind == "apiKey":
-			set(headers, name, str(c.secret(wanted.Key)))
-			d.supplyHeader(name, "")
-		case upstream.Get("auth") != nil:
-		case kind == "basic", strings.EqualFold(text(scheme.Get("scheme")), "basic"):
-			set(upstream, "auth", object(field("basic", object(field("username", str(c.secret("username"))), field("password", str(c.secret("password")))))))
-		case strings.HasPrefix(tokenURL, "http"):
-			scopes := list()
-			for _, scope := range texts(wanted.Value) {
-				scopes.Items = append(scopes.Items, str(literal(scope)))
-			}
-			set(upstream, "auth", object(field("oauth2", object(field("token_url", str(literal(tokenURL))),
-				field("client_id", str(c.secret("client_id"))), field("client_secret", str(c.secret("client_secret"))), field("scopes", nonEmpty(scopes))))))
-		default:
-			set(upstream, "auth", object(field("bearer", str(c.secret("token")))))
-		}
-	}
-	set(upstream, "headers", nonEmpty(headers))
 }

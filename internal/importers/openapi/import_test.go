@@ -18,9 +18,11 @@ paths:
   /users: {delete: {operationId: clearUsers}}
 `
 
+var importForms = map[string]func(string, string, *node.Sources, ...string) ([]byte, node.Problems){"long": openapi.Import, "short": openapi.Reference}
+
 func TestBothFormsOfImportChooseAlike(t *testing.T) {
 	path := write(t, "api.yaml", taggedDocument)
-	for form, convert := range map[string]func(string, string, *node.Sources, ...string) ([]byte, node.Problems){"long": openapi.Import, "short": openapi.Reference} {
+	for form, convert := range importForms {
 		for only, want := range map[string]string{"": "addOrder clearUsers listOrders", "tag:orders": "addOrder listOrders", "http:DELETE list*": "clearUsers listOrders"} {
 			text, _ := convert(path, "", &node.Sources{}, strings.Fields(only)...)
 			_, byName := tools(t, load(t, string(text)))
@@ -37,12 +39,6 @@ func TestBothFormsOfImportChooseAlike(t *testing.T) {
 		text, problems := convert(path, "", &node.Sources{}, "list*", "tag:users")
 		contains(t, string(text)+problems.Render(&node.Sources{}), `--only "tag:users" matches nothing`)
 	}
-}
-
-func TestReferenceSendsItsKey(t *testing.T) {
-	text, _ := openapi.Reference(write(t, "api.yaml", taggedDocument), echo(t), &node.Sources{})
-	call := serve(t, strings.Replace(string(text), "${{ secrets.main }}", "x", 1))
-	contains(t, call("listOrders", `{}`), "<GET /v1/orders?k=x>")
 }
 
 func TestLargeImportPointsToReference(t *testing.T) {

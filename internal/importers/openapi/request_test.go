@@ -27,9 +27,9 @@ func echo(t *testing.T) string {
 }
 
 // serve gives a function that calls a tool and returns its result as JSON.
-func serve(t *testing.T, text string) func(tool, params string) string {
+func serve(t *testing.T, text string, environ ...string) func(tool, params string) string {
 	t.Helper()
-	source := app.Source{Files: []string{write(t, "mcpproxy.yaml", text)}}
+	source := app.Source{Files: []string{write(t, "mcpproxy.yaml", text)}, Environ: environ}
 	proxy, err := app.Start(t.Context(), app.Options{Source: source, Local: true, Quiet: true, Log: io.Discard})
 	if err != nil {
 		t.Fatal(err)

@@ -2,6 +2,8 @@ package openapi_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -36,6 +38,33 @@ func TestSchemesThatCannotBeImportedAreNamed(t *testing.T) {
 		contains(t, warnings, `the security scheme "main" uses `+want)
 		if strings.Contains(config, "bearer") {
 			t.Errorf("%s became\n%s", scheme, config)
+		}
+	}
+}
+
+func TestAPIKeysArriveIntact(t *testing.T) {
+	environ := []string{"API_Q=a&b+c#d %41;/=?", "API_C=one", "API_D=two"}
+	path := write(t, "api.yaml", `openapi: 3.0.0
+paths: {/a: {get: {operationId: read, parameters: [{name: k, in: query}]}}}
+security: [{q: [], c: [], d: []}]
+components:
+  securitySchemes:
+    q: {type: apiKey, in: query, name: k}
+    c: {type: apiKey, in: cookie, name: c}
+    d: {type: apiKey, in: cookie, name: d}
+`)
+	got := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		got <- fmt.Sprint(r.URL.Query(), r.Cookies())
+	}))
+	defer server.Close()
+	for form, convert := range importForms {
+		text, _ := convert(path, server.URL+"?v=1", &node.Sources{})
+		if result := serve(t, string(text), environ...)("read", `{}`); len(got) == 0 {
+			t.Fatalf("the %s form sent nothing: %s", form, result)
+		}
+		if request, want := <-got, "map[k:[a&b+c#d %41;/=?] v:[1]] [c=one d=two]"; request != want {
+			t.Errorf("the %s form sent %s, want %s", form, request, want)
 		}
 	}
 }

@@ -121,13 +121,18 @@ func (t *tool) pathVariable(name string, variables pairs) string {
 	saved, _ := variables.find(name)
 	value := t.credentials.hide(name, t.variables.expand(string(saved.Value), t.variables.isPartOfPath), inData)
 	if reference.MatchString(value) {
-		return t.template(value, place{escape: escapePath, description: string(saved.Description)})
+		return t.template(value, place{isPath: true, description: string(saved.Description)})
 	}
-	p := textParam(name, unescapePath(value), string(saved.Description))
+	p := t.byVariable[":"+name]
+	if p == nil {
+		p = textParam(name, unescapePath(value), string(saved.Description))
+		t.byVariable[":"+name] = p
+		t.add(p)
+	}
 	if p.example != nil && strings.Contains(value, "/") {
-		return expression("segments(" + t.add(p) + ")")
+		return expression("segments(" + importers.Param(p.name) + ")")
 	}
-	return expression(t.add(p))
+	return expression(importers.Param(p.name))
 }
 
 var unsafeInPath = regexp.MustCompile(`%[0-9A-Fa-f]{2}|[^\w!$&'()*+,;=:@~./-]`)
@@ -150,9 +155,11 @@ func unescapePath(path string) string {
 var escapes = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+|\+`)
 
 // decoded gives a query as the service reads it, since Postman sends its escapes and plus signs as they are.
-func decoded(query pairs) (plain pairs) {
-	decode := func(t text) text {
-		return text(escapes.ReplaceAllStringFunc(string(t), func(match string) string {
+// A variable whose value has any is filled in, so that they are not escaped twice.
+func (t *tool) decoded(query pairs) (plain pairs) {
+	hasEscapes := func(name string) bool { return escapes.MatchString(string(t.variables[name].Value)) }
+	decode := func(saved text) text {
+		return text(escapes.ReplaceAllStringFunc(t.variables.expand(string(saved), hasEscapes), func(match string) string {
 			bytes, _ := url.QueryUnescape(match) // the pattern matches only valid escapes
 			return strings.ToValidUTF8(bytes, "\uFFFD")
 		}))

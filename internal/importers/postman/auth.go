@@ -13,7 +13,7 @@ import (
 // authenticate adds a request's credentials. It comes first, since they replace a header or query parameter of the same name.
 func (t *tool) authenticate(a *auth) {
 	credential := func(name, setting string) string {
-		return t.fixed(t.credentials.hide(name, a.settings.value(setting), inAuth))
+		return t.authTemplate(t.credentials.hide(name, a.settings.value(setting), inAuth))
 	}
 	switch a.kind {
 	case "noauth":
@@ -39,13 +39,13 @@ func (t *tool) authenticate(a *auth) {
 	case "oauth2":
 		t.oauth2(a.settings, credential)
 	default:
-		t.noteSettings(a.settings)
+		t.rememberCredentials(a.settings)
 		t.note("auth of type "+importers.CleanName(a.kind)+" is left out, so these are sent without it", t.name)
 	}
 }
 
 func (t *tool) oauth2(settings pairs, credential func(name, setting string) string) {
-	t.noteSettings(settings)
+	t.rememberCredentials(settings)
 	tokenURL := t.credentials.hideInText(t.variables.expand(settings.value("accessTokenUrl"), always))
 	address, err := url.Parse(tokenURL)
 	isKnown := err == nil && importers.IsHTTP(address) && address.User == nil && !strings.ContainsAny(tokenURL, "{#")
@@ -62,7 +62,7 @@ func (t *tool) oauth2(settings pairs, credential func(name, setting string) stri
 		t.setAuth("oauth2", client.Raw())
 		return
 	case hasPrefix && strings.TrimSpace(string(prefix.Value)) != "Bearer":
-		t.setHeader("Authorization", strings.TrimSpace(t.fixed(t.credentials.hideInText(t.variables.expand(strings.TrimSpace(string(prefix.Value)), always)))+" "+credential("access_token", "accessToken")))
+		t.setHeader("Authorization", strings.TrimSpace(t.authTemplate(t.credentials.hideInText(t.variables.expand(strings.TrimSpace(string(prefix.Value)), always)))+" "+credential("access_token", "accessToken")))
 	default:
 		t.setAuth("bearer", protocol.Quote(credential("access_token", "accessToken")))
 	}
@@ -71,8 +71,8 @@ func (t *tool) oauth2(settings pairs, credential func(name, setting string) stri
 	}
 }
 
-// noteSettings makes known the credentials of an auth, so that they are hidden wherever else the file has them.
-func (t *tool) noteSettings(settings pairs) {
+// rememberCredentials records the credentials of an auth, so that they are hidden wherever else the file has them.
+func (t *tool) rememberCredentials(settings pairs) {
 	for _, p := range settings {
 		if name := p.name(); slices.Contains([]string{"password", "secretKey", "authKey", "consumerSecret", "tokenSecret", "privateKey", "secret"}, name) && p.Value != "" {
 			t.credentials.hide(name, string(p.Value), inAuth)
@@ -80,8 +80,8 @@ func (t *tool) noteSettings(settings pairs) {
 	}
 }
 
-// fixed converts a credential for an upstream, which can't read params.
-func (t *tool) fixed(text string) string {
+// authTemplate converts a value of an auth. An upstream can't read params, so each variable in it becomes a secret.
+func (t *tool) authTemplate(text string) string {
 	return mapParts(strings.TrimSpace(strings.Map(spaceForControl, text)), importers.Literal, func(name string) string {
 		t.credentials.markVariable(name)
 		return expression(t.variable(name, place{}))

@@ -68,7 +68,7 @@ func (t *tool) raw(saved, mediaType string) content {
 		return content{"json", t.jsonValue(nil, value), mediaType}
 	}
 	if strings.HasPrefix(syntax, formType) && strings.Contains(saved, "=") && !strings.HasPrefix(saved, "{") {
-		return content{"form", importers.NonEmpty(t.fields(decoded(parseQuery(saved)), inData)), mediaType}
+		return content{"form", importers.NonEmpty(t.fields(t.decoded(parseQuery(saved)), inData)), mediaType}
 	}
 	saved = t.credentials.hideInText(t.variables.expand(saved, t.variables.isCompound))
 	hasSyntax := slices.ContainsFunc([]string{"json", "xml", "form"}, func(name string) bool { return strings.Contains(syntax, name) })
@@ -98,7 +98,8 @@ func isXMLTemplate(document string) bool {
 		case nil:
 			return errors.Is(err, io.EOF) && roots == 1
 		case xml.StartElement:
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				roots++
 			}
 		case xml.EndElement:

@@ -2,6 +2,7 @@ package postman
 
 import (
 	"cmp"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -51,8 +52,9 @@ type credentials struct {
 	variables variables
 	// byVariable and byValue give the secret of a variable, and of a value that is written in the file.
 	byVariable, byValue map[string]*secret
-	// blanks has the secrets of credentials that are left empty, by name and origin, which is that of the request at hand.
+	// blanks has the secrets of credentials that are left empty, by name and origin, so that no two hosts share one.
 	blanks map[[2]string]*secret
+	// origin is that of the request that is being converted.
 	origin string
 	// distinctive has the values that are looked for in all other text, longest first.
 	distinctive []string
@@ -74,7 +76,7 @@ func newCredentials(declared pairs) *credentials {
 		name, value := v.name(), string(v.Value)
 		if v.Type == "secret" || !reference.MatchString(value) && value != "" && !typeName.MatchString(value) && isCredential(name, value, inSetting) {
 			c.markVariable(name)
-			c.note(value, cmp.Or(c.byVariable[name], c.newSecret(name))) // a disabled one's value too
+			c.remember(value, cmp.Or(c.byVariable[name], c.newSecret(name))) // a disabled one's value too
 		}
 	}
 	return c
@@ -105,7 +107,9 @@ func (c *credentials) nameOf(s *secret, owner string) string {
 	for n, name := 1, s.wanted; s.name == ""; n++ {
 		if variable := importers.SecretVariable(name); !c.taken[variable] {
 			s.name, c.taken[variable] = name, true
-		} else if name = owner + "_" + s.wanted; n > 1 {
+		}
+		name = owner + "_" + s.wanted
+		if n > 1 {
 			name += "_" + strconv.Itoa(n)
 		}
 	}
@@ -120,7 +124,7 @@ func (c *credentials) markVariable(name string) {
 	s := c.newSecret(strings.TrimPrefix(name, vault))
 	c.byVariable[name] = s
 	c.nameOf(s, "variable")
-	c.note(string(c.variables[name].Value), s)
+	c.remember(string(c.variables[name].Value), s)
 	delete(c.variables, name)
 }
 
@@ -132,15 +136,23 @@ func (c *credentials) secretOf(name string) *secret {
 	return c.byVariable[name]
 }
 
-// note remembers the secret of a value. Words such as "password" or "your_api_key" are not looked for elsewhere.
-func (c *credentials) note(value string, s *secret) {
+// remember records the secret of a value, so that its copies in other text are hidden too.
+func (c *credentials) remember(value string, s *secret) {
 	if value == "" || c.byValue[value] != nil {
 		return
 	}
-	c.byValue[value] = s
-	if len(value) >= mask.ShortestGuess && !strings.ContainsAny(value, "{}<>") && (hasDigit(value) || !mask.NamesCredential(value)) {
-		i, _ := slices.BinarySearchFunc(c.distinctive, value, func(a, b string) int { return len(b) - len(a) })
-		c.distinctive = slices.Insert(c.distinctive, i, value)
+	// Short values, and words such as "password" or "your_api_key", would match ordinary text.
+	if len(value) < mask.ShortestGuess || strings.ContainsAny(value, "{}<>") || !hasDigit(value) && mask.NamesCredential(value) {
+		c.byValue[value] = s
+		return
+	}
+	// A query spells it differently: with escapes, or with "+" for a space.
+	for _, spelling := range []string{value, url.QueryEscape(value), strings.ReplaceAll(value, " ", "+"), strings.ReplaceAll(value, "+", " ")} {
+		if c.byValue[spelling] == nil {
+			c.byValue[spelling] = s
+			i, _ := slices.BinarySearchFunc(c.distinctive, spelling, func(a, b string) int { return len(b) - len(a) })
+			c.distinctive = slices.Insert(c.distinctive, i, spelling)
+		}
 	}
 }
 
@@ -156,7 +168,7 @@ func (c *credentials) secretFor(name, value string) string {
 		return c.blanks[key].reference
 	}
 	if c.byValue[value] == nil {
-		c.note(value, c.newSecret(name))
+		c.remember(value, c.newSecret(name))
 	}
 	return c.byValue[value].reference
 }

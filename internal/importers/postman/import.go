@@ -4,7 +4,6 @@ package postman
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,16 +22,10 @@ type importer struct {
 	credentials *credentials
 	out         importers.Config
 	problems    node.Problems
-	// surveying means that it only looks for credentials, and that what it makes is dropped.
-	surveying bool
+	// onlyFindsCredentials marks the first pass, whose tools are dropped.
+	onlyFindsCredentials bool
 	// notes has what is left out or changed, in the order found.
 	notes []*note
-}
-
-// note is one kind of thing that is left out or changed, and the names of those that it holds for.
-type note struct {
-	what  string
-	names []string
 }
 
 // entry is a request with what it inherits. Its ID is its name in the collection, and its Tags are its folders.
@@ -58,7 +51,7 @@ func Import(path, address string, only ...string) ([]byte, node.Problems) {
 	all := entries(collection, entry{})
 	// A credential may be named as one only in a later request, or in one that is not chosen, so all are read first.
 	for _, e := range all {
-		(&importer{variables: credentials.variables, credentials: credentials, surveying: true}).convert(e)
+		(&importer{variables: credentials.variables, credentials: credentials, onlyFindsCredentials: true}).convert(e)
 	}
 	im := &importer{variables: credentials.variables, credentials: credentials}
 	im.nameTools(all)
@@ -139,43 +132,5 @@ func (im *importer) nameTools(all []*entry) {
 			name = strings.TrimPrefix(snake(e.Tags[len(e.Tags)-1])+"_"+name, "_")
 		}
 		e.Name = taken.Claim(strings.Join(e.Tags, "/")+"/"+e.ID, name, name+"_2", name+"_3")
-	}
-}
-
-// noteScripts names the scripts around a request, and the variables there that Postman's runner does not read either.
-func (im *importer) noteScripts(e *entry) {
-	for i, it := range append(slices.Clip(e.parents), e.item) {
-		name := fmt.Sprintf("the folder %q", it.Name)
-		if i == 0 {
-			name = "the collection"
-		} else if it == e.item {
-			name = e.Name
-		}
-		if slices.ContainsFunc(it.Event, event.hasCode) {
-			im.note("scripts are never run, and are left out", name)
-		}
-		if i > 0 && len(it.Variable) > 0 {
-			im.note("variables outside the collection's own list are left out", name)
-		}
-	}
-}
-
-func (im *importer) note(what, name string) {
-	i := slices.IndexFunc(im.notes, func(n *note) bool { return n.what == what })
-	if i < 0 {
-		i, im.notes = len(im.notes), append(im.notes, &note{what: what})
-	}
-	if n := im.notes[i]; !slices.Contains(n.names, name) {
-		n.names = append(n.names, name)
-	}
-}
-
-// report gives one warning for each kind of note, and one for the secrets.
-func (im *importer) report() {
-	for _, n := range im.notes {
-		im.problems.Warnf(node.Pos{}, "", "%s: %s", n.what, im.credentials.redact(strings.Join(n.names, ", ")))
-	}
-	if variables := im.out.SecretVariables(); len(variables) > 0 {
-		im.problems.Warnf(node.Pos{}, "", "credentials are not copied; set these variables: %s", strings.Join(variables, ", "))
 	}
 }

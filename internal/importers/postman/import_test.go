@@ -134,6 +134,21 @@ func TestServers(t *testing.T) {
 	contains(t, report, "--url is not an http or https URL")
 }
 
+func TestHostsShareNoEmptyCredential(t *testing.T) {
+	config, _ := imported(t, collection(t, "", `{"url": "https://a.example.com/x", "auth": {"type": "bearer", "bearer": []}}`, `"https://b.example.com/:token"`), "")
+	contains(t, config, "bearer: ${{ secrets.token }}", "path: /${{ secrets.r1_token }}")
+}
+
+func TestRepeatedNames(t *testing.T) {
+	config, _ := imported(t, collection(t, "", `{"url": "https://a.example.com/:id/copy/:id", "header": "Cookie: a={{a}}\nCookie: b={{b}}\nX-Tag: c\nX-Tag: d"}`), "")
+	contains(t, config, "path: /${{ params.id }}/copy/${{ params.id }}\n", "a=${{ secrets.a }}; b=${{ secrets.b }}", "c, d")
+}
+
+func TestVariablesAreNotEscapedTwice(t *testing.T) {
+	config, _ := imported(t, collection(t, `{"key": "file", "value": "a%20b"}, {"key": "words", "value": "c%26d+e"}`, `"https://a.example.com/{{file}}?q={{words}}"`), "")
+	contains(t, config, "file: {type: string, default: a b}", "q: {type: string, default: c&d e}")
+}
+
 func TestCredentialsAreNeverPrinted(t *testing.T) {
 	const value = "HIDDEN4credential"
 	raw := func(body string) string {
@@ -150,6 +165,9 @@ func TestCredentialsAreNeverPrinted(t *testing.T) {
 		"copy in a path":     {`{"key": "token", "value": "@@"}`, `"https://a.example.com/@@"`, "path: /${{ secrets.token }}"},
 		"variable by type":   {`{"key": "v", "value": "@@", "type": "secret"}`, `"https://a.example.com/x?a={{v}}"`, "a: ${{ secrets.v }}"},
 		"variable by use":    {`{"key": "a", "value": "{{b}}"}, {"key": "b", "value": "@@"}`, with(`"header": "X-Api-Key: {{a}}"`), "X-Api-Key: ${{ secrets.b }}"},
+		"plus in a query":    {"", `{"url": "https://a.example.com/x?api_key=a+@@", "description": "Use a+@@"}`, "Use ***"},
+		"copy in a query":    {`{"key": "token", "value": "a+@@"}`, `"https://a.example.com/x?a=a+@@"`, "a: ${{ secrets.token }}"},
+		"escaped copy":       {`{"key": "token", "value": "@@/="}`, with(`"description": "Use ?a=@@%2F%3D"`), "Use ?a=***"},
 		"cookie":             {"", with(`"header": "Cookie: a=@@"`), "Cookie: ${{ secrets.cookie }}"},
 		"nested JSON":        {"", raw(`{"a": [{"client_secret": "@@"}]}`), "client_secret: ${{ secrets.client_secret }}"},
 		"a call's own token": {"", raw(`{"card_token": "@@"}`), "card_token: {type: string, optional: true}"},

@@ -28,12 +28,12 @@ func (t *tool) savedResponse(saved []response) protocol.Raw {
 	case problems.HasErrors():
 		value = &node.Node{Kind: node.String, Text: string(saved[i].Body)}
 	}
-	t.makeInert("", value)
+	t.sanitize("", value)
 	return protocol.Object{}.With("respond", value.JSON()).Raw()
 }
 
-// makeInert changes a response so that it holds no credential and no expression.
-func (t *tool) makeInert(key string, value *node.Node) {
+// sanitize changes a response so that it holds no credential and no expression.
+func (t *tool) sanitize(key string, value *node.Node) {
 	if value.Kind == node.String || value.Kind == node.Number {
 		text := t.credentials.redact(value.Text)
 		if value.Text != "" && isCredential(key, value.Text, inSetting) && !typeName.MatchString(value.Text) {
@@ -44,10 +44,10 @@ func (t *tool) makeInert(key string, value *node.Node) {
 		}
 	}
 	for _, item := range value.Items {
-		t.makeInert(key, item)
+		t.sanitize(key, item)
 	}
 	for i, f := range value.Fields {
-		t.makeInert(f.Key, f.Value)
+		t.sanitize(f.Key, f.Value)
 		value.Fields[i].Key = t.credentials.redact(f.Key)
 	}
 }

@@ -28,6 +28,7 @@ type tool struct {
 
 	params     []*param
 	paramNames importers.Names
+	// byVariable has the param of each {{variable}} by its name, and of each path variable as ":name".
 	byVariable map[string]*param
 }
 
@@ -40,10 +41,10 @@ func (im *importer) convert(e *entry) *tool {
 		return nil
 	}
 	at, rest, login := t.locate(r.URL)
+	t.credentials.origin = at.origin // before the path, which may hold a credential too
 	t.server, t.urlPath = at, t.path(rest)
-	t.credentials.origin = at.origin
 	t.authenticate(cmp.Or(e.auth, login, &auth{kind: "noauth"}))
-	query := slices.DeleteFunc(decoded(rest.query), func(p pair) bool { return t.query.Get(string(p.Key)) != nil })
+	query := slices.DeleteFunc(t.decoded(rest.query), func(p pair) bool { return t.query.Get(string(p.Key)) != nil })
 	for _, field := range t.fields(query, inSetting) {
 		t.query = t.query.With(field.Name, field.Value)
 	}
@@ -78,7 +79,9 @@ func (t *tool) addHeaders(all pairs) {
 			t.note("headers that the connection sets are left out", name)
 		default:
 			value = t.setting(name, value)
-			if earlier := t.header(name); earlier != "" {
+			if earlier := t.header(name); earlier != "" && strings.EqualFold(name, "Cookie") {
+				value = earlier + "; " + value
+			} else if earlier != "" {
 				value = earlier + ", " + value
 			}
 			t.setHeader(name, value)
