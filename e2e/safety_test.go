@@ -82,7 +82,7 @@ func TestPathValueStaysOneSegment(t *testing.T) {
 	c.tool("page", `{"path":"/a/b","query":"page=2&n=1"}`).wantSent(t, "GET /a/b?page=2&n=1")
 	c.tool("file", `{"name":"a/b..c"}`).wantSent(t, "GET /users/a%2Fb..c")
 	c.tool("user", `{"name":"bob%2Fkeys"}`).wantSent(t, "GET /users/bob%252Fkeys")
-	c.tool("link", `{"name":"b?b","q":"a&admin=1/#"}`).wantSent(t, "GET /users/b%3Fb?q=a%26admin%3D1%2F%23")
+	c.tool("link", `{"name":"b?b","q":"a &admin=1/#"}`).wantSent(t, "GET /users/b%3Fb?q=a%20%26admin%3D1%2F%23")
 }
 
 // Django decodes %2F before it routes.
