@@ -31,7 +31,7 @@ type Route struct {
 	RateLimit   *RateLimit      `key:"rate_limit" doc:"How often each caller may call it."`
 	Task        *Task           `key:"task" doc:"On a tool: run the body in the background, where it outlives a disconnect and a restart."`
 	Mock        *Mock           `key:"mock" doc:"A second body, for --mock."`
-	Fit
+	SizeControls
 	Hooks
 	Body `group:"body"`
 

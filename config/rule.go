@@ -18,7 +18,7 @@ type Rule struct {
 	Timeout   time.Duration `key:"timeout" positive:"true" doc:"For the routes that set none."`
 	Cache     time.Duration `key:"cache" positive:"true" doc:"For the read-only routes that set none."`
 	Task      *Task         `key:"task" doc:"For the tools that set none, and have no cache."`
-	Fit
+	SizeControls
 	Hooks
 	// Broken is as in Route.
 	Broken bool

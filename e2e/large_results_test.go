@@ -3,6 +3,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -27,6 +29,7 @@ tools:
   logins: {<<: *list, pick: [items.user.login], cache: 1m}
   count: {steps: [{call: {tool: list, params: {count: 500}}, as: page}], respond: {n: "${{ len(page.items) }}"}}
   echo: {respond: "${{ params.text }}"}
+  login_text: {pick: [login], respond: "${{ toJSON({login: 'a', email: 'b'}) }}"}
   picture: {mime_type: image/png, respond: "${{ bytes(repeat('x', 9000)) }}"}
 methods:
   acme/list: {params: {count: integer}, call: {flow: page, params: "${{ params }}"}, pick: [total]}
@@ -151,7 +154,9 @@ func TestPartsCountAgainstTheirCaller(t *testing.T) {
 	others, older := b.tool("list", `{"count":1200}`), a.tool("list", `{"count":1200}`).output(t).next()
 	wantItems(t, a.readParts(t, a.tool("list", `{"count":1200}`), 4096), 1200)
 	a.tool("read_more", older).wantToolError(t, "Unknown cursor")
+	kept := a.tool("list", `{"count":200}`)
 	wantText(t, a.tool("list", `{"count":5000}`).output(t).Content[1].Text, "could not be kept")
+	wantItems(t, a.readParts(t, kept, 4096), 200)
 	wantItems(t, b.readParts(t, others, 4096), 1200)
 }
 
@@ -175,6 +180,7 @@ func TestPick(t *testing.T) {
 		wantExactJSON(t, out.StructuredContent, `{"items":[{"user":{"login":"someone"}},{"user":{"login":"someone"}}]}`)
 		wantEqual(t, "the text", out.Content[0].Text, string(out.StructuredContent))
 	}
+	wantEqual(t, "JSON in a text", c.tool("login_text", `{}`).output(t).Content[0].Text, `{"login":"a"}`)
 	wantNoText(t, string(c.call("acme/list", `{"count":2}`).wantResult(t, `{"total":2}`).Result), "items")
 }
 
@@ -186,13 +192,36 @@ tools:
     result: {id: integer, secret: string, notes: {type: string, minLength: 9000}}
     respond_raw: {content: [{type: text, text: "It is 7, and its secret is x"}], structuredContent: {id: 7, secret: x, notes: "${{ repeat('n', 9000) }}"}}
   as_text: {respond: '[{"id": 12345678901234567890, "secret": "x"}]'}
+  listed: {result: {type: array, items: {type: object, properties: {id: {type: integer}, secret: {type: string}}}}, respond: [{id: 1, secret: x}]}
+  blocks: {respond_raw: {content: [{type: text, text: '{"id":1,"secret":"x"}'}, {type: text, text: and}, {type: text, text: '{"id":2,"secret":"x"}'}]}}
+  unrelated: {result: {other: integer}, respond: {other: 3}}
 `})
 	p := startProxy(t, setup{Config: fmt.Sprintf("upstreams: {far: {type: mcp, url: %q, expose: all}}\nrules: [{pick: [id, notes], max_result: 4KiB}]", far.URL)})
 	c := p.connect(t, modern)
 	c.awaitTool("typed")
 	wantEqual(t, "the text", c.tool("as_text", `{}`).output(t).Content[0].Text, `[{"id":12345678901234567890}]`)
 	wantNoText(t, string(toJSON(c.readParts(t, c.tool("typed", `{}`), 4096))), "secret")
+	wantExactJSON(t, c.tool("listed", `{}`).output(t).StructuredContent, `{"result":[{"id":1}]}`)
+	wantExactJSON(t, c.tool("unrelated", `{}`).output(t).StructuredContent, `{"other":3}`)
+	blocks := c.tool("blocks", `{}`).output(t).Content
+	wantEqual(t, "the texts", blocks[0].Text+blocks[1].Text+blocks[2].Text, `{"id":1}and{"id":2}`)
 	// The SDK checks a result against the schema that was published.
-	report := runSDK(t, sdkSession{URL: p.URL, SDK: "v1", Ops: []sdkOp{{Op: "listTools"}, sdkTool("typed", `{}`)}})
+	report := runSDK(t, sdkSession{URL: p.URL, SDK: "v1", Ops: []sdkOp{{Op: "listTools"}, sdkTool("listed", `{}`), sdkTool("typed", `{}`)}})
 	wantText(t, string(toJSON(report)), "part 1 of")
+}
+
+func TestTheLastPartTellsOfTheNextPage(t *testing.T) {
+	t.Parallel()
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Link", `</?page=2>; rel="next"`)
+		_, _ = w.Write(toJSON(make([]int, 3000)))
+	}))
+	t.Cleanup(service.Close)
+	c := startProxy(t, setup{Config: fmt.Sprintf(`
+upstreams: {api: {type: http, url: %q}}
+tools: {list: {max_result: 4KiB, http: {upstream: api, query: {page: "${{ params.page }}"}}}}`, service.URL)}).connect(t, modern)
+	all := c.readParts(t, c.tool("list", `{}`), 4096)
+	wantText(t, string(toJSON(all[0])), "Next page", "part 1 of")
+	wantText(t, string(toJSON(all[len(all)-1])), "Next page", "It adds to /result")
 }

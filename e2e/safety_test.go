@@ -217,7 +217,7 @@ func TestItemCannotHoldItsDelimiter(t *testing.T) {
 upstreams: {api: {type: http, url: "` + startRequestLog(t).url + `"}}
 tools: {find: {http: {upstream: api, query: {tags: "${{ style(params.tags, 'pipeDelimited') }}"}}}}
 `}).connect(t, modern)
-	c.tool("find", `{"tags":["a b","c"]}`).wantSent(t, "GET /?tags=a+b%7Cc")
+	c.tool("find", `{"tags":["a b","c"]}`).wantSent(t, "GET /?tags=a%20b%7Cc")
 	c.tool("find", `{"tags":["a|b"]}`).wantToolError(t, "Invalid params", "separates the items")
 }
 

@@ -29,7 +29,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	callee := &engine.Callee{
 		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash + settings.Hash(), Timeout: rt.timeout(), Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: format.Of,
 	}
-	callee.MaxResult = int(rt.fit().MaxResult)
+	callee.MaxResult = int(rt.sizeControls().MaxResult)
 	callee.StepsHash = sync.OnceValue(rt.stepsHash)
 	if rt.Kind == protocol.Method {
 		callee.Tool = decl.AsTool
@@ -61,8 +61,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	}
 	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || rt.dedupe.id != nil))
 	links = append(links, rt.triggerLinks()...)
-	foreign := rt.body.GivesWhole || rt.body.Forward != nil || slices.ContainsFunc(settings.Bodies(), func(body *compile.Body) bool { return body.GivesWhole })
-	admitted := policy.Chain(run, policy.Pick(rt.picked(), rt.valueFormat(), foreign), policy.After(after, format.Value), policy.Before(before), policy.Cache(ttl, rt.body))
+	admitted := policy.Chain(run, policy.Pick(rt.picked(), rt.valueFormat()), policy.After(after, format), policy.Before(before), policy.Cache(ttl, rt.body))
 	rt.endpoint = &engine.Endpoint{
 		Callee: callee, Value: format.Value, Allow: rt.allow.Check,
 		Serve: policy.Chain(admitted, append(links, policy.Resume(rt.Kind), policy.Task(task))...), Continue: admitted,

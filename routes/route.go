@@ -62,6 +62,8 @@ type Route struct {
 	listedFor func(visible func(*Route) bool) protocol.Raw
 	// ownOutputSchema is what listed would have if it did not admit word that the route's task is still running, or nil.
 	ownOutputSchema protocol.Raw
+	// upstreamOutput is the output schema that an MCP upstream lists for it, or nil.
+	upstreamOutput protocol.Raw
 	// templatePins is set on an entry of resources/list that is read through a template with fixed variables.
 	templatePins *policy.Pins
 }

@@ -72,6 +72,10 @@ func (t *Table) withRules(route *Route, entry protocol.Raw) *Route {
 	}
 	fields, _ := protocol.ParseObject(entry) // it was written from one
 	subject := route.subject(fields)
+	if output := fields.Get("outputSchema"); output != nil && route.Result == nil {
+		route = new(*route)
+		route.upstreamOutput = output
+	}
 	return t.under(t.rules.Matching(subject), route, subject)
 }
 

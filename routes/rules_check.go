@@ -50,7 +50,7 @@ func (c *compiler) rules() {
 		}
 		c.checkTTL(route)
 		if route.method == "" {
-			c.checkFit(route)
+			c.checkSizeControls(route)
 			c.checkOwnPins(route, subjects[i])
 		} else {
 			c.checkMethodIsGuarded(route, matched[i], matched[i-1]) // a method comes just before its tool
@@ -62,7 +62,7 @@ func (c *compiler) rules() {
 		if plan.mayExpose("*", protocol.Tool, protocol.Method) != "" { // whose results are not known yet
 			reached[rule] = nil
 		}
-		c.checkFitValues(rule.Decl.Fit, rule.Decl.Origin, reached[rule])
+		c.checkSizeValues(rule.Decl.SizeControls, rule.Decl.Origin, reached[rule])
 	}
 	if len(plan.rules) > 0 && !c.Config.Broken && !c.Problems.HasErrors() { // or else a route may be missing
 		c.checkMatches()

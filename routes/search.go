@@ -33,7 +33,7 @@ const searchParams = `{"type":"object","properties":{` +
 const maxFoundBytes = 32 << 10
 
 // Searchable reports whether the route is a tool that search_tools finds, and tools/list leaves out.
-func (rt *Route) Searchable() bool { return rt.fit().Search && !rt.unlisted() }
+func (rt *Route) Searchable() bool { return rt.sizeControls().Search && !rt.unlisted() }
 
 // checkSearch reports a search key on a route that can't be searched for.
 func (c *compiler) checkSearch(route *Route) {
@@ -63,8 +63,8 @@ type toolSearch struct {
 	tools  []*searchableTool
 	byName map[string]*searchableTool
 	index  *search.Index
-	// reader and caller are the routes of call_read_tool and call_tool.
-	reader, caller *Route
+	// callReadTool and callTool are the routes of those helper tools.
+	callReadTool, callTool *Route
 }
 
 type searchableTool struct {
@@ -81,7 +81,7 @@ func (b *binding) indexTools() {
 	if b.helperNames[searchTool] == "" {
 		return
 	}
-	s := &toolSearch{byName: map[string]*searchableTool{}, reader: helper(callReadTool), caller: helper(callTool)}
+	s := &toolSearch{byName: map[string]*searchableTool{}, callReadTool: helper(callReadTool), callTool: helper(callTool)}
 	documents := make([]search.Document, len(b.index.searchable))
 	// A secret in a description is masked when it is shown, and must not be found by guessing at it either.
 	filter, expressions := b.env.Outbound(nil), regexp.MustCompile(`\$\{\{.*?\}\}`)

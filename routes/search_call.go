@@ -14,13 +14,13 @@ const callParams = `{"type":"object","properties":{"name":{"type":"string","minL
 // that no chain and no observer can tell the two apart. It gives nil for another helper, and for a call to be refused.
 func (t *Table) directCall(helper *Route, req *Request) *Request {
 	s := t.search
-	if s == nil || helper != s.caller && helper != s.reader {
+	if s == nil || helper != s.callTool && helper != s.callReadTool {
 		return nil
 	}
 	params := req.Params.Object("arguments")
 	tool, arguments := s.byName[params.Text("name")], params.Get("arguments")
 	wellFormed := len(params.Without("name", "arguments")) == 0 && (arguments == nil || arguments.Kind() == '{' || arguments.Kind() == 'n')
-	if !wellFormed || tool == nil || helper == s.reader && !tool.readOnly {
+	if !wellFormed || tool == nil || helper == s.callReadTool && !tool.readOnly {
 		return nil
 	}
 	direct := *req

@@ -40,7 +40,7 @@ func summarize(tools []*searchableTool) string {
 	shown := min(len(upstreams), maxSummaryUpstreams)
 	for _, name := range upstreams[:shown] {
 		start := fmt.Sprintf("- %d of %s", counts[name], cmp.Or(protocol.Shorten(name, 40), "this server"))
-		lines = append(lines, start+subjectsOf(byUpstream[name], maxSummaryBytes/shown-len(start)))
+		lines = append(lines, start+topicsOf(byUpstream[name], maxSummaryBytes/shown-len(start)))
 	}
 	if shown < len(upstreams) {
 		lines = append(lines, "- and others")
@@ -48,8 +48,8 @@ func summarize(tools []*searchableTool) string {
 	return strings.Join(lines, "\n")
 }
 
-// subjectsOf says in about so many bytes what some tools are for: by their tags, or by their names if they have none.
-func subjectsOf(tools []*searchableTool, room int) string {
+// topicsOf says in about so many bytes what some tools are for: by their tags, or by their names if they have none.
+func topicsOf(tools []*searchableTool, room int) string {
 	counts := map[string]int{}
 	for _, tool := range tools {
 		for _, tag := range tool.tags {

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"slices"
 	"strings"
 
 	"mcpproxy/config"
@@ -8,6 +9,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/parts"
 	"mcpproxy/routes/rules"
 )
 
@@ -47,4 +49,14 @@ func (b *binding) addHelpers() {
 		helper.Mocked, b.helperNames[b.Helpers[i].Name] = b.mocks.All(), helper.Name
 		b.index.add(Listing{helper.bind(), helper.entry(nil).Raw()})
 	}
+}
+
+// addReadMore adds that tool, if a route or a rule has max_result.
+func (c *compiler) addReadMore() {
+	if !slices.ContainsFunc(c.plan.Routes, func(route *Route) bool { return route.Decl.MaxResult > 0 }) &&
+		!slices.ContainsFunc(c.plan.rules, func(rule *rules.Rule) bool { return rule.Decl.MaxResult > 0 }) {
+		return
+	}
+	const params = `{"type":"object","properties":{"cursor":{"type":"string","maxLength":200,"description":"As the last part gave it."}},"required":["cursor"]}`
+	c.addHelper(parts.ReadTool, "Get the next part of a result that was too large to come at once.", params, map[string]any{"readOnlyHint": true}, parts.Read)
 }

@@ -18,8 +18,16 @@ func (paths Paths) Below(field string) (inside Paths, whole bool) {
 	return inside, false
 }
 
-// Pick gives valid JSON with only these fields, in the order that it has them. Found is false if it had objects with
-// members, and none of those was kept.
+// Inside gives the paths for an object that has the value in this field.
+func (paths Paths) Inside(field string) (longer Paths) {
+	for _, path := range paths {
+		longer = append(longer, field+"."+path)
+	}
+	return longer
+}
+
+// Pick gives valid JSON with only these fields, in the order that it has them. Found is false if it dropped fields,
+// and no path led to a field, an empty list or null.
 func (paths Paths) Pick(value Raw) (_ Raw, found bool) {
 	var p picker
 	picked := p.pick(paths, value)
@@ -32,6 +40,7 @@ func (p *picker) pick(paths Paths, value Raw) Raw {
 	switch value.Kind() {
 	case '[':
 		items, _ := ParseList(value)
+		p.kept = p.kept || len(items) == 0
 		for i, item := range items {
 			items[i] = p.pick(paths, item)
 		}
@@ -50,6 +59,8 @@ func (p *picker) pick(paths Paths, value Raw) Raw {
 			}
 		}
 		return kept.Raw()
+	case 'n':
+		p.kept = true
 	}
 	return value
 }

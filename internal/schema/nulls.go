@@ -2,8 +2,8 @@ package schema
 
 import "slices"
 
-// DropNulls removes from v, in place and at any depth, each null in an optional field that can't be null. The fields
-// of v itself that keep names are left as they are. It reports whether it removed any.
+// DropNulls removes from v, in place and at any depth, each null in an optional field that can't be null. Top-level
+// fields listed in keep are not touched. It reports whether it removed any.
 func (s *Schema) DropNulls(v map[string]any, keep []string) bool {
 	w := Walker{Steps: walkSteps}
 	return w.dropNulls([]*Node{s.root}, v, keep)
@@ -28,7 +28,7 @@ func (w *Walker) dropNulls(nodes []*Node, v any, keep []string) (dropped bool) {
 			case slices.Contains(keep, name):
 			case field != nil:
 				dropped = w.dropNulls(w.FieldSchemas(possible, name), field, nil) || dropped
-			case !requiredByAll(nodes, name) && w.refuseNull(Collect(possible, func(n *Node) *Node { return n.ByName[name] })):
+			case !requiredByAll(nodes, name) && w.refusesNull(Collect(possible, func(n *Node) *Node { return n.ByName[name] })):
 				delete(v, name)
 				dropped = true
 			}
@@ -41,8 +41,8 @@ func requiredByAll(nodes []*Node, name string) bool {
 	return !slices.ContainsFunc(nodes, func(n *Node) bool { return !slices.Contains(RequiredNames(n.Conjuncts()), name) })
 }
 
-// refuseNull reports whether one of a field's schemas refuses null, and none has it among its types.
-func (w *Walker) refuseNull(schemas []*Node) (refused bool) {
+// refusesNull reports whether one of a field's schemas refuses null, and none has it among its types.
+func (w *Walker) refusesNull(schemas []*Node) (refused bool) {
 	for _, n := range schemas {
 		fits := w.Fits(n, nil)
 		if fits && n.Admits != AnyType {

@@ -39,7 +39,7 @@ func (n narrower) narrow(raw protocol.Raw, paths protocol.Paths) protocol.Raw {
 		defer delete(n.open, key)
 		return n.narrow(n.defs.Get(name), paths)
 	}
-	out := applying(in, func(sub protocol.Raw) protocol.Raw { return n.narrow(sub, paths) }, "type", "title", "description", "minItems", "maxItems")
+	out := mapSubschemas(in, func(sub protocol.Raw) protocol.Raw { return n.narrow(sub, paths) }, "type", "title", "description", "minItems", "maxItems")
 	var properties protocol.Object
 	for _, m := range in.Object("properties") {
 		if inside, whole := paths.Below(m.Name); whole {
@@ -61,10 +61,10 @@ func (n narrower) narrow(raw protocol.Raw, paths protocol.Paths) protocol.Raw {
 	return out.Raw()
 }
 
-// applying gives some keywords of a schema as they are, and those whose schemas apply to the same value or to each of its
+// mapSubschemas gives some keywords of a schema as they are, and those whose schemas apply to the same value or to each of its
 // items with each of those changed. A changed choice may overlap another, so oneOf becomes anyOf.
-func applying(in protocol.Object, change func(protocol.Raw) protocol.Raw, asTheyAre ...string) protocol.Object {
-	out := in.Filter(func(name string) bool { return slices.Contains(asTheyAre, name) })
+func mapSubschemas(in protocol.Object, change func(protocol.Raw) protocol.Raw, keep ...string) protocol.Object {
+	out := in.Filter(func(name string) bool { return slices.Contains(keep, name) })
 	if items := in.Get("items"); items != nil && in.Get("prefixItems") == nil {
 		out = out.With("items", change(items))
 	}
@@ -91,7 +91,7 @@ func loosen(raw protocol.Raw) protocol.Raw {
 	if err != nil { // true or false
 		return raw
 	}
-	out := applying(in, loosen, "$ref", "type", "title", "description", "deprecated", "maxItems", "maxLength",
+	out := mapSubschemas(in, loosen, "$ref", "type", "title", "description", "deprecated", "maxItems", "maxLength",
 		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 	for _, keyword := range []string{"properties", "patternProperties"} {
 		if subs := in.Object(keyword); subs != nil {
@@ -133,54 +133,4 @@ func recompile(root protocol.Raw, defs protocol.Object) *Schema {
 	s, _ := CompileForeign(root) // all of it comes from one that compiled
 	s, _ = CompileForeign(s.Bundled().Raw())
 	return s
-}
-
-// Lacks reports whether a path surely leads to nothing that the schema describes. Fields has the names that there are
-// where it goes astray.
-func (s *Schema) Lacks(path string) (lacks bool, fields []string) { return s.root.lacks(path) }
-
-func (n *Node) lacks(path string) (lacks bool, fields []string) {
-	// These all describe the value, or an item of it, that the path starts in.
-	parts := reach(n, func(n *Node, visit func(*Node)) {
-		n.each(onValue, visit)
-		for _, item := range append(slices.Clone(n.Prefix), n.items) {
-			visit(item)
-		}
-	})
-	var deeper []string
-	for _, part := range parts {
-		if part.mayHoldAnyField() {
-			return false, nil
-		}
-		for _, p := range part.Properties {
-			inside, whole := protocol.Paths{path}.Below(p.Name)
-			if whole {
-				return false, nil
-			}
-			fields = append(fields, p.Name)
-			if inside == nil {
-				continue
-			}
-			lacks, there := p.Node.lacks(inside[0])
-			if !lacks {
-				return false, nil
-			}
-			deeper = append(deeper, there...)
-		}
-	}
-	if deeper != nil {
-		return true, deeper
-	}
-	return true, fields
-}
-
-// mayHoldAnyField reports whether a schema admits an object, or a list of them, and leaves its fields unnamed.
-func (n *Node) mayHoldAnyField() bool {
-	if n.Patterns != nil || n.Additional != nil && !n.Additional.RefusesAll() {
-		return true
-	}
-	if n.Ref != nil || n.AllOf != nil || n.AnyOf != nil || n.OneOf != nil || n.Properties != nil || n.items != nil {
-		return false // those say what it holds
-	}
-	return n.Admits&(ObjectType|ArrayType) != 0 && n.Required == nil
 }

@@ -23,9 +23,9 @@ const synonymWeight = 0.7
 
 // Document is one thing to find.
 type Document struct {
-	// Name is unique. A query that is just this finds the document first.
+	// Name is unique. A query that is just this, or its words, finds the document first.
 	Name, Title string
-	// Text is all else that describes it. Its first line and the title are headings: a query that has just the words of
+	// Text is all else that describes it. Its first sentence and the title are headings: a query that has just the words of
 	// a heading, in their order, finds the document ahead of those that only use these words a lot.
 	Text string
 }
@@ -53,11 +53,16 @@ func New(documents []Document) *Index {
 	b := builder{Index: x, known: map[string][]int32{}}
 	lengths := make([]float64, len(documents))
 	for i, d := range documents {
+		// A name as it is written wins over another that has the same words.
+		if _, taken := x.names[asWords(d.Name)]; !taken {
+			x.names[asWords(d.Name)] = i
+		}
 		x.names[d.Name] = i
 		lengths[i] = float64(b.count(i, d.Name, nameWeight) + b.count(i, d.Title, nameWeight) + b.count(i, d.Text, 1))
 		firstLine, _, _ := strings.Cut(d.Text, "\n")
 		b.addHeading(i, d.Title)
-		b.addHeading(i, firstLine)
+		firstSentence, _, _ := strings.Cut(firstLine, ". ")
+		b.addHeading(i, firstSentence)
 	}
 	b.score(lengths)
 	return x
@@ -198,7 +203,11 @@ func (x *Index) scores(query string) []float32 {
 			scores[document] += lead
 		}
 	}
-	if document, named := x.names[strings.TrimSpace(query)]; named {
+	document, named := x.names[strings.TrimSpace(query)]
+	if !named {
+		document, named = x.names[asWords(query)]
+	}
+	if named {
 		scores[document] = math.MaxFloat32
 	}
 	return scores

@@ -34,7 +34,8 @@ func TestRanking(t *testing.T) {
 		{Name: "get_items"},
 		{Name: "me", Text: "天気予報"},
 		{Name: "closeLedgerPage", Text: "Close a page of the ledger"},
-		{Name: "op8", Text: "Close the ledger.\nNothing can be booked afterwards."},
+		{Name: "op8", Text: "Close the ledger. It is final.\nNothing can be booked afterwards."},
+		{Name: "turn_on"}, {Name: "turn_off"}, {Name: "who_am_i"},
 	}
 	index := New(documents)
 	for query, want := range map[string]string{
@@ -44,7 +45,10 @@ func TestRanking(t *testing.T) {
 		"天気":                "me",
 		"when is the":       "",
 		"?":                 "",
-		"get items":         "get_all_items get_items",
+		"getting items":     "get_all_items get_items",
+		"turn it off":       "turn_off turn_on",
+		"turn it on":        "turn_on turn_off",
+		"Who am I?":         "who_am_i",
 		" get_items ":       "get_items get_all_items",
 		"me":                "me",
 		"closing a ledger":  "op8 closeLedgerPage",

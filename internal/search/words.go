@@ -12,11 +12,11 @@ import (
 )
 
 // stopWords are English articles, pronouns, auxiliaries, prepositions and the like, and what an apostrophe leaves over.
-// Each has a space on both sides.
+// Each has a space on both sides. "Off", "out" and "down" are not among them, since they tell turn_off from turn_on.
 const stopWords = " a about above after again against all also am an and any anyone anything are as at be because been before being" +
-	" below between both but by can could did do does doing down during each either else ever every few for from further had has have" +
+	" below between both but by can could did do does doing during each either else ever every few for from further had has have" +
 	" having he her here hers herself him himself his how however i if in into is it its itself just may me might more most much many" +
-	" must my myself neither no nor not of off on once only onto or other others our ours ourselves out over own per same shall she" +
+	" must my myself neither no nor not of on once only onto or other others our ours ourselves over own per same shall she" +
 	" should so some someone something such than that the their theirs them themselves then there these they this those though through" +
 	" to too under until up upon us very via was we were what when where whether which while who whom whose why will with within" +
 	" without would yet you your yours yourself yourselves s t d m ll re ve don "
@@ -63,6 +63,11 @@ func words(text string) iter.Seq[string] {
 			}
 		}
 	}
+}
+
+// asWords gives the words of a text in lower case, with spaces between them.
+func asWords(text string) string {
+	return strings.ToLower(strings.Join(slices.Collect(words(text)), " "))
 }
 
 // startsWord reports whether r, between last and rest, is the first letter of a word.

@@ -49,6 +49,14 @@ func (n *Notes) ForOuterRoute() *Notes {
 	return &outer
 }
 
+// OnPaging gives the notes less the location, or nil if that leaves nothing.
+func (n *Notes) OnPaging() *Notes {
+	if n == nil || !n.More && n.Total == "" {
+		return nil
+	}
+	return &Notes{More: n.More, Next: n.Next, Total: n.Total}
+}
+
 func (n *Notes) redacted(filter mask.Filter) *Notes {
 	if n == nil {
 		return nil

@@ -12,8 +12,9 @@ type Spaces struct {
 	Turns store.Space
 	// Tasks has each caller's tasks, TaskValues their large values, and Workers says which process runs which.
 	Tasks, TaskValues, Workers store.Space
-	// Parts has those of large results that wait for read_more.
-	Parts store.Space
+	// Parts has those of large results that wait for read_more, of which one caller may have CallerPartBytes.
+	Parts           store.Space
+	CallerPartBytes int64
 	// LastingKeys seal what outlives a process.
 	LastingKeys store.Space
 }
@@ -22,6 +23,7 @@ type Spaces struct {
 // A durable one is in the store's file only for a config of which Plan.NeedsDurableStore says so.
 func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
 	const maxKeys = 1_000_000
+	callerPartBytes := int64(limits.PartBytes) / 4
 	state, small := store.Bounds{Keys: maxKeys, Bytes: int64(limits.StateBytes)}, store.Bounds{Keys: maxKeys, Bytes: 256 << 20}
 	keys := store.Bounds{Keys: 16, Bytes: 4096}
 	tasks := store.Bounds{Keys: limits.Tasks, Bytes: int64(limits.AllTaskBytes()), GroupKeys: limits.CallerTasks, GroupBytes: int64(limits.CallerTaskBytes())}
@@ -31,10 +33,11 @@ func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
 		Workers: s.Space("workers", durable(small)), LastingKeys: s.Space("lasting-keys", durable(keys)),
 		State: s.Space("state", durable(state)), Turns: s.Space("state", state),
 		MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
-		Cache:    s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),
-		Parts:    s.Space("parts", store.Bounds{Keys: maxKeys, Bytes: int64(limits.PartBytes), GroupBytes: int64(limits.PartBytes) / 4}),
-		Triggers: s.Space("triggers", durable(small)),
-		Keys:     s.Space("keys", keys),
+		Cache:           s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),
+		Parts:           s.Space("parts", store.Bounds{Keys: maxKeys, Bytes: int64(limits.PartBytes), GroupBytes: callerPartBytes}),
+		CallerPartBytes: callerPartBytes,
+		Triggers:        s.Space("triggers", durable(small)),
+		Keys:            s.Space("keys", keys),
 	}
 }
 

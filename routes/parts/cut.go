@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
 )
 
@@ -27,11 +28,11 @@ type part struct {
 	Left, Continues string `json:",omitzero"`
 }
 
-// cut gives the parts of a tool's result, each of which takes at most room bytes, or nil if it needs no cutting.
+// cut gives the parts of a tool's result, each of which takes at most room bytes.
 // An image or a sound is of no use in pieces, and models do not count its bytes, so it stays whole in the first part.
-func cut(fields protocol.Object, room int) (parts []part, media []protocol.Raw, _ error) {
-	structured, blocks := compact(fields.Get("structuredContent")), fields.List("content")
-	if i := slices.IndexFunc(blocks, func(block protocol.Raw) bool { return repeats(block, structured) }); i >= 0 {
+func cut(got engine.Result, room int) (parts []part, media []protocol.Raw, _ error) {
+	structured, blocks := compact(got.Fields.Get("structuredContent")), got.Fields.List("content")
+	if i := indexOfCopy(blocks, structured); i >= 0 {
 		blocks = slices.Delete(blocks, i, i+1)
 	}
 	for _, block := range blocks {
@@ -45,7 +46,7 @@ func cut(fields protocol.Object, room int) (parts []part, media []protocol.Raw, 
 		room -= len(rest)
 	}
 	if structured != nil {
-		pieces, err := splitter{twice: true}.split(structured, room)
+		pieces, err := splitStructured(structured, room)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -54,10 +55,13 @@ func cut(fields protocol.Object, room int) (parts []part, media []protocol.Raw, 
 		}
 	}
 	if inFirst {
+		if got.Notes != nil { // the next page matters most where this one ends
+			parts[len(parts)-1].Blocks = protocol.List([]protocol.Raw{result.TextBlock(got.Notes.Text())})
+		}
 		parts[0].Blocks = rest
 		return parts, media, nil
 	}
-	pieces, err := splitter{}.split(rest, room)
+	pieces, err := splitter{blocks: true}.split(rest, room)
 	for _, p := range pieces {
 		parts = append(parts, part{Blocks: p.value, Left: p.left(), Continues: p.pointer()})
 	}
@@ -81,20 +85,38 @@ func compact(json protocol.Raw) protocol.Raw {
 	return json
 }
 
-// repeats reports whether a block is the structured content as text, which may be nil.
-func repeats(block, structured protocol.Raw) bool {
-	text, isText := result.TextOf(block)
-	if !isText || structured == nil {
-		return false
+// indexOfCopy finds the block that is the structured content as text, or gives -1. Structured may be nil.
+func indexOfCopy(blocks []protocol.Raw, structured protocol.Raw) int {
+	if structured == nil {
+		return -1
 	}
-	wrapper, _ := protocol.ParseObject(structured)
-	if len(wrapper) != 1 || wrapper.Get("result") == nil {
-		wrapper = nil
+	// The usual copy is found without the work of respelling.
+	if i := indexOfText(blocks, func(text string) bool { return text == string(structured) }); i >= 0 {
+		return i
 	}
-	says := func(value protocol.Raw) bool {
-		return value != nil && protocol.Equal(value, protocol.Raw(text)) && protocol.Raw(text).IsValid()
+	inner := result.Wrapped(structured)
+	plain, isText := protocol.Unquote(inner)
+	forms := []string{canonical(string(structured)), canonical(string(inner))}
+	return indexOfText(blocks, func(text string) bool {
+		spelt := canonical(text)
+		return isText && text == plain || spelt != "" && slices.Contains(forms, spelt)
+	})
+}
+
+func indexOfText(blocks []protocol.Raw, is func(text string) bool) int {
+	return slices.IndexFunc(blocks, func(block protocol.Raw) bool {
+		text, isText := result.TextOf(block)
+		return isText && is(text)
+	})
+}
+
+// canonical spells JSON in one way, and gives "" for any other text.
+func canonical(text string) string {
+	json := protocol.Raw(text)
+	if json.Canonicalize() != nil {
+		return ""
 	}
-	return says(structured) || says(wrapper.Get("result")) || wrapper != nil && wrapper.Text("result") == text
+	return string(json)
 }
 
 func isMedia(raw protocol.Raw) bool {
@@ -116,7 +138,7 @@ func (p part) fields(more ...protocol.Raw) protocol.Object {
 func (p part) note(n, total int) string {
 	text := fmt.Sprintf("This is part %d of %d of a large result.", n, total)
 	if n > 1 && p.Structured != nil && p.Continues != "" {
-		text += " It goes on with " + protocol.Shorten(p.Continues, maxPointerBytes) + "."
+		text += fmt.Sprintf(" It adds to %s of part %d.", protocol.Shorten(p.Continues, maxPointerBytes), n-1)
 	}
 	if p.Left != "" {
 		text += " Still to come: " + p.Left + "."

@@ -43,7 +43,8 @@ func Limit(ctx context.Context, env *engine.Env, req *engine.Request, tool strin
 	if limit == 0 || got.Fields.Size()+got.Meta.Size() <= limit-reserve/4 || got.IsTask || got.Pending != nil {
 		return got
 	}
-	parts, media, err := cut(got.Fields, limit-reserve-others.Size()-got.Meta.Size())
+	// Fields such as _meta can't be cut, and a model does not read them, so they never take all the room.
+	parts, media, err := cut(got, limit-reserve-min(others.Size()+got.Meta.Size(), limit/4))
 	if err != nil {
 		failed := result.OfError(protocol.Errorf(protocol.CodeInternal, "%s was carried out, but its result is over max_result and can't be cut: %v", tool, err), false)
 		failed.Invocation = got.Invocation
@@ -57,7 +58,7 @@ func Limit(ctx context.Context, env *engine.Env, req *engine.Request, tool strin
 		return got
 	}
 	first := heldPart{part: parts[0], Tool: tool, Number: 1, Total: len(parts)}
-	if first.Next, err = hold(ctx, env, req.Caller, tool, parts); err != nil {
+	if first.Next, err = keep(ctx, env.Spaces, req.Caller, tool, parts); err != nil {
 		env.Logger.Warn("the rest of a large result could not be kept", zap.String("route", tool), zap.Error(err))
 	}
 	shown := first.result(env, media...)
@@ -68,35 +69,40 @@ func Limit(ctx context.Context, env *engine.Env, req *engine.Request, tool strin
 
 func groupOf(caller engine.Caller) string { return "caller:" + caller.ID }
 
-// hold stores all parts but the first, and gives the cursor of the second. If they do not fit in the caller's share,
+// keep stores all parts but the first, and gives the cursor of the second. If the caller's share is too full for them,
 // they take the place of its older ones, most of which are never asked for.
-func hold(ctx context.Context, env *engine.Env, caller engine.Caller, tool string, parts []part) (cursor string, err error) {
-	cursor, err = put(ctx, env, caller, tool, parts)
-	if !errors.Is(err, store.ErrFull) {
-		return cursor, err
-	}
-	if err := env.Spaces.Parts.Clear(ctx, groupOf(caller)); err != nil {
-		return "", err
-	}
-	if cursor, err = put(ctx, env, caller, tool, parts); err != nil {
-		_ = env.Spaces.Parts.Clear(ctx, groupOf(caller)) // or else what did fit expires
-	}
-	return cursor, err
-}
-
-func put(ctx context.Context, env *engine.Env, caller engine.Caller, tool string, parts []part) (cursor string, _ error) {
-	id := rand.Text()
+func keep(ctx context.Context, spaces engine.Spaces, caller engine.Caller, tool string, parts []part) (cursor string, err error) {
+	id, group, size := rand.Text(), groupOf(caller), 0
+	var entries []store.Entry
 	for n := len(parts); n > 1; n-- {
 		data, err := json.Marshal(heldPart{parts[n-1], tool, n, len(parts), cursor})
 		if err != nil {
 			return "", err
 		}
 		cursor = id + "-" + strconv.Itoa(n)
-		if err := env.Spaces.Parts.Set(ctx, store.Key{Group: groupOf(caller), Name: cursor}, data, lifetime); err != nil {
-			return "", err
+		entries, size = append(entries, store.Entry{Name: cursor, Value: data}), size+len(group)+len(cursor)+len(data)
+	}
+	if int64(size) > spaces.CallerPartBytes {
+		return "", store.ErrGroupFull
+	}
+	if err = setAll(ctx, spaces.Parts, group, entries); errors.Is(err, store.ErrFull) {
+		if err = spaces.Parts.Clear(ctx, group); err == nil {
+			err = setAll(ctx, spaces.Parts, group, entries)
 		}
 	}
+	if err != nil {
+		return "", err // what did fit expires, or makes way for the caller's next result
+	}
 	return cursor, nil
+}
+
+func setAll(ctx context.Context, space store.Space, group string, entries []store.Entry) error {
+	for _, e := range entries {
+		if err := space.Set(ctx, store.Key{Group: group, Name: e.Name}, e.Value, lifetime); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // result gives the part, with its note last.
@@ -109,7 +115,7 @@ func (p heldPart) result(env *engine.Env, media ...protocol.Raw) engine.Result {
 		note += " The other parts could not be kept, so ask for less at a time."
 	}
 	about := protocol.Object{{Name: "number", Value: protocol.Int(p.Number)}, {Name: "total", Value: protocol.Int(p.Total)}}.WithText("cursor", p.Next)
-	if p.Number > 1 && len(p.Continues) <= maxPointerBytes {
+	if p.Number > 1 {
 		about = about.With("continues", protocol.Quote(p.Continues))
 	}
 	return engine.Result{Fields: p.fields(append(media, result.TextBlock(note))...), Meta: protocol.Object{{Name: MetaKey, Value: about.Raw()}}}

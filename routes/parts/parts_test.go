@@ -294,3 +294,54 @@ func BenchmarkCut(b *testing.B) {
 		})
 	}
 }
+
+func TestADeepThreadAddsUp(t *testing.T) {
+	table := serve(t, `tools: {echo: {max_result: 4KiB, respond: "${{ params.v }}"}}`)
+	thread := map[string]any{}
+	for id := range 60 {
+		thread = map[string]any{"id": id, "body": strings.Repeat("words ", 20), "replies": []any{thread}}
+	}
+	whole := joinAll(t, readAll(t, table, thread, 4096), func(got routes.Result) protocol.Raw { return got.Fields.Get("structuredContent") })
+	if !reflect.DeepEqual(whole, any(thread)) {
+		t.Error("the parts do not add up to the whole")
+	}
+}
+
+// Trying each level in two ways would never end.
+func TestADeepValueThatCannotBeCutIsRefused(t *testing.T) {
+	table := serve(t, `tools: {echo: {max_result: 4KiB, respond: "${{ params.v }}"}}`)
+	value := map[string]any{strings.Repeat("k", 3000): 1}
+	for range 50 {
+		value = map[string]any{"a": value, "b": 1}
+	}
+	fields, err := protocol.ObjectOf(map[string]any{"v": value}, nil)
+	must(t, err)
+	if got, _ := table.Serve(t.Context(), table.Request(protocol.Tool, "echo", fields)); got.Failure == nil || !strings.Contains(got.Failure.Message, "can't be cut") {
+		t.Errorf("got %v", got.Failure)
+	}
+}
+
+func TestMetaIsNeverCut(t *testing.T) {
+	table := serve(t, `tools: {echo: {max_result: 4KiB, respond_raw: "${{ params.v }}"}}`)
+	meta := func(size int) any { return map[string]any{"com.example/data": strings.Repeat("m", size)} }
+	text := func(size int, meta any) []any {
+		return []any{map[string]any{"type": "text", "text": strings.Repeat("t", size), "_meta": meta}}
+	}
+	for _, whole := range []map[string]any{
+		{"content": text(5000, meta(2000))}, {"content": text(5000, meta(5000))}, {"content": text(2, meta(1)), "_meta": meta(5000)},
+	} {
+		first := call(t, table, "echo", map[string]any{"v": whole})
+		block, err := protocol.ParseObject(first.Fields.List("content")[0])
+		must(t, err)
+		if block.Text("type") != "text" || block.Text("text") == "" || block.Get("_meta") == nil || (whole["_meta"] != nil) != (first.Meta.Get("com.example/data") != nil) {
+			t.Errorf("got %.200s", first.Fields.Raw())
+		}
+	}
+}
+
+func TestSmallFieldsComeFirst(t *testing.T) {
+	table := serve(t, `tools: {echo: {max_result: 4KiB, respond: {a: "${{ 1..1500 }}", b: "${{ 1..1500 }}", status: ok}}}`)
+	if first := call(t, table, "echo", map[string]any{}); first.Fields.Object("structuredContent").Text("status") != "ok" {
+		t.Errorf("got %.200s", first.Fields.Raw())
+	}
+}

@@ -93,9 +93,9 @@ func (h *Hook) before(ctx context.Context, inv *engine.Invocation, n int) (_ eng
 	return got, err
 }
 
-// After runs hooks in order once the call has succeeded. Each sees the result so far, whose value is given by value,
-// and may respond with another.
-func After(hooks []*Hook, value func(engine.Result) (any, error)) Middleware {
+// After runs hooks in order once the call has succeeded. Each sees the result so far, and may respond with another.
+// That keeps the notes on paging.
+func After(hooks []*Hook, format result.Format) Middleware {
 	if len(hooks) == 0 {
 		return nil
 	}
@@ -117,7 +117,10 @@ func After(hooks []*Hook, value func(engine.Result) (any, error)) Middleware {
 			// The body has had its effect, so hanging up must be no way to skip what follows, such as an audit.
 			ctx = context.WithoutCancel(ctx)
 			for i := first; i < len(hooks); i, resumed = i+1, nil {
-				other, err := hooks[i].after(ctx, afterChild(inv, hooks[i], i+1, got, resumed), got, value)
+				other, err := hooks[i].after(ctx, afterChild(inv, hooks[i], i+1, got, resumed), got, format.Value)
+				if err == nil && other.Notes == nil {
+					other = format.WithNotes(other, got.Notes.OnPaging())
+				}
 				if err == nil {
 					got = other
 				} else if !errors.Is(err, errNoResponse) {

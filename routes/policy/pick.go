@@ -11,8 +11,8 @@ import (
 	"mcpproxy/routes/result"
 )
 
-// Pick keeps only some fields of a result's value. Foreign is as for Format.Pick.
-func Pick(paths protocol.Paths, format result.Format, foreign bool) Middleware {
+// Pick keeps only some fields of a result's value.
+func Pick(paths protocol.Paths, format result.Format) Middleware {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -23,7 +23,7 @@ func Pick(paths protocol.Paths, format result.Format, foreign bool) Middleware {
 			if err != nil {
 				return got, err
 			}
-			picked, found := format.Pick(got, paths, foreign)
+			picked, found := format.Pick(got, paths)
 			if !found {
 				warned.Do(func() {
 					inv.Logger.Warn("a result has none of the fields that pick names, so it was emptied", inv.LogName(), zap.Strings("pick", paths))

@@ -90,3 +90,15 @@ func (f Format) ofPrompt(ret *engine.Return, name string) (_ engine.Result, err 
 	message := protocol.Object{}.WithText("role", "user").With("content", block).Raw()
 	return engine.Result{Fields: protocol.Object{}.WithText("description", f.Description).With("messages", protocol.List([]protocol.Raw{message}))}, err
 }
+
+// TextOf gives the text of a content block, if that is what it is.
+func TextOf(raw protocol.Raw) (text string, isText bool) {
+	block, _ := protocol.ParseObject(raw)
+	return block.Text("text"), block.Text("type") == "text"
+}
+
+// TextBlock gives a content block that holds a text.
+func TextBlock[T ~string | ~[]byte](text T) protocol.Raw {
+	list := textContent(text)
+	return list[1 : len(list)-1]
+}

@@ -7,66 +7,81 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// Pick gives a result of a method or a tool with only some fields of its value. Found is false if it had fields, and none of
-// them. Foreign means that the proxy may not have written the result, so that any of its texts may repeat the value.
-func (f Format) Pick(got engine.Result, paths protocol.Paths, foreign bool) (_ engine.Result, found bool) {
-	value := got.Fields.Raw()
-	var blocks []protocol.Raw
-	if f.Kind == protocol.Tool {
-		if value, blocks = toolValue(got.Fields, foreign); value == nil {
-			return got, true
+// Pick gives a result of a method or a tool with only some fields of its value. Found is false if it had fields, and none of them.
+func (f Format) Pick(got engine.Result, paths protocol.Paths) (_ engine.Result, found bool) {
+	got.Memo, got.PassedBody = nil, nil
+	structured := got.Fields.Get("structuredContent")
+	switch {
+	case f.Kind != protocol.Tool:
+		picked, found := f.pickValue(&got, got.Fields.Raw(), paths)
+		if picked != nil {
+			got.Fields, _ = protocol.ParseObject(picked) // it is less of an object
 		}
+		return got, found
+	case got.Fields.True("isError"):
+		return got, true
+	case structured == nil:
+		return pickInTexts(got, paths)
 	}
-	wrapped := f.Schema != nil && !f.Schema.IsObject() || got.HasValue && f.wraps(got.Value)
-	if wrapper, _ := protocol.ParseObject(value); wrapped && wrapper.Get("result") != nil {
-		value = wrapper.Get("result")
-	}
-	if value.Kind() != '{' && value.Kind() != '[' {
+	picked, found := f.pickValue(&got, structured, paths)
+	if picked == nil {
 		return got, true
 	}
-	picked, found := paths.Pick(value)
-	got.Value, got.HasValue, got.From, got.Memo, got.PassedBody = picked, true, nil, nil, nil
-	if wrapped {
+	// Any of the texts may repeat the fields that are gone.
+	others := slices.DeleteFunc(got.Fields.List("content"), func(block protocol.Raw) bool { _, isText := TextOf(block); return isText })
+	got.Fields = got.Fields.With("structuredContent", picked).With("content", protocol.List(slices.Insert(others, 0, TextBlock(picked))))
+	return f.WithNotes(got, got.Notes), found
+}
+
+// pickValue picks from the JSON that holds a result's value, and sets that value. It gives nil for one that has no fields.
+func (f Format) pickValue(got *engine.Result, value protocol.Raw, paths protocol.Paths) (picked protocol.Raw, found bool) {
+	inner := Wrapped(value)
+	wrappedHere := inner != nil && (f.Schema != nil && !f.Schema.IsObject() || got.HasValue && f.wraps(got.Value))
+	if wrappedHere {
+		value = inner
+	} else if inner != nil && f.Schema == nil {
+		paths = PathsInWrapper(paths)
+	}
+	if value.Kind() != '{' && value.Kind() != '[' {
+		return nil, true
+	}
+	picked, found = paths.Pick(value)
+	got.Value, got.HasValue, got.From = picked, true, nil
+	if wrappedHere {
 		picked = protocol.Object{{Name: "result", Value: picked}}.Raw()
 	}
-	if f.Kind != protocol.Tool {
-		got.Fields, _ = protocol.ParseObject(picked) // it is less of an object
-		return got, found
-	}
-	if got.Fields.Get("structuredContent") != nil {
-		got.Fields = got.Fields.With("structuredContent", picked)
-	}
-	got.Fields = got.Fields.With("content", protocol.List(slices.Insert(blocks, 0, TextBlock(picked))))
-	return got, found
+	return picked, found
 }
 
-// toolValue gives the JSON that a tool's result holds, or nil, and the blocks that do not repeat it. Many servers give
-// JSON only as text.
-func toolValue(result protocol.Object, foreign bool) (value protocol.Raw, others []protocol.Raw) {
-	blocks := result.List("content")
-	if result.True("isError") {
-		return nil, nil
+// pickInTexts picks from each text of a tool's result that is a JSON object or list. Many servers give JSON only as text.
+func pickInTexts(got engine.Result, paths protocol.Paths) (_ engine.Result, found bool) {
+	blocks, hadJSON := got.Fields.List("content"), false
+	for i, block := range blocks {
+		text, isText := TextOf(block)
+		if value := protocol.Raw(text); isText && (value.Kind() == '{' || value.Kind() == '[') && value.IsValid() {
+			picked, there := paths.Pick(value)
+			blocks[i], hadJSON, found = TextBlock(picked), true, found || there
+		}
 	}
-	if value = result.Get("structuredContent"); value != nil && foreign {
-		return value, slices.DeleteFunc(blocks, func(block protocol.Raw) bool { _, isText := TextOf(block); return isText })
+	if hadJSON {
+		got.Fields, got.Value, got.HasValue = got.Fields.With("content", protocol.List(blocks)), nil, false
 	}
-	if len(blocks) == 0 {
-		return value, nil
-	}
-	if text, isText := TextOf(blocks[0]); value == nil && foreign && isText && protocol.Raw(text).IsValid() {
-		value = protocol.Raw(text)
-	}
-	return value, blocks[1:]
+	return got, found || !hadJSON
 }
 
-// TextOf gives the text of a content block, if that is what it is.
-func TextOf(raw protocol.Raw) (text string, isText bool) {
-	block, _ := protocol.ParseObject(raw)
-	return block.Text("text"), block.Text("type") == "text"
+// Wrapped gives the value of an object whose only field is "result", or nil. That is how servers send what is no object.
+func Wrapped(value protocol.Raw) protocol.Raw {
+	if wrapper, _ := protocol.ParseObject(value); len(wrapper) == 1 {
+		return wrapper.Get("result")
+	}
+	return nil
 }
 
-// TextBlock gives a content block that holds a text.
-func TextBlock[T ~string | ~[]byte](text T) protocol.Raw {
-	list := textContent(text)
-	return list[1 : len(list)-1]
+// PathsInWrapper gives the paths for an object whose only field is "result". Unless one of them names that field,
+// they are meant for what it holds.
+func PathsInWrapper(paths protocol.Paths) protocol.Paths {
+	if inside, whole := paths.Below("result"); whole || inside != nil {
+		return paths
+	}
+	return paths.Inside("result")
 }

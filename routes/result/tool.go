@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"net/url"
 	"slices"
 	"strings"
@@ -38,13 +39,17 @@ func (f Format) ofTool(ret *engine.Return, name string) (_ engine.Result, err er
 	return engine.Result{Fields: protocol.Object{{Name: "content", Value: content}, {Name: "structuredContent", Value: structured}}}, nil
 }
 
-// WithNotes gives a result that has no notes some, which may be nil. A tool tells them in a last text block.
+// WithNotes attaches notes, which may be nil, to a result whose content lacks them. A tool tells them in a last text block.
 func (f Format) WithNotes(result engine.Result, notes *engine.Notes) engine.Result {
 	result.Notes = notes
-	if notes != nil && f.Kind == protocol.Tool {
-		content, last := result.Fields.Get("content"), textContent(notes.Text())
-		result.Fields = result.Fields.With("content", slices.Concat(content[:len(content)-1], protocol.Raw(","), last[1:]))
+	if notes == nil || f.Kind != protocol.Tool {
+		return result
 	}
+	content, last := result.Fields.Get("content"), textContent(notes.Text())
+	if bytes.ContainsRune(content, '{') { // it has a block, and may be too large to parse for this
+		last = slices.Concat(content[:len(content)-1], protocol.Raw(","), last[1:])
+	}
+	result.Fields = result.Fields.With("content", last)
 	return result
 }
 

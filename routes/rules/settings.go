@@ -30,8 +30,8 @@ type Settings struct {
 	Timeout, Cache time.Duration
 	// Task is that of the last rule that has one, or nil.
 	Task *config.Task
-	// Fit has each of its keys from the last rule that gives it.
-	Fit config.Fit
+	// SizeControls has each of its keys from the last rule that gives it.
+	SizeControls config.SizeControls
 	// Pins is nil if nothing is fixed, and Conflict is set if something is fixed to two values.
 	Pins     *policy.Pins
 	Conflict *node.Problem
@@ -68,7 +68,7 @@ func Merge(matched Set, own *Rule, route *Subject) *Settings {
 		}
 	}
 	for _, r := range matched {
-		s.Fit = s.Fit.Under(r.Decl.Fit, r.Decl.Origin)
+		s.SizeControls = s.SizeControls.OverriddenBy(r.Decl.SizeControls, r.Decl.Origin)
 	}
 	s.Pins = joinPins(pins, route)
 	return s

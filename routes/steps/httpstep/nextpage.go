@@ -82,7 +82,7 @@ func (a *argumentSearch) match(name string, values []string) bool {
 		if a.runner.Input.IsPinned(source[0]) {
 			continue
 		}
-		for _, value := range readings(values) {
+		for _, value := range candidateValues(values) {
 			if args := withValue(a.args, source, value); a.sendsMatched(args) {
 				a.args = args
 				return true
@@ -162,8 +162,8 @@ func fieldSources(fields *template.Template, keys []string) (found [][]string) {
 	return found
 }
 
-// readings gives the values that may have been written as these texts, the likeliest first.
-func readings(texts []string) []any {
+// candidateValues gives the values that may have been written as these texts, the likeliest first.
+func candidateValues(texts []string) []any {
 	typed := func(texts []string) []any {
 		values := protocol.Items(texts)
 		for i, text := range texts {
