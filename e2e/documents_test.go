@@ -134,7 +134,7 @@ func importedSetup(t *testing.T, path, target string) setup {
 	}
 	must(t, yaml.Unmarshal([]byte(s.Config), &config))
 	// Its rules add helper tools and questions, which are no part of the document.
-	s.Config = regexp.MustCompile(`(?m)^rules:\n(?:[ #].*\n)*`).ReplaceAllString(s.Config, "")
+	s.Config = regexp.MustCompile(`(?m)^rules:\n(?:[ #-].*\n)*`).ReplaceAllString(s.Config, "")
 	for _, secret := range config.Secrets {
 		s.Env = append(s.Env, secret.Env+"="+credential)
 	}
