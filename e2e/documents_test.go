@@ -61,7 +61,7 @@ func (rec *recorder) take() []sent {
 type listedTool struct {
 	Name, Description string
 	InputSchema       map[string]any
-	Annotations       map[string]any
+	Annotations       map[string]any `json:",omitempty"`
 }
 
 // TestPublicDocuments has the TypeScript client call every operation of every document, with all its params.
@@ -81,6 +81,9 @@ func TestPublicDocuments(t *testing.T) {
 			var list, importedList struct{ Tools []listedTool }
 			must(t, json.Unmarshal(lists[0].Outcomes[0].wantResult(t, `{}`).Result, &list))
 			must(t, json.Unmarshal(lists[1].Outcomes[0].wantResult(t, `{}`).Result, &importedList))
+			for _, tool := range list.Tools { // an import leaves out this default
+				maps.DeleteFunc(tool.Annotations, func(name string, value any) bool { return name == "readOnlyHint" && value == false })
+			}
 			wantExactJSON(t, toJSON(importedList), string(toJSON(list)))
 
 			var ops []sdkOp
