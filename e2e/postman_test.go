@@ -44,6 +44,29 @@ func TestPostmanImportSendsWhatNewmanSends(t *testing.T) {
 	}
 }
 
+func TestPostmanImportChecksArguments(t *testing.T) {
+	t.Parallel()
+	recorder := startRequestRecorder(t)
+	files := map[string]string{"c.json": `{"info": {}, "variable": [{"key": "id", "value": "7"}], "item": [
+		{"name": "list", "request": "a.example.com/issues?page=1"},
+		{"name": "lock", "request": {"method": "PUT", "url": "a.example.com/issues/{{id}}/lock"}}]}`}
+	imported := runCLI(t, setup{Files: files}, "import", "postman", "c.json", "--url", recorder.URL).wantExit(t, 0)
+	c := startProxy(t, setup{Config: imported.Stdout}).connect(t, modern)
+	for arguments, want := range map[string]string{`{}`: "1", `{"page": 2}`: "2", `{"page": "last"}`: "last"} {
+		c.tool("list", arguments)
+		wantEqual(t, "the page for "+arguments, recorder.take()[""]["query page[0]"], want)
+	}
+	wantText(t, string(toJSON(c.tool("lock", `{}`).message)), "id", "required")
+	wantEqual(t, "requests for a call with no id", len(recorder.take()), 0)
+}
+
+func TestImportRefusesAURL(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{"openapi", "postman"} {
+		wantText(t, runCLI(t, setup{}, "import", format, "http://127.0.0.1/api.json").Stderr, "download the document first")
+	}
+}
+
 // newmanRun is what node/newman.mjs prints.
 type newmanRun struct {
 	Items []struct {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +27,7 @@ func importOpenAPICommand() *cobra.Command {
 		Use:     "openapi FILE",
 		Short:   "Print a config with a tool for each operation of a Swagger 2.0 or OpenAPI 3 document",
 		Example: "  mcpproxy import openapi shop.yaml > mcpproxy.yaml\n  mcpproxy import openapi shop.yaml --reference --only 'tag:orders' > mcpproxy.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), refuseURL),
 	}
 	address, only := importFlags(cmd)
 	reference := cmd.Flags().Bool("reference", false, "print a short config that points at the document, in place of a tool for each operation")
@@ -46,7 +48,7 @@ func importPostmanCommand() *cobra.Command {
 		Short:   "Print a config with a tool for each request of a Postman v2.1 collection",
 		Long:    "Scripts are never run. Credentials become secrets to fill in, and are not printed. What is left out is named on standard error.",
 		Example: "  mcpproxy import postman shop.postman_collection.json --only 'tag:Orders' > mcpproxy.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), refuseURL),
 	}
 	address, only := importFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -54,6 +56,14 @@ func importPostmanCommand() *cobra.Command {
 		return printImport(cmd, text, problems, &node.Sources{}) // no line of the file is shown, since it may hold a credential
 	}
 	return cmd
+}
+
+// refuseURL does not quote the URL, which may hold a credential.
+func refuseURL(_ *cobra.Command, args []string) error {
+	if name := strings.ToLower(args[0]); strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://") {
+		return errors.New("import reads a file, not a URL: download the document first, for example with curl -o FILE URL")
+	}
+	return nil
 }
 
 // importFlags adds --url and --only.
@@ -68,7 +78,7 @@ func importServersCommand() *cobra.Command {
 		Short:   "Print a config with an upstream for each server in a desktop client's JSON",
 		Long:    "Reads \"mcpServers\", or the \"servers\" of VS Code. Credentials become secrets to fill in, and are not printed.",
 		Example: "  mcpproxy import mcp-servers .vscode/mcp.json > mcpproxy.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), refuseURL),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			text, problems := mcpservers.Import(args[0])
 			return printImport(cmd, text, problems, &node.Sources{}) // no line of the file is shown, since it may hold a credential

@@ -29,27 +29,6 @@ type Config struct {
 	secrets protocol.Object
 }
 
-// Secret declares a secret that the operator is to supply, and gives the expression, without its marker, that reads it.
-func (c *Config) Secret(name string) string {
-	name = SecretName(name)
-	c.secrets = c.secrets.With(name, protocol.Object{}.WithText("env", SecretVariable(name)).WithText("placeholder", "fill-me-in").Raw())
-	return "secrets." + name
-}
-
-// SecretName gives the name under which Secret declares a secret.
-func SecretName(wanted string) string {
-	name := strings.ToLower(strings.ReplaceAll(CleanName(wanted), "-", "_"))
-	if name == "" || name[0] <= '9' || name == "not" {
-		return "key_" + name
-	}
-	return name
-}
-
-// SecretVariable gives the environment variable from which a secret is read.
-func SecretVariable(name string) string {
-	return "API_" + strings.TrimPrefix(strings.ToUpper(SecretName(name)), "API_")
-}
-
 // Literal keeps text from being evaluated, and from being refused as a shell's variable.
 func Literal(text string) string { return strings.ReplaceAll(text, "${", `${{ "${" }}`) }
 
@@ -99,12 +78,4 @@ func NonEmpty(object protocol.Object) protocol.Raw {
 		return nil
 	}
 	return object.Raw()
-}
-
-// SecretVariables gives the environment variables of the secrets that are declared.
-func (c *Config) SecretVariables() (variables []string) {
-	for _, secret := range c.secrets {
-		variables = append(variables, SecretVariable(secret.Name))
-	}
-	return variables
 }

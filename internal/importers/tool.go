@@ -3,6 +3,7 @@ package importers
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"mcpproxy/config/node"
 )
@@ -17,11 +18,17 @@ func Param(name string) string {
 	return fmt.Sprintf("params[%q]", name)
 }
 
+// IsReadOnly reports whether an HTTP method only reads.
+func IsReadOnly(method string) bool {
+	return slices.Contains([]string{"GET", "HEAD", "OPTIONS", "TRACE", "QUERY"}, method)
+}
+
 // Annotations gives what an HTTP method says of a tool, or nil where the protocol's cautious defaults stand.
 func Annotations(method string) *node.Node {
-	switch method {
-	case "GET", "HEAD", "OPTIONS", "TRACE", "QUERY":
+	if IsReadOnly(method) {
 		return node.Of(map[string]any{"readOnlyHint": true}, node.Pos{})
+	}
+	switch method {
 	case "PATCH":
 		return node.Of(map[string]any{"destructiveHint": true}, node.Pos{})
 	case "PUT", "DELETE":

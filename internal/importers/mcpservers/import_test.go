@@ -92,3 +92,11 @@ func FuzzTextStaysText(f *testing.F) {
 		}
 	})
 }
+
+func TestPasswordWithASlashIsHiddenWhole(t *testing.T) {
+	got, _ := convert(t, []byte(`{"mcpServers": {"web": {"url": "https://ann:a/hunter@a.example.com/mcp"},
+		"db": {"command": "db", "args": ["postgres://ann:a/hunter@localhost/shop"]}}}`))
+	if strings.Contains(got, "hunter") || !strings.Contains(got, "url: https://a.example.com/mcp") {
+		t.Errorf("got:\n%s", got)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"mcpproxy/internal/importers"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 )
@@ -53,7 +54,7 @@ func (im *importer) value(name, text string) string {
 	rest := text[len(kind):]
 	own := reference.ReplaceAllString(rest, "$3") // what is written there, and not only referred to
 	// A secret is masked in results, where an id has to show.
-	if own != "" && (kind != "" || !mask.NamesIdentifier(name) && (sensitiveName.MatchString(name) || holdsCredential(own)) || urlUser.MatchString(own)) {
+	if own != "" && (kind != "" || !mask.NamesIdentifier(name) && (sensitiveName.MatchString(name) || holdsCredential(own)) || urlUser.MatchString(importers.ReplacePasswords(own, importers.EscapeDelimiters))) {
 		return kind + im.ownSecret(name, kind)
 	}
 	return kind + im.expand(rest)
@@ -160,7 +161,7 @@ func (im *importer) arguments(args []string) protocol.Raw {
 
 // link converts a server's URL part by part, so that its host stays readable. Auth is nil unless it names a user.
 func (im *importer) link(text string) (link string, auth protocol.Raw) {
-	parts := urlParts.FindStringSubmatch(text)
+	parts := urlParts.FindStringSubmatch(importers.EscapePassword(text))
 	if parts == nil || reference.MatchString(parts[3]) {
 		// A placeholder must be a URL too.
 		name := unique(im.secrets, identifier(im.name)+"_url")

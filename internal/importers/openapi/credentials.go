@@ -7,7 +7,7 @@ import (
 )
 
 // secret declares a secret that the operator is to supply, and gives the expression that reads it.
-func (c *conversion) secret(name string) string { return expression(c.out.Secret(name)) }
+func (c *conversion) secret(name string) string { return expression(c.out.NewSecret(name)) }
 
 // requirement gives the schemes that the document asks for, or else those that most operations do, or else its first.
 func (d *document) requirement(schemes *node.Node) []node.Field {
@@ -45,7 +45,7 @@ func (c *conversion) addCredentials() {
 		switch {
 		case scheme == nil, d.unsupportedScheme(wanted.Key, scheme), kind == "apiKey" && name == "":
 		case kind == "apiKey" && where == "query":
-			c.queryKeys = append(c.queryKeys, queryKey{name, c.out.Secret(wanted.Key)})
+			c.queryKeys = append(c.queryKeys, queryKey{name, c.out.NewSecret(wanted.Key)})
 			d.supplied[keyOf(where, name)] = true
 		case kind == "apiKey" && where == "cookie":
 			d.supplyHeader("Cookie", name)

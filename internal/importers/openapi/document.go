@@ -102,6 +102,10 @@ func open(path string, read func(string) ([]byte, error)) (*document, node.Probl
 	} else if err != nil {
 		return nil, node.Problems{{Message: err.Error()}}
 	}
+	if collection := cmp.Or(root.Get("collection"), root); collection.Get("info") != nil && collection.Get("item") != nil {
+		// It has no position, since the line that would be shown may hold a credential.
+		return nil, node.Problems{{Message: path + " is a Postman collection", Hint: "use mcpproxy import postman"}}
+	}
 	d.root, d.swagger = root, root.Get("swagger") != nil
 	if version := text(cmp.Or(root.Get("swagger"), root.Get("openapi"))); !strings.HasPrefix(version, "2") && !strings.HasPrefix(version, "3") {
 		return nil, node.Problems{{Pos: root.Pos, Message: "this is not a Swagger 2.0 or OpenAPI 3 document", Hint: `it needs a top-level key such as openapi: 3.1.0 or swagger: "2.0"`}}

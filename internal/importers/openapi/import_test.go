@@ -49,3 +49,29 @@ func TestLargeImportPointsToReference(t *testing.T) {
 		}
 	}
 }
+
+func TestImportRefusesALoginInTheURL(t *testing.T) {
+	path := write(t, "api.yaml", taggedDocument)
+	for _, login := range []string{"ann:HIDDEN", "HIDDEN", "ann:a/HIDDEN", "ann:12/HIDDEN"} {
+		text, problems := openapi.Import(path, "http://"+login+"@a.example.com", &node.Sources{})
+		report := problems.Render(&node.Sources{})
+		contains(t, report, "--url has a user or a password")
+		if text != nil || strings.Contains(report, "HIDDEN") {
+			t.Errorf("%s gave %s%s", login, text, report)
+		}
+	}
+}
+
+func TestImportPointsToPostman(t *testing.T) {
+	for _, collection := range []string{`{"info": {}, "item": []}`, `{"collection": {"info": {}, "item": []}}`} {
+		_, problems := openapi.Import(write(t, "c.json", collection), "", &node.Sources{})
+		contains(t, problems.Render(&node.Sources{}), "is a Postman collection", "use mcpproxy import postman")
+	}
+}
+
+func TestOnlyProposesANearName(t *testing.T) {
+	for pattern, want := range map[string]string{"listOrder": "listOrders", "tag:order": "tag:orders", "orders": "tag:orders"} {
+		_, problems := openapi.Import(write(t, "api.yaml", taggedDocument), "", &node.Sources{}, pattern)
+		contains(t, problems.Render(&node.Sources{}), node.Suggestion(want))
+	}
+}

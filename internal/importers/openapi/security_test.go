@@ -68,3 +68,17 @@ components:
 		}
 	}
 }
+
+func TestSchemesShareNoSecret(t *testing.T) {
+	text, _ := openapi.Import(write(t, "api.yaml", `openapi: 3.0.0
+paths: {/a: {get: {}}}
+security: [{api-key: [], api_key: [], key: []}]
+components:
+  securitySchemes:
+    api-key: {type: apiKey, in: header, name: A}
+    api_key: {type: apiKey, in: header, name: B}
+    key: {type: apiKey, in: query, name: c}
+`), "https://a.example.com", &node.Sources{})
+	contains(t, string(text), "A: ${{ secrets.api_key }}", "B: ${{ secrets.api_key_2 }}", "c: ${{ secrets.key_3 }}",
+		"env: API_KEY\n", "env: API_KEY_2\n", "env: API_KEY_3\n")
+}

@@ -20,7 +20,7 @@ type address struct {
 var urlParts = regexp.MustCompile(`(?s)^((?:[^/?#]*://)?[^/?#]*)([^?#]*)(?:\?([^#]*))?`)
 
 func parseAddress(raw string) address {
-	parts := urlParts.FindStringSubmatch(strings.TrimSpace(raw))
+	parts := urlParts.FindStringSubmatch(importers.EscapePassword(strings.TrimSpace(raw)))
 	return address{origin: parts[1], path: parts[2], query: parseQuery(parts[3])}
 }
 
@@ -65,6 +65,11 @@ func (a *address) UnmarshalJSON(data []byte) error {
 	if len(u.Path) > 0 {
 		a.path = "/" + strings.TrimPrefix(strings.Join(u.Path, "/"), "/")
 	}
+	// Postman takes a "/" in a password for the start of the path.
+	if whole := a.origin + a.path; u.Auth.User == "" && importers.EscapePassword(whole) != whole {
+		parsed := parseAddress(whole)
+		a.origin, a.path = parsed.origin, parsed.path
+	}
 	return err
 }
 
@@ -83,9 +88,16 @@ func (s server) url() *url.URL {
 	return parsed
 }
 
+var originWithLogin = regexp.MustCompile(`(?s)^([^:/]*://)?(.*)(@.*)$`)
+
 // locate divides a request's URL between its upstream and its step. Login is nil unless the URL names a user.
 func (t *tool) locate(a address) (at server, rest address, login *auth) {
-	base := parseAddress(t.variables.expand(a.origin, always))
+	origin := t.variables.expand(a.origin, always)
+	if parts := originWithLogin.FindStringSubmatch(a.origin); parts != nil {
+		// The login keeps its variables, which become secrets, and whose values may have any character.
+		origin = t.variables.expand(parts[1], always) + importers.EscapeDelimiters(parts[2]) + t.variables.expand(parts[3], always)
+	}
+	base := parseAddress(origin)
 	scheme, host, found := strings.Cut(base.origin, "://")
 	if !found {
 		scheme, host = "http", base.origin
@@ -104,7 +116,7 @@ func (t *tool) locate(a address) (at server, rest address, login *auth) {
 
 // path gives the step's path. A segment such as :id or :id.json is a path variable.
 func (t *tool) path(a address) string {
-	segments := strings.Split(t.variables.expand(a.path, t.variables.isPartOfPath), "/")
+	segments := strings.Split(t.fillPath(a.path), "/")
 	for i, segment := range segments {
 		name, _, _ := strings.Cut(strings.TrimPrefix(segment, ":"), ".")
 		if !strings.HasPrefix(segment, ":") || name == "" || strings.Contains(name, "{{") {
@@ -116,10 +128,36 @@ func (t *tool) path(a address) string {
 	return strings.Join(segments, "/")
 }
 
+var (
+	// basePathStart matches what may stand before a variable that is still part of the base URL.
+	basePathStart = regexp.MustCompile(`(?i)^(?:/|api|rest|v\d[\w.]*)*$`)
+	apiVersion    = regexp.MustCompile(`(?i)^v\d[\w.]*$`)
+)
+
+// fillPath puts in the variables that are a fixed part of a path. In a write those are only a base path and the API's
+// version, since any other, such as a file's path or a package's version, says what to act on.
+func (t *tool) fillPath(path string) string {
+	path = t.variables.expand(path, t.variables.isCompound)
+	if importers.IsReadOnly(t.method) {
+		return t.variables.expand(path, t.variables.isPartOfPath)
+	}
+	isData, inBase := map[string]bool{}, true
+	segments := strings.Split(strings.TrimRight(path, "/"), "/")
+	for i, segment := range segments {
+		for _, match := range reference.FindAllStringSubmatch(segment, -1) {
+			if i == len(segments)-1 || !inBase && !apiVersion.MatchString(string(t.variables[match[1]].Value)) {
+				isData[match[1]] = true
+			}
+		}
+		inBase = inBase && basePathStart.MatchString(t.variables.expand(segment, t.variables.isPartOfPath))
+	}
+	return t.variables.expand(path, func(name string) bool { return t.variables.isPartOfPath(name) && !isData[name] })
+}
+
 // pathVariable makes a param that is required, so that a call which forgets it does not act on the saved example.
 func (t *tool) pathVariable(name string, variables pairs) string {
 	saved, _ := variables.find(name)
-	value := t.credentials.hide(name, t.variables.expand(string(saved.Value), t.variables.isPartOfPath), inData)
+	value := t.credentials.hide(name, t.variables.expand(string(saved.Value), t.variables.isCompound), inData)
 	if reference.MatchString(value) {
 		return t.template(value, place{isPath: true, description: string(saved.Description)})
 	}
@@ -154,18 +192,22 @@ func unescapePath(path string) string {
 
 var escapes = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+|\+`)
 
-// decoded gives a query as the service reads it, since Postman sends its escapes and plus signs as they are.
-// A variable whose value has any is filled in, so that they are not escaped twice.
+// unescapeQuery gives text as the service reads it in a query, since Postman sends escapes and plus signs as they are.
+func unescapeQuery(saved string) string {
+	return escapes.ReplaceAllStringFunc(saved, func(match string) string {
+		bytes, _ := url.QueryUnescape(match) // the pattern matches only valid escapes
+		return strings.ToValidUTF8(bytes, "\uFFFD")
+	})
+}
+
+// decoded gives a query with no escapes, apart from those in the saved values of its params.
 func (t *tool) decoded(query pairs) (plain pairs) {
-	hasEscapes := func(name string) bool { return escapes.MatchString(string(t.variables[name].Value)) }
-	decode := func(saved text) text {
-		return text(escapes.ReplaceAllStringFunc(t.variables.expand(string(saved), hasEscapes), func(match string) string {
-			bytes, _ := url.QueryUnescape(match) // the pattern matches only valid escapes
-			return strings.ToValidUTF8(bytes, "\uFFFD")
-		}))
+	hasEscapes := func(name string) bool {
+		return t.variables.isCompound(name) && escapes.MatchString(string(t.variables[name].Value))
 	}
 	for _, p := range query {
-		p.Key, p.Value = decode(p.Key), decode(p.Value)
+		p.Key = text(unescapeQuery(t.variables.expand(string(p.Key), always)))
+		p.Value = text(outsideReferences(t.variables.expand(string(p.Value), hasEscapes), unescapeQuery))
 		plain = append(plain, p)
 	}
 	return plain

@@ -42,9 +42,9 @@ func (t *tool) body(b body, declared string) content {
 		languages := map[string]string{"json": jsonType, "xml": "application/xml", "html": "text/html", "javascript": "application/javascript"}
 		return t.raw(string(b.Raw), cmp.Or(declared, languages[b.Options.Raw.Language], "text/plain"))
 	case "urlencoded":
-		return content{"form", importers.NonEmpty(t.fields(b.URLEncoded, inData)), formType}
+		return content{"form", importers.NonEmpty(t.fields(b.URLEncoded, inBody)), formType}
 	case "formdata":
-		return content{"multipart", importers.NonEmpty(t.fields(b.FormData, inData)), ""}
+		return content{"multipart", importers.NonEmpty(t.fields(b.FormData, inBody)), ""}
 	case "file":
 		if b.File.Content != "" {
 			return t.raw(string(b.File.Content), cmp.Or(declared, "text/plain"))
@@ -65,19 +65,19 @@ func (t *tool) raw(saved, mediaType string) content {
 	}
 	syntax := strings.ToLower(mediaType)
 	if value := t.parseJSON(saved); value != nil && (strings.Contains(syntax, "json") || syntax == "text/plain" && value.Kind == node.Object) {
-		return content{"json", t.jsonValue(nil, value), mediaType}
+		return content{"json", t.jsonValue(nil, value, true), mediaType}
 	}
 	if strings.HasPrefix(syntax, formType) && strings.Contains(saved, "=") && !strings.HasPrefix(saved, "{") {
-		return content{"form", importers.NonEmpty(t.fields(t.decoded(parseQuery(saved)), inData)), mediaType}
+		return content{"form", importers.NonEmpty(t.fields(t.decoded(parseQuery(saved)), place{isBody: true, isQuery: true})), mediaType}
 	}
 	saved = t.credentials.hideInText(t.variables.expand(saved, t.variables.isCompound))
 	hasSyntax := slices.ContainsFunc([]string{"json", "xml", "form"}, func(name string) bool { return strings.Contains(syntax, name) })
 	switch {
 	case !reference.MatchString(saved):
 	case strings.Contains(syntax, "xml") && isXMLTemplate(saved):
-		return content{"xml", protocol.Quote(t.template(saved, place{})), mediaType}
+		return content{"xml", protocol.Quote(t.template(saved, inBody)), mediaType}
 	case !hasSyntax || onlyReference(saved) != "":
-		return content{"body", protocol.Quote(t.template(saved, place{})), mediaType}
+		return content{"body", protocol.Quote(t.template(saved, inBody)), mediaType}
 	default:
 		// Nothing could escape the values, so the caller writes all of it.
 		t.note("bodies that have variables and do not parse are one param, body", t.name)
@@ -144,16 +144,19 @@ func (t *tool) parseJSON(saved string) *node.Node {
 }
 
 // jsonValue converts the value at a path of keys. Each field of the body is a param, and so is each part of a field
-// that holds a variable or a credential.
-func (t *tool) jsonValue(path []string, value *node.Node) protocol.Raw {
+// that holds a variable or a credential. With isLone, the body has no other field, so the value is required.
+func (t *tool) jsonValue(path []string, value *node.Node, isLone bool) protocol.Raw {
 	name, key := cmp.Or(strings.Join(path, "_"), "body"), ""
 	if len(path) > 0 {
 		key = path[len(path)-1]
 	}
-	if value.Kind == node.String || value.Kind == node.Number && t.hasCredential(key, value) {
+	if value.Kind == node.Number && t.hasCredential(key, value) {
+		return protocol.Quote(expression(t.add(&param{name: name, kind: "number", optional: !isLone})))
+	}
+	if value.Kind == node.String {
 		saved, isJSON := strings.CutPrefix(value.Text, unquoted)
-		if saved = t.credentials.hide(key, saved, inData); reference.MatchString(saved) {
-			return protocol.Quote(t.template(saved, place{isJSON: isJSON}))
+		if saved = t.credentials.hideInBody(key, saved); reference.MatchString(saved) {
+			return protocol.Quote(t.template(saved, place{isBody: true, isJSON: isJSON}))
 		}
 		value = &node.Node{Kind: node.String, Text: saved}
 	}
@@ -169,17 +172,17 @@ func (t *tool) jsonValue(path []string, value *node.Node) protocol.Raw {
 	case value.Kind == node.Object && (path == nil || inParts):
 		fields := protocol.Object{}
 		for _, f := range value.Fields {
-			fields = append(fields, protocol.Member{Name: f.Key, Value: t.jsonValue(append(slices.Clip(path), f.Key), f.Value)})
+			fields = append(fields, protocol.Member{Name: f.Key, Value: t.jsonValue(append(slices.Clip(path), f.Key), f.Value, isLone && len(value.Fields) == 1)})
 		}
 		return fields.Raw()
 	case value.Kind == node.List && inParts:
 		var items []protocol.Raw
 		for _, item := range value.Items {
-			items = append(items, t.jsonValue(append([]string{}, path...), item))
+			items = append(items, t.jsonValue(append([]string{}, path...), item, isLone))
 		}
 		return protocol.List(items)
 	}
-	p.optional = len(path) > 0
+	p.optional = len(path) > 0 && !isLone
 	return protocol.Quote(expression(t.add(p)))
 }
 
@@ -195,10 +198,22 @@ func (t *tool) hasCredential(key string, value *node.Node) bool {
 		})
 }
 
+var (
+	// plainWord is all that a caller may put in the text of a GraphQL query, where nothing can be escaped.
+	plainWord = regexp.MustCompile(`^[\w.-]+$`)
+	mutation  = regexp.MustCompile(`\bmutation\b`)
+)
+
 // graphQL keeps the query fixed, and makes params of its variables.
 func (t *tool) graphQL(b body) content {
-	// A value that goes into the query's own text can't be escaped, so it may only be a plain word.
-	query := t.template(t.credentials.hideInText(t.variables.expand(string(b.GraphQL.Query), always)), place{pattern: `^[\w.-]+$`})
+	// A longer value may be a piece of the query, but in a mutation it may be what to act on.
+	query := t.variables.expand(string(b.GraphQL.Query), t.variables.isCompound)
+	if !mutation.MatchString(t.variables.expand(query, always)) {
+		query = t.variables.expand(query, func(name string) bool {
+			return t.variables.isConstant(name) && !plainWord.MatchString(string(t.variables[name].Value))
+		})
+	}
+	query = t.template(t.credentials.hideInText(query), place{isBody: true, pattern: plainWord})
 	fields := protocol.Object{}.WithText("query", query)
 	if b.GraphQL.OperationName != "" {
 		fields = fields.WithText("operationName", t.setting("", string(b.GraphQL.OperationName)))
@@ -210,7 +225,7 @@ func (t *tool) graphQL(b body) content {
 	if value := t.parseJSON(saved); value != nil && value.Kind == node.Null {
 		fields = fields.With("variables", value.JSON())
 	} else if value != nil {
-		fields = fields.With("variables", t.jsonValue(nil, value))
+		fields = fields.With("variables", t.jsonValue(nil, value, false))
 	} else if strings.TrimSpace(saved) != "" {
 		t.note("GraphQL variables that do not parse are one param, variables", t.name)
 		fields = fields.WithText("variables", expression(t.add(&param{name: "variables", kind: "object", optional: true})))

@@ -107,6 +107,8 @@ type pair struct {
 	Key, ID, Value, Description text
 	Type, ContentType           text
 	Disabled                    bool
+	// setByScript marks a variable whose saved value is only what a script last left there.
+	setByScript bool
 }
 
 // name allows for old variables, which have only an id.

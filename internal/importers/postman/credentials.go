@@ -15,6 +15,9 @@ import (
 // vault starts the name of a variable that Postman keeps as a secret. Credentials in the file are turned into such variables.
 const vault = "vault:"
 
+// writtenCredential matches the variable that stands for a credential written in the file.
+var writtenCredential = regexp.MustCompile(`\{\{` + vault + `#\d+\}\}`)
+
 var (
 	// loginName matches the credentials with which a client signs in. Others, such as card_token, may be a call's data.
 	loginName = regexp.MustCompile(`(?i)^(?:token|jwt|key)$|(?:api|access|refresh|auth|bearer|private|session|management|admin|app|bot)[-_. ]?(?:key|token)$|` +
@@ -54,6 +57,8 @@ type credentials struct {
 	byVariable, byValue map[string]*secret
 	// blanks has the secrets of credentials that are left empty, by name and origin, so that no two hosts share one.
 	blanks map[[2]string]*secret
+	// own has the variables that are the collection's own credentials: of its auth, of its headers, or of type secret.
+	own map[string]bool
 	// origin is that of the request that is being converted.
 	origin string
 	// distinctive has the values that are looked for in all other text, longest first.
@@ -65,7 +70,7 @@ type credentials struct {
 func newCredentials(declared pairs) *credentials {
 	c := &credentials{
 		variables: variables{}, byVariable: map[string]*secret{}, byValue: map[string]*secret{},
-		blanks: map[[2]string]*secret{}, taken: map[string]bool{},
+		blanks: map[[2]string]*secret{}, taken: map[string]bool{}, own: map[string]bool{},
 	}
 	for _, v := range declared {
 		if !v.Disabled {
@@ -74,6 +79,7 @@ func newCredentials(declared pairs) *credentials {
 	}
 	for _, v := range declared {
 		name, value := v.name(), string(v.Value)
+		c.own[name] = c.own[name] || v.Type == "secret"
 		if v.Type == "secret" || !reference.MatchString(value) && value != "" && !typeName.MatchString(value) && isCredential(name, value, inSetting) {
 			c.markVariable(name)
 			c.remember(value, cmp.Or(c.byVariable[name], c.newSecret(name))) // a disabled one's value too
@@ -126,6 +132,27 @@ func (c *credentials) markVariable(name string) {
 	c.nameOf(s, "variable")
 	c.remember(string(c.variables[name].Value), s)
 	delete(c.variables, name)
+}
+
+// markOwn records that the collection signs in with the credentials among the variables of a text.
+func (c *credentials) markOwn(text string) {
+	for _, match := range reference.FindAllStringSubmatch(c.variables.expand(text, c.variables.isCompound), -1) {
+		c.own[match[1]] = true
+	}
+}
+
+// isOwn reports whether a body may send the secret of a variable. Any other credential there is the caller's to give.
+func (c *credentials) isOwn(name string) bool {
+	return !writtenCredential.MatchString("{{"+name+"}}") && (c.own[name] || strings.HasPrefix(name, vault))
+}
+
+// hideInBody is hide for a field of a body. One with credentials and no variables gives "", to be a param as a whole.
+func (c *credentials) hideInBody(name, value string) string {
+	value = c.hide(name, value, inData)
+	if rest := writtenCredential.ReplaceAllString(value, ""); rest != value && !reference.MatchString(rest) {
+		return ""
+	}
+	return value
 }
 
 // secretOf gives the secret that a variable stands for, or nil.
@@ -182,6 +209,9 @@ func (c *credentials) hide(name, value string, where certainty) string {
 		}
 		return c.hideInText(value)
 	}
+	if where == inAuth {
+		c.markOwn(value)
+	}
 	value = c.variables.expand(value, c.variables.isCompound)
 	scheme := authScheme.FindString(value)
 	value = value[len(scheme):]
@@ -198,6 +228,12 @@ func (c *credentials) hide(name, value string, where certainty) string {
 // hideInText puts variables in place of the credentials inside a text: those known from elsewhere in the file, those
 // that follow their name, and those with a well-known form.
 func (c *credentials) hideInText(text string) string {
+	text = importers.ReplacePasswords(text, func(password string) string {
+		if reference.MatchString(password) {
+			return password
+		}
+		return c.secretFor("password", password)
+	})
 	text = outsideReferences(text, func(part string) string {
 		return assignment.ReplaceAllStringFunc(part, func(match string) string {
 			m := assignment.FindStringSubmatch(match)

@@ -4,11 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/internal/importers"
 	"mcpproxy/internal/protocol"
 )
 
-// fields converts a query or a form. A saved value is a param's default in a query, and its example in a form.
-func (t *tool) fields(all pairs, where certainty) (out protocol.Object) {
+// fields converts a query or a form. A saved value is a param's default in the query of a read, and otherwise its example.
+func (t *tool) fields(all pairs, at place) (out protocol.Object) {
 	byName := map[string]pairs{}
 	var names []string
 	for _, p := range all {
@@ -18,13 +19,16 @@ func (t *tool) fields(all pairs, where certainty) (out protocol.Object) {
 		}
 		byName[name] = append(byName[name], p)
 	}
+	enabled := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return !slices.ContainsFunc(byName[name], func(p pair) bool { return !p.Disabled })
+	})
 	for _, name := range names {
 		group := slices.DeleteFunc(slices.Clone(byName[name]), func(p pair) bool { return p.Disabled })
 		if len(group) == 0 {
 			group = byName[name][:1]
 		}
 		if t.isFixedName(name) {
-			out = out.With(name, t.field(name, group, where))
+			out = out.With(name, t.field(name, group, at, len(enabled) == 1))
 		}
 	}
 	return out
@@ -39,8 +43,8 @@ func (t *tool) isFixedName(name string) bool {
 	return true
 }
 
-// field converts the pairs that have one name. It gives nil if they are left out.
-func (t *tool) field(name string, group pairs, where certainty) protocol.Raw {
+// field converts the pairs that have one name. It gives nil if they are left out. With isLone, no other name is enabled.
+func (t *tool) field(name string, group pairs, at place, isLone bool) protocol.Raw {
 	first := group[0]
 	if first.Type == "file" {
 		return t.file(name, group)
@@ -50,18 +54,23 @@ func (t *tool) field(name string, group pairs, where certainty) protocol.Raw {
 	}
 	var values []string
 	for _, p := range group {
-		values = append(values, t.credentials.hide(name, t.variables.expand(string(p.Value), t.variables.isCompound), where))
+		if value := t.variables.expand(string(p.Value), t.variables.isCompound); at.isBody {
+			values = append(values, t.credentials.hideInBody(name, value))
+		} else {
+			values = append(values, t.credentials.hide(name, value, inSetting))
+		}
 	}
 	if slices.ContainsFunc(values, reference.MatchString) && !first.Disabled {
 		for i, value := range values {
-			values[i] = t.template(value, place{description: string(group[i].Description)})
+			at.description = string(group[i].Description)
+			values[i] = t.template(value, at)
 		}
 		if len(values) > 1 {
 			return protocol.QuoteAll(values)
 		}
 		return protocol.Quote(values[0])
 	}
-	if first.Disabled && isCredential(name, string(first.Value), where) {
+	if first.Disabled && !at.isBody && isCredential(name, string(first.Value), inSetting) {
 		t.note("disabled credentials are left out", name)
 		return nil
 	}
@@ -71,8 +80,20 @@ func (t *tool) field(name string, group pairs, where certainty) protocol.Raw {
 	p := textParam(name, values[0], string(first.Description))
 	if len(values) > 1 {
 		p.kind, p.example = "array", protocol.QuoteAll(values)
+	} else if !at.isBody {
+		p.otherKind = scalarKind(values[0])
 	}
-	p.optional, p.isDefault = true, where == inSetting && !first.Disabled
+	switch {
+	case first.Disabled:
+		p.optional = true
+	case at.isBody:
+		p.optional = !isLone
+	case importers.IsReadOnly(t.method):
+		p.optional, p.isDefault = true, true
+	default:
+		// A write's saved query may say what to act on. With none, it might act on everything.
+		p.optional = first.Value == ""
+	}
 	return protocol.Quote(expression(t.add(p)))
 }
 

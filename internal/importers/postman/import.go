@@ -48,6 +48,7 @@ func Import(path, address string, only ...string) ([]byte, node.Problems) {
 		return nil, problems
 	}
 	credentials := newCredentials(collection.Variable)
+	credentials.variables.markSetByScripts(collection)
 	all := entries(collection, entry{})
 	// A credential may be named as one only in a later request, or in one that is not chosen, so all are read first.
 	for _, e := range all {

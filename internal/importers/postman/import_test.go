@@ -90,9 +90,9 @@ func TestShop(t *testing.T) {
 		"status: {type: string, description: open or closed, default: open}", "limit: {type: integer, optional: true}",
 		`id: {type: string, description: The order's number, examples: ["7"]}`, "path: /v1/orders/${{ params.id }}.json",
 		"gift: {type: boolean, examples: [false], optional: true}", "Idempotency-Key: ${{ uuid() }}", "placed: ${{ now().Unix() }}",
-		"mock:\n      respond:\n        orders:\n        - id: 7", "admin_status:", "keys_status:", "secrets.send_xml_password")
+		"mock:\n      respond:\n        orders:\n        - id: 7", "admin_status:", "keys_status:", "<password>${{ params.password }}</password>")
 	contains(t, report, "scripts are never run, and are left out: create_order", "disabled headers are left out: X-Debug",
-		"bodies that Postman would not send are left out: get_order, disabled_body", "set these variables: API_TOKEN, API_PASSWORD,")
+		"bodies that Postman would not send are left out: get_order, disabled_body", "API_TOKEN: auth.bearer of upstream api\n")
 }
 
 func TestOnly(t *testing.T) {
@@ -146,7 +146,7 @@ func TestRepeatedNames(t *testing.T) {
 
 func TestVariablesAreNotEscapedTwice(t *testing.T) {
 	config, _ := imported(t, collection(t, `{"key": "file", "value": "a%20b"}, {"key": "words", "value": "c%26d+e"}`, `"https://a.example.com/{{file}}?q={{words}}"`), "")
-	contains(t, config, "file: {type: string, default: a b}", "q: {type: string, default: c&d e}")
+	contains(t, config, "file: {type: string, default: a b}", "words: {type: string, default: c&d e}")
 }
 
 func TestCredentialsAreNeverPrinted(t *testing.T) {
@@ -169,9 +169,9 @@ func TestCredentialsAreNeverPrinted(t *testing.T) {
 		"copy in a query":    {`{"key": "token", "value": "a+@@"}`, `"https://a.example.com/x?a=a+@@"`, "a: ${{ secrets.token }}"},
 		"escaped copy":       {`{"key": "token", "value": "@@/="}`, with(`"description": "Use ?a=@@%2F%3D"`), "Use ?a=***"},
 		"cookie":             {"", with(`"header": "Cookie: a=@@"`), "Cookie: ${{ secrets.cookie }}"},
-		"nested JSON":        {"", raw(`{"a": [{"client_secret": "@@"}]}`), "client_secret: ${{ secrets.client_secret }}"},
-		"a call's own token": {"", raw(`{"card_token": "@@"}`), "card_token: {type: string, optional: true}"},
-		"broken JSON":        {"", raw(`{"password": "@@",`), "${{ secrets.password }}"},
+		"nested JSON":        {"", raw(`{"a": [{"client_secret": "@@"}]}`), "client_secret: ${{ params.a_client_secret }}"},
+		"a call's own token": {"", raw(`{"card_token": "@@"}`), "card_token: string"},
+		"broken JSON":        {"", raw(`{"password": "@@",`), "${{ params.password }}"},
 		"description":        {"", with(`"description": "curl -u ann:@@ -H 'Authorization: Bearer x@@'"`), "ann:*** -H"},
 		"unsupported auth":   {"", with(`"description": "Use @@", "auth": {"type": "awsv4", "awsv4": [{"key": "secretKey", "value": "@@"}]}`), "auth of type awsv4 is left out"},
 		"auth of v2.0":       {"", with(`"auth": {"type": "bearer", "bearer": {"token": "@@"}}`), "bearer: ${{ secrets.token }}"},

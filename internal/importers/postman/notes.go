@@ -42,12 +42,13 @@ func (im *importer) note(what, name string) {
 	}
 }
 
-// report gives one warning for each kind of note, and one for the secrets.
+// report gives one warning for each kind of note, and says what each secret is for.
 func (im *importer) report() {
 	for _, n := range im.notes {
 		im.problems.Warnf(node.Pos{}, "", "%s: %s", n.what, im.credentials.redact(strings.Join(n.names, ", ")))
 	}
-	if variables := im.out.SecretVariables(); len(variables) > 0 {
-		im.problems.Warnf(node.Pos{}, "", "credentials are not copied; set these variables: %s", strings.Join(variables, ", "))
+	if uses := im.out.SecretUses(); len(uses) > 0 {
+		im.problems.Warnf(node.Pos{}, "", "set these variables:\n  %s", strings.Join(uses, "\n  "))
 	}
+	im.problems.Warnf(node.Pos{}, "", "credentials that were recognised are not copied, but others may be: read the config before you share it")
 }

@@ -3,6 +3,7 @@ package postman
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"mcpproxy/internal/importers"
@@ -13,6 +14,8 @@ import (
 type param struct {
 	// kind is its JSON type, or "" for any.
 	name, kind, description, pattern string
+	// otherKind is a second type that it takes, or "".
+	otherKind string
 	// example is the saved value, or nil. With isDefault, it is sent when the caller gives none.
 	example             protocol.Raw
 	isDefault, optional bool
@@ -28,6 +31,21 @@ func textParam(name, saved, description string) *param {
 		p.example = protocol.Quote(saved)
 	}
 	return p
+}
+
+var decimal = regexp.MustCompile(`^-?(?:0|[1-9]\d*)(\.\d+)?$`)
+
+// scalarKind gives the JSON type that a text spells, such as integer for "1", or "" if it is only text.
+func scalarKind(saved string) string {
+	switch match := decimal.FindStringSubmatch(saved); {
+	case saved == "true" || saved == "false":
+		return "boolean"
+	case match == nil:
+		return ""
+	case match[1] == "":
+		return "integer"
+	}
+	return "number"
 }
 
 // jsonParam makes a param of the type of a saved JSON value.
@@ -50,6 +68,9 @@ func (p *param) schema() protocol.Raw {
 		if keyword[1] != "" {
 			schema = schema.WithText(keyword[0], keyword[1])
 		}
+	}
+	if p.otherKind != "" {
+		schema = schema.With("type", protocol.QuoteAll([]string{p.kind, p.otherKind}))
 	}
 	if p.kind == "array" {
 		// Some models' APIs refuse an array that does not say what its items are.

@@ -45,7 +45,7 @@ func (im *importer) convert(e *entry) *tool {
 	t.server, t.urlPath = at, t.path(rest)
 	t.authenticate(cmp.Or(e.auth, login, &auth{kind: "noauth"}))
 	query := slices.DeleteFunc(t.decoded(rest.query), func(p pair) bool { return t.query.Get(string(p.Key)) != nil })
-	for _, field := range t.fields(query, inSetting) {
+	for _, field := range t.fields(query, inQuery) {
 		t.query = t.query.With(field.Name, field.Value)
 	}
 	t.addHeaders(r.Header)
@@ -70,6 +70,7 @@ func (t *tool) addHeaders(all pairs) {
 		name := strings.TrimSpace(t.variables.expand(string(h.Key), always))
 		value := strings.TrimSpace(strings.Map(spaceForControl, string(h.Value)))
 		t.credentials.hide(name, value, inSetting) // so that it is hidden elsewhere, even if this header is left out
+		t.credentials.markOwn(value)
 		switch {
 		case name == "" || !t.isFixedName(name):
 		case slices.ContainsFunc(fromAuth, func(m protocol.Member) bool { return strings.EqualFold(m.Name, name) }):

@@ -23,12 +23,37 @@ type variables map[string]pair
 
 func always(string) bool { return true }
 
-// isCompound reports whether a variable's value refers to others, and so can't be a param's default.
-func (v variables) isCompound(name string) bool { return reference.MatchString(string(v[name].Value)) }
+// isCompound reports whether a variable stands for the others that its value refers to, and so is no param itself.
+func (v variables) isCompound(name string) bool {
+	return v.isConstant(name) && reference.MatchString(string(v[name].Value))
+}
 
-// isPartOfPath reports whether a variable in a path is a fixed part of it, which no caller should choose.
+func (v variables) isConstant(name string) bool { return !v[name].setByScript }
+
+// isPartOfPath reports whether a variable in a path looks like a fixed part of it, which no caller should choose.
 func (v variables) isPartOfPath(name string) bool {
-	return v.isCompound(name) || strings.Contains(string(v[name].Value), "/") || strings.Contains(strings.ToLower(name), "version")
+	return v.isConstant(name) && (strings.Contains(string(v[name].Value), "/") || strings.Contains(strings.ToLower(name), "version"))
+}
+
+// scriptSets finds the name in calls such as pm.environment.set("id", …) and postman.setGlobalVariable("id", …).
+var scriptSets = regexp.MustCompile("\\.set(?:(?:Environment|Global)Variable)?\\s*\\(\\s*[\"'`]([^\"'`]+)")
+
+// markSetByScripts marks the variables that a script of an item, or of any under it, sets.
+func (v variables) markSetByScripts(it *item) {
+	if it == nil {
+		return
+	}
+	for _, e := range it.Event {
+		for _, match := range scriptSets.FindAllStringSubmatch(strings.Join(e.Script.Exec, "\n"), -1) {
+			if declared, ok := v[match[1]]; ok && !e.Disabled {
+				declared.setByScript = true
+				v[match[1]] = declared
+			}
+		}
+	}
+	for _, child := range it.Item {
+		v.markSetByScripts(child)
+	}
 }
 
 // expand puts in the values of the variables that have one and are chosen.
