@@ -26,10 +26,11 @@ type APIKey struct {
 // OIDC names the issuer whose tokens are accepted.
 type OIDC struct {
 	Origin
-	Issuer   string   `key:"issuer" required:"true" doc:"The issuer's URL, exactly as its tokens have it."`
-	Audience string   `key:"audience" required:"true" doc:"What a token's aud must include: normally the endpoint's public URL."`
-	JWKSURL  string   `key:"jwks_url" doc:"Where its keys are. Default: as its discovery document says."`
-	Scopes   []string `key:"scopes" doc:"The scopes that clients are told to ask for. Default: those with which allow rules grant access."`
+	Issuer      string   `key:"issuer" required:"true" doc:"The issuer's URL, exactly as its tokens have it."`
+	Audience    string   `key:"audience" required:"true" doc:"What a token's aud must include: normally the endpoint's public URL."`
+	JWKSURL     string   `key:"jwks_url" doc:"Where its keys are. Default: as its discovery document says."`
+	ScopeClaims []string `key:"scope_claims" doc:"The claims whose values are caller.scopes, such as [scp, roles]. Default: scope and scp."`
+	Scopes      []string `key:"scopes" doc:"The scopes that clients are told to ask for. Default: those with which allow rules grant access."`
 }
 
 func (*Auth) word() string { return "none" }

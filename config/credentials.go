@@ -11,7 +11,7 @@ import (
 // UpstreamAuth is how the proxy proves itself to an upstream: exactly one of its fields.
 type UpstreamAuth struct {
 	Origin
-	Bearer *node.Node `key:"bearer" credential:"true" group:"kind" is:"template" doc:"A token, sent as Authorization: Bearer."`
+	Bearer *node.Node `key:"bearer" credential:"true" group:"kind" is:"template" doc:"A token, sent as Authorization: Bearer. Or {per_caller: MAP}, with a token for each caller.id."`
 	Basic  *BasicAuth `key:"basic" credential:"true" group:"kind" doc:"A user name and password."`
 	OAuth2 *OAuth2    `key:"oauth2" group:"kind" doc:"Tokens from an OAuth 2.0 token endpoint."`
 	Login  *Login     `key:"login" group:"kind" doc:"Steps that log in."`

@@ -70,7 +70,7 @@ type sdkSession struct {
 
 // sdkOp is one thing that a session does.
 type sdkOp struct {
-	// Op is request, notify, listTools, callTool, listen (Params is the filter), waitFor (a notification
+	// Op is request, notify, listTools or the like for another list, callTool, listen (Params is the filter), waitFor (a notification
 	// with this Method) or writeFile (Params has path and text).
 	Op     string          `json:"op"`
 	Method string          `json:"method,omitempty"`

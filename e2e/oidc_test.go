@@ -193,3 +193,28 @@ func TestExpiryEndsAStream(t *testing.T) {
 		c.call("a/who", "").wantResult(t, `{}`)
 	})
 }
+
+func TestIssuerWithOnlyOAuthMetadata(t *testing.T) {
+	t.Parallel()
+	i := startIssuer(t)
+	plain := serveREST(t, map[string]http.HandlerFunc{"/.well-known/oauth-authorization-server/{tenant}": func(w http.ResponseWriter, r *http.Request) {
+		_, _ = w.Write(toJSON(claims{"issuer": "http://" + r.Host + "/ours", "jwks_uri": i.url + "/keys"}))
+	}})
+	start := func(issuer string) *client {
+		p := startProxy(t, setup{Config: fmt.Sprintf("auth: {oidc: {issuer: %q, audience: %q}}", issuer, testAudience) + protectedRoutes})
+		return p.as(t, modern, i.token(claims{"iss": issuer}))
+	}
+	start(plain+"/ours").call("a/who", "").wantResult(t, `{"id":"user-1"}`)
+	start(plain+"/another").refused(http.StatusServiceUnavailable, "a/who")
+}
+
+func TestScopeClaims(t *testing.T) {
+	t.Parallel()
+	i := startIssuer(t)
+	token := i.token(claims{"scope": "a", "scp": "b", "roles": []string{"admin"}})
+	p := i.startProxy(t)
+	p.as(t, modern, token).call("a/who", "").wantResult(t, `{"scopes":["a","b"]}`)
+	named := strings.Replace(i.config(), "{", "{scope_claims: [scp, roles], ", 1)
+	p.expectLog(t, "reloaded", func() { p.replace(t, configName, "auth: {oidc: "+named+"}"+protectedRoutes) })
+	p.as(t, modern, token).call("a/who", "").wantResult(t, `{"scopes":["b","admin"]}`)
+}

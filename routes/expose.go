@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.uber.org/zap"
+
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/backend"
@@ -100,5 +102,16 @@ func (c *compiler) checkMethodPatterns(e *exposedUpstream) {
 					`a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
 			}
 		}
+	}
+}
+
+// warnOfLongName warns, once, of an exposed tool that clients may refuse for its upstream's prefix.
+func (b *binding) warnOfLongName(route *Route) {
+	if route.Kind != protocol.Tool || len(route.Name) <= protocol.PortableName || len(route.Name)-len(b.exposure(route.ExposedBy).Expose.Prefix) > protocol.PortableName {
+		return
+	}
+	if _, said := b.warned.LoadOrStore([4]string{route.Name, route.ExposedBy, "", "long name"}, true); !said {
+		b.env.Logger.Warn(fmt.Sprintf("prefix takes a tool's name past %d characters, which many clients refuse; shorten it", protocol.PortableName),
+			zap.String("upstream", route.ExposedBy), zap.String("tool", route.Name))
 	}
 }

@@ -149,6 +149,7 @@ func (b *binding) addExposed(listing Listing) {
 	first := b.index.find(listing.Kind, listing.Name)
 	if first == nil {
 		b.add(listing)
+		b.warnOfLongName(listing.Route)
 	} else if first.ExposedBy != "" {
 		b.env.Logger.Warn("two upstreams expose one name, and the first declared wins", zap.String(string(listing.Kind), listing.Name),
 			zap.String("served", first.ExposedBy), zap.String("hidden", listing.ExposedBy))

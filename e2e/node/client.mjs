@@ -40,6 +40,9 @@ const operations = {
   request: ({ client }, { method, params }, options) => client.request({ method, params }, anyResult, options),
   notify: ({ client }, { method, params }) => client.notification({ method, params }),
   listTools: ({ client }) => client.listTools(),
+  listPrompts: ({ client }) => client.listPrompts(),
+  listResources: ({ client }) => client.listResources(),
+  listResourceTemplates: ({ client }) => client.listResourceTemplates(),
   callTool: ({ callTool }, { params }, options) => callTool(params, options),
   async listen({ client }, { params }) {
     await client.listen(params);

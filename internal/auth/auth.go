@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
@@ -49,9 +50,12 @@ func New(cfg *config.Auth, previous *Authenticator) *Authenticator {
 		a.keys[sha256.Sum256([]byte(e.Value.Key))], a.keyIDs[e.Key] = &Identity{ID: e.Key, Scopes: e.Value.Scopes}, true
 	}
 	if cfg.OIDC != nil {
-		settings := issuerSettings{cfg.OIDC.Issuer, cfg.OIDC.Audience, cfg.OIDC.JWKSURL}
+		settings := issuerSettings{cfg.OIDC.Issuer, cfg.OIDC.Audience, cfg.OIDC.JWKSURL, cfg.OIDC.ScopeClaims}
+		if settings.scopeClaims == nil {
+			settings.scopeClaims = []string{"scope", "scp"}
+		}
 		a.issuer = newIssuer(settings)
-		if previous != nil && previous.issuer != nil && previous.issuer.issuerSettings == settings {
+		if previous != nil && previous.issuer != nil && reflect.DeepEqual(previous.issuer.issuerSettings, settings) {
 			a.issuer = previous.issuer
 		}
 	}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
@@ -73,34 +74,17 @@ func (i *issuer) fetch() {
 }
 
 func (i *issuer) download() ([]jose.JSONWebKey, error) {
-	ctx, cancel := context.WithTimeout(oidc.ClientContext(context.Background(), i.client), fetchTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
-	found := struct {
-		URL string `json:"jwks_uri"`
-	}{i.jwksURL}
-	if found.URL == "" {
-		provider, err := oidc.NewProvider(ctx, i.url)
-		if err == nil {
-			err = provider.Claims(&found)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("reading its discovery document: %.300s", err.Error())
-		}
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, found.URL, nil)
+	address, err := i.keysURL(ctx)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := i.client.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = resp.Body.Close() }()
 	var set struct {
 		Keys []protocol.Raw `json:"keys"`
 	}
-	if err := json.UnmarshalRead(http.MaxBytesReader(nil, resp.Body, 1<<20), &set); err != nil || resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %d, and no key set", found.URL, resp.StatusCode)
+	if err := i.getJSON(ctx, address, &set); err != nil {
+		return nil, fmt.Errorf("reading its key set: %w", err)
 	}
 	var keys []jose.JSONWebKey
 	for _, raw := range set.Keys {
@@ -110,7 +94,57 @@ func (i *issuer) download() ([]jose.JSONWebKey, error) {
 		}
 	}
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("%s answered with no key that can be used", found.URL)
+		return nil, fmt.Errorf("%s answered with no key that can be used", address)
 	}
 	return keys, nil
+}
+
+// keysURL gives the configured address of the keys, or else that in the issuer's metadata, of OpenID Connect or of plain OAuth.
+// https://www.rfc-editor.org/rfc/rfc8414#section-3.1
+func (i *issuer) keysURL(ctx context.Context) (string, error) {
+	if i.jwksURL != "" {
+		return i.jwksURL, nil
+	}
+	base, err := url.Parse(strings.TrimSuffix(i.url, "/"))
+	if err != nil {
+		return "", err
+	}
+	origin, path := base.Scheme+"://"+base.Host, base.EscapedPath()
+	var failures []string
+	for _, address := range []string{origin + path + "/.well-known/openid-configuration", origin + "/.well-known/oauth-authorization-server" + path} {
+		var metadata struct {
+			Issuer  string `json:"issuer"`
+			KeysURL string `json:"jwks_uri"`
+		}
+		switch err := i.getJSON(ctx, address, &metadata); {
+		case err != nil:
+			failures = append(failures, err.Error())
+		case metadata.Issuer != i.url:
+			failures = append(failures, fmt.Sprintf("%s names the issuer %.200q, and not %q", address, metadata.Issuer, i.url))
+		case metadata.KeysURL == "":
+			failures = append(failures, address+" has no jwks_uri")
+		default:
+			return metadata.KeysURL, nil
+		}
+	}
+	return "", fmt.Errorf("reading its discovery document: %s", strings.Join(failures, "; "))
+}
+
+func (i *issuer) getJSON(ctx context.Context, address string, into any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := i.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered %d", address, resp.StatusCode)
+	}
+	if err := json.UnmarshalRead(http.MaxBytesReader(nil, resp.Body, 1<<20), into); err != nil {
+		return fmt.Errorf("%s answered with no JSON object of the right form", address)
+	}
+	return nil
 }

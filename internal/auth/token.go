@@ -24,7 +24,10 @@ const (
 	maxVerified = 10_000
 )
 
-type issuerSettings struct{ url, audience, jwksURL string }
+type issuerSettings struct {
+	url, audience, jwksURL string
+	scopeClaims            []string
+}
 
 // issuer verifies one issuer's tokens.
 type issuer struct {
@@ -144,7 +147,10 @@ func (i *issuer) identify(ctx context.Context, token string, header jose.Header,
 		return nil, fmt.Errorf("the token is not an access token, but %s", kind)
 	}
 	client, _ := claims["client_id"].(string)
-	identity := &Identity{ID: cmp.Or(parsed.Subject, client), Claims: claims, Expires: parsed.Expiry, Scopes: append(scopes(claims["scope"]), scopes(claims["scp"])...)}
+	identity := &Identity{ID: cmp.Or(parsed.Subject, client), Claims: claims, Expires: parsed.Expiry}
+	for _, name := range i.scopeClaims {
+		identity.Scopes = append(identity.Scopes, scopes(claims[name])...)
+	}
 	if identity.ID == "" {
 		return nil, errors.New("the token names no subject")
 	}

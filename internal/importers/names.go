@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mcpproxy/internal/protocol"
 )
 
 // MaxName is the length of the longest name that every client accepts.
-const MaxName = 64
+const MaxName = protocol.PortableName
 
 var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
 

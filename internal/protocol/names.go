@@ -108,6 +108,9 @@ func CheckExtensionID(id string) error {
 	return nil
 }
 
+// PortableName is the length of the longest tool name that all common clients take. The protocol allows more.
+const PortableName = 64
+
 // CheckToolName says why a tool can't have this name.
 func CheckToolName(name string) error {
 	if !toolName.MatchString(name) {
@@ -187,4 +190,17 @@ func Overlap(a, b string) bool {
 	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
 	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
 		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
+}
+
+// Enclosing gives a resource's URI and those of the folders above it, each with and without its last slash.
+// The update of a resource concerns the subscribers of all of them.
+func Enclosing(uri string) []string {
+	const maxFolders = 64
+	all := []string{uri}
+	for i := 0; i < len(uri) && len(all) <= 2*maxFolders; i++ {
+		if uri[i] == '/' {
+			all = append(all, uri[:i], uri[:i+1])
+		}
+	}
+	return all
 }

@@ -119,10 +119,10 @@ func (s *Server) Announce(ctx context.Context, change routes.Change) {
 	s.bus.Signal(ctx, peers.Signal{Kind: peers.Changed, Method: change.Method, Key: change.URI})
 }
 
-// Changed tells this replica's subscribers about a change, such as an upstream's, that each replica finds for itself.
+// Changed tells this replica's subscribers about an upstream's change, which each replica finds for itself.
 // Concerns, unless nil, chooses among them.
 func (s *Server) Changed(change routes.Change, concerns func(routes.Owner) bool) {
-	s.streams.Broadcast(change, concerns)
+	s.streams.Relay(change, concerns)
 }
 
 // onSignal acts on a signal from any replica, this one included.
@@ -144,7 +144,7 @@ func (s *Server) onSignal(signal peers.Signal) {
 	case peers.Subscribed, peers.Unsubscribed:
 		s.streams.SetSubscribed(signal.Session, signal.Key, signal.Kind == peers.Subscribed)
 	case peers.Changed:
-		s.Changed(routes.Change{Method: signal.Method, URI: signal.Key}, nil)
+		s.streams.Broadcast(routes.Change{Method: signal.Method, URI: signal.Key}, nil)
 	}
 }
 

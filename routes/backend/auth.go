@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/mask"
 	"mcpproxy/routes/engine"
@@ -20,6 +21,8 @@ import (
 type authorization struct {
 	// user is nil for a bearer token.
 	user, secret *template.Template
+	// perCaller means that secret gives a map of tokens, by the id of their caller.
+	perCaller bool
 }
 
 // compileAuth compiles all of an upstream's auth but its login, and gives the secrets that are written in it.
@@ -32,6 +35,8 @@ func (b *Backend) compileAuth(n *template.Names) (secrets []string) {
 	switch decl := b.Decl.Auth; {
 	case decl == nil:
 		return secrets
+	case decl.Bearer != nil && decl.Bearer.Kind == node.Object:
+		return append(secrets, b.compilePerCaller(n, decl.Bearer)...)
 	case decl.Bearer != nil:
 		a.secret = n.Compile(decl.Bearer)
 	case decl.Basic != nil && decl.Basic.Username != nil:
@@ -69,11 +74,16 @@ func (a *authorization) set(out http.Header, userValue, secretValue any) ([]stri
 }
 
 // authorize adds the header of a caller's own credential.
-func (a *authorization) authorize(r *engine.Runner, out http.Header) error {
+func (a *authorization) authorize(r *engine.Runner, upstream string, out http.Header) (err error) {
 	user, userErr := a.user.Value(r.Scope)
 	secret, secretErr := a.secret.Value(r.Scope)
 	if err := errors.Join(userErr, secretErr); err != nil {
 		return err
+	}
+	if a.perCaller {
+		if secret, err = a.callerToken(r, upstream, secret); err != nil {
+			return err
+		}
 	}
 	secrets, err := a.set(out, user, secret)
 	if err != nil {

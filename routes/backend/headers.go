@@ -54,7 +54,7 @@ func (b *Backend) Header(r *engine.Runner, more []Header) (http.Header, error) {
 		err = SetHeaders(r, out, b.loginHeaders)
 	}
 	if err == nil && b.authorization != nil {
-		err = b.authorization.authorize(r, out)
+		err = b.authorization.authorize(r, b.Name, out)
 	}
 	if err == nil {
 		err = SetHeaders(r, out, more)

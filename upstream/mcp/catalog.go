@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -16,8 +15,6 @@ import (
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
 )
-
-const maxPages = 1000
 
 // catalog is what a server offers, as it was last read.
 type catalog struct {
@@ -97,39 +94,13 @@ func (cat *catalog) refresh(ctx context.Context, s *session, header http.Header,
 	return nil
 }
 
-// list reads every page, up to the size limit of one reply. Of tools it notes which arguments go in headers.
+// list reads a whole list. Of tools it notes which arguments go in headers.
 func (cat *catalog) list(ctx context.Context, s *session, header http.Header, l listing) ([]protocol.Object, error) {
-	c := cat.client
-	var entries []protocol.Object
-	var params protocol.Object
-	size := 0
-	for range maxPages {
-		page, err := wait.Within(ctx, c.timeout(), s.prepare(&upstream.Call{Method: l.method, Params: params, Header: header}, true).run)
-		if err != nil {
-			return nil, err
-		}
-		size += page.Fields.Size()
-		if int64(size) > c.maxResponse {
-			return nil, upstream.BadReply(0, fmt.Sprintf("lists more than %d bytes of %s (server.limits.response_bytes)", c.maxResponse, l.field), nil)
-		}
-		for _, raw := range page.Fields.List(l.field) {
-			if entry, _ := protocol.ParseObject(raw); entry.Text(l.name) != "" {
-				entries = append(entries, entry)
-			} else {
-				c.log.Debug("left out an upstream's entry that has no name", zap.String("method", l.method))
-			}
-		}
-		// Some servers send an empty cursor on their last page.
-		cursor := page.Fields.Text("nextCursor")
-		if cursor == "" {
-			if l.method == protocol.MethodListTools {
-				cat.mirrors.Store(new(findMirrors(entries)))
-			}
-			return entries, nil
-		}
-		params = protocol.Object{}.WithText("cursor", cursor)
+	entries, err := s.readPages(ctx, header, l)
+	if err == nil && l.method == protocol.MethodListTools {
+		cat.mirrors.Store(new(findMirrors(entries)))
 	}
-	return nil, upstream.BadReply(0, fmt.Sprintf("lists its %s in more than %d pages", l.field, maxPages), nil)
+	return entries, err
 }
 
 // findMirrors gives the arguments that each tool wants repeated in headers.

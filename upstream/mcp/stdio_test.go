@@ -141,6 +141,7 @@ func TestChildEraIsDetected(t *testing.T) {
 
 func TestChildGetsOnlyWhatIsConfigured(t *testing.T) {
 	t.Setenv("OTHER_SECRET", "hush")
+	t.Setenv("NO_PROXY", "localhost")
 	s, dir := childSpec("scripted"), t.TempDir()
 	s.Config.Args, s.Config.Cwd = []string{"a b", "$HOME"}, config.Path(dir)
 	call := custom("about", "{}")
@@ -150,7 +151,7 @@ func TestChildGetsOnlyWhatIsConfigured(t *testing.T) {
 		t.Fatal(err)
 	}
 	about := result.Fields
-	if env := string(about.Get("env")); strings.Contains(env, "hush") || !strings.Contains(strings.ToUpper(env), `"PATH=`) {
+	if env := string(about.Get("env")); strings.Contains(env, "hush") || !strings.Contains(env, `"NO_PROXY=localhost"`) || !strings.Contains(strings.ToUpper(env), `"PATH=`) {
 		t.Errorf("env is %s", env)
 	}
 	want, _ := os.Stat(dir)

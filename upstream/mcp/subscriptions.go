@@ -79,9 +79,10 @@ func (s *session) audience(uri string) func(upstream.Owner) bool {
 	if s.key.Owner != (upstream.Owner{}) {
 		return func(o upstream.Owner) bool { return o == s.key.Owner }
 	}
-	served := map[upstream.Owner]bool{}
+	served, enclosing := map[upstream.Owner]bool{}, protocol.Enclosing(uri)
+	covers := func(subscribed string) bool { return slices.Contains(enclosing, subscribed) }
 	for _, other := range s.client.sessions.owned() {
-		if uris := other.subscriber.published.Load(); uris != nil && len(other.subscriber.lost) == 0 && slices.Contains(*uris, uri) {
+		if uris := other.subscriber.published.Load(); uris != nil && len(other.subscriber.lost) == 0 && slices.ContainsFunc(*uris, covers) {
 			served[other.key.Owner] = true
 		}
 	}

@@ -20,6 +20,9 @@ func environment(decl *config.Upstream) []string {
 		inherited = "PATH PATHEXT COMSPEC SYSTEMDRIVE SYSTEMROOT WINDIR TEMP TMP USERNAME USERPROFILE HOMEDRIVE HOMEPATH " +
 			"APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES PROCESSOR_ARCHITECTURE"
 	}
+	// Without these, a child behind a company's proxy can't reach the network.
+	inherited += " HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy NODE_USE_ENV_PROXY" +
+		" SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE"
 	env := []string{} // nil would stand for all of it
 	for name := range strings.FieldsSeq(inherited) {
 		if value, ok := os.LookupEnv(name); ok {

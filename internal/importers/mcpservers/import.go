@@ -21,6 +21,8 @@ type importer struct {
 	problems node.Problems
 	// name is that of the upstream at hand.
 	name string
+	// prefixes are those given out so far, less their last underscore.
+	prefixes protocol.Object
 }
 
 // Import gives a config, as YAML, with an upstream for each enabled server. It is nil if a problem is an error.
@@ -140,7 +142,7 @@ func (im *importer) upstream(entry protocol.Object) protocol.Object {
 	entry = entry.Without("description").Filter(func(key string) bool { return keyRole(key) == noRestriction })
 	if command, args := commandLine(entry); command != "" {
 		out = out.WithText("command", im.value("command", command)).With("args", im.arguments(args)).
-			With("env", im.values(entry.Object("env"))).WithText("cwd", im.value("cwd", home.ReplaceAllString(entry.Text("cwd"), "$${userHome}$1")))
+			With("env", im.values(withBraces(entry.Object("env")))).WithText("cwd", im.value("cwd", home.ReplaceAllString(entry.Text("cwd"), "$${userHome}$1")))
 		entry = entry.Without("command", "args", "env", "cwd")
 	} else {
 		link, auth := im.link(serverURL(entry))
@@ -168,12 +170,26 @@ func (im *importer) expose(tools toolFilter, alone bool) protocol.Raw {
 	}
 	// Custom methods stay out here: no client could call them, and one may do what a filtered tool does.
 	if !alone {
-		expose = expose.WithText("prefix", im.name+"_")
+		expose = expose.WithText("prefix", im.prefix())
 	}
 	if len(tools.excluded) > 0 {
 		expose = expose.With("exclude", protocol.QuoteAll(tools.excluded))
 	}
 	return expose.Raw()
+}
+
+// maxPrefix is short, since a server's tools are not known at an import, and many clients refuse a name of over 64 characters.
+const maxPrefix = 16
+
+// prefix gives a new one for the upstream at hand: its name, or the last words of a long one, where names tend to differ.
+func (im *importer) prefix() string {
+	short := im.name
+	for len(short) > maxPrefix && strings.Contains(short, "_") {
+		_, short, _ = strings.Cut(short, "_")
+	}
+	short = unique(im.prefixes, short[:min(len(short), maxPrefix)])
+	im.prefixes = im.prefixes.With(short, protocol.Raw("true"))
+	return short + "_"
 }
 
 var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9]+`)

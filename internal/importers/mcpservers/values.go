@@ -29,8 +29,10 @@ var (
 	assignment = regexp.MustCompile(`(?s)^([\w.-]+)(=|: )(.*)$`)
 	// reference is a client's variable: ${NAME}, ${NAME:-default}, ${env:NAME} or ${input:name}.
 	reference = regexp.MustCompile(`\$\{(?:input:([\w.-]+)|(?:env:)?([A-Za-z_]\w*)(:-[^{}]*)?)\}`)
-	scheme    = regexp.MustCompile(`^(?i:bearer|basic|token) `)
-	urlParts  = regexp.MustCompile(`(?s)^(\w+://)(?:([^/]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?`)
+	// bareReference is $NAME. A name in lower case is more likely a part of a password.
+	bareReference = regexp.MustCompile(`\$([A-Z_][A-Z0-9_]*)\b`)
+	scheme        = regexp.MustCompile(`^(?i:bearer|basic|token) `)
+	urlParts      = regexp.MustCompile(`(?s)^(\w+://)(?:([^/]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?`)
 )
 
 // literal keeps text from being evaluated, and from being refused as a shell's variable.
@@ -121,6 +123,17 @@ func (im *importer) secret(name, variable, what string) string {
 		im.warn("", "upstream %q: set the variable %s to %s", im.name, variable, what)
 	}
 	return "${{ secrets." + name + " }}"
+}
+
+// withBraces spells each $NAME in a server's variables as ${NAME}, since some clients expand both there.
+func withBraces(env protocol.Object) (out protocol.Object) {
+	for _, m := range env {
+		if text, ok := protocol.Unquote(m.Value); ok {
+			m.Value = protocol.Quote(bareReference.ReplaceAllString(text, "$${$1}"))
+		}
+		out = append(out, m)
+	}
+	return out
 }
 
 // values converts variables or headers, and gives nil if there are none.

@@ -69,5 +69,5 @@ func Allowed(ctx context.Context, tables *routes.Current, req *routes.Request, c
 	table := tables.Acquire()
 	defer table.Release()
 	problem := table.Subscribable(ctx, req, change.URI)
-	return problem == nil || problem.Code != protocol.CodeForbidden
+	return problem == nil || problem.Code == protocol.CodeResourceNotFound
 }

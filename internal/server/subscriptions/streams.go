@@ -45,6 +45,13 @@ type Stream struct {
 	FellBehind  atomic.Bool
 }
 
+func (s *Stream) add(change routes.Change) {
+	if !slices.Contains(s.pending, change) {
+		s.pending = append(s.pending, change)
+		s.wake()
+	}
+}
+
 func (s *Stream) wake() {
 	select {
 	case s.Wake <- struct{}{}:
@@ -154,9 +161,29 @@ func (s *Streams) Broadcast(change routes.Change, concerns func(routes.Owner) bo
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for stream := range s.byChange[change] {
-		if (concerns == nil || concerns(stream.owner)) && !slices.Contains(stream.pending, change) {
-			stream.pending = append(stream.pending, change)
-			stream.wake()
+		if concerns == nil || concerns(stream.owner) {
+			stream.add(change)
+		}
+	}
+}
+
+// Relay is Broadcast for an upstream's change. The update of a resource also goes to the streams that want one above it.
+func (s *Streams) Relay(change routes.Change, concerns func(routes.Owner) bool) {
+	if change.URI == "" {
+		s.Broadcast(change, concerns)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, wanted := range protocol.Enclosing(change.URI) {
+		for stream := range s.byChange[Updated(wanted)] {
+			switch {
+			case concerns != nil && !concerns(stream.owner):
+			case len(stream.pending) < MaxResources:
+				stream.add(change)
+			default: // a slow client is told only that the folder has changed
+				stream.add(Updated(wanted))
+			}
 		}
 	}
 }

@@ -1,0 +1,51 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
+)
+
+const maxPages = 1000
+
+// readPages gives the entries of every page of a list, repaired, up to the size limit of one reply.
+func (s *session) readPages(ctx context.Context, header http.Header, l listing) (entries []protocol.Object, _ error) {
+	c, repairs, seen, size := s.client, entryRepairs(l.method), map[string]bool{}, 0
+	var cursor protocol.Raw
+	for range maxPages {
+		call := &upstream.Call{Method: l.method, Params: protocol.Object{}.With("cursor", cursor), Header: header}
+		page, err := wait.Within(ctx, c.timeout(), s.prepare(call, true).run)
+		// An empty cursor is valid, but some servers mean by it that there is no more. They then refuse it, or start again.
+		mayBeOver := string(cursor) == `""`
+		if _, refused := codeOf(err); mayBeOver && (refused || statusOf(err) == http.StatusBadRequest) {
+			return entries, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		before := len(entries)
+		for _, raw := range page.Fields.List(l.field) {
+			entry, _ := protocol.ParseObject(raw)
+			if name := entry.Text(l.name); name == "" {
+				c.log.WarnLimited("left out an upstream's entry that has no "+l.name, l.method, nil)
+			} else if !mayBeOver || !seen[name] {
+				entries, seen[name] = append(entries, repairs.repairEntry(entry, l.name)), true
+			}
+		}
+		if mayBeOver && len(entries) == before {
+			return entries, nil
+		}
+		size += page.Fields.Size()
+		if int64(size) > c.maxResponse {
+			return nil, upstream.BadReply(0, fmt.Sprintf("lists more than %d bytes of %s (server.limits.response_bytes)", c.maxResponse, l.field), nil)
+		}
+		if cursor = page.Fields.Get("nextCursor"); cursor.Kind() != '"' {
+			return entries, nil
+		}
+	}
+	return nil, upstream.BadReply(0, fmt.Sprintf("lists its %s in more than %d pages", l.field, maxPages), nil)
+}
