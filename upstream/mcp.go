@@ -44,6 +44,8 @@ type Call struct {
 	// RelayQuestions lets the server's questions through, as a pending result. AnswerTimeout is how long the answers may take.
 	RelayQuestions bool
 	AnswerTimeout  time.Duration
+	// PassesResult means that a modern client gets the result as it is, so that it may have an extension's resultType.
+	PassesResult bool
 	// State and Answers resume a call whose result was pending.
 	State   string
 	Answers protocol.Raw
@@ -62,7 +64,7 @@ type Listener interface {
 
 // Result is an MCP server's answer, less what belongs to that hop.
 type Result struct {
-	// Fields has no resultType and no _meta. Meta has only the keys that go from end to end.
+	// Fields has no _meta, and no resultType but an extension's. Meta has only the keys that go from end to end.
 	Fields, Meta protocol.Object
 	// Pending is set, in place of Fields, when the server has questions.
 	Pending *protocol.Pending

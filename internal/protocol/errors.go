@@ -71,9 +71,15 @@ func parseError(raw Raw) (*Error, error) {
 }
 
 // AboutHop reports whether an upstream's error is about how the proxy spoke to it, and so means nothing to the
-// proxy's own client. -32003 and -32004 are what drafts of 2026-07-28 used.
+// proxy's own client.
 func (e *Error) AboutHop() bool {
-	return e.Code == CodeHeaderMismatch || e.Code == CodeUnsupportedVersion || e.Code == -32003 || e.Code == -32004
+	return e.Code == CodeHeaderMismatch || e.Code == CodeUnsupportedVersion
+}
+
+// Undefined reports whether the code is one that MCP keeps for itself and has given no meaning, which nobody may send.
+// https://modelcontextprotocol.io/specification/2026-07-28/basic/index#error-codes
+func (e *Error) Undefined() bool {
+	return e.Code >= -32099 && e.Code < CodeUnsupportedVersion && e.Code != CodeURLElicitation
 }
 
 // For gives the error with a code that a revision allows.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -60,9 +61,12 @@ func ParseParams(data []byte, maxDepth int) (Object, error) {
 	return params, nil
 }
 
-// ParseUpstreamMessage reads what a server sent, and lets repeated keys and bad Unicode through.
-// With an error, m.ID is set if the bytes hold one.
+// ParseUpstreamMessage reads what a server sent, and lets repeated keys and lone surrogates through. Bytes that are not
+// UTF-8 become U+FFFD. With an error, m.ID is set if the bytes hold one.
 func ParseUpstreamMessage(m *Message, data []byte) error {
+	if !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
 	if problem := parseMessage(m, data, lenient); problem != nil {
 		m.ID = FindID(data)
 		return errors.New(problem.Message)

@@ -21,6 +21,9 @@ func (x *exchange) response(identity *routes.Identity, result routes.Result, pro
 	if result.Pending != nil {
 		return protocol.Message{ID: x.msg.ID, Result: inputRequired(x.revision, result.Pending), Meta: meta}
 	}
+	if result.Fields.Get("resultType") != nil { // an upstream's, which an extension defines
+		return protocol.Message{ID: x.msg.ID, Result: result.Fields, Meta: meta}
+	}
 	fields := append(make(protocol.Object, 0, len(result.Fields)+3), protocol.Member{Name: "resultType", Value: protocol.Raw(`"complete"`)})
 	if result.IsTask {
 		fields[0].Value = protocol.Raw(`"task"`)

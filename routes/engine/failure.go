@@ -89,7 +89,9 @@ func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 	)
 	switch {
 	case errors.As(e.Err, &failed):
-	case errors.As(e.Err, &rpcErr) && !rpcErr.AboutHop():
+	case errors.As(e.Err, &rpcErr) && rpcErr.Undefined():
+		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "answered with an error code that MCP reserves: " + rpcErr.Error()}
+	case rpcErr != nil && !rpcErr.AboutHop():
 		return &Failure{Public: rpcErr}
 	case rpcErr != nil:
 		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "refused the proxy's request: " + rpcErr.Message}

@@ -70,6 +70,10 @@ func (c *cache) fill(ctx context.Context, inv *engine.Invocation, key store.Key)
 	}
 	// The calls that share the result will not know this one's tokens.
 	result = engine.RedactResult(inv.Outbound(inv), result)
+	// An extension's kind of result is for the client that declared it, and may be good for one use.
+	if result.Fields.Get("resultType") != nil {
+		return result, false, nil
+	}
 	if !inv.Recovered.Load() && (inv.Callee.Kind != protocol.Tool || !result.Fields.True("isError")) {
 		result.TTL = c.ttl
 		entry := result.Stored(inv.Callee.Kind).With("expires", protocol.Int(int(inv.Clock.Now().Add(c.ttl).UnixMilli())))

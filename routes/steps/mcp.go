@@ -266,7 +266,7 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 		Method: cmp.Or(s.Kind.Request(), s.Name, r.Name), Meta: protocol.EndToEnd(r.Meta),
 		Owner: r.Owner(), Unidentified: r.Unidentified(), Client: r.Client, LogLevel: r.LogLevel, Listener: relay{r},
 		Progress: r.Meta.Get(protocol.MetaProgressToken) != nil, RelayQuestions: s.resumes != nil && r.CanAsk,
-		AnswerTimeout: r.Config.Server.Limits.AskWait,
+		AnswerTimeout: r.Config.Server.Limits.AskWait, PassesResult: s.passesResult(r),
 	}
 	if state != nil {
 		call.State = state.Upstream
@@ -289,6 +289,11 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 	arguments, err := s.arguments(r)
 	call.Params = call.Params.WithText("name", s.Name).With("arguments", arguments)
 	return call, err
+}
+
+// passesResult reports whether the upstream's result is the one that a modern client's own call gets.
+func (s *mcpStep) passesResult(r *engine.Runner) bool {
+	return s.last && r.Program.PassesReply && r.Callee.Kind == s.Kind && !r.Nested && !r.InTask() && protocol.Revision(r.Version).Modern()
 }
 
 // passedOn reports whether a field of a request goes to the upstream too. A task would outlive this hop, and a server

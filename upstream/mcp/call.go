@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
@@ -11,12 +13,37 @@ import (
 	"mcpproxy/upstream/rest"
 )
 
+const (
+	// shortestPause is the least time before asking again, whatever the server says.
+	shortestPause = 20 * time.Millisecond
+	// maxRounds bounds how often a call is made again for a server that has no question and no result.
+	maxRounds = 64
+)
+
 // Call implements upstream.MCPService.
 func (c *Client) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
+	return c.exchange(ctx, call)
+}
+
+// exchange makes a call up to the server's result, or up to questions that the caller can be asked.
+func (c *Client) exchange(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
 	if call.RelayQuestions {
 		return c.relay(ctx, call)
 	}
-	return c.sendWithRetries(ctx, call, true)
+	var pause wait.Backoff
+	for range maxRounds {
+		result, err := c.sendWithRetries(ctx, call, true)
+		if err != nil || result.Pending == nil {
+			return result, err
+		}
+		// The server asks nothing, and only wants the call again with its state.
+		again := *call
+		again.State, call = result.Pending.State, &again
+		if !wait.Sleep(ctx, pause.After(0)) {
+			return nil, ctx.Err()
+		}
+	}
+	return nil, upstream.BadReply(0, fmt.Sprintf("still had no result after %d rounds", maxRounds), nil)
 }
 
 // Notify implements upstream.MCPService.

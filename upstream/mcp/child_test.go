@@ -138,6 +138,8 @@ func runScripted(mode string) {
 				continue
 			}
 			say(`"id":%s,"result":{"reply":%s}`, m.ID, in.Bytes())
+		case "batch":
+			fmt.Printf(`[{"jsonrpc":"2.0","method":"acme/found"},{"jsonrpc":"2.0","id":%s,"result":{"text":"%s"}}]`+"\n", m.ID, "caf\xe9")
 		case "garble":
 			say(`"id":%s,"result":{"a":nope}`, m.ID)
 		case "big":

@@ -37,10 +37,11 @@ func wantsToAsk(refusal *protocol.Error) bool {
 
 // pending reads a modern server's input_required result.
 func (r *request) pending() (*upstream.Result, error) {
-	if !r.call.RelayQuestions {
+	pending := &protocol.Pending{Questions: r.Reply.Result.Object("inputRequests"), State: statePassed + r.Reply.Result.Text(protocol.ParamState)}
+	onlyState := len(pending.Questions) == 0 && pending.State != statePassed && protocol.NameField(r.call.Method) != ""
+	if !r.call.RelayQuestions && !onlyState {
 		return nil, errCannotAsk()
 	}
-	pending := &protocol.Pending{Questions: r.Reply.Result.Object("inputRequests"), State: statePassed + r.Reply.Result.Text(protocol.ParamState)}
 	for _, m := range pending.Questions {
 		question := protocol.ParseQuestion(m.Value)
 		if question.Capability() == "" {

@@ -96,6 +96,10 @@ func (r *request) run(ctx context.Context) (*upstream.Result, error) {
 		case "input_required":
 			return r.pending()
 		default:
+			if text != "" && text != "task" && r.call.PassesResult && len(relayedCapabilities(r.call.Client.Capabilities).Object("extensions")) > 0 {
+				// One of the client's extensions may define it, which only the client can tell.
+				return &upstream.Result{Fields: fields, Meta: protocol.EndToEnd(r.Reply.Meta)}, nil
+			}
 			return nil, upstream.BadReply(0, "sent a kind of result that is not known", errors.New("resultType is "+protocol.Shorten(string(kind), 60)))
 		}
 		fields = slices.DeleteFunc(fields, func(m protocol.Member) bool { return m.Name == "resultType" })

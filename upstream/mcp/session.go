@@ -145,7 +145,11 @@ func (s *session) listen() {
 		if s.mux != nil || x.Rejected && !s.alive(s.ctx) {
 			s.client.sessions.drop(s)
 		}
-		if !wait.Sleep(s.ctx, retry.After(time.Since(start))) {
+		pause := retry.After(time.Since(start))
+		if x.Retry > 0 {
+			pause = max(x.Retry, shortestPause)
+		}
+		if !wait.Sleep(s.ctx, pause) {
 			return
 		}
 	}

@@ -11,7 +11,18 @@ import (
 )
 
 // dispatch takes one line or event from the server, and reports whether it was a message, or an unreadable answer to a request.
-func (m *Mux) dispatch(data []byte) bool {
+func (m *Mux) dispatch(data []byte) (understood bool) {
+	batch := splitBatch(data)
+	if batch == nil {
+		return m.dispatchMessage(data)
+	}
+	for _, message := range batch {
+		understood = m.dispatchMessage(message) || understood
+	}
+	return understood
+}
+
+func (m *Mux) dispatchMessage(data []byte) bool {
 	var message protocol.Message
 	if err := protocol.ParseUpstreamMessage(&message, data); err != nil {
 		return m.failUnreadable(data, upstream.BadReply(0, "sent an answer that is not valid JSON-RPC", err))

@@ -22,7 +22,7 @@ var ErrNotSSE = errors.New("no HTTP+SSE stream")
 func (t *HTTP) DialSSE(ctx context.Context, header http.Header, log *Log) (*Mux, error) {
 	stream, cancel := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, cancel)()
-	resp, err := t.send(stream, http.MethodGet, t.URL, (&Exchange{Header: header}).httpHeader(eventStream, ""), nil)
+	resp, err := t.send(stream, http.MethodGet, t.URL, (&Exchange{Header: header}).httpHeader(eventStream, ""), nil, nil)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -34,7 +34,8 @@ func (t *HTTP) DialSSE(ctx context.Context, header http.Header, log *Log) (*Mux,
 		_ = resp.Body.Close()
 		return nil, err
 	}
-	m := newMux(log, func(ctx context.Context, x *Exchange) error { return t.post(ctx, address, x) })
+	cookies := cookiesOf(resp)
+	m := newMux(log, func(ctx context.Context, x *Exchange) error { return t.post(ctx, address, cookies, x) })
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		m.fail(t.dispatchEvents(events, m))
@@ -77,8 +78,8 @@ func (t *HTTP) dispatchEvents(events *protocol.EventReader, m *Mux) *upstream.Er
 	}
 }
 
-func (t *HTTP) post(ctx context.Context, address *url.URL, x *Exchange) error {
-	resp, err := t.send(ctx, http.MethodPost, address, x.httpHeader("", ""), x.Message.Bytes()) //nolint:bodyclose // discard closes it
+func (t *HTTP) post(ctx context.Context, address *url.URL, cookies upstream.CookieStore, x *Exchange) error {
+	resp, err := t.send(ctx, http.MethodPost, address, x.httpHeader("", ""), x.Message.Bytes(), cookies) //nolint:bodyclose // discard closes it
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,8 @@ type HTTP struct {
 	leftOpen atomic.Uint32
 }
 
-func (t *HTTP) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
-	return t.Send(ctx, target, upstream.HTTPRequest{Method: method, Header: header, Body: body})
+func (t *HTTP) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte, cookies upstream.CookieStore) (*http.Response, error) {
+	return t.Send(ctx, target, upstream.HTTPRequest{Method: method, Header: header, Body: body, Jar: cookies})
 }
 
 // Streamable gives a new Streamable HTTP connection, for either era. Each of its requests has a stream of its own.
@@ -37,6 +37,10 @@ type streamableConn struct {
 	*HTTP
 	// sessionID is set during the handshake, before the connection is shared. It stays empty if there is none.
 	sessionID string
+	// cookies is set then too, if the server sets any.
+	cookies upstream.CookieStore
+	// listenedTo is where the server's own stream left off. Only Listen uses it.
+	listenedTo streamPosition
 }
 
 const eventStream = "text/event-stream"
@@ -72,7 +76,7 @@ func (x *Exchange) httpHeader(accept, sessionID string) http.Header {
 
 func (c *streamableConn) RoundTrip(ctx context.Context, x *Exchange) error {
 	header := x.httpHeader("application/json, "+eventStream, c.sessionID)
-	resp, err := c.send(ctx, http.MethodPost, c.URL, header, x.Message.Bytes()) //nolint:bodyclose // each reader below closes it
+	resp, err := c.send(ctx, http.MethodPost, c.URL, header, x.Message.Bytes(), c.cookies) //nolint:bodyclose // each reader below closes it
 	if err != nil {
 		return err
 	}
@@ -80,7 +84,7 @@ func (c *streamableConn) RoundTrip(ctx context.Context, x *Exchange) error {
 		return c.readRefusal(resp, x)
 	}
 	if x.Message.Method == protocol.MethodInitialize {
-		c.sessionID = resp.Header.Get(protocol.HeaderSession)
+		c.sessionID, c.cookies = resp.Header.Get(protocol.HeaderSession), cookiesOf(resp)
 	}
 	switch {
 	case !x.Message.IsRequest():
@@ -93,6 +97,13 @@ func (c *streamableConn) RoundTrip(ctx context.Context, x *Exchange) error {
 	if err != nil {
 		return err
 	}
+	if batch := splitBatch(body); batch != nil {
+		answered, err := x.receiveAll(ctx, resp.StatusCode, batch)
+		if err == nil && !answered {
+			err = upstream.BadReply(resp.StatusCode, "sent a batch that does not answer the request", nil)
+		}
+		return err
+	}
 	if err := protocol.ParseUpstreamMessage(&x.Reply, body); err != nil {
 		return upstream.BadReply(resp.StatusCode, "sent a reply that is not JSON-RPC; check that its url is the MCP endpoint", err)
 	}
@@ -100,6 +111,22 @@ func (c *streamableConn) RoundTrip(ctx context.Context, x *Exchange) error {
 		return upstream.BadReply(resp.StatusCode, "sent a reply that does not answer the request", nil)
 	}
 	return nil
+}
+
+// receiveAll takes the answer out of some messages, if it is there, and gives the others to the receiver.
+func (x *Exchange) receiveAll(ctx context.Context, status int, messages []protocol.Raw) (answered bool, _ error) {
+	for _, data := range messages {
+		var m protocol.Message
+		if err := protocol.ParseUpstreamMessage(&m, data); err != nil {
+			return false, upstream.BadReply(status, "sent a message that is not JSON-RPC", err)
+		}
+		if x.answeredBy(&m) {
+			x.Reply, answered = m, true
+		} else if err := x.Receiver.Receive(ctx, &m); err != nil {
+			return false, err
+		}
+	}
+	return answered, nil
 }
 
 func isEventStream(resp *http.Response) bool {
@@ -128,6 +155,9 @@ func (c *streamableConn) readRefusal(resp *http.Response, x *Exchange) error {
 	switch {
 	case status == http.StatusNotFound && c.sessionID != "" && (!answered || m.Error.Code != protocol.CodeMethodNotFound):
 		return upstream.BadReply(status, "has forgotten its session", ErrSessionGone)
+	case answered && (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable && upstream.RetryAfter(resp.Header) > 0):
+		// Passing on the error alone would lose when to try again.
+		return upstream.Refusal(status, resp.Header, fmt.Sprintf("answered with HTTP status %d: %s", status, protocol.Shorten(m.Error.Message, 500)))
 	case answered && status != http.StatusUnauthorized:
 		x.Reply = m
 		return nil
@@ -158,18 +188,15 @@ func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x 
 		if event.Name != "" && event.Name != "message" {
 			continue
 		}
-		var m protocol.Message
-		if err := protocol.ParseUpstreamMessage(&m, event.Data); err != nil {
-			return upstream.BadReply(resp.StatusCode, "sent an event that is not JSON-RPC", err)
+		messages := splitBatch(event.Data)
+		if messages == nil {
+			messages = []protocol.Raw{event.Data}
 		}
-		if x.answeredBy(&m) {
-			x.Reply = m
-			if !body.ended {
-				c.discard(body)
-			}
-			return nil
+		answered, err := x.receiveAll(ctx, resp.StatusCode, messages)
+		if answered && !body.ended {
+			c.discard(body)
 		}
-		if err := x.Receiver.Receive(ctx, &m); err != nil {
+		if answered || err != nil {
 			return err
 		}
 	}
@@ -209,14 +236,28 @@ func (t *HTTP) discard(body io.ReadCloser) {
 }
 
 func (c *streamableConn) Listen(ctx context.Context, x *Exchange, opened func()) error {
-	resp, err := c.send(ctx, http.MethodGet, c.URL, x.httpHeader(eventStream, c.sessionID), nil)
+	header, at := x.httpHeader(eventStream, c.sessionID), &c.listenedTo
+	if at.id != "" {
+		header.Set("Last-Event-ID", at.id)
+	}
+	resp, err := c.send(ctx, http.MethodGet, c.URL, header, nil, c.cookies)
 	if err != nil {
 		return err
 	}
 	switch status := resp.StatusCode; {
 	case status == http.StatusOK && isEventStream(resp):
 		opened()
-		return c.readEvents(ctx, resp, x, &streamPosition{})
+		err := c.readEvents(ctx, resp, x, at)
+		if !at.interrupted {
+			at.id = "" // resuming would bring the bad event again
+		}
+		x.Retry = at.retry
+		return err
+	case at.id != "" && !rest.TransientStatus(status) && status != http.StatusUnauthorized:
+		// The server can't resume from there, but may still open a new stream.
+		_ = resp.Body.Close()
+		at.id = ""
+		return c.Listen(ctx, x, opened)
 	case status < http.StatusMultipleChoices || status == http.StatusMethodNotAllowed:
 		_ = resp.Body.Close()
 		return ErrNoStream
@@ -229,7 +270,7 @@ func (c *streamableConn) Close(ctx context.Context, x *Exchange) {
 		return
 	}
 	// A server that does not hear this ends the session by itself in time.
-	if resp, err := c.send(ctx, http.MethodDelete, c.URL, x.httpHeader("", c.sessionID), nil); err == nil { //nolint:bodyclose // discard closes it
+	if resp, err := c.send(ctx, http.MethodDelete, c.URL, x.httpHeader("", c.sessionID), nil, c.cookies); err == nil { //nolint:bodyclose // discard closes it
 		c.discard(resp.Body)
 	}
 }
@@ -271,7 +312,7 @@ func (c *streamableConn) readAnswer(ctx context.Context, resp *http.Response, x 
 func (c *streamableConn) reopen(ctx context.Context, x *Exchange, lastID string) (*http.Response, error) {
 	header := (&Exchange{Revision: x.Revision, Header: x.Header}).httpHeader(eventStream, c.sessionID)
 	header.Set("Last-Event-ID", lastID)
-	resp, err := c.send(ctx, http.MethodGet, c.URL, header, nil)
+	resp, err := c.send(ctx, http.MethodGet, c.URL, header, nil, c.cookies)
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		failure.Unsent = false
 	}

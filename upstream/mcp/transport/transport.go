@@ -43,6 +43,8 @@ type Exchange struct {
 	// Rejected is set by the transport when the server turned the message away without acting on it, in a way
 	// that a forgotten session or the wrong era would explain.
 	Rejected bool
+	// Retry is set by Listen to the pause that the server wants before its stream is opened again, if it named one.
+	Retry time.Duration
 }
 
 // Receiver takes a server's notifications and requests. An error ends the exchange with that error.
@@ -56,6 +58,15 @@ var (
 	// ErrNoStream means that the server sends nothing outside requests.
 	ErrNoStream = errors.New("the server offers no stream of its own")
 )
+
+// splitBatch gives the messages of a batch, which a server of 2025-03-26 may send, or nil for anything else.
+func splitBatch(data []byte) []protocol.Raw {
+	if !protocol.IsBatch(data) {
+		return nil
+	}
+	messages, _ := protocol.ParseList(data) // a broken list is then reported as a broken message
+	return messages
+}
 
 // ModernCode reports whether only a modern server would answer with this error code.
 func ModernCode(code int) bool {
