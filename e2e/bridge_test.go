@@ -46,7 +46,7 @@ func TestConformanceThroughASecondProxy(t *testing.T) {
 	}
 	t.Run("detected", func(t *testing.T) {
 		t.Parallel()
-		checkConformance(t, front(t, ""), nil)
+		checkConformance(t, front(t, ""), taskScenarios)
 	})
 	t.Run("pinned to legacy", func(t *testing.T) {
 		t.Parallel()

@@ -39,6 +39,10 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	if ttl == 0 && task == nil && settings.Cache > 0 && subject.ReadOnly && rt.whyNoCache() == "" && rt.Kind != protocol.Notification && rt.Kind != protocol.Trigger {
 		ttl = settings.Cache
 	}
+	if task == nil && rt.adoptsTasks && !rt.Mocked {
+		task = adoptedTask()
+		callee.AdoptedTimeout = cmp.Or(settings.Timeout, task.TTL)
+	}
 	run := rt.run(ttl)
 	if taskAtStart {
 		run = policy.StartTask(run)

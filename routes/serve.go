@@ -40,7 +40,7 @@ func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.E
 	case protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates:
 		return t.page(ctx, t.index.lists[req.Method], req)
 	case protocol.MethodGetTask, protocol.MethodUpdateTask, protocol.MethodCancelTask:
-		if t.hasTasks && protocol.Revision(req.Version).Modern() {
+		if t.HasTasks() && protocol.Revision(req.Version).Modern() {
 			return tasks.Serve(ctx, t.env, req)
 		}
 	}

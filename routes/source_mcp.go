@@ -64,9 +64,13 @@ func (b *binding) catalog(e *exposedUpstream) (listings []Listing) {
 			b.Identity.Extensions = b.Identity.Extensions.With(m.Name, m.Value)
 		}
 	}
+	adoptsTasks := catalog.HasTasks && protocol.MatchAny(e.Expose.Extensions, protocol.TasksExtension) && !protocol.MatchAny(e.Expose.Exclude, protocol.TasksExtension)
+	b.Identity.Tasks = b.Identity.Tasks || adoptsTasks
 	add := func(kind protocol.Kind, entry protocol.Object) {
 		if name := entry.Text("name"); e.exposes(kind, name, b.hidden) {
-			listings = append(listings, b.listing(e.forwarder(kind, e.Expose.Prefix+name, name), entry.WithText("name", e.Expose.Prefix+name)))
+			route := e.forwarder(kind, e.Expose.Prefix+name, name)
+			route.adoptsTasks = adoptsTasks && kind == protocol.Tool
+			listings = append(listings, b.listing(route, entry.WithText("name", e.Expose.Prefix+name)))
 		}
 	}
 	for _, tool := range catalog.Tools {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
@@ -36,6 +37,11 @@ func (rt *Route) task() (settings *config.Task, atStart bool) {
 		return nil, false
 	}
 	return settings, true
+}
+
+// adoptedTask gives the settings of a task that stands for an upstream's.
+func adoptedTask() *config.Task {
+	return &config.Task{TTL: 24 * time.Hour, Poll: time.Second, Wait: 45 * time.Second}
 }
 
 // stepsHash covers the text of the steps that a task of the route may stand in. It leaves out what a task can go on
@@ -132,6 +138,9 @@ func (rt *Route) mayOutlastCall() bool {
 
 // HasTasks reports whether a route or a rule declares a task.
 func (p *Plan) HasTasks() bool { return p.hasTasks }
+
+// HasTasks reports whether the plan declares a task, or an upstream's tasks are exposed.
+func (t *Table) HasTasks() bool { return t.Identity.Tasks }
 
 // ForTasks holds the present table for a tasks.Manager.
 func (c *Current) ForTasks() tasks.Table { return taskTable{c.Acquire()} }

@@ -46,9 +46,34 @@ type Call struct {
 	AnswerTimeout  time.Duration
 	// PassesResult means that a modern client gets the result as it is, so that it may have an extension's resultType.
 	PassesResult bool
+	// Tasks says when the server may answer with a task. WillResume, unless nil, reports whether the caller of a
+	// followed task has left only to come back for it, so that it is not cancelled.
+	Tasks      TaskUse
+	WillResume func() bool
+	// Process, unless zero, counts from 1 which of the owner's processes must get the call.
+	Process int
 	// State and Answers resume a call whose result was pending.
 	State   string
 	Answers protocol.Raw
+}
+
+// TaskUse says which of a server's tasks a caller will follow.
+type TaskUse int
+
+// Each takes in those before it.
+const (
+	NoTasks TaskUse = iota
+	// LegacyTasks asks a legacy server for a task where its tool needs one.
+	LegacyTasks
+	// RequiredTasks declares the tasks extension to a modern server that refuses the call without it.
+	RequiredTasks
+	// AnyTasks declares it from the start.
+	AnyTasks
+)
+
+// TaskListener is a Listener that also hears the status messages of a task that its call follows.
+type TaskListener interface {
+	TaskStatus(message string) error
 }
 
 // Owner is whom a session or process belongs to: a caller who authenticated, or an anonymous client's session.
@@ -68,6 +93,8 @@ type Result struct {
 	Fields, Meta protocol.Object
 	// Pending is set, in place of Fields, when the server has questions.
 	Pending *protocol.Pending
+	// Task is set, in place of Fields, when the server works on a task. A call with this as its State follows that.
+	Task string
 }
 
 // Catalog is what an MCP server offers, with each entry as the server wrote it. It is never changed.
@@ -76,6 +103,8 @@ type Catalog struct {
 	Tools, Prompts, Resources, Templates []protocol.Object
 	// HasResources and Completes are what the server declared.
 	HasResources, Completes bool
+	// HasTasks means that it declared the tasks extension, which is left out of Extensions.
+	HasTasks bool
 }
 
 // Notice is a server's notification that a list, or the resource at URI, has changed.

@@ -58,7 +58,8 @@ func (e *Error) Object() Object {
 	return Object{{"code", Int(e.Code)}, {"message", Quote(e.Message)}}.With("data", e.Data)
 }
 
-func parseError(raw Raw) (*Error, error) {
+// ParseError reads an error as it is on the wire.
+func ParseError(raw Raw) (*Error, error) {
 	object, err := ParseObject(raw)
 	if err != nil {
 		return nil, err

@@ -188,7 +188,7 @@ func (e *messageParts) check(m *Message) *Error {
 		}
 	case e.failure != nil:
 		var err error
-		if m.Error, err = parseError(e.failure); err != nil {
+		if m.Error, err = ParseError(e.failure); err != nil {
 			return invalid(`"error" must be an object with an integer code`)
 		}
 	case !e.hasResult && e.unknown != "":

@@ -31,6 +31,7 @@ const (
 	MethodGetTask       = "tasks/get"
 	MethodUpdateTask    = "tasks/update"
 	MethodCancelTask    = "tasks/cancel"
+	MethodTaskResult    = "tasks/result" // 2025-11-25 only
 
 	NoteInitialized      = "notifications/initialized"
 	NoteCancelled        = "notifications/cancelled"
@@ -41,6 +42,7 @@ const (
 	NotePromptsChanged   = "notifications/prompts/list_changed"
 	NoteResourcesChanged = "notifications/resources/list_changed"
 	NoteResourceUpdated  = "notifications/resources/updated"
+	NoteTaskStatus       = "notifications/tasks/status" // 2025-11-25 only
 )
 
 var (

@@ -85,7 +85,7 @@ func ErrorAsAnswer(e *Error) Raw { return Object{{refusalKey, e.Object().Raw()}}
 // ErrorFromAnswer gives the error that an answer stands for, or nil.
 func ErrorFromAnswer(answer Raw) *Error {
 	fields, _ := ParseObject(answer)
-	e, _ := parseError(fields.Get(refusalKey))
+	e, _ := ParseError(fields.Get(refusalKey))
 	return e
 }
 

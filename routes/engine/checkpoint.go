@@ -72,7 +72,8 @@ func (c *Checkpoints) Marking(mark func(*State)) *Checkpoints {
 	return &marked
 }
 
-func (c *Checkpoints) interrupted() bool { return c != nil && c.task.Interrupted() }
+// Interrupted is that of the task, and false for nil.
+func (c *Checkpoints) Interrupted() bool { return c != nil && c.task.Interrupted() }
 
 // taskPosition is where a runner within a task stands.
 type taskPosition struct {

@@ -63,7 +63,7 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 	)
 	switch {
 	case errors.As(err, &known):
-	case ctx.Err() != nil || errors.Is(err, ErrCallerLeft) || inv.Checkpoints.interrupted():
+	case ctx.Err() != nil || errors.Is(err, ErrCallerLeft) || inv.Checkpoints.Interrupted():
 		known = cancelled()
 	case errors.As(err, &from):
 		known = inv.explainUpstream(from)

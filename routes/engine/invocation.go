@@ -88,6 +88,8 @@ type Callee struct {
 	StepsHash func() string
 	// Timeout is zero if only the context bounds the run.
 	Timeout time.Duration
+	// AdoptedTimeout is set on a tool that becomes a task when its upstream starts one, and then takes the place of Timeout.
+	AdoptedTimeout time.Duration
 	// MaxResult is the size past which its client gets a result in parts, or zero.
 	MaxResult int
 	// Mocked means that it uses the state of mocks, and Templated that it is a resource with variables.
@@ -95,6 +97,9 @@ type Callee struct {
 	// Format gives a Return the form of a result.
 	Format func(ret *Return, name string) (Result, error)
 }
+
+// AdoptsTasks reports whether it becomes a task when its upstream starts one.
+func (c *Callee) AdoptsTasks() bool { return c.AdoptedTimeout > 0 }
 
 // LogName is the callee as the log names it: a URI's variables are params, so a resource goes by its template.
 func (inv *Invocation) LogName() zap.Field {

@@ -36,3 +36,14 @@ func (r *Runner) Notify(method string, params, meta protocol.Object) error {
 	}
 	return nil
 }
+
+// NotifyStatus reports a message that comes with no number, as progress of one more than the latest.
+func (r *Runner) NotifyStatus(message string) error {
+	next := 1
+	r.progressMu.Lock()
+	if r.progress != nil {
+		next += int(*r.progress)
+	}
+	r.progressMu.Unlock()
+	return r.Notify(protocol.NoteProgress, protocol.Object{}.With("progress", protocol.Int(next)).WithText("message", message), nil)
+}

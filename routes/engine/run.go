@@ -47,7 +47,9 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	if inv.Checkpoints != nil {
 		r.position = &taskPosition{Checkpoints: *inv.Checkpoints}
 	}
-	if inv.Callee.Timeout > 0 {
+	if inv.Callee.AdoptsTasks() && r.InTask() && !inv.Nested {
+		defer r.setTimeout(ctx, inv.Callee.AdoptedTimeout, inv.Resumed)()
+	} else if inv.Callee.Timeout > 0 {
 		defer r.setTimeout(ctx, inv.Callee.Timeout, inv.Resumed)()
 	}
 	if state := inv.Resumed; state != nil {
@@ -69,7 +71,7 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	switch suspension, suspended := err.(*Suspension); { //nolint:errorlint // it is never wrapped
 	case suspended && !suspension.StartsTask && inv.Conversing && len(program.OnCancel) > 0:
 		inv.suspended = append(inv.suspended, r.Fork(ctx))
-	case err == nil || suspended || inv.Checkpoints.interrupted():
+	case err == nil || suspended || inv.Checkpoints.Interrupted():
 	case r.Checking:
 		inv.Refused = true
 	case len(program.OnCancel) > 0 && wasCancelled(ctx, err):
@@ -147,7 +149,7 @@ func (r *Runner) runOnError(ctx context.Context, cause *Failure, resumed *State)
 		return Result{}, cause
 	}
 	result, err := r.finish(ending)
-	if f, ok := errors.AsType[*Failure](err); err == nil || ok && f.Deliberate || r.Checkpoints.interrupted() {
+	if f, ok := errors.AsType[*Failure](err); err == nil || ok && f.Deliberate || r.Checkpoints.Interrupted() {
 		return result, err
 	}
 	r.Logger.Warn("on_error failed", r.LogName(), zap.Int("code", r.Explain(ctx, err).Public.Code))

@@ -60,7 +60,7 @@ func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error
 	}
 	if r.Watcher != nil && s.Info != nil {
 		defer func(start time.Time) {
-			if err == nil || !r.Checkpoints.interrupted() { // or else it will be reported when it ends
+			if err == nil || !r.Checkpoints.Interrupted() { // or else it will be reported when it ends
 				r.report(s.Info, start, stepOutcome(ran, err))
 			}
 		}(time.Now())

@@ -30,6 +30,8 @@ type mcpStep struct {
 	params, fixed *template.Template
 	// last means that no step comes after it, so that a tool's isError result can be passed on as one.
 	last bool
+	// exposed means that it is the whole body of something that the upstream exposes.
+	exposed bool
 	// resumes is set if the upstream's questions go to the caller, and the route goes on at this step.
 	resumes *compile.ResumePoint
 }
@@ -77,7 +79,7 @@ func mcp(b *compile.Block, decl *config.MCPStep) engine.Action {
 
 // Forward gives the body that passes a call on to one thing of an MCP upstream.
 func Forward(to *backend.Backend, kind protocol.Kind, name string) *compile.Body {
-	s := &mcpStep{Target: to.Target(kind, name), backend: to, last: true, resumes: &compile.ResumePoint{First: true}}
+	s := &mcpStep{Target: to.Target(kind, name), backend: to, last: true, exposed: true, resumes: &compile.ResumePoint{First: true}}
 	step := &engine.Step{Do: s.run, Resume: s.resume, Info: &engine.StepInfo{Action: "mcp"}}
 	return &compile.Body{
 		Program:  engine.Program{Steps: []*engine.Step{step}, Reads: to.Reads, PassesReply: true},
@@ -149,6 +151,9 @@ func (s *mcpStep) run(r *engine.Runner) (any, error) { return s.proceed(r, nil) 
 
 // resume makes the call again with the answers to the upstream's questions.
 func (s *mcpStep) resume(r *engine.Runner, state *engine.State) (any, error) {
+	if state.NotStarted != nil { // the proxy could store no task of its own, so the call follows the upstream's
+		return s.proceed(r, state)
+	}
 	if err := r.Spend(state); err != nil {
 		r.Checking = true
 		return nil, err
@@ -166,14 +171,7 @@ func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
 	if s.resumes != nil && r.CanAsk && (s.resumes.First || state != nil) {
 		answers = r.TakeAnswers()
 	}
-	got, err := s.backend.CallMCP(r, func(header, identity http.Header) (*engine.Reply, error) {
-		call, err := s.call(r, state)
-		if err != nil {
-			return nil, err
-		}
-		call.Header, call.Identity, call.Answers = header, identity, answers
-		return s.send(r, call)
-	})
+	got, err := s.callToEnd(r, state, answers)
 	if err != nil {
 		return nil, err
 	}
@@ -192,13 +190,65 @@ func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
 	return got, nil
 }
 
-// send gives the upstream's result, or suspends the run with its questions.
-func (s *mcpStep) send(r *engine.Runner, call *upstream.Call) (_ *engine.Reply, err error) {
+// callToEnd makes the call, and follows the task that it may start. Each part gets its credentials anew, so that a token
+// which expires during a task does not have the tool called again.
+func (s *mcpStep) callToEnd(r *engine.Runner, state *engine.State, answers protocol.Raw) (*engine.Reply, error) {
+	// A task that took over the upstream's is saved with that one's id, and can go on from there after a restart.
+	adopted := state != nil && s.exposed && r.InTask() && !r.Nested && r.Callee.AdoptsTasks()
+	for task := ""; ; answers = nil {
+		got, err := s.backend.CallMCP(r, func(header, identity http.Header) (*engine.Reply, error) {
+			call, err := s.call(r, state)
+			if err != nil {
+				return nil, err
+			}
+			call.Header, call.Identity, call.Answers, call.State = header, identity, answers, cmp.Or(task, call.State)
+			if adopted {
+				call.WillResume = r.Checkpoints.Interrupted
+			}
+			got, err := s.send(r, call, adopted || task != "")
+			if err != nil {
+				return nil, err
+			}
+			task = got.Task
+			return &engine.Reply{Kind: s.Kind, Fields: got.Fields, Meta: got.Meta}, nil
+		})
+		if err != nil || task == "" {
+			return got, err
+		}
+		if s.handsOverTask(r) && (state == nil || state.NotStarted == nil) {
+			return nil, r.Suspend(&engine.Suspension{StartsTask: true, State: engine.State{Upstream: task}}, nil)
+		}
+	}
+}
+
+// mayHandOverTask reports whether this is an exposed tool, called by a client whose revision has the tasks extension.
+func (s *mcpStep) mayHandOverTask(r *engine.Runner) bool {
+	return s.exposed && r.Callee.AdoptsTasks() && s.passesResult(r) && !r.Conversing
+}
+
+// handsOverTask reports whether an upstream's task becomes one that the client polls.
+func (s *mcpStep) handsOverTask(r *engine.Runner) bool { return s.mayHandOverTask(r) && r.TakesTasks() }
+
+// taskUse says which tasks the upstream may start. A client that could be handed one decides that itself.
+func (s *mcpStep) taskUse(r *engine.Runner) upstream.TaskUse {
+	switch {
+	case r.InTask() || s.handsOverTask(r):
+		return upstream.AnyTasks
+	case s.mayHandOverTask(r):
+		return upstream.LegacyTasks
+	}
+	return upstream.RequiredTasks
+}
+
+// send gives the upstream's result, or suspends the run with its questions. Following a task starts nothing new.
+func (s *mcpStep) send(r *engine.Runner, call *upstream.Call, following bool) (_ *upstream.Result, err error) {
 	service, got := r.Upstreams.MCP[s.Upstream], &upstream.Result{}
 	// Only a task and a webhook need to know.
-	unrepeatable := (r.InTask() || r.Caller.IsTrigger()) && !s.repeatable(service.Catalog())
-	if err := s.beforeCall(r, unrepeatable); err != nil {
-		return nil, err
+	unrepeatable := !following && (r.InTask() || r.Caller.IsTrigger()) && !s.repeatable(service.Catalog())
+	if !following {
+		if err := s.beforeCall(r, unrepeatable); err != nil {
+			return nil, err
+		}
 	}
 	if s.Kind == protocol.Notification {
 		err = service.Notify(r.Ctx, call)
@@ -215,7 +265,7 @@ func (s *mcpStep) send(r *engine.Runner, call *upstream.Call) (_ *engine.Reply, 
 	case got.Pending != nil:
 		return nil, s.suspend(r, call, got.Pending)
 	}
-	return &engine.Reply{Kind: s.Kind, Fields: got.Fields, Meta: got.Meta}, nil
+	return got, nil
 }
 
 // beforeCall tells a task of the call. Even one that only reads may have taken long, so its result is worth saving.
@@ -266,7 +316,7 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 		Method: cmp.Or(s.Kind.Request(), s.Name, r.Name), Meta: protocol.EndToEnd(r.Meta),
 		Owner: r.Owner(), Unidentified: r.Unidentified(), Client: r.Client, LogLevel: r.LogLevel, Listener: relay{r},
 		Progress: r.Meta.Get(protocol.MetaProgressToken) != nil, RelayQuestions: s.resumes != nil && r.CanAsk,
-		AnswerTimeout: r.Config.Server.Limits.AskWait, PassesResult: s.passesResult(r),
+		AnswerTimeout: r.Config.Server.Limits.AskWait, PassesResult: s.passesResult(r), Tasks: s.taskUse(r),
 	}
 	if state != nil {
 		call.State = state.Upstream
@@ -332,6 +382,9 @@ func (s *mcpStep) arguments(r *engine.Runner) (protocol.Raw, error) {
 
 // relay is the upstream.Listener that passes notifications on to the caller.
 type relay struct{ runner *engine.Runner }
+
+// TaskStatus implements upstream.TaskListener.
+func (l relay) TaskStatus(message string) error { return l.runner.NotifyStatus(message) }
 
 // Notified relays an upstream's notification. One that breaks its declared schema is dropped.
 func (l relay) Notified(method string, params, meta protocol.Object) error {

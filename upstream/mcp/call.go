@@ -22,7 +22,16 @@ const (
 
 // Call implements upstream.MCPService.
 func (c *Client) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
-	return c.exchange(ctx, call)
+	if task, ok := parseTaskRef(call.State); ok {
+		return (&follower{taskRef: task, client: c, call: call}).follow(ctx)
+	}
+	result, err := c.exchange(ctx, call)
+	if err != nil && call.Tasks == upstream.RequiredTasks && wantsTasks(err) {
+		again := *call
+		again.Tasks = upstream.AnyTasks
+		return c.exchange(ctx, &again)
+	}
+	return result, err
 }
 
 // exchange makes a call up to the server's result, or up to questions that the caller can be asked.
@@ -87,6 +96,9 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 		if err == nil && !isRequest && ticket != nil {
 			s.flush(ctx, transport.QuietPeriod)
 		}
+		if err != nil && ctx.Err() != nil && call.Method == protocol.MethodTaskResult {
+			(&follower{taskRef: taskRef{process: call.Process, id: call.Params.Text("taskId")}, client: c, call: call}).abandon()
+		}
 		ticket.Release()
 		again := err != nil && r.Rejected && c.repair(ctx, s, call, err)
 		s.release()
@@ -108,7 +120,7 @@ func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool)
 	key := c.keyOf(call)
 	// A custom notification names no request, so only a call that runs alone can be sure of its own.
 	// A client's notification may make the server send some too.
-	caller := transport.Caller{Owner: call.Owner, Unidentified: call.Unidentified, Exclusive: !isRequest || !protocol.Reserved(call.Method)}
+	caller := transport.Caller{Owner: call.Owner, Unidentified: call.Unidentified, Process: call.Process, Exclusive: !isRequest || !protocol.Reserved(call.Method)}
 	ticket, err := c.scheduler.Await(ctx, key, caller)
 	if errors.Is(err, transport.ErrStalled) {
 		err = upstream.Unavailable(c.connector.busy("which waits for a client's answer"), nil)

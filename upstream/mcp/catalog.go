@@ -51,6 +51,7 @@ func (cat *catalog) refresh(ctx context.Context, s *session, header http.Header,
 	old := cmp.Or(cat.current.Load(), &upstream.Catalog{})
 	fresh := &upstream.Catalog{
 		Extensions:   capabilities.Object("extensions").Without(protocol.TasksExtension),
+		HasTasks:     s.revision.Modern() && capabilities.Object("extensions").Get(protocol.TasksExtension) != nil,
 		HasResources: capabilities.Get("resources") != nil, Completes: capabilities.Get("completions") != nil || s.revision < protocol.Rev20250326,
 	}
 	// unseen has the changes that were announced, and that the lists turn out not to show.
@@ -99,6 +100,7 @@ func (cat *catalog) list(ctx context.Context, s *session, header http.Header, l 
 	entries, err := s.readPages(ctx, header, l)
 	if err == nil && l.method == protocol.MethodListTools {
 		cat.mirrors.Store(new(findMirrors(entries)))
+		cat.client.taskTools.note(entries)
 	}
 	return entries, err
 }

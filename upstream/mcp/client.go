@@ -56,6 +56,7 @@ type Client struct {
 	sessions      sessionTable
 	scheduler     transport.Scheduler
 	parked        parkedCalls
+	taskTools     taskTools
 	catalog       catalog
 	subscriptions subscriptions
 

@@ -16,10 +16,11 @@ import (
 	"mcpproxy/upstream/internal/wait"
 )
 
-// A Call's State says how the call goes on: with a modern server's own state, or as the parked call of this name.
+// A Call's State says how the call goes on: with a modern server's own state, as the parked call of this name, or by following a task.
 const (
 	statePassed = "s:"
 	stateParked = "p:"
+	stateTask   = "t:"
 )
 
 func errCannotAsk() *upstream.Error {
@@ -42,16 +43,24 @@ func (r *request) pending() (*upstream.Result, error) {
 	if !r.call.RelayQuestions && !onlyState {
 		return nil, errCannotAsk()
 	}
-	for _, m := range pending.Questions {
-		question := protocol.ParseQuestion(m.Value)
-		if question.Capability() == "" {
-			return nil, upstream.BadReply(0, "asked a kind of question that is not known", nil)
-		}
-		if lacking := r.call.Client.Lacks(question); lacking != "" {
-			return nil, protocol.MissingCapabilities("The upstream", []string{lacking})
-		}
+	if err := checkQuestions(r.call, pending.Questions); err != nil {
+		return nil, err
 	}
 	return &upstream.Result{Pending: pending}, nil
+}
+
+// checkQuestions says why a call's client can't be asked these.
+func checkQuestions(call *upstream.Call, questions protocol.Object) error {
+	for _, m := range questions {
+		question := protocol.ParseQuestion(m.Value)
+		if question.Capability() == "" {
+			return upstream.BadReply(0, "asked a kind of question that is not known", nil)
+		}
+		if lacking := call.Client.Lacks(question); lacking != "" {
+			return protocol.MissingCapabilities("The upstream", []string{lacking})
+		}
+	}
+	return nil
 }
 
 // refusalIn gives the error that ends a call whose client refused a question. A modern server could only be told by leaving the answer out,

@@ -39,6 +39,9 @@ func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
 		if !call.RelayQuestions {
 			capabilities = capabilities.Without(protocol.QuestionCapabilities()...)
 		}
+		if call.Tasks == upstream.AnyTasks {
+			capabilities = capabilities.With("extensions", capabilities.Object("extensions").With(protocol.TasksExtension, protocol.Raw("{}")).Raw())
+		}
 		add(protocol.MetaCapabilities, capabilities.Raw())
 		// This is how a modern server takes the retry of a call that asked.
 		params = params.With(protocol.ParamAnswers, call.Answers).WithText(protocol.ParamState, strings.TrimPrefix(call.State, statePassed))
@@ -46,6 +49,8 @@ func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
 			add(protocol.MetaLogLevel, protocol.Quote(string(call.LogLevel)))
 		}
 		r.Mirrors = c.catalog.mirrorsOf(call)
+	} else if s.mustAskForTask(call) {
+		params = params.With("task", protocol.Raw("{}"))
 	}
 	if isRequest {
 		r.Message.ID = protocol.Int(int(c.lastID.Add(1)))
@@ -90,13 +95,18 @@ func (r *request) run(ctx context.Context) (*upstream.Result, error) {
 		return nil, r.Reply.Error
 	}
 	fields := r.Reply.Result
+	if !r.Revision.Modern() && r.Message.Method == protocol.MethodCallTool && fields.Get("task") != nil && r.Message.Params.Get("task") != nil {
+		return r.startedTask(fields.Object("task"))
+	}
 	if kind := fields.Get("resultType"); kind != nil {
 		switch text, _ := protocol.Unquote(kind); text {
 		case "complete":
 		case "input_required":
 			return r.pending()
+		case "task":
+			return r.startedTask(fields)
 		default:
-			if text != "" && text != "task" && r.call.PassesResult && len(relayedCapabilities(r.call.Client.Capabilities).Object("extensions")) > 0 {
+			if text != "" && r.call.PassesResult && len(relayedCapabilities(r.call.Client.Capabilities).Object("extensions")) > 0 {
 				// One of the client's extensions may define it, which only the client can tell.
 				return &upstream.Result{Fields: fields, Meta: protocol.EndToEnd(r.Reply.Meta)}, nil
 			}
@@ -134,7 +144,7 @@ func (r *request) Receive(ctx context.Context, m *protocol.Message) error {
 			r.onAcknowledged()
 		}
 		return nil
-	case protocol.NoteCancelled, protocol.NoteResourceUpdated,
+	case protocol.NoteCancelled, protocol.NoteResourceUpdated, protocol.NoteTaskStatus,
 		protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged:
 		return r.session.Receive(ctx, m)
 	}

@@ -74,6 +74,14 @@ func (m *Mux) trace(message *protocol.Message) *messageQueue {
 		// folders that the operator allowed. A call that happens to be in flight must not get to give it.
 		return nil
 	}
+	if message.Meta.Get(protocol.MetaRelatedTask) != nil {
+		for _, q := range m.pending {
+			if q.x.AwaitsTaskOf(message) {
+				return q
+			}
+		}
+		return nil
+	}
 	if m.inQuietPeriod() {
 		m.quietUntil = time.Now().Add(QuietPeriod)
 		return nil

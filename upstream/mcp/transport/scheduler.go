@@ -24,6 +24,8 @@ type Caller struct {
 	Owner upstream.Owner
 	// Unidentified means that the next call with this owner may be from another client, and Exclusive that this one runs alone.
 	Unidentified, Exclusive bool
+	// Process is as in upstream.Call.
+	Process int
 }
 
 // Scheduler decides when a call may run on a session that multiplexes, and in which of its owner's processes.
@@ -120,7 +122,8 @@ func (q *queue) assign(t *Ticket) bool {
 	var best *load
 	for i, l := range q.loads {
 		free := l.running == 0 || !l.exclusive && !t.caller.Exclusive
-		if free && (best == nil || best.parked > 0 && l.parked == 0) {
+		allowed := t.caller.Process == 0 || t.caller.Process == i+1
+		if free && allowed && (best == nil || best.parked > 0 && l.parked == 0) {
 			best, t.ProcessIndex = &q.loads[i], i
 		}
 	}

@@ -68,6 +68,8 @@ func (x *Exchange) httpHeader(accept, sessionID string) http.Header {
 		set(protocol.HeaderMethod, m.Method)
 		if field := protocol.NameField(m.Method); field != "" {
 			set(protocol.HeaderName, protocol.EncodeHeader(m.Params.Text(field)))
+		} else if protocol.AboutTask(m.Method) {
+			set(protocol.HeaderName, protocol.EncodeHeader(m.Params.Text("taskId")))
 		}
 		protocol.SetMirrors(header, x.Mirrors, m.Params.Get("arguments"))
 	}

@@ -47,6 +47,11 @@ type Exchange struct {
 	Retry time.Duration
 }
 
+// AwaitsTaskOf reports whether the exchange waits for the result of the legacy task that a message says it belongs to.
+func (x *Exchange) AwaitsTaskOf(m *protocol.Message) bool {
+	return x.Message.Method == protocol.MethodTaskResult && x.Message.Params.Text("taskId") == m.Meta.Object(protocol.MetaRelatedTask).Text("taskId")
+}
+
 // Receiver takes a server's notifications and requests. An error ends the exchange with that error.
 type Receiver interface {
 	Receive(ctx context.Context, m *protocol.Message) error
