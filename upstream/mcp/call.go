@@ -92,7 +92,10 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 		if call.LogLevel != "" {
 			s.setLogLevel(ctx, call.LogLevel)
 		}
-		result, err := r.run(ctx)
+		result, err := r.runTracked(ctx)
+		if err != nil && s.mux != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+			s.checkAlive()
+		}
 		if err == nil && !isRequest && ticket != nil {
 			s.flush(ctx, transport.QuietPeriod)
 		}
@@ -133,6 +136,10 @@ func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool)
 		if err != nil {
 			ticket.Release()
 			return nil, nil, err
+		}
+		if !s.awaitCheck(ctx) {
+			s.release()
+			continue
 		}
 		usable := s.mux == nil || s.mux.Admit(ctx, caller)
 		if usable && c.shared && s.mux != nil && s.mux.OwnerChanged(call.Owner) {

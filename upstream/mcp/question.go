@@ -85,7 +85,7 @@ const (
 type relayedCall struct {
 	client *Client
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	events chan event
 	// question is the one that waits for its answer, and questions counts those asked so far.
 	question  event
@@ -119,7 +119,7 @@ func (p *parkedCalls) add(r *relayedCall, answerWait time.Duration) (name string
 	name = rand.Text()
 	abandon = func() {
 		if r := p.take(name); r != nil {
-			r.cancel()
+			r.cancel(nil)
 		}
 	}
 	p.byName[name], r.expiry = r, time.AfterFunc(answerWait, abandon)
@@ -154,7 +154,7 @@ func (c *Client) relay(ctx context.Context, call *upstream.Call) (*upstream.Resu
 		return c.sendWithRetries(ctx, call, true)
 	}
 	r := &relayedCall{client: c, events: make(chan event)}
-	r.ctx, r.cancel = context.WithCancel(c.ctx)
+	r.ctx, r.cancel = context.WithCancelCause(c.ctx)
 	inner := *call
 	inner.Listener = r
 	// If the client is closed, nothing starts and await says so.
@@ -200,7 +200,7 @@ func (r *relayedCall) await(ctx context.Context, call *upstream.Call) (*upstream
 			e.err = call.Listener.Notified(e.message.Method, e.message.Params, e.message.Meta)
 		}
 		if e.ended || e.err != nil {
-			r.cancel()
+			r.cancel(e.err)
 			return e.result, e.err
 		}
 	}
@@ -216,7 +216,7 @@ func (r *relayedCall) park(call *upstream.Call) (*upstream.Result, error) {
 	questions := protocol.Object{{Name: r.questionKey(), Value: question.Raw()}}
 	name, abandon := r.client.parked.add(r, cmp.Or(call.AnswerTimeout, defaultAnswerWait))
 	if name == "" {
-		r.cancel()
+		r.cancel(nil)
 		return nil, upstream.Unavailable("has too many calls waiting for answers", nil)
 	}
 	return &upstream.Result{Pending: &protocol.Pending{Questions: questions, State: stateParked + name, Abandon: abandon}}, nil

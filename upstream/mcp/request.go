@@ -117,11 +117,19 @@ func (r *request) run(ctx context.Context) (*upstream.Result, error) {
 	return &upstream.Result{Fields: fields, Meta: protocol.EndToEnd(r.Reply.Meta)}, nil
 }
 
-// Receive gives the caller the notifications that are about its call, and leaves all else to the session.
-func (r *request) Receive(ctx context.Context, m *protocol.Message) error {
+// relayFor gives the way to the request's client, if a message is a question that it can be asked, or else nil.
+func (r *request) relayFor(m *protocol.Message) *relayedCall {
 	relay, relayed := r.call.Listener.(*relayedCall)
 	question := protocol.Question{Method: m.Method, Params: m.Params}
 	if relayed && m.IsRequest() && !r.Revision.Modern() && question.Capability() != "" && r.call.Client.Lacks(question) == "" {
+		return relay
+	}
+	return nil
+}
+
+// Receive gives the caller the notifications that are about its call, and leaves all else to the session.
+func (r *request) Receive(ctx context.Context, m *protocol.Message) error {
+	if relay := r.relayFor(m); relay != nil {
 		return relay.emit(event{message: *m, asker: r})
 	}
 	if m.IsRequest() || m.IsResponse() {

@@ -45,6 +45,13 @@ type session struct {
 	// subscriber keeps it subscribed to its owner's resources.
 	subscriber subscriber
 
+	// running is used where each request has a stream of its own.
+	running runningCalls
+	// checking is set while the server is probed after a timeout, and hung once it has been given up. If new calls
+	// must wait for the probe, held is closed at its end.
+	checking, hung atomic.Bool
+	held           atomic.Pointer[<-chan struct{}]
+
 	// users and lastUsed are guarded by the sessionTable's lock.
 	users    int
 	lastUsed time.Time
@@ -134,6 +141,7 @@ func (s *session) listen() {
 	var retry wait.Backoff
 	for everOpened := false; ; {
 		x, start := s.newExchange(), time.Now()
+		x.Receiver = ownStream{s}
 		err := s.conn.Listen(s.ctx, x, func() {
 			everOpened = true
 			s.reopened.Raise()

@@ -56,6 +56,9 @@ func (p *stdioConnector) run(s *session) {
 		}
 	}
 	s.serve(err)
+	if s.hung.Load() {
+		slot.Report(errHung())
+	}
 }
 
 // open starts a process and agrees on an era with it.

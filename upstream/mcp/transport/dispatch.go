@@ -29,6 +29,7 @@ func (m *Mux) dispatchMessage(data []byte) bool {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.received++
 	if message.IsResponse() && m.finishID(message.ID, message, nil) {
 		return true
 	}

@@ -30,6 +30,8 @@ type Mux struct {
 	// pending has the requests in flight by id. Calls counts those that are a caller's.
 	pending map[string]*messageQueue
 	calls   int
+	// received counts the server's messages.
+	received int
 	// untraced takes what belongs to no request.
 	untraced messageQueue
 	cancelledCalls
@@ -118,6 +120,21 @@ func (m *Mux) drain(ctx context.Context, q *messageQueue, to Receiver) error {
 			return failure
 		}
 	}
+}
+
+// Received counts the messages that the server has sent.
+func (m *Mux) Received() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.received
+}
+
+// RetireIfIdle makes the connection take no more requests, if no caller's is in flight, and reports whether it did.
+func (m *Mux) RetireIfIdle() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.retired = m.retired || m.calls == 0
+	return m.calls == 0
 }
 
 // Listen implements Conn.

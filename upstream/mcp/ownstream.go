@@ -1,0 +1,106 @@
+package mcp
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
+)
+
+// maxStreamQuestions bounds the questions from a server's own stream that wait for their turn with a client.
+const maxStreamQuestions = 16
+
+// runningCalls has the callers' requests on a legacy Streamable HTTP session. A question on the server's own stream
+// names no request, so this decides whose it is.
+type runningCalls struct {
+	mu       sync.Mutex // guards all below
+	requests []*request
+	// owner is that of the first call, and is set once used is.
+	owner upstream.Owner
+	used  bool
+	// mixed means that the server may be asking on behalf of a client other than the next call's, and stays set.
+	mixed bool
+	// waiting counts the questions that have not been handed to a client yet.
+	waiting int
+}
+
+func (c *runningCalls) add(r *request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.used {
+		c.owner, c.used = r.call.Owner, true
+	}
+	c.mixed = c.mixed || c.owner != r.call.Owner
+	c.requests = append(c.requests, r)
+}
+
+// remove ends a request. The server may still be working on one that it has not answered.
+func (c *runningCalls) remove(r *request, answered bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mixed = c.mixed || !answered && r.call.Unidentified
+	c.requests = slices.DeleteFunc(c.requests, func(other *request) bool { return other == r })
+}
+
+// claim gives the request that a question surely belongs to, and counts the question as waiting, or else gives nil.
+func (c *runningCalls) claim(question *protocol.Message) *request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var asker *request
+	if question.Meta.Get(protocol.MetaRelatedTask) != nil {
+		if i := slices.IndexFunc(c.requests, func(r *request) bool { return r.AwaitsTaskOf(question) }); i >= 0 {
+			asker = c.requests[i]
+		}
+	} else if len(c.requests) == 1 && !c.mixed {
+		asker = c.requests[0]
+	}
+	if asker == nil || asker.relayFor(question) == nil || c.waiting >= maxStreamQuestions {
+		return nil
+	}
+	c.waiting++
+	return asker
+}
+
+func (c *runningCalls) handedOver() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting--
+}
+
+// runTracked runs a caller's request, and meanwhile lets it be asked the questions of the server's own stream.
+func (r *request) runTracked(ctx context.Context) (*upstream.Result, error) {
+	s := r.session
+	if s.stateless || s.mux != nil || r.Message.ID == nil {
+		return r.run(ctx)
+	}
+	s.running.add(r)
+	result, err := r.run(ctx)
+	s.running.remove(r, r.Reply.ID != nil || r.Rejected)
+	return result, err
+}
+
+// ownStream is the receiver of what a server sends outside any request.
+type ownStream struct{ *session }
+
+// Receive relays a question if it can tell whose that is, and leaves all else to the session.
+func (s ownStream) Receive(ctx context.Context, m *protocol.Message) error {
+	// Servers ask for roots by themselves, and some take the answer in place of the folders that the operator allowed.
+	if !m.IsRequest() || m.Method == protocol.MethodListRoots {
+		return s.session.Receive(ctx, m)
+	}
+	asker := s.running.claim(m)
+	if asker == nil {
+		return s.session.Receive(ctx, m)
+	}
+	question := *m
+	// The call may be parked with an earlier question, and the stream must not wait for that.
+	s.client.spawn(func() {
+		defer s.running.handedOver()
+		if asker.relayFor(&question).emit(event{message: question, asker: asker}) != nil {
+			s.replyTo(s.ctx, &question)
+		}
+	})
+	return nil
+}
