@@ -78,3 +78,26 @@ func TestLegacyToolThatRequiresATask(t *testing.T) {
 		wantText(t, string(got.Result), "Research Report: python", "snake")
 	})
 }
+
+func TestUpstreamsTaskOutlivesARestart(t *testing.T) {
+	t.Parallel()
+	needUnix(t)
+	back := startProxy(t, setup{Config: taskTools})
+	origin := back.connect(t, modern)
+	s := setup{
+		Config: exposingMCP(at(back.URL, modern)) + "tools: {own: {task: true, respond: done}}\n",
+		Dir:    folder(t.TempDir()), Env: []string{"XDG_STATE_HOME=" + t.TempDir()},
+	}
+	front := startProxy(t, s)
+	c := front.polling(t)
+	c.awaitTool("held")
+	task := c.beginTask("held", jobID("a"))
+	task.await(`{"statusMessage":"Waiting"}`)
+	front.terminate()
+	front.wait()
+
+	task.c = startProxy(t, s).polling(t)
+	origin.finish("a")
+	task.awaitText("finished")
+	origin.wantKey("started/a", "1")
+}
