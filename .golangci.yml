@@ -25,12 +25,12 @@ linters:
           files: ["**/upstream/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/upstream, mcpproxy/config, mcpproxy/internal/protocol, mcpproxy/internal/mask, mcpproxy/internal/flight]
+          allow: [mcpproxy/upstream, mcpproxy/config, mcpproxy/internal/store, mcpproxy/internal/protocol, mcpproxy/internal/mask, mcpproxy/internal/flight]
         upstream-contracts:
           files: ["**/upstream/*.go", "!$test"]
           deny: [{pkg: mcpproxy/upstream/}]
         upstream-leaves:
-          files: ["**/upstream/rest/**", "**/upstream/process/**", "**/upstream/credentials/**", "!$test"]
+          files: ["**/upstream/rest/**", "**/upstream/process/**", "**/upstream/credentials/**", "**/upstream/signin/**", "!$test"]
           deny: [{pkg: mcpproxy/upstream/mcp}, {pkg: mcpproxy/upstream/pool}]
         upstream-transport:
           files: ["**/upstream/mcp/transport/**", "!$test"]
@@ -42,7 +42,7 @@ linters:
           files: ["**/routes/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/routes, mcpproxy/upstream$, mcpproxy/upstream/credentials, mcpproxy/upstream/rest, mcpproxy/expr, mcpproxy/config, mcpproxy/internal/auth, mcpproxy/internal/search, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
+          allow: [mcpproxy/routes, mcpproxy/upstream$, mcpproxy/upstream/credentials, mcpproxy/upstream/signin, mcpproxy/upstream/rest, mcpproxy/expr, mcpproxy/config, mcpproxy/internal/auth, mcpproxy/internal/search, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
         routes-engine:
           files: ["**/routes/engine/**", "**/routes/template/**", "**/routes/uri/**", "**/routes/result/**", "**/routes/tasks/**", "**/routes/parts/**", "!$test"]
           deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/policy}, {pkg: mcpproxy/routes/steps}, {pkg: mcpproxy/routes/compile}, {pkg: mcpproxy/routes/backend}]

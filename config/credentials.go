@@ -14,6 +14,7 @@ type UpstreamAuth struct {
 	Bearer *node.Node `key:"bearer" credential:"true" group:"kind" is:"template" doc:"A token, sent as Authorization: Bearer. Or {per_caller: MAP}, with a token for each caller.id."`
 	Basic  *BasicAuth `key:"basic" credential:"true" group:"kind" doc:"A user name and password."`
 	OAuth2 *OAuth2    `key:"oauth2" group:"kind" doc:"Tokens from an OAuth 2.0 token endpoint."`
+	SignIn *SignIn    `key:"sign_in" group:"kind" doc:"Tokens from a person's sign-in, made with mcpproxy login."`
 	Login  *Login     `key:"login" group:"kind" doc:"Steps that log in."`
 }
 
@@ -27,9 +28,11 @@ type BasicAuth struct {
 // OAuth2 gets tokens by the client credentials grant, or by token exchange.
 type OAuth2 struct {
 	Origin
-	TokenURL     string     `key:"token_url" required:"true" doc:"The token endpoint."`
+	TokenURL     string     `key:"token_url" doc:"The token endpoint. Default for an MCP upstream: discovered."`
 	ClientID     *node.Node `key:"client_id" is:"template" required:"true" doc:"The proxy's client id."`
 	ClientSecret *node.Node `key:"client_secret" credential:"true" is:"template" doc:"Its secret."`
+	PrivateKey   *node.Node `key:"private_key" credential:"true" is:"template" doc:"A PEM key that signs a JWT, in place of client_secret (RFC 7523)."`
+	Resource     string     `key:"resource" doc:"Sent as the resource parameter (RFC 8707). Default for an MCP upstream: its url."`
 	Scopes       []string   `key:"scopes" doc:"The scopes to ask for."`
 	Audience     string     `key:"audience" doc:"Sent as the audience parameter, which some providers need."`
 	Exchange     bool       `key:"exchange" doc:"Trade the caller's token for one that the upstream takes (RFC 8693)."`
@@ -52,13 +55,14 @@ type UpstreamTLS struct {
 }
 
 func (a *UpstreamAuth) check(c *checker) {
-	const hint = "write one of bearer, basic, oauth2 and login"
-	if c.atMostOne(hint, "bearer", "basic", "oauth2", "login") == 0 && !c.hasUnknown {
+	const hint = "write one of bearer, basic, oauth2, sign_in and login"
+	if c.atMostOne(hint, "bearer", "basic", "oauth2", "sign_in", "login") == 0 && !c.hasUnknown {
 		c.missing("a kind of credential", hint)
 	}
 }
 
 func (o *OAuth2) check(c *checker) {
+	c.atMostOne("a client proves itself in one way", "client_secret", "private_key")
 	if c.given("token_url") {
 		c.httpURL("token_url", o.TokenURL)
 	}

@@ -59,6 +59,7 @@ func (u *Upstream) check(c *checker) {
 		c.invalid("tls", "start the url with https://", "has no effect on a url that starts with http://")
 	}
 	u.checkAddress(c)
+	u.checkOAuth(c)
 	for _, k := range c.shape.keys {
 		if k.upstreamType != "" && k.upstreamType != u.Type && c.given(k.name) && !c.failed["type"] {
 			c.d.failf(c.KeyAt(k.name), "remove it, or change the type", "%s is for upstreams of type %s, and %s has type %s",

@@ -47,23 +47,23 @@ func checkConformance(t *testing.T, url string, moreModern []string, only ...era
 			results := t.TempDir()
 			runToEnd(t, nodeCommand(ctx, t, conformanceSuite+"dist/index.js",
 				"server", "--url", url, "--requirements", string(run.revision), "--output-dir", results))
-			required := requiredScenarios(t, run.revision)
+			required := requiredScenarios(t, run.revision, "server")
 			wantEqual(t, "the number of required scenarios", len(required), run.required)
 			if run.revision == modern {
 				required = append(required, moreModern...)
 			}
 			for _, scenario := range append(required, run.unscored...) {
-				checkScenario(t, results, scenario)
+				checkScenario(t, results, "server-"+scenario)
 			}
 		})
 	}
 }
 
-// requiredScenarios reads the suite's own list.
-func requiredScenarios(t *testing.T, revision era) (names []string) {
+// requiredScenarios reads the suite's own list for a role, which is server or client.
+func requiredScenarios(t *testing.T, revision era, role string) (names []string) {
 	text := readFile(t, filepath.Join("node", conformanceSuite, "requirements", string(revision)+".yaml"))
-	_, text, _ = strings.Cut(text, "\nserver:")
-	text, _, _ = strings.Cut(text, "\nclient:")
+	_, text, _ = strings.Cut(text, "\n"+role+":")
+	text = regexp.MustCompile(`(?m)^\w+:`).Split(text, 2)[0]
 	for _, match := range regexp.MustCompile(`(?m)^ +- (\S+)`).FindAllStringSubmatch(text, -1) {
 		names = append(names, match[1])
 	}
@@ -73,7 +73,7 @@ func requiredScenarios(t *testing.T, revision era) (names []string) {
 func checkScenario(t *testing.T, results, scenario string) {
 	t.Helper()
 	// The folder's name ends in the time of the run.
-	paths, err := filepath.Glob(filepath.Join(results, "server-"+scenario+"-????-??-??T*", "checks.json"))
+	paths, err := filepath.Glob(filepath.Join(results, scenario+"-????-??-??T*", "checks.json"))
 	if err != nil || len(paths) != 1 {
 		t.Errorf("%s left the results %q, want one file (%v)", scenario, paths, err)
 		return

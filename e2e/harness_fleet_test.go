@@ -83,9 +83,19 @@ type traffic struct {
 }
 
 func startTraffic(t *testing.T, method string, clients ...*client) *traffic {
+	return runTraffic(t, false, method, clients)
+}
+
+// startStrictTraffic is strict from its first call.
+func startStrictTraffic(t *testing.T, method string, clients ...*client) *traffic {
+	return runTraffic(t, true, method, clients)
+}
+
+func runTraffic(t *testing.T, strict bool, method string, clients []*client) *traffic {
 	var workers sync.WaitGroup
 	var stopped atomic.Bool
 	load := &traffic{stop: func() { stopped.Store(true); workers.Wait() }}
+	load.strict.Store(strict)
 	t.Cleanup(load.stop)
 	for i := range 8 {
 		workers.Go(func() {

@@ -3,6 +3,7 @@ package routes
 import (
 	"slices"
 
+	"mcpproxy/routes/backend"
 	"mcpproxy/routes/compile"
 )
 
@@ -12,7 +13,7 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 	if mocks.All() {
 		return false
 	}
-	if p.hasTasks {
+	if p.hasTasks || slices.ContainsFunc(p.backends.All, func(b *backend.Backend) bool { return b.SignIn != nil }) {
 		return true
 	}
 	var live []*compile.Body

@@ -23,7 +23,6 @@ import (
 	"mcpproxy/routes/steps"
 	"mcpproxy/routes/template"
 	"mcpproxy/upstream"
-	"mcpproxy/upstream/credentials"
 )
 
 // Plan is a compiled config. It is never changed.
@@ -185,7 +184,7 @@ func (p *Plan) LongestCall() time.Duration {
 }
 
 // Specs describes the upstreams that the plan needs, for package pool. Masker learns the tokens that they obtain by themselves.
-func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks Mocks) (specs []upstream.Spec) {
+func (p *Plan) Specs(services engine.Services, mocks Mocks) (specs []upstream.Spec) {
 	if mocks.All() {
 		return nil
 	}
@@ -198,7 +197,11 @@ func (p *Plan) Specs(masker *mask.Masker, keyrings *credentials.Keyrings, mocks 
 			wanted[to.Upstream] = wanted[to.Upstream] || to.Kind != protocol.Method && to.Kind != protocol.Notification
 		}
 	}
-	env := engine.Env{Config: p.Config, Services: engine.Services{Keyrings: keyrings, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: masker}}
+	env := engine.Env{Config: p.Config, Services: services}
+	env.Clock, env.Logger = engine.RealClock{}, zap.NewNop()
+	if env.Store != nil {
+		env.Spaces = engine.OpenSpaces(env.Store, &p.Config.Server.Limits)
+	}
 	for _, b := range p.backends.All {
 		specs = append(specs, b.Specs(env, b.Decl.Type == "mcp" && (b.Decl.Expose != nil || wanted[b.Name]))...)
 	}

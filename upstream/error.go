@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -17,6 +18,8 @@ type Error struct {
 	Reason string
 	// Status is the HTTP status, if there was one.
 	Status int
+	// Authenticate has the reply's WWW-Authenticate headers.
+	Authenticate []string
 	// RetryAfter is how long the upstream wants to be left alone, or zero.
 	RetryAfter time.Duration
 	// Cause is for the log alone, and may be nil.
@@ -39,7 +42,12 @@ const EarlierTryNote = " (an earlier try got no clear answer, and may have succe
 
 // Refusal is the failure of an upstream that answered with a status which is no success.
 func Refusal(status int, header http.Header, reason string) *Error {
-	return &Error{Code: protocol.CodeBadUpstream, Reason: reason, Status: status, RetryAfter: RetryAfter(header)}
+	return &Error{Code: protocol.CodeBadUpstream, Reason: reason, Status: status, RetryAfter: RetryAfter(header), Authenticate: header["Www-Authenticate"]}
+}
+
+// RefusesCredentials reports whether a reply, with these WWW-Authenticate headers, asks for other credentials.
+func RefusesCredentials(status int, authenticate []string) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden && strings.Contains(strings.Join(authenticate, ","), "insufficient_scope")
 }
 
 // Unsent reports whether an error, which may be nil, says that its request surely never left.

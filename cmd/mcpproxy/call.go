@@ -46,17 +46,16 @@ func callCommand() *cobra.Command {
 	for _, other := range []string{"prompt", "notify", "scopes", "url"} {
 		cmd.MarkFlagsMutuallyExclusive("trigger", other)
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		params, err := readParams(cmd, args[1:])
-		if err != nil {
-			return err
-		}
-		ctx, stop := context.WithCancel(cmd.Context())
-		defer stop()
+	signIns := &callSignIns{}
+	remote.signIns = signIns
+	user := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
+	attempt := func(ctx context.Context, stop context.CancelFunc, args []string, params protocol.Object) error {
 		opts := app.Options{Source: *source, Local: true, SkipTests: true, Quiet: true, Seed: seed(), Version: buildVersion(), Log: os.Stderr}
 		preview := &dryRun{stop: stop}
 		if *dry {
 			opts.Upstreams, opts.MemoryStore = preview.upstreams, true
+		} else {
+			opts.SignIns = &signIns.process
 		}
 		if err := remote.replaceConfig(ctx, cmd, &opts); err != nil {
 			return err
@@ -85,8 +84,11 @@ func callCommand() *cobra.Command {
 		case *trigger:
 			kind = protocol.Trigger
 		}
+		// What no route answers may be in a catalogue that could not be read.
+		if signIns.need(kind != protocol.Trigger && table.Lookup(kind, args[0]) == nil) != nil {
+			return errNeedsSignIn
+		}
 		req := table.Request(kind, args[0], params)
-		user := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
 		req.Caller.Scopes, req.Peer = *scopes, user
 		switch {
 		case remote.service == nil:
@@ -111,6 +113,9 @@ func callCommand() *cobra.Command {
 			route := table.Lookup(kind, args[0])
 			result, problem = user.converse(ctx, table.Table, req, !*dry && route != nil && route.Info().Task != nil)
 		}
+		if signIns.need(false) != nil {
+			return errNeedsSignIn
+		}
 		if preview.request != "" {
 			request := proxy.Mask(strings.TrimSuffix(preview.request, "\n\n"))
 			return printLine(cmd, authorization.ReplaceAllString(request, "${1}"+mask.Stars))
@@ -130,6 +135,13 @@ func callCommand() *cobra.Command {
 			return nil
 		}
 		return printResult(cmd, req.Method, result)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		params, err := readParams(cmd, args[1:])
+		if err != nil {
+			return err
+		}
+		return signIns.run(cmd, remote, func(ctx context.Context, stop context.CancelFunc) error { return attempt(ctx, stop, args, params) })
 	}
 	return cmd
 }

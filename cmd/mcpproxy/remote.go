@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"mcpproxy/routes"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/pool"
+	"mcpproxy/upstream/signin"
 )
 
 // remote is the server that call --url names. It is called as the one upstream of a config that exposes all of it.
@@ -24,6 +26,9 @@ type remote struct {
 	url     string
 	headers []string
 	timeout time.Duration
+	signIns *callSignIns
+	// session is the latest sign-in, or nil.
+	session *signin.Session
 
 	// These are nil without --url.
 	pool    *pool.Pool
@@ -67,7 +72,11 @@ func (r *remote) source() (app.Source, error) {
 	set("--url", `{"server":{"type":"mcp","expose":"all"}}`, "upstreams")
 	set("--url", "${{ env.URL }}", "upstreams", "server", "url")
 	set("--timeout", r.timeout.String(), "upstreams", "server", "timeout")
-	for i, line := range r.headers {
+	headers := r.headers
+	if r.session != nil {
+		headers = append(slices.Clip(headers), "Authorization: Bearer "+r.session.AccessToken)
+	}
+	for i, line := range headers {
 		name, value, ok := strings.Cut(line, ":")
 		if !ok {
 			return source, errors.New(`--header takes a name, a colon and a value, as in 'Authorization: Bearer TOKEN'`)
@@ -85,12 +94,16 @@ func (r *remote) connect(ctx context.Context, specs []upstream.Spec) (*upstream.
 	if err != nil {
 		return nil, err
 	}
+	set = set.Observed(r)
 	r.service, r.header = set.MCP[specs[0].Name], specs[0].Header
 	set.AwaitCatalogs(ctx)
 	if r.service.Catalog() != nil {
 		return set, nil
 	}
 	_, err = r.service.Call(ctx, &upstream.Call{Method: protocol.MethodListTools, Header: r.header})
+	if r.signIns.need(false) != nil {
+		return nil, errNeedsSignIn
+	}
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		address, _ := url.Parse(r.url) // the load has checked it
 		if health := set.Health(specs[0].Name); health.State == upstream.Down {
@@ -101,6 +114,38 @@ func (r *remote) connect(ctx context.Context, specs []upstream.Spec) (*upstream.
 		return nil, fmt.Errorf("the server at %s %w", address.Host, err)
 	}
 	return set, ctx.Err()
+}
+
+// BeginHTTP implements upstream.Observer. The server gets only MCP requests.
+func (*remote) BeginHTTP(context.Context, string, *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
+	return func(*upstream.HTTPResponse, error) {}
+}
+
+// BeginMCP implements upstream.Observer, to see the server ask for a sign-in. It gets none if the user gave credentials.
+func (r *remote) BeginMCP(context.Context, string, *upstream.Call) func(*upstream.Result, error) {
+	return func(_ *upstream.Result, err error) {
+		challenge := signin.ChallengeIn(err)
+		address, _ := url.Parse(r.url) // the load has checked it
+		if challenge == nil || address.User != nil || r.session == nil && r.header.Get("Authorization") != "" {
+			return
+		}
+		client, _ := signin.NewClient(nil) // only files can be wrong
+		r.signIns.note(signin.Need{Upstream: address.Host, Repeatable: true, Flow: signin.Flow{
+			Target: signin.Target{URL: r.url, Client: client}, Config: &config.SignIn{}, IsMCP: true, Challenge: challenge, Earlier: r.session,
+		}})
+	}
+}
+
+// explainSignIn adds the other way to be let in to the failure of a sign-in.
+func (r *remote) explainSignIn(need *signin.Need, err error) error {
+	if r.url == "" {
+		return err
+	}
+	status := http.StatusUnauthorized
+	if need.Flow.Challenge.InsufficientScope {
+		status = http.StatusForbidden
+	}
+	return fmt.Errorf("the server at %s answered with HTTP status %d; give credentials with --header, since this failed: %w", need.Upstream, status, err)
 }
 
 // callDirectly calls a method that belongs to one hop, where a table would answer for the proxy. Lacking says which servers

@@ -85,9 +85,11 @@ type upstreamView struct {
 	Sessions  int            `json:"sessions"`
 	Processes int            `json:"processes"`
 	Restarts  int            `json:"restarts"`
+	// SignIns is nil without auth.sign_in, or if the store can't be read.
+	SignIns []signInView `json:"sign_ins,omitzero"`
 }
 
-func (h *handler) upstreams(w http.ResponseWriter, _ *http.Request) {
+func (h *handler) upstreams(w http.ResponseWriter, r *http.Request) {
 	table := h.Tables.Acquire()
 	defer table.Release()
 	var views []upstreamView
@@ -103,6 +105,7 @@ func (h *handler) upstreams(w http.ResponseWriter, _ *http.Request) {
 		views = append(views, upstreamView{
 			Name: e.Key, Type: e.Value.Type, Address: h.Masker.Text(address), State: cmp.Or(health.State, upstream.Unused), Since: health.Since,
 			LastError: h.Masker.Text(health.LastError), Sessions: health.Sessions, Processes: health.Processes, Restarts: health.Restarts,
+			SignIns: signIns(r.Context(), table.Table, e.Key),
 		})
 	}
 	writeJSON(w, http.StatusOK, map[string]any{"upstreams": views})

@@ -26,6 +26,7 @@ import (
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
 	"mcpproxy/upstream/pool"
+	"mcpproxy/upstream/signin"
 )
 
 // catalogWait is how long a start or a reload waits for the catalogs of its upstreams. One that takes longer joins later.
@@ -48,6 +49,8 @@ type Options struct {
 	Log     io.Writer
 	// Seed, unless nil, makes random values repeat.
 	Seed *engine.Seed
+	// SignIns is for a process that signs in by itself. Nil uses the store's sign-ins, or none if Upstreams is set.
+	SignIns *signin.Process
 	// KeepAlive is for server.Options.
 	KeepAlive time.Duration
 	// Upstreams, unless nil, takes the place of real connections. It gives a service for each spec, at each load.
@@ -104,6 +107,9 @@ type generation struct {
 
 // Start loads a config and makes it ready to serve. An error about the config is a ConfigError.
 func Start(ctx context.Context, opts Options) (*App, error) {
+	if opts.SignIns == nil && opts.Upstreams == nil {
+		opts.SignIns = &signin.Process{}
+	}
 	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloads: make(chan chan struct{})}
 	a.started = a.load(ctx)
 	if err := a.started.Err(); err != nil {
@@ -180,7 +186,7 @@ func (a *App) apply(ctx context.Context, loaded *Loaded, wait time.Duration) err
 	if acquire == nil {
 		acquire = a.pool.Acquire
 	}
-	upstreams, err := acquire(loaded.Plan.Specs(&a.masker, &a.keyrings, a.opts.Mocks))
+	upstreams, err := acquire(loaded.Plan.Specs(engine.Services{Masker: &a.masker, Keyrings: &a.keyrings, SignIns: a.opts.SignIns, Store: a.store}, a.opts.Mocks))
 	if err != nil {
 		return err
 	}
@@ -222,7 +228,7 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	table := g.Plan.Bind(routes.Deps{
 		Services: engine.Services{
 			Upstreams: upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: engine.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
-			Announce: a.server.Announce, OnInvalidNotice: countInvalid, Replica: a.replica, Seed: a.opts.Seed, Tasks: a.tasks,
+			Announce: a.server.Announce, OnInvalidNotice: countInvalid, Replica: a.replica, Seed: a.opts.Seed, Tasks: a.tasks, SignIns: a.opts.SignIns,
 		},
 		Version: a.opts.Version, Mocks: a.opts.Mocks, Observers: a.observers,
 	})

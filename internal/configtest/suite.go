@@ -13,6 +13,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 	"mcpproxy/routes/template"
 	"mcpproxy/upstream"
 )
@@ -58,7 +59,7 @@ func Compile(plan *routes.Plan) (*Suite, node.Problems) {
 		return s, nil
 	}
 	s.credentials = plan.Credentials()
-	s.specs = plan.Specs(nil, nil, nil) // the masker and keyrings are for requests on behalf of no caller, and tests make none
+	s.specs = plan.Specs(engine.Services{}, nil) // the services are for requests on behalf of no caller, and tests make none
 	for _, decl := range plan.Config.Tests {
 		s.tests = append(s.tests, newTest(decl))
 	}

@@ -158,7 +158,7 @@ func addMirror(schema Object, path []string, reachable bool, found *[]Mirror) er
 		return fmt.Errorf("%s %q must be on a property, and not inside a list, a combinator or a $ref", mirrorKeyword, name)
 	case !httpguts.ValidHeaderFieldName(name):
 		return fmt.Errorf("%s %q is not a valid header name", mirrorKeyword, name)
-	case slices.ContainsFunc(types, func(t Raw) bool {
+	case len(types) == 1 && string(types[0]) == `"null"`, slices.ContainsFunc(types, func(t Raw) bool {
 		return !slices.Contains([]string{`"string"`, `"integer"`, `"boolean"`, `"null"`}, string(t))
 	}):
 		return fmt.Errorf("%s %q needs a property of type string, integer or boolean", mirrorKeyword, name)

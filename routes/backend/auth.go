@@ -1,11 +1,13 @@
 package backend
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
@@ -15,6 +17,7 @@ import (
 	"mcpproxy/routes/template"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
+	"mcpproxy/upstream/signin"
 )
 
 // authorization is an Authorization header that is written in the config.
@@ -41,6 +44,9 @@ func (b *Backend) compileAuth(n *template.Names) (secrets []string) {
 		a.secret = n.Compile(decl.Bearer)
 	case decl.Basic != nil && decl.Basic.Username != nil:
 		a.user, a.secret = n.Compile(decl.Basic.Username), n.Compile(decl.Basic.Password)
+	case decl.SignIn != nil:
+		b.compileSignIn(decl.SignIn)
+		return append(secrets, decl.SignIn.ClientSecret)
 	case decl.OAuth2 != nil:
 		return append(secrets, b.compileOAuth(n, decl.OAuth2))
 	}
@@ -110,7 +116,24 @@ func basicToken(user, password string) string {
 // tokenEndpoint is the name, among Specs, of an upstream's OAuth token endpoint.
 func tokenEndpoint(upstream string) string { return upstream + ":token" }
 
-// compileOAuth gives the client secret, if it is known at load.
+// discoveredServer keeps the first authorization server that an upstream names, so that the client's secret goes to no later one.
+type discoveredServer struct{ server atomic.Pointer[signin.Server] }
+
+// direct points a request at the upstream's authorization server.
+func (d *discoveredServer) direct(ctx context.Context, b *Backend, request *credentials.TokenRequest) error {
+	request.Client = b.oauthClient()
+	if d.server.Load() == nil {
+		server, err := signin.Target{URL: b.Decl.URL, Header: b.fixed, Client: request.Client}.Discover(ctx, nil)
+		if err != nil {
+			return err
+		}
+		d.server.CompareAndSwap(nil, server)
+	}
+	request.Server = d.server.Load()
+	return nil
+}
+
+// compileOAuth gives the client secret or private key, if it is known at load.
 func (b *Backend) compileOAuth(n *template.Names, decl *config.OAuth2) (clientSecret string) {
 	g := &grantor{backend: b}
 	own := n.Nested()
@@ -119,12 +142,24 @@ func (b *Backend) compileOAuth(n *template.Names, decl *config.OAuth2) (clientSe
 	if v, ok := secret.Constant(); ok {
 		clientSecret, _ = optionalText(v) // a constant is JSON
 	}
+	key := own.Compile(decl.PrivateKey)
+	if v, _ := key.Constant(); v != nil {
+		clientSecret, _ = optionalText(v)
+		if _, err := credentials.NewSigner(clientSecret); strings.Contains(clientSecret, "-----") { // check may run with a stand-in
+			n.Check(decl.At("private_key"), err)
+		}
+	}
+	resource := decl.Resource
+	if !decl.Has("resource") && b.Decl.Type == "mcp" {
+		resource = signin.ResourceOf(b.Decl.URL)
+	}
+	var discovered discoveredServer
 	if decl.Exchange {
 		g.reads.Note(engine.SubjectTokenPath())
 	}
 	g.obtain = func(r *engine.Runner) (*credentials.Grant, error) {
-		request := credentials.TokenRequest{Config: decl}
-		for part, t := range map[*string]*template.Template{&request.ClientID: id, &request.ClientSecret: secret} {
+		request := credentials.TokenRequest{Config: decl, Resource: resource}
+		for part, t := range map[*string]*template.Template{&request.ClientID: id, &request.ClientSecret: secret, &request.PrivateKey: key} {
 			v, err := t.Value(r.Scope)
 			if err != nil {
 				return nil, err
@@ -139,6 +174,14 @@ func (b *Backend) compileOAuth(n *template.Names, decl *config.OAuth2) (clientSe
 			}
 		}
 		r.Credentials.Add(engine.LongEnough(request.Subject, request.ClientSecret, basicToken(url.QueryEscape(request.ClientID), url.QueryEscape(request.ClientSecret)))...)
+		if decl.TokenURL == "" {
+			if r.SignIns == nil {
+				return standInGrant(), nil
+			}
+			if err := discovered.direct(r.Ctx, b, &request); err != nil {
+				return nil, &engine.UpstreamError{Name: b.Name, Err: upstream.BadReply(0, "was not called: its token endpoint was not discovered", r.MaskedError(err))}
+			}
+		}
 		grant, err := request.Send(loggingIn(r.Ctx, nil), r.Upstreams.HTTP[tokenEndpoint(b.Name)], r.Clock.Now())
 		if failed, ok := errors.AsType[*upstream.Error](err); ok && failed.Cause != nil {
 			failed.Cause = r.MaskedError(failed.Cause) // other calls will share it

@@ -22,6 +22,8 @@ type Backend struct {
 	Reads template.Reads
 	// Hash changes with its settings.
 	Hash string
+	// SignIn is nil without auth.sign_in.
+	SignIn *SignIn
 
 	// fixed has the headers that are the same for every caller, and headers the rest.
 	fixed   http.Header
@@ -71,7 +73,7 @@ func (b *Backend) Specs(env engine.Env, wantCatalog bool) []upstream.Spec {
 			return ownCredentials{b, &own}
 		}
 	}
-	if auth := b.Decl.Auth; auth != nil && auth.OAuth2 != nil {
+	if auth := b.Decl.Auth; auth != nil && auth.OAuth2 != nil && auth.OAuth2.TokenURL != "" {
 		specs = append(specs, upstream.Spec{
 			Name: tokenEndpoint(b.Name), TokenEndpoint: true, MaxResponse: 1 << 20,
 			Config: &config.Upstream{Type: "http", URL: auth.OAuth2.TokenURL, TLS: b.Decl.TLS, Timeout: b.Decl.Timeout, Retries: b.Decl.Retries},

@@ -150,6 +150,9 @@ func (o ownCredentials) runner(ctx context.Context) *engine.Runner {
 
 func (o ownCredentials) Header(ctx context.Context) (header http.Header, failed func(error), err error) {
 	defer engine.RecoverPanic(&err)
+	if s := o.backend.SignIn; s != nil && o.env.SignIns != nil {
+		return s.ownHeader(ctx, o.runner)
+	}
 	bounded, cancel := context.WithTimeout(ctx, engine.DefaultTimeout)
 	defer cancel()
 	b, r := o.backend, o.runner(bounded)

@@ -72,6 +72,9 @@ func (g *grantor) withGrant(r *engine.Runner, send func(*credentials.Grant) (*en
 	if g == nil {
 		return send(nil)
 	}
+	if s := g.backend.SignIn; s != nil && r.SignIns != nil {
+		return s.send(r, send)
+	}
 	for first := true; ; first = false {
 		grant, key, err := g.get(r)
 		if err != nil {

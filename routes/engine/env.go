@@ -12,6 +12,7 @@ import (
 	"mcpproxy/internal/store"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
+	"mcpproxy/upstream/signin"
 )
 
 // Services is everything outside the config that steps touch. Serving, tests and mocks differ only in these.
@@ -19,10 +20,12 @@ type Services struct {
 	Upstreams *upstream.Set
 	// Keyrings has the tokens and logins, which outlive a config.
 	Keyrings *credentials.Keyrings
-	Store    store.Store
-	Clock    Clock
-	Logger   *zap.Logger
-	Masker   *mask.Masker
+	// SignIns is nil where no authorization server is to be reached, as in a test or a dry run.
+	SignIns *signin.Process
+	Store   store.Store
+	Clock   Clock
+	Logger  *zap.Logger
+	Masker  *mask.Masker
 	// Announce tells subscribers of a change that a step made.
 	Announce func(context.Context, Change)
 	// OnInvalidNotice, unless nil, hears that an upstream's notification was dropped for breaking its schema.

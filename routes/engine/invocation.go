@@ -53,6 +53,8 @@ type Shared struct {
 	Collected atomic.Int64
 	// Unrepeatable means that a request which is not safe to send twice may have reached an upstream.
 	Unrepeatable atomic.Bool
+	// ChangedState means that a step has written to state.
+	ChangedState atomic.Bool
 	// CleanupFailed means that some on_cancel steps did.
 	CleanupFailed atomic.Bool
 	// Followed is the id of the task that the call has started or waited for, or "".

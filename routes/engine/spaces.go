@@ -17,6 +17,8 @@ type Spaces struct {
 	CallerPartBytes int64
 	// LastingKeys seal what outlives a process.
 	LastingKeys store.Space
+	// SignIns has the sealed tokens of sign-ins to upstreams.
+	SignIns store.Space
 }
 
 // OpenSpaces gives them under a config's limits. Their names are part of the stored format.
@@ -37,6 +39,7 @@ func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
 		Parts:           s.Space("parts", store.Bounds{Keys: maxKeys, Bytes: int64(limits.PartBytes), GroupBytes: callerPartBytes}),
 		CallerPartBytes: callerPartBytes,
 		Triggers:        s.Space("triggers", durable(small)),
+		SignIns:         s.Space("sign-ins", durable(small)),
 		Keys:            s.Space("keys", keys),
 	}
 }

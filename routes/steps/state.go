@@ -58,6 +58,7 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 			raw, err = value.JSON(outcome)
 		}
 		if err == nil && writes {
+			r.ChangedState.Store(true)
 			err = r.BeforeWrite(unrepeatable)
 		}
 		if err != nil {

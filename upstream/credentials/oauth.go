@@ -17,17 +17,23 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/mask"
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/signin"
 )
 
 // TokenRequest asks a token endpoint for an access token.
 type TokenRequest struct {
 	Config                 *config.OAuth2
 	ClientID, ClientSecret string
+	// PrivateKey, unless empty, is the PEM key that takes the place of the secret. Resource is sent unless it is empty.
+	PrivateKey, Resource string
+	// Server is the discovered one, which Client reaches. Both are nil if the config has a token_url.
+	Server *signin.Server
+	Client *http.Client
 	// Subject, unless empty, is the token to exchange (RFC 8693).
 	Subject string
 }
 
-// Send gets a grant whose Value is the token. Service has the token endpoint as its url.
+// Send gets a grant whose Value is the token. Service has the config's token_url as its url, if there is one.
 func (t TokenRequest) Send(ctx context.Context, service upstream.HTTPService, now time.Time) (*Grant, error) {
 	params := url.Values{}
 	if t.Config.Audience != "" {
@@ -42,8 +48,30 @@ func (t TokenRequest) Send(ctx context.Context, service upstream.HTTPService, no
 	client := clientcredentials.Config{
 		TokenURL: "http://token.invalid", ClientID: t.ClientID, ClientSecret: t.ClientSecret, Scopes: t.Config.Scopes, EndpointParams: params,
 	}
-	bridge := &tokenBridge{service: service}
-	token, err := client.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: bridge}))
+	sender, audience, resource := &http.Client{Transport: &tokenBridge{service: service}}, t.Config.TokenURL, t.Resource
+	if s := t.Server; s != nil {
+		sender, audience = t.Client, s.Issuer
+		if !t.Config.Has("resource") {
+			resource = s.Resource
+		}
+		client.TokenURL, client.AuthStyle = s.TokenEndpoint, s.AuthStyle(t.ClientSecret)
+		if len(client.Scopes) == 0 {
+			client.Scopes = s.Scopes
+		}
+	}
+	if resource != "" {
+		params.Set("resource", resource)
+	}
+	if t.PrivateKey != "" {
+		assertion, err := clientAssertion(t.PrivateKey, t.ClientID, audience)
+		if err != nil {
+			return nil, upstream.BadReply(0, "was not called: its auth.oauth2.private_key can't be used", err)
+		}
+		client.AuthStyle = oauth2.AuthStyleInParams
+		params.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
+		params.Set("client_assertion", assertion)
+	}
+	token, err := client.Token(context.WithValue(ctx, oauth2.HTTPClient, sender))
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

@@ -95,6 +95,9 @@ func eraOfProbe(result *upstream.Result, err error) (era, error) {
 		return chooseEra(result.Fields.Get("supportedVersions"))
 	}
 	answer, answered := errors.AsType[*protocol.Error](err)
+	if failed, ok := errors.AsType[*upstream.Error](err); ok && upstream.RefusesCredentials(failed.Status, failed.Authenticate) {
+		return eraUnknown, err
+	}
 	switch status := statusOf(err); {
 	case answered && answer.Code == protocol.CodeUnsupportedVersion:
 		data, _ := protocol.ParseObject(answer.Data)
@@ -103,7 +106,7 @@ func eraOfProbe(result *upstream.Result, err error) (era, error) {
 		return eraModern, nil
 	case answered:
 		return eraLegacy, nil
-	case status == 0, status == http.StatusUnauthorized, status == http.StatusProxyAuthRequired, rest.TransientStatus(status):
+	case status == 0, status == http.StatusProxyAuthRequired, rest.TransientStatus(status):
 		// These say nothing about the server's protocol.
 		return eraUnknown, err
 	}

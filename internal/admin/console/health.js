@@ -3,6 +3,11 @@ import {badge, button, card, empty, facts, fill, h, painter, when} from './dom.j
 
 const meanings = {unused: 'Not called yet', up: 'Answering', failing: 'Its last request got no reply', down: 'Calls are refused until it takes connections'};
 
+function signInLine({caller, expires, renews, needs_login: needsLogin}) {
+  const until = expires ? `until ${new Date(expires).toLocaleString()}` : 'until the token is refused';
+  return h('p', h('b', caller ?? 'All callers'), needsLogin ? ': needs a new login' : `: ${until}${renews ? ', then renewed' : ''}`);
+}
+
 function upstreamCard(upstream) {
   const isMCP = upstream.type === 'mcp';
   return card(upstream.name, h('.row', badge(upstream.type), badge(upstream.state, upstream.state)),
@@ -11,6 +16,8 @@ function upstreamCard(upstream) {
       State: meanings[upstream.state], Since: upstream.since && when(upstream.since),
       Sessions: isMCP && String(upstream.sessions), Processes: isMCP && String(upstream.processes), Restarts: isMCP && String(upstream.restarts),
     }),
+    upstream.sign_ins && h('.stack.tight', h('span.muted.small', 'Signed in'),
+      upstream.sign_ins.length ? upstream.sign_ins.map(signInLine) : h('p', `Nobody. Run: mcpproxy login ${upstream.name}`)),
     upstream.last_error && h('.stack.tight', h('span.muted.small', 'Last error'), h('pre', upstream.last_error)));
 }
 

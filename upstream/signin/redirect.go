@@ -1,0 +1,55 @@
+package signin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// redirectListener receives the browser's redirect on loopback.
+type redirectListener struct {
+	url     string
+	server  *http.Server
+	queries chan url.Values
+}
+
+func listenForRedirect(port int) (*redirectListener, error) {
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		return nil, fmt.Errorf("listening for the redirect: %w", err)
+	}
+	l := &redirectListener{url: "http://" + listener.Addr().String() + "/callback", queries: make(chan url.Values, 1)}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /callback", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "You can close this page. The terminal says whether mcpproxy is signed in.\n")
+		select {
+		case l.queries <- r.URL.Query():
+		default:
+		}
+	})
+	l.server = &http.Server{Handler: mux, ReadHeaderTimeout: requestTimeout}
+	go func() { _ = l.server.Serve(listener) }() // it ends at close
+	return l, nil
+}
+
+func (l *redirectListener) wait(ctx context.Context) (url.Values, error) {
+	select {
+	case query := <-l.queries:
+		return query, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("no redirect came from the browser: %w", ctx.Err())
+	}
+}
+
+// close lets the page be sent, but does not wait for a connection that a browser opened in advance.
+func (l *redirectListener) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+	defer cancel()
+	if l.server.Shutdown(ctx) != nil {
+		_ = l.server.Close()
+	}
+}
