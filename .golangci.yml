@@ -25,7 +25,7 @@ linters:
           files: ["**/upstream/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/upstream, mcpproxy/config, mcpproxy/internal/store, mcpproxy/internal/protocol, mcpproxy/internal/mask, mcpproxy/internal/flight]
+          allow: [mcpproxy/upstream, mcpproxy/config, mcpproxy/internal/store, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/mask, mcpproxy/internal/flight]
         upstream-contracts:
           files: ["**/upstream/*.go", "!$test"]
           deny: [{pkg: mcpproxy/upstream/}]
