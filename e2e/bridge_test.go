@@ -191,7 +191,11 @@ tools:
 			wantEqual(t, "the notice", notices.next(t).Method, "notifications/tools/list_changed")
 			c.tool("added", `{}`).wantSaid(t, "new")
 			origin.replace(t, configName, config+"  added: {respond: new}\nprompts: {fresh: {respond: hi}}\n")
-			wantEqual(t, "the notice", notices.next(t).Method, "notifications/prompts/list_changed")
+			notice := notices.next(t).Method
+			if notice == "notifications/tools/list_changed" && far == legacy { // it came on the client's own session too
+				notice = notices.next(t).Method
+			}
+			wantEqual(t, "the notice", notice, "notifications/prompts/list_changed")
 			c.call("prompts/list", "").wantResult(t, `{"prompts":[{"name":"fresh"}]}`)
 		})
 	})

@@ -134,7 +134,9 @@ upstreams:
 		during("doomed", func() {
 			held := c.start("tools/call", toolParams("doomed_held", `{}`))
 			gate.waitArrived(t, 1)
-			must(t, signalProcess(p.pids(t, "doomed")[0], syscall.SIGKILL))
+			for _, pid := range p.pids(t, "doomed") {
+				must(t, signalProcess(pid, syscall.SIGKILL))
+			}
 			held.reply(t).wantToolError(t, "Upstream doomed exited", "killed")
 		})
 		during("web", web.restart)

@@ -76,12 +76,14 @@ func TestAnonymousSessionHasItsOwnUpstreamSession(t *testing.T) {
 		needUnix(t)
 		p := startProxy(t, setup{Config: exposingMCP(statefulChild(t, far))})
 		a, b := check(t, p)
-		waitUntil(t, "a process for the lists and for each session", func() bool { return len(p.pids(t, "up")) == 3 })
+		// The modern client shares the process of the lists only if that need not be told what it declared.
+		want := map[era]int{modern: 3, legacy: 4}[far]
+		waitUntil(t, "a process for the lists and for each session", func() bool { return len(p.pids(t, "up")) == want })
 		pids := p.pids(t, "up")
 		a.endSession()
 		waitUntil(t, "the session's process to end", func() bool { return signalProcess(pids[1], syscall.Signal(0)) != nil })
 		b.tool("whoami", `{}`).wantSaid(t, "nobody")
-		wantEqual(t, "the number of processes", len(p.pids(t, "up")), 3)
+		wantEqual(t, "the number of processes", len(p.pids(t, "up")), want)
 	})
 }
 

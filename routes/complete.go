@@ -111,7 +111,7 @@ func (t *Table) complete(ctx context.Context, req *Request) (Result, *protocol.E
 // completeUpstream asks whoever a route forwards to. Where nobody can say, there are no suggestions.
 func (t *Table) completeUpstream(ctx context.Context, route *Route, req *Request) (Result, *protocol.Error) {
 	if to := route.forwardsTo(); to != nil && route.body.Fixed.Lacks(req.Params.Object("argument").Text("name")) {
-		if catalog := t.env.Upstreams.MCP[to.Upstream].Catalog(); catalog != nil && catalog.Completes {
+		if catalog := t.catalogs[to.Upstream]; catalog != nil && catalog.Completes {
 			params := pinContext(checkedCompletion(req.Params, to.Kind), route.body.Fixed)
 			if to.Kind == protocol.Prompt {
 				params = params.With("ref", params.Object("ref").WithText("name", to.Name).Raw())

@@ -62,8 +62,10 @@ func (e *exposedUpstream) exposesMethod(kind protocol.Kind, name string, hidden 
 	}
 	mayBeURI := func(pattern string) bool { return strings.Contains(pattern, ":") || strings.HasPrefix(pattern, "*") }
 	allResources := slices.Contains(e.Expose.Resources, "*") && !slices.ContainsFunc(e.Expose.Exclude, mayBeURI)
+	// The entries of a directory are checked one by one.
+	harmless := namespace == "resources" && allResources || namespace == "notifications" || name == methodReadDirectory && len(e.Expose.Resources) > 0
 	return protocol.CheckCustomName(name, "any") == nil &&
-		(slices.ContainsFunc(e.Expose.Methods, spelledOut) || len(e.Expose.Extensions) > 0 && (namespace == "resources" && allResources || namespace == "notifications"))
+		(slices.ContainsFunc(e.Expose.Methods, spelledOut) || len(e.Expose.Extensions) > 0 && harmless)
 }
 
 // exposures compiles the expose key of each upstream.
@@ -97,9 +99,9 @@ func (c *compiler) checkMethodPatterns(e *exposedUpstream) {
 			i := slices.IndexFunc(theirs, func(their string) bool {
 				return protocol.Overlap(pattern, their) && !protocol.MatchAny(expose.Exclude, their)
 			})
-			if i >= 0 && other.Decl.Type != "http" && !protocol.MatchAny(other.Expose.Exclude, pattern) {
+			if i >= 0 && other.Decl.Type != "http" && !e.sharesExtension(other) && !protocol.MatchAny(other.Expose.Exclude, pattern) {
 				c.Hint(expose.At("methods"), fmt.Sprintf("the method pattern %q overlaps %q of upstream %q", pattern, theirs[i], other.Name),
-					`a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
+					`unless both expose the same extension, a method can go to only one upstream: give each its own prefix, as in expose: {methods: ["acme/*"], tools: ["*"]}`)
 			}
 		}
 	}
@@ -114,4 +116,11 @@ func (b *binding) warnOfLongName(route *Route) {
 		b.env.Logger.Warn(fmt.Sprintf("prefix takes a tool's name past %d characters, which many clients refuse; shorten it", protocol.PortableName),
 			zap.String("upstream", route.ExposedBy), zap.String("tool", route.Name))
 	}
+}
+
+// sharesExtension reports whether two upstreams may expose the same extension, and so the same methods.
+func (e *exposedUpstream) sharesExtension(other *exposedUpstream) bool {
+	return slices.ContainsFunc(e.Expose.Extensions, func(ours string) bool {
+		return slices.ContainsFunc(other.Expose.Extensions, func(theirs string) bool { return protocol.Overlap(ours, theirs) })
+	})
 }

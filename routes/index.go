@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"slices"
+	"time"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
@@ -14,6 +15,8 @@ import (
 // index finds routes by their names, and keeps the protocol's lists of them.
 type index struct {
 	byName map[routeKey]*Route
+	// ownNames has prefixed tools by their upstream's own name, or nil for a name that several have.
+	ownNames map[string]*Route
 	// all has the routes in the order in which they are listed.
 	all   []*Route
 	lists map[string]*list
@@ -46,6 +49,14 @@ func newIndex(size int) *index {
 }
 
 func (x *index) find(kind protocol.Kind, name string) *Route { return x.byName[routeKey{kind, name}] }
+
+// called is find for a name that a client has sent, which may be a tool's own name.
+func (x *index) called(kind protocol.Kind, name string) *Route {
+	if route := x.find(kind, name); route != nil || kind != protocol.Tool {
+		return route
+	}
+	return x.ownNames[name]
+}
 
 // add makes a bound route one that is served.
 func (x *index) add(listing Listing) {
@@ -85,6 +96,8 @@ type list struct {
 	routes       []*Route
 	// pages are built at load, by the cursor that asks for each. A list with guarded routes has none.
 	pages map[string]Result
+	// ttl is how long a client may cache a page.
+	ttl time.Duration
 }
 
 // cursor names the entry that a page starts with, so that it holds across reloads and on every replica.
@@ -121,7 +134,7 @@ func (l *list) pageAt(start int, visible func(*Route) bool) Result {
 			entries = append(entries, l.routes[i].listed)
 		}
 	}
-	return Result{Fields: protocol.Object{{Name: l.key, Value: protocol.List(entries)}}.WithText("nextCursor", next), Memo: new(protocol.Memo)}
+	return Result{Fields: protocol.Object{{Name: l.key, Value: protocol.List(entries)}}.WithText("nextCursor", next), Memo: new(protocol.Memo), TTL: l.ttl}
 }
 
 // visibleTo gives the test of whether a request's caller may see a route. It evaluates each guard once.

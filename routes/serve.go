@@ -44,8 +44,11 @@ func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.E
 			return tasks.Serve(ctx, t.env, req)
 		}
 	}
-	route := t.named(protocol.Method, req.Method)
+	route := t.index.find(protocol.Method, req.Method)
 	if route == nil {
+		if exposed := t.exposedMethods(protocol.Method, req.Method); exposed != nil {
+			return t.serveExposedMethod(ctx, exposed, req)
+		}
 		return t.invokeObserved(ctx, nil, req, req.Method, engine.Input{}, protocol.MethodNotFound(req.Method))
 	}
 	return t.invokeObserved(ctx, route, req, req.Method, engine.Input{Fields: req.Params}, nil)
@@ -62,7 +65,12 @@ func (t *Table) named(kind protocol.Kind, name string) *Route {
 // serveNamed serves a request that names its route and has arguments.
 func (t *Table) serveNamed(ctx context.Context, kind protocol.Kind, req *Request) (Result, *protocol.Error) {
 	name, arguments := req.Params.Text("name"), req.Params.Get("arguments")
-	route := t.index.find(kind, name)
+	route := t.index.called(kind, name)
+	if route != nil && route.Name != name {
+		renamed := *req // so that guards, rules and observers see the call that it stands for
+		name, renamed.Params = route.Name, req.Params.WithText("name", route.Name)
+		req = &renamed
+	}
 	var refusal *protocol.Error
 	switch {
 	case name == "":
@@ -79,7 +87,9 @@ func (t *Table) serveNamed(ctx context.Context, kind protocol.Kind, req *Request
 			return t.serveNamed(ctx, kind, direct)
 		}
 	}
-	return t.invokeObserved(ctx, route, req, name, engine.Input{Raw: arguments}, refusal)
+	result, problem := t.invokeObserved(ctx, route, req, name, engine.Input{Raw: arguments}, refusal)
+	t.noteLinks(ctx, route, req, result.Fields)
+	return result, problem
 }
 
 // Notify handles a client's notification. One that nothing handles is ignored; an error means that it was refused.
@@ -132,11 +142,16 @@ func (t *Table) resource(address string) (*Route, map[string]any) {
 	if route, variables := t.index.declaredResource(address); route != nil {
 		return t.forName(route, address), variables
 	}
-	route := t.throughTemplate(t.resources.find(t.index, address), address)
+	return t.exposedResource(address, t.resources.upstreams), map[string]any{}
+}
+
+// exposedResource finds the route for a URI that is listed, or that one of these upstreams exposes by pattern, or gives nil.
+func (t *Table) exposedResource(address string, upstreams []*resourcePatterns) *Route {
+	route := t.throughTemplate(t.resources.find(t.index, address, upstreams), address)
 	if route != nil && !route.Mocked && protocol.MatchAny(t.mocks, address) {
 		route = t.withRules(mockExposed(route, nil), nil)
 	}
-	return t.forName(route, address), map[string]any{}
+	return t.forName(route, address)
 }
 
 func resourceNotFound(address string) *protocol.Error {
@@ -160,10 +175,25 @@ func (t *Table) readResource(ctx context.Context, req *Request) (Result, *protoc
 		return Result{}, problem
 	}
 	route, variables := t.resource(address)
-	if route == nil {
-		problem = resourceNotFound(address)
+	routes := t.readers(ctx, req, address, route)
+	if routes == nil {
+		routes = []*Route{route}
 	}
-	return t.invokeObserved(ctx, route, req, address, engine.Input{Value: variables, Changed: true}, problem)
+	var result Result
+	for _, route := range routes {
+		var refusal *protocol.Error
+		if route == nil {
+			refusal = resourceNotFound(address)
+		}
+		result, problem = t.invokeObserved(ctx, route, req, address, engine.Input{Value: variables, Changed: true}, refusal)
+		if !unknownThere(problem) {
+			break
+		}
+	}
+	if routes[0] != nil && routes[0].ExposedBy != "" && result.TTL == 0 {
+		result.TTL = protocol.TTL(result.Fields)
+	}
+	return result, problem
 }
 
 // maxAskRounds ends a call whose questions never do.

@@ -12,18 +12,12 @@ import (
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/steps"
-	"mcpproxy/upstream"
 )
 
-// readCatalogs notes what the MCP upstreams list now.
+// readCatalogs notes what the MCP upstreams list.
 func (b *binding) readCatalogs() {
-	b.catalogs, b.offered = map[string]*upstream.Catalog{}, map[backend.Target]protocol.Object{}
-	for name, service := range b.env.Upstreams.MCP {
-		catalog := service.Catalog()
-		if catalog == nil {
-			continue
-		}
-		b.catalogs[name] = catalog
+	b.offered = map[backend.Target]protocol.Object{}
+	for name, catalog := range b.catalogs {
 		offer := func(kind protocol.Kind, key string, entry protocol.Object) {
 			b.offered[backend.Target{Upstream: name, Kind: kind, Name: key}] = entry
 		}
@@ -60,7 +54,7 @@ func (b *binding) catalog(e *exposedUpstream) (listings []Listing) {
 		return nil
 	}
 	for _, m := range catalog.Extensions {
-		if protocol.MatchAny(e.Expose.Extensions, m.Name) && !protocol.MatchAny(e.Expose.Exclude, m.Name) && b.Identity.Extensions.Get(m.Name) == nil {
+		if e.exposesExtension(m.Name) && b.Identity.Extensions.Get(m.Name) == nil {
 			b.Identity.Extensions = b.Identity.Extensions.With(m.Name, m.Value)
 		}
 	}
@@ -126,6 +120,11 @@ type methodPatterns struct {
 
 // exposedMethod finds the route for a custom name that no route declares, or gives nil.
 func (t *Table) exposedMethod(kind protocol.Kind, name string) *Route {
+	return cmp.Or(t.exposedMethods(kind, name)...)
+}
+
+// exposedMethods gives such a route for each upstream that exposes the name, in the order declared.
+func (t *Table) exposedMethods(kind protocol.Kind, name string) (routes []*Route) {
 	if protocol.Reserved(name) {
 		return nil
 	}
@@ -136,16 +135,16 @@ func (t *Table) exposedMethod(kind protocol.Kind, name string) *Route {
 		case t.index.find(other, name) != nil || t.hidden[p.Target(other, name)]:
 		case !p.exposesMethod(kind, name, t.hidden):
 		case protocol.MatchAny(t.mocks, name) && kind == protocol.Method:
-			return t.forName(t.withRules(mockExposed(p.method, nil), nil), name)
+			return []*Route{t.forName(t.withRules(mockExposed(p.method, nil), nil), name)}
 		case protocol.MatchAny(t.mocks, name):
 			return nil
 		case kind == protocol.Method:
-			return t.forName(p.method, name)
+			routes = append(routes, t.forName(p.method, name))
 		default:
-			return t.forName(p.notification, name)
+			routes = append(routes, t.forName(p.notification, name))
 		}
 	}
-	return nil
+	return routes
 }
 
 // otherCustomKind gives Notification for Method, and Method for Notification.

@@ -124,17 +124,17 @@ func (r *exposedResources) respelled(address string) (routes []*Route) {
 }
 
 // find gives the route for a URI that no declared route serves, or nil.
-func (r *exposedResources) find(listed *index, address string) *Route {
+func (r *exposedResources) find(listed *index, address string, upstreams []*resourcePatterns) *Route {
 	if route := listed.find(protocol.Resource, address); route != nil && !route.IsTemplate() {
 		return route
 	}
 	// Neither another spelling of a declared resource, nor one too long for its template, may be a way round its route.
-	if len(r.upstreams) == 0 || len(address) > uri.MaxBytes || r.respelled(address) != nil {
+	if len(upstreams) == 0 || len(address) > uri.MaxBytes || r.respelled(address) != nil {
 		return nil
 	}
 	var candidates []*resourcePatterns
 	climbs := uri.Climbs(address)
-	for _, p := range r.upstreams {
+	for _, p := range upstreams {
 		// Where a server would take ".." can't be known: the host, too, may be a folder to it.
 		patterns := p.Expose.Resources
 		if everything := len(p.withheld) == 0 && slices.Contains(patterns, "*"); p.withholds(address) || climbs && !everything {

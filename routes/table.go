@@ -71,6 +71,10 @@ type Table struct {
 	// methods and resources serve what MCP upstreams expose by pattern, and do not list.
 	methods   []methodPatterns
 	resources exposedResources
+	// catalogs has that of each MCP upstream that has been reached.
+	catalogs map[string]*upstream.Catalog
+	// views is nil in a table that is itself for single clients, and in one that shows no catalogue.
+	views *views
 }
 
 // Identity is what the proxy says of itself.
@@ -87,7 +91,6 @@ type Identity struct {
 // binding is what the sources of routes know while a table is made.
 type binding struct {
 	*Table
-	catalogs map[string]*upstream.Catalog
 	// offered is each entry of the catalogues.
 	offered map[backend.Target]protocol.Object
 	// entries has the URIs that declared templates list.
@@ -96,7 +99,22 @@ type binding struct {
 
 // Bind makes the table that serves a plan.
 func (p *Plan) Bind(deps Deps) *Table {
-	t := (&Table{Plan: p, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), testedPack: deps.TestedPack, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions, Tasks: p.hasTasks}}).With(deps)
+	catalogs := map[string]*upstream.Catalog{}
+	for name, service := range deps.Upstreams.MCP {
+		if catalog := service.Catalog(); catalog != nil {
+			catalogs[name] = catalog
+		}
+	}
+	t := p.bind(deps, catalogs)
+	t.warnOfUnmatchedMocks()
+	t.warnOfUnmatchedRules()
+	t.views = newViews(t, deps)
+	return t
+}
+
+// bind is Bind for given catalogues.
+func (p *Plan) bind(deps Deps, catalogs map[string]*upstream.Catalog) *Table {
+	t := (&Table{Plan: p, catalogs: catalogs, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), testedPack: deps.TestedPack, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions, Tasks: p.hasTasks}}).With(deps)
 	b := &binding{Table: t}
 	b.readCatalogs()
 	b.hidden = hiddenBy(p.Routes, func(to backend.Target) bool { return b.offered[to].Object("annotations").True("readOnlyHint") })
@@ -119,14 +137,14 @@ func (p *Plan) Bind(deps Deps) *Table {
 		}
 	}
 	b.addHelpers()
+	b.addOwnNames()
 	b.indexTools()
 	b.guardListedURIs()
-	for _, l := range t.index.lists {
+	for method, l := range t.index.lists {
+		l.ttl = t.listTTL(method, l)
 		l.buildPages()
 	}
 	t.audiences = t.findAudiences()
-	t.warnOfUnmatchedMocks()
-	t.warnOfUnmatchedRules()
 	t.identify()
 	return t
 }
@@ -158,10 +176,12 @@ func (b *binding) addExposed(listing Listing) {
 
 func (t *Table) identify() {
 	server, filter := &t.Config.Server, t.env.Outbound(nil)
+	inherited := t.upstreamIdentity()
 	info := protocol.Object{}.WithText("name", cmp.Or(server.Name, "mcpproxy")).WithText("version", cmp.Or(server.Version, t.version, "0"))
-	t.Identity.Info, t.Identity.Instructions = filter.JSON(info.Raw()), filter.Text(server.Instructions)
-	t.Identity.About, _ = filter.Object(info.WithText("title", server.Title).WithText("description", server.Description).
+	t.Identity.Info, t.Identity.Instructions = filter.JSON(info.Raw()), filter.Text(cmp.Or(server.Instructions, inherited.instructions))
+	t.Identity.About, _ = filter.Object(info.WithText("title", cmp.Or(server.Title, inherited.title)).WithText("description", server.Description).
 		With("icons", server.Icons.JSON()).WithText("websiteUrl", server.WebsiteURL))
+	t.Identity.Experimental, _ = filter.Object(inherited.experimental)
 	for _, e := range server.Experimental {
 		t.Identity.Experimental = t.Identity.Experimental.With(e.Key, filter.JSON(e.Value.JSON()))
 	}
@@ -171,7 +191,7 @@ func (t *Table) identify() {
 // With gives the same routes and lists over other upstreams, store and clock, at no cost. The mocks stay as they are.
 func (t *Table) With(deps Deps) *Table {
 	twin := *t
-	twin.observers, twin.version = deps.Observers, deps.Version
+	twin.observers, twin.version, twin.views = deps.Observers, deps.Version, nil
 	twin.env = &engine.Env{
 		Services: deps.Services, Config: t.Config, Notifications: t.notifications, StartingState: t.startingState,
 		Spaces: engine.OpenSpaces(deps.Store, &t.Config.Server.Limits), Routes: router{&twin},
@@ -198,5 +218,8 @@ func (t *Table) Mirrors(req *Request) []protocol.Mirror {
 	if len(t.index.mirrors) == 0 || req.Method != protocol.MethodCallTool {
 		return nil
 	}
-	return t.index.mirrors[req.Params.Text("name")]
+	if route := t.index.called(protocol.Tool, req.Params.Text("name")); route != nil {
+		return t.index.mirrors[route.Name]
+	}
+	return nil
 }

@@ -148,7 +148,29 @@ func (c *Current) ForTasks() tasks.Table { return taskTable{c.Acquire()} }
 // taskTable is a table as tasks see it.
 type taskTable struct{ *Lease }
 
-func (t taskTable) Env() *engine.Env { return t.env }
+func (t taskTable) Env() *engine.Env {
+	if t.views == nil {
+		return t.env
+	}
+	env := *t.env
+	env.Routes = taskRouter{router{t.Table}}
+	return &env
+}
+
+// taskRouter also finds the tools that only some clients are shown, since one of those may have started the task.
+type taskRouter struct{ router }
+
+func (r taskRouter) Find(kind protocol.Kind, name string) *engine.Endpoint {
+	if endpoint := r.router.Find(kind, name); endpoint != nil || kind != protocol.Tool {
+		return endpoint
+	}
+	for _, table := range r.table.views.tables.Values() {
+		if route := table.index.find(kind, name); route != nil {
+			return route.endpoint
+		}
+	}
+	return nil
+}
 
 func (t taskTable) Incomplete() bool { return len(t.Unreached()) > 0 }
 

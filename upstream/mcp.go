@@ -91,6 +91,8 @@ type Listener interface {
 type Result struct {
 	// Fields has no _meta, and no resultType but an extension's. Meta has only the keys that go from end to end.
 	Fields, Meta protocol.Object
+	// Server is the serverInfo in the _meta of a result of server/discover.
+	Server protocol.Object
 	// Pending is set, in place of Fields, when the server has questions.
 	Pending *protocol.Pending
 	// Task is set, in place of Fields, when the server works on a task. A call with this as its State follows that.
@@ -105,11 +107,19 @@ type Catalog struct {
 	HasResources, Completes bool
 	// HasTasks means that it declared the tasks extension, which is left out of Extensions.
 	HasTasks bool
+	// Capabilities is all that it declared. Instructions and Title are empty if it gave none.
+	Capabilities        protocol.Object
+	Instructions, Title string
+	// TTL has, by the method that gives it, how long a list may be cached.
+	TTL map[string]time.Duration
 }
 
-// Notice is a server's notification that a list, or the resource at URI, has changed.
+// Notice is a server's notification that a list, or the resource at URI, has changed, or one that it sent outside any call.
 type Notice struct {
 	Method, URI string
+	// Unprompted is set for the last kind, which is for the clients of Owner.
+	Unprompted *protocol.Message
+	Owner      Owner
 	// Concerns tells whom it is for. Nil means everyone.
 	Concerns func(Owner) bool
 }

@@ -52,6 +52,8 @@ type Set struct {
 	Release func()
 	// HealthOf has the health of each real service.
 	HealthOf map[string]func() Health
+	// Listers has one for each real MCP server.
+	Listers map[string]Lister
 }
 
 // Health never waits for the network. A service that is not a real one is Unused.

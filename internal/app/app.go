@@ -144,6 +144,10 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 
 // relayNotice passes an upstream's notice to this replica's subscribers. Each replica receives it for itself.
 func (a *App) relayNotice(from string, n upstream.Notice) {
+	if n.Unprompted != nil {
+		a.server.Forward(from, n.Owner, n.Unprompted)
+		return
+	}
 	change := routes.Change{Method: n.Method, URI: n.URI}
 	if table := a.tables.Peek(); table != nil && table.Relays(from, change) {
 		a.server.Changed(change, n.Concerns)

@@ -76,9 +76,14 @@ func (d *dispatcher) respond(ctx context.Context, x *exchange) protocol.Message 
 		result, problem := d.listen(ctx, x)
 		return x.response(&d.live.tables.Peek().Identity, result, problem)
 	}
-	result, problem := d.dispatch(ctx, x, x.table.Table)
+	if x.msg.Method == protocol.MethodInitialize && !x.revision.Modern() {
+		result, problem := d.sessions.initialize(ctx, x, x.table.Table)
+		return x.response(&x.table.Identity, result, problem)
+	}
+	table := x.table.For(ctx, &x.req)
+	result, problem := d.dispatch(ctx, x, table)
 	x.dropped = result.Dropped
-	return x.response(&x.table.Identity, result, problem)
+	return x.response(&table.Identity, result, problem)
 }
 
 func (d *dispatcher) dispatch(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
@@ -98,8 +103,6 @@ func (d *dispatcher) dispatch(ctx context.Context, x *exchange, table *routes.Ta
 		return result, problem
 	}
 	switch x.msg.Method {
-	case protocol.MethodInitialize:
-		return d.sessions.initialize(ctx, x, &table.Identity)
 	case protocol.MethodPing:
 		return routes.Result{}, nil
 	case protocol.MethodSetLevel:

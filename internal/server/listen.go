@@ -83,7 +83,7 @@ func (d *dispatcher) relay(ctx context.Context, stream *subscriptions.Stream, re
 			if !open || !authorized() {
 				return
 			}
-			if d.sendNotices(ctx, stream, req, client, meta) != nil {
+			if d.sendNotices(ctx, stream, req, client, meta, session) != nil {
 				return
 			}
 			for _, change := range d.streams.TakePending(stream) {

@@ -25,9 +25,9 @@ func (d *dispatcher) receiveNotice(data []byte) {
 }
 
 // sendNotices sends the notices of a stream that the client who made req may hear, each with meta.
-func (d *dispatcher) sendNotices(ctx context.Context, stream *subscriptions.Stream, req *routes.Request, client routes.Peer, meta protocol.Object) error {
+func (d *dispatcher) sendNotices(ctx context.Context, stream *subscriptions.Stream, req *routes.Request, client routes.Peer, meta protocol.Object, session *session) error {
 	for _, notice := range d.streams.TakeNotices(stream) {
-		if !d.live.tables.Peek().MayHear(ctx, req, notice.Method) {
+		if !d.mayHear(ctx, req, notice, session) {
 			continue
 		}
 		m := protocol.Message{Method: notice.Method}
@@ -41,4 +41,30 @@ func (d *dispatcher) sendNotices(ctx context.Context, stream *subscriptions.Stre
 		}
 	}
 	return nil
+}
+
+// mayHear reports whether a listener is allowed a notice, and wants it. Only a session's stream gets an upstream's.
+func (d *dispatcher) mayHear(ctx context.Context, req *routes.Request, notice *routes.Notice, listener *session) bool {
+	table := d.live.tables.Peek()
+	if notice.From == "" {
+		return table.MayHear(ctx, req, notice.Method)
+	}
+	if notice.Method == protocol.NoteMessage && listener != nil {
+		// The level may have been set since the stream opened, and on any replica.
+		now, err := d.sessions.load(ctx, listener.id, listener.caller, listener.ttl)
+		params, _ := protocol.ParseObject(notice.Params) // it was written from one
+		if err != nil || !now.logLevel.Allows(protocol.LogLevel(params.Text("level"))) {
+			return false
+		}
+	}
+	return table.MayHearUpstream(ctx, req, notice)
+}
+
+// Forward passes what an upstream sent outside any call to this replica's legacy sessions of its owner.
+func (s *Server) Forward(from string, owner routes.Owner, m *protocol.Message) {
+	if table := s.live.tables.Peek(); table != nil {
+		if notice := table.UpstreamNotice(from, m); notice != nil {
+			s.streams.DeliverTo(owner, notice)
+		}
+	}
 }

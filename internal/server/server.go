@@ -158,7 +158,7 @@ func (s *Server) serveHandover(ctx context.Context, header http.Header, message 
 	x := &exchange{req: routes.Request{Header: header, Peer: client, Caller: caller}}
 	if problem = s.parseAndAdmit(x, message, table.Config.Server.Limits.Depth); problem == nil {
 		defer s.leave(x)
-		result, problem = table.Serve(ctx, &x.req)
+		result, problem = table.For(ctx, &x.req).Serve(ctx, &x.req)
 	}
 	return x.msg.ID, result, problem
 }

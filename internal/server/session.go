@@ -119,7 +119,7 @@ func sessionGone() *protocol.Error {
 }
 
 // https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#initialization
-func (s *sessions) initialize(ctx context.Context, x *exchange, identity *routes.Identity) (routes.Result, *protocol.Error) {
+func (s *sessions) initialize(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
 	params := x.msg.Params
 	opened := &session{
 		id: rand.Text(), caller: x.req.Caller.ID, revision: protocol.Revision(params.Text("protocolVersion")), logLevel: defaultLogLevel,
@@ -144,6 +144,9 @@ func (s *sessions) initialize(ctx context.Context, x *exchange, identity *routes
 		return routes.Result{}, s.writeFailed(ctx, err, true)
 	}
 	x.opened, x.revision = opened, opened.revision
+	req := x.req
+	req.Client, req.Session = opened.client, opened.id
+	identity := &table.For(ctx, &req).Identity
 	return routes.Result{Fields: protocol.Object{}.WithText("protocolVersion", string(opened.revision)).
 		With("capabilities", capabilities(identity, opened.revision)).With("serverInfo", opened.revision.ServerInfo(identity.About).Raw()).
 		WithText("instructions", identity.Instructions)}, nil

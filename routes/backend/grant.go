@@ -134,12 +134,17 @@ func (b *Backend) applyGrant(r *engine.Runner, grant *credentials.Grant, out htt
 
 // cookieOwner is equal for two calls only if neither the proxy nor the upstream can tell their callers apart.
 func (b *Backend) cookieOwner(r *engine.Runner) string {
+	owner, _ := protocol.Marshal(append(r.CallerValues(b.identifyingReads()), r.Caller.ID, r.Owner().Session)) // all of it came as JSON or text
+	return template.Digest(owner)
+}
+
+// identifyingReads is Reads without the headers that differ by request.
+func (b *Backend) identifyingReads() *template.Reads {
 	var identifying template.Reads
 	for _, path := range b.Reads.Paths {
 		if len(path) <= 2 || path[1] != "headers" || !upstream.DiffersByRequest(path[2]) {
 			identifying.Note(path)
 		}
 	}
-	owner, _ := protocol.Marshal(append(r.CallerValues(&identifying), r.Caller.ID, r.Owner().Session)) // all of it came as JSON or text
-	return template.Digest(owner)
+	return &identifying
 }

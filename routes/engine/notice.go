@@ -24,6 +24,8 @@ type Notice struct {
 	// To has the ids of the callers that it is for, unless it is for All.
 	All bool     `json:"all,omitzero"`
 	To  []string `json:"to,omitzero"`
+	// From names the MCP upstream that sent it, or is empty for a step's. Such a notice stays on its replica.
+	From string `json:"-"`
 }
 
 // IsFor reports whether the notice is addressed to a caller.

@@ -172,8 +172,7 @@ func (c *Client) repair(ctx context.Context, s *session, call *upstream.Call, er
 	}
 	code, answered := codeOf(err)
 	if code == protocol.CodeHeaderMismatch && call.Method == protocol.MethodCallTool {
-		_, err := c.catalog.list(ctx, s, call.Header, toolListing)
-		return err == nil
+		return c.catalog.read(ctx, s, call, listings()[0], &upstream.Catalog{}) == nil
 	}
 	mayBeLegacy := !answered || code == protocol.CodeUnsupportedVersion || code == protocol.CodeInvalidRequest || code == codeServerError
 	if !mayBeLegacy || !c.era.forget(eraModern) {

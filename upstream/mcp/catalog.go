@@ -3,11 +3,13 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -15,6 +17,8 @@ import (
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
 )
+
+const maxMirroredTools = 10_000
 
 // catalog is what a server offers, as it was last read.
 type catalog struct {
@@ -32,9 +36,37 @@ type catalog struct {
 
 // listing is one of the protocol's lists: its method, the field that holds it, the field that names each entry,
 // and the notification of its change.
-type listing struct{ method, field, name, changed string }
+type listing struct {
+	method, field, name, changed string
+	// in gives its place in a catalogue.
+	in func(*upstream.Catalog) *[]protocol.Object
+}
 
-var toolListing = listing{protocol.MethodListTools, "tools", "name", protocol.NoteToolsChanged}
+// listings gives all four, that of tools first.
+func listings() []listing {
+	return []listing{
+		{protocol.MethodListTools, "tools", "name", protocol.NoteToolsChanged, func(c *upstream.Catalog) *[]protocol.Object { return &c.Tools }},
+		{protocol.MethodListPrompts, "prompts", "name", protocol.NotePromptsChanged, func(c *upstream.Catalog) *[]protocol.Object { return &c.Prompts }},
+		{protocol.MethodListResources, "resources", "uri", protocol.NoteResourcesChanged, func(c *upstream.Catalog) *[]protocol.Object { return &c.Resources }},
+		{protocol.MethodListTemplates, "resourceTemplates", "uriTemplate", protocol.NoteResourcesChanged, func(c *upstream.Catalog) *[]protocol.Object { return &c.Templates }},
+	}
+}
+
+func (l listing) declaredIn(capabilities protocol.Object) bool {
+	capability, _, _ := strings.Cut(l.method, "/")
+	return capabilities.Get(capability) != nil
+}
+
+// describe gives a catalogue with no lists yet, from the result of a handshake or of server/discover.
+func describe(about *upstream.Result, revision protocol.Revision) *upstream.Catalog {
+	capabilities := about.Fields.Object("capabilities")
+	return &upstream.Catalog{
+		Capabilities: capabilities, Extensions: capabilities.Object("extensions").Without(protocol.TasksExtension),
+		HasResources: capabilities.Get("resources") != nil, Completes: capabilities.Get("completions") != nil || revision < protocol.Rev20250326,
+		HasTasks:     revision.Modern() && capabilities.Object("extensions").Get(protocol.TasksExtension) != nil,
+		Instructions: about.Fields.Text("instructions"), Title: cmp.Or(about.Fields.Object("serverInfo").Text("title"), about.Server.Text("title")),
+	}
+}
 
 // Catalog implements upstream.MCPService.
 func (c *Client) Catalog() *upstream.Catalog { return c.catalog.current.Load() }
@@ -47,41 +79,27 @@ func (cat *catalog) mirrorsOf(call *upstream.Call) []protocol.Mirror {
 }
 
 // refresh reads the whole catalogue and publishes it if it has changed.
-func (cat *catalog) refresh(ctx context.Context, s *session, header http.Header, capabilities protocol.Object) (err error) {
-	old := cmp.Or(cat.current.Load(), &upstream.Catalog{})
-	fresh := &upstream.Catalog{
-		Extensions:   capabilities.Object("extensions").Without(protocol.TasksExtension),
-		HasTasks:     s.revision.Modern() && capabilities.Object("extensions").Get(protocol.TasksExtension) != nil,
-		HasResources: capabilities.Get("resources") != nil, Completes: capabilities.Get("completions") != nil || s.revision < protocol.Rev20250326,
-	}
+func (cat *catalog) refresh(ctx context.Context, s *session, header http.Header, about *upstream.Result) error {
+	old, fresh := cmp.Or(cat.current.Load(), &upstream.Catalog{}), describe(about, s.revision)
 	// unseen has the changes that were announced, and that the lists turn out not to show.
 	unseen := map[string]bool{}
-	for _, l := range []struct {
-		listing
-		into *[]protocol.Object
-		old  []protocol.Object
-	}{
-		{toolListing, &fresh.Tools, old.Tools},
-		{listing{protocol.MethodListPrompts, "prompts", "name", protocol.NotePromptsChanged}, &fresh.Prompts, old.Prompts},
-		{listing{protocol.MethodListResources, "resources", "uri", protocol.NoteResourcesChanged}, &fresh.Resources, old.Resources},
-		{listing{protocol.MethodListTemplates, "resourceTemplates", "uriTemplate", protocol.NoteResourcesChanged}, &fresh.Templates, old.Templates},
-	} {
-		if capability, _, _ := strings.Cut(l.method, "/"); capabilities.Get(capability) == nil {
+	for _, l := range listings() {
+		if !l.declaredIn(fresh.Capabilities) {
 			continue
 		}
 		if _, announced := cat.announced.LoadAndDelete(l.changed); announced {
 			unseen[l.changed] = true
 		}
-		*l.into, err = cat.list(ctx, s, header, l.listing)
+		err := cat.read(ctx, s, &upstream.Call{Header: header}, l, fresh)
 		switch code, answered := codeOf(err); {
 		case err == nil, code == protocol.CodeMethodNotFound: // some servers declare what they do not list
 		case answered && l.method != protocol.MethodListTools:
 			cat.client.log.Warn("the upstream refused a list, so its last good one stays", zap.String("method", l.method), zap.Int("code", code))
-			*l.into = l.old
+			*l.in(fresh) = *l.in(old)
 		default:
 			return err
 		}
-		if !reflect.DeepEqual(*l.into, l.old) {
+		if !reflect.DeepEqual(*l.in(fresh), *l.in(old)) {
 			delete(unseen, l.changed)
 		}
 	}
@@ -95,14 +113,45 @@ func (cat *catalog) refresh(ctx context.Context, s *session, header http.Header,
 	return nil
 }
 
-// list reads a whole list. Of tools it notes which arguments go in headers.
-func (cat *catalog) list(ctx context.Context, s *session, header http.Header, l listing) ([]protocol.Object, error) {
-	entries, err := s.readPages(ctx, header, l)
-	if err == nil && l.method == protocol.MethodListTools {
-		cat.mirrors.Store(new(findMirrors(entries)))
+// read puts a list into a catalogue, as the client of a call gets it. Of tools it notes which arguments go in headers.
+func (cat *catalog) read(ctx context.Context, s *session, as *upstream.Call, l listing, into *upstream.Catalog) error {
+	ttl := protocol.MaxTTL
+	entries, err := cat.client.readPages(l, func(params protocol.Object) (*upstream.Result, error) {
+		call := &upstream.Call{Method: l.method, Params: params, Header: as.Header, Client: as.Client}
+		page, err := wait.Within(ctx, cat.client.timeout(), s.prepare(call, true).run)
+		if err == nil {
+			ttl = min(ttl, protocol.TTL(page.Fields))
+		}
+		return page, err
+	})
+	if err != nil {
+		return err
+	}
+	*l.in(into) = entries
+	if into.TTL[l.method] != ttl {
+		ttls := map[string]time.Duration{} // into may share its own with another catalogue
+		maps.Copy(ttls, into.TTL)
+		ttls[l.method] = ttl
+		into.TTL = ttls
+	}
+	if l.method == protocol.MethodListTools {
+		cat.noteMirrors(entries)
 		cat.client.taskTools.note(entries)
 	}
-	return entries, err
+	return nil
+}
+
+// noteMirrors replaces what is known of these tools. It keeps the rest, up to a limit, since other clients may be shown them.
+func (cat *catalog) noteMirrors(tools []protocol.Object) {
+	byTool := map[string][]protocol.Mirror{}
+	if known := cat.mirrors.Load(); known != nil && len(*known) <= maxMirroredTools {
+		maps.Copy(byTool, *known)
+	}
+	for _, tool := range tools {
+		delete(byTool, tool.Text("name"))
+	}
+	maps.Copy(byTool, findMirrors(tools))
+	cat.mirrors.Store(&byTool)
 }
 
 // findMirrors gives the arguments that each tool wants repeated in headers.

@@ -58,6 +58,7 @@ type Client struct {
 	parked        parkedCalls
 	taskTools     taskTools
 	catalog       catalog
+	ownChanges    ownChanges
 	subscriptions subscriptions
 
 	// ctx ends when the client closes. spawning is held to end it and to start a task, so that none starts afterwards.
@@ -115,7 +116,7 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 	c.settings.Store(&settings{})
 	c.era.pin(configuredEras[spec.Config.Protocol])
 	if spec.Config.Command != "" {
-		c.connector, c.sessions.limit = &stdioConnector{process.NewSupervisor(spec.Config, c.log.Logger), c}, maxProcesses
+		c.connector, c.sessions.limit = &stdioConnector{Supervisor: process.NewSupervisor(spec.Config, c.log.Logger), client: c}, maxProcesses
 		return c, nil
 	}
 	endpoint, err := rest.NewEndpoint(spec, opts.Version, dryRun)

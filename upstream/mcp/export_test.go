@@ -16,7 +16,6 @@ type Era = era
 
 const (
 	EraModern, EraLegacy = eraModern, eraLegacy
-	ChildCapabilities    = childCapabilities
 	ProbeTimeout         = probeTimeout
 )
 

@@ -15,7 +15,9 @@ func TestStoppedChildIsReplaced(t *testing.T) {
 	s := childSpec("scripted")
 	s.Config.Timeout = time.Second
 	service := openMCP(t, s)
-	first := pidOf(t, service, toolCall("pid", "{}"))
+	opening := toolCall("pid", "{}")
+	opening.Client.Capabilities = []byte(`{"elicitation":{}}`) // as the later calls have, so that all are for one process
+	first := pidOf(t, service, opening)
 	pid, _ := strconv.Atoi(first)
 	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)

@@ -1,24 +1,21 @@
 package mcp
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
-	"mcpproxy/upstream/internal/wait"
 )
 
 const maxPages = 1000
 
 // readPages gives the entries of every page of a list, repaired, up to the size limit of one reply.
-func (s *session) readPages(ctx context.Context, header http.Header, l listing) (entries []protocol.Object, _ error) {
-	c, repairs, seen, size := s.client, entryRepairs(l.method), map[string]bool{}, 0
+func (c *Client) readPages(l listing, readPage func(params protocol.Object) (*upstream.Result, error)) (entries []protocol.Object, _ error) {
+	repairs, seen, size := entryRepairs(l.method), map[string]bool{}, 0
 	var cursor protocol.Raw
 	for range maxPages {
-		call := &upstream.Call{Method: l.method, Params: protocol.Object{}.With("cursor", cursor), Header: header}
-		page, err := wait.Within(ctx, c.timeout(), s.prepare(call, true).run)
+		page, err := readPage(protocol.Object{}.With("cursor", cursor))
 		// An empty cursor is valid, but some servers mean by it that there is no more. They then refuse it, or start again.
 		mayBeOver := string(cursor) == `""`
 		if _, refused := codeOf(err); mayBeOver && (refused || statusOf(err) == http.StatusBadRequest) {

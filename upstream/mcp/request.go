@@ -114,7 +114,11 @@ func (r *request) run(ctx context.Context) (*upstream.Result, error) {
 		}
 		fields = slices.DeleteFunc(fields, func(m protocol.Member) bool { return m.Name == "resultType" })
 	}
-	return &upstream.Result{Fields: fields, Meta: protocol.EndToEnd(r.Reply.Meta)}, nil
+	result := &upstream.Result{Fields: fields, Meta: protocol.EndToEnd(r.Reply.Meta)}
+	if r.Message.Method == protocol.MethodDiscover {
+		result.Server = r.Reply.Meta.Object(protocol.MetaServerInfo)
+	}
+	return result, nil
 }
 
 // relayFor gives the way to the request's client, if a message is a question that it can be asked, or else nil.

@@ -36,6 +36,10 @@ type session struct {
 	ready        chan struct{}
 	err          error
 	capabilities protocol.Object
+	// initialized is the result of a legacy handshake.
+	initialized *upstream.Result
+	// watched means that the shared catalogue is read on this session.
+	watched atomic.Bool
 	// reopened is raised whenever the server's own stream opens, since changes before that were missed.
 	reopened wait.Signal
 
@@ -121,7 +125,7 @@ func (s *session) handshake(ctx context.Context) error {
 	if !revision.Known() || revision.Modern() {
 		return errNoCommonVersion()
 	}
-	s.revision, s.capabilities = revision, result.Fields.Object("capabilities")
+	s.revision, s.capabilities, s.initialized = revision, result.Fields.Object("capabilities"), result
 	_, err = s.prepare(&upstream.Call{Method: protocol.NoteInitialized, Header: s.ownHeader()}, false).run(ctx)
 	return err
 }
@@ -211,14 +215,16 @@ func (s *session) Receive(ctx context.Context, m *protocol.Message) error {
 	case m.IsRequest() && !s.revision.Modern():
 		s.replyTo(ctx, m)
 	case m.Method == protocol.NoteToolsChanged, m.Method == protocol.NotePromptsChanged, m.Method == protocol.NoteResourcesChanged:
-		s.client.catalog.announced.Store(m.Method, true)
-		s.client.catalog.stale.Raise()
+		s.listChanged(m.Method)
 	case m.Method == protocol.NoteResourceUpdated:
 		uri := m.Params.Text("uri")
 		s.client.onNotice(upstream.Notice{Method: m.Method, URI: uri, Concerns: s.audience(uri)})
 	case m.Method == protocol.NoteTaskStatus: // a task's follower polls it
 	case m.IsResponse(), m.Method == protocol.NoteProgress, m.Method == protocol.NoteCancelled:
 		s.client.log.Dropped.Add(1) // these are usual after a cancellation
+	case s.isForOwner(m):
+		own := &protocol.Message{Method: m.Method, Params: m.Params, Meta: protocol.EndToEnd(m.Meta)}
+		s.client.onNotice(upstream.Notice{Method: m.Method, Unprompted: own, Owner: s.key.Owner})
 	default:
 		s.client.log.Drop("dropped an upstream's message that can't be traced to one call", m.Method)
 	}

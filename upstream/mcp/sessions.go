@@ -138,12 +138,18 @@ func (t *sessionTable) drop(s *session) {
 	t.remove(s)
 }
 
+// hasOwner reports whether a session is one owner's alone. The zero owner's is if it is a legacy process other than the watcher's.
+func (s *session) hasOwner() bool {
+	c := s.client
+	return s.key.Owner != (upstream.Owner{}) || c.connector.multiplexes() && c.era.get() == eraLegacy && s.key.Capabilities != everyQuestion
+}
+
 // owned gives the sessions that have an owner.
 func (t *sessionTable) owned() (sessions []*session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for key, s := range t.byKey {
-		if key.Owner != (upstream.Owner{}) {
+	for _, s := range t.byKey {
+		if s.hasOwner() {
 			sessions = append(sessions, s)
 		}
 	}

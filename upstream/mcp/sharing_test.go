@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,7 +38,9 @@ func asking(params string) *upstream.Call {
 func TestCallersOwnProcessOutlivesACancelledCall(t *testing.T) {
 	t.Parallel()
 	core, logs := observer.New(zap.WarnLevel)
-	service := acquire(t, newPool(t, pool.Options{Logger: zap.New(core)}), childSpec("scripted")).MCP["up"]
+	var passedOn atomic.Int64
+	onNotice := func(string, upstream.Notice) { passedOn.Add(1) }
+	service := acquire(t, newPool(t, pool.Options{Logger: zap.New(core), OnNotice: onNotice}), childSpec("scripted")).MCP["up"]
 	first, _ := search(t, service, "")
 	end := begin(t, service, custom("haunt", "{}"))
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
@@ -46,7 +49,9 @@ func TestCallersOwnProcessOutlivesACancelledCall(t *testing.T) {
 		t.Errorf("a call beside the custom one got %v", err)
 	}
 	end()
-	upstreamtest.Eventually(t, "the late notification is logged", func() bool { return logs.FilterField(zap.String("method", "acme/found")).Len() == 1 })
+	upstreamtest.Eventually(t, "the late notification is logged, or passed on as outside any call", func() bool {
+		return logs.FilterField(zap.String("method", "acme/found")).Len()+int(passedOn.Load()) > 0
+	})
 	if pid, heard := search(t, service, ""); pid != first || !slices.Equal(heard, []string{"mine"}) {
 		t.Errorf("process %s, after %s, sent %q", pid, first, heard)
 	}
@@ -104,7 +109,9 @@ func TestUnansweredQuestionStallsNobody(t *testing.T) {
 	service := openMCP(t, childSpec("scripted"))
 	defer mustCall(t, service, asking(`{"name":"question"}`)).Pending.Abandon()
 	refused := make(chan error)
-	go func() { _, err := service.Call(t.Context(), custom("pid", "{}")); refused <- err }()
+	beside := custom("pid", "{}")
+	beside.Client = asking("{}").Client // so that it is for the same process
+	go func() { _, err := service.Call(t.Context(), beside); refused <- err }()
 	second := mustCall(t, service, asking(`{"name":"ask","tag":"elicitation/create"}`))
 	if reply := string(second.Fields.Get("reply")); !strings.Contains(reply, "busy with another call") {
 		t.Errorf("a second question got %s", reply)

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -19,14 +20,16 @@ const (
 	probeTimeout = 2 * time.Second
 	// startTimeout is for a process that may first have to fetch its own code.
 	startTimeout = 2 * time.Minute
-	// childCapabilities is what every legacy process is told, since it serves all of its caller's clients.
-	childCapabilities = `{"sampling":{},"elicitation":{"form":{},"url":{}}}`
+	// everyQuestion is what a legacy process is told if it is shared, or supplies the shared lists.
+	everyQuestion = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
 )
 
 // stdioConnector reaches a server that the proxy starts. Each session is a process, in either era.
 type stdioConnector struct {
 	*process.Supervisor
 	client *Client
+	// firstCapabilities are those of the first call, and so in the key of the process that found out the era.
+	firstCapabilities atomic.Pointer[string]
 }
 
 func (*stdioConnector) multiplexes() bool { return true }
@@ -35,8 +38,18 @@ func (*stdioConnector) busy(detail string) string {
 	return "is busy with another call in the same process, " + detail + "; see the upstream's processes setting"
 }
 
-func (*stdioConnector) keyOf(*upstream.Call) transport.SessionKey {
-	return transport.SessionKey{Capabilities: childCapabilities}
+// keyOf sets legacy processes apart by what they were told at the handshake. A modern one is told with each request.
+func (p *stdioConnector) keyOf(call *upstream.Call) transport.SessionKey {
+	if p.client.shared {
+		return transport.SessionKey{Capabilities: everyQuestion}
+	}
+	if first := p.firstCapabilities.Load(); first != nil && p.client.era.get() == eraModern {
+		return transport.SessionKey{Capabilities: *first}
+	}
+	declared, _ := protocol.ParseObject(call.Client.Capabilities)
+	capabilities := sessionCapabilities(protocol.Client{Capabilities: declared.Without("roots").Raw()}) // a process is never told of them
+	p.firstCapabilities.CompareAndSwap(nil, &capabilities)
+	return transport.SessionKey{Capabilities: capabilities}
 }
 
 // Close has nothing to do: each process ends with its session.

@@ -115,7 +115,9 @@ func TestStreamCatalogFollowsWithNoSecondProcess(t *testing.T) {
 		s.WantCatalog = true
 		set := acquire(t, newPool(t, pool.Options{}), s)
 		set.AwaitCatalogs(t.Context())
-		mustCall(t, set.MCP["up"].(*mcp.Client), toolCall("grow", "{}"))
+		grow := toolCall("grow", "{}")
+		grow.Client = mcp.CatalogClient
+		mustCall(t, set.MCP["up"].(*mcp.Client), grow)
 		upstreamtest.Eventually(t, "the new tool is listed", func() bool { return len(set.MCP["up"].Catalog().Tools) == 5 })
 		if health := set.Health("up"); health.Processes > 1 || health.State != upstream.Up {
 			t.Errorf("health is %+v", health)
@@ -158,7 +160,7 @@ func TestChildGetsOnlyWhatIsConfigured(t *testing.T) {
 	if got, _ := os.Stat(about.Text("dir")); !os.SameFile(got, want) || string(about.Get("args")) != `["a b","$HOME"]` {
 		t.Errorf("it ran in %s with %s", about.Text("dir"), about.Get("args"))
 	}
-	if got := string(about.Object("handshake").Get("capabilities")); got != mcp.ChildCapabilities {
+	if got := string(about.Object("handshake").Get("capabilities")); got != "{}" {
 		t.Errorf("it was told %s", got)
 	}
 }
@@ -311,7 +313,10 @@ func TestProcessesBelongToCallers(t *testing.T) {
 			set = acquire(t, p, s)
 			old.Release()
 			call := custom("pid", "{}")
-			call.Owner.Caller, call.Client.Capabilities = caller, fmt.Appendf(nil, `{"experimental":{"n%d":{}}}`, i)
+			call.Owner.Caller = caller
+			if shared {
+				call.Client.Capabilities = fmt.Appendf(nil, `{"experimental":{"n%d":{}}}`, i)
+			}
 			pids[pidOf(t, set.MCP["up"], call)] = true
 		}
 		if len(pids) != want {

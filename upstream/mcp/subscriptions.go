@@ -76,7 +76,7 @@ func (subs *subscriptions) wantedBy(owner upstream.Owner) []string {
 // audience tells whom an update that came from this session concerns: its owner, or, if it has none, everyone who
 // does not hear of that resource from a session of their own.
 func (s *session) audience(uri string) func(upstream.Owner) bool {
-	if s.key.Owner != (upstream.Owner{}) {
+	if s.hasOwner() {
 		return func(o upstream.Owner) bool { return o == s.key.Owner }
 	}
 	served, enclosing := map[upstream.Owner]bool{}, protocol.Enclosing(uri)
@@ -112,7 +112,7 @@ type subscriber struct {
 func (sub *subscriber) syncWithOwner() {
 	s := sub.session
 	// One of an owner's processes is enough, or each update would come several times.
-	if s.err != nil || s.key.Owner == (upstream.Owner{}) || s.key.ProcessIndex > 0 {
+	if s.err != nil || !s.hasOwner() || s.key.ProcessIndex > 0 {
 		return
 	}
 	sub.mu.Lock()

@@ -73,6 +73,8 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.release()
+	s.watched.Store(true)
+	defer s.watched.Store(false)
 	sub := &subscriber{session: s, header: header, lost: wait.NewSignal()}
 	for first := true; ; first = false {
 		capabilities, err := wait.Within(ctx, refreshTimeout, func(ctx context.Context) (protocol.Object, error) { return w.refresh(ctx, s, header) })
@@ -142,7 +144,7 @@ func (w *watcher) awaitChange(ctx context.Context, sub *subscriber, opened wait.
 
 // refresh reads the server's capabilities, which it gives, and then the catalogue.
 func (w *watcher) refresh(ctx context.Context, s *session, header http.Header) (protocol.Object, error) {
-	c, capabilities := w.client, s.capabilities
+	c, about := w.client, s.initialized
 	if s.revision.Modern() {
 		result, err := wait.Within(ctx, c.timeout(), func(ctx context.Context) (*upstream.Result, error) { return s.discover(ctx, header) })
 		if era, _ := eraOfProbe(result, err); era == eraLegacy && c.era.forget(eraModern) {
@@ -151,8 +153,9 @@ func (w *watcher) refresh(ctx context.Context, s *session, header http.Header) (
 		if err != nil {
 			return nil, err
 		}
-		capabilities = result.Fields.Object("capabilities")
+		about = result
 	}
+	capabilities := about.Fields.Object("capabilities")
 	c.subscriptions.offered.Store(capabilities.Object("resources").True("subscribe"))
-	return capabilities, c.catalog.refresh(ctx, s, header, capabilities)
+	return capabilities, c.catalog.refresh(ctx, s, header, about)
 }

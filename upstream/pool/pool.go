@@ -78,7 +78,7 @@ func (p *Pool) Acquire(specs []upstream.Spec) (*upstream.Set, error) {
 	if p.entries == nil {
 		return nil, errors.New("the upstream pool is closed")
 	}
-	set := &upstream.Set{HTTP: map[string]upstream.HTTPService{}, MCP: map[string]upstream.MCPService{}, HealthOf: map[string]func() upstream.Health{}}
+	set := &upstream.Set{Listers: map[string]upstream.Lister{}, HTTP: map[string]upstream.HTTPService{}, MCP: map[string]upstream.MCPService{}, HealthOf: map[string]func() upstream.Health{}}
 	var held, watched []*entry
 	for _, spec := range specs {
 		e, err := p.entry(&spec)
@@ -92,7 +92,7 @@ func (p *Pool) Acquire(specs []upstream.Spec) (*upstream.Set, error) {
 		case *rest.Endpoint:
 			set.HTTP[spec.Name] = service
 		case *mcp.Client:
-			set.MCP[spec.Name] = service
+			set.MCP[spec.Name], set.Listers[spec.Name] = service, service
 		}
 	}
 	var tried []<-chan struct{}
