@@ -263,7 +263,7 @@ func (v *views) tableOf(ctx context.Context, keys map[*viewSource]viewKey) *Tabl
 	table, _ := v.binding.Do(context.WithoutCancel(ctx), name.String(), func() (*Table, bool, error) {
 		catalogs := maps.Clone(v.shared.catalogs)
 		maps.Copy(catalogs, own)
-		table := v.shared.Plan.bind(v.deps, catalogs)
+		table := v.shared.bind(v.deps, catalogs)
 		v.tables.Add(name.String(), table)
 		return table, true, nil
 	})
