@@ -2,9 +2,13 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"mcpproxy/internal/store/redistest"
 )
@@ -13,6 +17,8 @@ const hostedMCP = `
 upstreams:
   tracker: {type: mcp, url: URL/mcp, auth: {sign_in: {}}, expose: all}
 `
+
+const twoCallers = "auth: {api_keys: {ann: {key: ann-0123456789abcdef}, bob: {key: bob-0123456789abcdef}}}\n"
 
 const hostedREST = `
 upstreams:
@@ -93,8 +99,7 @@ func TestSignInStaysWithItsUpstream(t *testing.T) {
 
 func TestSignInPerCaller(t *testing.T) {
 	t.Parallel()
-	s := startHosted(t).setup(t, strings.Replace(hostedREST, "scopes:", "per_caller: true, scopes:", 1)+
-		"auth: {api_keys: {ann: {key: ann-0123456789abcdef}, bob: {key: bob-0123456789abcdef}}}\n")
+	s := startHosted(t).setup(t, strings.Replace(hostedREST, "scopes:", "per_caller: true, scopes:", 1)+twoCallers)
 	p := startProxy(t, s)
 	ann, bob := p.as(t, modern, "ann-0123456789abcdef"), p.as(t, modern, "bob-0123456789abcdef")
 	wantText(t, runCLI(t, s, "login", "tracker").wantExit(t, 1).Stderr, "--caller")
@@ -176,4 +181,36 @@ func TestReplicasShareOneSignIn(t *testing.T) {
 			wantEqual(t, "reused refresh tokens", h.snapshot().refusedRenewals, 0)
 		})
 	}
+}
+
+func TestSignInPerCallerExposesTools(t *testing.T) {
+	t.Parallel()
+	s := startHosted(t).setup(t, strings.Replace(hostedMCP, "{}", "{per_caller: true}", 1)+twoCallers)
+	runSigningIn(t, s, "login", "tracker", "--caller", "ann").wantExit(t, 0)
+	p := startProxy(t, s)
+	ann, bob := p.as(t, modern, "ann-0123456789abcdef"), p.as(t, modern, "bob-0123456789abcdef")
+	wantText(t, string(ann.tool("whoami", `{}`).Result), "person1")
+	wantText(t, string(toJSON(bob.tool("whoami", `{}`))), "mcpproxy login tracker --caller")
+	runSigningIn(t, s, "login", "tracker", "--caller", "bob").wantExit(t, 0)
+	waitUntil(t, "bob's own sign-in", func() bool { return strings.Contains(string(bob.tool("whoami", `{}`).Result), "person2") })
+}
+
+func TestUnknownToolSaysToLogIn(t *testing.T) {
+	t.Parallel()
+	c := startProxy(t, startHosted(t).setup(t, hostedMCP)).connect(t, modern)
+	wantText(t, string(toJSON(c.tool("whoami", `{}`))), "mcpproxy login tracker")
+}
+
+func TestCallWaitsForSlowLists(t *testing.T) {
+	t.Parallel()
+	h := startHosted(t)
+	h.with(func() { h.access["fixed"] = &hostedToken{person: "ann"} })
+	var first sync.Once
+	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		first.Do(func() { time.Sleep(3500 * time.Millisecond) }) // longer than a start waits
+		h.Config.Handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(slow.Close)
+	config := strings.NewReplacer("URL", slow.URL, "sign_in: {}", "bearer: fixed").Replace(hostedMCP)
+	wantText(t, runCLI(t, setup{Config: config}, "call", "whoami").wantExit(t, 0).Stdout, "ann")
 }

@@ -72,6 +72,7 @@ func callCommand() *cobra.Command {
 			proxy.LogOnlyErrors() // a task, and on_cancel, still see their requests fail
 			stop()
 		}
+		awaitRoute(ctx, proxy, args[0])
 		table := proxy.Table()
 		defer table.Release()
 
@@ -144,6 +145,15 @@ func callCommand() *cobra.Command {
 		return signIns.run(cmd, remote, func(ctx context.Context, stop context.CancelFunc) error { return attempt(ctx, stop, args, params) })
 	}
 	return cmd
+}
+
+// awaitRoute waits for the lists of slow upstreams, if the name may be in one.
+func awaitRoute(ctx context.Context, proxy *app.App, name string) {
+	table := proxy.Table()
+	defer table.Release()
+	if len(table.Unreached()) > 0 && table.Lookup(table.GuessKind(name), name) == nil && table.FindTrigger(name) == nil {
+		proxy.AwaitCatalogs(ctx)
+	}
 }
 
 // readParams checks what was typed by the same rules as what a client sends.
