@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -29,13 +28,7 @@ func (p *proxy) declaring(t *testing.T, e era, capabilities string) *client {
 
 func (c *client) wantTools(want string) {
 	c.t.Helper()
-	var list struct{ Tools []struct{ Name string } }
-	must(c.t, json.Unmarshal(c.call("tools/list", "").Result, &list))
-	var names []string
-	for _, tool := range list.Tools {
-		names = append(names, tool.Name)
-	}
-	wantEqual(c.t, "the tools", strings.Join(names, " "), want)
+	wantEqual(c.t, "the tools", c.toolNames(), want)
 }
 
 func saying(text string) string { return fmt.Sprintf(`{"content":[{"text":%q}]}`, text) }
@@ -54,9 +47,9 @@ rules: [{match: {name: w_reset}, allow: false}]`})
 		plain.awaitTool("w_forecast")
 		host := p.declaring(t, e, showsApps)
 		host.awaitTool("w_redraw")
-		host.wantTools("w_greet w_forecast w_redraw")
+		host.wantTools("w_forecast w_greet w_redraw")
 		wantText(t, string(host.call("tools/list", "").Result), `"resourceUri":"ui://forecast"`)
-		plain.wantTools("w_greet w_forecast")
+		plain.wantTools("w_forecast w_greet")
 		wantNoText(t, string(plain.call("tools/list", "").Result), "ui://")
 		plain.tool("w_redraw", "{}").wantError(t, -32602, "Unknown tool")
 
@@ -96,8 +89,8 @@ func TestListsFollowTheSession(t *testing.T) {
 	user.tool("login", "{}").wantResult(t, saying("logged in"))
 	wantEqual(t, "the notice", heard.next(t).Method, "notifications/tools/list_changed")
 	user.tool("account", "{}").wantResult(t, saying("the account"))
-	user.wantTools("login greet account")
-	other.wantTools("login greet")
+	user.wantTools("account greet login")
+	other.wantTools("greet login")
 	other.tool("account", "{}").wantError(t, -32602, "Unknown tool")
 	other.endSession()
 	notHeard.wantSilence(t)
