@@ -16,6 +16,9 @@ import (
 	"mcpproxy/upstream/mcp/transport"
 )
 
+// streamWait bounds how long a new session waits for the server's own stream. Some send no header until their first event.
+const streamWait = time.Second
+
 // session is a connection and what was agreed on it: a legacy HTTP session, or a process of either era.
 type session struct {
 	client *Client
@@ -94,7 +97,12 @@ func (s *session) serve(err error) {
 		close(s.ready)
 		return
 	}
-	s.client.spawn(s.listen)
+	opening, tried := context.WithTimeout(s.ctx, streamWait)
+	defer tried()
+	s.client.spawn(func() { s.listen(tried) })
+	if s.mux == nil && (protocol.Client{Capabilities: protocol.Raw(s.key.Capabilities)}).Askable() {
+		<-opening.Done() // a server drops a question that it sends on its own stream before that is open
+	}
 	if s.mux != nil && !s.revision.Modern() {
 		s.flush(s.ctx, probeTimeout)
 	}
@@ -141,7 +149,8 @@ func (s *session) flush(ctx context.Context, limit time.Duration) {
 }
 
 // listen keeps the server's own stream open, which is where its pings and list changes come.
-func (s *session) listen() {
+// It calls tried when the stream opens, or fails to.
+func (s *session) listen(tried func()) {
 	var retry wait.Backoff
 	for everOpened := false; ; {
 		x, start := s.newExchange(), time.Now()
@@ -149,7 +158,9 @@ func (s *session) listen() {
 		err := s.conn.Listen(s.ctx, x, func() {
 			everOpened = true
 			s.reopened.Raise()
+			tried()
 		})
+		tried()
 		// A server with no route for the stream rejects it from the first, while its session is fine.
 		if errors.Is(err, transport.ErrNoStream) || x.Rejected && !everOpened {
 			return
