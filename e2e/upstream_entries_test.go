@@ -50,10 +50,10 @@ func TestASloppyEntryCostsNoList(t *testing.T) {
 	}
 	wantExactJSON(t, listed("tools/list", "tools"), `[
 		{"name":"a","inputSchema":{"type":"object"},"annotations":{"title":"A"}},
-		{"name":"b","inputSchema":{"type":"object","properties":{"any":{},"none":{},"n":{"type":"integer","default":null}},"required":["n"]},"icons":[]},
+		{"name":"b","inputSchema":{"type":"object","properties":{"any":true,"none":{},"n":{"type":"integer","default":null}},"required":["n"]},"icons":[]},
 		{"name":"c","inputSchema":{"type":"object"},"outputSchema":{"type":"object","properties":{"x":{"type":"object"}}}},
 		{"name":"d","inputSchema":{"type":"object"}},
-		{"name":"e","inputSchema":{"type":"object"}}]`)
+		{"name":"e","inputSchema":{"type":"object"},"outputSchema":{"type":"array"}}]`)
 	wantExactJSON(t, listed("prompts/list", "prompts"), `[{"name":"p","arguments":[{"name":"x"}]},{"name":"q"}]`)
 	wantExactJSON(t, listed("resources/list", "resources"), `[{"uri":"a://b","name":"a://b","annotations":{"audience":["user"]}}]`)
 }

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"net/http"
@@ -41,7 +40,7 @@ func (a *authorization) callerToken(r *engine.Runner, upstream string, tokens an
 	if !isMap {
 		return nil, a.secret.At(errors.New("per_caller must give a map from each caller's id to its token"))
 	}
-	id := cmp.Or(r.Caller.ID, "anonymous")
+	id := r.Caller.Name()
 	if token := byCaller[id]; token != nil && token != "" {
 		return token, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -25,24 +26,24 @@ func (c *Client) Call(ctx context.Context, call *upstream.Call) (*upstream.Resul
 	if task, ok := parseTaskRef(call.State); ok {
 		return (&follower{taskRef: task, client: c, call: call}).follow(ctx)
 	}
-	result, err := c.exchange(ctx, call)
-	if err != nil && call.Tasks == upstream.RequiredTasks && wantsTasks(err) {
-		again := *call
-		again.Tasks = upstream.AnyTasks
-		return c.exchange(ctx, &again)
-	}
-	return result, err
+	return c.exchange(ctx, call)
 }
 
 // exchange makes a call up to the server's result, or up to questions that the caller can be asked.
 func (c *Client) exchange(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
-	if call.RelayQuestions {
-		return c.relay(ctx, call)
-	}
 	var pause wait.Backoff
-	for range maxRounds {
-		result, err := c.sendWithRetries(ctx, call, true)
-		if err != nil || result.Pending == nil {
+	for round := range maxRounds {
+		result, err := c.sendRound(ctx, call)
+		if err != nil && call.Tasks == upstream.RequiredTasks && wantsTasks(err) {
+			again := *call
+			again.Tasks, call = upstream.AnyTasks, &again
+			result, err = c.sendRound(ctx, call)
+		}
+		if round > 0 && (statusOf(err) == http.StatusUnauthorized || statusOf(err) == http.StatusForbidden) {
+			// With that status on it, the failure would lead to a new token and a second start of the call.
+			return nil, upstream.BadReply(0, "refused the proxy's credentials after it had begun the call, which was not made again", nil)
+		}
+		if err != nil || result.Pending == nil || call.RelayQuestions {
 			return result, err
 		}
 		// The server asks nothing, and only wants the call again with its state.
@@ -53,6 +54,13 @@ func (c *Client) exchange(ctx context.Context, call *upstream.Call) (*upstream.R
 		}
 	}
 	return nil, upstream.BadReply(0, fmt.Sprintf("still had no result after %d rounds", maxRounds), nil)
+}
+
+func (c *Client) sendRound(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
+	if call.RelayQuestions {
+		return c.relay(ctx, call)
+	}
+	return c.sendWithRetries(ctx, call, true)
 }
 
 // Notify implements upstream.MCPService.
@@ -103,7 +111,7 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 			(&follower{taskRef: taskRef{process: call.Process, id: call.Params.Text("taskId")}, client: c, call: call}).abandon()
 		}
 		ticket.Release()
-		again := err != nil && r.Rejected && c.repair(ctx, s, call, err)
+		again := err != nil && r.Rejected && c.recoverFromRejection(ctx, s, call, err)
 		s.release()
 		if !again || !first {
 			return result, err
@@ -160,9 +168,9 @@ func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool)
 	}
 }
 
-// repair looks for the cause of a rejection in what the client remembers of the server.
+// recoverFromRejection looks for the cause of a rejection in what the client remembers of the server.
 // It reports whether it found one, so that the call is worth sending again.
-func (c *Client) repair(ctx context.Context, s *session, call *upstream.Call, err error) bool {
+func (c *Client) recoverFromRejection(ctx context.Context, s *session, call *upstream.Call, err error) bool {
 	if !s.stateless {
 		if !errors.Is(err, transport.ErrSessionGone) && s.alive(ctx) {
 			return false

@@ -116,7 +116,7 @@ func (cat *catalog) refresh(ctx context.Context, s *session, header http.Header,
 // read puts a list into a catalogue, as the client of a call gets it. Of tools it notes which arguments go in headers.
 func (cat *catalog) read(ctx context.Context, s *session, as *upstream.Call, l listing, into *upstream.Catalog) error {
 	ttl := protocol.MaxTTL
-	entries, err := cat.client.readPages(l, func(params protocol.Object) (*upstream.Result, error) {
+	entries, err := cat.client.readPages(ctx, l, func(params protocol.Object) (*upstream.Result, error) {
 		call := &upstream.Call{Method: l.method, Params: params, Header: as.Header, Client: as.Client}
 		page, err := wait.Within(ctx, cat.client.timeout(), s.prepare(call, true).run)
 		if err == nil {

@@ -1,8 +1,11 @@
 package mcp
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+
+	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
@@ -11,14 +14,15 @@ import (
 const maxPages = 1000
 
 // readPages gives the entries of every page of a list, repaired, up to the size limit of one reply.
-func (c *Client) readPages(l listing, readPage func(params protocol.Object) (*upstream.Result, error)) (entries []protocol.Object, _ error) {
+func (c *Client) readPages(ctx context.Context, l listing, readPage func(params protocol.Object) (*upstream.Result, error)) (entries []protocol.Object, _ error) {
 	repairs, seen, size := entryRepairs(l.method), map[string]bool{}, 0
 	var cursor protocol.Raw
 	for range maxPages {
 		page, err := readPage(protocol.Object{}.With("cursor", cursor))
-		// An empty cursor is valid, but some servers mean by it that there is no more. They then refuse it, or start again.
+		// An empty cursor is valid, but some servers mean by it that there is no more. They then fail on it, or start again.
 		mayBeOver := string(cursor) == `""`
-		if _, refused := codeOf(err); mayBeOver && (refused || statusOf(err) == http.StatusBadRequest) {
+		if mayBeOver && err != nil && ctx.Err() == nil && statusOf(err) != http.StatusUnauthorized {
+			c.log.Debug("took an empty cursor for the end of a list, since the request with it failed", zap.Error(err))
 			return entries, nil
 		}
 		if err != nil {

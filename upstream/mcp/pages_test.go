@@ -17,6 +17,7 @@ func TestAnEmptyCursor(t *testing.T) {
 		"leads on":     {`{"tools":[{"name":"b"}]}`, "a b"},
 		"starts again": {first, "a"},
 		"is refused":   {"", "a"},
+		"breaks it":    {"crash", "a"},
 		"never ends":   {`{"tools":[{"name":"b"}],"nextCursor":""}`, "a b"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -24,6 +25,8 @@ func TestAnEmptyCursor(t *testing.T) {
 				switch {
 				case m.Params.Get("cursor") == nil:
 					_, _ = io.WriteString(w, resultFor(m, first))
+				case c.second == "crash":
+					w.WriteHeader(http.StatusInternalServerError)
 				case c.second == "":
 					_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"bad cursor"}}`, m.ID)
 				default:

@@ -23,16 +23,17 @@ type fieldRepairs map[string]repair
 func entryRepairs(method string) fieldRepairs {
 	text, flag := ofKind(`"`), ofKind("tf")
 	icon := fieldRepairs{"src": text, "mimeType": text, "sizes": listOf(text), "theme": oneOf("dark", "light")}
-	fields := fieldRepairs{"name": text, "title": text, "description": text, "icons": listOf(icon.needing("src")), "_meta": ofKind("{")}
+	fields := fieldRepairs{"name": text, "title": text, "description": text, "icons": listOf(icon.object("src")), "_meta": ofKind("{")}
 	switch method {
 	case protocol.MethodListTools:
 		hints := fieldRepairs{"title": text, "readOnlyHint": flag, "destructiveHint": flag, "idempotentHint": flag, "openWorldHint": flag}
-		fields["annotations"], fields["inputSchema"], fields["outputSchema"] = hints.needing(), repairToolSchema, repairOutputSchema
+		fields["execution"] = fieldRepairs{"taskSupport": oneOf("forbidden", "optional", "required")}.object()
+		fields["annotations"], fields["inputSchema"], fields["outputSchema"] = hints.object(), repairToolSchema, repairOutputSchema
 	case protocol.MethodListPrompts:
-		fields["arguments"] = listOf(fieldRepairs{"name": text, "title": text, "description": text, "required": flag}.needing("name"))
+		fields["arguments"] = listOf(fieldRepairs{"name": text, "title": text, "description": text, "required": flag}.object("name"))
 	default:
 		fields["mimeType"], fields["size"] = text, ofKind("0")
-		fields["annotations"] = fieldRepairs{"audience": listOf(oneOf("user", "assistant")), "priority": repairPriority, "lastModified": repairTime}.needing()
+		fields["annotations"] = fieldRepairs{"audience": listOf(oneOf("user", "assistant")), "priority": repairPriority, "lastModified": repairTime}.object()
 	}
 	return fields
 }
@@ -50,8 +51,8 @@ func (fields fieldRepairs) apply(object protocol.Object) (_ protocol.Object, cha
 	return repairMembers(object, func(name string) repair { return fields[name] })
 }
 
-// needing gives the repair of an object, which is left out if it lacks one of these fields.
-func (fields fieldRepairs) needing(required ...string) repair {
+// object gives the repair of an object, which is left out if it lacks one of these fields.
+func (fields fieldRepairs) object(required ...string) repair {
 	return func(raw protocol.Raw) protocol.Raw {
 		object, err := protocol.ParseObject(raw)
 		object, changed := fields.apply(object)

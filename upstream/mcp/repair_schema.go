@@ -8,34 +8,21 @@ import (
 // maxRepairDepth bounds how far into a schema repairs go, since each level reads all that is below it.
 const maxRepairDepth = 32
 
-// repairOutputSchema also leaves out a schema that does not compile, since clients compile each one as they read the list,
-// and one that is not of an object, which legacy clients refuse.
+// repairOutputSchema also leaves out a schema that does not compile, since clients compile each one as they read the list.
 func repairOutputSchema(raw protocol.Raw) protocol.Raw {
 	raw = repairToolSchema(raw)
-	if root, _ := protocol.ParseObject(raw); root.Text("type") != "object" {
-		return nil
-	}
 	if _, err := schema.CompileForeign(raw); err != nil {
 		return nil
 	}
 	return raw
 }
 
-// repairToolSchema repairs a whole schema. Legacy clients take only objects there, and as the schemas of its own properties.
+// repairToolSchema repairs a whole schema. A tool may have only an object there.
 func repairToolSchema(raw protocol.Raw) protocol.Raw {
 	if raw.Kind() != '{' {
 		return nil
 	}
-	asObject := func(property protocol.Raw) protocol.Raw {
-		switch property.Kind() {
-		case 't':
-			return protocol.Raw("{}")
-		case 'f':
-			return protocol.Raw(`{"not":{}}`)
-		}
-		return property
-	}
-	return fieldRepairs{"properties": mapOf(asObject)}.needing()(repairSchema(raw, 0))
+	return repairSchema(raw, 0)
 }
 
 // repairSchema leaves out the keywords whose values are of the wrong kind, such as the null, or the [] for {}, that some

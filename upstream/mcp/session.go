@@ -168,11 +168,8 @@ func (s *session) listen(tried func()) {
 		if s.mux != nil || x.Rejected && !s.alive(s.ctx) {
 			s.client.sessions.drop(s)
 		}
-		pause := retry.After(time.Since(start))
-		if x.Retry > 0 {
-			pause = max(x.Retry, shortestPause)
-		}
-		if !wait.Sleep(s.ctx, pause) {
+		// The server's own retry may lengthen the pause, but neither shorten it nor stop the stream for long.
+		if !wait.Sleep(s.ctx, max(retry.After(time.Since(start)), min(x.Retry, pollInterval))) {
 			return
 		}
 	}

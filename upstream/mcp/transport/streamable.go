@@ -119,13 +119,17 @@ func (c *streamableConn) RoundTrip(ctx context.Context, x *Exchange) error {
 func (x *Exchange) receiveAll(ctx context.Context, status int, messages []protocol.Raw) (answered bool, _ error) {
 	for _, data := range messages {
 		var m protocol.Message
-		if err := protocol.ParseUpstreamMessage(&m, data); err != nil {
+		// Nothing that follows the answer may undo it, since the request has had its effect.
+		switch err := protocol.ParseUpstreamMessage(&m, data); {
+		case err != nil && !answered:
 			return false, upstream.BadReply(status, "sent a message that is not JSON-RPC", err)
-		}
-		if x.answeredBy(&m) {
+		case err != nil:
+		case !answered && x.answeredBy(&m):
 			x.Reply, answered = m, true
-		} else if err := x.Receiver.Receive(ctx, &m); err != nil {
-			return false, err
+		default:
+			if err := x.Receiver.Receive(ctx, &m); err != nil {
+				return false, err
+			}
 		}
 	}
 	return answered, nil
