@@ -112,13 +112,16 @@ tools:
 	})
 }
 
-func TestStdioClientNeedsOneProcess(t *testing.T) {
+// A legacy process is told its client's capabilities, so the one that supplies the lists serves a client only if it is shared.
+func TestProcessesOfAStdioClient(t *testing.T) {
 	t.Parallel()
-	p, c := startStdio(t, setup{Config: exposingMCP(statefulChild(t, legacy))}, legacy)
-	c.awaitTool("login")
-	c.tool("login", `{"name":"a"}`).wantSaid(t, "a")
-	p.waitLog(t, "started the upstream's process", 1)
-	wantEqual(t, "the number of processes", len(p.pids(t, "up")), 1)
+	for setting, want := range map[string]int{"": 2, ", shared: true": 1} {
+		p, c := startStdio(t, setup{Config: exposingMCP(statefulChild(t, legacy) + setting)}, legacy)
+		c.awaitTool("login")
+		c.tool("login", `{"name":"a"}`).wantSaid(t, "a")
+		p.waitLog(t, "started the upstream's process", want)
+		wantEqual(t, "the number of processes", len(p.pids(t, "up")), want)
+	}
 }
 
 func TestLateQuestionReachesNobodyElse(t *testing.T) {

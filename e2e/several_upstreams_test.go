@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 )
@@ -127,4 +129,34 @@ func TestMergedListPages(t *testing.T) {
 	wantNoText(t, string(last.Result), "nextCursor")
 	c.call("jobs/list", `{"cursor":"bad"}`).wantError(t, -32602, "cursor")
 	c.call("jobs/count", "").wantResult(t, `{"n":3}`)
+}
+
+func TestARefusedWriteGoesToNoOtherUpstream(t *testing.T) {
+	t.Parallel()
+	deleting := func() string { return startScripted(t, map[string]string{"docs/delete": `{"deleted":true}`}) }
+	c := startProxy(t, setup{Config: fmt.Sprintf(`
+upstreams: {a: {type: mcp, url: %q, expose: all}, b: {type: mcp, url: %q, expose: all}}
+rules: [{match: {upstream: a}, allow: "caller.id == 'admin'"}]`, deleting(), deleting())}).connect(t, modern)
+	c.call("docs/delete", `{"uri":"doc://1"}`).wantError(t, 403)
+}
+
+func TestADirectoryIsGuardedWithNoSharedCatalogue(t *testing.T) {
+	t.Parallel()
+	far, err := url.Parse(startScripted(t, map[string]string{"resources/directory/read": `{"resources":[{"uri":"file:///pub/a"},{"uri":"file:///secret/b"}]}`}))
+	must(t, err)
+	guarded := serveREST(t, map[string]http.HandlerFunc{"/": func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(far).ServeHTTP(w, r)
+	}})
+	c := startProxy(t, setup{Config: fmt.Sprintf(`upstreams:
+  far:
+    type: mcp
+    url: %q
+    auth: {bearer: {per_caller: {anonymous: a-token-for-everyone}}}
+    expose: {methods: ["resources/directory/*"], resources: ["file:///pub*"]}`, guarded)}).connect(t, modern)
+	c.call("resources/directory/read", `{"uri":"file:///secret"}`).wantError(t, -32602, "not found")
+	c.call("resources/directory/read", `{"uri":"file:///pub"}`).wantResult(t, `{"resources":[{"uri":"file:///pub/a"}]}`)
 }

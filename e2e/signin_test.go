@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -213,4 +214,27 @@ func TestCallWaitsForSlowLists(t *testing.T) {
 	t.Cleanup(slow.Close)
 	config := strings.NewReplacer("URL", slow.URL, "sign_in: {}", "bearer: fixed").Replace(hostedMCP)
 	wantText(t, runCLI(t, setup{Config: config}, "call", "whoami").wantExit(t, 0).Stdout, "ann")
+}
+
+func TestCallRepeatsNoWriteToSignIn(t *testing.T) {
+	t.Parallel()
+	h := startHosted(t)
+	far := startScripted(t, map[string]string{"acme/charge": `{}`})
+	upstreams := strings.Replace(hostedREST, "upstreams:\n", fmt.Sprintf("upstreams:\n  far: {type: mcp, url: %q}\n", far), 1)
+	s := h.setup(t, strings.Replace(upstreams, "      - http:", "      - mcp: {upstream: far, method: acme/charge}\n      - http:", 1))
+	wantText(t, runSigningIn(t, s, "call", "acme/me").wantExit(t, 1).Stderr, "run: mcpproxy login tracker")
+
+	s = h.setup(t, hostedREST+`tools:
+  asks:
+    steps:
+      - state: {incr: calls}
+      - ask: {sure: {method: elicitation/create, params: {message: Go, requestedSchema: {type: object, properties: {}}}}}
+      - http: {upstream: tracker, path: /me}
+`)
+	cmd := s.command(testContext(t), t, "call", "asks")
+	cmd.Stdin = strings.NewReader("y\n")
+	var shown visitor
+	cmd.Stderr = &shown
+	out, _ := cmd.Output() // it is meant to fail
+	wantText(t, string(out)+shown.text.String(), "run: mcpproxy login tracker")
 }

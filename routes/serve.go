@@ -228,6 +228,9 @@ func (t *Table) Converse(ctx context.Context, req *Request, ask Asker) (Result, 
 			}
 			return Result{}, problem
 		}
+		if inv := result.Invocation; inv != nil && (inv.Unrepeatable.Load() || inv.ChangedState.Load()) {
+			req.HadEffect = true
+		}
 		req.Params = req.Params.With(protocol.ParamAnswers, answers.Raw()).WithText(protocol.ParamState, result.Pending.State)
 	}
 }

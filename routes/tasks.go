@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -164,12 +165,20 @@ func (r taskRouter) Find(kind protocol.Kind, name string) *engine.Endpoint {
 	if endpoint := r.router.Find(kind, name); endpoint != nil || kind != protocol.Tool {
 		return endpoint
 	}
+	var found *Route
 	for _, table := range r.table.views.tables.Values() {
-		if route := table.index.find(kind, name); route != nil {
-			return route.endpoint
+		switch route := table.index.find(kind, name); {
+		case route == nil:
+		case found == nil:
+			found = route
+		case route.ExposedBy != found.ExposedBy || !bytes.Equal(route.listed, found.listed):
+			return nil // nothing says which of them the task's client was shown
 		}
 	}
-	return nil
+	if found == nil {
+		return nil
+	}
+	return found.endpoint
 }
 
 func (t taskTable) Incomplete() bool { return len(t.Unreached()) > 0 }

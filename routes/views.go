@@ -165,8 +165,11 @@ func (t *Table) listToRead(req *Request) (method string, maxAge time.Duration) {
 		return req.Method, 0
 	case protocol.MethodInitialize, protocol.MethodDiscover, protocol.MethodComplete:
 		return protocol.MethodListTools, untilChanged
+	case methodReadDirectory:
+		return protocol.MethodListResources, untilChanged
 	case protocol.MethodCallTool:
-		method, route = protocol.MethodListTools, t.index.called(protocol.Tool, req.Params.Text("name"))
+		// An app's unprefixed name does not count as known, since the client's own list may have a tool of that name.
+		method, route = protocol.MethodListTools, t.index.find(protocol.Tool, req.Params.Text("name"))
 	case protocol.MethodGetPrompt:
 		method, route = protocol.MethodListPrompts, t.index.find(protocol.Prompt, req.Params.Text("name"))
 	case protocol.MethodReadResource, protocol.MethodSubscribe:

@@ -122,7 +122,7 @@ func (*remote) BeginHTTP(context.Context, string, *upstream.HTTPRequest) func(*u
 }
 
 // BeginMCP implements upstream.Observer, to see the server ask for a sign-in. It gets none if the user gave credentials.
-func (r *remote) BeginMCP(context.Context, string, *upstream.Call) func(*upstream.Result, error) {
+func (r *remote) BeginMCP(_ context.Context, _ string, call *upstream.Call) func(*upstream.Result, error) {
 	return func(_ *upstream.Result, err error) {
 		challenge := signin.ChallengeIn(err)
 		address, _ := url.Parse(r.url) // the load has checked it
@@ -130,7 +130,7 @@ func (r *remote) BeginMCP(context.Context, string, *upstream.Call) func(*upstrea
 			return
 		}
 		client, _ := signin.NewClient(nil) // only files can be wrong
-		r.signIns.note(signin.Need{Upstream: address.Host, Repeatable: true, Flow: signin.Flow{
+		r.signIns.note(signin.Need{Upstream: address.Host, Repeatable: call.State == "", Flow: signin.Flow{
 			Target: signin.Target{URL: r.url, Client: client}, Config: &config.SignIn{}, IsMCP: true, Challenge: challenge, Earlier: r.session,
 		}})
 	}

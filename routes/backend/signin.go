@@ -80,7 +80,7 @@ type signedRequest struct {
 
 func (s *SignIn) begin(r *engine.Runner, forCatalog bool) (q *signedRequest, err error) {
 	q = &signedRequest{SignIn: s, r: r}
-	q.need = signin.Need{Upstream: s.backend.Name, ForCatalog: forCatalog, Repeatable: !r.InTask() && !r.Unrepeatable.Load() && !r.ChangedState.Load()}
+	q.need = signin.Need{Upstream: s.backend.Name, ForCatalog: forCatalog, Repeatable: !r.InTask() && !r.HadEffect && !r.Unrepeatable.Load() && !r.ChangedState.Load()}
 	if s.Config.PerCaller {
 		if q.need.Caller = r.Caller.ID; r.Caller.ID == "" && r.SignIns.OnNeed == nil {
 			return nil, engine.Failf(http.StatusForbidden, "upstream %s needs a sign-in for each caller, and this caller has no id", s.backend.Name)

@@ -39,6 +39,8 @@ type Request struct {
 	// Conversing means that the proxy asks the client its questions while the call runs. The requestState then never
 	// leaves this process, and so can be neither late nor reused.
 	Conversing bool
+	// HadEffect means that an earlier round of that conversation has changed something.
+	HadEffect bool
 	// Flow means that the tools/call names a flow. Only a config's tests set it.
 	Flow bool
 	// Form means that the params came as a form, in which every value is text.

@@ -192,8 +192,9 @@ func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
 // send gives the upstream's result, or suspends the run with its questions. Following a task starts nothing new.
 func (s *mcpStep) send(r *engine.Runner, call *upstream.Call, following bool) (_ *upstream.Result, err error) {
 	service, got := r.Upstreams.MCP[s.Upstream], &upstream.Result{}
-	// Only a task and a webhook need to know.
-	unrepeatable := !following && (r.InTask() || r.Caller.IsTrigger()) && !s.repeatable(service.Catalog())
+	// Only what may be started again needs to know: a task, a webhook, and a call that signs in by itself.
+	mayRestart := r.InTask() || r.Caller.IsTrigger() || r.SignIns != nil && r.SignIns.OnNeed != nil
+	unrepeatable := !following && mayRestart && !s.repeatable(service.Catalog())
 	if !following {
 		if err := s.beforeCall(r, unrepeatable); err != nil {
 			return nil, err

@@ -36,7 +36,7 @@ func (v Vault) key(prefix, caller string) store.Key {
 }
 
 func (v Vault) owner(caller string) []byte {
-	return fmt.Appendf(nil, "sign-in %q %q %q", v.Upstream, ResourceOf(v.URL), caller)
+	return fmt.Appendf(nil, "sign-in %q %q %q", v.Upstream, v.URL, caller)
 }
 
 // open gives nil for what was sealed for another URL or with another key.
