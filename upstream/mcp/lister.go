@@ -74,6 +74,8 @@ type ownChanges struct {
 	count atomic.Int64
 	// byOwner has an ownChange for each upstream.Owner with such a session.
 	byOwner sync.Map
+	// noting keeps a change from being noted while the watcher takes its session.
+	noting sync.Mutex
 }
 
 type ownChange struct {
@@ -95,10 +97,23 @@ func (c *Client) OwnChanges(owner upstream.Owner) int64 {
 	return 0
 }
 
+// markWatched makes it the watcher's session. What the server has announced on it so far was no client's own change.
+func (s *session) markWatched() {
+	changes := &s.client.ownChanges
+	changes.noting.Lock()
+	defer changes.noting.Unlock()
+	s.watched.Store(true)
+	if latest, noted := changes.byOwner.Load(s.key.Owner); noted && latest.(ownChange).session == s {
+		changes.byOwner.Delete(s.key.Owner)
+	}
+}
+
 // listChanged handles a server's announcement. The shared catalogue is always read again, since the change may be for everyone.
 func (s *session) listChanged(method string) {
 	c := s.client
 	defer c.catalog.stale.Raise()
+	c.ownChanges.noting.Lock()
+	defer c.ownChanges.noting.Unlock()
 	if s.stateless || s.watched.Load() {
 		c.catalog.announced.Store(method, true)
 		return

@@ -73,7 +73,7 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.release()
-	s.watched.Store(true)
+	s.markWatched()
 	defer s.watched.Store(false)
 	sub := &subscriber{session: s, header: header, lost: wait.NewSignal()}
 	for first := true; ; first = false {
