@@ -22,6 +22,10 @@ func TestStoppedChildIsReplaced(t *testing.T) {
 	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
+	// Its threads run on for a moment after the signal.
+	if _, err := syscall.Wait4(pid, nil, syscall.WUNTRACED, nil); err != nil {
+		t.Fatal(err)
+	}
 	// The calls overlap, so that one is always within its timeout.
 	var calls sync.WaitGroup
 	defer calls.Wait()
