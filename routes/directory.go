@@ -3,7 +3,6 @@ package routes
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
@@ -22,9 +21,7 @@ func (t *Table) callExposed(ctx context.Context, route *Route, req *Request) (Re
 	if address := req.Params.Text("uri"); req.Params.Get("uri") != nil && !t.mayBrowse(ctx, req, route.ExposedBy, address) {
 		refusal = resourceNotFound(address)
 	}
-	// A server might take another spelling of the key for the one that was checked.
-	params := req.Params.Filter(func(key string) bool { return key == "uri" || !strings.EqualFold(key, "uri") })
-	result, problem := t.invokeObserved(ctx, route, req, req.Method, engine.Input{Fields: params}, refusal)
+	result, problem := t.invokeObserved(ctx, route, req, req.Method, engine.Input{Fields: req.Params.WithoutLookalikes("uri")}, refusal)
 	if problem == nil && result.Fields.Get("resources") != nil {
 		entries := slices.DeleteFunc(result.Fields.List("resources"), func(raw protocol.Raw) bool {
 			entry, _ := protocol.ParseObject(raw)

@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mcpproxy/internal/protocol"
-	"mcpproxy/internal/search"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
 	"mcpproxy/routes/rules"
+	"mcpproxy/routes/toolsearch"
 )
 
 // The usual names of the tools with which a client finds and calls those that have "search: true".
@@ -27,10 +26,6 @@ const searchParams = `{"type":"object","properties":{` +
 	`"query":{"type":"string","minLength":1,"maxLength":1000,"description":"What you want to do, in a few words, such as \"list open invoices\"; or a tool's name."},` +
 	`"limit":{"type":"integer","minimum":1,"maximum":50,"default":5,"description":"The most tools to give."}},` +
 	`"required":["query"],"additionalProperties":false}`
-
-// maxFoundBytes bounds the entries in a result of search_tools, as text and as structured content together. It leaves
-// room within 40 KiB for the names of those that are left out.
-const maxFoundBytes = 32 << 10
 
 // Searchable reports whether the route is a tool that search_tools finds, and tools/list leaves out.
 func (rt *Route) Searchable() bool { return rt.sizeControls().Search && !rt.unlisted() }
@@ -59,20 +54,13 @@ func (c *compiler) addSearchTools() {
 
 // toolSearch has the searchable tools of a table.
 type toolSearch struct {
-	// tools are in the order of the index's documents.
-	tools  []*searchableTool
-	byName map[string]*searchableTool
-	index  *search.Index
+	// routes are in the order of the index's tools.
+	routes []*Route
+	index  *toolsearch.Index
+	// readOnly says of each of them, by name, whether it is read-only.
+	readOnly map[string]bool
 	// callReadTool and callTool are the routes of those helper tools.
 	callReadTool, callTool *Route
-}
-
-type searchableTool struct {
-	*Route
-	readOnly bool
-	// upstream is the first that it calls, or "", and tags are those of its OpenAPI operations.
-	upstream string
-	tags     []string
 }
 
 // indexTools indexes the searchable tools, once they and the helper tools are all served.
@@ -81,34 +69,40 @@ func (b *binding) indexTools() {
 	if b.helperNames[searchTool] == "" {
 		return
 	}
-	s := &toolSearch{byName: map[string]*searchableTool{}, callReadTool: helper(callReadTool), callTool: helper(callTool)}
-	documents := make([]search.Document, len(b.index.searchable))
-	// A secret in a description is masked when it is shown, and must not be found by guessing at it either.
-	filter, expressions := b.env.Outbound(nil), regexp.MustCompile(`\$\{\{.*?\}\}`)
-	for i, route := range b.index.searchable {
-		entry, _ := protocol.ParseObject(route.listed) // it was written from one
-		tool := newSearchableTool(route, entry)
-		s.tools, s.byName[route.Name] = append(s.tools, tool), tool
-		texts := slices.Concat([]string{entry.Text("description"), expressions.ReplaceAllString(route.httpPath(), " "), tool.upstream},
-			tool.tags, entry.Object("inputSchema").Object("properties").Order().Keys)
-		title := cmp.Or(entry.Text("title"), entry.Object("annotations").Text("title"))
-		documents[i] = search.Document{Name: route.Name, Title: filter.Text(title), Text: filter.Text(strings.Join(texts, "\n"))}
+	s := &toolSearch{routes: b.index.searchable, readOnly: map[string]bool{}, callReadTool: helper(callReadTool), callTool: helper(callTool)}
+	tools := make([]toolsearch.Tool, len(s.routes))
+	for i, route := range s.routes {
+		tools[i], s.readOnly[route.Name] = route.asSearchable()
 	}
-	s.index, b.search = search.New(documents), s
+	s.index, b.search = toolsearch.New(tools, b.env.Outbound(nil).Text), s
 	s.describe(helper(searchTool))
 }
 
-func newSearchableTool(route *Route, entry protocol.Object) *searchableTool {
-	subject := route.described
+// describe adds what there is to find to the entry of search_tools. Each caller is told only of the tools that it may see.
+func (s *toolSearch) describe(helper *Route) {
+	entry, _ := protocol.ParseObject(helper.listed) // it was written from one
+	listedFor := func(visible func(*Route) bool) protocol.Raw {
+		summary := s.index.Summary(func(i int) bool { return visible(s.routes[i]) })
+		return entry.WithText("description", entry.Text("description")+"\n\n"+summary).Raw()
+	}
+	helper.listed = listedFor(func(*Route) bool { return true })
+	if slices.ContainsFunc(s.routes, func(route *Route) bool { return route.allow != nil }) {
+		helper.listedFor = listedFor
+	}
+}
+
+func (rt *Route) asSearchable() (tool toolsearch.Tool, readOnly bool) {
+	subject := rt.described
 	if subject == nil {
-		subject = route.subject(entry)
+		entry, _ := protocol.ParseObject(rt.listed) // it was written from one
+		subject = rt.subject(entry)
 	}
-	tool := &searchableTool{Route: route, readOnly: subject.ReadOnly}
+	tool = toolsearch.Tool{Name: rt.Name, Entry: rt.listed, Path: rt.httpPath()}
 	for _, req := range subject.Requests {
-		tool.upstream, tool.tags = cmp.Or(tool.upstream, req.Upstream), append(tool.tags, req.Tags...)
+		tool.Upstream, tool.Tags = cmp.Or(tool.Upstream, req.Upstream), append(tool.Tags, req.Tags...)
 	}
-	tool.tags = slices.Compact(slices.Sorted(slices.Values(tool.tags)))
-	return tool
+	tool.Tags = slices.Compact(slices.Sorted(slices.Values(tool.Tags)))
+	return tool, subject.ReadOnly
 }
 
 // httpPath gives the path of the route's operation, or of its one http step as that is written, or "".
@@ -133,35 +127,6 @@ func serveSearch(ctx context.Context, inv *engine.Invocation) (Result, error) {
 		return Result{}, engine.Failf(protocol.CodeInvalidParams, "Invalid params for %s: query: say in a few words what you want to do", inv.Name)
 	}
 	s, visible := tableOf(inv).search, visibleTo(ctx, inv.Env, inv.Request)
-	var found []*Route
-	for _, i := range s.index.Search(query, int(limit), func(i int) bool { return visible(s.tools[i].Route) }) {
-		found = append(found, s.tools[i].Route)
-	}
-	return foundResult(found), nil
-}
-
-// foundResult gives the entries of some tools, and only the names of those that there is no room for. The first always
-// has its entry, so that each tool's can be had.
-func foundResult(found []*Route) Result {
-	var (
-		entries, leftOut []protocol.Raw
-		size             int
-	)
-	for _, route := range found {
-		if more := len(route.listed) + len(protocol.AppendString(nil, route.listed)); entries == nil || size+more <= maxFoundBytes {
-			entries, size = append(entries, route.listed), size+more
-		} else {
-			leftOut = append(leftOut, protocol.Quote(route.Name))
-		}
-	}
-	fields := protocol.Object{{Name: "tools", Value: protocol.List(entries)}}
-	switch {
-	case leftOut != nil:
-		fields = fields.With("left_out", protocol.List(leftOut)).
-			WithText("note", "The tools in left_out match too, but there was no room for them. Search for one's name to get it.")
-	case entries == nil:
-		fields = fields.WithText("note", "No tool matches. Try other words for the action, or for what it acts on.")
-	}
-	value := fields.Raw()
-	return Result{Fields: result.OfText(string(value)).Fields.With("structuredContent", value), Value: value, HasValue: true}
+	found := s.index.Search(query, int(limit), func(i int) bool { return visible(s.routes[i]) })
+	return Result{Fields: result.OfText(string(found)).Fields.With("structuredContent", found), Value: found, HasValue: true}, nil
 }

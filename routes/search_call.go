@@ -18,18 +18,19 @@ func (t *Table) directCall(helper *Route, req *Request) *Request {
 		return nil
 	}
 	params := req.Params.Object("arguments")
-	tool, arguments := s.byName[params.Text("name")], params.Get("arguments")
+	name, arguments := params.Text("name"), params.Get("arguments")
+	readOnly, searchable := s.readOnly[name]
 	wellFormed := len(params.Without("name", "arguments")) == 0 && (arguments == nil || arguments.Kind() == '{' || arguments.Kind() == 'n')
-	if !wellFormed || tool == nil || helper == s.callReadTool && !tool.readOnly {
+	if !wellFormed || !searchable || helper == s.callReadTool && !readOnly {
 		return nil
 	}
 	direct := *req
-	direct.Params = req.Params.Without("arguments").WithText("name", tool.Name).With("arguments", arguments)
+	direct.Params = req.Params.Without("arguments").WithText("name", name).With("arguments", arguments)
 	// The server has held these headers to the outer call. Expressions may read them, so they must be true of this one.
 	if protocol.Revision(req.Version).Modern() && req.Header.Get(protocol.HeaderName) != "" {
 		direct.Header = req.Header.Clone()
-		direct.Header.Set(protocol.HeaderName, protocol.EncodeHeader(tool.Name))
-		protocol.SetMirrors(direct.Header, t.index.mirrors[tool.Name], arguments)
+		direct.Header.Set(protocol.HeaderName, protocol.EncodeHeader(name))
+		protocol.SetMirrors(direct.Header, t.index.mirrors[name], arguments)
 	}
 	return &direct
 }

@@ -10,6 +10,9 @@ import (
 
 var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 
+// Expression marks code as an expression.
+func Expression(code string) string { return "${{ " + code + " }}" }
+
 // Param gives the expression, without its marker, that reads a param.
 func Param(name string) string {
 	if identifier.MatchString(name) && name != "not" {

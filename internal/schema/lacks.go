@@ -6,8 +6,8 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
-// Lacks reports whether a path surely leads to nothing that the schema describes. Fields has the names that there are
-// where it goes astray.
+// Lacks reports whether a dotted path surely names a field that the schema does not have. If so, fields has the names
+// that the schema does have at that point.
 func (s *Schema) Lacks(path string) (lacks bool, fields []string) { return s.root.lacks(path) }
 
 func (n *Node) lacks(path string) (lacks bool, fields []string) {

@@ -39,10 +39,10 @@ type heldPart struct {
 // Limit gives a tool's result as it is if that takes at most limit bytes, and otherwise its first part. Its secrets must
 // have been masked, since a cut could hide one from the masker.
 func Limit(ctx context.Context, env *engine.Env, req *engine.Request, tool string, limit int, got engine.Result) engine.Result {
-	others := got.Fields.Without("content", "structuredContent")
 	if limit == 0 || got.Fields.Size()+got.Meta.Size() <= limit-reserve/4 || got.IsTask || got.Pending != nil {
 		return got
 	}
+	others := got.Fields.Without("content", "structuredContent")
 	// Fields such as _meta can't be cut, and a model does not read them, so they never take all the room.
 	parts, media, err := cut(got, limit-reserve-min(others.Size()+got.Meta.Size(), limit/4))
 	if err != nil {

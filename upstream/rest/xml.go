@@ -32,7 +32,7 @@ var version11 = regexp.MustCompile(`^<\?xml\s+version\s*=\s*["']1\.1["']`)
 type element struct {
 	names    []string
 	children map[string][]*element
-	// text includes that of the elements inside it. Beside those, it is set only if hasText is.
+	// text is all the text inside it, in order. An element that holds only other elements and space has none.
 	text []byte
 	// hasText means that some text other than space stands directly in it, and hasElements that an element does.
 	hasText, hasElements bool

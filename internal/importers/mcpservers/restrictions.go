@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"mcpproxy/internal/importers"
 	"mcpproxy/internal/protocol"
 )
 
@@ -77,7 +78,7 @@ func restrictionsOf(name string, entry, file protocol.Object) (tools toolFilter,
 			rule = strings.TrimPrefix(rule, prefix)
 		}
 		if !strings.Contains(rule, "(") && !strings.HasPrefix(rule, "mcp__") {
-			tools.excluded = append(tools.excluded, literal(rule))
+			tools.excluded = append(tools.excluded, importers.Literal(rule))
 		}
 	}
 	return tools, ""
@@ -89,7 +90,7 @@ func (f *toolFilter) add(r role, value protocol.Raw) bool {
 	names, ok := texts(value)
 	all := strings.Join(names, " ")
 	for i, name := range names {
-		names[i] = literal(name)
+		names[i] = importers.Literal(name)
 	}
 	switch {
 	case !ok || r == unknownRestriction:

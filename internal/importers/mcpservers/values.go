@@ -35,9 +35,6 @@ var (
 	urlParts      = regexp.MustCompile(`(?s)^(\w+://)(?:([^/]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?`)
 )
 
-// literal keeps text from being evaluated, and from being refused as a shell's variable.
-func literal(text string) string { return strings.ReplaceAll(text, "${", `${{ "${" }}`) }
-
 func scalar(raw protocol.Raw) string {
 	if text, ok := protocol.Unquote(raw); ok {
 		return text
@@ -67,7 +64,7 @@ func (im *importer) expand(text string) string {
 	var out strings.Builder
 	references := reference.FindAllStringSubmatch(text, -1)
 	for i, between := range reference.Split(text, -1) {
-		out.WriteString(literal(between))
+		out.WriteString(importers.Literal(between))
 		if i < len(references) {
 			out.WriteString(im.variable(references[i]))
 		}
@@ -190,14 +187,14 @@ func (im *importer) link(text string) (link string, auth protocol.Raw) {
 	for i, segment := range segments {
 		segments[i] = im.value("path segment "+strconv.Itoa(i), segment)
 	}
-	link = parts[1] + literal(parts[3]) + strings.Join(segments, "/")
+	link = parts[1] + importers.Literal(parts[3]) + strings.Join(segments, "/")
 	if parts[5] == "" {
 		return link, auth
 	}
 	pairs := strings.Split(parts[5], "&")
 	for i, pair := range pairs {
 		if name, value, ok := strings.Cut(pair, "="); ok && !holdsCredential(name) {
-			pairs[i] = literal(name) + "=" + im.value(cmp.Or(name, "query"), value)
+			pairs[i] = importers.Literal(name) + "=" + im.value(cmp.Or(name, "query"), value)
 		} else {
 			pairs[i] = im.value("query", pair)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
 )
 
 func (r *request) addBody(parameters []*node.Node) {
@@ -79,7 +80,7 @@ func (r *request) content(offered []node.Field, holder *node.Node) {
 	source, name := media.Value.Get("schema"), baseMediaType(media.Key)
 	flat, description := r.flatten(source), trimmed(holder.Get("description"))
 	whole := func(schema *node.Node) string {
-		return expression(r.param("body", "request", schema, isTrue(holder.Get("required"))))
+		return importers.Expression(r.param("body", "request", schema, isTrue(holder.Get("required"))))
 	}
 	key := map[string]string{formType: "form", multipartType: "multipart"}[name]
 	switch wildcard := strings.Contains(name, "*"); {
@@ -91,11 +92,11 @@ func (r *request) content(offered []node.Field, holder *node.Node) {
 		name == "text/plain" && typeOf(flat) == "object": // plain text has no other way to write an object
 		key = "json"
 		if name != jsonType && !wildcard {
-			set(r.headers, "Content-Type", str(literal(media.Key)))
+			set(r.headers, "Content-Type", str(importers.Literal(media.Key)))
 		}
 	default:
 		if !wildcard {
-			set(r.headers, "Content-Type", str(literal(media.Key)))
+			set(r.headers, "Content-Type", str(importers.Literal(media.Key)))
 		}
 		r.body = field("body", str(whole(textSchema(description, name))))
 		return
@@ -147,7 +148,7 @@ func (r *request) binaryBody(offered []node.Field, base64 string) {
 		mediaTypes = others
 	}
 	if !slices.Equal(mediaTypes, []string{"*/*"}) {
-		set(r.headers, "Content-Type", str(literal(strings.Join(mediaTypes, ", "))))
+		set(r.headers, "Content-Type", str(importers.Literal(strings.Join(mediaTypes, ", "))))
 	}
 	r.body = field("body", object(field("base64", str(base64))))
 }
@@ -205,7 +206,7 @@ func (r *request) fieldValue(key string, f bodyField, encoding *node.Node) *node
 	}
 	value := styled(r.valueParam(f.name, "body", noted(schema, f.note), flat, f.required), style, f.name)
 	if key == "multipart" && mediaType != "" {
-		return object(field("value", str(value)), field("content_type", str(literal(mediaType))))
+		return object(field("value", str(value)), field("content_type", str(importers.Literal(mediaType))))
 	}
 	return str(value)
 }
@@ -219,15 +220,15 @@ func (r *request) fileValue(f bodyField, kinds fileKinds, mediaType string) *nod
 			label = ", content_type: " + string(str(strings.NewReplacer("{", "", "}", "").Replace(mediaType)).JSON())
 		}
 		files := r.param(f.name, "body", object(field("type", str("array")), field("items", content)), f.required)
-		return str(expression(fmt.Sprintf("map(%s ?? [], ({base64: #%s}))", files, label)))
+		return str(importers.Expression(fmt.Sprintf("map(%s ?? [], ({base64: #%s}))", files, label)))
 	}
-	file := object(field("base64", str(expression(r.param(f.name, "body", content, f.required && kinds.others == nil)))),
-		field("filename", str(expression(r.param(f.name+"_filename", "body", typed("string"), false)))), field("content_type", nonEmpty(str(literal(mediaType)))))
+	file := object(field("base64", str(importers.Expression(r.param(f.name, "body", content, f.required && kinds.others == nil)))),
+		field("filename", str(importers.Expression(r.param(f.name+"_filename", "body", typed("string"), false)))), field("content_type", nonEmpty(str(importers.Literal(mediaType)))))
 	if !slices.ContainsFunc(kinds.others, func(other *node.Node) bool { return typeOf(other) == "string" }) {
 		return file
 	}
 	inPlace := noted(typed("string"), "(text to send in place of the file "+f.name+")")
-	return list(file, str(expression(r.param(f.name+"_text", "body", inPlace, false))))
+	return list(file, str(importers.Expression(r.param(f.name+"_text", "body", inPlace, false))))
 }
 
 // noted gives a converted schema with a note after its description.

@@ -4,10 +4,11 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
 )
 
 // secret declares a secret that the operator is to supply, and gives the expression that reads it.
-func (c *conversion) secret(name string) string { return expression(c.out.NewSecret(name)) }
+func (c *conversion) secret(name string) string { return importers.Expression(c.out.NewSecret(name)) }
 
 // requirement gives the schemes that the document asks for, or else those that most operations do, or else its first.
 func (d *document) requirement(schemes *node.Node) []node.Field {
@@ -49,7 +50,7 @@ func (c *conversion) addCredentials() {
 			d.supplied[keyOf(where, name)] = true
 		case kind == "apiKey" && where == "cookie":
 			d.supplyHeader("Cookie", name)
-			cookies = append(cookies, literal(name)+"="+c.secret(wanted.Key))
+			cookies = append(cookies, importers.Literal(name)+"="+c.secret(wanted.Key))
 			set(headers, "Cookie", str(strings.Join(cookies, "; ")))
 		case kind == "apiKey":
 			set(headers, name, str(c.secret(wanted.Key)))
@@ -60,9 +61,9 @@ func (c *conversion) addCredentials() {
 		case strings.HasPrefix(tokenURL, "http"):
 			scopes := list()
 			for _, scope := range texts(wanted.Value) {
-				scopes.Items = append(scopes.Items, str(literal(scope)))
+				scopes.Items = append(scopes.Items, str(importers.Literal(scope)))
 			}
-			set(upstream, "auth", object(field("oauth2", object(field("token_url", str(literal(tokenURL))),
+			set(upstream, "auth", object(field("oauth2", object(field("token_url", str(importers.Literal(tokenURL))),
 				field("client_id", str(c.secret("client_id"))), field("client_secret", str(c.secret("client_secret"))), field("scopes", nonEmpty(scopes))))))
 		default:
 			set(upstream, "auth", object(field("bearer", str(c.secret("token")))))

@@ -28,7 +28,7 @@ func Import(path, address string, sources *node.Sources, only ...string) ([]byte
 	for _, tool := range c.tools {
 		step := tool.Value.Get("http")
 		for _, key := range c.queryKeys {
-			set(step, "query", set(clone(step.Get("query")), key.name, str(expression(key.secret))))
+			set(step, "query", set(clone(step.Get("query")), key.name, str(importers.Expression(key.secret))))
 		}
 		c.out.Tools = append(c.out.Tools, protocol.Member{Name: tool.Key, Value: withoutDefaults(tool.Value).JSON()})
 	}
@@ -56,17 +56,17 @@ func Reference(path, address string, sources *node.Sources, only ...string) ([]b
 		}
 		// urlPath escapes all that has a meaning in a query's value, apart from & and +.
 		value := fmt.Sprintf(`urlPath(%s) | replace("&", "%%26") | replace("+", "%%2B")`, key.secret)
-		link += separator + expr.EscapeQuery(key.name) + "=" + expression(value)
+		link += separator + expr.EscapeQuery(key.name) + "=" + importers.Expression(value)
 	}
 	expose := str("all")
 	if len(only) > 0 {
 		patterns := list()
 		for _, pattern := range only {
-			patterns.Items = append(patterns.Items, str(literal(pattern)))
+			patterns.Items = append(patterns.Items, str(importers.Literal(pattern)))
 		}
 		expose = object(field("tools", patterns))
 	}
-	upstream := overlay(c.declaration, object(field("url", str(link)), field("openapi", str(literal(filepath.ToSlash(path)))), field("expose", expose)))
+	upstream := overlay(c.declaration, object(field("url", str(link)), field("openapi", str(importers.Literal(filepath.ToSlash(path)))), field("expose", expose)))
 	c.out.Upstreams = protocol.Object{}.With(c.upstream, upstream.JSON())
 	return c.out.Write(&problems), problems
 }
@@ -101,7 +101,7 @@ func convert(path, address string, sources *node.Sources, only []string) (*conve
 		return nil, problems
 	}
 	d.setAddress(address)
-	c := &conversion{document: d, declaration: object(field("type", str("http")), field("url", str(literal(address)))), schemas: object()}
+	c := &conversion{document: d, declaration: object(field("type", str("http")), field("url", str(importers.Literal(address)))), schemas: object()}
 	c.addCredentials()
 	problems = append(problems, slices.DeleteFunc(d.takeProblems(), func(p node.Problem) bool { return !p.Warning })...)
 	for _, op := range chosen {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
-	"mcpproxy/internal/importers"
 	"mcpproxy/internal/protocol"
 )
 
@@ -104,6 +103,3 @@ func nonEmpty(n *node.Node) *node.Node {
 	}
 	return n
 }
-
-// literal keeps a document's text from being evaluated where the config would look for expressions.
-func literal(s string) string { return importers.Literal(s) }

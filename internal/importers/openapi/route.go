@@ -54,7 +54,7 @@ func (d *document) route(op *operation, peers int, without []string, named *node
 	if params == nil {
 		params = bundle.selfContained(root)
 	}
-	route := object(field("description", str(literal(op.description()))), field("annotations", annotations(op.Method)), field("params", fieldList(params)), field("http", step))
+	route := object(field("description", str(importers.Literal(op.description()))), field("annotations", annotations(op.Method)), field("params", fieldList(params)), field("http", step))
 	setPositions(route, op.Pos)
 	return route, d.takeProblems()
 }
@@ -97,7 +97,7 @@ func (r *request) step() *node.Node {
 	path, query, _ := strings.Cut(path, "?")
 	for pair := range strings.SplitSeq(query, "&") {
 		if name, value, _ := strings.Cut(pair, "="); name != "" && !strings.Contains(pair, "{") {
-			set(r.query, unescape(name), str(literal(unescape(value))))
+			set(r.query, unescape(name), str(importers.Literal(unescape(value))))
 		}
 	}
 	parameters := r.parameters()
@@ -107,9 +107,9 @@ func (r *request) step() *node.Node {
 	template := r.path(path)
 	r.addBody(parameters)
 	if !r.supplied[keyOf("header", "accept")] {
-		set(r.headers, "Accept", nonEmpty(str(literal(r.accept(r.op)))))
+		set(r.headers, "Accept", nonEmpty(str(importers.Literal(r.accept(r.op)))))
 	}
-	step := object(field("upstream", str(literal(r.upstream))), field("method", str(r.op.Method)), field("base_path", r.basePathOverride()), field("path", str(template)),
+	step := object(field("upstream", str(importers.Literal(r.upstream))), field("method", str(r.op.Method)), field("base_path", r.basePathOverride()), field("path", str(template)),
 		field("query", nonEmpty(r.query)), field("headers", nonEmpty(r.headers)), field("cookies", nonEmpty(r.cookies)), r.body)
 	if r.omitEmptyBody {
 		set(step, "omit_empty_body", boolean(true))
@@ -144,7 +144,7 @@ func (r *request) path(path string) string {
 		}
 		name := match[1 : len(match)-1]
 		if r.inPath[name] == "" { // the document forgot to declare it
-			r.inPath[name] = expression(r.param(name, "path", typed("string"), true))
+			r.inPath[name] = importers.Expression(r.param(name, "path", typed("string"), true))
 		}
 		return r.inPath[name]
 	})
@@ -181,8 +181,6 @@ func (r *request) valueParam(name, where string, converted, flat *node.Node, req
 	}
 	return r.param(name, where, converted, required)
 }
-
-func expression(expression string) string { return "${{ " + expression + " }}" }
 
 // reservedHeaders are set by the step, the credentials or the connection, never by a caller.
 var reservedHeaders = []string{"accept", "content-type", "authorization", "content-length", "host", "accept-encoding", "connection", "transfer-encoding"}
@@ -276,9 +274,9 @@ func (r *request) style(p *node.Node, where string, schema *node.Node) string {
 func styled(value, style, name string) string {
 	switch {
 	case style == "":
-		return expression(value)
+		return importers.Expression(value)
 	case strings.HasPrefix(style, "matrix"):
-		return expression(fmt.Sprintf("style(%s, %q, %q)", value, style, name))
+		return importers.Expression(fmt.Sprintf("style(%s, %q, %q)", value, style, name))
 	}
-	return expression(fmt.Sprintf("style(%s, %q)", value, style))
+	return importers.Expression(fmt.Sprintf("style(%s, %q)", value, style))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/config/node"
+	"mcpproxy/internal/importers"
 )
 
 var placeholder = regexp.MustCompile(`\{([^{}]*)\}`)
@@ -54,9 +55,9 @@ func (r *request) basePathOverride() *node.Node {
 		case sibling && own.Path == common.Path, own.Host == r.address.Host && own.Path == base:
 			return nil
 		case sibling && mapped:
-			found = cmp.Or(found, str(literal(cmp.Or(gateway+own.Path, "/"))))
+			found = cmp.Or(found, str(importers.Literal(cmp.Or(gateway+own.Path, "/"))))
 		case own.Host == r.address.Host:
-			found = cmp.Or(found, str(literal(cmp.Or(own.Path, "/"))))
+			found = cmp.Or(found, str(importers.Literal(cmp.Or(own.Path, "/"))))
 		}
 	}
 	if found == nil {

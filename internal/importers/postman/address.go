@@ -168,9 +168,9 @@ func (t *tool) pathVariable(name string, variables pairs) string {
 		t.add(p)
 	}
 	if p.example != nil && strings.Contains(value, "/") {
-		return expression("segments(" + importers.Param(p.name) + ")")
+		return importers.Expression("segments(" + importers.Param(p.name) + ")")
 	}
-	return expression(importers.Param(p.name))
+	return importers.Expression(importers.Param(p.name))
 }
 
 var unsafeInPath = regexp.MustCompile(`%[0-9A-Fa-f]{2}|[^\w!$&'()*+,;=:@~./-]`)

@@ -84,7 +84,7 @@ func (t *tool) rememberCredentials(settings pairs) {
 func (t *tool) authTemplate(text string) string {
 	return mapParts(strings.TrimSpace(strings.Map(spaceForControl, text)), importers.Literal, func(name string) string {
 		t.credentials.markVariable(name)
-		return expression(t.variable(name, place{}))
+		return importers.Expression(t.variable(name, place{}))
 	})
 }
 

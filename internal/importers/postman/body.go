@@ -50,7 +50,7 @@ func (t *tool) body(b body, declared string) content {
 			return t.raw(string(b.File.Content), cmp.Or(declared, "text/plain"))
 		}
 		file := t.add(&param{name: "body", kind: "string", description: "A file, in base64."})
-		return content{"body", protocol.Object{}.WithText("base64", expression(file)).Raw(), ""}
+		return content{"body", protocol.Object{}.WithText("base64", importers.Expression(file)).Raw(), ""}
 	case "graphql":
 		return t.graphQL(b)
 	default:
@@ -82,7 +82,7 @@ func (t *tool) raw(saved, mediaType string) content {
 		// Nothing could escape the values, so the caller writes all of it.
 		t.note("bodies that have variables and do not parse are one param, body", t.name)
 	}
-	return content{"body", protocol.Quote(expression(t.add(textParam("body", t.credentials.redact(saved), "")))), mediaType}
+	return content{"body", protocol.Quote(importers.Expression(t.add(textParam("body", t.credentials.redact(saved), "")))), mediaType}
 }
 
 // isXMLTemplate reports whether a document is well formed, with its variables only in text and in attributes' values.
@@ -151,7 +151,7 @@ func (t *tool) jsonValue(path []string, value *node.Node, isLone bool) protocol.
 		key = path[len(path)-1]
 	}
 	if value.Kind == node.Number && t.hasCredential(key, value) {
-		return protocol.Quote(expression(t.add(&param{name: name, kind: "number", optional: !isLone})))
+		return protocol.Quote(importers.Expression(t.add(&param{name: name, kind: "number", optional: !isLone})))
 	}
 	if value.Kind == node.String {
 		saved, isJSON := strings.CutPrefix(value.Text, unquoted)
@@ -183,7 +183,7 @@ func (t *tool) jsonValue(path []string, value *node.Node, isLone bool) protocol.
 		return protocol.List(items)
 	}
 	p.optional = len(path) > 0 && !isLone
-	return protocol.Quote(expression(t.add(p)))
+	return protocol.Quote(importers.Expression(t.add(p)))
 }
 
 // hasCredential reports whether a credential is written in a value, which then can't be an example.
@@ -228,7 +228,7 @@ func (t *tool) graphQL(b body) content {
 		fields = fields.With("variables", t.jsonValue(nil, value, false))
 	} else if strings.TrimSpace(saved) != "" {
 		t.note("GraphQL variables that do not parse are one param, variables", t.name)
-		fields = fields.WithText("variables", expression(t.add(&param{name: "variables", kind: "object", optional: true})))
+		fields = fields.WithText("variables", importers.Expression(t.add(&param{name: "variables", kind: "object", optional: true})))
 	}
 	return content{"json", fields.Raw(), jsonType}
 }

@@ -94,7 +94,7 @@ func (t *tool) field(name string, group pairs, at place, isLone bool) protocol.R
 		// A write's saved query may say what to act on. With none, it might act on everything.
 		p.optional = first.Value == ""
 	}
-	return protocol.Quote(expression(t.add(p)))
+	return protocol.Quote(importers.Expression(t.add(p)))
 }
 
 // file converts the files of a form that have one name. The paths that Postman saved are never read.
@@ -103,10 +103,10 @@ func (t *tool) file(name string, group pairs) protocol.Raw {
 	content := &param{name: name, kind: "string", optional: first.Disabled, description: strings.TrimSpace("A file, in base64. " + string(first.Description))}
 	if len(group) > 1 {
 		content.kind, content.description = "array", "Files, each in base64."
-		return protocol.Quote(expression("map(" + t.add(content) + ", ({base64: #}))"))
+		return protocol.Quote(importers.Expression("map(" + t.add(content) + ", ({base64: #}))"))
 	}
-	file := protocol.Object{}.WithText("base64", expression(t.add(content))).
-		WithText("filename", expression(t.add(&param{name: name + "_filename", kind: "string", optional: true})))
+	file := protocol.Object{}.WithText("base64", importers.Expression(t.add(content))).
+		WithText("filename", importers.Expression(t.add(&param{name: name + "_filename", kind: "string", optional: true})))
 	if first.ContentType != "" {
 		file = file.WithText("content_type", t.setting("", string(first.ContentType)))
 	}

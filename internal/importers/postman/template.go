@@ -33,8 +33,6 @@ var (
 	inBody  = place{isBody: true}
 )
 
-func expression(code string) string { return "${{ " + code + " }}" }
-
 // template gives text, whose credentials have been hidden, with expressions for its variables.
 func (t *tool) template(text string, at place) string {
 	escape := importers.Literal
@@ -47,7 +45,7 @@ func (t *tool) template(text string, at place) string {
 		if !at.isJSON && onlyReference(text) != "" && slices.Contains([]string{"$timestamp", "$randomInt", "$randomBoolean", "$randomPrice"}, name) {
 			code = "string(" + code + ")"
 		}
-		return expression(code)
+		return importers.Expression(code)
 	})
 }
 

@@ -1,4 +1,4 @@
-package routes
+package toolsearch
 
 import (
 	"cmp"
@@ -16,27 +16,17 @@ const (
 	maxSummaryBytes     = 1000
 )
 
-// describe adds what there is to find to the entry of search_tools. Each caller is told only of the tools that it may see.
-func (s *toolSearch) describe(helper *Route) {
-	entry, _ := protocol.ParseObject(helper.listed) // it was written from one
-	listedFor := func(visible func(*Route) bool) protocol.Raw {
-		tools := slices.DeleteFunc(slices.Clone(s.tools), func(tool *searchableTool) bool { return !visible(tool.Route) })
-		return entry.WithText("description", entry.Text("description")+"\n\n"+summarize(tools)).Raw()
+// Summary counts the visible tools, and has a line on those of each of the upstreams that have most.
+func (x *Index) Summary(visible func(int) bool) string {
+	byUpstream, counts, total := map[string][]Tool{}, map[string]int{}, 0
+	for i, tool := range x.tools {
+		if visible(i) {
+			byUpstream[tool.Upstream] = append(byUpstream[tool.Upstream], tool)
+			counts[tool.Upstream]++
+			total++
+		}
 	}
-	helper.listed = listedFor(func(*Route) bool { return true })
-	if slices.ContainsFunc(s.tools, func(tool *searchableTool) bool { return tool.allow != nil }) {
-		helper.listedFor = listedFor
-	}
-}
-
-// summarize counts some tools, and has a line on those of each of the upstreams that have most.
-func summarize(tools []*searchableTool) string {
-	byUpstream, counts := map[string][]*searchableTool{}, map[string]int{}
-	for _, tool := range tools {
-		byUpstream[tool.upstream] = append(byUpstream[tool.upstream], tool)
-		counts[tool.upstream]++
-	}
-	lines, upstreams := []string{fmt.Sprintf("Tools to find: %d.", len(tools))}, commonestFirst(counts)
+	lines, upstreams := []string{fmt.Sprintf("Tools to find: %d.", total)}, commonestFirst(counts)
 	shown := min(len(upstreams), maxSummaryUpstreams)
 	for _, name := range upstreams[:shown] {
 		start := fmt.Sprintf("- %d of %s", counts[name], cmp.Or(protocol.Shorten(name, 40), "this server"))
@@ -49,10 +39,10 @@ func summarize(tools []*searchableTool) string {
 }
 
 // topicsOf says in about so many bytes what some tools are for: by their tags, or by their names if they have none.
-func topicsOf(tools []*searchableTool, room int) string {
+func topicsOf(tools []Tool, room int) string {
 	counts := map[string]int{}
 	for _, tool := range tools {
-		for _, tag := range tool.tags {
+		for _, tag := range tool.Tags {
 			counts[tag]++
 		}
 	}
