@@ -107,12 +107,15 @@ func (c *compiler) checkMethodPatterns(e *exposedUpstream) {
 	}
 }
 
+// longNameWarning is a key of Plan.warned.
+type longNameWarning struct{ upstream, tool string }
+
 // warnOfLongName warns, once, of an exposed tool that clients may refuse for its upstream's prefix.
 func (b *binding) warnOfLongName(route *Route) {
 	if route.Kind != protocol.Tool || len(route.Name) <= protocol.PortableName || len(route.Name)-len(b.exposure(route.ExposedBy).Expose.Prefix) > protocol.PortableName {
 		return
 	}
-	if _, said := b.warned.LoadOrStore([4]string{route.Name, route.ExposedBy, "", "long name"}, true); !said {
+	if _, said := b.warned.LoadOrStore(longNameWarning{route.ExposedBy, route.Name}, true); !said {
 		b.env.Logger.Warn(fmt.Sprintf("prefix takes a tool's name past %d characters, which many clients refuse; shorten it", protocol.PortableName),
 			zap.String("upstream", route.ExposedBy), zap.String("tool", route.Name))
 	}

@@ -94,6 +94,13 @@ func (rt *Route) bypassedKey(to backend.Target, e *exposedUpstream) string {
 	return ""
 }
 
+// offerWarning is a key of Plan.warned.
+type offerWarning struct {
+	route    string
+	to       backend.Target
+	argument string
+}
+
 // checkOffered warns where a route calls a tool, or pins an argument, that is not in its upstream's catalogue.
 // It is also checkBypasses for MCP upstreams, of whose tools only the catalogue says which are read-only.
 func (b *binding) checkOffered(route *Route) {
@@ -103,7 +110,7 @@ func (b *binding) checkOffered(route *Route) {
 			continue
 		}
 		warn := func(message, argument string, more ...zap.Field) {
-			if _, said := b.warned.LoadOrStore([4]string{route.Name, to.Upstream, to.Name, argument}, true); !said {
+			if _, said := b.warned.LoadOrStore(offerWarning{route.Name, to, argument}, true); !said {
 				b.env.Logger.Warn(message, append(more, zap.String("route", route.Name), zap.String("upstream", to.Upstream), zap.String("tool", to.Name))...)
 			}
 		}

@@ -58,7 +58,7 @@ func (b *binding) catalog(e *exposedUpstream) (listings []Listing) {
 			b.Identity.Extensions = b.Identity.Extensions.With(m.Name, m.Value)
 		}
 	}
-	adoptsTasks := catalog.HasTasks && protocol.MatchAny(e.Expose.Extensions, protocol.TasksExtension) && !protocol.MatchAny(e.Expose.Exclude, protocol.TasksExtension)
+	adoptsTasks := catalog.HasTasks && e.exposesExtension(protocol.TasksExtension)
 	b.Identity.Tasks = b.Identity.Tasks || adoptsTasks
 	add := func(kind protocol.Kind, entry protocol.Object) {
 		if name := entry.Text("name"); e.exposes(kind, name, b.hidden) {

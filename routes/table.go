@@ -73,8 +73,8 @@ type Table struct {
 	resources exposedResources
 	// catalogs has that of each MCP upstream that has been reached.
 	catalogs map[string]*upstream.Catalog
-	// views is nil in a table that is itself for single clients, and in one that shows no catalogue.
-	views *views
+	// byClient is nil in a table that is itself for single clients, and in one that shows no catalogue.
+	byClient *clientTables
 }
 
 // Identity is what the proxy says of itself.
@@ -108,7 +108,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 	t := p.bind(deps, catalogs)
 	t.warnOfUnmatchedMocks()
 	t.warnOfUnmatchedRules()
-	t.views = newViews(t, deps)
+	t.byClient = newClientTables(t, deps)
 	return t
 }
 
@@ -191,7 +191,7 @@ func (t *Table) identify() {
 // With gives the same routes and lists over other upstreams, store and clock, at no cost. The mocks stay as they are.
 func (t *Table) With(deps Deps) *Table {
 	twin := *t
-	twin.observers, twin.version, twin.views = deps.Observers, deps.Version, nil
+	twin.observers, twin.version, twin.byClient = deps.Observers, deps.Version, nil
 	twin.env = &engine.Env{
 		Services: deps.Services, Config: t.Config, Notifications: t.notifications, StartingState: t.startingState,
 		Spaces: engine.OpenSpaces(deps.Store, &t.Config.Server.Limits), Routes: router{&twin},

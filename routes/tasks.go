@@ -150,7 +150,7 @@ func (c *Current) ForTasks() tasks.Table { return taskTable{c.Acquire()} }
 type taskTable struct{ *Lease }
 
 func (t taskTable) Env() *engine.Env {
-	if t.views == nil {
+	if t.byClient == nil {
 		return t.env
 	}
 	env := *t.env
@@ -166,7 +166,7 @@ func (r taskRouter) Find(kind protocol.Kind, name string) *engine.Endpoint {
 		return endpoint
 	}
 	var found *Route
-	for _, table := range r.table.views.tables.Values() {
+	for _, table := range r.table.byClient.tables.Values() {
 		switch route := table.index.find(kind, name); {
 		case route == nil:
 		case found == nil:

@@ -25,6 +25,14 @@ server.registerTool("later", {}, () => {
 });
 
 server.server.oninitialized = () => {
+  for (const name of ["sampling", "elicitation"]) {
+    if (process.argv.includes("--questions") && server.server.getClientCapabilities()[name]) {
+      server.registerTool("uses_" + name, {}, () => text(name));
+    }
+  }
+  if (process.argv.includes("--questions") && !server.server.getClientCapabilities().elicitation) {
+    server.registerTool("without_forms", {}, () => text("no forms"));
+  }
   if (!getUiCapability(server.server.getClientCapabilities())) {
     server.registerTool("forecast", {}, () => text("sunny"));
     return;

@@ -52,6 +52,15 @@ func listings() []listing {
 	}
 }
 
+// readsCatalog reports whether a method gives a part of a catalogue. A server asks no question in those.
+func readsCatalog(method string) bool {
+	switch method {
+	case protocol.MethodDiscover, protocol.MethodListTools, protocol.MethodListPrompts, protocol.MethodListResources, protocol.MethodListTemplates:
+		return true
+	}
+	return false
+}
+
 func (l listing) declaredIn(capabilities protocol.Object) bool {
 	capability, _, _ := strings.Cut(l.method, "/")
 	return capabilities.Get(capability) != nil

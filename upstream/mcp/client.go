@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
@@ -51,21 +52,25 @@ type Client struct {
 	shared   bool
 	settings atomic.Pointer[settings]
 
-	lastID        atomic.Int64
-	era           eraCache
-	sessions      sessionTable
-	scheduler     transport.Scheduler
-	parked        parkedCalls
-	taskTools     taskTools
-	catalog       catalog
-	ownChanges    ownChanges
+	lastID       atomic.Int64
+	era          eraCache
+	sessions     sessionTable
+	scheduler    transport.Scheduler
+	parked       parkedCalls
+	taskTools    taskTools
+	catalog      catalog
+	ownChanges   ownChanges
+	byQuestions  questionLists
+	capabilities capabilityCache
+	// sound has the entries of lists that were found to need no repair.
+	sound         *lru.Cache[entryKey, struct{}]
 	subscriptions subscriptions
 
-	// ctx ends when the client closes. spawning is held to end it and to start a task, so that none starts afterwards.
+	// ctx ends when the client closes. spawning is held to end it and to start a goroutine, so that none starts afterwards.
 	ctx      context.Context
 	cancel   context.CancelFunc
 	spawning sync.Mutex
-	tasks    sync.WaitGroup
+	spawned  sync.WaitGroup
 }
 
 // connector is all that depends on the transport: httpConnector for a url, or stdioConnector for a command.
@@ -112,6 +117,8 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.sessions = sessionTable{client: c, limit: maxSessions, idle: sessionIdle, byKey: map[transport.SessionKey]*session{}}
 	c.catalog = catalog{client: c, onChange: opts.OnCatalog, stale: wait.NewSignal()}
+	c.byQuestions = questionLists{client: c, bySet: map[string]*questionList{}}
+	c.sound, _ = lru.New[entryKey, struct{}](maxSoundEntries) // it fails only for a size of zero
 	c.subscriptions = subscriptions{changed: wait.NewSignal(), markApplied: func() {}}
 	c.settings.Store(&settings{})
 	c.era.pin(configuredEras[spec.Config.Protocol])
@@ -163,14 +170,14 @@ func (c *Client) Health() upstream.Health {
 	return health
 }
 
-// spawn runs a task that Close waits for. It reports false if the client is closed.
-func (c *Client) spawn(task func()) bool {
+// spawn starts a goroutine that Close waits for. It reports false if the client is closed.
+func (c *Client) spawn(work func()) bool {
 	c.spawning.Lock()
 	defer c.spawning.Unlock()
 	if c.ctx.Err() != nil {
 		return false
 	}
-	c.tasks.Go(task)
+	c.spawned.Go(work)
 	return true
 }
 
@@ -179,6 +186,6 @@ func (c *Client) Close() {
 	c.spawning.Lock()
 	c.cancel()
 	c.spawning.Unlock()
-	c.tasks.Wait()
+	c.spawned.Wait()
 	c.connector.Close()
 }

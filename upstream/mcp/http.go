@@ -14,9 +14,6 @@ import (
 	"mcpproxy/upstream/mcp/transport"
 )
 
-// maxCapabilityBytes bounds what a legacy session keeps of a client's capabilities.
-const maxCapabilityBytes = 2 << 10
-
 // httpConnector reaches a server at a URL. A modern one needs no session, and a legacy one gets a handshake for each key.
 type httpConnector struct {
 	transport.HTTP
@@ -32,12 +29,12 @@ func (*httpConnector) busy(detail string) string {
 	return "is busy with another call on the same stream, " + detail
 }
 
-func (*httpConnector) keyOf(call *upstream.Call) transport.SessionKey {
+func (h *httpConnector) keyOf(call *upstream.Call) transport.SessionKey {
 	header := call.Header
 	if call.Identity != nil {
 		header = call.Identity
 	}
-	return transport.SessionKey{Header: headerKey(header), Capabilities: sessionCapabilities(call.Client)}
+	return transport.SessionKey{Header: headerKey(header), Capabilities: h.client.capabilities.of(call.Client).session}
 }
 
 // headerKey is equal for two headers exactly when they have the same content, apart from the names that differ by request.
@@ -56,22 +53,6 @@ func headerKey(header http.Header) string {
 		}
 	}
 	return string(key)
-}
-
-// sessionCapabilities spells a client's capabilities in one way. Of too many, it keeps the questions that the client takes.
-func sessionCapabilities(client protocol.Client) string {
-	all := relayedCapabilities(client.Capabilities)
-	if len(all) == 0 {
-		return "{}"
-	}
-	capabilities := all.Raw()
-	if len(capabilities) > maxCapabilityBytes {
-		capabilities = all.Filter(func(name string) bool {
-			return slices.Contains(protocol.QuestionCapabilities(), name) && len(all.Get(name)) < maxCapabilityBytes/4
-		}).Raw()
-	}
-	_ = capabilities.Canonicalize() // a failure leaves it as it was
-	return string(capabilities)
 }
 
 func (h *httpConnector) acquire(ctx context.Context, call *upstream.Call) (*session, error) {

@@ -2,8 +2,10 @@ package mcp
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"reflect"
 
 	"go.uber.org/zap"
 
@@ -11,7 +13,29 @@ import (
 	"mcpproxy/upstream"
 )
 
-const maxPages = 1000
+const (
+	maxPages        = 1000
+	maxSoundEntries = 16_384
+)
+
+// entryKey names an entry by its list and its content.
+type entryKey struct {
+	method string
+	hash   [sha256.Size]byte
+}
+
+// repaired gives an entry as clients take it. One that was sound before is not checked again, since that compiles its schema.
+func (c *Client) repaired(l listing, repairs fieldRepairs, raw protocol.Raw, entry protocol.Object) protocol.Object {
+	key := entryKey{l.method, sha256.Sum256(raw)}
+	if _, sound := c.sound.Get(key); sound {
+		return entry
+	}
+	fixed := repairs.repairEntry(entry, l.name)
+	if reflect.DeepEqual(fixed, entry) {
+		c.sound.Add(key, struct{}{})
+	}
+	return fixed
+}
 
 // readPages gives the entries of every page of a list, repaired, up to the size limit of one reply.
 func (c *Client) readPages(ctx context.Context, l listing, readPage func(params protocol.Object) (*upstream.Result, error)) (entries []protocol.Object, _ error) {
@@ -34,7 +58,7 @@ func (c *Client) readPages(ctx context.Context, l listing, readPage func(params 
 			if name := entry.Text(l.name); name == "" {
 				c.log.WarnLimited("left out an upstream's entry that has no "+l.name, l.method, nil)
 			} else if !mayBeOver || !seen[name] {
-				entries, seen[name] = append(entries, repairs.repairEntry(entry, l.name)), true
+				entries, seen[name] = append(entries, c.repaired(l, repairs, raw, entry)), true
 			}
 		}
 		if mayBeOver && len(entries) == before {

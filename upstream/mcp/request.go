@@ -36,7 +36,7 @@ func (s *session) prepare(call *upstream.Call, isRequest bool) *request {
 		add(protocol.MetaVersion, modernVersion)
 		add(protocol.MetaClientInfo, c.info)
 		capabilities := relayedCapabilities(call.Client.Capabilities)
-		if !call.RelayQuestions {
+		if !call.RelayQuestions && !readsCatalog(call.Method) {
 			capabilities = capabilities.Without(protocol.QuestionCapabilities()...)
 		}
 		if call.Tasks == upstream.AnyTasks {

@@ -138,10 +138,23 @@ func (t *sessionTable) drop(s *session) {
 	t.remove(s)
 }
 
+// dropKey is drop for the session of a key, if there is one.
+func (t *sessionTable) dropKey(key transport.SessionKey) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.byKey[key]; s != nil {
+		t.remove(s)
+	}
+}
+
+func (c *Client) runsLegacyProcesses() bool {
+	return c.connector.multiplexes() && c.era.get() == eraLegacy
+}
+
 // hasOwner reports whether a session is one owner's alone. The zero owner's is if it is a legacy process other than the watcher's.
 func (s *session) hasOwner() bool {
 	c := s.client
-	return s.key.Owner != (upstream.Owner{}) || c.connector.multiplexes() && c.era.get() == eraLegacy && s.key.Capabilities != everyQuestion
+	return s.key.Owner != (upstream.Owner{}) || c.runsLegacyProcesses() && s.key.Capabilities != everyQuestion
 }
 
 // owned gives the sessions that have an owner.

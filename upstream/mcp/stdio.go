@@ -46,9 +46,10 @@ func (p *stdioConnector) keyOf(call *upstream.Call) transport.SessionKey {
 	if first := p.firstCapabilities.Load(); first != nil && p.client.era.get() == eraModern {
 		return transport.SessionKey{Capabilities: *first}
 	}
-	declared, _ := protocol.ParseObject(call.Client.Capabilities)
-	capabilities := sessionCapabilities(protocol.Client{Capabilities: declared.Without("roots").Raw()}) // a process is never told of them
-	p.firstCapabilities.CompareAndSwap(nil, &capabilities)
+	capabilities := p.client.capabilities.of(call.Client).process
+	if p.firstCapabilities.Load() == nil {
+		p.firstCapabilities.CompareAndSwap(nil, new(capabilities))
+	}
 	return transport.SessionKey{Capabilities: capabilities}
 }
 

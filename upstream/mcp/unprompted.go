@@ -2,10 +2,10 @@ package mcp
 
 import "mcpproxy/internal/protocol"
 
-// isForOwner reports whether a message that belongs to no call is a log message or a custom notification for the
-// session's owner. On one stream for all calls, what comes while some run may be theirs, and so is not.
+// isForOwner reports whether a message that was traced to no call goes to the session's owner. Only log messages and
+// custom notifications do. Where all calls share one stream, none may be running, since the message could belong to one.
 func (s *session) isForOwner(m *protocol.Message) bool {
-	if s.stateless || s.client.shared || m.IsRequest() || m.Method != protocol.NoteMessage && protocol.Reserved(m.Method) {
+	if s.stateless || s.client.shared || s.key.Owner == listReader || m.IsRequest() || m.Method != protocol.NoteMessage && protocol.Reserved(m.Method) {
 		return false
 	}
 	select {

@@ -89,6 +89,7 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 			c.log.Info("the upstream answers again")
 		}
 		w.markTried()
+		c.byQuestions.refresh()
 		var opened wait.Signal
 		if filter := listFilter(capabilities); first && s.revision.Modern() && filter != nil {
 			opened = sub.open(ctx, filter)
@@ -104,6 +105,14 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 
 // catalogClient has every capability that is relayed, since some servers list a tool only for a client that can use it.
 var catalogClient = protocol.Client{Capabilities: protocol.Raw(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)}
+
+// sharedListsClient gives the client that the shared lists are read as. A modern server is told of no capabilities.
+func (c *Client) sharedListsClient() protocol.Client {
+	if c.era.get() == eraModern {
+		return protocol.Client{}
+	}
+	return catalogClient
+}
 
 // listFilter asks a modern server for each kind of list change that it announces.
 func listFilter(capabilities protocol.Object) (filter protocol.Object) {
