@@ -77,11 +77,12 @@ func TestAnonymousSessionHasItsOwnUpstreamSession(t *testing.T) {
 		p := startProxy(t, setup{Config: exposingMCP(statefulChild(t, far))})
 		a, b := check(t, p)
 		// The modern client shares the process of the lists only if that need not be told what it declared.
-		want := map[era]int{modern: 3, legacy: 4}[far]
+		// Such a server is also started once to see whether it lists other tools for these clients.
+		want, ofA := map[era]int{modern: 3, legacy: 5}[far], map[era]int{modern: 1, legacy: 2}[far]
 		waitUntil(t, "a process for the lists and for each session", func() bool { return len(p.pids(t, "up")) == want })
 		pids := p.pids(t, "up")
 		a.endSession()
-		waitUntil(t, "the session's process to end", func() bool { return signalProcess(pids[1], syscall.Signal(0)) != nil })
+		waitUntil(t, "the session's process to end", func() bool { return signalProcess(pids[ofA], syscall.Signal(0)) != nil })
 		b.tool("whoami", `{}`).wantSaid(t, "nobody")
 		wantEqual(t, "the number of processes", len(p.pids(t, "up")), want)
 	})
@@ -115,7 +116,7 @@ tools:
 // A legacy process is told its client's capabilities, so the one that supplies the lists serves a client only if it is shared.
 func TestProcessesOfAStdioClient(t *testing.T) {
 	t.Parallel()
-	for setting, want := range map[string]int{"": 2, ", shared: true": 1} {
+	for setting, want := range map[string]int{"": 3, ", shared: true": 1} {
 		p, c := startStdio(t, setup{Config: exposingMCP(statefulChild(t, legacy) + setting)}, legacy)
 		c.awaitTool("login")
 		c.tool("login", `{"name":"a"}`).wantSaid(t, "a")
