@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"mcpproxy/internal/protocol"
@@ -43,11 +42,6 @@ const EarlierTryNote = " (an earlier try got no clear answer, and may have succe
 // Refusal is the failure of an upstream that answered with a status which is no success.
 func Refusal(status int, header http.Header, reason string) *Error {
 	return &Error{Code: protocol.CodeBadUpstream, Reason: reason, Status: status, RetryAfter: RetryAfter(header), Authenticate: header["Www-Authenticate"]}
-}
-
-// RefusesCredentials reports whether a reply, with these WWW-Authenticate headers, asks for other credentials.
-func RefusesCredentials(status int, authenticate []string) bool {
-	return status == http.StatusUnauthorized || status == http.StatusForbidden && strings.Contains(strings.Join(authenticate, ","), "insufficient_scope")
 }
 
 // Unsent reports whether an error, which may be nil, says that its request surely never left.

@@ -15,7 +15,6 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/protocol"
-	"mcpproxy/routes"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/pool"
 	"mcpproxy/upstream/signin"
@@ -114,54 +113,4 @@ func (r *remote) connect(ctx context.Context, specs []upstream.Spec) (*upstream.
 		return nil, fmt.Errorf("the server at %s %w", address.Host, err)
 	}
 	return set, ctx.Err()
-}
-
-// BeginHTTP implements upstream.Observer. The server gets only MCP requests.
-func (*remote) BeginHTTP(context.Context, string, *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
-	return func(*upstream.HTTPResponse, error) {}
-}
-
-// BeginMCP implements upstream.Observer, to see the server ask for a sign-in. It gets none if the user gave credentials.
-func (r *remote) BeginMCP(_ context.Context, _ string, call *upstream.Call) func(*upstream.Result, error) {
-	return func(_ *upstream.Result, err error) {
-		challenge := signin.ChallengeIn(err)
-		address, _ := url.Parse(r.url) // the load has checked it
-		if challenge == nil || address.User != nil || r.session == nil && r.header.Get("Authorization") != "" {
-			return
-		}
-		client, _ := signin.NewClient(nil) // only files can be wrong
-		r.signIns.note(signin.Need{Upstream: address.Host, Repeatable: call.State == "", Flow: signin.Flow{
-			Target: signin.Target{URL: r.url, Client: client}, Config: &config.SignIn{}, IsMCP: true, Challenge: challenge, Earlier: r.session,
-		}})
-	}
-}
-
-// explainSignIn adds the other way to be let in to the failure of a sign-in.
-func (r *remote) explainSignIn(need *signin.Need, err error) error {
-	if r.url == "" {
-		return err
-	}
-	status := http.StatusUnauthorized
-	if need.Flow.Challenge.InsufficientScope {
-		status = http.StatusForbidden
-	}
-	return fmt.Errorf("the server at %s answered with HTTP status %d; give credentials with --header, since this failed: %w", need.Upstream, status, err)
-}
-
-// callDirectly calls a method that belongs to one hop, where a table would answer for the proxy. Lacking says which servers
-// have no such method: those "before" the modern revision, or those "from" it on.
-func (r *remote) callDirectly(ctx context.Context, cmd *cobra.Command, method, lacking string) error {
-	result, err := r.service.Call(ctx, &upstream.Call{Method: method, Header: r.header})
-	if err != nil {
-		return fmt.Errorf("%s, which servers %s %s lack, failed: %w", method, lacking, protocol.Latest, err)
-	}
-	return printResult(cmd, method, routes.Result{Fields: result.Fields, Meta: result.Meta})
-}
-
-// notify sends a notification of any name, where a table would pass on none in the protocol's namespaces.
-func (r *remote) notify(ctx context.Context, req *routes.Request) error {
-	if err := r.service.Notify(ctx, &upstream.Call{Method: req.Method, Params: req.Params, Meta: protocol.EndToEnd(req.Meta), Header: r.header}); err != nil {
-		return fmt.Errorf("sending %s: the server %w", req.Method, err)
-	}
-	return nil
 }

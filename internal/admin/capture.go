@@ -92,7 +92,8 @@ func (c *captured) message(target string, header http.Header, data []byte) *mess
 
 func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *routes.Result, problem *protocol.Error, exchanges []*exchange) {
 	switch problem = cmp.Or(problem, result.Failure); {
-	case result.FollowedTask() != "": // the task's run has what came of it, and knows what to mask in that
+	case result.FollowedTask() != "":
+		// The outcome is not kept here: it may hold secrets that only the task's run knows of. That run has its own entry.
 	case problem != nil:
 		c.problem = keep(problem.Object().Raw(), maxBody)
 	case result.Pending != nil:

@@ -75,7 +75,7 @@ type signedRequest struct {
 	need  signin.Need
 	// session is the one last read, and challenge the upstream's last refusal. Either may be nil.
 	session   *signin.Session
-	challenge *signin.Challenge
+	challenge *upstream.Challenge
 }
 
 func (s *SignIn) begin(r *engine.Runner, forCatalog bool) (q *signedRequest, err error) {
@@ -169,8 +169,8 @@ func (s *SignIn) send(r *engine.Runner, send func(*credentials.Grant) (*engine.R
 	grant, err := q.grant("")
 	for sends := 1; err == nil; sends++ {
 		got, failure := send(grant)
-		if q.challenge = signin.ChallengeIn(failure); got != nil {
-			q.challenge = signin.ChallengeOf(got.Status, got.Header["Www-Authenticate"])
+		if q.challenge = upstream.ChallengeIn(failure); got != nil {
+			q.challenge = upstream.ChallengeOf(got.Status, got.Header["Www-Authenticate"])
 		}
 		if q.challenge == nil {
 			return got, failure
@@ -195,7 +195,7 @@ func (s *SignIn) ownHeader(ctx context.Context, runner func(context.Context) *en
 	header := s.backend.fixed.Clone()
 	s.backend.applyGrant(r, grant, header)
 	return header, func(err error) {
-		if challenge := signin.ChallengeIn(err); challenge != nil {
+		if challenge := upstream.ChallengeIn(err); challenge != nil {
 			later := *q
 			later.r, later.challenge = runner(ctx), challenge
 			defer later.r.Release()

@@ -95,7 +95,7 @@ func eraOfProbe(result *upstream.Result, err error) (era, error) {
 		return chooseEra(result.Fields.Get("supportedVersions"))
 	}
 	answer, answered := errors.AsType[*protocol.Error](err)
-	if failed, ok := errors.AsType[*upstream.Error](err); ok && upstream.RefusesCredentials(failed.Status, failed.Authenticate) {
+	if upstream.ChallengeIn(err) != nil {
 		return eraUnknown, err
 	}
 	switch status := statusOf(err); {

@@ -16,40 +16,6 @@ import (
 	"mcpproxy/upstream"
 )
 
-// Challenge is what an upstream's WWW-Authenticate header asks for.
-type Challenge struct {
-	MetadataURL string
-	Scopes      []string
-	// InsufficientScope means that the token is good, but not for this request.
-	InsufficientScope bool
-}
-
-// ChallengeOf gives the challenge of a reply that a sign-in may cure, and nil for any other.
-func ChallengeOf(status int, authenticate []string) *Challenge {
-	if status != http.StatusUnauthorized && status != http.StatusForbidden {
-		return nil
-	}
-	c := &Challenge{}
-	all, _ := oauthex.ParseWWWAuthenticate(authenticate) // without one, the well-known addresses are tried
-	if i := slices.IndexFunc(all, func(c oauthex.Challenge) bool { return c.Scheme == "bearer" }); i >= 0 {
-		params := all[i].Params
-		c.MetadataURL, c.Scopes = params["resource_metadata"], strings.Fields(params["scope"])
-		c.InsufficientScope = params["error"] == "insufficient_scope"
-	}
-	if status == http.StatusForbidden && !c.InsufficientScope {
-		return nil
-	}
-	return c
-}
-
-// ChallengeIn is ChallengeOf for the outcome of an MCP request.
-func ChallengeIn(err error) *Challenge {
-	if failed, ok := errors.AsType[*upstream.Error](err); ok {
-		return ChallengeOf(failed.Status, failed.Authenticate)
-	}
-	return nil
-}
-
 // Target is an upstream to get tokens for.
 type Target struct {
 	URL string
@@ -76,7 +42,7 @@ func ResourceOf(address string) string {
 }
 
 // Discover finds the authorization server of an MCP upstream. If challenge is nil, it asks the upstream for one.
-func (t Target) Discover(ctx context.Context, challenge *Challenge) (_ *Server, err error) {
+func (t Target) Discover(ctx context.Context, challenge *upstream.Challenge) (_ *Server, err error) {
 	if challenge == nil {
 		if challenge, err = t.probe(ctx); err != nil {
 			return nil, err
@@ -105,7 +71,7 @@ func (t Target) Discover(ctx context.Context, challenge *Challenge) (_ *Server, 
 }
 
 // probe sends a request with no token. It is one that both eras have, and that changes nothing.
-func (t Target) probe(ctx context.Context) (*Challenge, error) {
+func (t Target) probe(ctx context.Context) (*upstream.Challenge, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, t.URL, strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"tools/list"}`))
@@ -122,10 +88,10 @@ func (t Target) probe(ctx context.Context) (*Challenge, error) {
 		return nil, fmt.Errorf("asking it how to sign in: %w", err)
 	}
 	_ = resp.Body.Close() // only the header matters
-	if challenge := ChallengeOf(resp.StatusCode, resp.Header.Values("WWW-Authenticate")); challenge != nil {
+	if challenge := upstream.ChallengeOf(resp.StatusCode, resp.Header.Values("WWW-Authenticate")); challenge != nil {
 		return challenge, nil
 	}
-	return &Challenge{}, nil
+	return &upstream.Challenge{}, nil
 }
 
 // resourceMetadata reads the document that the challenge named, or else the first at a well-known address.

@@ -2,6 +2,7 @@ package signin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -52,4 +53,21 @@ func (l *redirectListener) close() {
 	if l.server.Shutdown(ctx) != nil {
 		_ = l.server.Close()
 	}
+}
+
+// checkRedirect reads the error last, since that of another issuer must not be shown (RFC 9207).
+func checkRedirect(query url.Values, state string, server *Server) error {
+	switch {
+	case query.Get("state") != state:
+		return errors.New("the redirect has the wrong state, so it does not belong to this sign-in")
+	case !query.Has("iss") && server.AuthorizationResponseIssParameterSupported:
+		return errors.New("the redirect names no issuer, though the authorization server says that it does")
+	case query.Has("iss") && server.Issuer != "" && query.Get("iss") != server.Issuer:
+		return fmt.Errorf("the redirect names the issuer %q, not %q", query.Get("iss"), server.Issuer)
+	case query.Has("error"):
+		return fmt.Errorf("the authorization server answered %q: %q", query.Get("error"), query.Get("error_description"))
+	case query.Get("code") == "":
+		return errors.New("the redirect has no code")
+	}
+	return nil
 }

@@ -164,7 +164,7 @@ func (c *streamableConn) readRefusal(resp *http.Response, x *Exchange) error {
 	case answered && (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable && upstream.RetryAfter(resp.Header) > 0):
 		// Passing on the error alone would lose when to try again.
 		return upstream.Refusal(status, resp.Header, fmt.Sprintf("answered with HTTP status %d: %s", status, protocol.Shorten(m.Error.Message, 500)))
-	case answered && !upstream.RefusesCredentials(status, resp.Header["Www-Authenticate"]):
+	case answered && upstream.ChallengeOf(status, resp.Header["Www-Authenticate"]) == nil:
 		x.Reply = m
 		return nil
 	}
