@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -33,6 +34,8 @@ type mcpStep struct {
 	exposed bool
 	// resumes is set if the upstream's questions go to the caller, and the route goes on at this step.
 	resumes *compile.ResumePoint
+	// hint is what the latest catalogue says of its tool, or nil before the first call.
+	hint atomic.Pointer[repeatHint]
 }
 
 func mcp(b *compile.Block, decl *config.MCPStep) engine.Action {
@@ -192,9 +195,7 @@ func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
 // send gives the upstream's result, or suspends the run with its questions. Following a task starts nothing new.
 func (s *mcpStep) send(r *engine.Runner, call *upstream.Call, following bool) (_ *upstream.Result, err error) {
 	service, got := r.Upstreams.MCP[s.Upstream], &upstream.Result{}
-	// Only what may be started again needs to know: a task, a webhook, and a call that signs in by itself.
-	mayRestart := r.InTask() || r.Caller.IsTrigger() || r.SignIns != nil && r.SignIns.OnNeed != nil
-	unrepeatable := !following && mayRestart && !s.repeatable(service.Catalog())
+	unrepeatable := !following && !s.repeatable(service.Catalog())
 	if !following {
 		if err := s.beforeCall(r, unrepeatable); err != nil {
 			return nil, err
@@ -220,20 +221,10 @@ func (s *mcpStep) send(r *engine.Runner, call *upstream.Call, following bool) (_
 
 // beforeCall tells a task of the call. Even one that only reads may have taken long, so its result is worth saving.
 func (s *mcpStep) beforeCall(r *engine.Runner, unrepeatable bool) error {
-	if unrepeatable {
+	if unrepeatable && r.InTask() {
 		return r.BeforeWrite("a call to upstream " + s.Upstream)
 	}
 	return r.BeforeWrite("")
-}
-
-// repeatable reports whether the call is safe to make twice: it only reads, or its tool says so. The catalog may be nil.
-func (s *mcpStep) repeatable(catalog *upstream.Catalog) bool {
-	if s.Kind != protocol.Tool {
-		return s.Kind == protocol.Prompt || s.Kind == protocol.Resource || protocol.Reserved(s.Name) && s.Name != protocol.MethodCallTool
-	}
-	return catalog != nil && slices.ContainsFunc(catalog.Tools, func(tool protocol.Object) bool {
-		return tool.Text("name") == s.Name && (tool.Object("annotations").True("readOnlyHint") || tool.Object("annotations").True("idempotentHint"))
-	})
 }
 
 func (s *mcpStep) suspend(r *engine.Runner, call *upstream.Call, pending *protocol.Pending) error {
