@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +83,10 @@ func (s *SignIn) begin(r *engine.Runner, forCatalog bool) (q *signedRequest, err
 	q = &signedRequest{SignIn: s, r: r}
 	q.need = signin.Need{Upstream: s.backend.Name, ForCatalog: forCatalog, Repeatable: !r.InTask() && !r.HadEffect && !r.Unrepeatable.Load() && !r.ChangedState.Load()}
 	if s.Config.PerCaller {
-		if q.need.Caller = r.Caller.ID; r.Caller.ID == "" && r.SignIns.OnNeed == nil {
+		q.need.Caller = r.Caller.ID
+		// What the store has under no id is the shared sign-in, from before per_caller was set.
+		if _, own := r.SignIns.Own[s.backend.Name]; r.Caller.ID == "" && !own {
+			q.reportNeed()
 			return nil, engine.Failf(http.StatusForbidden, "upstream %s needs a sign-in for each caller, and this caller has no id", s.backend.Name)
 		}
 	}
@@ -119,16 +123,21 @@ func (q *signedRequest) grant(refused string) (_ *credentials.Grant, err error) 
 	return &credentials.Grant{Value: token}, nil
 }
 
-// needsLogin gives the error that says what to run.
-func (q *signedRequest) needsLogin(problem string) error {
+// reportNeed tells a process that signs in by itself that this request needs a sign-in.
+func (q *signedRequest) reportNeed() {
 	if hear := q.r.SignIns.OnNeed; hear != nil {
 		q.need.Flow = q.Flow(q.session)
 		q.need.Flow.Challenge = q.challenge
 		hear(q.need)
 	}
+}
+
+// needsLogin gives the error that says what to run.
+func (q *signedRequest) needsLogin(problem string) error {
+	q.reportNeed()
 	command := "mcpproxy login " + shellWord(q.backend.Name)
-	if q.need.Caller != "" {
-		command += " --caller " + shellWord(q.need.Caller)
+	if q.Config.PerCaller {
+		command += " --caller " + shellWord(cmp.Or(q.need.Caller, "ID"))
 	}
 	return &engine.UpstreamError{Name: q.backend.Name, Err: &upstream.Error{Code: protocol.CodeBadUpstream, Reason: problem + "; run: " + command, Unsent: true}}
 }
