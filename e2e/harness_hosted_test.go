@@ -33,6 +33,8 @@ type hostedState struct {
 	// scope is what a token must have, and refusesAll makes every token bad.
 	scope      string
 	refusesAll bool
+	// revocation is the status that its revocation endpoint answers with. Zero means that it names none.
+	revocation int
 
 	signIns, renewals, refusedRenewals int
 	// codes has the query of each authorization request.
@@ -67,10 +69,24 @@ func startHosted(t *testing.T) *hosted {
 		return claims{"resource": cmp.Or(h.resource, h.URL+"/mcp"), "authorization_servers": []string{h.URL}, "scopes_supported": []string{"read"}}
 	})
 	handle("/.well-known/oauth-authorization-server", func(http.ResponseWriter, *http.Request) claims {
-		return claims{
+		meta := claims{
 			"issuer": cmp.Or(h.issuer, h.URL), "authorization_endpoint": h.URL + "/authorize", "token_endpoint": cmp.Or(h.tokenEndpoint, h.URL+"/token"),
 			"registration_endpoint": h.URL + "/register", "code_challenge_methods_supported": []string{"S256"},
 		}
+		if h.revocation != 0 {
+			meta["revocation_endpoint"] = h.URL + "/revoke"
+		}
+		return meta
+	})
+	handle("/revoke", func(w http.ResponseWriter, r *http.Request) claims {
+		w.WriteHeader(h.revocation)
+		if h.revocation != http.StatusOK {
+			return claims{"error": "temporarily_unavailable", "error_description": r.FormValue("token")}
+		}
+		if r.FormValue("client_id") == "registered" {
+			delete(h.refresh, r.FormValue("token"))
+		}
+		return nil
 	})
 	handle("/register", func(http.ResponseWriter, *http.Request) claims { return claims{"client_id": "registered"} })
 	handle("/authorize", func(w http.ResponseWriter, r *http.Request) claims {

@@ -29,9 +29,23 @@ type account struct {
 	session *signin.Session
 }
 
+// checkCaller refuses a --caller that does not fit per_caller.
+func (a account) checkCaller() error {
+	switch {
+	case a.Config.PerCaller && a.caller == "":
+		return fmt.Errorf("upstream %q has per_caller; say whose sign-in this is with --caller ID", a.vault.Upstream)
+	case !a.Config.PerCaller && a.caller != "":
+		return fmt.Errorf("upstream %q has one sign-in for all callers; --caller needs auth.sign_in.per_caller", a.vault.Upstream)
+	}
+	return nil
+}
+
 func loginCommand() *cobra.Command {
 	var port uint16
 	cmd := accountCommand("login", "Sign in to an upstream that has auth.sign_in", func(cmd *cobra.Command, a account) error {
+		if err := a.checkCaller(); err != nil {
+			return err
+		}
 		flow := a.Flow(a.session)
 		flow.Port = int(port)
 		session, err := signIn(cmd, a.vault.Upstream, flow)
@@ -48,12 +62,20 @@ func loginCommand() *cobra.Command {
 }
 
 func logoutCommand() *cobra.Command {
-	return accountCommand("logout", "Forget the sign-in to an upstream", func(cmd *cobra.Command, a account) error {
-		if err := a.vault.Put(cmd.Context(), a.caller, nil); err != nil {
+	return accountCommand("logout", "Forget the sign-in to an upstream, and revoke its tokens", func(cmd *cobra.Command, a account) error {
+		// One that is left from before per_caller was changed can still be ended.
+		if err := a.checkCaller(); err != nil && a.session == nil {
+			return err
+		}
+		session, err := a.vault.Remove(cmd.Context(), a.caller)
+		if err != nil {
 			return fmt.Errorf("forgetting the sign-in: %w", err)
 		}
-		if a.session == nil {
+		if session == nil {
 			return printLine(cmd, "was not signed in to "+a.vault.Upstream)
+		}
+		if err := a.Revoke(cmd.Context(), session); err != nil {
+			cmd.PrintErrf("the tokens are forgotten but not revoked: %v\nTo revoke them, remove the application in your account's settings at the service.\n", err)
 		}
 		return printLine(cmd, "signed out of "+a.vault.Upstream)
 	})
@@ -79,12 +101,10 @@ func accountCommand(name, short string, run func(*cobra.Command, account) error)
 		switch a.SignIn, a.vault, err = table.SignIn(cmd.Context(), args[0]); {
 		case err != nil:
 			return err
+		case cmd.Flags().Changed("caller") && a.caller == "":
+			return errors.New("--caller needs an id")
 		case table.Config.Store != nil && table.Config.Store.Memory:
 			return errors.New("with store: memory, a sign-in would end with this command; use a file or Redis")
-		case a.Config.PerCaller && a.caller == "":
-			return fmt.Errorf("upstream %q has per_caller; say whose sign-in this is with --caller ID", args[0])
-		case !a.Config.PerCaller && cmd.Flags().Changed("caller"):
-			return fmt.Errorf("upstream %q has one sign-in for all callers; --caller needs auth.sign_in.per_caller", args[0])
 		}
 		if a.session, err = a.vault.Get(cmd.Context(), a.caller); err != nil {
 			return fmt.Errorf("reading the store: %w", err)

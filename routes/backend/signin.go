@@ -68,6 +68,11 @@ func (s *SignIn) Flow(earlier *signin.Session) signin.Flow {
 	return signin.Flow{Target: signin.Target{URL: b.Decl.URL, Header: b.fixed, Client: s.client}, Config: s.Config, IsMCP: b.Decl.Type == "mcp", Earlier: earlier}
 }
 
+// Revoke has the authorization server end a sign-in.
+func (s *SignIn) Revoke(ctx context.Context, session *signin.Session) error {
+	return session.Revoke(ctx, s.client)
+}
+
 // signedRequest is one request to the upstream, with its retries.
 type signedRequest struct {
 	*SignIn

@@ -42,7 +42,7 @@ func (f Flow) Run(ctx context.Context) (*Session, error) {
 		return nil, err
 	}
 	defer redirect.close()
-	s := &Session{Issuer: server.Issuer, Resource: server.Resource, TokenURL: server.TokenEndpoint, Scopes: f.scopes(server)}
+	s := &Session{Issuer: server.Issuer, Resource: server.Resource, TokenURL: server.TokenEndpoint, RevocationURL: server.RevocationEndpoint, Scopes: f.scopes(server)}
 	if err := f.register(ctx, server, redirect.url, s); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type Session struct {
 	ClientID     string           `json:"client_id"`
 	ClientSecret string           `json:"client_secret"`
 	AuthStyle    oauth2.AuthStyle `json:"auth_style"`
+	// RevocationURL is empty if the server names none.
+	RevocationURL string `json:"revocation_url"`
 	// Scopes were asked for, and WantedScopes are those that the upstream has demanded since.
 	Scopes       []string `json:"scopes"`
 	WantedScopes []string `json:"wanted_scopes"`

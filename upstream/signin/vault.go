@@ -67,10 +67,19 @@ func (v Vault) All(ctx context.Context) (map[string]*Session, error) {
 	return all, err
 }
 
-// Put replaces a caller's session. Nil forgets it.
+// Put replaces a caller's session.
 func (v Vault) Put(ctx context.Context, caller string, s *Session) error {
 	_, err := v.change(ctx, caller, func(*Session) bool { return true }, func(context.Context, *Session) *Session { return s })
 	return err
+}
+
+// Remove forgets a caller's session, and gives it or nil. It waits for a renewal, so the tokens are the latest.
+func (v Vault) Remove(ctx context.Context, caller string) (removed *Session, err error) {
+	_, err = v.change(ctx, caller, func(*Session) bool { return true }, func(_ context.Context, s *Session) *Session {
+		removed = s
+		return nil
+	})
+	return removed, err
 }
 
 // Fresh is Get, but first renews a token that is about to expire or is the one refused. One process does so for all.
