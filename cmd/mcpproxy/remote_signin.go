@@ -24,7 +24,7 @@ func (r *remote) BeginMCP(_ context.Context, _ string, call *upstream.Call) func
 		if challenge == nil || address.User != nil || r.session == nil && r.header.Get("Authorization") != "" {
 			return
 		}
-		client, _ := signin.NewClient(nil) // only files can be wrong
+		client, _ := signin.NewClient(signin.ClientOptions{DiscoveredFrom: r.url}) // only files can be wrong
 		r.signIns.note(signin.Need{Upstream: address.Host, Repeatable: call.State == "", Flow: signin.Flow{
 			Target: signin.Target{URL: r.url, Client: client}, Config: &config.SignIn{}, IsMCP: true, Challenge: challenge, Earlier: r.session,
 		}})

@@ -24,7 +24,7 @@ type discoveredServer struct{ server atomic.Pointer[signin.Server] }
 
 // direct points a request at the upstream's authorization server.
 func (d *discoveredServer) direct(ctx context.Context, b *Backend, request *credentials.TokenRequest) error {
-	request.Client = b.oauthClient()
+	request.Client = b.oauthClient(request.Config.TokenURL)
 	if d.server.Load() == nil {
 		server, err := signin.Target{URL: b.Decl.URL, Header: b.fixed, Client: request.Client}.Discover(ctx, nil)
 		if err != nil {

@@ -33,7 +33,7 @@ type SignIn struct {
 }
 
 func (b *Backend) compileSignIn(decl *config.SignIn) {
-	b.SignIn = &SignIn{backend: b, Config: decl, client: b.oauthClient()}
+	b.SignIn = &SignIn{backend: b, Config: decl, client: b.oauthClient(decl.TokenURL)}
 	// The grantor says whom a token belongs to, and stands in where there is no signing in.
 	b.grantor = &grantor{backend: b, obtain: func(*engine.Runner) (*credentials.Grant, error) { return standInGrant(), nil }}
 	if decl.PerCaller {
@@ -42,8 +42,13 @@ func (b *Backend) compileSignIn(decl *config.SignIn) {
 	}
 }
 
-func (b *Backend) oauthClient() *http.Client {
-	client, _ := signin.NewClient(b.Decl.TLS) // the load checks the files
+// oauthClient reaches the authorization server. The token URL is the config's, or empty if it is discovered.
+func (b *Backend) oauthClient(tokenURL string) *http.Client {
+	opts := signin.ClientOptions{TLS: b.Decl.TLS}
+	if tokenURL == "" {
+		opts.DiscoveredFrom = b.Decl.URL
+	}
+	client, _ := signin.NewClient(opts) // the load checks the files
 	return client
 }
 

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -17,12 +18,24 @@ import (
 // requestTimeout bounds each request for metadata or a token.
 const requestTimeout = 15 * time.Second
 
-// NewClient gives a client for an upstream's metadata and its authorization server. Files may be nil.
-func NewClient(files *config.UpstreamTLS) (*http.Client, error) {
-	files = cmp.Or(files, &config.UpstreamTLS{})
+// ClientOptions describe a client for an upstream's metadata and its authorization server.
+type ClientOptions struct {
+	// TLS may be nil.
+	TLS *config.UpstreamTLS
+	// DiscoveredFrom is the URL of the upstream that names the endpoints. Empty means that the config does, and so any address is allowed.
+	DiscoveredFrom string
+}
+
+// NewClient fails only for bad TLS files.
+func NewClient(opts ClientOptions) (*http.Client, error) {
+	files := cmp.Or(opts.TLS, &config.UpstreamTLS{})
 	secure, err := rest.TLSConfig(files.CA.Data, files.Cert.Data, files.Key.Data, true)
 	// Requests are rare, so no connection is kept, and there is nothing to close.
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, DisableKeepAlives: true}
+	direct := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, DisableKeepAlives: true}
+	var transport http.RoundTripper = direct
+	if opts.DiscoveredFrom != "" {
+		transport = newAddressFilter(direct, opts.DiscoveredFrom, net.DefaultResolver)
+	}
 	return &http.Client{Transport: secureTransport{transport}, Timeout: requestTimeout}, err
 }
 
