@@ -86,7 +86,8 @@ type upstreamView struct {
 	Processes int            `json:"processes"`
 	Restarts  int            `json:"restarts"`
 	// SignIns is nil without auth.sign_in, or if the store can't be read.
-	SignIns []signInView `json:"sign_ins,omitzero"`
+	SignIns         []signInView `json:"sign_ins,omitzero"`
+	SignInPerCaller bool         `json:"sign_in_per_caller,omitzero"`
 }
 
 func (h *handler) upstreams(w http.ResponseWriter, r *http.Request) {
@@ -105,7 +106,7 @@ func (h *handler) upstreams(w http.ResponseWriter, r *http.Request) {
 		views = append(views, upstreamView{
 			Name: e.Key, Type: e.Value.Type, Address: h.Masker.Text(address), State: cmp.Or(health.State, upstream.Unused), Since: health.Since,
 			LastError: h.Masker.Text(health.LastError), Sessions: health.Sessions, Processes: health.Processes, Restarts: health.Restarts,
-			SignIns: signIns(r.Context(), table.Table, e.Key),
+			SignIns: signIns(r.Context(), table.Table, e.Key), SignInPerCaller: e.Value.Auth != nil && e.Value.Auth.SignIn != nil && e.Value.Auth.SignIn.PerCaller,
 		})
 	}
 	writeJSON(w, http.StatusOK, map[string]any{"upstreams": views})

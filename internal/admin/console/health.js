@@ -17,7 +17,7 @@ function upstreamCard(upstream) {
       Sessions: isMCP && String(upstream.sessions), Processes: isMCP && String(upstream.processes), Restarts: isMCP && String(upstream.restarts),
     }),
     upstream.sign_ins && h('.stack.tight', h('span.muted.small', 'Signed in'),
-      upstream.sign_ins.length ? upstream.sign_ins.map(signInLine) : h('p', `Nobody. Run: mcpproxy login ${upstream.name}`)),
+      upstream.sign_ins.length ? upstream.sign_ins.map(signInLine) : h('p', `Nobody. Run: mcpproxy login ${upstream.name}${upstream.sign_in_per_caller ? ' --caller ID' : ''}`)),
     upstream.last_error && h('.stack.tight', h('span.muted.small', 'Last error'), h('pre', upstream.last_error)));
 }
 
