@@ -43,7 +43,11 @@ func (w *watcher) run(ctx context.Context) {
 	var retry wait.Backoff
 	for {
 		start := time.Now()
-		if err := w.watchSession(ctx); err != nil && ctx.Err() == nil && !w.failing {
+		err := w.watchSession(ctx)
+		if refused := upstream.ChallengeIn(err); refused != nil && !refused.InsufficientScope && w.client.settings.Load().credentials != nil && !w.failing {
+			err = w.watchSession(ctx) // the refusal has had the token renewed
+		}
+		if err != nil && ctx.Err() == nil && !w.failing {
 			w.failing = true
 			w.client.log.Warn("can't read the upstream's catalogue; trying again until it answers", zap.Error(err))
 		}
