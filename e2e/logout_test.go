@@ -18,7 +18,7 @@ func TestLogoutRevokes(t *testing.T) {
 		s := h.setup(t, hostedMCP)
 		runSigningIn(t, s, "login", "tracker").wantExit(t, 0)
 		h.with(func() { clear(h.access) })
-		runCLI(t, s, "call", "whoami").wantExit(t, 0) // which rotates the refresh token
+		runCLI(t, s, "call", "whoami").wantExit(t, 0) // its lists are refused, so it renews the token
 
 		r := runCLI(t, s, "logout", "tracker").wantExit(t, 0)
 		wantText(t, r.Stdout, "signed out of tracker")

@@ -73,8 +73,14 @@ func callCommand() *cobra.Command {
 			stop()
 		}
 		awaitRoute(ctx, proxy, args[0])
-		table := proxy.Table()
-		defer table.Release()
+		lease := proxy.Table()
+		defer lease.Release()
+		table := lease.Table
+		if !*dry && !*trigger && mayBeUnlisted(table, args[0]) { // an upstream with per_caller has no shared lists
+			own := table.Request(table.GuessKind(args[0]), args[0], params)
+			own.Caller.Scopes = *scopes
+			table = table.For(ctx, own)
+		}
 
 		kind := table.GuessKind(args[0])
 		switch {
@@ -112,7 +118,7 @@ func callCommand() *cobra.Command {
 			result, problem = table.RunTrigger(ctx, args[0], req)
 		default:
 			route := table.Lookup(kind, args[0])
-			result, problem = user.converse(ctx, table.Table, req, !*dry && route != nil && route.Info().Task != nil)
+			result, problem = user.converse(ctx, table, req, !*dry && route != nil && route.Info().Task != nil)
 		}
 		if signIns.need(false) != nil {
 			return errNeedsSignIn
@@ -130,7 +136,7 @@ func callCommand() *cobra.Command {
 			defer cmd.PrintErrln("there is a trigger of that name; run it with --trigger")
 		}
 		if problem != nil {
-			return reportFailure(cmd, table.Table, args[0], problem)
+			return reportFailure(cmd, table, args[0], problem)
 		}
 		if kind == protocol.Notification {
 			return nil
@@ -151,9 +157,14 @@ func callCommand() *cobra.Command {
 func awaitRoute(ctx context.Context, proxy *app.App, name string) {
 	table := proxy.Table()
 	defer table.Release()
-	if len(table.Unreached()) > 0 && table.Lookup(table.GuessKind(name), name) == nil && table.FindTrigger(name) == nil {
+	if mayBeUnlisted(table.Table, name) {
 		proxy.AwaitCatalogs(ctx)
 	}
+}
+
+// mayBeUnlisted reports whether a name has no route, and may be in lists that an upstream has not given.
+func mayBeUnlisted(table *routes.Table, name string) bool {
+	return len(table.Unreached()) > 0 && table.Lookup(table.GuessKind(name), name) == nil && table.FindTrigger(name) == nil
 }
 
 // readParams checks what was typed by the same rules as what a client sends.
