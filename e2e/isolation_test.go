@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"syscall"
@@ -116,13 +117,32 @@ tools:
 // A legacy process is told its client's capabilities, so the one that supplies the lists serves a client only if it is shared.
 func TestProcessesOfAStdioClient(t *testing.T) {
 	t.Parallel()
-	for setting, want := range map[string]int{"": 3, ", shared: true": 1} {
-		p, c := startStdio(t, setup{Config: exposingMCP(statefulChild(t, legacy) + setting)}, legacy)
-		c.awaitTool("login")
-		c.tool("login", `{"name":"a"}`).wantSaid(t, "a")
-		p.waitLog(t, "started the upstream's process", want)
-		wantEqual(t, "the number of processes", len(p.pids(t, "up")), want)
-	}
+	eachEra(t, func(t *testing.T, near era) {
+		for capabilities, want := range map[string]string{
+			`{}`: "login without_forms", `{"sampling":{},"roots":{}}`: "login uses_sampling without_forms", showsApps: "login without_forms",
+		} {
+			p, c := dialStdio(t, setup{Config: questionsChild(t, "")}, near)
+			c.Capabilities = capabilities
+			if near == legacy {
+				c.initialize()
+			}
+			c.awaitTool("without_forms")
+			c.wantTools(want)
+			c.tool("login", "{}").wantResult(t, saying("logged in"))
+			c.awaitTool("account")
+			p.waitLog(t, "started the upstream's process", 1)
+			wantEqual(t, "the number of processes", len(p.pids(t, "up")), 1)
+		}
+	})
+}
+
+func TestProcessesOfACall(t *testing.T) {
+	t.Parallel()
+	needUnix(t)
+	self, err := os.Executable()
+	must(t, err)
+	once := fmt.Sprintf(`command: sh, args: [-c, 'mkdir lock && exec "$0"', %q], protocol: legacy, env: {%s: %q}`, self, statefulChildVariable, string(legacy))
+	wantText(t, runCLI(t, setup{Config: exposingMCP(once)}, "call", "whoami").wantExit(t, 0).Stdout, "nobody")
 }
 
 func TestLateQuestionReachesNobodyElse(t *testing.T) {

@@ -46,7 +46,7 @@ func serveCommand() *cobra.Command {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 		loaded := tuneGC()
-		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, NoAuth: *noAuth, Seed: seed(), Version: buildVersion(), Log: os.Stderr})
+		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, Stdio: *stdio, NoAuth: *noAuth, Seed: seed(), Version: buildVersion(), Log: os.Stderr})
 		if err != nil {
 			return err
 		}

@@ -37,6 +37,8 @@ type Options struct {
 	Source
 	// Local means that it serves only its own process's client, so that listen and auth do not apply.
 	Local bool
+	// Stdio means that this client has yet to connect. MCP upstreams are then not asked for their lists until it has.
+	Stdio bool
 	// NoAuth allows listening beyond loopback with no auth key.
 	NoAuth bool
 	// SkipTests leaves out the config's tests, so that one that fails can be looked into.
@@ -92,6 +94,11 @@ type App struct {
 	catalogChanged chan struct{}
 	// reloads takes a channel to close once the reload that it asks for has ended.
 	reloads chan chan struct{}
+	// stdioClient is set before clientKnown is closed. Both are for Options.Stdio.
+	stdioClient protocol.Client
+	clientKnown chan struct{}
+	// awaitLists takes a channel to close once the lists that were read for the stdio client are served.
+	awaitLists chan chan struct{}
 	// started is the config of the first load, whose listener and log format are in force.
 	started *Loaded
 	// live belongs to the goroutine that rebuilds the table.
@@ -119,12 +126,12 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.setLogLevel(a.started.Plan.Config.Log.Level)
 	a.store = a.newStore()
 	a.sqlite, _ = a.store.(*store.SQLite)
-	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: a.onCatalog, OnNotice: a.relayNotice})
+	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: a.onCatalog, OnNotice: a.relayNotice, OnlyClient: a.expectClient()})
 	// Processes that share a file do not share sessions, so news of those stays out of it.
 	ownSessions := a.opts.Local || a.sqlite != nil
 	a.server = server.New(server.Options{
 		Replica: a.replica, Local: ownSessions, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
-		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession,
+		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession, OnStdioClient: a.meetClient,
 	})
 	_, volatile := a.store.(*store.Memory)
 	a.tasks = tasks.New(tasks.Options{
@@ -133,7 +140,11 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 		Worker: a.replica, Fleet: strings.Join(opts.Mocks, ","),
 	})
 	a.startObservers()
-	if err := a.apply(ctx, a.started, catalogWait); err != nil {
+	wait := catalogWait
+	if opts.Stdio {
+		wait = 0 // its client's first request waits instead
+	}
+	if err := a.apply(ctx, a.started, wait); err != nil {
 		a.Close()
 		return nil, err
 	}

@@ -57,6 +57,13 @@ func (a *App) watch(ctx context.Context) (stop func(), err error) {
 			case awaited := <-a.reloads:
 				watcher.Watch(a.reload(ctx))
 				close(awaited)
+			case awaited := <-a.awaitLists:
+				deadline, cancel := context.WithTimeout(ctx, catalogWait)
+				if a.awaitCatalogs(deadline) {
+					a.logs.Info("read the upstreams' lists for the client", a.servedFields()...)
+				}
+				cancel()
+				close(awaited)
 			case <-a.catalogChanged:
 				if a.rebuild(a.live) {
 					a.logs.Info("an upstream changed what it offers", a.servedFields()...)

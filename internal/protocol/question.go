@@ -57,6 +57,9 @@ func (q Question) Capability() string {
 // QuestionCapabilities lists the capabilities with which a client takes questions.
 func QuestionCapabilities() []string { return []string{"sampling", "elicitation", "roots"} }
 
+// EveryQuestion is the capabilities of a client that takes every kind of question.
+const EveryQuestion = `{"elicitation":{"form":{},"url":{}},"roots":{},"sampling":{}}`
+
 // Askable reports whether the client can be asked any question.
 func (c Client) Askable() bool {
 	declared, _ := ParseObject(c.Capabilities)

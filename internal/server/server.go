@@ -34,6 +34,8 @@ type Options struct {
 	Replica string
 	// OnSessionEnd, unless nil, hears of each legacy session that a client ends, on any replica. It must not block.
 	OnSessionEnd func(id string)
+	// OnStdioClient, unless nil, hears what the client of ServeStdio declares, before its first request is served.
+	OnStdioClient func(context.Context, protocol.Client)
 	// KeepAlive is how long a stream may be silent before it gets a comment line. Default: 15 s.
 	KeepAlive time.Duration
 }

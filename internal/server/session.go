@@ -121,14 +121,9 @@ func sessionGone() *protocol.Error {
 // https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#initialization
 func (s *sessions) initialize(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
 	params := x.msg.Params
-	opened := &session{
-		id: rand.Text(), caller: x.req.Caller.ID, revision: protocol.Revision(params.Text("protocolVersion")), logLevel: defaultLogLevel,
-	}
-	if opened.revision == "" {
+	opened := &session{id: rand.Text(), caller: x.req.Caller.ID, revision: agreedRevision(params), logLevel: defaultLogLevel}
+	if params.Text("protocolVersion") == "" {
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for initialize: protocolVersion: expected a string such as %q", protocol.LatestLegacy)
-	}
-	if !opened.revision.Known() || opened.revision.Modern() {
-		opened.revision = protocol.LatestLegacy
 	}
 	// Routes read no more of clientInfo than this, and its icons can be large.
 	info := params.Object("clientInfo")
@@ -150,6 +145,14 @@ func (s *sessions) initialize(ctx context.Context, x *exchange, table *routes.Ta
 	return routes.Result{Fields: protocol.Object{}.WithText("protocolVersion", string(opened.revision)).
 		With("capabilities", capabilities(identity, opened.revision)).With("serverInfo", opened.revision.ServerInfo(identity.About).Raw()).
 		WithText("instructions", identity.Instructions)}, nil
+}
+
+// agreedRevision gives that of the session which an initialize with these params opens.
+func agreedRevision(params protocol.Object) protocol.Revision {
+	if asked := protocol.Revision(params.Text("protocolVersion")); asked.Known() && !asked.Modern() {
+		return asked
+	}
+	return protocol.LatestLegacy
 }
 
 func (s *sessions) setLevel(ctx context.Context, x *exchange) *protocol.Error {

@@ -35,6 +35,8 @@ type stdioConn struct {
 	// receiving is held while a line is handled, and guards the rest.
 	receiving sync.Mutex
 	session   *session
+	// onClient is Options.OnStdioClient until that has been called, and then nil.
+	onClient func(context.Context, protocol.Client)
 	// handled is closed once the latest notification's route has run, which later messages wait for.
 	handled chan struct{}
 }
@@ -44,7 +46,7 @@ type stdioConn struct {
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller routes.Caller) error {
 	open, closeInput := context.WithCancel(ctx)
 	defer closeInput()
-	c := &stdioConn{dispatcher: &s.dispatcher, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open, work: make(chan func())}
+	c := &stdioConn{dispatcher: &s.dispatcher, out: protocol.NewLineWriter(out), caller: caller, scope: rand.Text(), open: open, work: make(chan func()), onClient: s.opts.OnStdioClient}
 	defer context.AfterFunc(ctx, func() {
 		s.running.cancelScope(c.scope)
 		c.out.Abort(errors.New("the client did not read its answers in time"))
@@ -114,10 +116,15 @@ func (c *stdioConn) receive(line []byte) {
 	}
 	x.req.Caller, x.req.Peer = c.caller, c
 	if protocol.IsBatch(line) {
+		c.introduce(x)
 		c.startBatch(x, line)
 		return
 	}
-	switch problem := c.parseAndAdmit(x, line, c.live.settings().limits.Depth); {
+	problem := c.parseAndAdmit(x, line, c.live.settings().limits.Depth)
+	if c.onClient != nil && problem == nil && x.msg.IsRequest() && x.msg.Method != protocol.MethodPing {
+		c.introduce(x)
+	}
+	switch {
 	case problem != nil && (x.msg.ID != nil || x.msg.Method == ""):
 		c.refuse(x.msg.ID, problem)
 	case problem != nil:
@@ -129,6 +136,19 @@ func (c *stdioConn) receive(line []byte) {
 	default:
 		c.start(x)
 	}
+}
+
+// introduce passes on what the client declares in its first request.
+func (c *stdioConn) introduce(x *exchange) {
+	if c.onClient == nil {
+		return
+	}
+	client := x.req.Client
+	if x.msg.Method == protocol.MethodInitialize && !x.revision.Modern() {
+		client.Capabilities = agreedRevision(x.msg.Params).ClientCapabilities(x.msg.Params.Object("capabilities")).Raw()
+	}
+	c.onClient(c.open, client)
+	c.onClient = nil
 }
 
 // sessionMethods are the legacy requests that open or change a session.

@@ -48,6 +48,18 @@ func (c *capabilityCache) of(client protocol.Client) capabilityForms {
 	return forms
 }
 
+// processCapabilities gives what the legacy process that serves a client is told. Where the proxy has only one client,
+// that client's process also serves the console and the like, which take no question or every kind.
+func (c *Client) processCapabilities(client protocol.Client) string {
+	forms := c.capabilities.of(client)
+	if only := c.onlyClient.Load(); only != nil {
+		if its := c.capabilities.of(*only); forms.questions == its.questions || forms.questions == "{}" || forms.questions == protocol.EveryQuestion {
+			return its.process
+		}
+	}
+	return forms.process
+}
+
 // sessionCapabilities spells a client's capabilities in one way. Of too many, it keeps the questions that the client takes.
 func sessionCapabilities(declared protocol.Raw) string {
 	all := relayedCapabilities(declared)

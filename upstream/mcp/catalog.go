@@ -99,7 +99,7 @@ func (cat *catalog) refresh(ctx context.Context, s *session, header http.Header,
 		if _, announced := cat.announced.LoadAndDelete(l.changed); announced {
 			unseen[l.changed] = true
 		}
-		err := cat.read(ctx, s, &upstream.Call{Header: header}, l, fresh)
+		err := cat.read(ctx, s, &upstream.Call{Header: header, Client: cat.client.sharedListsClient()}, l, fresh)
 		switch code, answered := codeOf(err); {
 		case err == nil, code == protocol.CodeMethodNotFound: // some servers declare what they do not list
 		case answered && l.method != protocol.MethodListTools:

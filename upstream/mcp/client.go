@@ -28,7 +28,7 @@ const (
 	cleanupTimeout = 2 * time.Second
 )
 
-// Options is what all clients share. Every field must be set.
+// Options is what all clients share. Every field but OnlyClient must be set.
 type Options struct {
 	Logger *zap.Logger
 	// Version is the proxy's own, for clientInfo and User-Agent.
@@ -38,6 +38,9 @@ type Options struct {
 	// OnNotice hears that a subscribed resource was updated, or that a server announced a change which its list
 	// does not show. It must not block.
 	OnNotice func(upstream string, n upstream.Notice)
+	// OnlyClient is for a proxy with one client. It waits until that has declared its capabilities, or ctx ends.
+	// The shared lists are then read as that client, so that one process or session serves its lists and its calls.
+	OnlyClient func(ctx context.Context) protocol.Client
 }
 
 // Client is the upstream.MCPService of a real server.
@@ -51,6 +54,9 @@ type Client struct {
 	// shared lets different callers use one session.
 	shared   bool
 	settings atomic.Pointer[settings]
+	// awaitOnlyClient is Options.OnlyClient, and onlyClient is nil until the watcher has its answer.
+	awaitOnlyClient func(context.Context) protocol.Client
+	onlyClient      atomic.Pointer[protocol.Client]
 
 	lastID       atomic.Int64
 	era          eraCache
@@ -114,6 +120,7 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 		scheduler:   transport.Scheduler{Processes: max(spec.Config.Processes, 1)},
 		parked:      parkedCalls{byName: map[string]*relayedCall{}},
 	}
+	c.awaitOnlyClient = opts.OnlyClient
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.sessions = sessionTable{client: c, limit: maxSessions, idle: sessionIdle, byKey: map[transport.SessionKey]*session{}}
 	c.catalog = catalog{client: c, onChange: opts.OnCatalog, stale: wait.NewSignal()}

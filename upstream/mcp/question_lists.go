@@ -65,7 +65,7 @@ func (c *Client) CatalogFor(client protocol.Client) *upstream.Catalog {
 func (c *Client) AwaitCatalogFor(ctx context.Context, client protocol.Client, limit time.Duration) {
 	q := &c.byQuestions
 	set, shared := q.setOf(client), c.Catalog()
-	if shared == nil || set == q.setOf(c.sharedListsClient()) || c.shared && c.runsLegacyProcesses() {
+	if shared == nil || set == q.setOf(c.sharedListsClient()) || c.runsLegacyProcesses() && (c.shared || c.onlyClient.Load() != nil) {
 		return
 	}
 	q.mu.Lock()

@@ -154,7 +154,7 @@ func (c *Client) runsLegacyProcesses() bool {
 // hasOwner reports whether a session is one owner's alone. The zero owner's is if it is a legacy process other than the watcher's.
 func (s *session) hasOwner() bool {
 	c := s.client
-	return s.key.Owner != (upstream.Owner{}) || c.runsLegacyProcesses() && s.key.Capabilities != everyQuestion
+	return s.key.Owner != (upstream.Owner{}) || c.runsLegacyProcesses() && s.key.Capabilities != c.keyOf(&upstream.Call{Client: c.watcherClient()}).Capabilities
 }
 
 // owned gives the sessions that have an owner.

@@ -20,7 +20,7 @@ const (
 	probeTimeout = 2 * time.Second
 	// startTimeout is for a process that may first have to fetch its own code.
 	startTimeout = 2 * time.Minute
-	// everyQuestion is what a legacy process is told if it is shared, or supplies the shared lists.
+	// everyQuestion is what a legacy process is told if it is shared.
 	everyQuestion = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
 )
 
@@ -46,7 +46,7 @@ func (p *stdioConnector) keyOf(call *upstream.Call) transport.SessionKey {
 	if first := p.firstCapabilities.Load(); first != nil && p.client.era.get() == eraModern {
 		return transport.SessionKey{Capabilities: *first}
 	}
-	capabilities := p.client.capabilities.of(call.Client).process
+	capabilities := p.client.processCapabilities(call.Client)
 	if p.firstCapabilities.Load() == nil {
 		p.firstCapabilities.CompareAndSwap(nil, new(capabilities))
 	}

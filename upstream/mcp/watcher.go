@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -40,6 +41,13 @@ func (c *Client) Watch() (tried <-chan struct{}, stop func()) {
 }
 
 func (w *watcher) run(ctx context.Context) {
+	if await := w.client.awaitOnlyClient; await != nil {
+		only := await(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		w.client.onlyClient.Store(&only)
+	}
 	var retry wait.Backoff
 	for {
 		start := time.Now()
@@ -71,7 +79,7 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 	}
 	defer func() { failed(err) }()
 	s, err := wait.Within(ctx, c.timeout(), func(ctx context.Context) (*session, error) {
-		return c.connector.acquire(ctx, &upstream.Call{Header: header, Client: catalogClient})
+		return c.connector.acquire(ctx, &upstream.Call{Header: header, Client: c.watcherClient()})
 	})
 	if err != nil {
 		return err
@@ -108,14 +116,17 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 }
 
 // catalogClient has every capability that is relayed, since some servers list a tool only for a client that can use it.
-var catalogClient = protocol.Client{Capabilities: protocol.Raw(`{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`)}
+var catalogClient = protocol.Client{Capabilities: protocol.Raw(protocol.EveryQuestion)}
 
-// sharedListsClient gives the client that the shared lists are read as. A modern server is told of no capabilities.
+// watcherClient gives the client whose capabilities the watcher's legacy session is told.
+func (c *Client) watcherClient() protocol.Client { return *cmp.Or(c.onlyClient.Load(), &catalogClient) }
+
+// sharedListsClient gives the client that the shared lists are read as. With many clients, a modern server is told nothing.
 func (c *Client) sharedListsClient() protocol.Client {
-	if c.era.get() == eraModern {
+	if c.era.get() == eraModern && c.onlyClient.Load() == nil {
 		return protocol.Client{}
 	}
-	return catalogClient
+	return c.watcherClient()
 }
 
 // listFilter asks a modern server for each kind of list change that it announces.
