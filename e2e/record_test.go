@@ -28,7 +28,7 @@ func TestRecordAndReplay(t *testing.T) {
 			{"resources/read", `{"uri":"demo://absent"}`},
 		}
 		run := func(t *testing.T, p *proxy) (replies []reply) {
-			c := p.connect(t, e)
+			c := p.declaring(t, e, `{"elicitation":{"form":{},"url":{}},"sampling":{}}`) // a recording has the shared lists
 			for _, call := range calls {
 				replies = append(replies, c.call(call[0], call[1]))
 			}
