@@ -4,7 +4,7 @@
 // "key" is the name in the file, "doc" its help text, "default" its value when unset, "enum" its choices and
 // "is" what a *Node field holds (template, condition, schema, value or literal). "required" and "positive" constrain a
 // value, "short" marks the field that a bare scalar stands for, and "empty" lets a Map's names stand with nothing
-// after them. A layer that gives one field of a "group" replaces them all. "for" names the upstream type that a key
+// after them. A layer that gives one field of a "group" removes the others. "for" names the upstream type that a key
 // belongs to. "answers" marks a key of a body that gives it an answer. A scalar under a "credential" key is never
 // shown. "own" marks the name of a flow or an upstream, which in a pack gets the pack's before it, and pack:"no" a key
 // that a pack can't set. A "joined" list grows with each layer. The keys of a step's actions come from Options.Steps.

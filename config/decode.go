@@ -270,6 +270,8 @@ func (d *decoder) mismatch(n *node.Node, s *shape) {
 		hint = "write bytes, or a number and a unit, such as 16MiB or 10MB"
 	case n.Kind == node.String && s.form >= mapForm && strings.Contains(n.Text, ":") && !strings.Contains(n.Text, "://"):
 		hint = "put a space after the colon of a key"
+	case s.form == structForm && s.key(n.Text) != nil:
+		hint = fmt.Sprintf("write {%s: …}", n.Text)
 	case s.form == structForm && len(s.keys) > 0:
 		hint = "its keys are " + strings.Join(s.keyNames(), ", ")
 	}

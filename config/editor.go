@@ -29,7 +29,7 @@ func (w schemaWriter) structSchema(s *shape, whole bool) object {
 	schema := object{"type": "object", "properties": properties, "additionalProperties": false}
 	var required []string
 	for _, k := range s.keys {
-		property := w.schema(k.shape, k, whole || k.group != "")
+		property := w.schema(k.shape, k, whole || k.group == bodyGroup)
 		property["description"] = k.doc
 		if k.defaultText != "" {
 			property["default"] = k.defaultText

@@ -92,6 +92,9 @@ func (l *layers) rootOf(fields map[string]any) *node.Node {
 	return n
 }
 
+// bodyGroup is the group of the keys that make up a body.
+const bodyGroup = "body"
+
 // overlay returns base, which may be nil, with over on top. Neither is changed.
 func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 	if base == nil || base.Kind != node.Object {
@@ -108,7 +111,8 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 	}
 	var set node.FieldSet
 	for _, f := range base.Fields {
-		if fk := s.key(f.Key); fk == nil || !replaced[fk.group] {
+		// A body is replaced whole. In any other group, the key that both layers give is merged.
+		if fk := s.key(f.Key); fk == nil || !replaced[fk.group] || fk.group != bodyGroup && over.Get(f.Key) != nil {
 			set.Add(f)
 		}
 	}
@@ -135,7 +139,7 @@ func overlay(base, over *node.Node, s *shape, k *key) *node.Node {
 	}
 	fields := slices.DeleteFunc(set.Fields, func(f node.Field) bool { return f.Value == nil })
 	merged := &node.Node{Kind: node.Object, Pos: base.Pos, Fields: fields, Flawed: base.Flawed || over.Flawed}
-	if !replaced["body"] {
+	if !replaced[bodyGroup] {
 		merged.AnswerLostAt = base.AnswerLostAt
 	} else if (base.AnswerLostAt != node.Pos{} || alwaysAnswers(base, s)) && !alwaysAnswers(merged, s) {
 		merged.AnswerLostAt = cmp.Or(merged.Lookup("steps").Pos, merged.Lookup("on_error").Pos, merged.Lookup("on_cancel").Pos)

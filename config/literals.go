@@ -17,7 +17,7 @@ func hideLiterals(s *node.Sources, n *node.Node, shape *shape, credential bool) 
 	case n.Kind == node.List && shape.form == listForm:
 		shape = shape.elem
 	case n.IsScalar() && !strings.Contains(n.Text, node.Marker):
-		hideLiteral(s, n, credential && n.Text != shape.word)
+		hideLiteral(s, n, credential && n.Text != shape.word && shape.key(n.Text) == nil)
 	}
 	for _, item := range n.Items {
 		hideLiterals(s, item, shape, credential)

@@ -153,6 +153,24 @@ func TestLayers(t *testing.T) {
 		`{"acme/x":{"description":"kept","params":{"b":"string"},"respond":2},"acme/null":{"respond":null},"acme/new":{"respond":1}}`)
 }
 
+func TestALayerMergesTheSameKindOfAuth(t *testing.T) {
+	cfg := mustLoad(t, unpack(t, `
+-- main.yaml --
+upstreams:
+  same: {type: mcp, url: "https://a.example", auth: {sign_in: {per_caller: true}}}
+  other: {type: mcp, url: "https://a.example", auth: {sign_in: {per_caller: true}}}
+-- layer.yaml --
+upstreams:
+  same: {auth: {sign_in: {scopes: [read]}}}
+  other: {auth: {bearer: token}}
+-- env --
+MCPPROXY_UPSTREAMS__SAME__AUTH__SIGN_IN__CLIENT_ID=app
+`))
+	upstreams := cfg.Node.Get("upstreams")
+	equal(t, string(upstreams.Get("same").Get("auth").JSON()), `{"sign_in":{"per_caller":true,"scopes":["read"],"client_id":"app"}}`)
+	equal(t, string(upstreams.Get("other").Get("auth").JSON()), `{"bearer":"token"}`)
+}
+
 func TestOnlyRoutesWithErrorsAreBroken(t *testing.T) {
 	cfg, _, _ := Load(unpack(t, `
 -- main.yaml --

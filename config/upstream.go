@@ -16,7 +16,7 @@ type Upstream struct {
 	URL      string          `key:"url" doc:"Where it is."`
 	Protocol string          `key:"protocol" for:"mcp" enum:"modern,legacy,sse" doc:"For mcp: pins the era, or the old HTTP+SSE transport, which are otherwise detected."`
 	Headers  Map[*node.Node] `key:"headers" is:"template" doc:"Sent with every request."`
-	Timeout  time.Duration   `key:"timeout" positive:"true" doc:"How long one request may take. Default: as long as the route may."`
+	Timeout  time.Duration   `key:"timeout" positive:"true" doc:"How long one request may take. Default: as long as the route may, which for what is exposed is 30s unless this is longer."`
 	OpenAPI  File            `key:"openapi" for:"http" doc:"The service's Swagger 2.0, OpenAPI 3.0 or 3.1 document."`
 	Expose   *Expose         `key:"expose" doc:"What is served without a route of its own, or \"all\"."`
 
@@ -89,6 +89,7 @@ func (u *Upstream) checkAddress(c *checker) {
 	}
 	isMCP := u.Type == "mcp"
 	switch {
+	case c.failed["type"] && c.given("command"): // a missing url would be no cause
 	case isMCP && c.atMostOne("url is for a server that is running, and command for one that the proxy starts", "url", "command") > 1:
 	case c.given("url"):
 		c.httpURL("url", u.URL)

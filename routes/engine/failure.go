@@ -96,7 +96,7 @@ func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 	case rpcErr != nil:
 		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "refused the proxy's request: " + rpcErr.Message}
 	case errors.Is(e.Err, context.DeadlineExceeded):
-		failed = &upstream.Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within the route's %s", inv.Timeout)}
+		failed = &upstream.Error{Code: protocol.CodeTimeout, Reason: fmt.Sprintf("did not answer within the route's timeout of %s", inv.Timeout)}
 	default:
 		failed = &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "failed", Cause: e.Err}
 	}
