@@ -54,27 +54,37 @@ func TestServerThatIgnoresQuestionsKeepsOneProcessForLists(t *testing.T) {
 func TestModernServersListsFollowQuestions(t *testing.T) {
 	t.Parallel()
 	var lists atomic.Int64
-	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	p := startProxy(t, setup{Config: exposingMCP(modernStub(t, func(r *http.Request, _ string) string {
+		lists.Add(1)
 		body, _ := io.ReadAll(r.Body)
-		var request struct {
-			ID     json.RawMessage
-			Method string
-		}
-		_ = json.Unmarshal(body, &request) // the proxy wrote it
-		result := `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
-		if request.Method == "tools/list" {
-			lists.Add(1)
-			result = fmt.Sprintf(`{"tools":[{"name":"samples_%t"}]}`, bytes.Contains(body, []byte(`"sampling"`)))
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, request.ID, result)
-	}))
-	t.Cleanup(web.Close)
-	p := startProxy(t, setup{Config: exposingMCP(at(web.URL, modern))})
+		return fmt.Sprintf(`{"tools":[{"name":"samples_%t"}]}`, bytes.Contains(body, []byte(`"sampling"`)))
+	}))})
 	p.connect(t, modern).awaitTool("samples_false")
 	for _, e := range []era{modern, legacy} {
 		p.declaring(t, e, `{"sampling":{}}`).wantTools("samples_true")
 		p.connect(t, e).wantTools("samples_false")
 	}
 	wantEqual(t, "the lists read", lists.Load(), 2)
+}
+
+// modernStub starts a modern server that has only tools, and gives the settings of an upstream that calls it.
+// Answer gives the result of each request other than server/discover.
+func modernStub(t *testing.T, answer func(r *http.Request, method string) string) string {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		var request struct {
+			ID     json.RawMessage
+			Method string
+		}
+		_ = json.Unmarshal(body, &request) // the proxy wrote it
+		result := `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
+		if request.Method != "server/discover" {
+			result = answer(r, request.Method)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, request.ID, result)
+	}))
+	t.Cleanup(web.Close)
+	return at(web.URL, modern)
 }

@@ -1,7 +1,6 @@
 package routes
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -149,36 +148,13 @@ func (c *Current) ForTasks() tasks.Table { return taskTable{c.Acquire()} }
 // taskTable is a table as tasks see it.
 type taskTable struct{ *Lease }
 
-func (t taskTable) Env() *engine.Env {
-	if t.byClient == nil {
-		return t.env
-	}
-	env := *t.env
-	env.Routes = taskRouter{router{t.Table}}
-	return &env
-}
+func (t taskTable) Env() *engine.Env { return t.env }
 
-// taskRouter also finds the tools that only some clients are shown, since one of those may have started the task.
-type taskRouter struct{ router }
-
-func (r taskRouter) Find(kind protocol.Kind, name string) *engine.Endpoint {
-	if endpoint := r.router.Find(kind, name); endpoint != nil || kind != protocol.Tool {
-		return endpoint
+func (t taskTable) EnvFor(ctx context.Context, tool string, req *Request) *engine.Env {
+	if own := t.For(ctx, req); own.index.find(protocol.Tool, tool) != nil {
+		return own.env
 	}
-	var found *Route
-	for _, table := range r.table.byClient.tables.Values() {
-		switch route := table.index.find(kind, name); {
-		case route == nil:
-		case found == nil:
-			found = route
-		case route.ExposedBy != found.ExposedBy || !bytes.Equal(route.listed, found.listed):
-			return nil // nothing says which of them the task's client was shown
-		}
-	}
-	if found == nil {
-		return nil
-	}
-	return found.endpoint
+	return t.env
 }
 
 func (t taskTable) Incomplete() bool { return len(t.Unreached()) > 0 }

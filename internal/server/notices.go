@@ -49,15 +49,16 @@ func (d *dispatcher) mayHear(ctx context.Context, req *routes.Request, notice *r
 	if notice.From == "" {
 		return table.MayHear(ctx, req, notice.Method)
 	}
-	if notice.Method == protocol.NoteMessage && listener != nil {
-		// The level may have been set since the stream opened, and on any replica.
-		now, err := d.sessions.load(ctx, listener.id, listener.caller, listener.ttl)
-		params, _ := protocol.ParseObject(notice.Params) // it was written from one
-		if err != nil || !now.logLevel.Allows(protocol.LogLevel(params.Text("level"))) {
-			return false
-		}
+	if !table.MayHearUpstream(ctx, req, notice) {
+		return false
 	}
-	return table.MayHearUpstream(ctx, req, notice)
+	if notice.Method != protocol.NoteMessage || listener == nil {
+		return true
+	}
+	// The level may have been set since the stream opened, and on any replica.
+	now, err := d.sessions.load(ctx, listener.id, listener.caller, listener.ttl)
+	params, _ := protocol.ParseObject(notice.Params) // it was written from one
+	return err == nil && now.logLevel.Allows(protocol.LogLevel(params.Text("level")))
 }
 
 // Forward passes what an upstream sent outside any call to this replica's legacy sessions of its owner.

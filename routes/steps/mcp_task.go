@@ -12,7 +12,7 @@ import (
 // callToEnd makes the call, and follows the task that it may start. Each part gets its credentials anew, so that a token
 // which expires during a task does not have the tool called again.
 func (s *mcpStep) callToEnd(r *engine.Runner, state *engine.State, answers protocol.Raw) (*engine.Reply, error) {
-	// A task that took over the upstream's is saved with that one's id, and can go on from there after a restart.
+	// A task that adopted the upstream's is saved with that one's id, and can go on from there after a restart.
 	adopted := state != nil && s.exposed && r.InTask() && !r.Nested && r.Callee.AdoptsTasks()
 	for task := ""; ; answers = nil {
 		got, err := s.backend.CallMCP(r, func(header, identity http.Header) (*engine.Reply, error) {
@@ -34,26 +34,26 @@ func (s *mcpStep) callToEnd(r *engine.Runner, state *engine.State, answers proto
 		if err != nil || task == "" {
 			return got, err
 		}
-		if s.handsOverTask(r) && (state == nil || state.NotStarted == nil) {
+		if s.adoptsTask(r) && (state == nil || state.NotStarted == nil) {
 			return nil, r.Suspend(&engine.Suspension{StartsTask: true, State: engine.State{Upstream: task}}, nil)
 		}
 	}
 }
 
-// mayHandOverTask reports whether this is an exposed tool, called by a client whose revision has the tasks extension.
-func (s *mcpStep) mayHandOverTask(r *engine.Runner) bool {
+// mayAdoptTask reports whether this is an exposed tool, called by a client whose revision has the tasks extension.
+func (s *mcpStep) mayAdoptTask(r *engine.Runner) bool {
 	return s.exposed && r.Callee.AdoptsTasks() && s.passesResult(r) && !r.Conversing
 }
 
-// handsOverTask reports whether an upstream's task becomes one that the client polls.
-func (s *mcpStep) handsOverTask(r *engine.Runner) bool { return s.mayHandOverTask(r) && r.TakesTasks() }
+// adoptsTask reports whether an upstream's task becomes one that the client polls.
+func (s *mcpStep) adoptsTask(r *engine.Runner) bool { return s.mayAdoptTask(r) && r.TakesTasks() }
 
-// taskUse says which tasks the upstream may start. A client that could be handed one decides that itself.
+// taskUse says which tasks the upstream may start. A client for whom one could be adopted decides that itself.
 func (s *mcpStep) taskUse(r *engine.Runner) upstream.TaskUse {
 	switch {
-	case r.InTask() || s.handsOverTask(r):
+	case r.InTask() || s.adoptsTask(r):
 		return upstream.AnyTasks
-	case s.mayHandOverTask(r):
+	case s.mayAdoptTask(r):
 		return upstream.LegacyTasks
 	}
 	return upstream.RequiredTasks

@@ -75,10 +75,6 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 		defer table.Release()
 	}
 	env := table.Env()
-	tool := env.Routes.Find(protocol.Tool, rec.Tool)
-	if tool == nil && table.Incomplete() && !cancelled {
-		return r.retryAfter(catalogRetry)
-	}
 	seals, err := newSealer(r.m.closed, env, r.key, r.expires)
 	if err != nil {
 		return r.retryAfter(storeRetry)
@@ -88,6 +84,13 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 		return r.retryAfter(storeRetry)
 	}
 	call := cmp.Or(saved.Call, &savedCall{})
+	if err == nil {
+		env = table.EnvFor(r.m.closed, rec.Tool, call.request(r.key.Name))
+	}
+	tool := env.Routes.Find(protocol.Tool, rec.Tool)
+	if tool == nil && table.Incomplete() && !cancelled {
+		return r.retryAfter(catalogRetry)
+	}
 	if r.observed == nil {
 		req := call.request(r.key.Name)
 		req.Caller.ID, req.Peer = strings.TrimPrefix(r.key.Group, callerGroup), peer{r}

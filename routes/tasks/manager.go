@@ -24,6 +24,8 @@ import (
 // Table is one version of the config, held until it is released.
 type Table interface {
 	Env() *engine.Env
+	// EnvFor is Env for a call of a tool, whose client an upstream may show tools of its own. It may have to ask the upstream.
+	EnvFor(ctx context.Context, tool string, req *engine.Request) *engine.Env
 	// HasTasks reports whether the config declares any.
 	HasTasks() bool
 	// Incomplete reports whether tools may be missing, because an upstream has yet to list them.

@@ -24,7 +24,7 @@ const (
 // Call implements upstream.MCPService.
 func (c *Client) Call(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
 	if task, ok := parseTaskRef(call.State); ok {
-		return (&follower{taskRef: task, client: c, call: call}).follow(ctx)
+		return (&taskPoller{taskRef: task, client: c, call: call}).follow(ctx)
 	}
 	return c.exchange(ctx, call)
 }
@@ -72,7 +72,7 @@ func (c *Client) Notify(ctx context.Context, call *upstream.Call) error {
 // sendWithRetries tries a call again only if it never left: nothing says that an MCP request is safe to repeat.
 func (c *Client) sendWithRetries(ctx context.Context, call *upstream.Call, isRequest bool) (*upstream.Result, error) {
 	latest := c.settings.Load()
-	timeout := latest.timeout
+	timeout := c.timeoutOf(call.Method)
 	if _, relayed := call.Listener.(*relayedCall); relayed {
 		timeout = 0 // relay applies the timeout, which does not run while the call is parked
 	}
@@ -108,7 +108,7 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 			s.flush(ctx, transport.QuietPeriod)
 		}
 		if err != nil && ctx.Err() != nil && call.Method == protocol.MethodTaskResult {
-			(&follower{taskRef: taskRef{process: call.Process, id: call.Params.Text("taskId")}, client: c, call: call}).abandon()
+			(&taskPoller{taskRef: taskRef{process: call.Process, id: call.Params.Text("taskId")}, client: c, call: call}).abandon()
 		}
 		ticket.Release()
 		again := err != nil && r.Rejected && c.recoverFromRejection(ctx, s, call, err)
@@ -121,6 +121,9 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 
 // admit gives the session that carries a call. If that multiplexes, it also waits for a ticket. The caller must release both.
 func (c *Client) admit(ctx context.Context, call *upstream.Call, isRequest bool) (*session, *transport.Ticket, error) {
+	if call.Process > c.scheduler.Processes {
+		return nil, nil, upstream.BadReply(0, "no longer has the process that ran the task, since its processes setting was lowered", nil)
+	}
 	if !c.connector.multiplexes() {
 		s, err := c.connector.acquire(ctx, call)
 		if err != nil || s.mux == nil {

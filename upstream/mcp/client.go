@@ -161,6 +161,14 @@ func (c *Client) Configure(spec *upstream.Spec, set *upstream.Set) {
 
 func (c *Client) timeout() time.Duration { return c.settings.Load().timeout }
 
+// timeoutOf is timeout for a caller's request. A legacy tasks/result has none, since it lasts as long as its task.
+func (c *Client) timeoutOf(method string) time.Duration {
+	if method == protocol.MethodTaskResult {
+		return 0
+	}
+	return c.timeout()
+}
+
 // ownHeader gives the headers of a request that has no caller, and the function to tell if that fails.
 func (c *Client) ownHeader(ctx context.Context) (http.Header, func(error), error) {
 	latest := c.settings.Load()

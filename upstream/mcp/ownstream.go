@@ -9,7 +9,7 @@ import (
 	"mcpproxy/upstream"
 )
 
-// maxStreamQuestions bounds the questions from a server's own stream that wait for their turn with a client.
+// maxStreamQuestions bounds the questions from a server's own stream that wait to be put to a client.
 const maxStreamQuestions = 16
 
 // runningCalls has the callers' requests on a legacy Streamable HTTP session. A question on the server's own stream
@@ -17,12 +17,14 @@ const maxStreamQuestions = 16
 type runningCalls struct {
 	mu       sync.Mutex // guards all below
 	requests []*request
-	// owner is that of the first call, and is set once used is.
-	owner upstream.Owner
-	used  bool
+	// owner and unidentified are those of the first call, and are set once used is.
+	owner              upstream.Owner
+	used, unidentified bool
 	// mixed means that the server may be asking on behalf of a client other than the next call's, and stays set.
 	mixed bool
-	// waiting counts the questions that have not been handed to a client yet.
+	// spent means that this has cost an unidentified client a question, so that the next call should get a new session.
+	spent bool
+	// waiting counts the questions that have not been put to a client yet.
 	waiting int
 }
 
@@ -30,18 +32,19 @@ func (c *runningCalls) add(r *request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.used {
-		c.owner, c.used = r.call.Owner, true
+		c.owner, c.unidentified, c.used = r.call.Owner, r.call.Unidentified, true
+	} else if c.owner != r.call.Owner || c.unidentified || r.call.Unidentified {
+		c.mixed = true // a server may ask about a call even after it has answered it
 	}
-	c.mixed = c.mixed || c.owner != r.call.Owner
 	c.requests = append(c.requests, r)
 }
 
-// remove ends a request. The server may still be working on one that it has not answered.
-func (c *runningCalls) remove(r *request, answered bool) {
+// remove ends a request, and reports whether the session is now idle and spent.
+func (c *runningCalls) remove(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.mixed = c.mixed || !answered && r.call.Unidentified
 	c.requests = slices.DeleteFunc(c.requests, func(other *request) bool { return other == r })
+	return c.spent && len(c.requests) == 0
 }
 
 // claim gives the request that a question surely belongs to, and counts the question as waiting, or else gives nil.
@@ -55,6 +58,9 @@ func (c *runningCalls) claim(question *protocol.Message) *request {
 		}
 	} else if len(c.requests) == 1 && !c.mixed {
 		asker = c.requests[0]
+	} else if len(c.requests) == 1 {
+		only := c.requests[0]
+		c.spent = c.spent || only.call.Unidentified && !only.session.client.shared && only.relayFor(question) != nil
 	}
 	if asker == nil || asker.relayFor(question) == nil || c.waiting >= maxStreamQuestions {
 		return nil
@@ -63,7 +69,7 @@ func (c *runningCalls) claim(question *protocol.Message) *request {
 	return asker
 }
 
-func (c *runningCalls) handedOver() {
+func (c *runningCalls) stopWaiting() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting--
@@ -77,7 +83,10 @@ func (r *request) runTracked(ctx context.Context) (*upstream.Result, error) {
 	}
 	s.running.add(r)
 	result, err := r.run(ctx)
-	s.running.remove(r, r.Reply.ID != nil || r.Rejected)
+	if s.running.remove(r) {
+		s.client.log.Info("replacing a session whose question could have been for another anonymous client")
+		s.client.sessions.drop(s)
+	}
 	return result, err
 }
 
@@ -97,7 +106,7 @@ func (s ownStream) Receive(ctx context.Context, m *protocol.Message) error {
 	question := *m
 	// The call may be parked with an earlier question, and the stream must not wait for that.
 	s.client.spawn(func() {
-		defer s.running.handedOver()
+		defer s.running.stopWaiting()
 		if asker.relayFor(&question).emit(event{message: question, asker: asker}) != nil {
 			s.replyTo(s.ctx, &question)
 		}

@@ -90,6 +90,11 @@ func TestQuestionOnOwnStreamIsRefused(t *testing.T) {
 		hold(t, service, held, "")()
 		wantRefused(t, service, askable(protocol.MethodElicit, ""))
 	})
+	t.Run("after an anonymous client had its answer", func(t *testing.T) {
+		service, _ := askingOnOwnStream(t, false)
+		mustCall(t, service, askable("quick", ""))
+		wantRefused(t, service, askable(protocol.MethodElicit, ""))
+	})
 	t.Run("after another caller", func(t *testing.T) {
 		service, _ := askingOnOwnStream(t, true)
 		mustCall(t, service, askable("quick", "a"))

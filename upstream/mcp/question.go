@@ -84,6 +84,7 @@ const (
 // stay open, parked, while the caller goes away to get the answers. One caller at a time reads its events.
 type relayedCall struct {
 	client *Client
+	method string
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	events chan event
@@ -118,7 +119,7 @@ func (p *parkedCalls) add(r *relayedCall, answerWait time.Duration) (name string
 	}
 	name = rand.Text()
 	abandon = func() {
-		if r := p.take(name); r != nil {
+		if r := p.remove(name); r != nil {
 			r.cancel(nil)
 		}
 	}
@@ -126,8 +127,8 @@ func (p *parkedCalls) add(r *relayedCall, answerWait time.Duration) (name string
 	return name, abandon
 }
 
-// take removes a call and gives it, or nil if it is not parked.
-func (p *parkedCalls) take(name string) *relayedCall {
+// remove gives the call that it removed, or nil if none is parked under that name.
+func (p *parkedCalls) remove(name string) *relayedCall {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := p.byName[name]
@@ -141,11 +142,11 @@ func (p *parkedCalls) take(name string) *relayedCall {
 // relay makes a call whose caller can be asked, or resumes it with the answers.
 func (c *Client) relay(ctx context.Context, call *upstream.Call) (*upstream.Result, error) {
 	if name, parked := strings.CutPrefix(call.State, stateParked); parked {
-		r := c.parked.take(name)
+		r := c.parked.remove(name)
 		if r == nil {
 			return nil, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params: requestState: the call that asked has ended; make it again without it")
 		}
-		return wait.Within(ctx, c.timeout(), func(ctx context.Context) (*upstream.Result, error) { return r.resume(ctx, call) })
+		return wait.Within(ctx, c.timeoutOf(r.method), func(ctx context.Context) (*upstream.Result, error) { return r.resume(ctx, call) })
 	}
 	if err := refusalIn(call); err != nil {
 		return nil, err
@@ -153,7 +154,7 @@ func (c *Client) relay(ctx context.Context, call *upstream.Call) (*upstream.Resu
 	if c.era.get() == eraModern || !call.Client.Askable() {
 		return c.sendWithRetries(ctx, call, true)
 	}
-	r := &relayedCall{client: c, events: make(chan event)}
+	r := &relayedCall{client: c, method: call.Method, events: make(chan event)}
 	r.ctx, r.cancel = context.WithCancelCause(c.ctx)
 	inner := *call
 	inner.Listener = r
@@ -162,7 +163,7 @@ func (c *Client) relay(ctx context.Context, call *upstream.Call) (*upstream.Resu
 		result, err := c.sendWithRetries(r.ctx, &inner, true)
 		_ = r.emit(event{ended: true, result: result, err: err}) // it fails only if nobody waits for the result
 	})
-	return wait.Within(ctx, c.timeout(), func(ctx context.Context) (*upstream.Result, error) { return r.await(ctx, call) })
+	return wait.Within(ctx, c.timeoutOf(r.method), func(ctx context.Context) (*upstream.Result, error) { return r.await(ctx, call) })
 }
 
 // emit hands an event to await. It blocks while the call is parked.

@@ -227,7 +227,7 @@ func (s *session) Receive(ctx context.Context, m *protocol.Message) error {
 	case m.Method == protocol.NoteResourceUpdated:
 		uri := m.Params.Text("uri")
 		s.client.onNotice(upstream.Notice{Method: m.Method, URI: uri, Concerns: s.audience(uri)})
-	case m.Method == protocol.NoteTaskStatus: // a task's follower polls it
+	case m.Method == protocol.NoteTaskStatus: // a taskPoller asks for the status
 	case m.IsResponse(), m.Method == protocol.NoteProgress, m.Method == protocol.NoteCancelled:
 		s.client.log.Dropped.Add(1) // these are usual after a cancellation
 	case s.isForOwner(m):

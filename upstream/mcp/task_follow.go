@@ -23,9 +23,9 @@ const (
 	maxFailedPolls = 5
 )
 
-// follower takes one call through a server's task.
+// taskPoller takes one call through a server's task.
 // https://modelcontextprotocol.io/seps/2663-tasks-extension
-type follower struct {
+type taskPoller struct {
 	taskRef
 	client *Client
 	call   *upstream.Call
@@ -36,7 +36,7 @@ type follower struct {
 }
 
 // follow gives the task's result or its questions, or else the task again. If it gives up on the task, it cancels it.
-func (f *follower) follow(ctx context.Context) (*upstream.Result, error) {
+func (f *taskPoller) follow(ctx context.Context) (*upstream.Result, error) {
 	result, ended, err := f.poll(ctx)
 	// After a 401 the caller may come again with a new token.
 	if err != nil && !ended && statusOf(err) != http.StatusUnauthorized {
@@ -46,7 +46,7 @@ func (f *follower) follow(ctx context.Context) (*upstream.Result, error) {
 }
 
 // poll also reports whether the task needs no cancelling.
-func (f *follower) poll(ctx context.Context) (_ *upstream.Result, ended bool, err error) {
+func (f *taskPoller) poll(ctx context.Context) (_ *upstream.Result, ended bool, err error) {
 	if err := f.sendAnswers(ctx); err != nil {
 		return nil, false, err
 	}
@@ -86,7 +86,7 @@ func pollIntervalOf(task protocol.Object, otherwise time.Duration) time.Duration
 }
 
 // outcome reads a task's status. It gives neither result nor error while there is only waiting to do.
-func (f *follower) outcome(ctx context.Context, task protocol.Object) (_ *upstream.Result, ended bool, err error) {
+func (f *taskPoller) outcome(ctx context.Context, task protocol.Object) (_ *upstream.Result, ended bool, err error) {
 	switch status := task.Text("status"); {
 	case status == "working":
 		return nil, false, f.report(task.Text("statusMessage"))
@@ -116,7 +116,7 @@ func (f *follower) outcome(ctx context.Context, task protocol.Object) (_ *upstre
 }
 
 // report passes a new status message on.
-func (f *follower) report(message string) error {
+func (f *taskPoller) report(message string) error {
 	if message == "" || message == f.message || !f.call.Progress {
 		return nil
 	}
@@ -128,7 +128,7 @@ func (f *follower) report(message string) error {
 }
 
 // questions gives those that are still open as a pending result, or nil if there are none.
-func (f *follower) questions(asked protocol.Object) (*upstream.Result, error) {
+func (f *taskPoller) questions(asked protocol.Object) (*upstream.Result, error) {
 	asked = asked.Filter(func(key string) bool { return f.answered.Get(key) == nil })
 	if len(asked) == 0 {
 		return nil, nil
@@ -142,7 +142,7 @@ func (f *follower) questions(asked protocol.Object) (*upstream.Result, error) {
 	return &upstream.Result{Pending: &protocol.Pending{Questions: asked, State: f.state(), Abandon: f.abandon}}, nil
 }
 
-func (f *follower) sendAnswers(ctx context.Context) error {
+func (f *taskPoller) sendAnswers(ctx context.Context) error {
 	f.answered, _ = protocol.ParseObject(f.call.Answers)
 	if len(f.answered) == 0 {
 		return nil
@@ -157,7 +157,7 @@ func (f *follower) sendAnswers(ctx context.Context) error {
 }
 
 // request gives a call about the task, which goes to the session and process that have it.
-func (f *follower) request(method string) *upstream.Call {
+func (f *taskPoller) request(method string) *upstream.Call {
 	call := *f.call
 	call.Method, call.Params, call.Tasks, call.Process = method, protocol.Object{}.WithText("taskId", f.id), upstream.AnyTasks, f.process
 	call.State, call.Answers, call.Listener, call.LogLevel = "", nil, nil, ""
@@ -166,7 +166,7 @@ func (f *follower) request(method string) *upstream.Call {
 }
 
 // abandon cancels the task, unless its caller will come back for it.
-func (f *follower) abandon() {
+func (f *taskPoller) abandon() {
 	if f.call.WillResume != nil && f.call.WillResume() {
 		return
 	}

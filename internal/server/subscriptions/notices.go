@@ -32,10 +32,8 @@ func (s *Streams) Deliver(notice *routes.Notice) (ended int) {
 func (s *Streams) DeliverTo(owner routes.Owner, notice *routes.Notice) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, stream := range s.bySession {
-		if stream.owner == owner {
-			s.queue(stream, notice)
-		}
+	for stream := range s.byOwner[owner] {
+		s.queue(stream, notice)
 	}
 }
 

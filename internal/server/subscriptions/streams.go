@@ -27,7 +27,9 @@ type Streams struct {
 	all map[*Stream]struct{}
 	// bySession has the one stream of each legacy session that has one.
 	bySession map[string]*Stream
-	byChange  map[routes.Change]map[*Stream]struct{}
+	// byOwner has the same streams as bySession.
+	byOwner  map[routes.Owner]map[*Stream]struct{}
+	byChange map[routes.Change]map[*Stream]struct{}
 }
 
 // Stream is one client's wish to hear of changes. A slow one costs little: a change that is pending is not added again.
@@ -64,6 +66,7 @@ func New(tables *routes.Current, closing <-chan struct{}) *Streams {
 	return &Streams{
 		tables: tables, closing: closing, syncing: make(chan struct{}, 1),
 		all: map[*Stream]struct{}{}, bySession: map[string]*Stream{}, byChange: map[routes.Change]map[*Stream]struct{}{},
+		byOwner: map[routes.Owner]map[*Stream]struct{}{},
 	}
 }
 
@@ -80,6 +83,10 @@ func (s *Streams) Open(session string, owner routes.Owner, wants []routes.Change
 	s.all[stream] = struct{}{}
 	if session != "" {
 		s.bySession[session] = stream
+		if s.byOwner[owner] == nil {
+			s.byOwner[owner] = map[*Stream]struct{}{}
+		}
+		s.byOwner[owner][stream] = struct{}{}
 	}
 	for _, change := range wants {
 		s.index(stream, change)
@@ -153,6 +160,10 @@ func (s *Streams) remove(stream *Stream) {
 	}
 	delete(s.all, stream)
 	delete(s.bySession, stream.session)
+	delete(s.byOwner[stream.owner], stream)
+	if len(s.byOwner[stream.owner]) == 0 {
+		delete(s.byOwner, stream.owner)
+	}
 	close(stream.Wake)
 }
 
