@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 )
 
@@ -31,29 +32,34 @@ func TestOwnListComesBeforeAnAppsUnprefixedName(t *testing.T) {
 func TestTaskOfAClientsOwnToolOutlivesARestart(t *testing.T) {
 	t.Parallel()
 	needUnix(t)
+	var finished atomic.Bool
 	private := modernStub(t, func(r *http.Request, method string) string {
-		if r.Header.Get("X-User") != "ann" {
+		switch {
+		case r.Header.Get("X-User") != "ann":
 			return `{"tools":[]}`
+		case method == "tools/list":
+			return `{"tools":[{"name":"export"}]}`
+		case method == "tools/call":
+			return `{"resultType":"task","taskId":"t1","status":"working"}`
+		case finished.Load():
+			return `{"status":"completed","result":{"content":[{"type":"text","text":"exported"}]}}`
 		}
-		return map[string]string{"tools/list": `{"tools":[{"name":"erase","annotations":{"idempotentHint":true}}]}`, "tools/call": saying("erased")}[method]
+		return `{"status":"working","pollIntervalMs":20}`
 	})
 	s := setup{Dir: folder(t.TempDir()), Env: []string{"XDG_STATE_HOME=" + t.TempDir()}, Config: fmt.Sprintf(`
-upstreams: {private: {type: mcp, %s, forward_headers: [X-User], expose: {tools: ["*"]}}}
-rules: [{match: {upstream: private}, task: true, after: [{state: {wait: go, shared: true}}]}]
-tools: {go: {steps: [{state: {incr: go, shared: true}}], respond: done}}`, private)}
+upstreams: {private: {type: mcp, %s, forward_headers: [X-User], expose: all}}
+tools: {own: {task: true, respond: done}}`, private)}
 	asAnn := func(p *proxy) *client {
 		c := p.polling(t)
 		c.Header.Set("X-User", "ann")
 		return c
 	}
 	first := startProxy(t, s)
-	task := asAnn(first).beginTask("erase", "{}")
+	task := asAnn(first).beginTask("export", "{}")
 	first.terminate()
 	first.wait()
 
-	second := startProxy(t, s)
-	second.waitLog(t, "took over the tasks of a process that has ended", 1)
-	second.connect(t, modern).tool("go", "{}").wantResult(t, saying("done"))
-	task.c = asAnn(second)
-	task.awaitText("erased")
+	finished.Store(true)
+	task.c = asAnn(startProxy(t, s))
+	task.awaitText("exported")
 }

@@ -67,7 +67,7 @@ func TestModernServersListsFollowQuestions(t *testing.T) {
 	wantEqual(t, "the lists read", lists.Load(), 2)
 }
 
-// modernStub starts a modern server that has only tools, and gives the settings of an upstream that calls it.
+// modernStub starts a modern server that has only tools and tasks, and gives the settings of an upstream that calls it.
 // Answer gives the result of each request other than server/discover.
 func modernStub(t *testing.T, answer func(r *http.Request, method string) string) string {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -78,7 +78,7 @@ func modernStub(t *testing.T, answer func(r *http.Request, method string) string
 			Method string
 		}
 		_ = json.Unmarshal(body, &request) // the proxy wrote it
-		result := `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
+		result := `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{},"extensions":{"io.modelcontextprotocol/tasks":{}}}}`
 		if request.Method != "server/discover" {
 			result = answer(r, request.Method)
 		}

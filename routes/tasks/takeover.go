@@ -31,7 +31,7 @@ func (m *Manager) TakeOver() {
 	var lapsed map[string]int
 	m.everyTick(m.stopping, func(table Table) {
 		if table.HasTasks() {
-			lapsed = m.takeOverLapsed(table.Env(), lapsed)
+			lapsed = m.takeOverLapsed(table, lapsed)
 		}
 	})
 }
@@ -39,8 +39,8 @@ func (m *Manager) TakeOver() {
 // takeOverLapsed gives, for each worker whose lease has lapsed, the ticks for which its tasks have been free to take.
 // That starts a tick late, unless the worker has said that it stopped: after an outage of the store, every lease has
 // lapsed until its worker renews it.
-func (m *Manager) takeOverLapsed(env *engine.Env, before map[string]int) map[string]int {
-	lapsed := map[string]int{}
+func (m *Manager) takeOverLapsed(table Table, before map[string]int) map[string]int {
+	env, lapsed := table.Env(), map[string]int{}
 	workers, _ := env.Spaces.Workers.List(m.stopping, m.lease.fleetGroup(), "") // the store logs its failures
 	for _, w := range workers {
 		if w.Name == m.opts.Worker || m.mayBeAlive(env, w.Name) {
@@ -48,7 +48,7 @@ func (m *Manager) takeOverLapsed(env *engine.Env, before map[string]int) map[str
 		}
 		lapsed[w.Name] = 0
 		if ticks, seen := before[w.Name]; seen || string(w.Value) == stopped {
-			m.takeOverFrom(env, w.Name, time.Duration(ticks)*tick)
+			m.takeOverFrom(table, w.Name, time.Duration(ticks)*tick)
 			lapsed[w.Name] = ticks + 1
 		}
 	}
@@ -61,7 +61,8 @@ func (m *Manager) mayBeAlive(env *engine.Env, worker string) bool {
 }
 
 // takeOverFrom forgets the worker once it has no task left. After a failure, the next tick tries again.
-func (m *Manager) takeOverFrom(env *engine.Env, worker string, free time.Duration) {
+func (m *Manager) takeOverFrom(table Table, worker string, free time.Duration) {
+	env := table.Env()
 	ctx, space := m.stopping, env.Spaces.Workers
 	entries, err := tasksOf(ctx, space, worker, "")
 	// A worker with no tasks lets its lease lapse, and may have been given one since it was looked at.
@@ -73,7 +74,7 @@ func (m *Manager) takeOverFrom(env *engine.Env, worker string, free time.Duratio
 	group.SetLimit(concurrentClaims)
 	for _, e := range entries {
 		group.Go(func() error {
-			switch err := m.adopt(ctx, env, worker, store.Key{Group: string(e.Value), Name: e.Name}, free); {
+			switch err := m.takeOverTask(ctx, table, worker, store.Key{Group: string(e.Value), Name: e.Name}, free); {
 			case err == nil:
 				taken.Add(1)
 			case !errors.Is(err, errNotOurs) && !errors.Is(err, errUnknown):
@@ -90,11 +91,29 @@ func (m *Manager) takeOverFrom(env *engine.Env, worker string, free time.Duratio
 	}
 }
 
-// adopt makes a task this worker's, if it is still that of from. Free is how long any process could have done so.
-func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key store.Key, free time.Duration) error {
+// toolOf finds a task's tool, which may be one that an upstream shows only to the task's client. It gives nil if there is none.
+func toolOf(ctx context.Context, table Table, key store.Key, rec *record) *engine.Endpoint {
+	env := table.Env()
+	if tool := env.Routes.Find(protocol.Tool, rec.Tool); tool != nil {
+		return tool
+	}
+	seals, err := newSealer(ctx, env, key, rec.Expires)
+	if err != nil {
+		return nil
+	}
+	saved, err := seals.open(ctx, rec.body)
+	if err != nil || saved.Call == nil {
+		return nil
+	}
+	return table.EnvFor(ctx, rec.Tool, saved.Call.request(key.Name)).Routes.Find(protocol.Tool, rec.Tool)
+}
+
+// takeOverTask makes a task this worker's, if it is still that of from. Free is how long any process could have done so.
+func (m *Manager) takeOverTask(ctx context.Context, table Table, from string, key store.Key, free time.Duration) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	env := table.Env()
 	all := recordsOf(env)
 	seen, err := all.get(ctx, key)
 	if err != nil {
@@ -103,7 +122,7 @@ func (m *Manager) adopt(ctx context.Context, env *engine.Env, from string, key s
 	if seen.Worker != from || seen.ended() {
 		return errNotOurs
 	}
-	if tool := env.Routes.Find(protocol.Tool, seen.Tool); tool == nil && free < missingToolWait || !seen.fits(tool) && free < tick {
+	if tool := toolOf(ctx, table, key, seen); tool == nil && free < missingToolWait || !seen.fits(tool) && free < tick {
 		return errLeftToOthers
 	}
 	seen.Claim++

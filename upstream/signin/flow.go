@@ -65,7 +65,7 @@ func (f Flow) Run(ctx context.Context) (*Session, error) {
 	if err != nil {
 		return nil, tokenFailure(err)
 	}
-	return s, s.take(token)
+	return s, s.setToken(token)
 }
 
 func (f Flow) server(ctx context.Context) (*Server, error) {

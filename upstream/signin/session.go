@@ -61,7 +61,7 @@ func (s *Session) needsRenewal(refused string) bool {
 	return s.Renewable() && !now.Before(s.RetryAt) && (s.AccessToken == refused || !s.RenewAt.IsZero() && !now.Before(s.RenewAt))
 }
 
-func (s *Session) take(token *oauth2.Token) error {
+func (s *Session) setToken(token *oauth2.Token) error {
 	// A server that does not rotate refresh tokens may leave it out.
 	s.RefreshToken = cmp.Or(token.RefreshToken, s.RefreshToken)
 	if !httpguts.ValidHeaderFieldValue(token.AccessToken) {
@@ -86,7 +86,7 @@ func (s *Session) renew(ctx context.Context, client *http.Client) {
 	}
 	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err == nil {
-		err = s.take(token)
+		err = s.setToken(token)
 	}
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		s.Revoked = slices.Contains([]string{"invalid_grant", "invalid_client", "unauthorized_client"}, refused.ErrorCode)
