@@ -59,6 +59,11 @@ func (a *UpstreamAuth) check(c *checker) {
 	if c.atMostOne(hint, "bearer", "basic", "oauth2", "sign_in", "login") == 0 && !c.hasUnknown {
 		c.missing("a kind of credential", hint)
 	}
+	for _, key := range []string{"oauth2", "login"} {
+		if n := c.Node.Get(key); n != nil && n.Kind == node.Object && len(n.Fields) == 0 {
+			c.d.failf(c.KeyAt(key), "for a sign-in in the browser, with mcpproxy login, write sign_in: {}", "%s.%s has no settings", c.d.path(), key)
+		}
+	}
 }
 
 func (o *OAuth2) check(c *checker) {

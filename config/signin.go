@@ -13,6 +13,7 @@ type SignIn struct {
 	ClientSecret      string   `key:"client_secret" credential:"true" doc:"Its secret, if it has one."`
 	ClientMetadataURL string   `key:"client_metadata_url" doc:"The HTTPS URL of a client metadata document, used as the client id where the server takes one."`
 	Scopes            []string `key:"scopes" doc:"The scopes to ask for. Default: those that the upstream names."`
+	RedirectPort      int      `key:"redirect_port" doc:"The port in the redirect URI, for a service that wants an exact one. Default: any free port."`
 	PerCaller         bool     `key:"per_caller" doc:"Each caller needs a sign-in of its own, from login --caller ID."`
 	AuthorizeURL      string   `key:"authorize_url" doc:"The authorization endpoint. Default for an MCP upstream: discovered."`
 	TokenURL          string   `key:"token_url" doc:"The token endpoint. Default for an MCP upstream: discovered."`
@@ -37,6 +38,9 @@ func (c *checker) confidentialURL(key, value string) {
 }
 
 func (s *SignIn) check(c *checker) {
+	if c.given("redirect_port") && (s.RedirectPort < 1 || s.RedirectPort > 65535) {
+		c.invalid("redirect_port", "", "must be from 1 to 65535")
+	}
 	for key, value := range map[string]string{"authorize_url": s.AuthorizeURL, "token_url": s.TokenURL} {
 		if c.given(key) {
 			c.httpURL(key, value)

@@ -28,6 +28,8 @@ type hosted struct {
 type hostedState struct {
 	// These replace what its metadata and its redirect say, unless they are empty.
 	resource, issuer, tokenEndpoint, state string
+	// issuerPath is added to the issuer that its resource metadata names.
+	issuerPath string
 	// uses is how many requests a token is good for, and life its expires_in. Zero means no limit.
 	uses, life int
 	// scope is what a token must have, and refusesAll makes every token bad.
@@ -35,6 +37,8 @@ type hostedState struct {
 	refusesAll bool
 	// revocation is the status that its revocation endpoint answers with. Zero means that it names none.
 	revocation int
+	// secret, unless empty, is what a client must send in the form, though its metadata offers basic too.
+	secret string
 
 	signIns, renewals, refusedRenewals int
 	// codes has the query of each authorization request.
@@ -66,12 +70,15 @@ func startHosted(t *testing.T) *hosted {
 		})
 	}
 	handle("/.well-known/oauth-protected-resource/mcp", func(http.ResponseWriter, *http.Request) claims {
-		return claims{"resource": cmp.Or(h.resource, h.URL+"/mcp"), "authorization_servers": []string{h.URL}, "scopes_supported": []string{"read"}}
+		return claims{"resource": cmp.Or(h.resource, h.URL+"/mcp"), "authorization_servers": []string{h.URL + h.issuerPath}, "scopes_supported": []string{"read"}}
 	})
 	handle("/.well-known/oauth-authorization-server", func(http.ResponseWriter, *http.Request) claims {
 		meta := claims{
-			"issuer": cmp.Or(h.issuer, h.URL), "authorization_endpoint": h.URL + "/authorize", "token_endpoint": cmp.Or(h.tokenEndpoint, h.URL+"/token"),
+			"issuer": cmp.Or(h.issuer, h.URL+h.issuerPath), "authorization_endpoint": h.URL + "/authorize", "token_endpoint": cmp.Or(h.tokenEndpoint, h.URL+"/token"),
 			"registration_endpoint": h.URL + "/register", "code_challenge_methods_supported": []string{"S256"},
+		}
+		if h.secret != "" {
+			meta["token_endpoint_auth_methods_supported"] = []string{"client_secret_post", "client_secret_basic"}
 		}
 		if h.revocation != 0 {
 			meta["revocation_endpoint"] = h.URL + "/revoke"
@@ -88,7 +95,9 @@ func startHosted(t *testing.T) *hosted {
 		}
 		return nil
 	})
-	handle("/register", func(http.ResponseWriter, *http.Request) claims { return claims{"client_id": "registered"} })
+	handle("/register", func(http.ResponseWriter, *http.Request) claims {
+		return claims{"client_id": "registered", "client_secret": h.secret}
+	})
 	handle("/authorize", func(w http.ResponseWriter, r *http.Request) claims {
 		code, query := rand.Text(), r.URL.Query()
 		h.codes[code] = query
@@ -114,6 +123,10 @@ func (h *hosted) snapshot() (s hostedState) {
 }
 
 func (h *hosted) token(w http.ResponseWriter, r *http.Request) claims {
+	if h.secret != "" && r.FormValue("client_secret") != h.secret {
+		w.WriteHeader(http.StatusUnauthorized)
+		return claims{"error": "invalid_client", "error_description": "no client has the secret " + r.FormValue("client_secret")}
+	}
 	var token hostedToken
 	old, asked := h.refresh[r.FormValue("refresh_token")], h.codes[r.FormValue("code")]
 	switch resource := r.FormValue("resource"); {

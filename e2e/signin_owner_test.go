@@ -73,3 +73,15 @@ func TestCallURLRestartsNoTaskToSignIn(t *testing.T) {
 	wantEqual(t, "the task was polled", polls.Load() > 0, true)
 	wantEqual(t, "sign-ins", h.snapshot().signIns, 0)
 }
+
+func TestCacheEndsWithItsSignIn(t *testing.T) {
+	t.Parallel()
+	s := startHosted(t).setup(t, strings.Replace(hostedREST, "    steps:", "    cache: 1h\n    steps:", 1))
+	runSigningIn(t, s, "login", "tracker").wantExit(t, 0)
+	c := startProxy(t, s).connect(t, modern)
+	c.call("acme/me", `{}`).wantResult(t, `{"person": "person1 read"}`)
+	runSigningIn(t, s, "login", "tracker").wantExit(t, 0)
+	c.call("acme/me", `{}`).wantResult(t, `{"person": "person2 read"}`)
+	runCLI(t, s, "logout", "tracker").wantExit(t, 0)
+	wantText(t, string(toJSON(c.call("acme/me", `{}`))), "needs a sign-in")
+}

@@ -191,7 +191,9 @@ func TestSignInPerCallerExposesTools(t *testing.T) {
 	p := startProxy(t, s)
 	ann, bob := p.as(t, modern, "ann-0123456789abcdef"), p.as(t, modern, "bob-0123456789abcdef")
 	wantText(t, string(ann.tool("whoami", `{}`).Result), "person1")
-	wantText(t, string(toJSON(bob.tool("whoami", `{}`))), "mcpproxy login tracker --caller")
+	p.waitLog(t, "the upstream has no shared lists; each caller's are read with its own credentials", 1)
+	wantText(t, runCLI(t, s, "call", "whoami", "--caller", "ann").wantExit(t, 0).Stdout, "person1")
+	wantText(t, string(toJSON(bob.tool("whoami", `{}`))), "mcpproxy login tracker --caller bob")
 	runSigningIn(t, s, "login", "tracker", "--caller", "bob").wantExit(t, 0)
 	waitUntil(t, "bob's own sign-in", func() bool { return strings.Contains(string(bob.tool("whoami", `{}`).Result), "person2") })
 }

@@ -3,7 +3,6 @@ package routes
 import (
 	"slices"
 
-	"mcpproxy/routes/backend"
 	"mcpproxy/routes/compile"
 )
 
@@ -13,7 +12,7 @@ func (p *Plan) NeedsDurableStore(mocks Mocks) bool {
 	if mocks.All() {
 		return false
 	}
-	if p.hasTasks || slices.ContainsFunc(p.backends.All, func(b *backend.Backend) bool { return b.SignIn != nil }) {
+	if p.hasTasks || p.SignInUpstreams() != nil {
 		return true
 	}
 	var live []*compile.Body

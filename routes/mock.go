@@ -190,9 +190,9 @@ func (t *Table) warnOfUnmatchedMocks() {
 }
 
 // whyUnknown gives what to add to the error for an unknown name that a live upstream might have had, or "".
-func (t *Table) whyUnknown(kind protocol.Kind, name string) string {
+func (t *Table) whyUnknown(kind protocol.Kind, name, callerID string) string {
 	if !t.mocks.All() {
-		return t.signInHint(kind, name)
+		return t.signInHint(kind, name, callerID)
 	}
 	if from := t.mayExpose(name, kind); from != "" {
 		return fmt.Sprintf(". Under --mock nothing of upstream %s is exposed; %s", from, recordHint)

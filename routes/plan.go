@@ -98,6 +98,7 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c.unusedFlows()
 	c.checkRouteCalls()
 	c.CheckStateWaits()
+	c.checkSignInStore()
 	c.checkPacksStayInside()
 	return plan, c.Problems
 }

@@ -76,7 +76,7 @@ func (t *Table) serveNamed(ctx context.Context, kind protocol.Kind, req *Request
 	case name == "":
 		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: name: expected the name of a %s", req.Method, kind)
 	case route == nil:
-		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s%s", kind, name, t.whyUnknown(kind, name))
+		refusal = protocol.Errorf(protocol.CodeInvalidParams, "Unknown %s: %.200s%s", kind, name, t.whyUnknown(kind, name, req.Caller.ID))
 	case arguments.Kind() == 'n':
 		arguments = nil
 	case arguments != nil && arguments.Kind() != '{':

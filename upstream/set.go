@@ -22,6 +22,8 @@ type Spec struct {
 	WantCatalog bool
 	// Credentials, unless nil, takes the place of Header. It gets the Set through which it is to log in.
 	Credentials func(*Set) Credentials
+	// PerCaller means that its credentials depend on the caller, so that its own requests may well be refused.
+	PerCaller bool
 	// TokenEndpoint marks the OAuth token endpoint of another spec. It may be public though that one has a private CA.
 	TokenEndpoint bool
 }

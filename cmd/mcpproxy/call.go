@@ -38,14 +38,16 @@ func callCommand() *cobra.Command {
 	mockFlag(cmd, source)
 	seed := seedFlag(cmd)
 	scopes := cmd.Flags().StringSlice("scopes", nil, "the caller's scopes")
+	callerID := cmd.Flags().String("caller", "", "the caller's `ID`, whose sign-ins and state are used")
 	prompt := cmd.Flags().Bool("prompt", false, "NAME is a prompt, though a tool has that name too")
 	dry := cmd.Flags().Bool("dry-run", false, "print the first upstream request, with secrets masked, and send nothing")
 	notify := cmd.Flags().Bool("notify", false, "send NAME as a notification, though no config declares it")
 	trigger := cmd.Flags().Bool("trigger", false, "NAME is a webhook or a timer, to run once by hand")
 	remote := remoteFlags(cmd)
-	for _, other := range []string{"prompt", "notify", "scopes", "url"} {
+	for _, other := range []string{"prompt", "notify", "scopes", "caller", "url"} {
 		cmd.MarkFlagsMutuallyExclusive("trigger", other)
 	}
+	cmd.MarkFlagsMutuallyExclusive("caller", "url")
 	signIns := &callSignIns{}
 	remote.signIns = signIns
 	user := &terminal{cmd: cmd, lines: bufio.NewScanner(cmd.InOrStdin())}
@@ -75,10 +77,10 @@ func callCommand() *cobra.Command {
 		awaitRoute(ctx, proxy, args[0])
 		lease := proxy.Table()
 		defer lease.Release()
-		table := lease.Table
+		table, caller := lease.Table, routes.Caller{ID: *callerID, Scopes: *scopes}
 		if !*dry && !*trigger && mayBeUnlisted(table, args[0]) { // an upstream with per_caller has no shared lists
 			own := table.Request(table.GuessKind(args[0]), args[0], params)
-			own.Caller.Scopes = *scopes
+			own.Caller = caller
 			table = table.For(ctx, own)
 		}
 
@@ -96,7 +98,7 @@ func callCommand() *cobra.Command {
 			return errNeedsSignIn
 		}
 		req := table.Request(kind, args[0], params)
-		req.Caller.Scopes, req.Peer = *scopes, user
+		req.Caller, req.Peer = caller, user
 		switch {
 		case remote.service == nil:
 		case kind == protocol.Notification:

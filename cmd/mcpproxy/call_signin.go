@@ -45,6 +45,7 @@ func (c *callSignIns) run(cmd *cobra.Command, remote *remote, attempt func(conte
 			return err
 		}
 		need := c.need(true)
+		cmd.PrintErrln(whySignIn(need))
 		session, err := signIn(cmd, need.Upstream, need.Flow)
 		if err != nil {
 			return remote.explainSignIn(need, err)
@@ -57,6 +58,14 @@ func (c *callSignIns) run(cmd *cobra.Command, remote *remote, attempt func(conte
 			return err
 		}
 	}
+}
+
+func whySignIn(need *signin.Need) string {
+	why := need.Upstream + " needs a sign-in, which will last for this run alone."
+	if need.Flow.Config.PerCaller && need.Caller == "" {
+		why += " To use a caller's own, give --caller ID."
+	}
+	return why
 }
 
 // note keeps a need that a sign-in may meet, and stops the call if it is the call's.

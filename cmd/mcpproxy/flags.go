@@ -44,12 +44,10 @@ func seedFlag(cmd *cobra.Command) func() *engine.Seed {
 	}
 }
 
-const defaultConfig = "mcpproxy.yaml"
-
 // configFlag adds -c, and gives the source that it will describe.
 func configFlag(cmd *cobra.Command) *app.Source {
 	source := &app.Source{Environ: os.Environ()}
-	cmd.Flags().StringArrayVarP(&source.Files, "config", "c", []string{defaultConfig}, "config `FILE`; repeat it for layers, of which the last wins")
+	cmd.Flags().StringArrayVarP(&source.Files, "config", "c", []string{app.DefaultConfig}, "config `FILE`; repeat it for layers, of which the last wins")
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json") // the flag was just added
 	return source
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/app"
 	"mcpproxy/routes"
 )
 
@@ -23,7 +24,7 @@ func initCommand() *cobra.Command {
 		Short: "Write a starter config",
 		Args:  cobra.MaximumNArgs(1),
 	}
-	path := cmd.Flags().StringP("config", "c", defaultConfig, "the `FILE` to write")
+	path := cmd.Flags().StringP("config", "c", app.DefaultConfig, "the `FILE` to write")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			*path = args[0]

@@ -1,24 +1,19 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/app"
 	"mcpproxy/routes/backend"
 	"mcpproxy/upstream/signin"
 )
-
-// signInTimeout is how long a person has to sign in.
-const signInTimeout = 10 * time.Minute
 
 // account is the sign-in that login or logout is about.
 type account struct {
@@ -27,6 +22,24 @@ type account struct {
 	caller string
 	// session is nil if there is none.
 	session *signin.Session
+	// callers says who may call, and may be nil. Store says where the vault is.
+	callers *config.Auth
+	store   string
+}
+
+func (a account) String() string {
+	if a.caller == "" {
+		return a.vault.Upstream
+	}
+	return fmt.Sprintf("%s for caller %q", a.vault.Upstream, a.caller)
+}
+
+// unknownCaller reports whether no request can have the caller's id. With OIDC, any may.
+func (a account) unknownCaller() bool {
+	if a.caller == "" || strings.HasPrefix(a.caller, config.TriggerCallerPrefix) {
+		return false
+	}
+	return a.callers == nil || a.callers.OIDC == nil && !slices.Contains(a.callers.APIKeys.Keys(), a.caller)
 }
 
 // checkCaller refuses a --caller that does not fit per_caller.
@@ -46,6 +59,9 @@ func loginCommand() *cobra.Command {
 		if err := a.checkCaller(); err != nil {
 			return err
 		}
+		if a.unknownCaller() {
+			cmd.PrintErrf("warning: auth.api_keys has no caller %q\n", a.caller)
+		}
 		flow := a.Flow(a.session)
 		flow.Port = int(port)
 		session, err := signIn(cmd, a.vault.Upstream, flow)
@@ -55,9 +71,9 @@ func loginCommand() *cobra.Command {
 		if err := a.vault.Put(cmd.Context(), a.caller, session); err != nil {
 			return fmt.Errorf("saving the sign-in: %w", err)
 		}
-		return printLine(cmd, "signed in to "+a.vault.Upstream)
+		return printLine(cmd, fmt.Sprintf("signed in to %s; the tokens are in %s", a, a.store))
 	})
-	cmd.Flags().Uint16Var(&port, "port", 0, "receive the redirect on this `PORT` of 127.0.0.1, and not on any free one")
+	cmd.Flags().Uint16Var(&port, "port", 0, "receive the redirect on this `PORT` of 127.0.0.1, and not on redirect_port or any free one")
 	return cmd
 }
 
@@ -72,17 +88,17 @@ func logoutCommand() *cobra.Command {
 			return fmt.Errorf("forgetting the sign-in: %w", err)
 		}
 		if session == nil {
-			return printLine(cmd, "was not signed in to "+a.vault.Upstream)
+			return printLine(cmd, fmt.Sprintf("was not signed in to %s in %s", a, a.store))
 		}
 		if err := a.Revoke(cmd.Context(), session); err != nil {
 			cmd.PrintErrf("the tokens are forgotten but not revoked: %v\nTo revoke them, remove the application in your account's settings at the service.\n", err)
 		}
-		return printLine(cmd, "signed out of "+a.vault.Upstream)
+		return printLine(cmd, "signed out of "+a.String())
 	})
 }
 
 func accountCommand(name, short string, run func(*cobra.Command, account) error) *cobra.Command {
-	cmd := &cobra.Command{Use: name + " UPSTREAM", Short: short, Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: name + " UPSTREAM", Short: short, Args: cobra.MaximumNArgs(1)}
 	source := configFlag(cmd)
 	caller := cmd.Flags().String("caller", "", "with per_caller: the caller's `ID`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -97,7 +113,10 @@ func accountCommand(name, short string, run func(*cobra.Command, account) error)
 		defer proxy.Close()
 		table := proxy.Table()
 		defer table.Release()
-		a := account{caller: *caller}
+		if len(args) == 0 {
+			return fmt.Errorf("name an upstream; %s", table.SignInChoices())
+		}
+		a := account{caller: *caller, callers: table.Config.Auth}
 		switch a.SignIn, a.vault, err = table.SignIn(cmd.Context(), args[0]); {
 		case err != nil:
 			return err
@@ -109,46 +128,8 @@ func accountCommand(name, short string, run func(*cobra.Command, account) error)
 		if a.session, err = a.vault.Get(cmd.Context(), a.caller); err != nil {
 			return fmt.Errorf("reading the store: %w", err)
 		}
+		a.store = proxy.StoreName()
 		return run(cmd, a)
 	}
 	return cmd
-}
-
-// signIn runs a flow with the person at the terminal.
-func signIn(cmd *cobra.Command, name string, flow signin.Flow) (*signin.Session, error) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), signInTimeout)
-	defer cancel()
-	flow.Open = func(address string) {
-		cmd.PrintErrf("To sign in to %s, open:\n  %s\n", name, address)
-		if err := openBrowser(address); err != nil {
-			cmd.PrintErrln("no browser was opened:", err)
-		}
-	}
-	session, err := flow.Run(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("signing in to %s: %w", name, err)
-	}
-	return session, nil
-}
-
-// openBrowser hands the address over as one argument, with no shell.
-func openBrowser(address string) error {
-	words := strings.Fields(os.Getenv("BROWSER"))
-	switch _, err := exec.LookPath(os.Getenv("BROWSER")); {
-	case err == nil: // a path may have spaces
-		words = []string{os.Getenv("BROWSER")}
-	case len(words) > 0:
-	case runtime.GOOS == "darwin":
-		words = []string{"open"}
-	case runtime.GOOS == "windows":
-		words = []string{"rundll32", "url.dll,FileProtocolHandler"}
-	default:
-		words = []string{"xdg-open"}
-	}
-	browser := exec.Command(words[0], append(words[1:], address)...)
-	if err := browser.Start(); err != nil {
-		return err
-	}
-	go func() { _ = browser.Wait() }() // the redirect tells how it went
-	return nil
 }

@@ -107,6 +107,8 @@ func (r *remote) connect(ctx context.Context, specs []upstream.Spec) (*upstream.
 		address, _ := url.Parse(r.url) // the load has checked it
 		if health := set.Health(specs[0].Name); health.State == upstream.Down {
 			err = fmt.Errorf("is unreachable: %s", strings.TrimPrefix(health.LastError, "is unreachable: "))
+		} else if failure.Status == http.StatusUnauthorized && r.session == nil && r.header.Get("Authorization") != "" {
+			err = fmt.Errorf("%w; it refuses that Authorization header, without which call signs in by itself", err)
 		} else if failure.Status == http.StatusUnauthorized {
 			err = fmt.Errorf("%w; give credentials with --header", err)
 		}

@@ -57,6 +57,7 @@ func serveCommand() *cobra.Command {
 			}
 		}()
 		loaded()
+		proxy.WarnOfMissingSignIns(cmd.Context())
 		if *stdio {
 			return recording(proxy, func() error {
 				return proxy.ServeStdio(cmd.Context(), os.Stdin, os.Stdout, routes.Caller{Scopes: *scopes})

@@ -106,7 +106,7 @@ func (h *handler) upstreams(w http.ResponseWriter, r *http.Request) {
 		views = append(views, upstreamView{
 			Name: e.Key, Type: e.Value.Type, Address: h.Masker.Text(address), State: cmp.Or(health.State, upstream.Unused), Since: health.Since,
 			LastError: h.Masker.Text(health.LastError), Sessions: health.Sessions, Processes: health.Processes, Restarts: health.Restarts,
-			SignIns: signIns(r.Context(), table.Table, e.Key), SignInPerCaller: e.Value.Auth != nil && e.Value.Auth.SignIn != nil && e.Value.Auth.SignIn.PerCaller,
+			SignIns: h.signIns(r.Context(), table.Table, e.Key), SignInPerCaller: e.Value.Auth != nil && e.Value.Auth.SignIn != nil && e.Value.Auth.SignIn.PerCaller,
 		})
 	}
 	writeJSON(w, http.StatusOK, map[string]any{"upstreams": views})

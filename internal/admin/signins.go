@@ -17,9 +17,11 @@ type signInView struct {
 	Expires    time.Time `json:"expires,omitzero"`
 	Renews     bool      `json:"renews"`
 	NeedsLogin bool      `json:"needs_login"`
+	// Failure says why the last renewal failed, if it did.
+	Failure string `json:"failure,omitzero"`
 }
 
-func signIns(ctx context.Context, table *routes.Table, upstream string) []signInView {
+func (h *handler) signIns(ctx context.Context, table *routes.Table, upstream string) []signInView {
 	signIn, vault, err := table.SignIn(ctx, upstream)
 	if err != nil {
 		return nil
@@ -33,7 +35,7 @@ func signIns(ctx context.Context, table *routes.Table, upstream string) []signIn
 		// The others are left from before per_caller was changed.
 		if s := sessions[caller]; signIn.Config.PerCaller == (caller != "") {
 			views = append(views, signInView{
-				Caller: caller, Scopes: s.Scopes, Expires: s.Expires, Renews: s.Renewable(), NeedsLogin: s.Revoked || !s.Renewable() && !s.Usable(""),
+				Caller: caller, Scopes: s.Scopes, Expires: s.Expires, Renews: s.Renewable(), NeedsLogin: s.Revoked || !s.Renewable() && !s.Usable(""), Failure: h.Masker.Text(s.Failure),
 			})
 		}
 	}

@@ -47,11 +47,12 @@ func TestConsoleShowsWhoIsSignedIn(t *testing.T) {
 	p.storeSignIn("shared", "", signin.Session{Expires: expires, RefreshToken: refresh})
 	p.storeSignIn("personal", "", signin.Session{}) // from before per_caller
 	p.storeSignIn("personal", "ann", signin.Session{Expires: expires})
-	p.storeSignIn("personal", "bob", signin.Session{RefreshToken: refresh, Revoked: true})
+	p.storeSignIn("personal", "bob", signin.Session{RefreshToken: refresh, Revoked: true, Failure: "it was revoked"})
+	p.storeSignIn("personal", "cy", signin.Session{Expires: time.Unix(1, 0), RefreshToken: refresh})
 	p.storeSignIn("personal", markup, signin.Session{})
 	p.call("shop/echo", `{}`).want(200, "Bearer")
-	b.see(".page", "All callers: until 04/03/2099, 17:30:00, then renewed", "ann: until 04/03/2099, 17:30:00\n",
-		"bob: needs a new login", markup+": until the token is refused")
+	b.see(".page", "All callers: until the service ends it. Its token is renewed at 04/03/2099, 17:30:00", "ann: until 04/03/2099, 17:30:00\n",
+		"bob: needs a new login (it was revoked)", "cy: until the service ends it. Its token is renewed at the next call", markup+": until the token is refused")
 	b.shoot("sign-ins")
 	b.wantNoMarkup()
 	page := b.eval("document.documentElement.outerHTML")

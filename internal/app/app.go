@@ -43,7 +43,7 @@ type Options struct {
 	NoAuth bool
 	// SkipTests leaves out the config's tests, so that one that fails can be looked into.
 	SkipTests bool
-	// MemoryStore keeps everything in memory, whatever store the config names.
+	// MemoryStore keeps everything in memory, whatever store the config names, unless the process must read sign-ins from that.
 	MemoryStore bool
 	// Quiet leaves out log lines below warn.
 	Quiet   bool
@@ -116,6 +116,9 @@ type generation struct {
 func Start(ctx context.Context, opts Options) (*App, error) {
 	if opts.SignIns == nil && opts.Upstreams == nil {
 		opts.SignIns = &signin.Process{}
+	}
+	if opts.SignIns != nil && !slices.Equal(opts.Source.Files, []string{DefaultConfig}) {
+		opts.SignIns.ConfigFiles = opts.Source.Files
 	}
 	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloads: make(chan chan struct{})}
 	a.started = a.load(ctx)

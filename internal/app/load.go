@@ -28,6 +28,9 @@ type Source struct {
 	StandIns bool
 }
 
+// DefaultConfig is the file that is read without -c.
+const DefaultConfig = "mcpproxy.yaml"
+
 // Loaded is the outcome of reading and compiling a config.
 type Loaded struct {
 	// Plan is nil if any problem is an error.

@@ -33,7 +33,8 @@ func storeSettings(cfg *config.Config) (s storeChoice) {
 func (a *App) newStore() store.Store {
 	cfg := a.started.Plan.Config
 	s := storeSettings(cfg)
-	if s.memory || a.opts.MemoryStore {
+	readsSignIns := a.opts.SignIns != nil && a.started.Plan.SignInUpstreams() != nil
+	if s.memory || a.opts.MemoryStore && !readsSignIns {
 		return store.NewMemory(time.Now)
 	}
 	if !cfg.Store.IsRedis() {

@@ -65,6 +65,7 @@ func (b *Backend) KeepsCallerState() bool {
 func (b *Backend) Specs(env engine.Env, wantCatalog bool) []upstream.Spec {
 	specs := []upstream.Spec{{
 		Name: b.Name, Config: b.Decl, Header: b.fixed, MaxResponse: int64(env.Config.Server.Limits.ResponseBytes), WantCatalog: wantCatalog,
+		PerCaller: b.Reads.VariesByCaller(),
 	}}
 	if b.grantor != nil && !b.grantor.perCaller() {
 		specs[0].Credentials = func(set *upstream.Set) upstream.Credentials {

@@ -131,7 +131,7 @@ func (b *Backend) mcpHeaders(r *engine.Runner, grant *credentials.Grant) (header
 			owner, err = g.key(r)
 		}
 	}
-	identity[":owner"] = []string{owner} // no real header has such a name
+	identity[":owner"] = []string{owner, grant.SignIn} // no real header has such a name
 	b.applyGrant(r, grant, header)
 	return header, identity, err
 }

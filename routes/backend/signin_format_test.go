@@ -29,7 +29,7 @@ func TestAStoredSignInOpens(t *testing.T) {
 	const path = "testdata/format1.json"
 	at := func(minute int) time.Time { return time.Date(2030, 1, 2, 3, minute, 0, 0, time.UTC) }
 	want := &signin.Session{
-		Issuer: "https://id.example.com", Resource: "https://example.com/mcp", TokenURL: "https://id.example.com/token", RevocationURL: "https://id.example.com/revoke",
+		ID: "first", Issuer: "https://id.example.com", Resource: "https://example.com/mcp", TokenURL: "https://id.example.com/token", RevocationURL: "https://id.example.com/revoke",
 		ClientID: "app", ClientSecret: "secret", AuthStyle: oauth2.AuthStyleInHeader, Scopes: []string{"read"}, WantedScopes: []string{"write"},
 		AccessToken: "access", RefreshToken: "refresh", Expires: at(3), RenewAt: at(2), Revoked: true, RetryAt: at(1), Failure: "it failed",
 	}
@@ -41,7 +41,7 @@ func TestAStoredSignInOpens(t *testing.T) {
 	vault := func(caller string) signin.Vault {
 		env := &engine.Env{Config: &config.Config{}, Spaces: spaces}
 		env.Config.Server.SecretKey = secretKeys[caller]
-		s := &SignIn{backend: &Backend{Name: "tracker", Decl: &config.Upstream{URL: "https://example.com/mcp?tenant=north"}}}
+		s := &SignIn{Config: &config.SignIn{}, backend: &Backend{Name: "tracker", Decl: &config.Upstream{URL: "https://example.com/mcp?tenant=north"}}}
 		v, err := s.Vault(t.Context(), env)
 		must(t, err)
 		return v

@@ -40,7 +40,7 @@ func (c *cache) handle(ctx context.Context, inv *engine.Invocation) (engine.Resu
 	if inv.Resumed != nil {
 		return c.next(ctx, inv)
 	}
-	key, err := c.key(inv)
+	key, err := c.key(ctx, inv)
 	if err != nil {
 		return engine.Result{}, err
 	}
@@ -95,8 +95,8 @@ func cached(ctx context.Context, inv *engine.Invocation, key store.Key) (engine.
 }
 
 // key covers all that can change the result: the call's identity, what the body reads or forwards of the request, and
-// whose upstream session or cookies it uses.
-func (c *cache) key(inv *engine.Invocation) (store.Key, error) {
+// whose upstream session, cookies or sign-in it uses.
+func (c *cache) key(ctx context.Context, inv *engine.Invocation) (store.Key, error) {
 	identity, err := inv.Identity()
 	if err != nil {
 		return store.Key{}, err
@@ -104,6 +104,15 @@ func (c *cache) key(inv *engine.Invocation) (store.Key, error) {
 	seen := inv.CallerValues(&c.body.Reads)
 	if slices.ContainsFunc(c.body.Backends, (*backend.Backend).KeepsCallerState) {
 		seen = append(seen, inv.Owner().Session)
+	}
+	for _, called := range c.body.Backends {
+		if called.SignIn != nil {
+			id, err := called.SignIn.SessionID(ctx, inv)
+			if err != nil {
+				return store.Key{}, err
+			}
+			seen = append(seen, id)
+		}
 	}
 	if len(c.body.Targets) > 0 {
 		// Trace context differs on every call, and changes no result.

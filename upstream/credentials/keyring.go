@@ -22,6 +22,8 @@ const (
 type Grant struct {
 	// Value is the login's answer, or the access token.
 	Value any
+	// SignIn is the id of the sign-in that the token is from, or empty.
+	SignIn string
 	// Cookies is nil for a token.
 	Cookies *LoginCookies
 	// Credentials is what must be masked of it. Tokens has its Secrets if it is one caller's, and is otherwise nil.

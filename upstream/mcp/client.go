@@ -103,6 +103,8 @@ type settings struct {
 	// header goes with the requests that have no caller. Credentials, unless nil, takes its place.
 	header      http.Header
 	credentials upstream.Credentials
+	// perCaller is the spec's PerCaller.
+	perCaller bool
 }
 
 // New makes the client that a spec describes. It does not contact the server yet.
@@ -152,7 +154,7 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 
 // Configure takes the timeout, retries and credentials of the latest config. Logins go through set.
 func (c *Client) Configure(spec *upstream.Spec, set *upstream.Set) {
-	latest := &settings{timeout: spec.Config.Timeout, retries: spec.Config.Retries, header: spec.Header.Clone()}
+	latest := &settings{timeout: spec.Config.Timeout, retries: spec.Config.Retries, header: spec.Header.Clone(), perCaller: spec.PerCaller}
 	if spec.Credentials != nil {
 		latest.credentials = spec.Credentials(set)
 	}

@@ -57,7 +57,7 @@ func (w *watcher) run(ctx context.Context) {
 		}
 		if err != nil && ctx.Err() == nil && !w.failing {
 			w.failing = true
-			w.client.log.Warn("can't read the upstream's catalogue; trying again until it answers", zap.Error(err))
+			w.logFailure(err)
 		}
 		w.markTried()
 		_, applied := w.client.subscriptions.wanted()
@@ -65,6 +65,18 @@ func (w *watcher) run(ctx context.Context) {
 		if !wait.Sleep(ctx, retry.After(time.Since(start))) {
 			return
 		}
+	}
+}
+
+func (w *watcher) logFailure(err error) {
+	const message = "can't read the upstream's catalogue; trying again until it answers"
+	switch log, own := w.client.log, w.client.settings.Load(); {
+	case upstream.ChallengeIn(err) == nil || own.credentials != nil || own.header.Get("Authorization") != "":
+		log.Warn(message, zap.Error(err))
+	case own.perCaller:
+		log.Info("the upstream has no shared lists; each caller's are read with its own credentials")
+	default:
+		log.Warn(message, zap.Error(err), zap.String("hint", "it wants credentials; for OAuth, give it auth: {sign_in: {}} and run mcpproxy login"))
 	}
 }
 

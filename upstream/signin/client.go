@@ -36,7 +36,19 @@ func NewClient(opts ClientOptions) (*http.Client, error) {
 	if opts.DiscoveredFrom != "" {
 		transport = newAddressFilter(direct, opts.DiscoveredFrom, net.DefaultResolver)
 	}
-	return &http.Client{Transport: secureTransport{transport}, Timeout: requestTimeout}, err
+	return &http.Client{Transport: secureTransport{transport}, Timeout: requestTimeout, CheckRedirect: limitRedirects}, err
+}
+
+// limitRedirects replaces the SDK's check, which refuses a local or intranet server's redirect to itself.
+// The transports check where each one leads.
+func limitRedirects(req *http.Request, via []*http.Request) error {
+	switch {
+	case len(via) >= 10:
+		return errors.New("it redirects too often")
+	case via[len(via)-1].URL.Scheme == "https" && req.URL.Scheme != "https":
+		return errors.New("it redirects from HTTPS to plain HTTP")
+	}
+	return nil
 }
 
 // secureTransport refuses requests that could give a credential away.

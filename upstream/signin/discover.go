@@ -1,18 +1,18 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
-	"mcpproxy/config"
 	"mcpproxy/upstream"
 )
 
@@ -56,7 +56,11 @@ func (t Target) Discover(ctx context.Context, challenge *upstream.Challenge) (_ 
 		return nil, errors.New("its resource metadata names no authorization server")
 	}
 	issuer := resource.AuthorizationServers[0]
-	meta, err := auth.GetAuthServerMetadata(ctx, issuer, t.Client)
+	// A final slash is no part of the well-known address (RFC 8414, section 3.1), though some servers keep it.
+	meta, err := auth.GetAuthServerMetadata(ctx, strings.TrimSuffix(issuer, "/"), t.Client)
+	if meta == nil && err == nil && strings.HasSuffix(issuer, "/") {
+		meta, err = auth.GetAuthServerMetadata(ctx, issuer, t.Client)
+	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the metadata of its authorization server is refused: %w", err)
@@ -72,76 +76,33 @@ func (t Target) Discover(ctx context.Context, challenge *upstream.Challenge) (_ 
 
 // probe sends a request with no token. It is one that both eras have, and that changes nothing.
 func (t Target) probe(ctx context.Context) (*upstream.Challenge, error) {
+	status, challenge, err := t.ask(ctx, http.MethodPost, `{"jsonrpc":"2.0","id":0,"method":"tools/list"}`)
+	if status == http.StatusNotFound { // a server of HTTP+SSE has only GET there
+		status, challenge, err = t.ask(ctx, http.MethodGet, "")
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("asking it how to sign in: %w", err)
+	case status == http.StatusNotFound:
+		return nil, errors.New("its url answers 404; check the path, which often ends in /mcp")
+	}
+	return cmp.Or(challenge, &upstream.Challenge{}), nil
+}
+
+func (t Target) ask(ctx context.Context, method, body string) (status int, _ *upstream.Challenge, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, t.URL, strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"tools/list"}`))
+	req, err := http.NewRequestWithContext(ctx, method, t.URL, strings.NewReader(body))
 	if err != nil {
-		return nil, errors.New("its url can't be read")
+		return 0, nil, errors.New("its url can't be read")
 	}
-	for name, values := range t.Header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, t.Header)
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	resp, err := t.Client.Transport.RoundTrip(req) // the client's errors would quote the URL
 	if err != nil {
-		return nil, fmt.Errorf("asking it how to sign in: %w", err)
+		return 0, nil, err
 	}
 	_ = resp.Body.Close() // only the header matters
-	if challenge := upstream.ChallengeOf(resp.StatusCode, resp.Header.Values("WWW-Authenticate")); challenge != nil {
-		return challenge, nil
-	}
-	return &upstream.Challenge{}, nil
-}
-
-// resourceMetadata reads the document that the challenge named, or else the first at a well-known address.
-func (t Target) resourceMetadata(ctx context.Context, named string) (*oauthex.ProtectedResourceMetadata, error) {
-	resource := ResourceOf(t.URL)
-	u, err := url.Parse(resource)
-	if err != nil {
-		return nil, err
-	}
-	origin := u.Scheme + "://" + u.Host
-	root := origin + "/.well-known/oauth-protected-resource"
-	addresses := slices.Compact([]string{root + strings.TrimSuffix(u.EscapedPath(), "/"), root})
-	if named != "" {
-		if !config.Confidential(named) {
-			return nil, fmt.Errorf("%q is plain HTTP beyond loopback", named)
-		}
-		addresses = []string{named}
-	}
-	for _, address := range addresses {
-		seen := &documentTransport{next: t.Client.Transport}
-		var first error
-		// The library wants an exact match, and a server may name itself by its origin.
-		for _, name := range slices.Compact([]string{resource, strings.TrimSuffix(resource, "/"), origin, origin + "/"}) {
-			meta, err := oauthex.GetProtectedResourceMetadata(ctx, address, name, &http.Client{Transport: seen, Timeout: t.Client.Timeout})
-			if err == nil {
-				return meta, nil
-			}
-			if first == nil {
-				first = err
-			}
-			if !seen.found {
-				break
-			}
-		}
-		if seen.found || named != "" {
-			return nil, first
-		}
-	}
-	// A server of revision 2025-03-26 is its own authorization server.
-	return &oauthex.ProtectedResourceMetadata{Resource: resource, AuthorizationServers: []string{origin}}, nil
-}
-
-// documentTransport tells a document that is wrong from one that is missing, which the library's errors do not.
-type documentTransport struct {
-	next  http.RoundTripper
-	found bool
-}
-
-func (t *documentTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.next.RoundTrip(req)
-	t.found = err == nil && resp.StatusCode == http.StatusOK && strings.Contains(resp.Header.Get("Content-Type"), "json")
-	return resp, err
+	return resp.StatusCode, upstream.ChallengeOf(resp.StatusCode, resp.Header.Values("WWW-Authenticate")), nil
 }

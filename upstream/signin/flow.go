@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,10 +23,10 @@ type Flow struct {
 	Challenge *upstream.Challenge
 	// Earlier is the sign-in that it replaces, or nil. Its scopes are asked for again.
 	Earlier *Session
-	// Port is that of the redirect on loopback. Zero means any.
+	// Port is that of the redirect on loopback. Zero means the config's, or else any.
 	Port int
-	// Open sends the person to a URL, and does not wait.
-	Open func(address string)
+	// Open sends the person to a URL, and does not wait. The service is to send them back to redirectURL.
+	Open func(address, redirectURL string)
 }
 
 // Run returns when the person has signed in or declined, or ctx ends.
@@ -37,12 +38,12 @@ func (f Flow) Run(ctx context.Context) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	redirect, err := listenForRedirect(f.Port)
+	redirect, err := listenForRedirect(cmp.Or(f.Port, f.Config.RedirectPort))
 	if err != nil {
 		return nil, err
 	}
 	defer redirect.close()
-	s := &Session{Issuer: server.Issuer, Resource: server.Resource, TokenURL: server.TokenEndpoint, RevocationURL: server.RevocationEndpoint, Scopes: f.scopes(server)}
+	s := &Session{ID: rand.Text(), Issuer: server.Issuer, Resource: server.Resource, TokenURL: server.TokenEndpoint, RevocationURL: server.RevocationEndpoint, Scopes: f.scopes(server)}
 	if err := f.register(ctx, server, redirect.url, s); err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func (f Flow) Run(ctx context.Context) (*Session, error) {
 		resource = append(resource, oauth2.SetAuthURLParam("resource", s.Resource))
 	}
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
-	f.Open(client.AuthCodeURL(state, append(resource, oauth2.S256ChallengeOption(verifier))...))
+	f.Open(client.AuthCodeURL(state, append(resource, oauth2.S256ChallengeOption(verifier))...), redirect.url)
 	query, err := redirect.wait(ctx)
 	if err == nil {
 		err = checkRedirect(query, state, server)
@@ -63,7 +64,7 @@ func (f Flow) Run(ctx context.Context) (*Session, error) {
 	}
 	token, err := client.Exchange(context.WithValue(ctx, oauth2.HTTPClient, f.Client), query.Get("code"), append(resource, oauth2.VerifierOption(verifier))...)
 	if err != nil {
-		return nil, tokenFailure(err)
+		return nil, s.tokenFailure(err, query.Get("code"), verifier)
 	}
 	return s, s.setToken(token)
 }

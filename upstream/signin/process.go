@@ -16,6 +16,8 @@ type Process struct {
 	Own map[string]Vault
 	// OnNeed, unless nil, hears of each request that failed for want of a sign-in.
 	OnNeed func(Need)
+	// ConfigFiles are those that login must be given with -c. It is empty for the default one.
+	ConfigFiles []string
 }
 
 // Need is a request that failed for want of a sign-in.

@@ -26,7 +26,11 @@ func listenForRedirect(port int) (*redirectListener, error) {
 	l := &redirectListener{url: "http://" + listener.Addr().String() + "/callback", queries: make(chan url.Values, 1)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /callback", func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, "You can close this page. The terminal says whether mcpproxy is signed in.\n")
+		page := "mcpproxy has the service's answer, and finishes signing in at the terminal. You can close this page.\n"
+		if !r.URL.Query().Has("code") {
+			page = "mcpproxy is not signed in: access was not granted. The terminal says why. You can close this page.\n"
+		}
+		_, _ = io.WriteString(w, page)
 		select {
 		case l.queries <- r.URL.Query():
 		default:
@@ -42,7 +46,10 @@ func (l *redirectListener) wait(ctx context.Context) (url.Values, error) {
 	case query := <-l.queries:
 		return query, nil
 	case <-ctx.Done():
-		return nil, fmt.Errorf("no redirect came from the browser: %w", ctx.Err())
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return nil, errors.New("it was interrupted")
+		}
+		return nil, errors.New("no redirect came from the browser in time")
 	}
 }
 

@@ -25,7 +25,8 @@ func (f Flow) register(ctx context.Context, server *Server, redirectURL string, 
 		request := &oauthex.ClientRegistrationMetadata{
 			ClientName: "mcpproxy", ApplicationType: "native", RedirectURIs: []string{redirectURL},
 			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-			TokenEndpointAuthMethod: server.authMethod("none", "client_secret_basic", "client_secret_post"),
+			// The Python SDK's server offers basic too, and then wants client_id in the form, which other servers refuse.
+			TokenEndpointAuthMethod: server.authMethod("none", "client_secret_post", "client_secret_basic"),
 		}
 		got, err := oauthex.RegisterClient(ctx, server.RegistrationEndpoint, request, f.Client)
 		if err != nil {

@@ -3,6 +3,7 @@ package signin
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"mcpproxy/internal/mask"
 )
 
 // retryPause is how long no process renews a token, after renewing it failed or did not help.
@@ -20,6 +23,8 @@ const retryPause = 3 * time.Second
 
 // Session is one sign-in: its tokens, and all that is needed to renew them. Its JSON is part of the stored format.
 type Session struct {
+	// ID is random, and stays the same through renewals. Another sign-in may be another person's.
+	ID           string           `json:"id"`
 	Issuer       string           `json:"issuer"`
 	Resource     string           `json:"resource"`
 	TokenURL     string           `json:"token_url"`
@@ -92,14 +97,32 @@ func (s *Session) renew(ctx context.Context, client *http.Client) {
 		s.Revoked = slices.Contains([]string{"invalid_grant", "invalid_client", "unauthorized_client"}, refused.ErrorCode)
 	}
 	if err != nil {
-		s.RetryAt, s.Failure = time.Now().Add(retryPause), tokenFailure(err).Error()
+		s.RetryAt, s.Failure = time.Now().Add(retryPause), s.tokenFailure(err).Error()
 	}
 }
 
-// tokenFailure leaves out the body of a refusal, which may quote the request.
-func tokenFailure(err error) error {
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return fmt.Errorf("its token endpoint answered %d %.100q", refused.Response.StatusCode, refused.ErrorCode)
+// tokenFailure masks the session's secrets, and any others, in a refusal: it may quote the request.
+func (s *Session) tokenFailure(err error, secrets ...string) error {
+	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok {
+		return fmt.Errorf("asking for a token: %w", err)
 	}
-	return fmt.Errorf("asking for a token: %w", err)
+	text := fmt.Sprintf("its token endpoint answered %d %.100q", refused.Response.StatusCode, refused.ErrorCode)
+	if refused.ErrorDescription != "" {
+		basic := base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(s.ClientID) + ":" + url.QueryEscape(s.ClientSecret)))
+		masker := new(mask.Masker).With(append(secrets, s.ClientSecret, s.RefreshToken, s.AccessToken, basic)...)
+		text += fmt.Sprintf(": %.300q", masker.Text(refused.ErrorDescription))
+	}
+	return errors.New(text)
+}
+
+// useSecret takes the config's present secret for its client. What was refused with the old one is worth another try.
+func (s *Session) useSecret(clientID, secret string) {
+	if clientID == "" || clientID != s.ClientID || secret == s.ClientSecret {
+		return
+	}
+	s.ClientSecret, s.Revoked = secret, false
+	if secret == "" {
+		s.AuthStyle = oauth2.AuthStyleInParams
+	}
 }

@@ -29,6 +29,10 @@ type Vault struct {
 	Cipher cipher.AEAD
 	// Upstream and URL are sealed in with each session, so that it can't be opened for another.
 	Upstream, URL string
+	// ClientID and ClientSecret are the config's, or empty. That secret replaces the one that a session was made with.
+	ClientID, ClientSecret string
+	// OnRenewalFailure, unless nil, hears of each renewal by this process that fails.
+	OnRenewalFailure func(caller string, s *Session)
 }
 
 func (v Vault) key(prefix, caller string) store.Key {
@@ -45,6 +49,7 @@ func (v Vault) open(caller string, sealed []byte) *Session {
 	if plain, err := v.Cipher.Open(nil, nil, sealed, v.owner(caller)); err != nil || json.Unmarshal(plain, s) != nil {
 		return nil
 	}
+	s.useSecret(v.ClientID, v.ClientSecret)
 	return s
 }
 
@@ -89,6 +94,9 @@ func (v Vault) Fresh(ctx context.Context, caller, refused string, client *http.C
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout) // the rest of the time is for saving it
 		defer cancel()
 		s.renew(ctx, client)
+		if s.Failure != "" && v.OnRenewalFailure != nil {
+			v.OnRenewalFailure(caller, s)
+		}
 		return s
 	})
 }

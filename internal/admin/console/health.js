@@ -3,10 +3,15 @@ import {badge, button, card, empty, facts, fill, h, painter, when} from './dom.j
 
 const meanings = {unused: 'Not called yet', up: 'Answering', failing: 'Its last request got no reply', down: 'Calls are refused until it takes connections'};
 
-function signInLine({caller, expires, renews, needs_login: needsLogin}) {
-  const until = expires ? `until ${new Date(expires).toLocaleString()}` : 'until the token is refused';
-  return h('p', h('b', caller ?? 'All callers'), needsLogin ? ': needs a new login' : `: ${until}${renews ? ', then renewed' : ''}`);
+function signInTerm({expires, renews, needs_login: needsLogin}) {
+  if (needsLogin) return 'needs a new login';
+  if (!expires) return 'until the token is refused';
+  const end = new Date(expires);
+  if (!renews) return `until ${end.toLocaleString()}`;
+  return `until the service ends it. Its token is renewed ${end > Date.now() ? `at ${end.toLocaleString()}` : 'at the next call'}`;
 }
+
+const signInLine = signIn => h('p', h('b', signIn.caller ?? 'All callers'), `: ${signInTerm(signIn)}`, signIn.failure && h('span.muted', ` (${signIn.failure})`));
 
 function upstreamCard(upstream) {
   const isMCP = upstream.type === 'mcp';
