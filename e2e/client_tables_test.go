@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 )
@@ -62,4 +63,12 @@ tools: {own: {task: true, respond: done}}`, private)}
 	finished.Store(true)
 	task.c = asAnn(startProxy(t, s))
 	task.awaitText("exported")
+}
+
+func TestCallSaysWhyAnUpstreamGaveNoLists(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(web.Close)
+	got := runCLI(t, setup{Config: exposingMCP(fmt.Sprintf("url: %q", web.URL))}, "call", "add").wantExit(t, 1)
+	wantText(t, got.Stderr, `what upstream "up" exposes is missing: answered with HTTP status 404`)
 }

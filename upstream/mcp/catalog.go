@@ -26,6 +26,8 @@ type catalog struct {
 	onChange func()
 	// current is nil until the server has been reached.
 	current atomic.Pointer[upstream.Catalog]
+	// failure is why it could last not be read, however long ago, or nil.
+	failure atomic.Pointer[string]
 	// mirrors has, by tool, the arguments that it wants repeated in headers. It is nil until tools have been listed.
 	mirrors atomic.Pointer[map[string][]protocol.Mirror]
 	// stale is raised when the server announces that a list has changed. announced keeps the methods of those

@@ -183,6 +183,9 @@ func (c *Client) ownHeader(ctx context.Context) (http.Header, func(error), error
 // Health gives what is known of the server.
 func (c *Client) Health() upstream.Health {
 	health := c.connector.Health()
+	if failure := c.catalog.failure.Load(); failure != nil && health.LastError == "" {
+		health.LastError = *failure
+	}
 	health.Sessions, health.Dropped = c.sessions.count(), int(c.log.Dropped.Load())
 	return health
 }

@@ -52,13 +52,15 @@ func (c *runningCalls) claim(question *protocol.Message) *request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var asker *request
-	if question.Meta.Get(protocol.MetaRelatedTask) != nil {
+	switch {
+	case question.Meta.Get(protocol.MetaRelatedTask) != nil:
 		if i := slices.IndexFunc(c.requests, func(r *request) bool { return r.AwaitsTaskOf(question) }); i >= 0 {
 			asker = c.requests[i]
 		}
-	} else if len(c.requests) == 1 && !c.mixed {
+	case len(c.requests) != 1:
+	case !c.mixed:
 		asker = c.requests[0]
-	} else if len(c.requests) == 1 {
+	default:
 		only := c.requests[0]
 		c.spent = c.spent || only.call.Unidentified && !only.session.client.shared && only.relayFor(question) != nil
 	}

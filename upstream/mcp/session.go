@@ -248,7 +248,12 @@ func (s *session) replyTo(ctx context.Context, question *protocol.Message) {
 		if s.mux != nil && question.Method != protocol.MethodListRoots && s.mux.Ambiguous() {
 			reason = "the server " + s.client.connector.busy("so the proxy can't tell whose question this is")
 		}
-		s.client.log.Drop("refused an upstream's question: "+reason, question.Method)
+		if question.Method == protocol.MethodListRoots { // many servers ask this at each start, and do without
+			s.client.log.Dropped.Add(1)
+			s.client.log.Debug("refused an upstream's request for roots: " + reason)
+		} else {
+			s.client.log.Drop("refused an upstream's question: "+reason, question.Method)
+		}
 		x.Message.Error = protocol.Errorf(protocol.CodeMethodNotFound, "The proxy can't relay %s: %s", protocol.Shorten(question.Method, 100), reason)
 	}
 	if err := wait.DoWithin(ctx, setupTimeout, func(ctx context.Context) error { return s.conn.RoundTrip(ctx, x) }); err != nil {

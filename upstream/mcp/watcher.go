@@ -85,6 +85,11 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 	c := w.client
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer func() {
+		if err != nil && ctx.Err() == nil {
+			c.catalog.failure.Store(new(err.Error()))
+		}
+	}()
 	header, failed, err := c.ownHeader(ctx)
 	if err != nil {
 		return err
