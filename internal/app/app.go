@@ -117,8 +117,8 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	if opts.SignIns == nil && opts.Upstreams == nil {
 		opts.SignIns = &signin.Process{}
 	}
-	if opts.SignIns != nil && !slices.Equal(opts.Source.Files, []string{DefaultConfig}) {
-		opts.SignIns.ConfigFiles = opts.Source.Files
+	if opts.SignIns != nil && !slices.Equal(opts.Files, []string{DefaultConfig}) {
+		opts.SignIns.ConfigFiles = opts.Files
 	}
 	a := &App{opts: opts, replica: rand.Text(), catalogChanged: make(chan struct{}, 1), reloads: make(chan chan struct{})}
 	a.started = a.load(ctx)
