@@ -22,6 +22,7 @@ const statefulChildVariable = "E2E_STATEFUL_CHILD"
 //
 //	login {name}  remembers the name, and tells the subscribers of the resource me://name
 //	whoami        gives it, or "nobody"
+//	log_late      answers at once, and logs at the levels info and error once the file that "after" names exists
 //	ask_late      asks a question once the file that "after" names exists, even if its call was cancelled
 //	wait          answers once the file that "after" names exists
 //
@@ -67,6 +68,15 @@ func statefulServer(e era) *mcp.Server {
 	add("wait", func(_ *mcp.ServerSession, args arguments) string {
 		wait(args)
 		return "waited"
+	})
+	add("log_late", func(session *mcp.ServerSession, args arguments) string {
+		go func() {
+			wait(args)
+			for _, level := range []mcp.LoggingLevel{"info", "error"} {
+				_ = session.Log(context.Background(), &mcp.LoggingMessageParams{Level: level, Data: "late"}) // a lost one fails its test
+			}
+		}()
+		return "will log"
 	})
 	add("ask_late", func(session *mcp.ServerSession, args arguments) string {
 		wait(args)

@@ -91,7 +91,11 @@ func TestGoSDKUpstream(t *testing.T) {
 			c.call("resources/list", "").wantResult(t, `{"resources":[{"uri":"go://one"},{"uri":"go://two"}]}`)
 			c.call("prompts/get", `{"name":"two"}`).wantResult(t, `{"messages":[{"content":{"text":"two"}}]}`)
 			c.call("resources/read", `{"uri":"go://two"}`).wantResult(t, `{"contents":[{"text":"two"}]}`)
-			c.call("resources/read", `{"uri":"go://three"}`).wantError(t, map[era]int{modern: -32602, legacy: -32002}[near])
+			missing := -32602 // the SDK's code in both eras
+			if near == legacy && far == modern {
+				missing = -32002
+			}
+			c.call("resources/read", `{"uri":"go://three"}`).wantError(t, missing)
 			if far == legacy {
 				c.converse("greet", `{"action":"accept","content":{}}`).wantSaid(t, "accept")
 			}

@@ -25,6 +25,9 @@ func (t *Table) directCall(helper *Route, req *Request) *Request {
 		return nil
 	}
 	direct := *req
+	if arguments == nil {
+		arguments = protocol.Raw("{}") // some servers refuse a call with none
+	}
 	direct.Params = req.Params.Without("arguments").WithText("name", name).With("arguments", arguments)
 	// The server has held these headers to the outer call. Expressions may read them, so they must be true of this one.
 	if protocol.Revision(req.Version).Modern() && req.Header.Get(protocol.HeaderName) != "" {

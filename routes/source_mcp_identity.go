@@ -9,8 +9,8 @@ import (
 
 // upstreamIdentity is what exposed MCP upstreams say of themselves, for where the config says nothing.
 type upstreamIdentity struct {
-	title, instructions string
-	experimental        protocol.Object
+	instructions          string
+	display, experimental protocol.Object
 }
 
 // upstreamIdentity leaves out the texts of an upstream that only some callers may see, since every client is sent them.
@@ -33,7 +33,7 @@ func (t *Table) upstreamIdentity() (about upstreamIdentity) {
 			instructions = append(instructions, catalog.Instructions)
 		}
 		if len(t.exposures) == 1 && !t.Config.Server.Has("name") {
-			about.title = catalog.Title
+			about.display = catalog.Display
 		}
 	}
 	about.instructions = strings.Join(instructions, "\n\n")

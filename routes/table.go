@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/cipher"
 	"maps"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -179,8 +180,9 @@ func (t *Table) identify() {
 	inherited := t.upstreamIdentity()
 	info := protocol.Object{}.WithText("name", cmp.Or(server.Name, "mcpproxy")).WithText("version", cmp.Or(server.Version, t.version, "0"))
 	t.Identity.Info, t.Identity.Instructions = filter.JSON(info.Raw()), filter.Text(cmp.Or(server.Instructions, inherited.instructions))
-	t.Identity.About, _ = filter.Object(info.WithText("title", cmp.Or(server.Title, inherited.title)).WithText("description", server.Description).
-		With("icons", server.Icons.JSON()).WithText("websiteUrl", server.WebsiteURL))
+	about := info.WithText("title", server.Title).WithText("description", server.Description).
+		With("icons", server.Icons.JSON()).WithText("websiteUrl", server.WebsiteURL)
+	t.Identity.About, _ = filter.Object(slices.Concat(about, inherited.display.Filter(func(name string) bool { return about.Get(name) == nil })))
 	t.Identity.Experimental, _ = filter.Object(inherited.experimental)
 	for _, e := range server.Experimental {
 		t.Identity.Experimental = t.Identity.Experimental.With(e.Key, filter.JSON(e.Value.JSON()))

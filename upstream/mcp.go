@@ -107,9 +107,10 @@ type Catalog struct {
 	HasResources, Completes bool
 	// HasTasks means that it declared the tasks extension, which is left out of Extensions.
 	HasTasks bool
-	// Capabilities is all that it declared. Instructions and Title are empty if it gave none.
-	Capabilities        protocol.Object
-	Instructions, Title string
+	// Capabilities is all that it declared. Display has the title, description, icons and websiteUrl that it gave.
+	Capabilities, Display protocol.Object
+	// Instructions is empty if it gave none.
+	Instructions string
 	// TTL has, by the method that gives it, how long a list may be cached.
 	TTL map[string]time.Duration
 }

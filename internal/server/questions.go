@@ -85,7 +85,7 @@ func (q *questions) receiveAnswer(ctx context.Context, x *exchange) (problem *pr
 	if x.session == nil || asker == nil {
 		return nil
 	}
-	a := &peers.Answer{Session: x.session.id, ID: id, Value: x.msg.Result.Raw()}
+	a := &peers.Answer{Session: x.session.id, ID: id, Value: protocol.JoinMeta(x.msg.Result, protocol.EndToEnd(x.msg.Meta)).Raw()}
 	if x.msg.Error != nil {
 		a.Value = protocol.ErrorAsAnswer(x.msg.Error)
 	}

@@ -175,7 +175,7 @@ func (c *stdioConn) changeSession(x *exchange) {
 func (c *stdioConn) relaySession(stream *subscriptions.Stream, id string) {
 	req := routes.Request{Caller: c.caller}
 	for stream != nil {
-		c.relay(c.open, stream, &req, c, nil, nil)
+		c.relay(c.open, stream, &req, c, nil, &session{id: id, caller: c.caller.ID})
 		c.streams.Close(stream)
 		if !stream.FellBehind.Load() {
 			return

@@ -21,7 +21,7 @@ func (s *Set) digest(c *upstream.Catalog) string {
 }
 
 func digestOf(c *upstream.Catalog) string {
-	parts := [][]byte{c.Capabilities.Raw(), []byte(c.Instructions), []byte(c.Title), strconv.AppendBool(nil, c.Completes)}
+	parts := [][]byte{c.Capabilities.Raw(), []byte(c.Instructions), c.Display.Raw(), strconv.AppendBool(nil, c.Completes)}
 	for i, entries := range [][]protocol.Object{c.Tools, c.Prompts, c.Resources, c.Templates} {
 		parts = append(parts, []byte(strconv.Itoa(i)))
 		for _, entry := range entries {

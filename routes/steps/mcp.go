@@ -242,12 +242,6 @@ func (s *mcpStep) failed(err error) error {
 	if errors.Is(err, engine.ErrCallerLeft) {
 		return err
 	}
-	// A modern server has no code of its own for a missing resource, and a legacy client needs one.
-	if e, ok := errors.AsType[*protocol.Error](err); ok && s.Kind == protocol.Resource && e.Code == protocol.CodeInvalidParams {
-		if data, _ := protocol.ParseObject(e.Data); data.Get("uri") != nil {
-			err = &protocol.Error{Code: protocol.CodeResourceNotFound, Message: e.Message, Data: e.Data}
-		}
-	}
 	return &engine.UpstreamError{Name: s.Upstream, Err: err}
 }
 
@@ -278,6 +272,9 @@ func (s *mcpStep) call(r *engine.Runner, state *engine.State) (call *upstream.Ca
 		return call, nil
 	}
 	arguments, err := s.arguments(r)
+	if s.exposed && !r.Nested && r.Params.Get("arguments") == nil && string(arguments) == "{}" {
+		arguments = nil // as the client sent it
+	}
 	call.Params = call.Params.WithText("name", s.Name).With("arguments", arguments)
 	return call, err
 }

@@ -75,7 +75,7 @@ func describe(about *upstream.Result, revision protocol.Revision) *upstream.Cata
 		Capabilities: capabilities, Extensions: capabilities.Object("extensions").Without(protocol.TasksExtension),
 		HasResources: capabilities.Get("resources") != nil, Completes: capabilities.Get("completions") != nil || revision < protocol.Rev20250326,
 		HasTasks:     revision.Modern() && capabilities.Object("extensions").Get(protocol.TasksExtension) != nil,
-		Instructions: about.Fields.Text("instructions"), Title: cmp.Or(about.Fields.Object("serverInfo").Text("title"), about.Server.Text("title")),
+		Instructions: about.Fields.Text("instructions"), Display: displayOf(about),
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"mcpproxy/upstream"
+	"mcpproxy/upstream/internal/wait"
 )
 
 // ownChanges notes the sessions, other than the watcher's, on which a server has announced a change of its lists.
@@ -44,6 +46,21 @@ func (s *session) markWatched() {
 	s.watched.Store(true)
 	if latest, noted := changes.byOwner.Load(s.key.Owner); noted && latest.(ownChange).session == s {
 		changes.byOwner.Delete(s.key.Owner)
+	}
+}
+
+// listenForOwnChanges asks an owner's modern process to announce changes of its lists, which it does only on request.
+// It waits briefly for the acknowledgement, since the first call may already change one.
+func (s *session) listenForOwnChanges() {
+	catalog := s.client.Catalog()
+	if !s.revision.Modern() || !s.hasOwner() || s.key.Owner == listReader || catalog == nil {
+		return
+	}
+	if filter := listFilter(catalog.Capabilities); filter != nil {
+		select {
+		case <-(&subscriber{session: s, lost: wait.NewSignal()}).open(s.ctx, filter):
+		case <-time.After(streamWait):
+		}
 	}
 }
 

@@ -213,7 +213,8 @@ func (r *relayedCall) questionKey() string { return "question" + strconv.Itoa(r.
 // park leaves the call waiting, and gives its question as a pending result.
 func (r *relayedCall) park(call *upstream.Call) (*upstream.Result, error) {
 	r.question.asker.Ticket.SetParked(true)
-	question := protocol.Question{Method: r.question.message.Method, Params: r.question.message.Params}
+	asked := &r.question.message
+	question := protocol.Question{Method: asked.Method, Params: protocol.JoinMeta(asked.Params, protocol.EndToEnd(asked.Meta))}
 	questions := protocol.Object{{Name: r.questionKey(), Value: question.Raw()}}
 	name, abandon := r.client.parked.add(r, cmp.Or(call.AnswerTimeout, defaultAnswerWait))
 	if name == "" {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
 )
 
 // Many clients refuse a whole list for one entry that breaks the protocol's schema. Behind the proxy that would cost
@@ -22,8 +23,7 @@ type fieldRepairs map[string]repair
 // entryRepairs gives those for an entry of a list, by the method that gives the list.
 func entryRepairs(method string) fieldRepairs {
 	text, flag := ofKind(`"`), ofKind("tf")
-	icon := fieldRepairs{"src": text, "mimeType": text, "sizes": listOf(text), "theme": oneOf("dark", "light")}
-	fields := fieldRepairs{"name": text, "title": text, "description": text, "icons": listOf(icon.object("src")), "_meta": ofKind("{")}
+	fields := fieldRepairs{"name": text, "title": text, "description": text, "icons": repairIcons, "_meta": ofKind("{")}
 	switch method {
 	case protocol.MethodListTools:
 		hints := fieldRepairs{"title": text, "readOnlyHint": flag, "destructiveHint": flag, "idempotentHint": flag, "openWorldHint": flag}
@@ -36,6 +36,23 @@ func entryRepairs(method string) fieldRepairs {
 		fields["annotations"] = fieldRepairs{"audience": listOf(oneOf("user", "assistant")), "priority": repairPriority, "lastModified": repairTime}.object()
 	}
 	return fields
+}
+
+func repairIcons(raw protocol.Raw) protocol.Raw {
+	text := ofKind(`"`)
+	return listOf(fieldRepairs{"src": text, "mimeType": text, "sizes": listOf(text), "theme": oneOf("dark", "light")}.object("src"))(raw)
+}
+
+// displayOf gives the fields of serverInfo that clients show to people, from the result of a handshake or of server/discover.
+func displayOf(about *upstream.Result) protocol.Object {
+	info := about.Fields.Object("serverInfo")
+	if info == nil {
+		info = about.Server
+	}
+	text := ofKind(`"`)
+	fields := fieldRepairs{"title": text, "description": text, "websiteUrl": text, "icons": repairIcons}
+	display, _ := fields.apply(info.Filter(func(name string) bool { return fields[name] != nil }))
+	return display
 }
 
 // repairEntry repairs an entry whose key, which is its name or its URI, is known to be there.

@@ -92,7 +92,7 @@ func (r *request) run(ctx context.Context) (*upstream.Result, error) {
 	case r.Reply.Error != nil && !r.call.RelayQuestions && wantsToAsk(r.Reply.Error):
 		return nil, errCannotAsk() // the capability was withheld here, so declaring it would not help the client
 	case r.Reply.Error != nil:
-		return nil, r.Reply.Error
+		return nil, r.refusal()
 	}
 	fields := r.Reply.Result
 	if !r.Revision.Modern() && r.Message.Method == protocol.MethodCallTool && fields.Get("task") != nil && r.Message.Params.Get("task") != nil {
@@ -119,6 +119,17 @@ func (r *request) run(ctx context.Context) (*upstream.Result, error) {
 		result.Server = r.Reply.Meta.Object(protocol.MetaServerInfo)
 	}
 	return result, nil
+}
+
+// refusal gives the server's error. A modern server has no code of its own for a missing resource, and a legacy client needs one.
+func (r *request) refusal() *protocol.Error {
+	e := r.Reply.Error
+	if r.Revision.Modern() && r.Message.Method == protocol.MethodReadResource && e.Code == protocol.CodeInvalidParams {
+		if data, _ := protocol.ParseObject(e.Data); data.Get("uri") != nil {
+			return &protocol.Error{Code: protocol.CodeResourceNotFound, Message: e.Message, Data: e.Data}
+		}
+	}
+	return e
 }
 
 // relayFor gives the way to the request's client, if a message is a question that it can be asked, or else nil.

@@ -106,6 +106,7 @@ func (s *session) serve(err error) {
 	if s.mux != nil && !s.revision.Modern() {
 		s.flush(s.ctx, probeTimeout)
 	}
+	s.listenForOwnChanges()
 	s.subscriber.syncWithOwner()
 	close(s.ready)
 	for delay := table.idle; wait.Sleep(s.ctx, delay); {
