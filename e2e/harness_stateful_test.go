@@ -69,6 +69,7 @@ func statefulServer(e era) *mcp.Server {
 		wait(args)
 		return "waited"
 	})
+	//nolint:staticcheck // the protocol has deprecated logging, but servers still use it
 	add("log_late", func(session *mcp.ServerSession, args arguments) string {
 		go func() {
 			wait(args)

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -144,6 +145,13 @@ func (p *pipe) send(text string) *inbox {
 func dialStdio(t *testing.T, s setup, e era) (*proxy, *client) {
 	t.Helper()
 	cmd := s.command(context.Background(), t, "serve", "--stdio")
+	running, c := dialCommand(t, cmd, e)
+	return &proxy{process: running, folder: folder(cmd.Dir)}, c
+}
+
+// dialCommand is dialStdio for any server that ends with its input.
+func dialCommand(t *testing.T, cmd *exec.Cmd, e era) (*process, *client) {
+	t.Helper()
 	stdin, err := cmd.StdinPipe()
 	must(t, err)
 	// StdoutPipe would be closed at exit, and lose the last answers.
@@ -165,7 +173,7 @@ func dialStdio(t *testing.T, s setup, e era) (*proxy, *client) {
 			}
 		}
 	}()
-	return &proxy{process: running, folder: folder(cmd.Dir)}, &client{t: t, era: e, stdio: &pipe{stdin, in}}
+	return running, &client{t: t, era: e, stdio: &pipe{stdin, in}}
 }
 
 // startStdio is dialStdio with a client that is ready to call, and a proxy that has loaded its config.

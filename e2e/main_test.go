@@ -33,6 +33,10 @@ func TestMain(m *testing.M) {
 		serveStatefulChild(era)
 		return
 	}
+	if os.Getenv(surfaceChildVariable) != "" {
+		serveSurfaceChild()
+		return
+	}
 	// These tests mostly wait, so more than one for each core can run. A -parallel flag still wins.
 	_ = flag.Set("test.parallel", "6")
 	if err := buildAndRun(m); err != nil {
