@@ -189,7 +189,7 @@ func (d *decoder) decodeStruct(v reflect.Value, written, n *node.Node, s *shape)
 	case s.word != "" && n.Text == s.word:
 		target.(wordForm).setWord()
 	case s.isSwitch && (n.Text == "true" || n.Text == "false"):
-		target.(switchForm).turn(n.Text == "true")
+		target.(switchForm).setEnabled(n.Text == "true")
 	default:
 		d.mismatch(n, s)
 	}

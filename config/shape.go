@@ -64,7 +64,7 @@ type wordForm interface {
 }
 
 // switchForm is a struct that true or false may stand for, as in "task: true".
-type switchForm interface{ turn(on bool) }
+type switchForm interface{ setEnabled(on bool) }
 
 // shapes remembers each type's shape, since steps contain steps.
 type shapes map[reflect.Type]*shape

@@ -14,7 +14,7 @@ type Task struct {
 	Off bool
 }
 
-func (t *Task) turn(on bool) { t.Off = !on }
+func (t *Task) setEnabled(on bool) { t.Off = !on }
 
 // MayOutlastCall reports whether a client may get word that the task is still running, in place of its result. It is false for nil.
 func (t *Task) MayOutlastCall() bool { return t != nil && !t.Required }

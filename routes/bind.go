@@ -143,7 +143,7 @@ func noteCallerHeaders(bodies []*compile.Body) policy.Middleware {
 	}
 	return func(next engine.Handler) engine.Handler {
 		return func(ctx context.Context, inv *engine.Invocation) (Result, error) {
-			for i := 0; inv.Kept && i < len(readers); i++ {
+			for i := 0; inv.Captured && i < len(readers); i++ {
 				readers[i].NoteCallerHeaders(inv)
 			}
 			return next(ctx, inv)

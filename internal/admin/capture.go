@@ -63,7 +63,7 @@ func newCaptured(req *routes.Request) *captured {
 	case protocol.MethodReadResource:
 		params = protocol.Object{}.With("uri", req.Params.Get("uri")).Raw()
 	}
-	req.Kept = true
+	req.Captured = true
 	return &captured{params: keep(params, maxBody)}
 }
 

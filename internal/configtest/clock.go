@@ -50,15 +50,15 @@ func (c *clock) Sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-func (c *clock) AfterFunc(d time.Duration, f func()) (hurry func()) {
-	ctx, hurry := context.WithCancel(context.Background())
+func (c *clock) AfterFunc(d time.Duration, f func()) (fireNow func()) {
+	ctx, fireNow := context.WithCancel(context.Background())
 	s := c.enqueue(ctx, d)
 	go func() {
 		<-s.wake
 		f()
 		c.yield()
 	}()
-	return hurry
+	return fireNow
 }
 
 func (c *clock) enqueue(ctx context.Context, d time.Duration) *sleeper {

@@ -102,7 +102,7 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 		return r.beginRun(ctx, route, name, req)
 	}
 	w := r.resume(suspensionKey{state: req.Params.Text("requestState")})
-	w.peer, req.Peer, req.Kept = req.Peer, w, true
+	w.peer, req.Peer, req.Captured = req.Peer, w, true
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		req.Peer = w.peer
 		switch code := engine.Code(result, problem); {

@@ -14,8 +14,8 @@ type Clock interface {
 	// Sleep returns the context's error if that ends first.
 	Sleep(ctx context.Context, d time.Duration) error
 	WithTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc)
-	// AfterFunc calls f once, on a goroutine of its own, when d has passed or hurry is called. Hurry does not block.
-	AfterFunc(d time.Duration, f func()) (hurry func())
+	// AfterFunc calls f once, on a goroutine of its own, when d has passed or fireNow is called. FireNow does not block.
+	AfterFunc(d time.Duration, f func()) (fireNow func())
 }
 
 // Forever is a time to wait that never passes.
@@ -49,7 +49,7 @@ func (RealClock) WithTimeout(ctx context.Context, d time.Duration) (context.Cont
 }
 
 // AfterFunc implements Clock.
-func (RealClock) AfterFunc(d time.Duration, f func()) (hurry func()) {
+func (RealClock) AfterFunc(d time.Duration, f func()) (fireNow func()) {
 	if d <= 0 {
 		go f()
 		return func() {}

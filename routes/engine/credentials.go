@@ -95,7 +95,7 @@ func (inv *Invocation) MaskedError(err error) error {
 
 // NoteExchanged notes the credentials in the headers of an upstream's request or reply, if an observer keeps the call.
 func (inv *Invocation) NoteExchanged(header http.Header) {
-	if !inv.Kept {
+	if !inv.Captured {
 		return
 	}
 	c := &inv.Credentials

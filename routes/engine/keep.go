@@ -13,9 +13,9 @@ import (
 // A task is saved many times, so the cost of a save must not grow with the values that it holds. Each name is encoded
 // only once after it is set, and a task stores large bytes only once for as long as it is given the same slice.
 
-// Private starts each name under which a step keeps a value of its own in the scope. No expression can read such a
+// InternalPrefix starts each name under which a step keeps a value of its own in the scope. No expression can read such a
 // name, and a task saves it.
-const Private = "the "
+const InternalPrefix = "the "
 
 // encodedName is one version of a name's value.
 type encodedName struct {
@@ -56,12 +56,12 @@ func (p *Program) saves(name string) bool {
 	if name == "params" || name == "login" || template.AboutCaller([]string{name}) {
 		return false
 	}
-	return strings.HasPrefix(name, Private) || slices.ContainsFunc(p.Reads.Paths, func(path []string) bool { return path[0] == name })
+	return strings.HasPrefix(name, InternalPrefix) || slices.ContainsFunc(p.Reads.Paths, func(path []string) bool { return path[0] == name })
 }
 
 // keptName is unique among the steps that are under way, since each of those is at another depth.
 func (r *Runner) keptName(name string) string {
-	return Private + strconv.Itoa(r.position.depth+len(r.position.path)) + " " + name
+	return InternalPrefix + strconv.Itoa(r.position.depth+len(r.position.path)) + " " + name
 }
 
 // Keep saves a JSON value with a task, for the Resume of the present step, until Forget. Outside a task it does nothing.

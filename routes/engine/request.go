@@ -33,8 +33,8 @@ type Request struct {
 	Peer Peer
 	// Watcher, unless nil, hears of each step.
 	Watcher Watcher
-	// Kept is set by an observer that keeps what the call sends or receives, and so will need Result.Masker.
-	Kept bool
+	// Captured is set by an observer that keeps what the call sends or receives, and so will need Result.Masker.
+	Captured bool
 
 	// Conversing means that the proxy asks the client its questions while the call runs. The requestState then never
 	// leaves this process, and so can be neither late nor reused.

@@ -101,7 +101,7 @@ func (r *Runner) capture(state *State) {
 
 // NoteCredentials completes the outermost state of a task, if an observer keeps the call.
 func (inv *Invocation) NoteCredentials(state *State) {
-	if inv.Kept {
+	if inv.Captured {
 		state.Noted = inv.Credentials.noted()
 	}
 }

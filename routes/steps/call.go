@@ -21,7 +21,7 @@ const maxRouteDepth = 16
 
 // savedCall is the name under which a suspended call keeps what it called, and with what: an expression might not give
 // the same again.
-const savedCall = engine.Private + "call"
+const savedCall = engine.InternalPrefix + "call"
 
 // callStep is a compiled call step.
 type callStep struct {

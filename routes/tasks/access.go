@@ -55,8 +55,8 @@ func problemOf(ctx context.Context, env *engine.Env, id string, err error) *prot
 
 var errEnded = errors.New("the task has ended")
 
-// tell changes a task that has not ended, and has its worker read it again.
-func tell(ctx context.Context, env *engine.Env, key store.Key, change func(*record)) error {
+// updateAndSignal changes a task that has not ended, and has its worker read it again.
+func updateAndSignal(ctx context.Context, env *engine.Env, key store.Key, change func(*record)) error {
 	rec, err := recordsOf(env).update(ctx, key, func(rec *record) error {
 		if rec.ended() {
 			return errEnded
@@ -69,12 +69,12 @@ func tell(ctx context.Context, env *engine.Env, key store.Key, change func(*reco
 	} else if err != nil {
 		return err
 	}
-	return nudge(ctx, env, key, rec)
+	return signalWorker(ctx, env, key, rec)
 }
 
 // cancelTask asks for a task to be cancelled, and gives it once it has ended, or as it stands after a short while.
 func cancelTask(ctx context.Context, env *engine.Env, key store.Key) (*record, error) {
-	if err := tell(ctx, env, key, func(rec *record) { rec.Cancel = true }); err != nil {
+	if err := updateAndSignal(ctx, env, key, func(rec *record) { rec.Cancel = true }); err != nil {
 		return nil, err
 	}
 	waiting, stop := env.Clock.WithTimeout(ctx, cancelWait)

@@ -93,7 +93,7 @@ func (f *follower) answerAndAwait(ctx context.Context, rec *record) (*record, er
 	if inv.Resumed != nil && inv.Resumed.Followed != nil {
 		given, _ := protocol.ParseObject(inv.TakeAnswers()) // with none, the questions are put again
 		f.answered = inv.Resumed.Followed.Round
-		err := tell(ctx, inv.Env, f.key, func(rec *record) {
+		err := updateAndSignal(ctx, inv.Env, f.key, func(rec *record) {
 			if rec.Round == f.answered {
 				rec.answer(given.Get)
 			}

@@ -29,8 +29,8 @@ const (
 // entryOf is the key that says that a worker has a task. A write to it tells the worker to read the task again.
 func entryOf(worker, id string) store.Key { return store.Key{Group: "tasks:" + worker, Name: id} }
 
-// nudge tells a task's worker that its record has changed.
-func nudge(ctx context.Context, env *engine.Env, key store.Key, rec *record) error {
+// signalWorker tells a task's worker that its record has changed.
+func signalWorker(ctx context.Context, env *engine.Env, key store.Key, rec *record) error {
 	group := []byte(key.Group)
 	_, err := env.Spaces.Workers.Swap(ctx, entryOf(rec.Worker, key.Name), group, group, recordsOf(env).lifetime(rec))
 	return err

@@ -162,7 +162,7 @@ func (m *Manager) forget(r *run) {
 }
 
 // afterFunc is the clock's, for a function that Close waits for.
-func (m *Manager) afterFunc(d time.Duration, f func()) (hurry func()) {
+func (m *Manager) afterFunc(d time.Duration, f func()) (fireNow func()) {
 	m.addBusy(1)
 	return m.opts.Clock.AfterFunc(d, func() {
 		defer m.addBusy(-1)

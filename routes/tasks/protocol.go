@@ -34,7 +34,7 @@ func Serve(ctx context.Context, env *engine.Env, req *engine.Request) (engine.Re
 			return engine.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for %s: %s: expected object", req.Method, protocol.ParamAnswers)
 		}
 		given := req.Params.Object(protocol.ParamAnswers)
-		err = tell(ctx, env, key, func(rec *record) {
+		err = updateAndSignal(ctx, env, key, func(rec *record) {
 			rec.answer(func(name string) protocol.Raw { return given.Get(rec.questionKey(name)) })
 		})
 	}

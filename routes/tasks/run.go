@@ -32,8 +32,8 @@ type run struct {
 	mu sync.Mutex // guards the rest
 	// cancelSteps cancels the steps, and is nil while none run, or once they are cancelled.
 	cancelSteps context.CancelFunc
-	// hurry ends the wait between two attempts, and is nil during one. Woken means that the next is to follow at once.
-	hurry func()
+	// fireNow ends the wait between two attempts, and is nil during one. Woken means that the next is to follow at once.
+	fireNow func()
 	woken bool
 	// cancelled means that the task is to be cancelled, and lost that it is no longer this process's.
 	cancelled, lost bool
@@ -58,7 +58,7 @@ type observation struct {
 // fill sets the request from a saved call, and leaves what the task and its observers have put in it.
 func (o *observation) fill(call *savedCall) {
 	req := call.request(o.req.Task)
-	req.Peer, req.Watcher, req.Kept = o.req.Peer, o.req.Watcher, o.req.Kept
+	req.Peer, req.Watcher, req.Captured = o.req.Peer, o.req.Watcher, o.req.Captured
 	*o.req = *req
 }
 
@@ -75,7 +75,7 @@ type pause struct {
 func (r *run) advance() {
 	// This comes before the record is read, so that no change to it can be missed.
 	r.mu.Lock()
-	r.hurry, r.woken, r.interrupted = nil, false, false
+	r.fireNow, r.woken, r.interrupted = nil, false, false
 	r.mu.Unlock()
 
 	next := r.attempt()
@@ -105,7 +105,7 @@ func (r *run) advance() {
 	if r.woken {
 		longest = 0
 	}
-	r.hurry = r.m.afterFunc(longest, func() {
+	r.fireNow = r.m.afterFunc(longest, func() {
 		stop()
 		r.advance()
 	})
@@ -186,8 +186,8 @@ func (r *run) change(do func()) {
 	do()
 	r.cancelStepsIfDue()
 	r.woken = true
-	if r.hurry != nil {
-		r.hurry()
+	if r.fireNow != nil {
+		r.fireNow()
 	}
 }
 
