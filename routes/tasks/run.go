@@ -34,7 +34,7 @@ type run struct {
 	cancelSteps context.CancelFunc
 	// fireNow ends the wait between two attempts, and is nil during one. Woken means that the next is to follow at once.
 	fireNow func()
-	woken bool
+	woken   bool
 	// cancelled means that the task is to be cancelled, and lost that it is no longer this process's.
 	cancelled, lost bool
 	// interrupted is as in engine.Task.
