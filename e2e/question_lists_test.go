@@ -67,6 +67,16 @@ func TestModernServersListsFollowQuestions(t *testing.T) {
 	wantEqual(t, "the lists read", lists.Load(), 2)
 }
 
+func TestStdioClientThatDeclaresMoreLaterGetsItsLists(t *testing.T) {
+	t.Parallel()
+	_, c := dialStdio(t, setup{Config: questionsChild(t, "")}, modern)
+	c.Capabilities = `{}`
+	c.awaitTool("without_forms")
+	c.Capabilities = `{"elicitation":{"form":{},"url":{}},"roots":{},"sampling":{}}`
+	c.awaitTool("uses_sampling")
+	wantEqual(t, "the error of a tool that needs sampling", c.tool("uses_sampling", "{}").Error == nil, true)
+}
+
 // modernStub starts a modern server that has only tools and tasks, and gives the settings of an upstream that calls it.
 // Answer gives the result of each request other than server/discover.
 func modernStub(t *testing.T, answer func(r *http.Request, method string) string) string {

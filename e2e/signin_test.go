@@ -196,6 +196,9 @@ func TestSignInPerCallerExposesTools(t *testing.T) {
 	wantText(t, string(toJSON(bob.tool("whoami", `{}`))), "mcpproxy login tracker --caller bob")
 	runSigningIn(t, s, "login", "tracker", "--caller", "bob").wantExit(t, 0)
 	waitUntil(t, "bob's own sign-in", func() bool { return strings.Contains(string(bob.tool("whoami", `{}`).Result), "person2") })
+	ann.wantTools("whoami")
+	runCLI(t, s, "logout", "tracker", "--caller", "ann").wantExit(t, 0)
+	ann.wantTools("")
 }
 
 func TestUnknownToolSaysToLogIn(t *testing.T) {

@@ -59,7 +59,7 @@ func (t *Table) For(ctx context.Context, req *Request) *Table {
 	if t.byClient == nil {
 		return t
 	}
-	client := t.byClient.catalogs.Of(req)
+	client := t.byClient.catalogs.Of(ctx, req)
 	table := t.byClient.of(ctx, client)
 	if client.Refresh(ctx, table.needOf(req, client)) {
 		return t.byClient.of(ctx, client)
@@ -75,7 +75,9 @@ func (t *Table) needOf(req *Request, client catalogs.Client) catalogs.Need {
 			return catalogs.Need{Method: req.Method, MaxAge: engine.Forever, Complete: true}
 		}
 		return catalogs.Need{Method: req.Method, Complete: true}
-	case protocol.MethodInitialize, protocol.MethodDiscover, protocol.MethodComplete:
+	case protocol.MethodInitialize, protocol.MethodDiscover:
+		return catalogs.Need{Method: protocol.MethodListTools, MaxAge: engine.Forever, Complete: true} // for the instructions
+	case protocol.MethodComplete:
 		return catalogs.Need{Method: protocol.MethodListTools, MaxAge: engine.Forever}
 	case methodReadDirectory:
 		return catalogs.Need{Method: protocol.MethodListResources, MaxAge: engine.Forever}
@@ -98,7 +100,7 @@ func (t *Table) needOf(req *Request, client catalogs.Client) catalogs.Need {
 func (t *Table) needOfRoute(list string, route *Route) catalogs.Need {
 	switch {
 	case route == nil, route.helper != nil && t.search != nil:
-		return catalogs.Need{Method: list, MaxAge: catalogs.Recent, Complete: true}
+		return catalogs.Need{Method: list, MaxAge: catalogs.MinRereadInterval, Complete: true}
 	case route.ExposedBy != "" && (len(t.rules) > 0 || route.Kind == protocol.Resource), route.body.CallsRoutes:
 		// Rules go by an entry's annotations, exclude by the listed templates, and a call step may name any route.
 		return catalogs.Need{Method: list, MaxAge: engine.Forever}

@@ -145,7 +145,7 @@ func (t *Table) Request(kind protocol.Kind, name string, params protocol.Object)
 	req := &Request{
 		Method: name, Params: params.Without("_meta"), Version: string(protocol.Latest), LogLevel: "debug",
 		Meta:   params.Object("_meta").With(protocol.MetaProgressToken, protocol.Int(1)),
-		Client: protocol.Client{Info: protocol.Object{}.WithText("name", "mcpproxy").WithText("version", t.version).Raw(), Capabilities: t.everyCapability()},
+		Client: protocol.Client{Info: protocol.Object{}.WithText("name", "mcpproxy").WithText("version", t.version).Raw(), Capabilities: t.everyCapability(), Operator: true},
 	}
 	switch kind {
 	case protocol.Tool, protocol.Prompt:

@@ -157,7 +157,9 @@ func (t taskTable) EnvFor(ctx context.Context, tool string, req *Request) *engin
 	return t.env
 }
 
-func (t taskTable) Incomplete() bool { return len(t.Unreached()) > 0 }
+func (t taskTable) Incomplete(ctx context.Context, req *Request) bool {
+	return t.byClient != nil && t.byClient.catalogs.Of(ctx, req).Incomplete()
+}
 
 func (t taskTable) Hold() tasks.Table {
 	t.holders.Add(1)

@@ -60,7 +60,7 @@ type Call struct {
 // TaskUse says which of a server's tasks a caller will follow.
 type TaskUse int
 
-// Each value also allows the tasks that the values above it allow.
+// Each value includes the smaller ones.
 const (
 	NoTasks TaskUse = iota
 	// LegacyTasks asks a legacy server for a task where its tool needs one.

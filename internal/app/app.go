@@ -134,7 +134,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	ownSessions := a.opts.Local || a.sqlite != nil
 	a.server = server.New(server.Options{
 		Replica: a.replica, Local: ownSessions, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
-		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession, OnStdioClient: a.meetClient,
+		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession, OnStdioClient: a.setStdioClient,
 	})
 	_, volatile := a.store.(*store.Memory)
 	a.tasks = tasks.New(tasks.Options{

@@ -39,8 +39,8 @@ func (a *App) expectClient() func(context.Context) protocol.Client {
 	return nil
 }
 
-// meetClient lets upstreams read their lists as the stdio client, and waits for those as a start would.
-func (a *App) meetClient(ctx context.Context, client protocol.Client) {
+// setStdioClient lets upstreams read their lists as the stdio client, and waits for those as a start would.
+func (a *App) setStdioClient(ctx context.Context, client protocol.Client) {
 	if !a.opts.Stdio {
 		return
 	}

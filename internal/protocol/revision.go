@@ -39,6 +39,8 @@ const TasksExtension = "io.modelcontextprotocol/tasks"
 type Client struct {
 	Info         Raw
 	Capabilities Raw
+	// Operator means that it is the proxy's own: the console, or a command.
+	Operator bool
 }
 
 // Declares reports whether the client has an extension, a capability ("sampling") or a part of one ("sampling.tools").

@@ -116,13 +116,12 @@ func (c *stdioConn) receive(line []byte) {
 	}
 	x.req.Caller, x.req.Peer = c.caller, c
 	if protocol.IsBatch(line) {
-		c.introduce(x)
 		c.startBatch(x, line)
 		return
 	}
 	problem := c.parseAndAdmit(x, line, c.live.settings().limits.Depth)
 	if c.onClient != nil && problem == nil && x.msg.IsRequest() && x.msg.Method != protocol.MethodPing {
-		c.introduce(x)
+		c.reportCapabilities(x)
 	}
 	switch {
 	case problem != nil && (x.msg.ID != nil || x.msg.Method == ""):
@@ -138,8 +137,8 @@ func (c *stdioConn) receive(line []byte) {
 	}
 }
 
-// introduce passes on what the client declares in its first request.
-func (c *stdioConn) introduce(x *exchange) {
+// reportCapabilities passes on what the client declares in its first request.
+func (c *stdioConn) reportCapabilities(x *exchange) {
 	if c.onClient == nil {
 		return
 	}
@@ -194,6 +193,7 @@ func (c *stdioConn) startBatch(base *exchange, line []byte) {
 		c.refuse(nil, problem)
 		return
 	}
+	c.reportCapabilities(base)
 	c.tasks.Go(func() {
 		c.runBatch(members, func(responses protocol.Batch) {
 			if len(responses) > 0 {

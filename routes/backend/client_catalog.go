@@ -11,12 +11,16 @@ import (
 )
 
 // CredentialKey is equal for two requests if the upstream gets the same credentials with both. It obtains none.
-func (b *Backend) CredentialKey(env *engine.Env, req *engine.Request) string {
-	if !b.Reads.VariesByCaller() {
+func (b *Backend) CredentialKey(ctx context.Context, env *engine.Env, req *engine.Request) string {
+	if !b.Reads.VariesByCaller() && b.SignIn == nil {
 		return ""
 	}
-	values, _ := protocol.Marshal(b.listInvocation(env, req).CallerValues(b.identifyingReads())) // all of it came as JSON or text
-	return template.Digest(values)
+	inv, signIn := b.listInvocation(env, req), ""
+	if b.SignIn != nil {
+		signIn, _ = b.SignIn.SessionID(ctx, inv) // while the store is out of reach, no sign-in can be used
+	}
+	values, _ := protocol.Marshal(inv.CallerValues(b.identifyingReads())) // all of it came as JSON or text
+	return template.Digest(values, []byte(signIn))
 }
 
 func (b *Backend) listInvocation(env *engine.Env, req *engine.Request) *engine.Invocation {

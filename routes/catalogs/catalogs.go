@@ -4,6 +4,7 @@ package catalogs
 
 import (
 	"bytes"
+	"context"
 	"strconv"
 	"time"
 
@@ -19,8 +20,8 @@ import (
 )
 
 const (
-	// maxReadings bounds the catalogues that are kept for single clients.
-	maxReadings = 1024
+	// maxCached bounds the catalogues that are kept for single clients.
+	maxCached = 1024
 	// maxDigests bounds the remembered digests of the catalogues that listers keep.
 	maxDigests = 128
 )
@@ -37,10 +38,10 @@ type Source struct {
 
 // Set has the catalogues of clients, for as long as the config and the shared catalogues stay the same.
 type Set struct {
-	env      *engine.Env
-	sources  []Source
-	readings *lru.Cache[key, *reading]
-	digests  *lru.Cache[*upstream.Catalog, string]
+	env     *engine.Env
+	sources []Source
+	cached  *lru.Cache[key, *cachedCatalog]
+	digests *lru.Cache[*upstream.Catalog, string]
 	// warning keeps failed reads to a line of the log a minute.
 	warning rate.Sometimes
 }
@@ -48,7 +49,7 @@ type Set struct {
 // New makes an empty set.
 func New(env *engine.Env, sources []Source) *Set {
 	s := &Set{env: env, sources: sources, warning: rate.Sometimes{Interval: time.Minute}}
-	s.readings, _ = lru.New[key, *reading](maxReadings) // it fails only for a size of zero
+	s.cached, _ = lru.New[key, *cachedCatalog](maxCached) // it fails only for a size of zero
 	s.digests, _ = lru.New[*upstream.Catalog, string](maxDigests)
 	return s
 }
@@ -69,7 +70,7 @@ type Client struct {
 }
 
 // Of finds the client of a request.
-func (s *Set) Of(req *engine.Request) Client {
+func (s *Set) Of(ctx context.Context, req *engine.Request) Client {
 	c := Client{set: s, req: req}
 	owner, extended, capabilities := req.Owner(), declaresExtensions(req.Client), ""
 	for i := range s.sources {
@@ -80,7 +81,7 @@ func (s *Set) Of(req *engine.Request) Client {
 		if c.keys == nil {
 			c.keys, capabilities = map[*Source]key{}, template.Digest(req.Client.Capabilities)
 		}
-		c.keys[source] = key{source.Name, source.CredentialKey(s.env, req), owner, capabilities}
+		c.keys[source] = key{source.Name, source.CredentialKey(ctx, s.env, req), owner, capabilities}
 	}
 	return c
 }
@@ -113,7 +114,7 @@ func (c Client) Own() (own map[string]*upstream.Catalog, id string) {
 // ownOf gives an empty digest if the client gets the shared catalogue.
 func (c Client) ownOf(source *Source) (_ *upstream.Catalog, digest string) {
 	if k, ok := c.keys[source]; ok {
-		if known, _ := c.set.readings.Get(k); known != nil && known.catalog != nil {
+		if known, _ := c.set.cached.Get(k); known != nil && known.catalog != nil {
 			return known.catalog, known.digest
 		}
 	}

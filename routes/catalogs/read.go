@@ -15,8 +15,8 @@ import (
 const (
 	// readTimeout is how long a request waits for a catalogue.
 	readTimeout = 5 * time.Second
-	// Recent is how long an unknown name, or a failed read, is no reason to read a catalogue again.
-	Recent = time.Second
+	// MinRereadInterval is how long an unknown name, or a failed read, is no reason to read a catalogue again.
+	MinRereadInterval = time.Second
 	// silencePause is how long an upstream that did not answer in time is left alone.
 	silencePause = 15 * time.Second
 )
@@ -30,24 +30,25 @@ type Need struct {
 	Complete bool
 }
 
-// reading is the outcome of reading an upstream's catalogue for one client. It is never changed.
-type reading struct {
+// cachedCatalog is the outcome of reading an upstream's catalogue for one client. It is never changed.
+type cachedCatalog struct {
 	// catalog is nil if no read has succeeded. digest is empty if it is that or the shared one.
 	catalog *upstream.Catalog
 	digest  string
 	at      time.Time
-	// silent means that the read timed out, and changes is the lister's OwnChanges before it.
-	silent  bool
+	// failed is about the latest read, and silent means that it timed out.
+	failed, silent bool
+	// changes is the lister's OwnChanges before that read.
 	changes int64
 }
 
-// serves reports whether a reading, which may be nil, is recent enough.
-func (r *reading) serves(maxAge time.Duration, changes int64) bool {
+// serves reports whether r, which may be nil, is recent enough.
+func (r *cachedCatalog) serves(maxAge time.Duration, changes int64) bool {
 	if r == nil || changes != r.changes {
 		return false
 	}
 	if r.catalog == nil {
-		maxAge = min(maxAge, Recent)
+		maxAge = min(maxAge, MinRereadInterval)
 	}
 	if r.silent {
 		maxAge = max(maxAge, silencePause)
@@ -58,7 +59,19 @@ func (r *reading) serves(maxAge time.Duration, changes int64) bool {
 // Unread reports whether one of the client's own catalogues has yet to be read, or has changed since.
 func (c Client) Unread() bool {
 	for source, k := range c.keys {
-		if known, _ := c.set.readings.Get(k); !known.serves(engine.Forever, source.Lister.OwnChanges(k.owner)) {
+		if known, _ := c.set.cached.Get(k); !known.serves(engine.Forever, source.Lister.OwnChanges(k.owner)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Incomplete reports whether the client may lack entries, because an upstream has not answered when asked for its lists.
+func (c Client) Incomplete() bool {
+	for i := range c.set.sources {
+		source := &c.set.sources[i]
+		known, _ := c.set.cached.Get(c.keys[source])
+		if known == nil && source.Shared == nil || known != nil && known.failed {
 			return true
 		}
 	}
@@ -92,12 +105,12 @@ func (c Client) readAll(ctx context.Context, need Need) {
 // read reads a catalogue as the client, unless it is recent enough. After a failure the last one stays.
 func (c Client) read(ctx context.Context, source *Source, k key, need Need) {
 	s := c.set
-	known, _ := s.readings.Get(k)
+	known, _ := s.cached.Get(k)
 	changes := source.Lister.OwnChanges(k.owner)
 	if known.serves(need.MaxAge, changes) {
 		return
 	}
-	next := *cmp.Or(known, &reading{})
+	next := *cmp.Or(known, &cachedCatalog{})
 	last := next.catalog
 	if changes != next.changes {
 		last = nil // any of its lists may have changed
@@ -108,7 +121,8 @@ func (c Client) read(ctx context.Context, source *Source, k key, need Need) {
 	if ctx.Err() != nil {
 		return
 	}
-	next.at, next.changes, next.silent = time.Now(), changes, err != nil && bounded.Err() != nil
+	next.at, next.changes = time.Now(), changes
+	next.failed, next.silent = err != nil, err != nil && bounded.Err() != nil
 	switch {
 	case err != nil:
 		s.warning.Do(func() {
@@ -119,5 +133,5 @@ func (c Client) read(ctx context.Context, source *Source, k key, need Need) {
 	case catalog != next.catalog:
 		next.catalog, next.digest = catalog, digestOf(catalog)
 	}
-	s.readings.Add(k, &next)
+	s.cached.Add(k, &next)
 }

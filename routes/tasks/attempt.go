@@ -88,7 +88,7 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 		env = table.EnvFor(r.m.closed, rec.Tool, call.request(r.key.Name))
 	}
 	tool := env.Routes.Find(protocol.Tool, rec.Tool)
-	if tool == nil && table.Incomplete() && !cancelled {
+	if tool == nil && !cancelled && table.Incomplete(r.m.closed, call.request(r.key.Name)) {
 		return r.retryAfter(catalogRetry)
 	}
 	if r.observed == nil {

@@ -28,8 +28,8 @@ type Table interface {
 	EnvFor(ctx context.Context, tool string, req *engine.Request) *engine.Env
 	// HasTasks reports whether the config declares any.
 	HasTasks() bool
-	// Incomplete reports whether tools may be missing, because an upstream has yet to list them.
-	Incomplete() bool
+	// Incomplete reports whether a request's client may lack tools, because an upstream has not listed them when asked.
+	Incomplete(ctx context.Context, req *engine.Request) bool
 	// Observe tells the journal, metrics and traces that a task of a tool runs, until end is called.
 	Observe(ctx context.Context, tool string, req *engine.Request) (_ context.Context, end func(engine.Result, *protocol.Error))
 	// Hold keeps it for one more Release.

@@ -49,11 +49,11 @@ func (c *capabilityCache) of(client protocol.Client) capabilityForms {
 }
 
 // processCapabilities gives what the legacy process that serves a client is told. Where the proxy has only one client,
-// that client's process also serves the console and the like, which take no question or every kind.
+// that client's process also serves the console, and whatever takes no question.
 func (c *Client) processCapabilities(client protocol.Client) string {
 	forms := c.capabilities.of(client)
 	if only := c.onlyClient.Load(); only != nil {
-		if its := c.capabilities.of(*only); forms.questions == its.questions || forms.questions == "{}" || forms.questions == protocol.EveryQuestion {
+		if its := c.capabilities.of(*only); forms.questions == its.questions || forms.questions == "{}" || client.Operator {
 			return its.process
 		}
 	}

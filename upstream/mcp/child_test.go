@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,8 +25,12 @@ func runChild(mode string) {
 	case "slow-modern", "slow-legacy":
 		time.Sleep(mcp.ProbeTimeout + 200*time.Millisecond)
 		runChild(strings.TrimPrefix(mode, "slow-"))
-	case "modern", "legacy":
-		_ = streamServer(mode == "modern").Run(context.Background(), &sdkmcp.StdioTransport{})
+	case "legacy":
+		_ = streamServer(false).Run(context.Background(), &sdkmcp.StdioTransport{})
+	case "modern":
+		server := streamServer(true)
+		server.AddReceivingMiddleware(refuseInitialize)
+		_ = server.Run(context.Background(), &sdkmcp.StdioTransport{})
 	case "crash":
 		fmt.Fprintln(os.Stderr, "the key is hush")
 		os.Exit(7)
@@ -35,6 +40,16 @@ func runChild(mode string) {
 		time.Sleep(time.Minute)
 	default:
 		runScripted(mode)
+	}
+}
+
+// refuseInitialize makes a server modern only. The SDK takes a handshake that overtakes the probe.
+func refuseInitialize(next sdkmcp.MethodHandler) sdkmcp.MethodHandler {
+	return func(ctx context.Context, method string, req sdkmcp.Request) (sdkmcp.Result, error) {
+		if method == "initialize" {
+			return nil, errors.New("only 2026-07-28 is spoken here")
+		}
+		return next(ctx, method, req)
 	}
 }
 

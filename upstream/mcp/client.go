@@ -66,10 +66,10 @@ type Client struct {
 	taskTools    taskTools
 	catalog      catalog
 	ownChanges   ownChanges
-	byQuestions  questionLists
+	byCapability catalogsByCapability
 	capabilities capabilityCache
-	// sound has the entries of lists that were found to need no repair.
-	sound         *lru.Cache[entryKey, struct{}]
+	// validEntries has the entries of lists that were found to need no repair.
+	validEntries  *lru.Cache[entryKey, struct{}]
 	subscriptions subscriptions
 
 	// ctx ends when the client closes. spawning is held to end it and to start a goroutine, so that none starts afterwards.
@@ -126,8 +126,8 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.sessions = sessionTable{client: c, limit: maxSessions, idle: sessionIdle, byKey: map[transport.SessionKey]*session{}}
 	c.catalog = catalog{client: c, onChange: opts.OnCatalog, stale: wait.NewSignal()}
-	c.byQuestions = questionLists{client: c, bySet: map[string]*questionList{}}
-	c.sound, _ = lru.New[entryKey, struct{}](maxSoundEntries) // it fails only for a size of zero
+	c.byCapability = catalogsByCapability{client: c, bySet: map[string]*capabilityCatalog{}}
+	c.validEntries, _ = lru.New[entryKey, struct{}](maxValidEntries) // it fails only for a size of zero
 	c.subscriptions = subscriptions{changed: wait.NewSignal(), markApplied: func() {}}
 	c.settings.Store(&settings{})
 	c.era.pin(configuredEras[spec.Config.Protocol])

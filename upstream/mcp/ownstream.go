@@ -22,8 +22,8 @@ type runningCalls struct {
 	used, unidentified bool
 	// mixed means that the server may be asking on behalf of a client other than the next call's, and stays set.
 	mixed bool
-	// spent means that this has cost an unidentified client a question, so that the next call should get a new session.
-	spent bool
+	// needsReplacing means that this has cost an unidentified client a question, so the next call should get a new session.
+	needsReplacing bool
 	// waiting counts the questions that have not been put to a client yet.
 	waiting int
 }
@@ -39,12 +39,12 @@ func (c *runningCalls) add(r *request) {
 	c.requests = append(c.requests, r)
 }
 
-// remove ends a request, and reports whether the session is now idle and spent.
+// remove ends a request, and reports whether the session needs replacing.
 func (c *runningCalls) remove(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.requests = slices.DeleteFunc(c.requests, func(other *request) bool { return other == r })
-	return c.spent && len(c.requests) == 0
+	return c.needsReplacing
 }
 
 // claim gives the request that a question surely belongs to, and counts the question as waiting, or else gives nil.
@@ -62,7 +62,7 @@ func (c *runningCalls) claim(question *protocol.Message) *request {
 		asker = c.requests[0]
 	default:
 		only := c.requests[0]
-		c.spent = c.spent || only.call.Unidentified && !only.session.client.shared && only.relayFor(question) != nil
+		c.needsReplacing = c.needsReplacing || only.call.Unidentified && !only.session.client.shared && only.relayFor(question) != nil
 	}
 	if asker == nil || asker.relayFor(question) == nil || c.waiting >= maxStreamQuestions {
 		return nil
@@ -87,7 +87,7 @@ func (r *request) runTracked(ctx context.Context) (*upstream.Result, error) {
 	result, err := r.run(ctx)
 	if s.running.remove(r) {
 		s.client.log.Info("replacing a session whose question could have been for another anonymous client")
-		s.client.sessions.drop(s)
+		s.client.sessions.retire(s)
 	}
 	return result, err
 }

@@ -15,7 +15,7 @@ import (
 
 const (
 	maxPages        = 1000
-	maxSoundEntries = 16_384
+	maxValidEntries = 16_384
 )
 
 // entryKey names an entry by its list and its content.
@@ -24,15 +24,15 @@ type entryKey struct {
 	hash   [sha256.Size]byte
 }
 
-// repaired gives an entry as clients take it. One that was sound before is not checked again, since that compiles its schema.
+// repaired gives an entry as clients take it. One that was valid before is not checked again, since that compiles its schema.
 func (c *Client) repaired(l listing, repairs fieldRepairs, raw protocol.Raw, entry protocol.Object) protocol.Object {
 	key := entryKey{l.method, sha256.Sum256(raw)}
-	if _, sound := c.sound.Get(key); sound {
+	if _, valid := c.validEntries.Get(key); valid {
 		return entry
 	}
 	fixed := repairs.repairEntry(entry, l.name)
 	if reflect.DeepEqual(fixed, entry) {
-		c.sound.Add(key, struct{}{})
+		c.validEntries.Add(key, struct{}{})
 	}
 	return fixed
 }

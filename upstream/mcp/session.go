@@ -59,7 +59,8 @@ type session struct {
 	checking, hung atomic.Bool
 	held           atomic.Pointer[<-chan struct{}]
 
-	// users and lastUsed are guarded by the sessionTable's lock.
+	// retired, users and lastUsed are guarded by the sessionTable's lock.
+	retired  bool
 	users    int
 	lastUsed time.Time
 }

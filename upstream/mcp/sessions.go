@@ -97,6 +97,9 @@ func (s *session) release() {
 	defer t.mu.Unlock()
 	s.users--
 	s.lastUsed = now
+	if s.retired && s.users == 0 {
+		s.cancel()
+	}
 }
 
 // evict ends the session that has been unused for longest, of this owner's if it has any. It reports false if all are in use.
@@ -136,6 +139,19 @@ func (t *sessionTable) drop(s *session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.remove(s)
+}
+
+// retire has the next call start a new session, and ends this one once its calls have.
+func (t *sessionTable) retire(s *session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byKey[s.key] == s {
+		delete(t.byKey, s.key)
+	}
+	s.retired = true
+	if s.users == 0 {
+		s.cancel()
+	}
 }
 
 // dropKey is drop for the session of a key, if there is one.

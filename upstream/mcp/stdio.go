@@ -20,8 +20,8 @@ const (
 	probeTimeout = 2 * time.Second
 	// startTimeout is for a process that may first have to fetch its own code.
 	startTimeout = 2 * time.Minute
-	// everyQuestion is what a legacy process is told if it is shared.
-	everyQuestion = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
+	// sharedProcessCapabilities is what a legacy process is told if it is shared.
+	sharedProcessCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
 )
 
 // stdioConnector reaches a server that the proxy starts. Each session is a process, in either era.
@@ -41,7 +41,7 @@ func (*stdioConnector) busy(detail string) string {
 // keyOf sets legacy processes apart by what they were told at the handshake. A modern one is told with each request.
 func (p *stdioConnector) keyOf(call *upstream.Call) transport.SessionKey {
 	if p.client.shared {
-		return transport.SessionKey{Capabilities: everyQuestion}
+		return transport.SessionKey{Capabilities: sharedProcessCapabilities}
 	}
 	if first := p.firstCapabilities.Load(); first != nil && p.client.era.get() == eraModern {
 		return transport.SessionKey{Capabilities: *first}

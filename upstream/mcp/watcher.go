@@ -118,7 +118,7 @@ func (w *watcher) watchSession(ctx context.Context) (err error) {
 			c.log.Info("the upstream answers again")
 		}
 		w.markTried()
-		c.byQuestions.refresh()
+		c.byCapability.refresh()
 		var opened wait.Signal
 		if filter := listFilter(capabilities); first && s.revision.Modern() && filter != nil {
 			opened = sub.open(ctx, filter)

@@ -17,36 +17,36 @@ import (
 // listReader owns the legacy sessions and processes that only supply lists. No client's session has this id.
 var listReader = upstream.Owner{Session: "(lists)"}
 
-// questionLists has the server's catalogue for each set of questions that clients take, since some servers list a tool
-// only for a client that can answer it. Each is read with the proxy's own credentials, on a session that carries no
-// call, so all clients with that set can share it.
-type questionLists struct {
+// catalogsByCapability has the server's catalogue for each set of questions that clients take, since some servers list a tool
+// only for a client that can answer it. Each is read with the proxy's own credentials, on a session that is no
+// client's own, so all clients with that set can share it.
+type catalogsByCapability struct {
 	client *Client
 	// differ is set once some set has had a catalogue other than the shared one. Until then a call takes no lock.
 	differ atomic.Bool
 
 	mu    sync.Mutex // guards the map and its entries
-	bySet map[string]*questionList
+	bySet map[string]*capabilityCatalog
 }
 
-// questionList is what is known of one set.
-type questionList struct {
+// capabilityCatalog is what is known of one set.
+type capabilityCatalog struct {
 	// own is nil if the server shows this set the shared catalogue, or has yet to say.
 	own *upstream.Catalog
 	// shared is the shared catalogue as it was when the last read began, at started.
 	shared  *upstream.Catalog
 	started time.Time
 	failed  bool
-	// reading is nil between reads, and is closed when one ends. again means that another is to follow it.
-	reading chan struct{}
-	again   bool
+	// readDone is nil between reads, and is closed when one ends. again means that another is to follow it.
+	readDone chan struct{}
+	again    bool
 	// used is when a client was last served by this entry, and is zero until then.
 	used time.Time
 }
 
 // CatalogFor implements upstream.Lister.
 func (c *Client) CatalogFor(client protocol.Client) *upstream.Catalog {
-	q := &c.byQuestions
+	q := &c.byCapability
 	if !q.differ.Load() {
 		return nil
 	}
@@ -63,27 +63,27 @@ func (c *Client) CatalogFor(client protocol.Client) *upstream.Catalog {
 
 // AwaitCatalogFor implements upstream.Lister.
 func (c *Client) AwaitCatalogFor(ctx context.Context, client protocol.Client, limit time.Duration) {
-	q := &c.byQuestions
+	q := &c.byCapability
 	set, shared := q.setOf(client), c.Catalog()
-	if shared == nil || set == q.setOf(c.sharedListsClient()) || c.runsLegacyProcesses() && (c.shared || c.onlyClient.Load() != nil) {
+	if shared == nil || set == q.setOf(c.sharedListsClient()) || c.runsLegacyProcesses() && c.shared {
 		return
 	}
 	q.mu.Lock()
 	list := q.bySet[set]
 	if list == nil {
-		list = &questionList{}
+		list = &capabilityCatalog{}
 		q.bySet[set] = list
 	}
 	// A server that has ignored this set is seldom asked again, since that may take a new process.
 	mayDiffer := (list.failed || list.shared != shared) && time.Since(list.started) > pollInterval
-	if list.reading == nil && (mayDiffer || list.own != nil && list.shared != shared) {
+	if list.readDone == nil && (mayDiffer || list.own != nil && list.shared != shared) {
 		q.startRead(set, list)
 	}
-	reading, left := list.reading, limit-time.Since(list.started)
+	readDone, left := list.readDone, limit-time.Since(list.started)
 	q.mu.Unlock()
-	if reading != nil {
+	if readDone != nil {
 		select {
-		case <-reading:
+		case <-readDone:
 		case <-ctx.Done():
 		case <-time.After(left):
 		}
@@ -94,7 +94,7 @@ func (c *Client) AwaitCatalogFor(ctx context.Context, client protocol.Client, li
 }
 
 // setOf gives the questions that the server would be told of for a client.
-func (q *questionLists) setOf(client protocol.Client) string {
+func (q *catalogsByCapability) setOf(client protocol.Client) string {
 	c := q.client
 	set := c.capabilities.of(client).questions
 	if c.runsLegacyProcesses() {
@@ -103,15 +103,15 @@ func (q *questionLists) setOf(client protocol.Client) string {
 	return set
 }
 
-// refresh reads again the catalogues that differ from the shared one, and forgets those that no client has used lately.
-func (q *questionLists) refresh() {
+// refresh reads again the catalogues that follow the shared one, and forgets those that no client has used lately.
+func (q *catalogsByCapability) refresh() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for set, list := range q.bySet {
 		switch {
-		case list.reading != nil:
+		case list.readDone != nil:
 			list.again = true
-		case list.own == nil:
+		case !q.follows(list):
 		case time.Since(list.used) > sessionIdle:
 			delete(q.bySet, set) // its session ends once it has been idle
 		default:
@@ -120,9 +120,15 @@ func (q *questionLists) refresh() {
 	}
 }
 
+// follows reports whether a set's catalogue is read whenever the shared one is. For a legacy server that takes a
+// session or a process, so it is done only if the two differ.
+func (q *catalogsByCapability) follows(list *capabilityCatalog) bool {
+	return list.own != nil || q.client.era.get() == eraModern
+}
+
 // startRead reads in the background, so that a slow start outlasts the request that first waits for it.
 // The caller holds the lock.
-func (q *questionLists) startRead(set string, list *questionList) {
+func (q *catalogsByCapability) startRead(set string, list *capabilityCatalog) {
 	c, done := q.client, make(chan struct{})
 	list.shared, list.started, list.again = c.Catalog(), time.Now(), false
 	if c.spawn(func() {
@@ -135,13 +141,13 @@ func (q *questionLists) startRead(set string, list *questionList) {
 			c.onNotice(upstream.Notice{Method: method})
 		}
 	}) {
-		list.reading = done
+		list.readDone = done
 	}
 }
 
-// read gives the catalogue for a set, or nil if that is the shared one. Only in that case does it end its session,
-// since the server announces there what it changes later.
-func (q *questionLists) read(ctx context.Context, set string) (*upstream.Catalog, error) {
+// read gives the catalogue for a set, or nil if that is the shared one. Its session is kept only for a catalogue
+// that differs, since the server announces there what it changes later.
+func (q *catalogsByCapability) read(ctx context.Context, set string) (*upstream.Catalog, error) {
 	c := q.client
 	header, failed, err := c.ownHeader(ctx)
 	if err != nil {
@@ -163,10 +169,10 @@ func (q *questionLists) read(ctx context.Context, set string) (*upstream.Catalog
 }
 
 // finishRead keeps the outcome of a read. It gives the notifications of the lists that clients now have to read again.
-func (q *questionLists) finishRead(set string, list *questionList, own *upstream.Catalog, err error) (changed []string) {
+func (q *catalogsByCapability) finishRead(set string, list *capabilityCatalog, own *upstream.Catalog, err error) (changed []string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	list.reading, list.failed = nil, err != nil
+	list.readDone, list.failed = nil, err != nil
 	if err == nil && !reflect.DeepEqual(own, list.own) {
 		shared := q.client.Catalog()
 		for _, l := range listings() {
@@ -177,7 +183,7 @@ func (q *questionLists) finishRead(set string, list *questionList, own *upstream
 		list.own = own
 		q.differ.Store(true)
 	}
-	if list.again && list.own != nil {
+	if list.again && q.follows(list) {
 		q.startRead(set, list)
 	}
 	return slices.Compact(changed)
