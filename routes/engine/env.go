@@ -53,6 +53,9 @@ type Env struct {
 // Change is a notice for subscribers: that a list has changed, or the resource at URI.
 type Change struct{ Method, URI string }
 
+// MockState gives the space of all that mocks remember for this request.
+func (inv *Invocation) MockState() store.Space { return inv.Spaces.MockState }
+
 // TriggerSpace gives the space of ticks, leases and deliveries. A mock's are mock state, and are reset with it.
 func (env *Env) TriggerSpace(mocked bool) store.Space {
 	if mocked {

@@ -88,7 +88,7 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 func callerState(r *engine.Runner, pack *config.Pack) stateValues {
 	s := stateValues{r.Spaces.State, packGroup(pack, "caller:"+r.Caller.ID), r.StartingState[pack]}
 	if r.Callee.Mocked {
-		s.space = r.Spaces.MockState
+		s.space = r.MockState()
 	}
 	return s
 }
