@@ -10,7 +10,7 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
-	"mcpproxy/routes/steps"
+	"mcpproxy/routes/replay"
 )
 
 // maxDepth is well within what the loader reads.
@@ -65,7 +65,8 @@ func (r *redactor) encodeCall(params protocol.Raw, notifications []protocol.Raw,
 	}
 	// A secret that happens to be a word of the config language must not garble the file.
 	r.redact(n.Get("params"), 0)
-	match = steps.ParamsKey(n.Get("params").Value())
+	sent, _ := n.Get("params").Value().(map[string]any)
+	match = replay.Key(sent)
 	if r.masked > 0 {
 		match += " masked"
 		n.Fields = slices.Insert(n.Fields, 1, node.Field{Key: "masked", Value: node.Of(true, node.Pos{})})

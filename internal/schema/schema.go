@@ -43,6 +43,12 @@ func (s *Schema) CheckParams(v any) (filled bool, _ []Violation) {
 	return w.filled, s.Validate(v)
 }
 
+// FillDefaults fills in defaults, in place, whether or not v is valid.
+func (s *Schema) FillDefaults(v any) {
+	w := Walker{Steps: walkSteps}
+	w.fill(s.root, v, 0)
+}
+
 // CheckResult drops the fields that a field list does not name and validates the rest. It never changes v.
 func (s *Schema) CheckResult(v any) (any, []Violation) {
 	if s.accepts(v) {

@@ -24,7 +24,7 @@ func Kinds() []compile.Kind {
 		compile.NewKind("each", "", mayWrite|inLogin, each, "Run steps for each item of a list."),
 		compile.NewKind("repeat", "", mayWrite|inLogin, repeat, "Run steps until a condition holds."),
 		compile.NewKind("parallel", "", mayWrite|inLogin, parallel, "Run steps side by side."),
-		compile.NewKind("replay", "", answers, replay, "End the route as the recorded call with the same params ended."),
+		compile.NewKind("replay", "", answers, replayStep, "End the route as the recorded call with the same params ended."),
 		compile.NewKind("state", "", mayWrite, state, "Read or change stored values."),
 		compile.NewKind("ask", "", 0, ask, "Put questions to the client. Each reply is bound to its key."),
 		compile.NewKind("task", "", 0, task, "Run the rest of a tool in the background."),
