@@ -25,6 +25,8 @@ type Constants struct {
 	// WithFields names all that it could be given, or is nil if that is anything.
 	WithFields []string
 
+	// unused is Options.Unused.
+	unused Parts
 	// readable has the files and folders that a pack may read.
 	readable []string
 	// reachedOutside is set once any other path has been asked for.

@@ -17,6 +17,8 @@ type Options struct {
 	// StandIns loads a config only to see what it offers, and never to serve it: no secret is read, unset variables
 	// get a stand-in, and the settings that only a running server needs are left out.
 	StandIns bool
+	// Unused has the parts that this run will not use. A secret or a variable that only they read may be unset.
+	Unused Parts
 	// Eval is nil if a setting that holds ${{ }} is to be an error.
 	Eval Evaluator
 	// Steps are the actions that a step may have.
@@ -44,7 +46,7 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 	}
 	sources := &node.Sources{}
 	d := &decoder{eval: opts.Eval, unavailable: map[string]bool{}, constants: &Constants{
-		Data: map[string]any{}, Secrets: map[string]string{}, Sources: sources, settings: map[*node.Node]*node.Node{},
+		unused: opts.Unused, Data: map[string]any{}, Secrets: map[string]string{}, Sources: sources, settings: map[*node.Node]*node.Node{},
 		Getenv: func(name string) (string, bool) {
 			value, ok := env[name]
 			return value, ok
@@ -52,7 +54,7 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 	}}
 	cfg := &Config{Constants: d.constants, shape: configShape(opts.Steps), eval: opts.Eval}
 	if opts.StandIns {
-		d.constants.StandIn = standIn
+		d.constants.StandIn, d.constants.unused = standIn, AllParts
 	}
 	switch root := d.merge(cfg, opts); {
 	case root == nil:
@@ -60,7 +62,7 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 	case opts.StandIns:
 		d.decodeConfig(cfg, withoutDeployment(root, env))
 	default:
-		d.decodeConfig(cfg, root)
+		d.decodeConfig(cfg, d.constants.withoutUnused(root, env))
 	}
 	if cfg != nil {
 		if cfg.Manifest != nil {

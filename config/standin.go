@@ -10,9 +10,11 @@ import (
 
 var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]`)
 
+const standInSuffix = ".stand-in-for-unset-value.invalid"
+
 // standIn gives the text that takes the place of a variable or a secret. It passes for a URL, a header or a key.
 func standIn(name string) string {
-	return "https://" + notAlphanumeric.ReplaceAllString(strings.ToLower(name), "-") + ".stand-in-for-unset-value.invalid"
+	return "https://" + notAlphanumeric.ReplaceAllString(strings.ToLower(name), "-") + standInSuffix
 }
 
 // withoutDeployment gives a config less what differs between the machines that run it and means nothing to a
@@ -33,14 +35,17 @@ func withoutDeployment(root *node.Node, env map[string]string) *node.Node {
 		case "upstreams":
 			return rewrite(f.Value, func(upstream node.Field) *node.Node { return without(upstream.Value, "tls") })
 		case "secrets":
-			return rewrite(f.Value, func(secret node.Field) *node.Node {
-				name := "secrets." + secret.Key
-				env[name] = standIn(name)
-				return node.Of(map[string]any{"env": name}, secret.Value.Pos)
-			})
+			return rewrite(f.Value, func(secret node.Field) *node.Node { return standInSecret(secret, env) })
 		}
 		return f.Value
 	})
+}
+
+// standInSecret gives a secret that reads a variable with a stand-in, which it adds to env.
+func standInSecret(secret node.Field, env map[string]string) *node.Node {
+	name := "secrets." + secret.Key
+	env[name] = standIn(name)
+	return node.Of(map[string]any{"env": name}, secret.Value.Pos)
 }
 
 func without(n *node.Node, keys ...string) *node.Node {

@@ -104,7 +104,7 @@ func (in installer) newPack(use *Use, file string) *Pack {
 	for n := 2; taken[pack.Name]; n++ {
 		pack.Name = fmt.Sprint(stem, "-", n)
 	}
-	constants := &Constants{Data: map[string]any{}, With: map[string]any{}, Sources: in.constants.Sources, settings: in.constants.settings, readable: []string{file}}
+	constants := &Constants{Data: map[string]any{}, With: map[string]any{}, Sources: in.constants.Sources, settings: in.constants.settings, readable: []string{file}, unused: in.constants.unused}
 	if !strings.HasPrefix(file, builtInPrefix) {
 		constants.readable = append(constants.readable, filepath.Dir(file))
 	}

@@ -34,7 +34,7 @@ func (m Mocks) covers(route *Route) bool {
 // mockBody is what a route does when it is mocked.
 type mockBody struct {
 	*compile.Body
-	// sampled means that it only responds with an example, and blank that it has nothing to make one from.
+	// sampled means that it may respond with an example, and blank that it has nothing to make one from.
 	sampled, blank bool
 }
 
@@ -54,7 +54,7 @@ func (c *compiler) mock(route *Route, at node.Pos) *mockBody {
 	if decl.OnCancel != nil {
 		c.Hint(decl.KeyAt("on_cancel"), "a mock with no body of its own can't have on_cancel", "add steps or respond under mock")
 	}
-	mock := c.defaultMock(route, decl, calls, at)
+	mock := c.defaultMock(route, decl, at)
 	if decl.OnError == nil && route.body != nil && !config.AnyStep(route.Decl.OnError, config.Calls) {
 		// A name that only the live steps bind is nil, as it is when the first of them fails.
 		mock.OnError, mock.GivesWhole = route.body.OnError, route.body.GivesWhole
@@ -69,27 +69,42 @@ func (c *compiler) mockBlock(route *Route, decl *config.Mock) *compile.Block {
 	return b
 }
 
-// defaultMock compiles a mock that has no body of its own.
-func (c *compiler) defaultMock(route *Route, decl *config.Mock, calls bool, at node.Pos) *mockBody {
-	switch {
-	case route.body != nil && (!calls || route.Result == nil && !route.body.Undocumented):
-		// Its own steps run, and each operation's documented response stands in for the reply.
-		body := *route.body
-		body.OnError = nil
-		if decl.Faults != nil || decl.OnError != nil {
-			own := route.Decl.Body
-			own.OnError = decl.OnError
-			body = *c.mockBlock(route, decl).WholeBody(&own, at) // a problem that this finds again is shown once
+// defaultMock compiles a mock that has no body of its own. The route's own steps run, up to a call that no document describes.
+func (c *compiler) defaultMock(route *Route, decl *config.Mock, at node.Pos) *mockBody {
+	if route.body == nil {
+		if route.Example == nil && route.Decl.Result == nil && !route.Decl.Broken {
+			c.Hint(at, "nothing answers it", route.mockHint())
 		}
-		return &mockBody{Body: &body}
-	case route.Example != nil:
 		b := c.mockBlock(route, decl)
-		b.Facts.Steps = append(b.Facts.Steps, &engine.Step{Do: steps.RespondWithExample})
-		return &mockBody{Body: b.End(decl.OnError), sampled: true}
-	case route.body == nil && route.Decl.Result == nil && !route.Decl.Broken:
-		c.Hint(at, "nothing answers it", route.mockHint())
+		b.Facts.Steps, b.Facts.Waits = append(b.Facts.Steps, &engine.Step{Do: c.madeUpAnswer(route, at)}), b.Waits
+		return &mockBody{Body: b.End(decl.OnError), sampled: route.Example != nil, blank: route.Example == nil}
 	}
-	return &mockBody{Body: c.mockBlock(route, decl).Body(&config.Body{Respond: node.Of(map[string]any{}, at), OnError: decl.OnError}, at), blank: true}
+	body := *route.body
+	body.OnError = nil
+	if decl.Faults != nil || decl.OnError != nil {
+		own := route.Decl.Body
+		own.OnError = decl.OnError
+		body = *c.mockBlock(route, decl).WholeBody(&own, at) // a problem that this finds again is shown once
+	}
+	if body.UndocumentedSteps == nil {
+		return &mockBody{Body: &body}
+	}
+	answer := c.madeUpAnswer(route, at)
+	body.Steps, body.Forward, body.Fixed = slices.Clone(body.Steps), nil, nil
+	for i, step := range body.Steps {
+		if slices.Contains(body.UndocumentedSteps, step) {
+			body.Steps[i] = &engine.Step{When: step.When, Do: answer}
+		}
+	}
+	return &mockBody{Body: &body, sampled: route.Example != nil, blank: route.Example == nil}
+}
+
+// madeUpAnswer gives the action that responds with an example of a route's result, or with {} if nothing describes that.
+func (c *compiler) madeUpAnswer(route *Route, at node.Pos) engine.Action {
+	if route.Example != nil {
+		return steps.RespondWithExample
+	}
+	return c.NewBlock(&route.Route).Body(&config.Body{Respond: node.Of(map[string]any{}, at)}, at).Steps[0].Do
 }
 
 // mockHint says how to give a mock something to respond with.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/configtest"
 )
@@ -66,6 +67,7 @@ func testCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("--run: %w", err)
 		}
+		source.Unused = config.AllParts
 		loaded, err := load(cmd, *source)
 		if err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/admin"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
@@ -177,7 +178,11 @@ func (a *App) onCatalog() {
 
 // load is Load, and the checks that depend on how this process runs.
 func (a *App) load(ctx context.Context) *Loaded {
-	loaded := Load(a.opts.Source)
+	source := a.opts.Source
+	if a.opts.Local {
+		source.Unused |= config.Inbound
+	}
+	loaded := Load(source)
 	a.masker.AddCredentials(loaded.credentials)
 	if !a.opts.SkipTests {
 		loaded.Test(ctx)

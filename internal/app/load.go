@@ -24,8 +24,9 @@ type Source struct {
 	Flags   []config.Override
 	// Mocks names the routes that it will be served with mocks of.
 	Mocks routes.Mocks
-	// StandIns is as in config.Options.
+	// StandIns and Unused are as in config.Options. With everything mocked, upstreams are unused too.
 	StandIns bool
+	Unused   config.Parts
 }
 
 // DefaultConfig is the file that is read without -c.
@@ -49,6 +50,10 @@ type Loaded struct {
 func Load(source Source) *Loaded {
 	opts := routes.Language()
 	opts.Files, opts.Environ, opts.Flags, opts.StandIns = source.Files, source.Environ, source.Flags, source.StandIns
+	opts.Unused = source.Unused
+	if source.Mocks.All() {
+		opts.Unused |= config.Outbound
+	}
 	cfg, sources, problems := config.Load(opts)
 	loaded := &Loaded{Sources: sources, Problems: problems}
 	if cfg == nil {

@@ -36,9 +36,12 @@ type Body struct {
 	Fixed   *template.Template
 	// Called has the text of the OpenAPI operations that it calls, and the hashes of the flows.
 	Called []byte
-	// NeedsMock means that it makes a call which has no mock of its own, and Undocumented that no OpenAPI document has
-	// an example for one of those.
-	NeedsMock, Undocumented bool
+	// NeedsMock means that it makes a call which has no mock of its own.
+	NeedsMock bool
+	// Undocumented is set by a step that makes such a call, if no OpenAPI document describes that.
+	// UndocumentedSteps has the top-level steps for which it was set.
+	Undocumented      bool
+	UndocumentedSteps []*engine.Step
 
 	// Needs are the questions that it is certain to ask.
 	Needs []protocol.Question
@@ -139,7 +142,12 @@ func (b *Block) Body(decl *config.Body, at node.Pos) *Body {
 	problems := len(b.Problems)
 	for i, s := range steps {
 		b.Top, b.Last = true, i == len(steps)-1
-		body.Steps = append(body.Steps, b.Step(s))
+		body.Undocumented = false
+		step := b.Step(s)
+		body.Steps = append(body.Steps, step)
+		if body.Undocumented {
+			body.UndocumentedSteps = append(body.UndocumentedSteps, step)
+		}
 		b.effects = b.effects || !s.Is(config.Pure)
 	}
 	b.Top, b.Last = false, false

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/expr"
 	"mcpproxy/internal/schema"
@@ -118,6 +119,9 @@ func (n *Names) Condition(written *node.Node) *Template {
 func (n *Names) parse(written *node.Node, parse func(string, *expr.Env) (*expr.Template, error)) *expr.Template {
 	env := constantEnv(n.constants, written.Pos, n.Secrets)
 	env.Names, env.Hidden = n.Bound, n.Hidden
+	if n.Secrets {
+		env.StandIn = n.constants.StandInFor(config.Outbound)
+	}
 	t, err := parse(written.Text, env)
 	if err != nil {
 		at := written.Pos

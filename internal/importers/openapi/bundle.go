@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"cmp"
 	"slices"
 
 	"mcpproxy/config/node"
@@ -10,6 +11,8 @@ const (
 	// schemaBudget is how many bytes of definitions one schema takes in. In large documents nearly every schema
 	// reaches all the others, so those that are further away are published as an outline.
 	schemaBudget = 16 << 10
+	// responseBudget is the same for a response, which is never published. Past it, definitions are shortened.
+	responseBudget = 64 << 10
 	// listBudget is the same for all the tools of one document together.
 	listBudget = 4 << 20
 	// repeatBudget is how many bytes may be spent on repeating a definition rather than referring to it.
@@ -35,6 +38,8 @@ type bundle struct {
 	// truncated means that the budget left some out.
 	truncated bool
 	sizes     map[*definition]int
+	// short has the shortened form of each of a response's definitions that is past the budget.
+	short map[*definition]*node.Node
 	// shared is set when they stay under the config's schemas.
 	shared bool
 }
@@ -57,6 +62,48 @@ func (c *converter) bundle(root *node.Node, peers int) *bundle {
 		b.kept, b.count[def], budget, queue = append(b.kept, def), 1, budget-def.size, append(queue, def.uses...)
 	}
 	return b
+}
+
+// responseBundle has all the definitions that a value needs, so that an example of it fits the document.
+func (c *converter) responseBundle(root *node.Node) *bundle {
+	b := &bundle{converter: c, count: map[*definition]int{}, sizes: map[*definition]int{}, short: map[*definition]*node.Node{}}
+	queue, budget := c.uses(root), responseBudget
+	for i := 0; i < len(queue); i++ {
+		def := queue[i]
+		b.count[def]++
+		if b.count[def] > 1 {
+			continue
+		}
+		c.complete(def)
+		uses := def.uses
+		if budget < 0 {
+			b.short[def] = c.shortened(def.converted)
+			uses = c.uses(b.short[def])
+		}
+		b.kept, budget, queue = append(b.kept, def), budget-def.size, append(queue, uses...)
+	}
+	return b
+}
+
+// shortened gives a schema that refers to other definitions only where a value can't do without them.
+func (c *converter) shortened(n *node.Node) *node.Node {
+	if c.uses(n) == nil {
+		return n
+	}
+	out, isLinked := clone(n), func(part *node.Node) bool { return c.uses(part) != nil }
+	if properties := n.Get("properties"); properties != nil {
+		kept, required := object(), texts(n.Get("required"))
+		for _, f := range fields(properties) {
+			if short := c.shortened(f.Value); !isLinked(short) || slices.Contains(required, f.Key) {
+				kept.Fields = append(kept.Fields, field(f.Key, short))
+			}
+		}
+		set(out, "properties", kept)
+	}
+	if plain := slices.DeleteFunc(slices.Clone(items(n.Get("anyOf"))), isLinked); len(plain) > 0 {
+		set(out, "anyOf", list(plain...))
+	}
+	return out
 }
 
 // expandedSize gives a definition's size with all that it uses written out, or more than repeatBudget if that has no end.
@@ -86,7 +133,7 @@ func (b *bundle) expand(n *node.Node) *node.Node {
 		case b.count[def] == 0:
 			return set(b.outline(def.converted, outlineDepth), "description", n.Get("description"))
 		case b.inlined(def):
-			return overlay(b.expand(def.converted), set(clone(n), "$ref", nil))
+			return overlay(b.expand(cmp.Or(b.short[def], def.converted)), set(clone(n), "$ref", nil))
 		}
 		return n
 	}
@@ -147,7 +194,7 @@ func (b *bundle) selfContained(root *node.Node) *node.Node {
 	defs := object()
 	for _, def := range b.kept {
 		if !b.inlined(def) {
-			defs.Fields = append(defs.Fields, field(def.name, b.expand(def.converted)))
+			defs.Fields = append(defs.Fields, field(def.name, b.expand(cmp.Or(b.short[def], def.converted))))
 		}
 	}
 	return set(clone(b.expand(root)), "$defs", nonEmpty(defs))
@@ -166,7 +213,7 @@ func (b *bundle) share(root, named *node.Node) *node.Node {
 	b.shared = true
 	for _, def := range b.kept {
 		if named.Get(def.name) == nil {
-			set(named, def.name, b.expand(def.converted))
+			set(named, def.name, b.expand(cmp.Or(b.short[def], def.converted)))
 		}
 	}
 	return b.expand(root)

@@ -41,7 +41,7 @@ func (d *document) response(op *operation) *config.Response {
 	source := media.Value.Get("schema")
 	if source != nil {
 		root := d.responses.convert(source, false)
-		out.Schema = d.responses.bundle(root, 1).selfContained(root)
+		out.Schema = d.responses.responseBundle(root).selfContained(root)
 	}
 	examples := []*node.Node{media.Value.Get("example"), response.Get("examples").Get(media.Key)}
 	for _, f := range fields(media.Value.Get("examples")) {

@@ -55,8 +55,12 @@ func (c *converter) define(source *node.Node, ref string) *definition {
 func (c *converter) complete(def *definition) {
 	if def.converted == nil {
 		def.converting = true
-		def.converted = c.keywords(c.flatten(def.source), true, c.convert)
-		if subtypes := c.subtypesOf(def.source); subtypes != nil && !c.response {
+		flat := c.flatten(def.source)
+		if c.response && discriminatorOf(flat) != "" && choices(flat) == nil {
+			flat = c.exemplified(flat, discriminatorOf(flat), c.valueOf(flat, def.source))
+		}
+		def.converted = c.keywords(flat, true, c.convert)
+		if subtypes := c.subtypesOf(def.source); subtypes != nil {
 			def.converted = c.withSubtypes(def.converted, subtypes)
 		}
 		def.converting, def.size, def.uses = false, len(def.converted.JSON()), c.uses(def.converted)

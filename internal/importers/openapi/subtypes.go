@@ -95,7 +95,7 @@ func (d *document) subtypesOf(n *node.Node) []subtype {
 	for _, named := range descendants {
 		values := valuesFor(mapping, named.Value)
 		if values == nil {
-			values = []string{cmp.Or(text(named.Value.Get("x-discriminator-value")), text(named.Value.Get("x-ms-discriminator-value")), named.Key)}
+			values = []string{impliedValue(named)}
 		}
 		found = append(found, subtype{named.Key, values, d.selected(named.Value, discriminatorOf(flat), values)})
 	}
@@ -131,6 +131,33 @@ func valuesFor(mapping []node.Field, target *node.Node) (values []string) {
 	return values
 }
 
+// impliedValue gives the value that selects a schema which no mapping names.
+func impliedValue(named node.Field) string {
+	return cmp.Or(text(named.Value.Get("x-discriminator-value")), text(named.Value.Get("x-ms-discriminator-value")), named.Key)
+}
+
+// valueOf gives a value of a flattened schema's discriminator that selects target, or "" if target has no name.
+func (d *document) valueOf(flat, target *node.Node) string {
+	if values := valuesFor(d.mappingOf(flat), target); values != nil {
+		return values[0]
+	}
+	for _, named := range fields(d.namedSchemas()) {
+		if named.Value == target {
+			return impliedValue(named)
+		}
+	}
+	return ""
+}
+
+// exemplified gives a flattened schema whose discriminating property has a value as its example. It accepts the same values.
+func (d *document) exemplified(flat *node.Node, property, value string) *node.Node {
+	if value == "" {
+		return flat
+	}
+	own := set(set(clone(d.flatten(flat.Get("properties").Get(property))), "example", nil), "examples", strs([]string{value}))
+	return set(set(clone(flat), "discriminator", nil), "properties", set(clone(flat.Get("properties")), property, own))
+}
+
 // selected gives a copy of a schema in which the discriminating property has the given values, unless it has just one already.
 func (d *document) selected(n *node.Node, property string, values []string) *node.Node {
 	flat := d.flatten(n)
@@ -162,13 +189,17 @@ func (c *converter) mappedChoice(flat, choice *node.Node) *node.Node {
 		return choice
 	}
 	values := valuesFor(c.mappingOf(flat), target)
-	if values == nil || choices(c.flatten(target)) != nil {
+	if values == nil && !c.response || choices(c.flatten(target)) != nil {
 		return choice
 	}
 	key := mappedKey{target, discriminatorOf(flat), strings.Join(values, "\n")}
 	if c.mapped[key] == nil {
+		selected := c.exemplified(c.flatten(target), key.property, c.valueOf(flat, target))
+		if values != nil {
+			selected = c.selected(target, key.property, values)
+		}
 		// Under allOf it becomes a definition, which may then hold itself.
-		c.mapped[key] = object(field("allOf", list(c.selected(target, key.property, values))), field("title", str(path.Base(text(choice.Get("$ref"))))))
+		c.mapped[key] = object(field("allOf", list(selected)), field("title", str(path.Base(text(choice.Get("$ref"))))))
 	}
 	return c.mapped[key]
 }
