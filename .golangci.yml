@@ -44,7 +44,7 @@ linters:
           deny: [{pkg: mcpproxy/}]
           allow: [mcpproxy/routes, mcpproxy/upstream$, mcpproxy/upstream/credentials, mcpproxy/upstream/signin, mcpproxy/upstream/rest, mcpproxy/expr, mcpproxy/config, mcpproxy/internal/auth, mcpproxy/internal/search, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
         routes-engine:
-          files: ["**/routes/engine/**", "**/routes/template/**", "**/routes/uri/**", "**/routes/result/**", "**/routes/tasks/**", "**/routes/parts/**", "**/routes/toolsearch/**", "!$test"]
+          files: ["**/routes/engine/**", "**/routes/template/**", "**/routes/uri/**", "**/routes/result/**", "**/routes/faults/**", "**/routes/tasks/**", "**/routes/parts/**", "**/routes/toolsearch/**", "!$test"]
           deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/policy}, {pkg: mcpproxy/routes/steps}, {pkg: mcpproxy/routes/compile}, {pkg: mcpproxy/routes/backend}]
         routes-backend:
           files: ["**/routes/backend/**", "!$test"]

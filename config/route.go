@@ -86,13 +86,15 @@ type Mock struct {
 	Body   `group:"body"`
 }
 
-// Faults makes a mock as unreliable as the real thing.
+// Faults makes a mock, or the routes of a rule, slow or unreliable.
 type Faults struct {
 	Origin
-	Delay     string    `key:"delay" doc:"A pause before each call: 200ms, or a range such as 50ms..300ms."`
-	ErrorRate float64   `key:"error_rate" doc:"The share of calls, from 0 to 1, that fail with error."`
-	Error     *FailStep `key:"error" doc:"What those calls get. Default: 503."`
-	DropRate  float64   `key:"drop_rate" doc:"The share of calls, from 0 to 1, that get no answer."`
+	Delay      string        `key:"delay" doc:"A pause before each call: 200ms, or a range such as 50ms..300ms."`
+	ErrorRate  float64       `key:"error_rate" doc:"The share of calls, from 0 to 1, that fail with error or http_status. Default: 1 with http_status, and otherwise 0."`
+	Error      *FailStep     `key:"error" doc:"What those calls get. Default: 503."`
+	DropRate   float64       `key:"drop_rate" doc:"The share of calls, from 0 to 1, that get no answer."`
+	HTTPStatus int           `key:"http_status" doc:"Makes each failure a refusal with this HTTP status, from 400 to 599, as a gateway would send."`
+	RetryAfter time.Duration `key:"retry_after" doc:"The Retry-After header of that refusal, rounded up to seconds."`
 
 	// Shortest and Longest are the ends of Delay.
 	Shortest, Longest time.Duration
@@ -116,7 +118,17 @@ func (f *Faults) check(c *checker) {
 			c.invalid(key, "0.1 is one call in ten", "must be from 0 to 1")
 		}
 	}
-	if c.given("error") && !c.given("error_rate") {
+	if c.given("http_status") && (f.HTTPStatus < 400 || f.HTTPStatus > 599) {
+		c.invalid("http_status", "429, 502, 503 and 504 are the usual ones", "must be from 400 to 599")
+	}
+	if c.given("retry_after") && !c.given("http_status") {
+		c.missing("http_status", "retry_after is a header of an HTTP refusal, as with http_status: 429")
+	}
+	switch {
+	case c.given("error_rate"):
+	case c.given("http_status"):
+		f.ErrorRate = 1
+	case c.given("error"):
 		c.missing("error_rate", "say how often the error comes, as in error_rate: 0.1")
 	}
 }

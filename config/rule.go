@@ -18,6 +18,7 @@ type Rule struct {
 	Timeout   time.Duration `key:"timeout" positive:"true" doc:"For the routes that set none."`
 	Cache     time.Duration `key:"cache" positive:"true" doc:"For the read-only routes that set none."`
 	Task      *Task         `key:"task" doc:"For the tools that set none, and have no cache."`
+	Faults    *Faults       `key:"faults" doc:"Slowness and failures to inject: before mocked routes, and under serve --faults before live ones too."`
 	SizeControls
 	Hooks
 	// Broken is as in Route.

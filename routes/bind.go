@@ -18,11 +18,11 @@ import (
 )
 
 // bind gives the route ready to serve, with no rules.
-func (rt *Route) bind() *Route { return rt.bindWith(nil, nil) }
+func (rt *Route) bind() *Route { return rt.bindWith(nil, nil, false) }
 
 // bindWith gives the route ready to serve, behind a chain of just the middleware that it needs. Settings and subject
-// are both nil for a route that nothing reaches.
-func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Route {
+// are both nil for a route that nothing reaches. LiveFaults is as in Deps.
+func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveFaults bool) *Route {
 	settings = cmp.Or(settings, &rules.Settings{})
 	decl, format := cmp.Or(rt.Decl, &config.Route{}), rt.Format(rt.Kind)
 	rt.settings, rt.described, rt.variants, rt.allow = settings, subject, new(sync.Map), rt.guard.And(settings.Guard)
@@ -51,6 +51,10 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 		ttl = 0
 	}
 	before, after := settings.Hooks(callee, format, rt.nameFor)
+	var faults []*policy.Hook
+	if rt.Mocked || liveFaults {
+		faults = settings.FaultHooks(callee, format)
+	}
 	bodies := append(settings.Bodies(), rt.body)
 	rt.callsUpstream = rt.ExposedBy != "" || slices.ContainsFunc(bodies, func(body *compile.Body) bool { return len(body.Backends) > 0 || body.CallsRoutes })
 	links := []policy.Middleware{
@@ -63,7 +67,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject) *Rout
 	for _, limit := range settings.Limits {
 		links = append(links, policy.RateLimit(limit, fmt.Sprint(rt.storedName(), ":", limit.Requests)))
 	}
-	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || rt.dedupe.id != nil))
+	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || faults != nil || rt.dedupe.id != nil), policy.Faults(faults))
 	links = append(links, rt.triggerLinks()...)
 	admitted := policy.Chain(run, policy.Pick(rt.picked(), rt.valueFormat()), policy.After(after, format), policy.Before(before), policy.Cache(ttl, rt.body))
 	rt.endpoint = &engine.Endpoint{

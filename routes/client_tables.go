@@ -101,7 +101,7 @@ func (t *Table) needOfRoute(list string, route *Route) catalogs.Need {
 	switch {
 	case route == nil, route.helper != nil && t.search != nil:
 		return catalogs.Need{Method: list, MaxAge: catalogs.MinRereadInterval, Complete: true}
-	case route.ExposedBy != "" && (len(t.rules) > 0 || route.Kind == protocol.Resource), route.body.CallsRoutes:
+	case route.ExposedBy != "" && (t.rulesAct() || route.Kind == protocol.Resource), route.body.CallsRoutes:
 		// Rules go by an entry's annotations, exclude by the listed templates, and a call step may name any route.
 		return catalogs.Need{Method: list, MaxAge: engine.Forever}
 	}

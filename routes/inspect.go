@@ -40,6 +40,8 @@ type RouteInfo struct {
 	Task *config.Task
 	// Confirms means that the user may be asked before it runs.
 	Confirms bool
+	// Faults means that a rule has faults for it.
+	Faults bool
 	// Live means that it is served without --mock, and Mocked that this is its mock.
 	Live, Mocked bool
 	// Listed is false for "listed: false", and Acts for a notification that is only declared.
@@ -80,7 +82,7 @@ func (rt *Route) Info() *RouteInfo {
 		Forward: rt.forwardsTo(), Fixed: body.Fixed.Keys(), Wraps: *cmp.Or(body.Wraps, &backend.Target{}),
 		MayHide: rt.hides(func(backend.Target) bool { return false }),
 	}
-	info.Helper = rt.helper != nil
+	info.Helper, info.Faults = rt.helper != nil, len(rt.settings.Rules.WithFaults()) > 0
 	if rt.Searchable() {
 		info.Searchable, info.EntryBytes = true, 0
 	}

@@ -64,11 +64,11 @@ func (rt *Route) paramNames(entry protocol.Object, body *compile.Body) (names []
 // withRules gives a route bound under the rules that reach it. Entry is the route as it is listed, or nil.
 func (t *Table) withRules(route *Route, entry protocol.Raw) *Route {
 	if len(t.rules) == 0 && route.own == nil {
-		return route.bindWith(nil, nil)
+		return route.bind()
 	}
 	if t.testedPack == nil && route.described != nil && route.Decl != nil && route.Decl.Listed == nil && cmp.Or(route.live, route.body).Forward == nil {
 		// Its entry adds nothing to what the config says, so the plan has matched it.
-		return route.bindWith(route.settings, route.described)
+		return route.bindWith(route.settings, route.described, t.liveFaults)
 	}
 	fields, _ := protocol.ParseObject(entry) // it was written from one
 	subject := route.subject(fields)
@@ -86,7 +86,7 @@ func (t *Table) under(matched rules.Set, route *Route, subject *rules.Subject) *
 		t.env.Logger.Warn("a route is not served, since rules fix one of its params to two values", zap.String("route", route.Name), zap.Error(conflict))
 		route = route.refusing("its rules fix one param to two values")
 	}
-	return route.bindWith(settings, subject)
+	return route.bindWith(settings, subject, t.liveFaults)
 }
 
 // refusing gives the route with a body that fails every call.
@@ -98,9 +98,22 @@ func (rt Route) refusing(why string) *Route {
 	return &rt
 }
 
+// rulesAct reports whether any rule does something here. Faults do nothing without mocks or LiveFaults.
+func (t *Table) rulesAct() bool {
+	return slices.ContainsFunc(t.rules, func(r *rules.Rule) bool { return !r.OnlyFaults() || t.liveFaults || t.mocks != nil })
+}
+
+// FaultRules says where each rule with faults is written.
+func (t *Table) FaultRules() (labels []string) {
+	for _, rule := range t.rules.WithFaults() {
+		labels = append(labels, rule.Label)
+	}
+	return labels
+}
+
 // forName gives a route that serves many names, which may be nil, under the rules that reach one of them.
 func (t *Table) forName(route *Route, name string) *Route {
-	if route == nil || len(t.rules) == 0 {
+	if route == nil || !t.rulesAct() {
 		return route
 	}
 	subject := *route.described

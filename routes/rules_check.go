@@ -11,6 +11,7 @@ import (
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/rules"
+	"mcpproxy/routes/steps"
 )
 
 // rules compiles the config's rules, once all routes are known, and checks what they come to for each.
@@ -30,7 +31,7 @@ func (c *compiler) rules() {
 	for _, rule := range plan.rules {
 		c.Begin(rule.Decl.Pack, "", "")
 		c.Subject = "rule" + forRoutes(reached[rule])
-		rule.Compile(c.Compiler, &plan.Scopes)
+		rule.Compile(c.Compiler, &plan.Scopes, steps.AddFaults)
 	}
 	reported := map[node.Pos]bool{} // a rule's problem is shown for one of its routes
 	for i, route := range plan.Routes {

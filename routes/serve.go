@@ -123,6 +123,7 @@ func (t *Table) invoke(ctx context.Context, route *Route, req *Request, name str
 	} else if err != nil {
 		failure := inv.Explain(ctx, err)
 		outcome, problem = Result{}, failure.Public
+		inv.Refused = inv.Refused || problem.Refusal != nil
 		if route.Kind == protocol.Tool && failure.ToolError {
 			outcome, problem = result.OfError(failure.Public, failure.Deliberate), nil
 		}

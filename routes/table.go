@@ -40,8 +40,10 @@ type (
 type Deps struct {
 	engine.Services
 	// Mocks names the routes to mock.
-	Mocks     Mocks
-	Observers []Observer
+	Mocks Mocks
+	// LiveFaults puts the faults of rules before live routes too.
+	LiveFaults bool
+	Observers  []Observer
 	// ForTests makes flows callable, by a Request's Flow. TestedPack, unless nil, leaves out the rules from outside it.
 	ForTests   bool
 	TestedPack *config.Pack
@@ -57,6 +59,7 @@ type Table struct {
 	env        *engine.Env
 	observers  []Observer
 	mocks      Mocks
+	liveFaults bool
 	version    string
 	rules      rules.Set
 	testedPack *config.Pack
@@ -115,7 +118,7 @@ func (p *Plan) Bind(deps Deps) *Table {
 
 // bind is Bind for given catalogues.
 func (p *Plan) bind(deps Deps, catalogs map[string]*upstream.Catalog) *Table {
-	t := (&Table{Plan: p, catalogs: catalogs, mocks: deps.Mocks, rules: p.rules.Of(deps.TestedPack), testedPack: deps.TestedPack, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions, Tasks: p.hasTasks}}).With(deps)
+	t := (&Table{Plan: p, catalogs: catalogs, mocks: deps.Mocks, liveFaults: deps.LiveFaults, rules: p.rules.Of(deps.TestedPack), testedPack: deps.TestedPack, index: newIndex(len(p.Routes)), Identity: Identity{Extensions: p.Extensions, Tasks: p.hasTasks}}).With(deps)
 	b := &binding{Table: t}
 	b.readCatalogs()
 	b.hidden = hiddenBy(p.Routes, func(to backend.Target) bool { return b.offered[to].Object("annotations").True("readOnlyHint") })

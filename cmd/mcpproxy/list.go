@@ -49,7 +49,8 @@ func listCommand() *cobra.Command {
 			return fmt.Errorf("unknown format %q; use text or json", *format)
 		}
 		proxy, err := app.Start(cmd.Context(), app.Options{
-			Source: *source, Local: true, SkipTests: true, MemoryStore: true, Quiet: true, Version: buildVersion(), Log: os.Stderr,
+			LiveFaults: true, // it makes no call, and is to show every rule
+			Source:     *source, Local: true, SkipTests: true, MemoryStore: true, Quiet: true, Version: buildVersion(), Log: os.Stderr,
 		})
 		if err != nil {
 			return err

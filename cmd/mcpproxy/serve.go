@@ -27,6 +27,7 @@ func serveCommand() *cobra.Command {
 	noAuth := noAuthFlag(cmd)
 	mockFlag(cmd, source)
 	seed := seedFlag(cmd)
+	faults := flags.Bool("faults", false, "inject the faults of rules before live routes, and not only before mocked ones")
 	recording := recordFlags(cmd)
 	scopes := flags.StringSlice("scopes", nil, "with --stdio: the caller's scopes")
 
@@ -46,7 +47,7 @@ func serveCommand() *cobra.Command {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 		loaded := tuneGC()
-		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, Stdio: *stdio, NoAuth: *noAuth, Seed: seed(), Version: buildVersion(), Log: os.Stderr})
+		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, Stdio: *stdio, NoAuth: *noAuth, LiveFaults: *faults, Seed: seed(), Version: buildVersion(), Log: os.Stderr})
 		if err != nil {
 			return err
 		}

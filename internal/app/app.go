@@ -50,6 +50,8 @@ type Options struct {
 	Quiet   bool
 	Version string
 	Log     io.Writer
+	// LiveFaults is as in routes.Deps.
+	LiveFaults bool
 	// Seed, unless nil, makes random values repeat.
 	Seed *engine.Seed
 	// SignIns is for a process that signs in by itself. Nil uses the store's sign-ins, or none if Upstreams is set.
@@ -253,7 +255,7 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 			Upstreams: upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: engine.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
 			Announce: a.server.Announce, OnInvalidNotice: countInvalid, Replica: a.replica, Seed: a.opts.Seed, Tasks: a.tasks, SignIns: a.opts.SignIns,
 		},
-		Version: a.opts.Version, Mocks: a.opts.Mocks, Observers: a.observers,
+		Version: a.opts.Version, Mocks: a.opts.Mocks, LiveFaults: a.opts.LiveFaults, Observers: a.observers,
 	})
 	if a.recorder != nil {
 		a.recorder.SetTable(table)

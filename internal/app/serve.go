@@ -106,6 +106,9 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 }
 
 func (a *App) logServing(url string) {
+	if a.opts.LiveFaults {
+		a.logs.Warn("--faults is on, so rules inject their faults before live routes", zap.Strings("rules", a.tables.Peek().FaultRules()))
+	}
 	a.logs.Info("serving", append([]zap.Field{zap.String("url", url)}, a.servedFields()...)...)
 	a.logs.flush()
 }

@@ -112,6 +112,7 @@ func facts(route *routes.RouteInfo) (items []string) {
 	add(!route.Listed, "It is left off its list")
 	add(route.Allow != "", "Only some callers may use it")
 	add(route.Confirms && route.Kind.CanAsk(), "The user is asked to confirm a call")
+	add(route.Faults, "Faults are injected when it is mocked, or served with "+code("--faults"))
 	add(len(sends) > 0, "It can send "+codeList(sends))
 	add(decl.Annotations != nil && route.Kind != protocol.Method, "Its annotations are "+code(string(decl.Annotations.JSON())))
 	add(route.Forward != nil, "Another MCP server answers it, whose own schemas, notifications and errors are unknown offline")

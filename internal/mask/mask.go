@@ -114,7 +114,7 @@ func (m *Masker) JSON(raw protocol.Raw) protocol.Raw { return m.Filter().JSON(ra
 
 // Error masks an error's message and data.
 func (m *Masker) Error(e *protocol.Error) *protocol.Error {
-	return &protocol.Error{Code: e.Code, Message: m.Text(e.Message), Data: m.JSON(e.Data)}
+	return &protocol.Error{Code: e.Code, Message: m.Text(e.Message), Data: m.JSON(e.Data), Refusal: e.Refusal}
 }
 
 // Writer masks each write to w. A secret that is split over two writes is missed, so give it whole lines.

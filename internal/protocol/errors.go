@@ -38,6 +38,15 @@ type Error struct {
 	Message string
 	// Data is nil when there is none.
 	Data Raw
+	// Refusal, unless nil, is what a client over HTTP gets in its place. It is no part of the JSON-RPC error.
+	Refusal *Refusal
+}
+
+// Refusal is an HTTP status that a fault answers with.
+type Refusal struct {
+	Status int
+	// RetryAfter is the seconds for the header of that name, or nil for no header.
+	RetryAfter *int
 }
 
 // Errorf makes an Error with no data.
@@ -87,7 +96,7 @@ func (e *Error) Undefined() bool {
 func (e *Error) For(revision Revision) *Error {
 	switch {
 	case revision.Modern() && e.Code == CodeResourceNotFound:
-		return &Error{Code: CodeInvalidParams, Message: e.Message, Data: e.Data}
+		return &Error{Code: CodeInvalidParams, Message: e.Message, Data: e.Data, Refusal: e.Refusal}
 	case revision.Modern() && e.Code == CodeURLElicitation:
 		return &Error{Code: CodeBadUpstream, Message: e.Message, Data: e.Data}
 	}

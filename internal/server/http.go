@@ -194,11 +194,11 @@ func (h *httpRequest) post(checked *settings) {
 	}
 	if x.msg.IsRequest() {
 		h.postRequest(ctx)
-	} else if problem := s.accept(ctx, x); problem != nil {
+	} else if problem := s.accept(ctx, x); problem == nil {
+		out.w.WriteHeader(http.StatusAccepted)
+	} else if !h.refusedByFault(problem) {
 		h.errorStatus(problem) // for its headers
 		out.refuse(refusalStatus(problem), nil, problem)
-	} else {
-		out.w.WriteHeader(http.StatusAccepted)
 	}
 }
 
@@ -229,6 +229,9 @@ func (h *httpRequest) postRequest(ctx context.Context) {
 		out.end() // a cancelled request gets no response
 		return
 	}
+	if h.refusedByFault(response.Error) {
+		return
+	}
 	status := http.StatusOK
 	if response.Error != nil {
 		status = h.errorStatus(response.Error)
@@ -255,6 +258,7 @@ func (h *httpRequest) postBatch(body []byte) {
 	}
 	s.runBatch(members, func(responses protocol.Batch) {
 		switch {
+		case h.batchRefusedByFault(responses):
 		case len(responses) > 0:
 			out.finish(http.StatusOK, responses)
 		case streams:

@@ -87,6 +87,10 @@ func (s *Server) deliver(w http.ResponseWriter, r *http.Request, name string) (s
 	ctx, call := s.running.add("", nil)
 	defer s.running.remove("", call)
 	result, problem := table.RunTrigger(ctx, name, &x.req)
+	if problem != nil && problem.Refusal != nil {
+		setRetryAfter(w, problem.Refusal)
+		return problem.Refusal.Status, errorBody(problem)
+	}
 	if problem != nil {
 		if data, _ := protocol.ParseObject(problem.Data); data.Get(policy.RetryAfterKey).Kind() == '0' {
 			w.Header().Set("Retry-After", string(data.Get(policy.RetryAfterKey)))

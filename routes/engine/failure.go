@@ -53,6 +53,12 @@ var ErrCallerLeft = errors.New("the caller stopped reading")
 // ErrDropped ends a call that is to get no response at all.
 var ErrDropped = errors.New("a fault dropped the call")
 
+// beforeServer reports whether an error stands for a fault on the way to the server, which no on_error could catch.
+func beforeServer(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && failure.Public.Refusal != nil || errors.Is(err, ErrDropped)
+}
+
 // Explain decides how each kind of error appears to the caller, and logs the details that the caller must not see.
 // The context is the request's own context, without the route's timeout.
 func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {

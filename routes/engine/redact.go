@@ -57,7 +57,7 @@ func RedactError(filter mask.Filter, e *protocol.Error) *protocol.Error {
 	if e == nil || len(filter) == 0 {
 		return e
 	}
-	return &protocol.Error{Code: e.Code, Message: filter.Text(e.Message), Data: filter.JSON(e.Data)}
+	return &protocol.Error{Code: e.Code, Message: filter.Text(e.Message), Data: filter.JSON(e.Data), Refusal: e.Refusal}
 }
 
 func redactNotification(filter mask.Filter, method string, params, meta protocol.Object) *protocol.Message {

@@ -76,7 +76,7 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 		inv.Refused = true
 	case len(program.OnCancel) > 0 && wasCancelled(ctx, err):
 		r.runOnCancel(ctx, nil)
-	case errors.Is(err, ErrDropped) || len(program.OnError) == 0:
+	case len(program.OnError) == 0 || beforeServer(err):
 	case ctx.Err() == nil:
 		return r.runOnError(ctx, r.Explain(ctx, err), nil)
 	case inv.Nested && errors.Is(ctx.Err(), context.DeadlineExceeded): // the time of the route that called it is up

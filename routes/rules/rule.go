@@ -21,9 +21,9 @@ type Rule struct {
 
 	guard *policy.Guard
 	fixed []pin
-	// confirm, before and after are nil if they were not written.
-	confirm       *confirmation
-	before, after *compile.Body
+	// confirm, before, after and faults are nil if they were not written.
+	confirm               *confirmation
+	before, after, faults *compile.Body
 }
 
 // pin is one entry of a rule's fixed.
@@ -62,14 +62,31 @@ func Own(c *compile.Compiler, route *compile.Route) *Rule {
 	return r
 }
 
-// Compile compiles a rule's settings, and adds the scopes that its allow names.
-func (r *Rule) Compile(c *compile.Compiler, scopes *policy.Scopes) {
+// Compile compiles a rule's settings, and adds the scopes that its allow names. AddFaults gives a block the step for its faults.
+func (r *Rule) Compile(c *compile.Compiler, scopes *policy.Scopes, addFaults func(*compile.Block, *config.Faults)) {
 	r.guard = policy.CompileGuard(c.Templates, r.Decl.Allow, scopes)
-	r.compileHooks(c, &compile.Route{Kind: protocol.Flow, Decl: &config.Route{}})
+	anyRoute := &compile.Route{Kind: protocol.Flow, Decl: &config.Route{}}
+	r.compileHooks(c, anyRoute)
+	if r.Decl.Faults != nil {
+		b := c.NewBlock(anyRoute)
+		addFaults(b, r.Decl.Faults)
+		r.faults = b.End(nil)
+	}
 	// What chooses the routes is left out, so that widening a rule changes nothing for those that it had.
+	// So are faults, which change no result.
 	settings := *r.Decl.Node
-	settings.Fields = slices.DeleteFunc(slices.Clone(settings.Fields), func(f node.Field) bool { return f.Key == "match" || f.Key == "except" })
-	r.Hash = c.Templates.Hash(&settings, r.Dependencies()...)
+	settings.Fields = slices.DeleteFunc(slices.Clone(settings.Fields), func(f node.Field) bool { return f.Key == "match" || f.Key == "except" || f.Key == "faults" })
+	if len(settings.Fields) > 0 {
+		r.Hash = c.Templates.Hash(&settings, r.Dependencies()...)
+	}
+}
+
+// OnlyFaults reports whether a compiled rule sets nothing else.
+func (r *Rule) OnlyFaults() bool { return r.faults != nil && r.Hash == "" }
+
+// WithFaults gives the rules that have faults.
+func (all Set) WithFaults() Set {
+	return slices.DeleteFunc(slices.Clone(all), func(r *Rule) bool { return r.faults == nil })
 }
 
 func (r *Rule) compileHooks(c *compile.Compiler, route *compile.Route) {

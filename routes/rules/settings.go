@@ -130,6 +130,14 @@ func (s *Settings) Bodies() (all []*compile.Body) {
 	return all
 }
 
+// FaultHooks binds the faults of the rules to a route.
+func (s *Settings) FaultHooks(route *engine.Callee, format result.Format) (hooks []*policy.Hook) {
+	for _, r := range s.Rules.WithFaults() {
+		hooks = append(hooks, policy.NewHook(&r.faults.Program, route, format))
+	}
+	return hooks
+}
+
 // Confirms reports whether the user may be asked first.
 func (s *Settings) Confirms() bool { return len(s.confirms) > 0 }
 

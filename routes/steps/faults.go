@@ -1,39 +1,41 @@
 package steps
 
 import (
-	"time"
+	"errors"
 
 	"mcpproxy/config"
-	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/faults"
 )
 
-// AddFaults starts a mock's body with the step that injects its faults, if it has any.
+// AddFaults starts a block with the step that injects its faults, if it has any.
 func AddFaults(b *compile.Block, decl *config.Faults) {
 	if decl == nil {
 		return
 	}
-	inject := func(*engine.Runner) (any, error) {
-		return nil, &engine.Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "A fault was injected"), ToolError: true, Deliberate: true}
-	}
+	injected := faults.Of(decl)
+	inject := func(*engine.Runner) error { return injected.Failure(nil) }
 	if decl.Error != nil {
-		inject = fail(b, decl.Error)
+		evaluate := fail(b, decl.Error)
+		inject = func(r *engine.Runner) error {
+			_, err := evaluate(r)
+			custom, ok := errors.AsType[*engine.Failure](err)
+			if !ok {
+				return err
+			}
+			if decl.Error.Code == nil {
+				custom.Public.Code = 0
+			}
+			return injected.Failure(custom.Public)
+		}
 	}
 	b.Waits += decl.Shortest
 	b.Facts.Steps = append(b.Facts.Steps, &engine.Step{Info: &engine.StepInfo{Action: "faults"}, Do: func(r *engine.Runner) (any, error) {
-		rng := r.Generator()
-		delay := decl.Shortest + time.Duration(rng.Int64N(int64(decl.Longest-decl.Shortest)+1))
-		dropped, failed := rng.Float64() < decl.DropRate, rng.Float64() < decl.ErrorRate
-		if err := r.Clock.Sleep(r.Ctx, delay); err != nil {
-			return nil, err
+		fails, err := injected.Draw(r.Ctx, r.Clock, r.Generator())
+		if fails {
+			err = inject(r)
 		}
-		switch {
-		case dropped:
-			return nil, engine.ErrDropped
-		case failed:
-			return inject(r)
-		}
-		return nil, nil
+		return nil, err
 	}})
 }
