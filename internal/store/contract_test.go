@@ -43,7 +43,7 @@ func testContract(t *testing.T, open func(*testing.T) subject) {
 	for name, clause := range map[string]func(contractCase){
 		"keys": keys, "groups": groups, "expiry": expiry, "swap": swap, "incr": incr,
 		"atomicity": atomicity, "bounds": bounds, "eviction": eviction, "topics": topics, "watches": watches,
-		"group keys": groupKeys, "group bytes": groupBytes,
+		"group keys": groupKeys, "group bytes": groupBytes, "clear a prefix": clearPrefix, "idle groups": idleGroups,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -7,6 +7,8 @@ type groupUsage struct {
 	bytes int64
 	// firstExpiry is no later than any of its keys' expiries, so that a refused write need not read them. Zero for never.
 	firstExpiry time.Time
+	// ends is when it will have been idle for too long. Zero for never.
+	ends time.Time
 }
 
 func (u *groupUsage) noteExpiry(expires time.Time) {
@@ -44,4 +46,32 @@ func (s *memorySpace) dropExpiredFrom(sh *shard, group string, now time.Time) bo
 		sh.usage[group] = usage
 	}
 	return dropped > 0
+}
+
+// keep sets when a group ends, if it has any keys. The shard is locked.
+func (sh *shard) keep(group string, until time.Time) {
+	if usage, ok := sh.usage[group]; ok {
+		usage.ends = until
+		sh.usage[group] = usage
+	}
+}
+
+// dropIfIdle deletes a group that has ended, and counts its keys. The shard is locked.
+func (s *memorySpace) dropIfIdle(sh *shard, group string, now time.Time) int {
+	if ends := sh.usage[group].ends; ends.IsZero() || now.Before(ends) {
+		return 0
+	}
+	return s.dropFrom(sh, group, func(item) bool { return true })
+}
+
+func (s *memorySpace) dropIdleGroups(now time.Time) (dropped int) {
+	for i := range s.shards {
+		sh := &s.shards[i]
+		sh.mu.Lock()
+		for group := range sh.usage {
+			dropped += s.dropIfIdle(sh, group, now)
+		}
+		sh.mu.Unlock()
+	}
+	return dropped
 }

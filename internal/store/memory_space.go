@@ -67,10 +67,15 @@ func (s *memorySpace) lock(group string) *shard {
 }
 
 // update is the one place where a key changes. Change gets the zero item for a missing key, and gives it to delete one.
-func (s *memorySpace) update(key Key, change func(old item, now time.Time) (item, error)) error {
+// KeepGroup starts the group's idle time again.
+func (s *memorySpace) update(key Key, keepGroup bool, change func(old item, now time.Time) (item, error)) error {
 	for {
 		now := s.now() // before the lock, which every call of one session takes
 		sh := s.lock(key.Group)
+		idle := s.bounds.Load().GroupIdle
+		if idle > 0 {
+			s.dropIfIdle(sh, key.Group, now)
+		}
 		old := sh.groups[key.Group][key.Name]
 		if old.expired(now) {
 			old = item{}
@@ -82,6 +87,9 @@ func (s *memorySpace) update(key Key, change func(old item, now time.Time) (item
 		if errors.Is(err, ErrGroupFull) && s.dropExpiredFrom(sh, key.Group, now) {
 			err = s.put(sh, key, next)
 		}
+		if idle > 0 && keepGroup {
+			sh.keep(key.Group, now.Add(idle))
+		}
 		sh.mu.Unlock()
 		if !errors.Is(err, ErrFull) || errors.Is(err, ErrGroupFull) || size(key, next.value) > s.bounds.Load().Bytes/2 || !s.makeRoom(now) {
 			return err
@@ -91,7 +99,7 @@ func (s *memorySpace) update(key Key, change func(old item, now time.Time) (item
 
 // write is update for an operation that watchers hear of.
 func (s *memorySpace) write(key Key, change func(old item, now time.Time) (item, error)) error {
-	err := s.update(key, change)
+	err := s.update(key, true, change)
 	s.watchers.wakeKey(key)
 	return err
 }
@@ -152,7 +160,7 @@ func (s *memorySpace) makeRoom(now time.Time) bool {
 
 func (s *memorySpace) sweep() int {
 	now := s.now()
-	return s.deleteMatching(func(i item) bool { return i.expired(now) })
+	return s.dropIdleGroups(now) + s.deleteMatching(func(i item) bool { return i.expired(now) })
 }
 
 func (s *memorySpace) deleteMatching(matches func(item) bool) (dropped int) {
@@ -177,7 +185,7 @@ func (s *memorySpace) dropFrom(sh *shard, group string, matches func(item) bool)
 }
 
 func (s *memorySpace) Get(_ context.Context, key Key) (value []byte, err error) {
-	err = s.update(key, func(old item, _ time.Time) (item, error) {
+	err = s.update(key, false, func(old item, _ time.Time) (item, error) {
 		value = old.value
 		return old, nil
 	})
@@ -185,7 +193,7 @@ func (s *memorySpace) Get(_ context.Context, key Key) (value []byte, err error) 
 }
 
 func (s *memorySpace) Touch(_ context.Context, key Key, ttl time.Duration) (value []byte, err error) {
-	err = s.update(key, func(old item, now time.Time) (item, error) {
+	err = s.update(key, true, func(old item, now time.Time) (item, error) {
 		value = old.value
 		return item{value, expiry(now, ttl)}, nil
 	})
@@ -230,6 +238,7 @@ func (s *memorySpace) List(_ context.Context, group, prefix string) ([]Entry, er
 	var entries []Entry
 	total := 0
 	sh, now := s.lock(group), s.now()
+	s.dropIfIdle(sh, group, now)
 	for name, it := range sh.groups[group] {
 		if strings.HasPrefix(name, prefix) && !it.expired(now) {
 			entries = append(entries, Entry{name, it.value})
@@ -244,11 +253,19 @@ func (s *memorySpace) List(_ context.Context, group, prefix string) ([]Entry, er
 	return entries, nil
 }
 
-func (s *memorySpace) Clear(_ context.Context, group string) error {
+func (s *memorySpace) Clear(ctx context.Context, group string) error {
+	return s.ClearPrefix(ctx, group, "")
+}
+
+func (s *memorySpace) ClearPrefix(_ context.Context, group, prefix string) error {
 	sh := s.lock(group)
-	s.dropFrom(sh, group, func(item) bool { return true })
+	for name := range sh.groups[group] {
+		if strings.HasPrefix(name, prefix) {
+			_ = s.put(sh, Key{group, name}, item{}) // a delete is never refused
+		}
+	}
 	sh.mu.Unlock()
-	s.watchers.wake(groupChanged(group))
+	s.watchers.wake(prefixChanged(group, prefix))
 	return nil
 }
 

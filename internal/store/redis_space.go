@@ -16,12 +16,12 @@ var spaceScript string
 
 var spaceScriptHash = redis.NewScript(spaceScript).Hash()
 
-// redisSpace keeps all its entries in three keys, which spaceScript describes. No text of a caller's is in a key's name.
+// redisSpace keeps all its entries in three keys, or four with GroupIdle, which spaceScript describes. No text of a caller's is in a key's name.
 type redisSpace struct {
-	store                   *Redis
-	values, names, expiries string
-	bounds                  atomic.Pointer[Bounds]
-	circuit                 *circuit
+	store                           *Redis
+	values, names, expiries, groups string
+	bounds                          atomic.Pointer[Bounds]
+	circuit                         *circuit
 
 	// changes is the channel on which spaceScript tells of writes. The first watch subscribes to it, for good.
 	changes   string
@@ -41,8 +41,12 @@ func (s *redisSpace) sweep(ctx context.Context) error {
 
 func (s *redisSpace) eval(ctx context.Context, operation string, args ...any) ([]string, error) {
 	bounds := s.bounds.Load()
-	command := append([]any{"evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries, operation, bounds.Keys, bounds.Bytes, bounds.Evict, s.changes, s.store.sharded,
-		bounds.GroupKeys, bounds.GroupBytes}, args...)
+	command := append(make([]any, 0, 20), "evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries)
+	if bounds.GroupIdle > 0 {
+		command[2], command = 4, append(command, s.groups)
+	}
+	command = append(command, operation, bounds.Keys, bounds.Bytes, bounds.Evict, s.changes, s.store.sharded, bounds.GroupKeys, bounds.GroupBytes, millis(bounds.GroupIdle))
+	command = append(command, args...)
 	reply, err := s.store.send(ctx, command...).StringSlice()
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		command[0], command[1] = "eval", spaceScript
@@ -128,9 +132,13 @@ func (s *redisSpace) List(_ context.Context, group, prefix string) ([]Entry, err
 	return entries, err
 }
 
-func (s *redisSpace) Clear(_ context.Context, group string) error {
-	from, to := fieldRange(group, "")
-	_, err := s.run("clear", from, to, string(groupChanged(group)))
+func (s *redisSpace) Clear(ctx context.Context, group string) error {
+	return s.ClearPrefix(ctx, group, "")
+}
+
+func (s *redisSpace) ClearPrefix(_ context.Context, group, prefix string) error {
+	from, to := fieldRange(group, prefix)
+	_, err := s.run("clear", from, to, string(prefixChanged(group, prefix)))
 	return err
 }
 

@@ -3,12 +3,14 @@
 --             "keys:" and "bytes:" before a group's length, a colon and the group have the same for each group
 --   names     a sorted set of the fields, all with score 0, in which a group or a prefix is a range
 --   expiries  a sorted set of the fields by the Unix millisecond at which each expires, or inf
+--   groups    only where idle groups end: a sorted set of the groups by the Unix millisecond at which each does
 -- The reply is a list that starts with "ok", "full", "group-full", "too-many" or "not-integer".
-local values, names, expiries = KEYS[1], KEYS[2], KEYS[3]
+local values, names, expiries, groups = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local operation, max_keys, max_bytes, evicts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
 local changes, sharded = ARGV[5], ARGV[6] == '1'
 local max_group_keys, max_group_bytes = tonumber(ARGV[7]), tonumber(ARGV[8])
 local limits_groups = max_group_keys > 0 or max_group_bytes > 0
+local group_idle = tonumber(ARGV[9])
 
 -- The most entries that one step drops, so that other clients are not kept waiting.
 local batch = 500
@@ -42,6 +44,7 @@ local function count_in_group(field, had, has)
     redis.call('HINCRBY', values, 'bytes:' .. group, has - had)
   else
     redis.call('HDEL', values, 'keys:' .. group, 'bytes:' .. group)
+    if groups then redis.call('ZREM', groups, group) end
   end
 end
 
@@ -72,8 +75,19 @@ local function drop(fields)
   return #fields
 end
 
+-- Drops up to count entries of a group. They come first in names from the group's start on.
+local function drop_from(group, count)
+  local held = tonumber(redis.call('HGET', values, 'keys:' .. group) or 0)
+  return drop(redis.call('ZRANGEBYLEX', names, '[' .. group, '+', 'LIMIT', 0, math.min(count, held)))
+end
+
+-- Drops up to count entries that have expired, or whose groups have.
 local function reap(count)
-  return drop(redis.call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, count))
+  local dropped = drop(redis.call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, count))
+  for _, group in ipairs(groups and redis.call('ZRANGEBYSCORE', groups, '-inf', now, 'LIMIT', 0, count) or {}) do
+    if dropped < count then dropped = dropped + drop_from(group, count - dropped) end
+  end
+  return dropped
 end
 
 -- Tells the replicas that watch this space, if there are any, of a change: "=" and a field, or "^" and the start of many.
@@ -191,7 +205,7 @@ function operations.clear(from, to, change)
 end
 
 function operations.clear_all()
-  redis.call('UNLINK', values, names, expiries)
+  redis.call('UNLINK', unpack(KEYS))
   announce('^')
   return {'ok'}
 end
@@ -206,11 +220,22 @@ function operations.sweep()
   return {'ok', reap(batch) == batch and 'more' or ''}
 end
 
-local reply = operations[operation](unpack(ARGV, 9))
+-- Where idle groups end, this is the group that the operation is about. A range starts with a bracket.
+local group = groups and ARGV[10] and group_of((string.gsub(ARGV[10], '^%[', '')))
+if group and tonumber(redis.call('ZSCORE', groups, group) or now + 1) <= now then
+  while drop_from(group, batch) > 0 do end
+end
 
--- The three keys expire with their last entry, so nothing stays when no replica is left to sweep.
+local reply = operations[operation](unpack(ARGV, 10))
+
+if group and operation ~= 'get' and operation ~= 'list' and operation ~= 'clear' and redis.call('HEXISTS', values, 'keys:' .. group) == 1 then
+  redis.call('ZADD', groups, now + group_idle, group)
+  changed = true
+end
+
+-- The keys expire with their last entry or group, so nothing stays when no replica is left to sweep.
 if changed then
-  local last = redis.call('ZRANGE', expiries, -1, -1, 'WITHSCORES')[2]
+  local last = redis.call('ZRANGE', groups or expiries, -1, -1, 'WITHSCORES')[2]
   for _, key in ipairs(KEYS) do
     if not last then
       redis.call('UNLINK', key)

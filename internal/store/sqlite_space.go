@@ -194,9 +194,13 @@ func (s *sqliteSpace) List(_ context.Context, group, prefix string) (entries []E
 	return entries, nil
 }
 
-func (s *sqliteSpace) Clear(_ context.Context, group string) error {
-	first, past := fieldsWith(group, "")
-	return s.remove(groupChanged(group), "DELETE FROM entries WHERE space = ? AND field >= ? AND field < ?", first, past)
+func (s *sqliteSpace) Clear(ctx context.Context, group string) error {
+	return s.ClearPrefix(ctx, group, "")
+}
+
+func (s *sqliteSpace) ClearPrefix(_ context.Context, group, prefix string) error {
+	first, past := fieldsWith(group, prefix)
+	return s.remove(prefixChanged(group, prefix), "DELETE FROM entries WHERE space = ? AND field >= ? AND field < ?", first, past)
 }
 
 func (s *sqliteSpace) ClearAll(context.Context) error {

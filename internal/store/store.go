@@ -56,6 +56,9 @@ type Bounds struct {
 	// set, so a space must have one from its first use or never; the numbers may change.
 	GroupKeys  int
 	GroupBytes int64
+	// GroupIdle, unless zero, ends a whole group that has had no write or Touch for that long. It needs a limit on
+	// groups, and a space that is not Durable. Like those limits, a space must have it from its first use or never.
+	GroupIdle time.Duration
 	// Evict drops other keys to make room in a full space, though not in a full group.
 	Evict bool
 	// Durable keeps the space in the file of a SQLite store, where it outlives the process. Other stores ignore it.
@@ -83,7 +86,7 @@ type Entry struct {
 type Space interface {
 	// Get gives a value, or nil if there is none.
 	Get(ctx context.Context, key Key) ([]byte, error)
-	// Touch is Get, and starts the key's ttl again.
+	// Touch is Get, and starts the key's ttl again. It starts its group's idle time again even if the key is missing.
 	Touch(ctx context.Context, key Key, ttl time.Duration) ([]byte, error)
 	Set(ctx context.Context, key Key, value []byte, ttl time.Duration) error
 	// Swap sets a value only if the present one equals old, where nil means that there is none.
@@ -96,6 +99,8 @@ type Space interface {
 	List(ctx context.Context, group, prefix string) ([]Entry, error)
 	// Clear deletes a group.
 	Clear(ctx context.Context, group string) error
+	// ClearPrefix deletes the keys of a group whose names begin with prefix.
+	ClearPrefix(ctx context.Context, group, prefix string) error
 	// ClearAll deletes every group.
 	ClearAll(ctx context.Context) error
 	// Watch calls changed after each write to a key by any replica, and perhaps at other times, until stop is called.
