@@ -106,6 +106,9 @@ type Limits struct {
 	Tasks         int           `key:"tasks" positive:"true" default:"100000" doc:"Tasks kept at once, running or ended; more are refused."`
 	CallerTasks   int           `key:"caller_tasks" positive:"true" default:"20000" doc:"The same for one caller."`
 	TaskBytes     Size          `key:"task_bytes" positive:"true" default:"16MiB" doc:"The size of one task's values or result. One caller's tasks may take 16 times that together, and all tasks 64 times."`
+	Sandboxes     int           `key:"sandboxes" positive:"true" default:"1000" doc:"Sandboxes held at once; more are refused."`
+	SandboxBytes  Size          `key:"sandbox_bytes" positive:"true" default:"4MiB" doc:"The size of one sandbox's stubs and state; more is refused. Its calls may take a quarter as much again."`
+	SandboxIdle   time.Duration `key:"sandbox_idle" positive:"true" default:"1h" doc:"How long an unused sandbox is kept."`
 }
 
 // Log configures the log.

@@ -15,6 +15,7 @@ import (
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
 	"mcpproxy/routes/rules"
+	"mcpproxy/routes/stubs"
 )
 
 // bind gives the route ready to serve, with no rules.
@@ -29,6 +30,9 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveF
 	callee := &engine.Callee{
 		Kind: rt.Kind, Name: rt.Name, Hash: rt.hash + settings.Hash(), Timeout: rt.timeout(), Mocked: rt.Mocked, Templated: rt.IsTemplate(), Format: format.Of,
 	}
+	bodies := append(settings.Bodies(), rt.body)
+	rt.callsUpstream = rt.ExposedBy != "" || slices.ContainsFunc(bodies, func(body *compile.Body) bool { return len(body.Backends) > 0 || body.CallsRoutes })
+	callee.Sandboxed = rt.Mocked || rt.recorded && !rt.callsUpstream
 	callee.MaxResult = int(rt.sizeControls().MaxResult)
 	callee.StepsHash = sync.OnceValue(rt.stepsHash)
 	if rt.Kind == protocol.Method {
@@ -44,6 +48,10 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveF
 		callee.AdoptedTimeout = cmp.Or(settings.Timeout, task.TTL)
 	}
 	run := rt.run(ttl)
+	var sandboxFaults policy.Middleware
+	if callee.Sandboxed && rt.takesStubs() {
+		run, sandboxFaults = stubs.Answer(run, rt.Params), stubs.Faults(callee, format)
+	}
 	if taskAtStart {
 		run = policy.StartTask(run)
 	}
@@ -55,10 +63,9 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveF
 	if rt.Mocked || liveFaults {
 		faults = settings.FaultHooks(callee, format)
 	}
-	bodies := append(settings.Bodies(), rt.body)
-	rt.callsUpstream = rt.ExposedBy != "" || slices.ContainsFunc(bodies, func(body *compile.Body) bool { return len(body.Backends) > 0 || body.CallsRoutes })
 	links := []policy.Middleware{
 		noteCallerHeaders(bodies),
+		policy.Sandbox(callee.Sandboxed),
 		policy.Allow(rt.allow),
 		policy.RequiresTasks(task),
 		policy.Requires(decl.Requires, slices.Concat(settings.Needs(), rt.body.Needs)),
@@ -67,12 +74,13 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveF
 	for _, limit := range settings.Limits {
 		links = append(links, policy.RateLimit(limit, fmt.Sprint(rt.storedName(), ":", limit.Requests)))
 	}
-	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || faults != nil || rt.dedupe.id != nil), policy.Faults(faults))
+	links = append(links, policy.Fixed(settings.Pins), policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || faults != nil || rt.dedupe.id != nil), policy.Faults(faults), sandboxFaults)
 	links = append(links, rt.triggerLinks()...)
 	admitted := policy.Chain(run, policy.Pick(rt.picked(), rt.valueFormat()), policy.After(after, format), policy.Before(before), policy.Cache(ttl, rt.body))
 	rt.endpoint = &engine.Endpoint{
 		Callee: callee, Value: format.Value, Allow: rt.allow.Check,
-		Serve: policy.Chain(admitted, append(links, policy.Resume(rt.Kind), policy.Task(task))...), Continue: admitted,
+		Serve:    policy.Chain(admitted, append(links, policy.Resume(rt.Kind), policy.Task(task))...),
+		Continue: policy.Chain(admitted, policy.Sandbox(callee.Sandboxed)),
 	}
 	return &rt
 }

@@ -138,7 +138,7 @@ func mockExposed(route *Route, entry protocol.Object) *Route {
 	mocked := *route
 	mocked.live = route.body
 	mocked.Mocked, mocked.body = true, compile.BodyOf(func(r *engine.Runner) (any, error) {
-		return nil, engine.Failf(protocol.CodeUnavailable, "%s can't be mocked, since upstream %s gives no schema for it; %s", r.Name, route.ExposedBy, recordHint)
+		return nil, engine.Unmatchedf(protocol.CodeUnavailable, "%s can't be mocked, since upstream %s gives no schema for it; %s", r.Name, route.ExposedBy, recordHint)
 	})
 	if output := entry.Get("outputSchema"); output != nil {
 		if rules, err := schema.CompileForeign(output); err == nil {

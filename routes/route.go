@@ -24,6 +24,8 @@ type Route struct {
 	// Mocked means that this is the route as --mock serves it.
 	Mocked bool
 
+	// recorded means that it answers by replay, in a recording.
+	recorded bool
 	// adoptsTasks is set on an exposed tool whose upstream's tasks extension is exposed too.
 	adoptsTasks bool
 	// pack is the one that declares it or its upstream, or nil.

@@ -66,6 +66,7 @@ func (c *compiler) add(known compile.Route, at node.Pos) *Route {
 	c.Begin(known.Decl.Pack, known.Kind, known.Name)
 	route, kind, decl := &Route{Route: known, pack: known.Decl.Pack}, known.Kind, httpstep.Inherit(c.Compiler, known.Kind, known.Decl)
 	route.Decl, route.Timeout = decl, cmp.Or(decl.Timeout, engine.DefaultTimeout)
+	route.recorded = c.Config.Recording > 0 && decl.Replay != nil
 	c.Subject = ""
 	// A recording keeps the odd names that a real server used, short of the protocol's own.
 	if c.Config.Recording == 0 || kind == protocol.Notification || kind == protocol.Method && protocol.Reserved(route.Name) {

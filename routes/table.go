@@ -15,6 +15,7 @@ import (
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
 	"mcpproxy/routes/rules"
+	"mcpproxy/routes/sandbox"
 	"mcpproxy/upstream"
 )
 
@@ -200,6 +201,9 @@ func (t *Table) With(deps Deps) *Table {
 	twin.env = &engine.Env{
 		Services: deps.Services, Config: t.Config, Notifications: t.notifications, StartingState: t.startingState,
 		Spaces: engine.OpenSpaces(deps.Store, &t.Config.Server.Limits), Routes: router{&twin},
+	}
+	if len(t.mocks) > 0 || t.Config.Recording > 0 {
+		twin.env.Sandboxes = sandbox.NewRegistry(deps.Store, &t.Config.Server.Limits)
 	}
 	return &twin
 }

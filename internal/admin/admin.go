@@ -65,6 +65,10 @@ func New(opts Options) http.Handler {
 	api.HandleFunc("GET /api/calls", h.calls)
 	api.HandleFunc("GET /api/calls/{id}", h.call)
 	api.HandleFunc("DELETE /api/calls", h.clearCalls)
+	api.HandleFunc("GET /api/sandboxes", h.sandboxNames)
+	api.HandleFunc("GET /api/sandboxes/{name}", h.getSandbox)
+	api.HandleFunc("PUT /api/sandboxes/{name}", h.putSandbox)
+	api.HandleFunc("DELETE /api/sandboxes/{name}", h.deleteSandbox)
 	api.HandleFunc("GET /api/tasks", h.tasks)
 	api.HandleFunc("DELETE /api/tasks/{id}", h.cancelTask)
 	api.HandleFunc("POST /api/try", h.try)
@@ -94,11 +98,11 @@ func (h *handler) dispatch(mux *http.ServeMux) http.Handler {
 		}
 		if !lacks(r.Method) {
 			mux.ServeHTTP(w, r)
-		} else if methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, lacks); len(methods) > 0 {
+		} else if methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, lacks); len(methods) > 0 {
 			w.Header().Set("Allow", strings.Join(methods, ", "))
 			h.writeError(w, http.StatusMethodNotAllowed, "This path takes %s", strings.Join(methods, " or "))
 		} else {
-			h.writeError(w, http.StatusNotFound, "No such path; the admin listener has /, /metrics and /api/{status,routes,upstreams,reload,state,calls,tasks,try}")
+			h.writeError(w, http.StatusNotFound, "No such path; the admin listener has /, /metrics and /api/{status,routes,upstreams,reload,state,calls,sandboxes,tasks,try}")
 		}
 	})
 }

@@ -20,7 +20,7 @@ func (h *handler) status(w http.ResponseWriter, _ *http.Request) {
 	cfg := table.Config
 	writeJSON(w, http.StatusOK, map[string]any{
 		"name": h.Masker.Text(cfg.Server.Name), "version": h.Version, "started": h.started,
-		"auth": cfg.Auth != nil && !cfg.Auth.None, "mock": len(table.Mocks()) > 0, "capture": cfg.Admin.Capture,
+		"auth": cfg.Auth != nil && !cfg.Auth.None, "mock": len(table.Mocks()) > 0, "capture": cfg.Admin.Capture, "sandboxes": table.Sandboxes() != nil,
 	})
 }
 

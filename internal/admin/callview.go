@@ -16,12 +16,13 @@ import (
 // callView is an entry as the API gives it.
 type callView struct {
 	callSummary
-	Captured  bool           `json:"captured"`
-	Params    protocol.Raw   `json:"params,omitzero"`
-	Result    protocol.Raw   `json:"result,omitzero"`
-	Error     protocol.Raw   `json:"error,omitzero"`
-	Steps     []stepView     `json:"steps,omitempty"`
-	Exchanges []exchangeView `json:"exchanges,omitempty"`
+	Captured    bool           `json:"captured"`
+	Params      protocol.Raw   `json:"params,omitzero"`
+	Result      protocol.Raw   `json:"result,omitzero"`
+	Error       protocol.Raw   `json:"error,omitzero"`
+	NearestStub protocol.Raw   `json:"nearest_stub,omitzero"`
+	Steps       []stepView     `json:"steps,omitempty"`
+	Exchanges   []exchangeView `json:"exchanges,omitempty"`
 	// Omitted counts the steps and exchanges that were not kept.
 	Omitted int32 `json:"omitted,omitzero"`
 }
@@ -68,6 +69,7 @@ func (e *entry) view(masker *mask.Masker) callView {
 	view.Omitted = e.omitted
 	if c := e.captured; c != nil {
 		view.Params, view.Result, view.Error = c.params.view(masker), c.result.view(masker), c.problem.view(masker)
+		view.NearestStub = c.nearestStub.view(masker)
 	}
 	byStart := func(a, b stepRun) int { return cmp.Or(cmp.Compare(a.at, b.at), a.info.Depth-b.info.Depth) }
 	for _, s := range slices.SortedStableFunc(slices.Values(e.steps), byStart) {

@@ -24,6 +24,8 @@ const (
 // captured has the bodies of one call. They are masked when it ends, since only then are all its credentials known.
 type captured struct {
 	params, result, problem body
+	// nearestStub is an engine.StubMiss, which quotes params.
+	nearestStub body
 
 	mu        sync.Mutex // guards keptBytes
 	keptBytes int
@@ -101,8 +103,11 @@ func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *rout
 	default:
 		c.result = keep(result.Fields.Raw(), maxBody)
 	}
+	if inv := result.Invocation; inv != nil && inv.StubMiss.Load() != nil {
+		c.nearestStub = keep(encode(inv.StubMiss.Load()), maxBody)
+	}
 	masker, complete := result.Masker(req, masker)
-	bodies := []*body{&c.params, &c.result, &c.problem}
+	bodies := []*body{&c.params, &c.result, &c.problem, &c.nearestStub}
 	for _, x := range exchanges {
 		if !complete {
 			x.request, x.response = nil, nil // what can't be masked is not kept

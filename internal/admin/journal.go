@@ -32,7 +32,7 @@ const (
 )
 
 // Journal keeps the latest calls that have ended. It is a routes.Observer and an upstream.Observer.
-// Calls share nothing but a counter: each takes the next slot of a ring.
+// Calls share nothing but a counter: each takes the next slot of a ring. One in a sandbox goes to the store instead.
 type Journal struct {
 	tables *routes.Current
 	masker *mask.Masker
@@ -60,6 +60,9 @@ type callSummary struct {
 	// Background means that this is the run of a task. Otherwise Task is one that the call started or asked about, if any.
 	Background bool   `json:"background,omitzero"`
 	Task       string `json:"task,omitzero"`
+	// Sandbox is the one that it was made in, and Stub the index of the stub that answered it.
+	Sandbox string `json:"sandbox,omitzero"`
+	Stub    *int   `json:"stub,omitzero"`
 }
 
 // entry is one call. It holds nothing of the request or the table, and does not change once it has ended.
@@ -102,6 +105,9 @@ func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, r
 	if route != nil {
 		e.Kind, e.Mocked = route.Kind, route.Mocked
 	}
+	if req.SandboxName != "" && (route == nil || route.Sandboxed()) {
+		e.Sandbox = req.SandboxName
+	}
 	switch {
 	case req.Method != protocol.MethodReadResource:
 	case route != nil: // a URI's variables are params, so a resource goes by its template
@@ -113,7 +119,7 @@ func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, r
 		e.Route = protocol.Shorten(j.masker.Text(e.Route), maxName)
 	}
 	table := j.tables.Peek()
-	if e.Mocked || table.Config.Admin.Capture || route == nil && table.Mocks().All() {
+	if e.Mocked || e.Sandbox != "" || table.Config.Admin.Capture || route == nil && table.Mocks().All() {
 		e.captured = newCaptured(req)
 	}
 	if route != nil && route.CallsUpstream() {
@@ -142,6 +148,13 @@ func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, prob
 	e.mu.Unlock()
 	if e.captured != nil {
 		e.captured.finish(j.masker, req, result, problem, e.exchanges)
+	}
+	if inv := result.Invocation; inv != nil {
+		e.Stub = inv.Stub.Load()
+	}
+	// A call that its sandbox could not take, as with the store down, is kept here.
+	if e.Sandbox != "" && j.addToSandbox(e, result) {
+		return
 	}
 	e.ID = j.last.Add(1)
 	j.slots[e.ID%maxCalls].Store(e)

@@ -8,12 +8,15 @@ import (
 	"slices"
 	"strconv"
 
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 )
 
 // query picks entries from the journal. Its zero fields pick all.
 type query struct {
 	route, caller, outcome, task string
+	// sandbox names the one whose journal is read in place of this process's.
+	sandbox string
 	// background, unless nil, picks either the runs of tasks or all else.
 	background *bool
 	// params is a JSON object that must be part of a call's params.
@@ -33,6 +36,8 @@ func parseQuery(raw string) (query, error) {
 	for name, given := range values {
 		value := given[0]
 		switch name {
+		case "sandbox":
+			q.sandbox = value
 		case "route":
 			q.route = value
 		case "caller":
@@ -59,7 +64,7 @@ func parseQuery(raw string) (query, error) {
 		case "brief":
 			q.brief, err = trueOrFalse(value)
 		default:
-			err = errors.New("no such filter; there are route, caller, outcome, task, background, params, after, limit and brief")
+			err = errors.New("no such filter; there are sandbox, route, caller, outcome, task, background, params, after, limit and brief")
 		}
 		if err == nil && (len(given) > 1 || value == "") {
 			err = errors.New("expected one value")
@@ -74,7 +79,7 @@ func parseQuery(raw string) (query, error) {
 // picks applies the filters that need no params.
 func (q *query) picks(call *callSummary) bool {
 	fits := func(want, got string) bool { return want == "" || want == got }
-	return (q.route == "" || protocol.Match(q.route, call.Route)) && fits(q.caller, call.Caller) && fits(q.outcome, call.Outcome) &&
+	return call.ID > q.after && (q.route == "" || protocol.Match(q.route, call.Route)) && fits(q.caller, call.Caller) && fits(q.outcome, call.Outcome) &&
 		fits(q.task, call.Task) && (q.background == nil || *q.background == call.Background)
 }
 
@@ -114,18 +119,69 @@ func contains(got, want any) bool {
 
 type callList struct {
 	// Count is how many match, of which Calls has the newest.
-	Count int        `json:"count"`
-	Calls []callView `json:"calls"`
+	Count int            `json:"count"`
+	Calls []protocol.Raw `json:"calls"`
 	// Unchecked counts the calls that might match, but whose params were not kept whole.
 	Unchecked int `json:"unchecked,omitzero"`
 	// Dropped counts the calls since the last clear that newer ones have pushed out.
 	Dropped uint64 `json:"dropped,omitzero"`
 }
 
+// keptCall is an entry of either kind of journal.
+type keptCall interface {
+	// wholeParams gives nil if they were not kept whole.
+	wholeParams() protocol.Raw
+	show(brief bool) protocol.Raw
+}
+
+// localCall is an entry of this process's journal.
+type localCall struct {
+	*entry
+	masker *mask.Masker
+}
+
+func (c localCall) wholeParams() protocol.Raw {
+	if c.captured == nil || c.captured.params.cut {
+		return nil
+	}
+	return c.captured.params.view(c.masker)
+}
+
+func (c localCall) show(brief bool) protocol.Raw {
+	if brief {
+		return encode(c.summary(c.masker))
+	}
+	return encode(c.view(c.masker))
+}
+
+// offer counts and adds a call if the query picks it. Calls must come newest first.
+func (l *callList) offer(q *query, summary *callSummary, call keptCall) {
+	if !q.picks(summary) {
+		return
+	}
+	if q.params != nil {
+		raw := call.wholeParams()
+		if raw == nil {
+			l.Unchecked++
+			return
+		}
+		if params, _ := protocol.Decode(raw); !contains(params, q.params) {
+			return
+		}
+	}
+	if l.Count++; uint64(l.Count) <= q.limit {
+		l.Calls = append(l.Calls, call.show(q.brief))
+	}
+}
+
 func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 	q, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
 		h.writeError(w, http.StatusBadRequest, "Invalid query: %v", err)
+		return
+	}
+	if q.sandbox != "" {
+		h.sandboxCalls(w, r, &q)
 		return
 	}
 	table := h.Tables.Peek()
@@ -136,36 +192,29 @@ func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 	cleared, last := h.Journal.cleared.Load(), h.Journal.last.Load()
 	list := callList{Dropped: max(last-cleared, maxCalls) - maxCalls}
 	for id := last; id > q.after && last-id < maxCalls; id-- {
-		e := h.Journal.find(id)
-		if e == nil {
-			continue
+		if e := h.Journal.find(id); e != nil {
+			view := e.summary(h.Masker)
+			list.offer(&q, &view.callSummary, localCall{e, h.Masker})
 		}
-		view := e.summary(h.Masker)
-		if !q.picks(&view.callSummary) {
-			continue
-		}
-		if q.params != nil {
-			if e.captured == nil || e.captured.params.cut {
-				list.Unchecked++
-				continue
-			}
-			if params, _ := protocol.Decode(e.captured.params.view(h.Masker)); !contains(params, q.params) {
-				continue
-			}
-		}
-		list.Count++
-		if uint64(list.Count) > q.limit {
-			continue
-		}
-		if !q.brief {
-			view = e.view(h.Masker)
-		}
-		list.Calls = append(list.Calls, view)
 	}
 	writeJSON(w, http.StatusOK, list)
 }
 
+// onlySandbox gives the sandbox of a query that may name one and nothing else. It reports false for any other query.
+func onlySandbox(r *http.Request) (name string, ok bool) {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	name = values.Get("sandbox")
+	return name, r.URL.RawQuery == "" || err == nil && name != "" && len(values) == 1 && len(values["sandbox"]) == 1
+}
+
 func (h *handler) call(w http.ResponseWriter, r *http.Request) {
+	if name, ok := onlySandbox(r); !ok {
+		h.writeError(w, http.StatusBadRequest, "The query must be sandbox=NAME, or be left out")
+		return
+	} else if name != "" {
+		h.sandboxCall(w, r, name)
+		return
+	}
 	id, _ := strconv.ParseUint(r.PathValue("id"), 10, 64) // no call has the id 0
 	if e := h.Journal.find(id); e != nil {
 		writeJSON(w, http.StatusOK, e.view(h.Masker))
@@ -175,8 +224,11 @@ func (h *handler) call(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) clearCalls(w http.ResponseWriter, r *http.Request) {
-	if r.URL.RawQuery != "" {
-		h.writeError(w, http.StatusBadRequest, "Clearing takes no filter: it forgets every call")
+	if name, ok := onlySandbox(r); !ok {
+		h.writeError(w, http.StatusBadRequest, "Clearing takes no filter but sandbox=NAME: it forgets every call")
+		return
+	} else if name != "" {
+		h.clearSandboxCalls(w, r, name)
 		return
 	}
 	h.Journal.clear()

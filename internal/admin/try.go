@@ -18,6 +18,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server"
 	"mcpproxy/routes"
+	"mcpproxy/routes/sandbox"
 )
 
 const (
@@ -33,6 +34,7 @@ type tryRequest struct {
 	Name       string            `json:"name"`
 	Params     protocol.Raw      `json:"params"`
 	Credential string            `json:"credential"`
+	Sandbox    string            `json:"sandbox"`
 	Headers    map[string]string `json:"headers"`
 }
 
@@ -64,7 +66,7 @@ func parseTryRequest(data []byte) (a tryRequest, params protocol.Object, err err
 	invalid, _ := errors.AsType[*json.SemanticError](err)
 	switch {
 	case invalid != nil && errors.Is(err, json.ErrUnknownName):
-		err = fmt.Errorf("unknown key %.100q; there are name, kind, params, credential and headers", invalid.JSONPointer.LastToken())
+		err = fmt.Errorf("unknown key %.100q; there are name, kind, params, credential, sandbox and headers", invalid.JSONPointer.LastToken())
 	case invalid != nil && invalid.JSONPointer == "/headers":
 		err = errors.New("headers must be an object")
 	case invalid != nil:
@@ -105,6 +107,9 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	if a.Credential != "" {
 		header.Set("Authorization", "Bearer "+a.Credential)
 	}
+	if a.Sandbox != "" {
+		header.Add(sandbox.Header, a.Sandbox)
+	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	out := &tryStream{w: w, masker: h.Masker.With(a.Credential), questions: &h.questions}
 	caller, table, err := h.Identify(r.Context(), header)
@@ -116,6 +121,11 @@ func (h *handler) try(w http.ResponseWriter, r *http.Request) {
 	kind := cmp.Or(a.Kind, table.GuessKind(a.Name))
 	req := table.Request(kind, a.Name, params)
 	req.Header, req.Caller, req.Peer, out.askWait = header, caller, out, table.Config.Server.Limits.AskWait
+	var problem *protocol.Error
+	if req.SandboxName, problem = server.NamedSandbox(table.Table, header, ""); problem != nil {
+		out.end(routes.Result{}, problem)
+		return
+	}
 	switch kind {
 	case protocol.Notification:
 		out.end(routes.Result{}, table.Notify(r.Context(), req))

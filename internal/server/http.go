@@ -108,7 +108,7 @@ func (h *httpRequest) findSession() bool {
 func (h *httpRequest) serveSession() {
 	s, ctx := h.server, h.r.Context()
 	switch {
-	case !h.findSession():
+	case !h.findSession() || !h.findSandbox(s.live.tables.Peek()):
 	case h.session == nil || h.r.Method == http.MethodGet && !h.out.canStream:
 		h.notAllowed()
 	case h.r.Method == http.MethodDelete:
@@ -167,7 +167,7 @@ func (h *httpRequest) post(checked *settings) {
 		h.refuse(http.StatusBadRequest, problem)
 		return
 	}
-	if !modern(&x.msg) && x.msg.Method != protocol.MethodInitialize && !h.findSession() {
+	if !modern(&x.msg) && x.msg.Method != protocol.MethodInitialize && !h.findSession() || !h.findSandbox(x.table.Table) {
 		return
 	}
 	if problem := x.prepare(); problem != nil {
@@ -241,7 +241,7 @@ func (h *httpRequest) postRequest(ctx context.Context) {
 
 func (h *httpRequest) postBatch(body []byte) {
 	s, out := h.server, h.out
-	if !h.findSession() {
+	if !h.findSession() || !h.findSandbox(h.table.Table) {
 		return
 	}
 	members, problem := s.openBatch(&h.exchange, body)

@@ -20,7 +20,7 @@ func (d *dispatcher) listen(ctx context.Context, x *exchange) (routes.Result, *p
 	if problem != nil {
 		return routes.Result{}, problem
 	}
-	stream, problem := d.streams.Open("", x.req.Owner(), wants, d.live.settings().limits.Sessions)
+	stream, problem := d.streams.Open("", x.req.Owner(), x.req.SandboxName, wants, d.live.settings().limits.Sessions)
 	if problem != nil {
 		return routes.Result{}, problem
 	}
@@ -45,7 +45,7 @@ func (d *dispatcher) openSessionStream(session *session, req routes.Request) (*s
 		wants = append(wants, subscriptions.Updated(uri))
 	}
 	req.Session = session.id
-	return d.streams.Open(session.id, req.Owner(), wants, d.live.settings().limits.Sessions)
+	return d.streams.Open(session.id, req.Owner(), req.SandboxName, wants, d.live.settings().limits.Sessions)
 }
 
 // relay sends a stream's changes to the client that made req, each with meta, until the stream ends. Over HTTP it also

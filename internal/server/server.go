@@ -118,7 +118,7 @@ func (s *Server) Identify(ctx context.Context, header http.Header) (routes.Calle
 
 // Announce tells the subscribers of every replica about a change.
 func (s *Server) Announce(ctx context.Context, change routes.Change) {
-	s.bus.Signal(ctx, peers.Signal{Kind: peers.Changed, Method: change.Method, Key: change.URI})
+	s.bus.Signal(ctx, peers.Signal{Kind: peers.Changed, Method: change.Method, Key: change.URI, Source: change.Source})
 }
 
 // Changed tells this replica's subscribers about an upstream's change, which each replica finds for itself.
@@ -146,7 +146,7 @@ func (s *Server) onSignal(signal peers.Signal) {
 	case peers.Subscribed, peers.Unsubscribed:
 		s.streams.SetSubscribed(signal.Session, signal.Key, signal.Kind == peers.Subscribed)
 	case peers.Changed:
-		s.streams.Broadcast(routes.Change{Method: signal.Method, URI: signal.Key}, nil)
+		s.streams.Broadcast(routes.Change{Method: signal.Method, URI: signal.Key, Source: signal.Source}, nil)
 	}
 }
 
@@ -158,6 +158,9 @@ func (s *Server) serveHandover(ctx context.Context, header http.Header, message 
 	}
 	defer table.Release()
 	x := &exchange{req: routes.Request{Header: header, Peer: client, Caller: caller}}
+	if x.req.SandboxName, problem = NamedSandbox(table.Table, header, ""); problem != nil {
+		return nil, result, problem
+	}
 	if problem = s.parseAndAdmit(x, message, table.Config.Server.Limits.Depth); problem == nil {
 		defer s.leave(x)
 		result, problem = table.For(ctx, &x.req).Serve(ctx, &x.req)

@@ -40,6 +40,8 @@ type session struct {
 	client     protocol.Client
 	logLevel   protocol.LogLevel
 	subscribed protocol.Raw
+	// sandbox is the one that its handshake named, or "".
+	sandbox string
 	// ttl is how long it is kept unused; zero for a stdio connection's, which ends with the connection.
 	ttl time.Duration
 }
@@ -48,13 +50,14 @@ func (s *session) uris() []string { return protocol.UnquoteAll(s.subscribed) }
 
 func (s *session) encode() []byte {
 	return protocol.Object{}.WithText("revision", string(s.revision)).WithText("caller", s.caller).WithText("level", string(s.logLevel)).
-		With("client", s.client.Info).With("capabilities", s.client.Capabilities).With("subscribed", s.subscribed).Raw()
+		With("client", s.client.Info).With("capabilities", s.client.Capabilities).With("subscribed", s.subscribed).WithText("sandbox", s.sandbox).Raw()
 }
 
 func (s *session) decode(data []byte) error {
 	fields, err := protocol.ParseObject(data)
 	s.revision, s.caller, s.logLevel = protocol.Revision(fields.Text("revision")), fields.Text("caller"), protocol.LogLevel(fields.Text("level"))
 	s.client, s.subscribed = protocol.Client{Info: fields.Get("client"), Capabilities: fields.Get("capabilities")}, fields.Get("subscribed")
+	s.sandbox = fields.Text("sandbox")
 	return err
 }
 
@@ -121,7 +124,7 @@ func sessionGone() *protocol.Error {
 // https://modelcontextprotocol.io/specification/2025-11-25/basic/lifecycle#initialization
 func (s *sessions) initialize(ctx context.Context, x *exchange, table *routes.Table) (routes.Result, *protocol.Error) {
 	params := x.msg.Params
-	opened := &session{id: rand.Text(), caller: x.req.Caller.ID, revision: agreedRevision(params), logLevel: defaultLogLevel}
+	opened := &session{id: rand.Text(), caller: x.req.Caller.ID, revision: agreedRevision(params), logLevel: defaultLogLevel, sandbox: x.req.SandboxName}
 	if params.Text("protocolVersion") == "" {
 		return routes.Result{}, protocol.Errorf(protocol.CodeInvalidParams, "Invalid params for initialize: protocolVersion: expected a string such as %q", protocol.LatestLegacy)
 	}

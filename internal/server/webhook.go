@@ -75,6 +75,12 @@ func (s *Server) deliver(w http.ResponseWriter, r *http.Request, name string) (s
 		return refuse(http.StatusUnauthorized, "The signature or token is missing or wrong")
 	}
 	x := &exchange{req: routes.Request{Header: auth.WithoutProof(hook, r.Header)}}
+	if table.FindTrigger(name).Sandboxed() {
+		var problem *protocol.Error
+		if x.req.SandboxName, problem = NamedSandbox(table.Table, r.Header, r.URL.RawQuery); problem != nil {
+			return refuse(http.StatusBadRequest, "%s", problem.Message)
+		}
+	}
 	if problem := s.enter(x); problem != nil {
 		w.Header().Set("Retry-After", "1")
 		return refuse(http.StatusServiceUnavailable, "%s", problem.Message)

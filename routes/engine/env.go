@@ -10,6 +10,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 	"mcpproxy/internal/store"
+	"mcpproxy/routes/sandbox"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/credentials"
 	"mcpproxy/upstream/signin"
@@ -48,13 +49,16 @@ type Env struct {
 	StartingState map[*config.Pack]map[string]protocol.Raw
 	Routes        Router
 	Spaces        Spaces
+	// Sandboxes is nil if neither a mock nor a recording is served.
+	Sandboxes *sandbox.Registry
 }
 
 // Change is a notice for subscribers: that a list has changed, or the resource at URI.
-type Change struct{ Method, URI string }
-
-// MockState gives the space of all that mocks remember for this request.
-func (inv *Invocation) MockState() store.Space { return inv.Spaces.MockState }
+type Change struct {
+	Method, URI string
+	// Source is set only on one that a step announces.
+	Source sandbox.Source
+}
 
 // TriggerSpace gives the space of ticks, leases and deliveries. A mock's are mock state, and are reset with it.
 func (env *Env) TriggerSpace(mocked bool) store.Space {

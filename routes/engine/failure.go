@@ -13,6 +13,7 @@ import (
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
+	"mcpproxy/routes/sandbox"
 	"mcpproxy/upstream"
 )
 
@@ -23,6 +24,8 @@ type Failure struct {
 	ToolError bool
 	// Deliberate means that a fail step raised it.
 	Deliberate bool
+	// Unmatched means that a mock or a recording had no answer for the call.
+	Unmatched bool `json:",omitzero"`
 }
 
 func (f *Failure) Error() string { return f.Public.Error() }
@@ -30,6 +33,13 @@ func (f *Failure) Error() string { return f.Public.Error() }
 // Failf makes a failure that a tool reports in its result.
 func Failf(code int, format string, args ...any) *Failure {
 	return &Failure{Public: protocol.Errorf(code, format, args...), ToolError: true}
+}
+
+// Unmatchedf is Failf for a call that a mock or a recording has no answer for.
+func Unmatchedf(code int, format string, args ...any) *Failure {
+	failure := Failf(code, format, args...)
+	failure.Unmatched = true
+	return failure
 }
 
 // RetryAfterKey is where an error's data has the whole seconds until another try makes sense.
@@ -132,6 +142,9 @@ func (inv *Invocation) InvalidParams(err error) *Failure {
 
 // StoreFailed logs an error of the store, and gives the one that the caller gets.
 func (inv *Invocation) StoreFailed(err error) error {
+	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		return Failf(protocol.CodeUnavailable, "%s", limit.Message)
+	}
 	inv.Logger.Debug("the store failed", inv.LogName(), zap.Error(err))
 	return &Failure{Public: protocol.StoreUnavailable()}
 }

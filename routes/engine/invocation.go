@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/sandbox"
 )
 
 // Invocation is one run of a program: who asked for what, with which params, and what its steps share.
@@ -22,6 +23,8 @@ type Invocation struct {
 	// Name is what was asked for, which for a template or an exposed method is not the callee's own name.
 	Name  string
 	Input Input
+	// Sandbox is the one that it runs in, or nil. That of a live route is in none, whatever its request names.
+	Sandbox *sandbox.Sandbox
 	// Locals are the names that its steps start with, beside the built-in ones.
 	Locals map[string]any
 	// Timeout is the one that bounds it: its callee's, or else that of the invocation that it is in.
@@ -57,6 +60,9 @@ type Shared struct {
 	ChangedState atomic.Bool
 	// CleanupFailed means that some on_cancel steps did.
 	CleanupFailed atomic.Bool
+	// Stub is the index of the first stub that answered, and StubMiss says why the first route that had stubs used none.
+	Stub     atomic.Pointer[int]
+	StubMiss atomic.Pointer[StubMiss]
 	// Followed is the id of the task that the call has started or waited for, or "".
 	Followed string
 
@@ -96,6 +102,8 @@ type Callee struct {
 	MaxResult int
 	// Mocked means that it uses the state of mocks, and Templated that it is a resource with variables.
 	Mocked, Templated bool
+	// Sandboxed means that it runs in the sandbox that a request names: it is mocked, or a part of a recording.
+	Sandboxed bool
 	// Format gives a Return the form of a result.
 	Format func(ret *Return, name string) (Result, error)
 }
@@ -122,12 +130,17 @@ func (inv *Invocation) VersionOf(callee *Callee) string {
 	return callee.Hash
 }
 
-// Identity is equal for two invocations exactly when they are one caller's, of one version of a callee, with equal params.
+// Identity is equal for two invocations exactly when they are one caller's, of one version of a callee, with equal params
+// and in the same sandbox.
 func (inv *Invocation) Identity() ([]byte, error) {
 	if err := inv.Input.Decode(); err != nil {
 		return nil, err
 	}
-	return protocol.Marshal([]any{inv.Caller.ID, string(inv.Callee.Kind), inv.Name, inv.Callee.Hash, inv.Input.Value})
+	identity := []any{inv.Caller.ID, string(inv.Callee.Kind), inv.Name, inv.Callee.Hash, inv.Input.Value}
+	if inv.Sandbox != nil {
+		identity = append(identity, inv.Sandbox.Name)
+	}
+	return protocol.Marshal(identity)
 }
 
 // Input is an invocation's params. They are decoded only if a schema or an expression needs them.

@@ -37,7 +37,7 @@ func (inv *Invocation) Child(callee *Callee, input Input) *Invocation {
 	return &Invocation{
 		Env: inv.Env, Request: inv.Request, Shared: inv.Shared, Callee: callee, Name: inv.Name, Input: input,
 		Timeout: cmp.Or(callee.Timeout, inv.Timeout), CanAsk: inv.CanAsk, Nested: true, Unattended: inv.Unattended,
-		StepDepth: inv.StepDepth, RouteDepth: inv.RouteDepth,
+		StepDepth: inv.StepDepth, RouteDepth: inv.RouteDepth, Sandbox: inv.Sandbox,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes/sandbox"
 )
 
 // NoticeTopic is the store's topic for notices, each of which is a Notice as JSON.
@@ -22,8 +23,9 @@ type Notice struct {
 	Params protocol.Raw `json:"params"`
 	Meta   protocol.Raw `json:"meta"`
 	// To has the ids of the callers that it is for, unless it is for All.
-	All bool     `json:"all,omitzero"`
-	To  []string `json:"to,omitzero"`
+	All    bool           `json:"all,omitzero"`
+	To     []string       `json:"to,omitzero"`
+	Source sandbox.Source `json:"source,omitzero"`
 	// From names the MCP upstream that sent it, or is empty for a step's. Such a notice stays on its replica.
 	From string `json:"-"`
 }
@@ -37,7 +39,7 @@ type NoticePeer interface{ Noticed(*Notice) }
 // Broadcast sends a notification to the listeners of every replica: all of them, or those of some callers.
 func (r *Runner) Broadcast(method string, params, meta protocol.Object, all bool, to []string) error {
 	masked := redactNotification(r.Outbound(r.Invocation), method, params, meta)
-	notice := &Notice{Method: method, Params: masked.Params.Raw(), Meta: masked.Meta.Raw(), All: all, To: to}
+	notice := &Notice{Method: method, Params: masked.Params.Raw(), Meta: masked.Meta.Raw(), All: all, To: to, Source: r.source()}
 	data, err := json.Marshal(notice)
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", method, err)

@@ -28,7 +28,7 @@ func (r *Runner) Notify(method string, params, meta protocol.Object) error {
 			return nil
 		}
 	case protocol.NoteToolsChanged, protocol.NotePromptsChanged, protocol.NoteResourcesChanged, protocol.NoteResourceUpdated:
-		r.Announce(r.Ctx, Change{Method: method, URI: params.Text("uri")})
+		r.Announce(r.Ctx, Change{Method: method, URI: params.Text("uri"), Source: r.source()})
 		return nil
 	}
 	if r.Peer != nil && r.Peer.Send(redactNotification(r.Outbound(r.Invocation), method, params, meta)) != nil && !r.Unattended {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
 )
 
 // Sampler makes up a JSON value.
@@ -22,12 +23,23 @@ type Seed struct {
 	calls sync.Map
 }
 
-func (s *Seed) next(route string) *rand.Rand {
-	count, _ := s.calls.LoadOrStore(route, new(atomic.Uint64))
+// countDraw gives the number of this call among those of a route that have drawn. A sandbox has counts of its own.
+func (r *Runner) countDraw(route string) uint64 {
+	if r.Sandbox != nil {
+		// If the store fails, the call goes on with values that may not repeat.
+		if n, _, err := r.MockState().Incr(r.Ctx, store.Key{Group: "seed", Name: route}, 0, 0); err == nil {
+			return uint64(n)
+		}
+	}
+	count, _ := r.Seed.calls.LoadOrStore(route, new(atomic.Uint64))
+	return count.(*atomic.Uint64).Add(1)
+}
+
+func (s *Seed) generator(route string, call uint64) *rand.Rand {
 	name := fnv.New64a()
 	_, _ = name.Write([]byte(route))
 	// PCG's streams from nearby seeds start alike, so one generator is used to seed the next.
-	mixer := rand.NewPCG(s.Value, name.Sum64()+count.(*atomic.Uint64).Add(1)*0x9E3779B97F4A7C15)
+	mixer := rand.NewPCG(s.Value, name.Sum64()+call*0x9E3779B97F4A7C15)
 	return rand.New(rand.NewPCG(mixer.Uint64(), mixer.Uint64()))
 }
 
@@ -37,7 +49,8 @@ func (r *Runner) Rand() *rand.Rand {
 		return r.position.generator()
 	}
 	if r.seeded == nil && r.Seed != nil {
-		r.seeded = r.Seed.next(string(r.Callee.Kind) + " " + r.Callee.Name)
+		route := string(r.Callee.Kind) + " " + r.Callee.Name
+		r.seeded = r.Seed.generator(route, r.countDraw(route))
 	}
 	return r.seeded
 }

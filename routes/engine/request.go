@@ -27,6 +27,8 @@ type Request struct {
 	Caller  Caller
 	// Session is the id of a legacy client's session, or "".
 	Session string
+	// SandboxName is the sandbox that it names, or "".
+	SandboxName string
 	// LogLevel is empty when the client wants no log messages.
 	LogLevel protocol.LogLevel
 	// Peer is nil when the client can't hear notifications.

@@ -37,7 +37,7 @@ type cacheEntry struct {
 }
 
 func (c *cache) handle(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
-	if inv.Resumed != nil {
+	if inv.Resumed != nil || inv.Sandbox != nil {
 		return c.next(ctx, inv)
 	}
 	key, err := c.key(ctx, inv)

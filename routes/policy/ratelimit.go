@@ -24,7 +24,11 @@ func RateLimit(limit *config.RateLimit, counter string) Middleware {
 		if resuming(inv) {
 			return nil // a retry with answers is not a new call
 		}
-		calls, left, err := inv.Spaces.Rates.Incr(ctx, store.Key{Group: "caller:" + inv.Caller.ID, Name: counter}, 0, limit.Per)
+		counts, key := inv.Spaces.Rates, store.Key{Group: "caller:" + inv.Caller.ID, Name: counter}
+		if inv.Sandbox != nil {
+			counts, key.Group = inv.MockState(), "rates:"+key.Group
+		}
+		calls, left, err := counts.Incr(ctx, key, 0, limit.Per)
 		if err != nil {
 			return inv.StoreFailed(err)
 		}

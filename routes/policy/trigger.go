@@ -34,7 +34,7 @@ func Accepted(next Handler) Handler {
 func Exclusive(name string) Middleware {
 	return func(next Handler) Handler {
 		return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
-			release, err := lease.Acquire(ctx, inv.TriggerSpace(inv.Callee.Mocked), store.Key{Group: name, Name: "running"})
+			release, err := lease.Acquire(ctx, inv.TriggerState(), store.Key{Group: name, Name: "running"})
 			if err != nil {
 				return engine.Result{}, inv.StoreFailed(err)
 			}
@@ -83,7 +83,7 @@ func awaitTurn(ctx context.Context, inv *engine.Invocation, key store.Key) (rele
 	waiting, cancel := inv.Clock.WithTimeout(ctx, inv.Timeout)
 	defer cancel()
 	for {
-		if release, err = lease.Acquire(ctx, inv.TriggerSpace(inv.Callee.Mocked), key); err != nil {
+		if release, err = lease.Acquire(ctx, inv.TriggerState(), key); err != nil {
 			return nil, inv.StoreFailed(err)
 		} else if release != nil {
 			return release, nil
@@ -96,7 +96,7 @@ func awaitTurn(ctx context.Context, inv *engine.Invocation, key store.Key) (rele
 
 // runOnce gives the outcome that is stored under a key, or else runs the delivery and stores that.
 func runOnce(ctx context.Context, inv *engine.Invocation, key store.Key, next Handler) (engine.Result, error) {
-	stored, err := inv.TriggerSpace(inv.Callee.Mocked).Get(ctx, key)
+	stored, err := inv.TriggerState().Get(ctx, key)
 	if err != nil {
 		return engine.Result{}, inv.StoreFailed(err)
 	}
@@ -120,7 +120,7 @@ func runOnce(ctx context.Context, inv *engine.Invocation, key store.Key, next Ha
 		}
 		outcome = protocol.Object{}.With("value", inv.Outbound(inv).JSON(value))
 	}
-	if err := inv.TriggerSpace(inv.Callee.Mocked).Set(context.WithoutCancel(ctx), key, outcome.Raw(), dedupeWindow); err != nil {
+	if err := inv.TriggerState().Set(context.WithoutCancel(ctx), key, outcome.Raw(), dedupeWindow); err != nil {
 		inv.Logger.Warn("a delivery could not be remembered, so an equal one would run again", inv.LogName(), zap.Error(err))
 	}
 	return got, err

@@ -12,7 +12,7 @@ import (
 )
 
 func fail(b *compile.Block, decl *config.FailStep) engine.Action {
-	code, fixedCode := template.Typed(b.Names, decl.Code, decl.At("code"), func(v any) (int, error) { return failCode(v, b.Route.Kind) })
+	code, fixedCode := template.Typed(b.Names, decl.Code, decl.At("code"), func(v any) (int, error) { return FailCode(v, b.Route.Kind) })
 	message, data := b.Compile(decl.Message), b.Compile(decl.Data)
 	published := compile.Failure{Code: fixedCode, Message: "…"}
 	if message != nil {
@@ -38,7 +38,8 @@ func fail(b *compile.Block, decl *config.FailStep) engine.Action {
 	}
 }
 
-func failCode(v any, kind protocol.Kind) (int, error) {
+// FailCode gives the code that a value stands for in the fail of a route.
+func FailCode(v any, kind protocol.Kind) (int, error) {
 	code, ok := v.(int)
 	switch {
 	case v == nil:

@@ -129,9 +129,7 @@ func (call *recordedCall) play(r *engine.Runner) error {
 		// An edit changes the route's hash, and so starts its sequences again.
 		name := "replay/" + template.Digest([]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash), []byte(call.key))
 		turns := callerState(r, nil)
-		if !r.Callee.Mocked {
-			turns.space = r.Spaces.Turns
-		}
+		turns.space = r.ReplayState()
 		count, err := turns.incr(r.Ctx, name, 0)
 		if err != nil {
 			return stateFailed(r, name, err)
@@ -153,10 +151,10 @@ func (call *recordedCall) play(r *engine.Runner) error {
 // missError says which recorded call came nearest to params that fit none.
 func missError(name string, calls []*recordedCall, nearest *replay.Miss) error {
 	if nearest == nil {
-		return engine.Failf(protocol.CodeInvalidParams, "No call of %.200s was recorded", name)
+		return engine.Unmatchedf(protocol.CodeInvalidParams, "No call of %.200s was recorded", name)
 	}
 	best := calls[nearest.Index]
-	miss := engine.Failf(protocol.CodeInvalidParams, "No recorded call of %.200s has these params. The nearest, on line %d, has %s: %s",
+	miss := engine.Unmatchedf(protocol.CodeInvalidParams, "No recorded call of %.200s has these params. The nearest, on line %d, has %s: %s",
 		name, best.at.Line, replay.Brief(best.params), nearest.Text("was"))
 	miss.Public = miss.Public.WithData(map[string]any{"nearest": best.params})
 	return miss

@@ -86,8 +86,8 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 
 // callerState gives the caller's own values in a pack, which may be nil.
 func callerState(r *engine.Runner, pack *config.Pack) stateValues {
-	s := stateValues{r.Spaces.State, packGroup(pack, "caller:"+r.Caller.ID), r.StartingState[pack]}
-	if r.Callee.Mocked {
+	s := stateValues{r.Spaces.State, packGroup(pack, "caller:"+r.Caller.ID), r.StartingValues(pack)}
+	if r.UsesMockState() {
 		s.space = r.MockState()
 	}
 	return s
@@ -139,7 +139,7 @@ func (s stateValues) get(ctx context.Context, name string) (any, error) {
 
 // reset also starts the group's replays again.
 func (s stateValues) reset(r *engine.Runner) error {
-	if r.Callee.Mocked {
+	if r.UsesMockState() {
 		return s.space.Clear(r.Ctx, s.group)
 	}
 	for _, space := range r.Spaces.LiveState() {

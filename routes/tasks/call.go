@@ -16,6 +16,7 @@ type savedCall struct {
 	Header   http.Header  `json:",omitzero"`
 	Version  string
 	Session  string            `json:",omitzero"`
+	Sandbox  string            `json:",omitzero"`
 	LogLevel protocol.LogLevel `json:",omitzero"`
 
 	ClientInfo, Capabilities protocol.Raw `json:",omitzero"`
@@ -31,7 +32,7 @@ func saveCall(inv *engine.Invocation) (call *savedCall, err error) {
 		Params: inv.Params.Without(protocol.ParamAnswers, protocol.ParamState).Raw(),
 		// Progress is wanted whether or not the client asked for it, as the task's status message.
 		Meta:   inv.Meta.With(protocol.MetaProgressToken, protocol.Int(1)).Raw(),
-		Pinned: inv.Input.Pinned, Header: inv.Header, Version: inv.Version, Session: inv.Session, LogLevel: inv.LogLevel,
+		Pinned: inv.Input.Pinned, Header: inv.Header, Version: inv.Version, Session: inv.Session, LogLevel: inv.LogLevel, Sandbox: inv.SandboxName,
 		ClientInfo: inv.Client.Info, Capabilities: inv.Client.Capabilities,
 		Caller: inv.Caller.ID, Scopes: inv.Caller.Scopes, Token: inv.Caller.Token,
 	}
@@ -47,7 +48,7 @@ func saveCall(inv *engine.Invocation) (call *savedCall, err error) {
 // request gives the call as the task of this id makes it.
 func (call *savedCall) request(id string) *engine.Request {
 	req := &engine.Request{
-		Method: protocol.MethodCallTool, Header: call.Header, Version: call.Version, Session: call.Session, LogLevel: call.LogLevel,
+		Method: protocol.MethodCallTool, Header: call.Header, Version: call.Version, Session: call.Session, LogLevel: call.LogLevel, SandboxName: call.Sandbox,
 		Client: protocol.Client{Info: call.ClientInfo, Capabilities: call.Capabilities},
 		Caller: engine.Caller{ID: call.Caller, Scopes: call.Scopes, Token: call.Token},
 		// Its state never leaves the proxy, and so can be neither late nor reused.

@@ -13,6 +13,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/sandbox"
 )
 
 // Handlers are called with what a replica receives. All but Handover must not block.
@@ -108,6 +109,8 @@ type Signal struct {
 	Session string `json:"session,omitempty"`
 	Key     string `json:"key,omitempty"`
 	Method  string `json:"method,omitempty"`
+	// Source is that of a change.
+	Source sandbox.Source `json:"source,omitzero"`
 }
 
 // Kind says what has happened, and what a Signal's Key is.

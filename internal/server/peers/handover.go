@@ -15,6 +15,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/sandbox"
 )
 
 // Each side of a handover sends a heartbeat this often, and gives up when it has missed more than maxMissed.
@@ -120,6 +121,9 @@ func (b *Bus) HandOver(ctx context.Context, replica string, table *routes.Table,
 	defer c.close()
 	var header bytes.Buffer
 	_ = req.Header.Write(&header) // a buffer takes everything
+	if req.SandboxName != "" {    // which the URL may have named
+		_ = http.Header{sandbox.Header: {req.SandboxName}}.Write(&header)
+	}
 	var err error
 	if c.cipher, err = table.Sealer(ctx); err == nil {
 		err = c.write(handoverMessage{Request: &handedRequest{Message: msg.Bytes(), Header: append(header.Bytes(), "\r\n"...)}})

@@ -13,7 +13,7 @@ const (
 // A stream that has no room for it is ended, so that its client knows that it has missed some. Deliver counts those.
 func (s *Streams) Deliver(notice *routes.Notice) (ended int) {
 	queue := func(stream *Stream) {
-		if notice.IsFor(routes.Caller{ID: stream.owner.Caller}) && !s.queue(stream, notice) {
+		if notice.IsFor(routes.Caller{ID: stream.owner.Caller}) && notice.Source.Reaches(stream.sandbox) && !s.queue(stream, notice) {
 			ended++
 		}
 	}

@@ -8,8 +8,8 @@ import (
 
 func TestStreamThatFallsBehindIsEnded(t *testing.T) {
 	streams := New(&routes.Current{}, nil)
-	slow, _ := streams.Open("slow", routes.Owner{}, nil, 2)
-	quick, _ := streams.Open("quick", routes.Owner{}, nil, 2)
+	slow, _ := streams.Open("slow", routes.Owner{}, "", nil, 2)
+	quick, _ := streams.Open("quick", routes.Owner{}, "", nil, 2)
 	notice := &routes.Notice{Method: "acme/done", Params: make([]byte, MaxQueuedBytes/4), All: true}
 	ended := 0
 	for range 8 {

@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
+	"mcpproxy/routes/sandbox"
 )
 
 // Streams is the listening streams of one replica.
@@ -39,6 +40,8 @@ type Stream struct {
 	// session is empty for subscriptions/listen.
 	session string
 	owner   routes.Owner
+	// sandbox is the one that its client named, or "".
+	sandbox string
 	wants   []routes.Change
 	pending []routes.Change
 	// notices wait to be sent, and take queuedBytes. FellBehind means that the stream was ended for having too many.
@@ -72,8 +75,8 @@ func New(tables *routes.Current, closing <-chan struct{}) *Streams {
 
 // Open adds a stream, unless there are limit already, and waits until upstreams report on its resources. Close must follow.
 // A session's new stream ends its old one, because a message must go to only one.
-func (s *Streams) Open(session string, owner routes.Owner, wants []routes.Change, limit int) (*Stream, *protocol.Error) {
-	stream := &Stream{session: session, owner: owner, Wake: make(chan struct{}, 1)}
+func (s *Streams) Open(session string, owner routes.Owner, sandboxName string, wants []routes.Change, limit int) (*Stream, *protocol.Error) {
+	stream := &Stream{session: session, owner: owner, sandbox: sandboxName, Wake: make(chan struct{}, 1)}
 	s.mu.Lock()
 	s.remove(s.bySession[session])
 	if len(s.all) >= limit {
@@ -169,10 +172,12 @@ func (s *Streams) remove(stream *Stream) {
 
 // Broadcast wakes the streams that want a change. Concerns, unless nil, chooses among them.
 func (s *Streams) Broadcast(change routes.Change, concerns func(routes.Owner) bool) {
+	source := change.Source
+	change.Source = sandbox.Source{} // as streams want it
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for stream := range s.byChange[change] {
-		if concerns == nil || concerns(stream.owner) {
+		if source.Reaches(stream.sandbox) && (concerns == nil || concerns(stream.owner)) {
 			stream.add(change)
 		}
 	}

@@ -57,7 +57,7 @@ func newStreams(t *testing.T) (*Streams, *fileServer) {
 
 func open(t *testing.T, s *Streams, session string, owner routes.Owner, wants ...routes.Change) *Stream {
 	t.Helper()
-	stream, problem := s.Open(session, owner, wants, 3)
+	stream, problem := s.Open(session, owner, "", wants, 3)
 	if problem != nil {
 		t.Fatal(problem)
 	}
@@ -84,7 +84,7 @@ func TestASessionReplacesItsStreamEvenAtTheLimit(t *testing.T) {
 	old := open(t, s, "one", alice)
 	open(t, s, "two", alice)
 	open(t, s, "", bob)
-	if _, problem := s.Open("", bob, nil, 3); problem == nil {
+	if _, problem := s.Open("", bob, "", nil, 3); problem == nil {
 		t.Error("a fourth stream was opened")
 	}
 	open(t, s, "one", alice)

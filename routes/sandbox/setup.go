@@ -1,0 +1,74 @@
+package sandbox
+
+import (
+	"sync"
+
+	"mcpproxy/config"
+	"mcpproxy/config/node"
+	"mcpproxy/internal/protocol"
+)
+
+// SetupFile is what problems call the text of a setup.
+const SetupFile = "body"
+
+// Setup is the stubs, starting values and faults of a sandbox. It holds nothing of a config, so it outlasts a reload.
+// It is never changed, and its zero value is empty.
+type Setup struct {
+	config.Sandbox
+	// Text is what it was read from.
+	Text []byte
+	// StartingState has the values under State.
+	StartingState map[string]protocol.Raw
+}
+
+// ParseSetup reads a setup. It is usable only if no problem is an error, and nil if the text can't be parsed.
+func ParseSetup(text []byte) (*Setup, node.Problems) {
+	decl, problems := config.DecodeSandbox(SetupFile, text)
+	if decl == nil {
+		return nil, problems
+	}
+	setup := &Setup{Sandbox: *decl, Text: text, StartingState: map[string]protocol.Raw{}}
+	for _, e := range decl.State {
+		setup.StartingState[e.Key] = e.Value.JSON()
+	}
+	return setup, problems
+}
+
+// maxCachedBytes bounds the text of the cached setups, which take several times that once they are parsed.
+const maxCachedBytes = 16 << 20
+
+// setupCache spares a call from reading and parsing its sandbox's setup. An id always stands for the same setup.
+type setupCache struct {
+	mu    sync.Mutex // guards all below
+	byID  map[string]*Setup
+	bytes int
+}
+
+// cachedSize counts a small setup for more than its text, so that their number is bounded too.
+func (s *Setup) cachedSize() int { return len(s.Text) + 2048 }
+
+func (c *setupCache) get(id string) *Setup {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byID[id]
+}
+
+// put drops other setups, at random, to make room.
+func (c *setupCache) put(id string, setup *Setup) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID == nil {
+		c.byID = map[string]*Setup{}
+	} else if c.byID[id] != nil {
+		return
+	}
+	c.bytes += setup.cachedSize()
+	for other, cached := range c.byID {
+		if c.bytes <= maxCachedBytes {
+			break
+		}
+		c.bytes -= cached.cachedSize()
+		delete(c.byID, other)
+	}
+	c.byID[id] = setup
+}
