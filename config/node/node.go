@@ -44,6 +44,8 @@ type Node struct {
 	Items  []*Node
 	Fields []Field
 
+	// packed is the JSON of a recorded result, which has no Fields: only JSON and Value can read it.
+	packed []byte
 	// source is the file's text from the start of this scalar onward.
 	source string
 	// spelling is how the author typed it, where Text had to differ, as for 0x1F or True.
@@ -89,10 +91,13 @@ func (n *Node) Spelling() string { return cmp.Or(n.spelling, n.Text) }
 // IsScalar reports whether n is a boolean, a number or text. Null is not a scalar.
 func (n *Node) IsScalar() bool { return n.Kind != Null && n.Kind < List }
 
-// JSON returns compact JSON with keys in the author's order, or nil for a nil Node.
+// JSON returns compact JSON with keys in the author's order, or nil for a nil Node. The caller must not change it.
 func (n *Node) JSON() []byte {
 	if n == nil {
 		return nil
+	}
+	if n.packed != nil {
+		return n.packed
 	}
 	return n.appendJSON(nil)
 }
@@ -116,6 +121,9 @@ func (n *Node) appendJSON(b []byte) []byte {
 		}
 		return append(b, ']')
 	case Object:
+		if n.packed != nil {
+			return append(b, n.packed...)
+		}
 		b = append(b, '{')
 		for i, f := range n.Fields {
 			if i > 0 {
@@ -156,6 +164,10 @@ func (n *Node) Value() any {
 		}
 		return items
 	case Object:
+		if n.packed != nil {
+			v, _ := protocol.Decode(n.packed) // appendJSON wrote it
+			return v
+		}
 		fields := make(map[string]any, len(n.Fields))
 		for _, f := range n.Fields {
 			fields[f.Key] = f.Value.Value()

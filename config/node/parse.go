@@ -23,6 +23,8 @@ type parser struct {
 	// isConfig turns on the checks for text that YAML would quietly change.
 	isConfig bool
 	problems Problems
+	// hasAnchors is set once YAML with an anchor has been read.
+	hasAnchors bool
 }
 
 // ParseAs is Parse. With isConfig, it also reports text that YAML would silently change, such as a tag, or a # inside
@@ -34,10 +36,15 @@ func ParseAs(name string, data []byte, isConfig bool) (*Node, Problems) {
 	case bad >= 0:
 		p.problems.Hintf(p.start().After(p.text[:bad]), "save the file as UTF-8", "byte 0x%02X is not UTF-8 text", p.text[bad])
 	case strings.TrimSpace(p.text) == "":
-	case strings.EqualFold(filepath.Ext(name), ".json") || jsontext.Value(p.text).IsValid():
+	case strings.EqualFold(filepath.Ext(name), ".json") || isJSON(p.text):
 		n = p.json()
 	default:
-		n = p.yaml()
+		if isConfig {
+			n = p.recording()
+		}
+		if n == nil {
+			n = p.yaml()
+		}
 	}
 	if n == nil && len(p.problems) == 0 {
 		p.problems.Hintf(p.start(), "write {} if that is intended", "the file is empty")
@@ -58,8 +65,17 @@ func ParseYAML(name string, data []byte) (any, error) {
 func (p *parser) start() Pos { return Pos{p.name, 1, 1} }
 
 func decodeText(data []byte) string {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // These decoders replace what is wrong.
+	text := data
+	if len(data) > 0 && data[0] >= utf8.RuneSelf { // Only then can it start with a byte order mark.
+		text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // These decoders replace what is wrong.
+	}
 	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
+}
+
+// isJSON stops at the first byte that is not, where a check of bytes would copy all of a large YAML file.
+func isJSON(text string) bool {
+	dec := jsontext.NewDecoder(strings.NewReader(text))
+	return dec.SkipValue() == nil && strings.Trim(text[dec.InputOffset():], " \t\n") == ""
 }
 
 func firstNonText(text string) int {

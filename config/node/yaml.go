@@ -32,7 +32,7 @@ type anchored struct {
 }
 
 func (p *parser) yaml() *Node {
-	r := &yamlReader{parser: p, anchors: map[*yaml.Node]anchored{}, lineStarts: []int{0}}
+	r := &yamlReader{parser: p, anchors: map[*yaml.Node]anchored{}, lineStarts: make([]int, 1, 1+strings.Count(p.text, "\n"))}
 	for i := range len(p.text) {
 		if p.text[i] == '\n' {
 			r.lineStarts = append(r.lineStarts, i+1)
@@ -111,7 +111,7 @@ func (r *yamlReader) node(y *yaml.Node, depth int) *Node {
 		return target.node
 	}
 	if y.Anchor != "" {
-		r.anchors[y] = anchored{}
+		r.anchors[y], r.hasAnchors = anchored{}, true
 	}
 	size, problems := r.size, len(r.problems)
 	r.size += 16 + len(y.Value)
@@ -143,6 +143,7 @@ func (r *yamlReader) mapping(y *yaml.Node, n *Node, depth int) {
 	merged := map[string]bool{} // Keys that came by "<<", which the map's own may replace.
 	for i := 0; i+1 < len(y.Content); i += 2 {
 		key, pos := y.Content[i], r.pos(y.Content[i])
+		r.hasAnchors = r.hasAnchors || key.Anchor != ""
 		if key.Kind == yaml.AliasNode {
 			key = key.Alias
 		}
