@@ -51,6 +51,8 @@ type Config struct {
 	Recording     int             `key:"recording" pack:"no" positive:"true" doc:"Marks a file that serve --record wrote, with its format: 1. Its names need not follow the naming rules."`
 	Include       []Path          `key:"include" doc:"More files to load: paths or globs, relative to this file."`
 
+	ReplayFallback string `key:"replay_fallback" pack:"no" enum:"nearest,example,none" default:"none" doc:"What answers a call that matches no replay entry: the nearest entry, an example of the result, or an error."`
+
 	// Constants is what load-time expressions could see: data, secrets, the environment and files.
 	Constants *Constants
 	// Packs are those that it uses, at any depth.

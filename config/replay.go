@@ -1,6 +1,10 @@
 package config
 
-import "mcpproxy/config/node"
+import (
+	"slices"
+
+	"mcpproxy/config/node"
+)
 
 // RecordingFormat is the format of the recordings that this release writes. It reads this one and all before it.
 const RecordingFormat = 1
@@ -9,12 +13,33 @@ const RecordingFormat = 1
 type Recorded struct {
 	Origin
 	Params *node.Node        `key:"params" is:"literal" doc:"The params or arguments that it answers, with keys in any order; for a resource template, {uri: URI}. Default: none."`
+	When   *node.Node        `key:"when" is:"literal" doc:"In place of params: it answers params that contain these. A map may have more keys; a list must match in length and order."`
 	Masked bool              `key:"masked" doc:"A secret was taken out of params, so *** in them matches any text."`
 	Notify []*RecordedNotice `key:"notify" doc:"The notifications that come before the answer."`
 	Result *node.Node        `key:"result" is:"literal" doc:"The protocol's result, written out in full."`
 	Error  *RecordedError    `key:"error" doc:"A JSON-RPC error, in place of result."`
 	Times  int               `key:"times" positive:"true" default:"1" doc:"How many calls it answers before the next entry with equal params takes over."`
+
+	Order     int              `key:"order" positive:"true" doc:"Its place among the calls of the whole file, by which after and only_after name it."`
+	After     []*RecordedWrite `key:"after" doc:"It takes over as soon as one of these writes has been replayed, or else in its turn."`
+	OnlyAfter []*RecordedWrite `key:"only_after" doc:"It takes over whenever one of these writes is replayed, and never before."`
 }
+
+// Writes gives those that the entry follows.
+func (r *Recorded) Writes() []*RecordedWrite { return slices.Concat(r.After, r.OnlyAfter) }
+
+// RecordedWrite names a call that changed the answer to another.
+type RecordedWrite struct {
+	Origin
+	Order int `key:"order" short:"true" required:"true" positive:"true" doc:"The order of an entry in the same file."`
+	Call  int `key:"call" positive:"true" default:"1" doc:"Which of that entry's calls, if it has several times."`
+}
+
+// The values of replay_fallback that answer a call.
+const (
+	FallbackNearest = "nearest"
+	FallbackExample = "example"
+)
 
 // RecordedNotice is a notification within a recorded call.
 type RecordedNotice struct {
@@ -36,7 +61,13 @@ func (r *Recorded) check(c *checker) {
 	if c.atMostOne(hint, "result", "error") == 0 && !c.hasUnknown {
 		c.missing("an answer", hint)
 	}
+	c.atMostOne("params must equal the call's, and when need only be contained in them", "params", "when")
+	c.atMostOne("with only_after, nothing else lets it answer", "after", "only_after")
+	if r.OnlyAfter != nil && len(r.OnlyAfter) == 0 {
+		c.invalid("only_after", "remove it, and the entry answers in its turn", "must name a write")
+	}
 	c.literal("params", r.Params, node.Object)
+	c.literal("when", r.When, node.Object)
 	c.literal("result", r.Result, node.Object)
 }
 

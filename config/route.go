@@ -31,6 +31,8 @@ type Route struct {
 	RateLimit   *RateLimit      `key:"rate_limit" doc:"How often each caller may call it."`
 	Task        *Task           `key:"task" doc:"On a tool: run the body in the background, where it outlives a disconnect and a restart."`
 	Mock        *Mock           `key:"mock" doc:"A second body, for --mock."`
+	// ReplayFallback is "" where the top level's applies.
+	ReplayFallback string `key:"replay_fallback" enum:"nearest,example,none" doc:"What answers a call that matches no replay entry. Default: the top level's."`
 	SizeControls
 	Hooks
 	Body `group:"body"`

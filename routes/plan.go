@@ -97,10 +97,18 @@ func Compile(cfg *config.Config) (*Plan, node.Problems) {
 	c.addSearchTools()
 	c.unusedFlows()
 	c.checkRouteCalls()
+	c.linkReplays()
 	c.CheckStateWaits()
 	c.checkSignInStore()
 	c.checkPacksStayInside()
 	return plan, c.Problems
+}
+
+// linkReplays ties replay entries to the writes that they follow.
+func (c *compiler) linkReplays() {
+	if problems := c.Replays.Resolve(); !c.Config.Broken { // a broken route's entries are missing
+		c.Problems = append(c.Problems, problems...)
+	}
 }
 
 // checkPacksStayInside refuses a pack whose OpenAPI document refers to a file outside it. So far that has made only a

@@ -83,6 +83,9 @@ func (c *compiler) add(known compile.Route, at node.Pos) *Route {
 	}
 	route.mock, route.own = c.mock(route, at), rules.Own(c.Compiler, &route.Route)
 	c.checkTask(route)
+	if decl.ReplayFallback != "" && !route.Replays && !decl.Broken {
+		c.Hint(decl.KeyAt("replay_fallback"), "replay_fallback does nothing, since the route has no replay", "remove it, or add replay")
+	}
 	route.completers, route.hash = c.completers(route), c.hash(route)
 	c.plan.Routes = append(c.plan.Routes, route)
 	return route

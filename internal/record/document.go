@@ -36,7 +36,10 @@ func (r *Recorder) snapshot() *document {
 	add := func(key routeKey, entry protocol.Raw, searchable bool) {
 		route := recordedRoute{routeKey: key, entry: entry, searchable: searchable}
 		if called := r.routes[key]; called != nil {
-			route.replies = slices.Clone(called.replies)
+			for _, reply := range called.replies {
+				copied := *reply
+				route.replies = append(route.replies, &copied)
+			}
 		}
 		d.routes = append(d.routes, route)
 	}
@@ -115,8 +118,12 @@ func (d *document) writeRoute(route recordedRoute) {
 	d.Truncate(d.Len() - len(" []\n"))
 	d.WriteByte('\n')
 	for _, reply := range route.replies {
-		d.indent("      - ", "        ", reply.text)
-		if reply.superseded && reply.times > 1 {
+		fmt.Fprintf(&d.Buffer, "      - order: %d\n", reply.order)
+		if reply.causes != "" {
+			fmt.Fprintf(&d.Buffer, "        %s\n", reply.causes)
+		}
+		d.indent("        ", reply.text)
+		if reply.counted && reply.times > 1 {
 			fmt.Fprintf(&d.Buffer, "        times: %d\n", reply.times)
 		}
 	}
@@ -142,15 +149,14 @@ func (d *document) listed(route recordedRoute) *node.Node {
 func (d *document) writeField(key string, value *node.Node) {
 	text, err := (&node.Node{Kind: node.Object, Fields: []node.Field{{Key: key, Value: value}}}).YAML(0)
 	d.err = errors.Join(d.err, err)
-	d.indent("  ", "  ", text)
+	d.indent("  ", text)
 }
 
-func (d *document) indent(first, rest string, text []byte) {
+func (d *document) indent(spaces string, text []byte) {
 	for line := range bytes.Lines(text) {
 		if len(line) > 1 {
-			d.WriteString(first)
+			d.WriteString(spaces)
 		}
 		d.Write(line)
-		first = rest
 	}
 }

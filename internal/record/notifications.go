@@ -14,6 +14,8 @@ const maxSuspended, maxNotificationBytes = 64, 4 << 20
 type notificationLog struct {
 	// peer is nil if the client can't receive them.
 	peer routes.Peer
+	// writesBefore counts the writes that had ended when the call began.
+	writesBefore int
 
 	mu            sync.Mutex // guards all below while the call runs, and keeps the order recorded the order sent
 	notifications []protocol.Raw

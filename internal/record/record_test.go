@@ -310,7 +310,7 @@ tools:
 	must(t, finish())
 	text, err := os.ReadFile(out)
 	must(t, err)
-	if got := string(text); !strings.Contains(got, "test text ***") || strings.Contains(got, "shop-credential") || strings.Contains(got, "error") || strings.Count(got, "- result:") != 2 {
+	if got := string(text); !strings.Contains(got, "test text ***") || strings.Contains(got, "shop-credential") || strings.Contains(got, "error") || strings.Count(got, " result:") != 2 {
 		t.Error(got)
 	}
 }

@@ -2,10 +2,7 @@
 package record
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -13,6 +10,7 @@ import (
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 	"mcpproxy/routes"
 	"mcpproxy/routes/engine"
 )
@@ -45,11 +43,16 @@ type Recorder struct {
 	helpers  map[routeKey]bool
 	listed   map[routeKey]protocol.Raw
 	routes   map[routeKey]*recordedRoute
+	// schemas has the inputSchema of each tool that has been called since the table was set, or nil for one with none.
+	schemas map[routeKey]*schema.Schema
 	// called has the values of routes, in the order of their first calls.
 	called []*recordedRoute
 	// suspended has the notifications so far of calls and tasks that wait for a client's answers.
 	suspended map[suspensionKey]*notificationLog
 	size      int
+	// entries counts those of all routes.
+	entries int
+	writes  writeLog
 	// omitted has the reasons for which calls were left out.
 	omitted []string
 	full    bool
@@ -67,17 +70,38 @@ type recordedRoute struct {
 	entry protocol.Raw
 	// searchable means that the present table has it found by search_tools.
 	searchable bool
-	replies    []recordedReply
-	// latest has the index of the newest reply for each set of params.
-	latest map[string]int
+	replies    []*recordedReply
+	// latest has the newest reply for each set of params.
+	latest map[string]*recordedReply
 }
 
 // recordedReply is one answer, as YAML, and how many calls in a row got it.
 type recordedReply struct {
-	text  []byte
+	text []byte
+	// answerAt is where in text the params end.
+	answerAt int
+	failed   bool
+	order    int
+	// causes is its line of after or only_after, or "".
+	causes string
+
+	// The recorder's lock guards the rest.
 	times int
-	// superseded means that equal params got another answer later.
-	superseded bool
+	// counted means that times matters: equal params got another answer later, or another entry follows this one.
+	counted bool
+	// writesBefore counts the writes that had ended when its latest call began.
+	writesBefore int
+}
+
+func (r *recordedReply) answer() []byte { return r.text[r.answerAt:] }
+
+// recordedCall is a call that has ended.
+type recordedCall struct {
+	route routeKey
+	// params have their secrets masked, and masked means that there were some.
+	params map[string]any
+	masked bool
+	reply  *recordedReply
 }
 
 // SetTable sets the table whose identity and lists are recorded.
@@ -90,6 +114,7 @@ func (r *Recorder) SetTable(table *routes.Table) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.table, r.listings, r.helpers, r.listed = table, listings, helpers, listed
+	r.schemas = map[routeKey]*schema.Schema{}
 	r.markChanged()
 }
 
@@ -102,6 +127,7 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 		return r.beginRun(ctx, route, name, req)
 	}
 	w := r.resume(suspensionKey{state: req.Params.Text("requestState")})
+	r.noteStart(w)
 	w.peer, req.Peer, req.Captured = req.Peer, w, true
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		req.Peer = w.peer
@@ -114,6 +140,13 @@ func (r *Recorder) Begin(ctx context.Context, route *routes.Route, name string, 
 			r.record(route, name, req, w, result, problem)
 		}
 	}
+}
+
+// noteStart notes which writes a call is sure to have seen.
+func (r *Recorder) noteStart(w *notificationLog) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w.writesBefore = r.writes.count
 }
 
 func (r *Recorder) isHelper(route *routes.Route) bool {
@@ -143,7 +176,7 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 	}
 	masker, _ := result.Masker(req, r.opts.Masker) // no exchange is recorded
 	redact := &redactor{masker: masker}
-	match, text, err := redact.encodeCall(params, w.notifications, result, problem)
+	call, err := redact.encodeCall(params, w.notifications, result, problem)
 	key.name = redact.maskText(key.name)
 
 	r.mu.Lock()
@@ -154,37 +187,9 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 	case err != nil:
 		r.omit(err.Error())
 	default:
-		r.addReply(key, match, text)
+		call.route, call.reply.writesBefore = key, w.writesBefore
+		r.addCall(call)
 	}
-}
-
-// addReply adds a reply, or counts it if it repeats the last for these params. It needs the lock.
-func (r *Recorder) addReply(key routeKey, match string, text []byte) {
-	route := cmp.Or(r.routes[key], &recordedRoute{routeKey: key, latest: map[string]int{}})
-	last, repeated := route.latest[match]
-	if repeated && bytes.Equal(route.replies[last].text, text) {
-		route.replies[last].times++ // which changes nothing in the file, since the last answer repeats
-		return
-	}
-	size := len(text) + len(key.name) + callIndent*bytes.Count(text, []byte("\n"))
-	if r.full || r.size+size > r.opts.MaxBytes {
-		// Going on with smaller calls would leave gaps in sequences.
-		r.full = true
-		r.omit(fmt.Sprintf("all calls after the recording reached %d bytes", r.opts.MaxBytes))
-		return
-	}
-	if repeated {
-		route.replies[last].superseded = true
-	} else if r.routes[key] == nil {
-		r.routes[key], r.called = route, append(r.called, route)
-	}
-	if entry := r.listed[key]; entry != nil {
-		route.entry = entry
-	}
-	route.latest[match] = len(route.replies)
-	route.replies = append(route.replies, recordedReply{text: text, times: 1})
-	r.size += size
-	r.markChanged()
 }
 
 // omit warns once for each reason, in the log and in the file. It needs the lock.

@@ -10,7 +10,6 @@ import (
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
-	"mcpproxy/routes/replay"
 )
 
 // maxDepth is well within what the loader reads.
@@ -45,8 +44,8 @@ func (r *redactor) maskBase64(text string) string {
 	return text
 }
 
-// encodeCall gives one entry of a replay as YAML, and the key of its params.
-func (r *redactor) encodeCall(params protocol.Raw, notifications []protocol.Raw, result routes.Result, problem *protocol.Error) (match string, text []byte, err error) {
+// encodeCall gives one entry of a replay as YAML.
+func (r *redactor) encodeCall(params protocol.Raw, notifications []protocol.Raw, result routes.Result, problem *protocol.Error) (call recordedCall, err error) {
 	var entry protocol.Object
 	if sent, _ := protocol.ParseObject(params); len(sent) > 0 {
 		entry = entry.With("params", params)
@@ -61,14 +60,13 @@ func (r *redactor) encodeCall(params protocol.Raw, notifications []protocol.Raw,
 	}
 	n, err := nodeOf(entry.Raw())
 	if err != nil {
-		return "", nil, err
+		return call, err
 	}
 	// A secret that happens to be a word of the config language must not garble the file.
 	r.redact(n.Get("params"), 0)
-	sent, _ := n.Get("params").Value().(map[string]any)
-	match = replay.Key(sent)
-	if r.masked > 0 {
-		match += " masked"
+	call.params, _ = n.Get("params").Value().(map[string]any)
+	call.masked = r.masked > 0
+	if call.masked {
 		n.Fields = slices.Insert(n.Fields, 1, node.Field{Key: "masked", Value: node.Of(true, node.Pos{})})
 	}
 	r.redact(n.Get("result"), 0)
@@ -81,10 +79,22 @@ func (r *redactor) encodeCall(params protocol.Raw, notifications []protocol.Raw,
 		}
 	}
 	if r.err != nil {
-		return "", nil, r.err
+		return call, r.err
 	}
-	text, err = n.YAML(2)
-	return match, text, err
+	text, err := n.YAML(2)
+	call.reply = &recordedReply{text: text, answerAt: answerStart(text), failed: problem != nil || result.Fields.True("isError")}
+	return call, err
+}
+
+// answerStart measures the params with which the text of an entry starts, if it has any.
+func answerStart(text []byte) (length int) {
+	for line := range bytes.Lines(text) {
+		if key, _, _ := bytes.Cut(line, []byte(":")); slices.Contains([]string{"notify", "result", "error"}, string(key)) {
+			break
+		}
+		length += len(line)
+	}
+	return length
 }
 
 func (r *redactor) redacted(raw protocol.Raw) (*node.Node, error) {

@@ -12,6 +12,7 @@ import (
 func (r *Recorder) beginRun(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
 	key := suspensionKey{task: req.Task}
 	w := r.resume(key)
+	r.noteStart(w)
 	w.peer, req.Peer, req.Captured = req.Peer, w, true
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		switch status := result.TaskStatus; {

@@ -15,6 +15,7 @@ import (
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/backend"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/replay"
 	"mcpproxy/routes/result"
 	"mcpproxy/routes/template"
 	"mcpproxy/routes/uri"
@@ -37,6 +38,9 @@ type Compiler struct {
 	RouteCalls []RouteCall
 	// Broadcasts has each notification that a step sends to listeners, with the pack of that step.
 	Broadcasts map[string]*config.Pack
+
+	// Replays has the entries of every replay, to link once all routes are known.
+	Replays replay.Links
 
 	// stateUses are the state steps that wait or write.
 	stateUses []stateUse
@@ -126,6 +130,28 @@ type Route struct {
 	// exposed, and whose paths the values of this one could spell.
 	Operation *config.Operation
 	Withheld  []OperationPath
+	// Replays means that one of its bodies has a replay.
+	Replays bool
+}
+
+// ListedSchema compiles the inputSchema or outputSchema under listed. It gives nil if there is none that can be read.
+func (rt *Route) ListedSchema(key string) *schema.Schema {
+	if rt.Decl == nil || rt.Kind != protocol.Tool || rt.Decl.Listed.Get(key) == nil {
+		return nil
+	}
+	listed, _ := schema.CompileForeign(rt.Decl.Listed.Get(key).JSON())
+	return listed
+}
+
+// ParamsOrListed gives the schema whose defaults are filled in before a call is matched, or nil.
+func (rt *Route) ParamsOrListed() *schema.Schema {
+	switch {
+	case rt.Kind == protocol.Resource: // it is matched by its URI
+		return nil
+	case rt.Params != nil:
+		return rt.Params
+	}
+	return rt.ListedSchema("inputSchema")
 }
 
 // OperationPath is the name of an OpenAPI operation, and the paths that lead to it.

@@ -2,9 +2,11 @@ package replay
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
@@ -12,14 +14,25 @@ import (
 
 // comparison measures how far a call is from a pattern: up to 1 for each value that differs.
 type comparison struct {
-	distance                 float64
-	masked, partial, explain bool
-	// differences is filled only with explain.
-	differences []Difference
+	distance        float64
+	masked, partial bool
+	detail          detail
+	differences     []Difference
 }
 
-func compare(p Pattern, params map[string]any, explain bool) comparison {
-	c := comparison{masked: p.Masked, partial: p.Partial, explain: explain}
+// detail is how much a comparison finds out.
+type detail int
+
+const (
+	// fits needs only to know whether the distance is zero.
+	fits detail = iota
+	measures
+	// explains also lists the differences.
+	explains
+)
+
+func compare(p Pattern, params map[string]any, d detail) comparison {
+	c := comparison{masked: p.Masked, partial: p.Partial, detail: d}
 	c.compareMaps("", p.Params, params)
 	return c
 }
@@ -44,7 +57,7 @@ func (c *comparison) compare(path string, wanted, sent any) {
 	case string:
 		if got, ok := sent.(string); ok {
 			if got != want && (!c.masked || !fitsMasked(want, got)) {
-				c.note(path, want, got, 1/(1+sharedEnds(want, got)))
+				c.note(path, want, got, c.textDistance(want, got))
 			}
 			return
 		}
@@ -88,7 +101,7 @@ func (c *comparison) compareMaps(path string, wanted, sent map[string]any) {
 	}
 	// Counting is enough until the nearest is known, so a huge call is not read once for each pattern.
 	c.distance += float64(extra)
-	if c.explain {
+	if c.detail == explains {
 		for _, key := range slices.Sorted(maps.Keys(sent)) {
 			if _, ok := wanted[key]; !ok {
 				c.note(path+key, absent{}, sent[key], 0)
@@ -99,19 +112,45 @@ func (c *comparison) compareMaps(path string, wanted, sent map[string]any) {
 
 func (c *comparison) note(path string, wanted, sent any, distance float64) {
 	c.distance += distance
-	if c.explain && len(c.differences) < maxDifferences {
+	if c.detail == explains && len(c.differences) < maxDifferences {
 		c.differences = append(c.differences, Difference{Path: protocol.Shorten(path, shownBytes), Sent: Brief(sent), Wanted: Brief(wanted)})
 	}
 }
 
-// sharedEnds counts the bytes with which two texts both start or both end.
-func sharedEnds(a, b string) float64 {
-	head, tail, limit := 0, 0, min(len(a), len(b))
+// textDistance is the less, the more two texts that differ have in common.
+func (c *comparison) textDistance(a, b string) float64 {
+	if c.detail != measures {
+		return 1
+	}
+	head, tail := SharedEnds(a, b)
+	return 1 / (1 + max(float64(head+tail), sharedWords(a, b)))
+}
+
+// comparedBytes is how much of a text is searched for words.
+const comparedBytes = 512
+
+// sharedWords counts the bytes of the words of a that b has too, in any order and letter case.
+func sharedWords(a, b string) (shared float64) {
+	words := func(text string) iter.Seq[string] {
+		return strings.FieldsFuncSeq(text[:min(len(text), comparedBytes)], func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	}
+	others := slices.Collect(words(b))
+	for word := range words(a) {
+		if slices.ContainsFunc(others, func(other string) bool { return strings.EqualFold(word, other) }) {
+			shared += float64(len(word) + 1)
+		}
+	}
+	return shared
+}
+
+// SharedEnds counts the bytes with which two texts both start, and the others with which they both end.
+func SharedEnds[T string | []byte](a, b T) (head, tail int) {
+	limit := min(len(a), len(b))
 	for head < limit && a[head] == b[head] {
 		head++
 	}
 	for head+tail < limit && a[len(a)-1-tail] == b[len(b)-1-tail] {
 		tail++
 	}
-	return float64(head + tail)
+	return head, tail
 }

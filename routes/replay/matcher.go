@@ -23,8 +23,8 @@ type Pattern struct {
 type Matcher struct {
 	// patterns have their defaults filled in, unless they are partial.
 	patterns []Pattern
-	// defaults is nil if there are none to fill in.
-	defaults *schema.Schema
+	// schema has the defaults, and may be nil.
+	schema *schema.Schema
 	// exact has the indexes of the plain patterns by their Key. Those in masked and partial are tried one by one.
 	exact           map[string][]int
 	masked, partial []int
@@ -33,10 +33,7 @@ type Matcher struct {
 // NewMatcher indexes patterns, and changes none. Params, which may be nil, is the schema whose defaults are filled in
 // before anything is compared.
 func NewMatcher(patterns []Pattern, params *schema.Schema) *Matcher {
-	m := &Matcher{patterns: slices.Clone(patterns), exact: map[string][]int{}}
-	if params != nil && params.HasDefaults() {
-		m.defaults = params
-	}
+	m := &Matcher{patterns: slices.Clone(patterns), schema: params, exact: map[string][]int{}}
 	for i := range m.patterns {
 		p := &m.patterns[i]
 		if p.Partial {
@@ -44,7 +41,7 @@ func NewMatcher(patterns []Pattern, params *schema.Schema) *Matcher {
 			m.partial = append(m.partial, i)
 			continue
 		}
-		p.Params = m.withDefaults(p.Params)
+		p.Params = WithDefaults(p.Params, m.schema)
 		if p.Masked {
 			m.masked = append(m.masked, i)
 		} else {
@@ -61,19 +58,20 @@ func Key(params map[string]any) string {
 	return string(key)
 }
 
-func (m *Matcher) withDefaults(params map[string]any) map[string]any {
-	if m.defaults == nil {
+// WithDefaults gives params with the defaults of a schema, which may be nil. It does not change them.
+func WithDefaults(params map[string]any, s *schema.Schema) map[string]any {
+	if s == nil || !s.HasDefaults() {
 		return params
 	}
 	filled := protocol.Clone(params).(map[string]any)
-	m.defaults.FillDefaults(filled)
+	s.FillDefaults(filled)
 	return filled
 }
 
 // Match gives the indexes of the patterns that fit a call, in order. The caller must not change them.
 // A masked pattern fits only if no plain one does.
 func (m *Matcher) Match(params map[string]any) []int {
-	params = m.withDefaults(params)
+	params = WithDefaults(params, m.schema)
 	var found []int
 	if len(m.exact) > 0 {
 		found = m.exact[Key(params)]
@@ -90,7 +88,7 @@ func (m *Matcher) Match(params map[string]any) []int {
 
 func (m *Matcher) fitting(indexes []int, params map[string]any) (found []int) {
 	for _, i := range indexes {
-		if compare(m.patterns[i], params, false).distance == 0 {
+		if compare(m.patterns[i], params, fits).distance == 0 {
 			found = append(found, i)
 		}
 	}
@@ -100,15 +98,15 @@ func (m *Matcher) fitting(indexes []int, params map[string]any) (found []int) {
 // Nearest gives the first of the patterns that differ least from a call, or nil if there are none.
 // It has no differences if it fits.
 func (m *Matcher) Nearest(params map[string]any) *Miss {
-	params = m.withDefaults(params)
+	params = WithDefaults(params, m.schema)
 	best, shortest := -1, 0.0
 	for i, p := range m.patterns {
-		if distance := compare(p, params, false).distance; best < 0 || distance < shortest {
+		if distance := compare(p, params, measures).distance; best < 0 || distance < shortest {
 			best, shortest = i, distance
 		}
 	}
 	if best < 0 {
 		return nil
 	}
-	return &Miss{Index: best, Differences: compare(m.patterns[best], params, true).differences}
+	return &Miss{Index: best, Differences: compare(m.patterns[best], params, explains).differences}
 }

@@ -36,6 +36,14 @@ func (m *Miss) Text(verb string) string {
 	return strings.Join(parts, "; ")
 }
 
+// Paths gives those of the differences.
+func (m *Miss) Paths() (paths []string) {
+	for _, d := range m.Differences {
+		paths = append(paths, d.Path)
+	}
+	return paths
+}
+
 func orAbsent(value string) string {
 	if value == "" {
 		return "absent"

@@ -2,160 +2,155 @@ package steps
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
+
+	"go.uber.org/zap"
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
+	"mcpproxy/internal/schema/example"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/replay"
-	"mcpproxy/routes/template"
 )
 
-// recordedCall is what a replay gives for one set of params.
-type recordedCall struct {
-	params map[string]any
-	// masked means that the stars in params stand for a secret.
-	masked  bool
-	key     string
-	at      node.Pos
-	replies []recordedReply
+// replayer answers from the entries of one replay.
+type replayer struct {
+	list *replay.List
+	// fallback is the value of replay_fallback, and example is nil if there is nothing to make one from.
+	fallback string
+	example  engine.Sampler
 }
 
-// recordedReply is how one call ended. Until is the number of the last call that gets it.
-type recordedReply struct {
-	notices []protocol.Message
-	result  engine.Result
-	problem *protocol.Error
-	until   int
-}
+const noExample = "there is no result schema or listed outputSchema to make an example from"
 
 func replayStep(b *compile.Block, decls []*config.Recorded) engine.Action {
-	b.Facts.GivesWhole, b.Facts.Responds = true, true
-	if b.Route.Decl.Broken {
+	b.Facts.GivesWhole, b.Facts.Responds, b.Route.Replays = true, true, true
+	route := b.Route
+	if route.Decl.Broken {
 		decls = nil
 	}
-	var calls []*recordedCall
-	index := map[string]*recordedCall{}
-	for _, decl := range decls {
-		params, _ := decl.Params.Value().(map[string]any)
-		if params == nil {
-			params = map[string]any{}
-		}
-		key, next := replay.Key(params), recordedReplyOf(decl)
-		checkRecordedReply(b, decl, next)
-		if decl.Masked {
-			key += " masked"
-		}
-		if call := index[key]; call != nil {
-			next.until += call.replies[len(call.replies)-1].until
-			call.replies, b.Facts.Writes = append(call.replies, next), true
-		} else {
-			index[key] = &recordedCall{params: params, masked: decl.Masked, key: template.Digest([]byte(key)), at: decl.Pos(), replies: []recordedReply{next}}
-			calls = append(calls, index[key])
+	p := &replayer{fallback: cmp.Or(route.Decl.ReplayFallback, b.Config.ReplayFallback), example: route.Example}
+	// Most tools of a large API's recording were never called, and need neither schema.
+	var params, output *schema.Schema
+	if len(decls) > 0 {
+		params = route.ParamsOrListed()
+	}
+	if route.Result == nil && (len(decls) > 0 || p.fallback == config.FallbackExample) {
+		output = route.ListedSchema("outputSchema")
+	}
+	if output != nil {
+		p.example = example.New(output).JSON
+	}
+	if route.Decl.ReplayFallback == config.FallbackExample && p.example == nil && !route.Decl.Broken {
+		b.Hint(route.Decl.At("replay_fallback"), noExample, "add result, or write replay_fallback: nearest")
+	}
+	p.list = replay.NewList(decls, params, string(route.Kind)+" "+route.Name)
+	b.Replays.Add(p.list)
+	for _, s := range p.list.Sequences {
+		b.Facts.Writes = b.Facts.Writes || s.Counts() || s.Entries[0].Decl.Has("times")
+		for _, entry := range s.Entries {
+			checkRecordedResult(b, entry, output)
 		}
 	}
-	patterns := make([]replay.Pattern, len(calls))
-	for i, call := range calls {
-		patterns[i] = replay.Pattern{Params: call.params, Masked: call.masked}
-	}
-	matcher := replay.NewMatcher(patterns, nil)
-	return func(r *engine.Runner) (any, error) {
-		params, err := replayParams(r)
-		if err != nil {
-			return nil, err
-		}
-		found := matcher.Match(params)
-		if found == nil {
-			return nil, missError(r.Name, calls, matcher.Nearest(params))
-		}
-		return nil, calls[found[0]].play(r)
-	}
+	return p.run
 }
 
-// checkRecordedReply reports a result that a client, or the route's own schema, would refuse.
-func checkRecordedReply(b *compile.Block, decl *config.Recorded, reply recordedReply) {
-	if decl.Result == nil {
+// checkRecordedResult reports a result that a client, or the route's own schema, would refuse. Listed may be nil.
+func checkRecordedResult(b *compile.Block, entry *replay.Entry, listed *schema.Schema) {
+	if entry.Decl.Result == nil {
 		return
 	}
-	if err := protocol.CheckResult(b.Route.Kind.Request(), reply.result.Fields); err != nil {
+	at, format := entry.Decl.Result.Pos, b.Route.Format(b.Route.Kind)
+	if err := protocol.CheckResult(b.Route.Kind.Request(), entry.Result.Fields); err != nil {
 		// A real server may have replied so, and its recording has to load.
-		b.Report(node.Problem{Pos: decl.Result.Pos, Warning: b.Config.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
+		b.Report(node.Problem{Pos: at, Warning: b.Config.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
 	}
-	_, err := b.Route.Format(b.Route.Kind).CheckWhole(reply.result)
-	b.CheckConstant(decl.Result.Pos, err)
+	_, err := format.CheckWhole(entry.Result)
+	b.CheckConstant(at, err)
+	if problem := breaksListed(entry.Result.Fields, listed); problem != "" {
+		b.Report(node.Problem{Pos: at, Warning: true, Message: problem, Hint: "a client that checks results will refuse it; correct the result or the schema"})
+	}
 }
 
-func recordedReplyOf(decl *config.Recorded) recordedReply {
-	reply := recordedReply{until: decl.Times}
-	for _, notice := range decl.Notify {
-		params, meta := splitMeta(notice.Params)
-		reply.notices = append(reply.notices, protocol.Message{Method: notice.Method.Text, Params: params, Meta: meta})
+// breaksListed says how a tool's result breaks its listed outputSchema, which may be nil, or gives "".
+func breaksListed(result protocol.Object, listed *schema.Schema) string {
+	if listed == nil || result.True("isError") {
+		return ""
 	}
-	if e := decl.Error; e != nil {
-		reply.problem = &protocol.Error{Code: e.Code, Message: e.Message.Text, Data: e.Data.JSON()}
-	} else {
-		reply.result.Fields, reply.result.Meta = splitMeta(decl.Result)
-		reply.result.Fields = reply.result.Fields.Without("resultType")
+	structured := result.Get("structuredContent")
+	if structured == nil {
+		return "the result has no structuredContent, though an outputSchema is listed"
 	}
-	return reply
+	value, _ := protocol.Decode(structured) // the loader wrote it
+	if violations := listed.Validate(value); violations != nil {
+		return "the result breaks the listed outputSchema: " + schema.Summary(violations)
+	}
+	return ""
 }
 
-func splitMeta(n *node.Node) (fields, meta protocol.Object) {
-	whole, _ := protocol.ParseObject(n.JSON()) // the loader has made sure of a map, or of nothing
-	return protocol.SplitMeta(whole)
+func (p *replayer) run(r *engine.Runner) (any, error) {
+	params, err := replay.Params(r.Invocation)
+	if err != nil {
+		return nil, err
+	}
+	call := replay.Call{
+		Params: params, Turns: replay.Turns{Space: r.ReplayState(), Group: callerState(r, nil).group},
+		Version: [][]byte{[]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash)},
+	}
+	entry, err := p.list.Answer(r.Ctx, call)
+	if entry == nil && err == nil {
+		return p.unmatched(r, call)
+	}
+	return nil, play(r, entry, err)
 }
 
-// replayParams gives what the client sent, with no defaults filled in.
-func replayParams(r *engine.Runner) (map[string]any, error) {
-	sent := engine.Input{Fields: r.Input.Fields, Raw: r.Input.Raw}
-	if r.Callee.Templated {
-		sent.Value = map[string]any{"uri": r.Name}
-	} else if r.Callee.Kind == protocol.Flow {
-		sent.Value = r.Input.Value
+// play ends the route with an entry, or with the error of the store that kept it from being found.
+func play(r *engine.Runner, entry *replay.Entry, err error) error {
+	if err != nil {
+		return stateFailed(r, "replay/", err)
 	}
-	err := sent.Decode()
-	if sent.Value == nil {
-		sent.Value = map[string]any{}
+	if err := entry.Notify(r); err != nil {
+		return err
 	}
-	return sent.Value, err
+	return entry.Ending()
 }
 
-// play ends the route with the reply whose turn it is.
-func (call *recordedCall) play(r *engine.Runner) error {
-	turn := 0
-	if len(call.replies) > 1 {
-		// An edit changes the route's hash, and so starts its sequences again.
-		name := "replay/" + template.Digest([]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash), []byte(call.key))
-		turns := callerState(r, nil)
-		turns.space = r.ReplayState()
-		count, err := turns.incr(r.Ctx, name, 0)
-		if err != nil {
-			return stateFailed(r, name, err)
+// unmatched answers a call for which no entry has an answer.
+func (p *replayer) unmatched(r *engine.Runner, call replay.Call) (any, error) {
+	nearest, miss := p.list.Nearest(call.Params)
+	switch {
+	case p.fallback == config.FallbackExample && p.example != nil:
+		r.Logger.Debug("no recorded call matches, so an example answers", r.LogName())
+		return respondWithSample(r, p.example)
+	case p.fallback == config.FallbackNearest && nearest != nil && miss.Differences != nil:
+		if entry, err := nearest.Answer(r.Ctx, call); entry != nil || err != nil {
+			// The paths alone, since the values may be private.
+			r.Logger.Debug("no recorded call matches, so the nearest answers", r.LogName(),
+				zap.Stringer("entry", nearest.Entries[0].Decl.Pos()), zap.Strings("differs_in", miss.Paths()))
+			return nil, play(r, entry, err)
 		}
-		turn, _ = slices.BinarySearchFunc(call.replies[:len(call.replies)-1], count, func(a recordedReply, count int) int { return cmp.Compare(a.until, count) })
 	}
-	reply := &call.replies[turn]
-	for _, notice := range reply.notices {
-		if err := r.Notify(notice.Method, notice.Params, notice.Meta); err != nil {
-			return err
-		}
+	failure := missFailure(r.Name, nearest, miss)
+	if p.fallback == config.FallbackExample {
+		failure.Public.Message += fmt.Sprintf(". replay_fallback is example, but %s", noExample)
 	}
-	if reply.problem != nil {
-		return &engine.Failure{Public: reply.problem, Deliberate: true}
-	}
-	return &engine.Return{Whole: &reply.result}
+	return nil, failure
 }
 
-// missError says which recorded call came nearest to params that fit none.
-func missError(name string, calls []*recordedCall, nearest *replay.Miss) error {
+// missFailure says which recorded call came nearest, if there is one.
+func missFailure(name string, nearest *replay.Sequence, miss *replay.Miss) *engine.Failure {
 	if nearest == nil {
 		return engine.Unmatchedf(protocol.CodeInvalidParams, "No call of %.200s was recorded", name)
 	}
-	best := calls[nearest.Index]
-	miss := engine.Unmatchedf(protocol.CodeInvalidParams, "No recorded call of %.200s has these params. The nearest, on line %d, has %s: %s",
-		name, best.at.Line, replay.Brief(best.params), nearest.Text("was"))
-	miss.Public = miss.Public.WithData(map[string]any{"nearest": best.params})
-	return miss
+	line, params := nearest.Entries[0].Decl.Pos().Line, nearest.Pattern.Params
+	if miss.Differences == nil {
+		return engine.Unmatchedf(protocol.CodeInvalidParams, "The recorded call of %.200s on line %d answers only after a write, which has not been made", name, line)
+	}
+	failure := engine.Unmatchedf(protocol.CodeInvalidParams, "No recorded call of %.200s has these params. The nearest, on line %d, has %s: %s",
+		name, line, replay.Brief(params), miss.Text("was"))
+	failure.Public = failure.Public.WithData(map[string]any{"nearest": params})
+	return failure
 }
