@@ -70,12 +70,21 @@ func (c change) causes(writes []write) (causes []suspect, sure bool) {
 	if likely := slices.DeleteFunc(slices.Clone(causes), func(s suspect) bool { return !c.explainedBy(s) }); len(likely) > 0 {
 		causes, sure = likely, true
 	}
+	if sure && c.after.failed && !c.before.failed {
+		// All that was in the answer has gone, so only the params tell: a deletion names the thing and little else.
+		causes = keepBest(causes, func(s suspect) int { return s.shared - len(s.values) })
+	}
 	if sure && !c.readOnly {
 		// With no hints, most suspects are reads that share an argument. The write has the most in common.
-		most := slices.MaxFunc(causes, func(a, b suspect) int { return a.matched() - b.matched() }).matched()
-		causes = slices.DeleteFunc(causes, func(s suspect) bool { return s.matched() < most })
+		causes = keepBest(causes, suspect.matched)
 	}
 	return causes[max(len(causes)-maxCauses, 0):], sure
+}
+
+// keepBest keeps the suspects with the highest score. There must be at least one.
+func keepBest(suspects []suspect, score func(suspect) int) []suspect {
+	best := score(slices.MaxFunc(suspects, func(a, b suspect) int { return score(a) - score(b) }))
+	return slices.DeleteFunc(suspects, func(s suspect) bool { return score(s) < best })
 }
 
 // suspects keeps, of each route's writes, those with the fewest values that have nothing to do with the change.

@@ -114,6 +114,7 @@ func TestAnAnswerFollowsWrites(t *testing.T) {
 			{"get:a put:a:One put:b:Other list get:a", "put:b:Other list get:a put:a:One get:a", "ok, [One Other], missing, ok, One"},
 			{"put:a:One put:b:Other get:a delete:b delete:a get:a", "delete:b get:a get:a delete:a get:a", "ok, One, One, ok, missing"},
 			{"list put:a:One list delete:a list", "list list put:a:One list delete:a list", "[], [], ok, [One], ok, []"},
+			{"put:a:One get:a put:a:Two put:b:One delete:a get:a", "put:a:Two put:b:One get:a delete:a get:a", "ok, ok, One, ok, missing"},
 			// Polling goes on by turns, whatever was called meanwhile.
 			{"poll:a poll:a poll:a", "poll:a poll:a poll:a poll:a", "running, running, done, done"},
 			{"poll:a poll:a put:b:Other poll:a", "poll:a poll:a poll:a", "running, running, done"},
