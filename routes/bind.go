@@ -50,7 +50,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveF
 	run := rt.run(ttl)
 	var sandboxFaults policy.Middleware
 	if callee.Sandboxed && rt.takesStubs() {
-		run, sandboxFaults = stubs.Answer(run, rt.Params), stubs.Faults(callee, format)
+		run, sandboxFaults = stubs.Answer(run, sync.OnceValue(rt.ParamsOrListed)), stubs.Faults(callee, format)
 	}
 	if taskAtStart {
 		run = policy.StartTask(run)

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"cmp"
-	"fmt"
 
 	"go.uber.org/zap"
 
@@ -135,7 +134,7 @@ func (p *replayer) unmatched(r *engine.Runner, call replay.Call) (any, error) {
 	}
 	failure := missFailure(r.Name, nearest, miss)
 	if p.fallback == config.FallbackExample {
-		failure.Public.Message += fmt.Sprintf(". replay_fallback is example, but %s", noExample)
+		failure.Public.Message += ". replay_fallback is example, but " + noExample
 	}
 	return nil, failure
 }

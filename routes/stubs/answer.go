@@ -14,13 +14,13 @@ import (
 	"mcpproxy/routes/replay"
 )
 
-// Answer gives a route's body with the stubs of the call's sandbox ahead of it. Params has the route's defaults, or is nil.
-func Answer(body engine.Handler, params *schema.Schema) engine.Handler {
+// Answer gives a route's body with the stubs of the call's sandbox ahead of it. Params gives the route's defaults, or nil.
+func Answer(body engine.Handler, params func() *schema.Schema) engine.Handler {
 	return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
 		if inv.Sandbox == nil || hasBegun(inv.Resumed) {
 			return body(ctx, inv)
 		}
-		index, miss, err := choose(ctx, inv, params)
+		index, miss, err := choose(ctx, inv, params())
 		switch {
 		case err != nil:
 			return engine.Result{}, err
