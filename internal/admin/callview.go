@@ -20,6 +20,8 @@ type callView struct {
 	Params      protocol.Raw   `json:"params,omitzero"`
 	Result      protocol.Raw   `json:"result,omitzero"`
 	Error       protocol.Raw   `json:"error,omitzero"`
+	Value       protocol.Raw   `json:"value,omitzero"`
+	ToolError   bool           `json:"tool_error,omitzero"`
 	NearestStub protocol.Raw   `json:"nearest_stub,omitzero"`
 	Steps       []stepView     `json:"steps,omitempty"`
 	Exchanges   []exchangeView `json:"exchanges,omitempty"`
@@ -69,7 +71,7 @@ func (e *entry) view(masker *mask.Masker) callView {
 	view.Omitted = e.omitted
 	if c := e.captured; c != nil {
 		view.Params, view.Result, view.Error = c.params.view(masker), c.result.view(masker), c.problem.view(masker)
-		view.NearestStub = c.nearestStub.view(masker)
+		view.Value, view.ToolError, view.NearestStub = c.value.view(masker), c.toolError, c.nearestStub.view(masker)
 	}
 	byStart := func(a, b stepRun) int { return cmp.Or(cmp.Compare(a.at, b.at), a.info.Depth-b.info.Depth) }
 	for _, s := range slices.SortedStableFunc(slices.Values(e.steps), byStart) {

@@ -24,6 +24,9 @@ const (
 // captured has the bodies of one call. They are masked when it ends, since only then are all its credentials known.
 type captured struct {
 	params, result, problem body
+	// value is the route's own, where it has one apart from its result. toolError means that the problem went as isError.
+	value     body
+	toolError bool
 	// nearestStub is an engine.StubMiss, which quotes params.
 	nearestStub body
 
@@ -97,17 +100,21 @@ func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *rout
 	case result.FollowedTask() != "":
 		// The outcome is not kept here: it may hold secrets that only the task's run knows of. That run has its own entry.
 	case problem != nil:
-		c.problem = keep(problem.Object().Raw(), maxBody)
+		c.problem, c.toolError = keep(problem.Object().Raw(), maxBody), result.Failure != nil
 	case result.Pending != nil:
 		c.result = keep(protocol.Object{}.With("inputRequests", result.Pending.Questions.Raw()).Raw(), maxBody)
 	default:
 		c.result = keep(result.Fields.Raw(), maxBody)
+		if result.HasValue && !c.result.cut {
+			value, _ := protocol.Marshal(result.Value) // it was written once already, into the fields
+			c.value = keep(value, maxBody)
+		}
 	}
 	if inv := result.Invocation; inv != nil && inv.StubMiss.Load() != nil {
 		c.nearestStub = keep(encode(inv.StubMiss.Load()), maxBody)
 	}
 	masker, complete := result.Masker(req, masker)
-	bodies := []*body{&c.params, &c.result, &c.problem, &c.nearestStub}
+	bodies := []*body{&c.params, &c.result, &c.value, &c.problem, &c.nearestStub}
 	for _, x := range exchanges {
 		if !complete {
 			x.request, x.response = nil, nil // what can't be masked is not kept

@@ -80,7 +80,7 @@ func (c storedCall) wholeParams() protocol.Raw {
 
 func (c storedCall) show(brief bool) protocol.Raw {
 	if brief {
-		return protocol.Object(c).Without("params", "result", "error", "steps", "exchanges", "omitted", "nearest_stub").Raw()
+		return protocol.Object(c).Without("params", "result", "value", "error", "steps", "exchanges", "omitted", "nearest_stub").Raw()
 	}
 	return protocol.Object(c).Raw()
 }

@@ -28,6 +28,9 @@ export async function api(method, path, body) {
   return text && parse(text);
 }
 
+// find gives undefined for what is not there.
+export const find = path => api('GET', path).catch(error => (error.status === 404 ? undefined : Promise.reject(error)));
+
 // events gives each line of a try as it arrives.
 export async function* events(attempt, signal) {
   const reader = (await send('POST', 'try', attempt, signal)).body.pipeThrough(new TextDecoderStream()).getReader();

@@ -1,5 +1,7 @@
-import {api} from './api.js';
+import {api, find} from './api.js';
 import {badge, button, card, choice, duration, empty, facts, fill, h, json, painter, place, when} from './dom.js';
+import {reuseCard} from './reuse.js';
+import {sandbox} from './sandbox.js';
 
 const outcomes = {ok: 'ok', error: 'error', input_required: 'asked', working: 'still running'};
 const failed = exchange => exchange.error || exchange.status >= 400;
@@ -45,14 +47,17 @@ function exchangeCard(exchange) {
 
 function callDetail(call) {
   return [
-    h('.row', h('h1', call.route), badge(outcomes[call.outcome], call.outcome), call.background && badge('task run', 'accent'), call.mocked && badge('mocked', 'warning')),
-    facts({Call: `#${call.id}`, Kind: call.kind, Task: call.task && h('code', call.task), Caller: call.caller, Started: when(call.time), Took: duration(call.took_ms), Code: call.code && String(call.code)}),
+    h('.row', h('h1', call.route), badge(outcomes[call.outcome], call.outcome), call.background && badge('task run', 'accent'), call.mocked && badge('mocked', 'warning'),
+      call.stub !== undefined && badge(`stub ${call.stub}`, 'accent')),
+    facts({Call: `#${call.id}`, Kind: call.kind, Sandbox: call.sandbox, Task: call.task && h('code', call.task), Caller: call.caller, Started: when(call.time), Took: duration(call.took_ms), Code: call.code && String(call.code)}),
+    call.nearest_stub && card('No stub fitted', null, h('p.prose', call.nearest_stub.message)),
     card('Timeline', null, timeline(call)),
     call.captured
       ? h('.columns', card('Params', null, body(call.params)), card(call.error ? 'Error' : 'Result', null,
         body(call.error ?? call.result) || call.task && h('p.muted', 'It is kept with the task\'s run.')))
       : h('p.muted', 'Params and bodies are kept only under --mock or admin.capture.'),
     call.exchanges?.map(exchangeCard),
+    call.captured && reuseCard(call),
   ];
 }
 
@@ -62,7 +67,7 @@ export function callsView(refresh) {
   const outcome = choice('Outcome', [['', 'Any outcome'], ...Object.entries(outcomes)], refresh);
   const [items, count, detail] = [h('.items'), h('span.muted.small.grow'), h('.detail.stack')];
   const clear = button('Clear', async () => {
-    await api('DELETE', 'calls');
+    await api('DELETE', `calls?${sandbox.query()}`);
     shown = undefined;
     location.hash = '#calls';
     refresh();
@@ -73,15 +78,15 @@ export function callsView(refresh) {
   return {
     node: h('.split', h('aside.side', h('.filters', search, outcome), items, h('footer.row', count, clear)), detail),
     async update(_, asked) {
-      const query = new URLSearchParams({brief: true});
+      if ((shown?.sandbox ?? '') !== sandbox.get()) shown = undefined;
+      const query = sandbox.query();
+      query.set('brief', true);
       if (search.value) query.set('route', `*${search.value}*`);
       if (outcome.value) query.set('outcome', outcome.value);
       const found = await api('GET', `calls?${query}`);
       // The call on show stays while newer ones arrive.
       const id = Number(asked) || shown?.id || found.calls[0]?.id;
-      if (id !== shown?.id) {
-        shown = await api('GET', `calls/${id}`).catch(error => (error.status === 404 ? undefined : Promise.reject(error)));
-      }
+      if (id !== shown?.id) shown = await find(`calls/${id}?${sandbox.query()}`);
       paintList(found.calls, id);
       paintDetail(shown);
       fill(count, `${found.calls.length} of ${found.count} calls`);

@@ -35,7 +35,7 @@ export function upstreamsView() {
   };
 }
 
-const problemView = problem => h('.problem.stack.tight',
+export const problemView = problem => h('.problem.stack.tight',
   h('.row', problem.warning ? badge('warning', 'warning') : badge('error', 'error'),
     h('span.mono.muted.prose', [problem.file, problem.line, problem.column].filter(Boolean).join(':'))),
   h('p.prose', problem.message), problem.excerpt && h('pre', problem.excerpt), problem.hint && h('p.muted.prose', `Hint: ${problem.hint}`));

@@ -2,6 +2,7 @@ import {api, token, Refused} from './api.js';
 import {badge, fill, h} from './dom.js';
 import {routesView} from './routes.js';
 import {callsView} from './calls.js';
+import {sandboxView, watchPicker} from './sandbox.js';
 import {tasksView} from './tasks.js';
 import {configView, upstreamsView} from './health.js';
 
@@ -9,7 +10,9 @@ const pollEvery = 1500;
 const byId = id => document.getElementById(id);
 
 // A view has a node, and an update that takes the server's state and what the address names inside the view.
-const views = {routes: routesView(), calls: callsView(refresh), tasks: tasksView(refresh), upstreams: upstreamsView(), config: configView(refresh)};
+const views = {
+  routes: routesView(), calls: callsView(refresh), sandboxes: sandboxView(), tasks: tasksView(refresh), upstreams: upstreamsView(), config: configView(refresh),
+};
 
 let latest = 0;
 let timer;
@@ -36,6 +39,7 @@ function showFrame(name, status, reload, upstreams) {
   document.title = `${status.name} · console`;
   fill(byId('server'), status.name);
   fill(byId('facts'), status.mock && badge('mock', 'warning'), status.capture && badge('capture', 'accent'), h('span.muted.small', `mcpproxy ${status.version}`));
+  for (const part of document.querySelectorAll('.with-sandboxes')) part.hidden = !status.sandboxes;
   byId('config-alert').hidden = reload.ok;
   byId('upstreams-alert').hidden = !upstreams.some(u => u.state === 'failing' || u.state === 'down');
   for (const link of document.querySelectorAll('nav a')) link.ariaCurrent = link.hash === `#${name}` ? 'page' : null;
@@ -61,6 +65,7 @@ byId('login').onsubmit = event => {
   byId('token').value = '';
   refresh();
 };
+watchPicker(refresh);
 addEventListener('hashchange', refresh);
 addEventListener('unhandledrejection', event => complain(event.reason));
 document.addEventListener('visibilitychange', refresh);

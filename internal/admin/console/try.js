@@ -1,6 +1,7 @@
 import {api, events, parse} from './api.js';
 import {badge, button, card, duration, fill, h, json} from './dom.js';
 import {fields} from './schema.js';
+import {sandbox} from './sandbox.js';
 
 const maxEvents = 200;
 // The credential stays in this input from route to route, and is stored nowhere.
@@ -85,6 +86,7 @@ export function tryPanel(route, status) {
       name: isResource ? uri.value : route.name,
       params: isResource ? {} : raw.hidden ? inputs.read() : parse(raw.value),
       credential: status.auth ? credential.value : '',
+      sandbox: sandbox.get(),
       headers: Object.fromEntries([...headers.value.matchAll(/^\s*([^:\s]+):[ \t]*(.*)$/gm)].map(match => match.slice(1))),
     };
     const control = new AbortController();
