@@ -128,10 +128,13 @@ func (t *Table) GuessKind(name string) protocol.Kind {
 	return protocol.Tool
 }
 
+// HasCatalog reports whether the table was made with the lists of an MCP upstream.
+func (t *Table) HasCatalog(name string) bool { return t.catalogs[name] != nil }
+
 // Unreached gives a sentence for each MCP upstream whose exposed things are missing, since its lists were never read.
 func (t *Table) Unreached() (reasons []string) {
 	for _, e := range t.exposures {
-		if service := t.env.Upstreams.MCP[e.Name]; service != nil && service.Catalog() == nil {
+		if service := t.env.Upstreams.MCP[e.Name]; service != nil && service.Catalog() == nil && !t.HasCatalog(e.Name) {
 			cause := cmp.Or(t.env.Upstreams.Health(e.Name).LastError, "it has not given its lists")
 			reasons = append(reasons, t.env.Masker.Text(fmt.Sprintf("what upstream %q exposes is missing: %s", e.Name, cause)))
 		}

@@ -39,6 +39,9 @@ func (rt *Route) subject(entry protocol.Object) *rules.Subject {
 	return s
 }
 
+// ReadOnly reports whether a route changes nothing, as a rule's read_only judges that from the config.
+func (rt *Route) ReadOnly() bool { return rt.subject(nil).ReadOnly }
+
 // paramNames gives the params that a route lists, and whether it takes others. They are nil if nothing describes them.
 func (rt *Route) paramNames(entry protocol.Object, body *compile.Body) (names []string, open bool) {
 	switch properties := entry.Object("inputSchema").Object("properties"); {

@@ -18,7 +18,7 @@ func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Erro
 	filter := t.env.Outbound(result.Invocation)
 	result = engine.RedactResult(filter, result)
 	// Observers have seen all of it, and so has a route that called this one.
-	if inv := result.Invocation; inv != nil && inv.Callee.MaxResult > 0 && problem == nil {
+	if inv := result.Invocation; inv != nil && inv.Callee.MaxResult > 0 && problem == nil && !req.Whole {
 		result = parts.Limit(ctx, t.env, req, inv.Name, inv.Callee.MaxResult, result)
 	}
 	return result, engine.RedactError(filter, problem)

@@ -50,7 +50,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(serveCommand(), checkCommand(), testCommand(), callCommand(), importCommand(), initCommand(), schemaCommand(), versionCommand())
-	root.AddCommand(listCommand(), describeCommand(), diffCommand(), packsCommand(), loginCommand(), logoutCommand())
+	root.AddCommand(listCommand(), describeCommand(), diffCommand(), verifyCommand(), packsCommand(), loginCommand(), logoutCommand())
 	return root
 }
 

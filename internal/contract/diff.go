@@ -95,19 +95,14 @@ func (d *differ) route(old, now *routes.RouteInfo) {
 	d.names(old.Sends, now.Sends, Added, "can send %s", "no longer sends %s")
 	d.names(errorCodes(old), errorCodes(now), Harmless, "can fail with %s", "no longer fails with %s")
 	d.addIf(old.Decl.Extension != now.Decl.Extension, Harmless, "extension %q is now %q", old.Decl.Extension, now.Decl.Extension)
-	if was, is := old.Decl.MimeType, now.Decl.MimeType; was != is {
-		d.addIf(was != "", Breaking, "media type %q is now %q", was, is)
-		d.addIf(was == "", Harmless, "now has the media type %q", is)
-	}
+	d.mediaType(old.Decl.MimeType, now.Decl.MimeType)
 	was, is := old.Entry, now.Entry
 	unreadable := func(key string, compiled *schema.Schema) {
 		d.addIf(compiled == nil && now.Decl.Listed.Get(key) != nil && !protocol.Equal(was.Get(key), is.Get(key)), Breaking, "%s changed, and can't be read", key)
 	}
 	unreadable("inputSchema", now.Params)
 	unreadable("outputSchema", now.Result)
-	for _, name := range []string{"name", "title", "description", "annotations", "icons", "_meta"} {
-		d.addIf(!protocol.Equal(was.Get(name), is.Get(name)), Harmless, "%s changed", name)
-	}
+	d.display(was, is)
 }
 
 // errorCodes leaves out the codes that come with a change that has a line of its own.

@@ -45,6 +45,8 @@ type Request struct {
 	HadEffect bool
 	// Flow means that the tools/call names a flow. Only a config's tests set it.
 	Flow bool
+	// Whole means that max_result does not cut the result, as it does not for an observer.
+	Whole bool
 	// Form means that the params came as a form, in which every value is text.
 	Form bool
 	// Task is the id of the task for which the proxy runs this request in the background, or "".
