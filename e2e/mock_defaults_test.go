@@ -47,6 +47,18 @@ methods:
 	answered("accept").wantResult(t, refunded)
 }
 
+func TestExampleHasTheParamsThatFitIt(t *testing.T) {
+	t.Parallel()
+	c := startProxy(t, setup{Args: []string{"--mock"}, Config: `
+methods:
+  shop/getOrder:
+    params: {id: integer, status: string, verbose: boolean}
+    result: {id: integer, status: {const: paid}}
+    mock: {}
+`}).connect(t, modern)
+	wantNoText(t, string(c.call("shop/getOrder", `{"id":7,"status":"any","verbose":true}`).wantResult(t, `{"id":7,"status":"paid"}`).Result), "verbose")
+}
+
 // choicesDocument has one operation, get, which gives a schema. Schemas are the members of components.schemas.
 func choicesDocument(response string, schemas []string) setup {
 	return setup{Config: exposing("api.yaml", "https://api.example.com"), Args: []string{"--mock", "--seed", "1"}, Files: map[string]string{"api.yaml": fmt.Sprintf(`

@@ -93,7 +93,7 @@ func (c *compiler) defaultMock(route *Route, decl *config.Mock, at node.Pos) *mo
 	body.Steps, body.Forward, body.Fixed = slices.Clone(body.Steps), nil, nil
 	for i, step := range body.Steps {
 		if slices.Contains(body.UndocumentedSteps, step) {
-			body.Steps[i] = &engine.Step{When: step.When, Do: answer}
+			body.Steps[i] = &engine.Step{When: step.When, Do: answer, Info: &engine.StepInfo{Action: "example", Pos: step.Info.Pos}}
 		}
 	}
 	return &mockBody{Body: &body, sampled: route.Example != nil, blank: route.Example == nil}
@@ -102,7 +102,7 @@ func (c *compiler) defaultMock(route *Route, decl *config.Mock, at node.Pos) *mo
 // madeUpAnswer gives the action that responds with an example of a route's result, or with {} if nothing describes that.
 func (c *compiler) madeUpAnswer(route *Route, at node.Pos) engine.Action {
 	if route.Example != nil {
-		return steps.RespondWithExample
+		return steps.RespondWithExampleOfParams(route.Result)
 	}
 	return c.NewBlock(&route.Route).Body(&config.Body{Respond: node.Of(map[string]any{}, at)}, at).Steps[0].Do
 }
@@ -142,7 +142,7 @@ func mockExposed(route *Route, entry protocol.Object) *Route {
 	})
 	if output := entry.Get("outputSchema"); output != nil {
 		if rules, err := schema.CompileForeign(output); err == nil {
-			mocked.body = compile.BodyOf(steps.RespondWithExample)
+			mocked.body = compile.BodyOf(steps.RespondWithExampleOfParams(rules))
 			mocked.body.Example = example.New(rules).JSON
 		}
 	}

@@ -52,11 +52,6 @@ func respondWith(b *compile.Block, value *template.Template, raw bool) engine.Ac
 	}
 }
 
-// RespondWithExample is the action of "respond: ${{ example() }}".
-func RespondWithExample(r *engine.Runner) (any, error) {
-	return respondWithSample(r, r.Program.Example)
-}
-
 func respondWithSample(r *engine.Runner, sample engine.Sampler) (any, error) {
 	raw, err := sample(r.Generator())
 	if err != nil {
