@@ -110,7 +110,7 @@ func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *rout
 			c.value = keep(value, maxBody)
 		}
 	}
-	if inv := result.Invocation; inv != nil && inv.StubMiss.Load() != nil {
+	if inv := result.Invocation; inv != nil && inv.Sandbox != nil && inv.StubMiss.Load() != nil {
 		c.nearestStub = keep(encode(inv.StubMiss.Load()), maxBody)
 	}
 	masker, complete := result.Masker(req, masker)

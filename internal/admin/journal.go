@@ -149,7 +149,7 @@ func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, prob
 	if e.captured != nil {
 		e.captured.finish(j.masker, req, result, problem, e.exchanges)
 	}
-	if inv := result.Invocation; inv != nil {
+	if inv := result.Invocation; inv != nil && inv.Sandbox != nil {
 		e.Stub = inv.Stub.Load()
 	}
 	// A call that its sandbox could not take, as with the store down, is kept here.

@@ -6,6 +6,7 @@ import (
 
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/store"
 	"mcpproxy/routes"
 	"mcpproxy/routes/sandbox"
 	"mcpproxy/routes/stubs"
@@ -50,7 +51,10 @@ func (h *handler) sandboxNames(w http.ResponseWriter, r *http.Request) {
 	var names []string
 	if all := h.Tables.Peek().Sandboxes(); all != nil {
 		var err error
-		if names, err = all.Names(r.Context()); err != nil {
+		if names, err = all.Names(r.Context()); errors.Is(err, store.ErrTooMany) {
+			h.writeError(w, http.StatusConflict, "There are over %d sandboxes, which is more than can be listed", store.MaxListed)
+			return
+		} else if err != nil {
 			h.sandboxFailed(w, err)
 			return
 		}
