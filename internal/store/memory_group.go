@@ -63,15 +63,3 @@ func (s *memorySpace) dropIfIdle(sh *shard, group string, now time.Time) int {
 	}
 	return s.dropFrom(sh, group, func(item) bool { return true })
 }
-
-func (s *memorySpace) dropIdleGroups(now time.Time) (dropped int) {
-	for i := range s.shards {
-		sh := &s.shards[i]
-		sh.mu.Lock()
-		for group := range sh.usage {
-			dropped += s.dropIfIdle(sh, group, now)
-		}
-		sh.mu.Unlock()
-	}
-	return dropped
-}

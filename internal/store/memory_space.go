@@ -160,15 +160,17 @@ func (s *memorySpace) makeRoom(now time.Time) bool {
 
 func (s *memorySpace) sweep() int {
 	now := s.now()
-	return s.dropIdleGroups(now) + s.deleteMatching(func(i item) bool { return i.expired(now) })
+	return s.deleteMatching(func(i item) bool { return i.expired(now) })
 }
 
+// deleteMatching also deletes the groups that have ended.
 func (s *memorySpace) deleteMatching(matches func(item) bool) (dropped int) {
+	now := s.now()
 	for i := range s.shards {
 		sh := &s.shards[i]
 		sh.mu.Lock()
 		for group := range sh.groups {
-			dropped += s.dropFrom(sh, group, matches)
+			dropped += s.dropIfIdle(sh, group, now) + s.dropFrom(sh, group, matches)
 		}
 		sh.mu.Unlock()
 	}
