@@ -76,3 +76,35 @@ func TestGiteaReplayedInAnotherOrder(t *testing.T) {
 	c.tool("repoDelete", in(""))
 	c.tool("repoGet", in("")).wantToolError(t, "404")
 }
+
+func TestReplayedWritesStayInTheirSandbox(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, setup{Config: `
+recording: 1
+methods:
+  issues/get:
+    replay:
+      - {result: {is: missing}}
+      - {only_after: [1], result: {is: open}, times: 2}
+      - {after: [2], result: {is: closed}}
+  issues/create: {replay: [{order: 1, result: {}}]}
+  issues/close: {replay: [{order: 2, result: {}}]}
+`})
+	want := func(p *proxy, state string) {
+		t.Helper()
+		p.connect(t, modern).call("issues/get", "").wantResult(t, `{"is":"`+state+`"}`)
+	}
+	writer := f.a.in("one").connect(t, modern)
+	writer.call("issues/close", "").wantResult(t, `{}`)
+	want(f.b.in("one"), "missing")
+	writer.call("issues/create", "").wantResult(t, `{}`)
+	want(f.b.in("one"), "open")
+	writer.call("issues/close", "").wantResult(t, `{}`)
+	want(f.b.in("one"), "closed")
+	want(f.b.in("two"), "missing")
+	want(f.b, "missing")
+
+	f.a.connect(t, modern).call("issues/create", "").wantResult(t, `{}`)
+	want(f.b, "open")
+	want(f.b.in("two"), "missing")
+}

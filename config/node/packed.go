@@ -184,7 +184,8 @@ func (w *blockWriter) writeLarge(member string) bool {
 	}
 	out, ok := appendBlock(out, value, w.depth+1)
 	if ok {
-		w.out, w.keys[key] = append(out, ','), true
+		out = append(out, ',')
+		w.out, w.keys[key] = out, true
 	}
 	return ok
 }

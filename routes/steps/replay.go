@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -48,8 +49,10 @@ func replayStep(b *compile.Block, decls []*config.Recorded) engine.Action {
 	}
 	p.list = replay.NewList(decls, params, string(route.Kind)+" "+route.Name)
 	b.Replays.Add(p.list)
+	// An entry's times can run out only where another entry fits the same calls.
+	overlap := slices.ContainsFunc(decls, func(decl *config.Recorded) bool { return decl.When != nil })
 	for _, s := range p.list.Sequences {
-		b.Facts.Writes = b.Facts.Writes || s.Counts() || s.Entries[0].Decl.Has("times")
+		b.Facts.Writes = b.Facts.Writes || s.Counts() || overlap && s.Entries[0].Decl.Has("times")
 		for _, entry := range s.Entries {
 			checkRecordedResult(b, entry, output)
 		}
