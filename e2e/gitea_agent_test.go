@@ -14,16 +14,7 @@ import (
 	"testing"
 )
 
-const giteaForAModel = `secrets:
-  token: {env: GITEA_TOKEN}
-upstreams:
-  git:
-    type: http
-    url: ${{ env.GITEA_URL }}
-    openapi: swagger.json
-    auth: {bearer: "${{ secrets.token }}"}
-    expose: all
-rules:
+const giteaForAModel = exposedGitea + `rules:
   - {search: true, max_result: 40KiB}
 `
 

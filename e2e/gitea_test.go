@@ -21,7 +21,7 @@ import (
 	"testing"
 )
 
-const guardedGitea = `secrets:
+const exposedGitea = `secrets:
   token: {env: GITEA_TOKEN}
 upstreams:
   git:
@@ -30,7 +30,9 @@ upstreams:
     openapi: swagger.json
     auth: {bearer: "${{ secrets.token }}"}
     expose: all
-  audit: {type: http, url: "${{ env.AUDIT_URL }}"}
+`
+
+const guardedGitea = exposedGitea + `  audit: {type: http, url: "${{ env.AUDIT_URL }}"}
 rules:
   - match: {upstream: git, http: DELETE}
     confirm: true

@@ -8,17 +8,6 @@ import (
 	"testing"
 )
 
-const recordedGitea = `secrets:
-  token: {env: GITEA_TOKEN}
-upstreams:
-  git:
-    type: http
-    url: ${{ env.GITEA_URL }}
-    openapi: swagger.json
-    auth: {bearer: "${{ secrets.token }}"}
-    expose: all
-`
-
 func TestGiteaReplayedInAnotherOrder(t *testing.T) {
 	t.Parallel()
 	in := func(fields string) string { return `{"owner":"acme","repo":"site"` + fields + `}` }
@@ -30,7 +19,7 @@ func TestGiteaReplayedInAnotherOrder(t *testing.T) {
 		g := startGitea(t)
 		g.request(t, "POST", "/api/v1/orgs", `{"username":"acme"}`, http.StatusCreated)
 		c := startProxy(t, setup{
-			Args: []string{"--record", out}, Config: recordedGitea,
+			Args: []string{"--record", out}, Config: exposedGitea,
 			Files: map[string]string{"swagger.json": string(g.request(t, "GET", "/swagger.v1.json", "", http.StatusOK))},
 			Env:   []string{"GITEA_URL=" + g.url, "GITEA_TOKEN=" + g.token},
 		}).connect(t, modern)
