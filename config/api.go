@@ -28,6 +28,28 @@ type Operation struct {
 	Route func(peers int, without ...string) (*node.Node, node.Problems)
 	// Response gives what a success looks like, or nil if the document does not say.
 	Response func() *Response
+	// Failure gives the response for an error status, or nil if the document does not say.
+	Failure func(status int) *Response
+	// Outline is far cheaper than Route or Response, and so may be asked of every operation.
+	Outline func() *Outline
+}
+
+// Outline is what an operation takes and gives, by names and types alone.
+type Outline struct {
+	// Path and Query have its parameters.
+	Path, Query []*Shape
+	// Body and Reply are nil where the document gives no schema.
+	Body, Reply *Shape
+}
+
+// Shape is the top levels of a schema. Of several choices it has the first.
+type Shape struct {
+	// Name is that of the field or parameter, and Ref that of the schema if the document names it.
+	Name, Ref string
+	// Type is a JSON Schema type or "". Default and Minimum are as written, or "".
+	Type, Default, Minimum string
+	Fields                 []*Shape
+	Items                  *Shape
 }
 
 // MatchesAny reports whether a pattern fits its name, its ID, one of its tags as tag:NAME, or its method as http:GET.
@@ -44,7 +66,7 @@ func (op *Operation) MatchesAny(patterns []string) bool {
 	})
 }
 
-// Response describes an operation's first success.
+// Response describes one of an operation's responses.
 type Response struct {
 	Status int
 	// MediaType is "" and Schema nil where the document gives none. Schema is self-contained JSON Schema 2020-12.
@@ -52,6 +74,10 @@ type Response struct {
 	Schema    *node.Node
 	// Examples are whole bodies that the document's author wrote.
 	Examples []*node.Node
+	// Headers has a self-contained schema for each header that is declared.
+	Headers []node.Field
+	// Fallback means that it is the document's default response, or one for a range of statuses.
+	Fallback bool
 }
 
 // Find gives the operation with this name, operationId or "METHOD /path", or nil.

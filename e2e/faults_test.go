@@ -69,8 +69,7 @@ func TestHTTPRefusalsInABatch(t *testing.T) {
 	}
 	wantHTTPRefusal(t, batch("busy", "outer"), 429, "2", "Too Many Requests")
 	mixed := batch("busy", "never")
-	for range mixed.messages { // the head is complete once they end
-	}
+	mixed.reply(t)
 	wantEqual(t, "the status", mixed.head.Status, http.StatusOK)
 	wantJSON(t, []byte(mixed.head.Body), `[{"id":1,"error":{"code":429}},{"id":2,"result":{"content":[{"text":"{\"ok\":true}"}]}}]`)
 }

@@ -237,7 +237,8 @@ func TestPublicDocumentsUnderMock(t *testing.T) {
 			document, base := readDocument(t, path)
 			var upstream recorder
 			live := startProxy(t, setup{Config: exposing(path, serveREST(t, map[string]http.HandlerFunc{"/": upstream.ServeHTTP}))}).connect(t, modern)
-			mock := startProxy(t, setup{Config: exposing(path, untouched(t)), Args: []string{"--mock", "--seed", "1"}}).connect(t, modern)
+			mocked := startProxy(t, setup{Config: exposing(path, untouched(t)), Args: []string{"--mock", "--seed", "1", "--admin", "127.0.0.1:0"}})
+			mock := mocked.connect(t, modern)
 			var list struct{ Tools []listedTool }
 			must(t, json.Unmarshal(mock.call("tools/list", "").Result, &list))
 			unmet := operationsOf(document)
@@ -253,6 +254,7 @@ func TestPublicDocumentsUnderMock(t *testing.T) {
 					}
 				}
 				for range 10 {
+					mocked.resetState(t)
 					answer := mock.tool(tool.Name, arguments).wantResult(t, `{}`).Result
 					wantNoText(t, string(answer), `"isError"`)
 					if rules == nil {

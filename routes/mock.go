@@ -86,6 +86,9 @@ func (c *compiler) defaultMock(route *Route, decl *config.Mock, at node.Pos) *mo
 		own.OnError = decl.OnError
 		body = *c.mockBlock(route, decl).WholeBody(&own, at) // a problem that this finds again is shown once
 	}
+	if body.NeedsMock && route.Result != nil {
+		body.Fallback = c.madeUpAnswer(route, at)
+	}
 	if body.UndocumentedSteps == nil {
 		return &mockBody{Body: &body}
 	}

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
+	"mcpproxy/routes/mockapi"
 	"mcpproxy/routes/template"
 	"mcpproxy/upstream"
 )
@@ -34,6 +36,8 @@ type Backend struct {
 	// authorization is set if that header depends on the caller, and grantor if credentials must be obtained.
 	authorization *authorization
 	grantor       *grantor
+	// mock gives what stands in for an upstream that has an OpenAPI document.
+	mock func() (*mockapi.Service, error)
 }
 
 // Target is one thing that an upstream serves. An OpenAPI operation counts as a tool.
@@ -125,6 +129,7 @@ func (s *Set) Compile(c *template.Compiler, upstreams config.Map[*config.Upstrea
 
 func (s *Set) compile(c *template.Compiler, name string, decl *config.Upstream) *Backend {
 	b := &Backend{Name: name, Decl: decl, fixed: http.Header{}}
+	b.mock = sync.OnceValues(func() (*mockapi.Service, error) { return mockapi.New(name, decl) })
 	n := c.CallerNames(&b.Reads)
 	n.Secrets = true
 	n.Hide("params", "params can't be read here, since an upstream's headers are the same for every route; set this header in the http step")

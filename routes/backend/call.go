@@ -75,6 +75,10 @@ func (b *Backend) send(r *engine.Runner, step HTTPCall, req *upstream.HTTPReques
 	if err != nil {
 		return nil, &engine.UpstreamError{Name: b.Name, Err: err}
 	}
+	return readReply(r, step, req, resp)
+}
+
+func readReply(r *engine.Runner, step HTTPCall, req *upstream.HTTPRequest, resp *upstream.HTTPResponse) (*engine.Reply, error) {
 	got, err := step.Read(resp)
 	if err != nil {
 		text, _ := rest.Parse(resp, "text")

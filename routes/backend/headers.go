@@ -42,6 +42,9 @@ func CompileHeaders(n *template.Names, decl config.Map[*node.Node]) (headers []H
 // Header gives the upstream's headers for this call, with those of a step on top.
 func (b *Backend) Header(r *engine.Runner, more []Header) (http.Header, error) {
 	out := make(http.Header, len(b.fixed)+4)
+	if r.Callee.Mocked { // a mock needs no credentials
+		return out, SetHeaders(r, out, more)
+	}
 	inLogin := loginJar(r.Ctx) != nil
 	if !inLogin {
 		b.forward(r, out)

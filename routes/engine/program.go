@@ -22,6 +22,8 @@ type Program struct {
 	PassesReply bool
 	// Example is what example() gives; nil if nothing describes the result.
 	Example Sampler
+	// Fallback, unless nil, responds in place of steps whose result breaks its schema. Only a mock has one.
+	Fallback Action
 }
 
 // Step is an action with its condition and the name for its outcome.

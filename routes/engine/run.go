@@ -123,10 +123,21 @@ func (r *Runner) Fork(ctx context.Context) *Runner {
 // Release ends the runner's use.
 func (r *Runner) Release() { r.Scope.Release() }
 
+// ErrBadResult means that what steps returned does not fit the route's result.
+var ErrBadResult = errors.New("the result breaks its schema")
+
 // finish turns the way that steps ended into a result.
 func (r *Runner) finish(ending error) (Result, error) {
 	if ret, ok := ending.(*Return); ok { //nolint:errorlint // it is never wrapped
-		return r.Callee.Format(ret, r.Name)
+		result, err := r.Callee.Format(ret, r.Name)
+		if err != nil && r.Program.Fallback != nil && errors.Is(err, ErrBadResult) {
+			r.Logger.Warn("a mock answers with an example, since the documented reply does not give its result", zap.String("route", r.Name), zap.Error(err))
+			_, err = r.Program.Fallback(r)
+			if ret, ok := errors.AsType[*Return](err); ok {
+				return r.Callee.Format(ret, r.Name)
+			}
+		}
+		return result, err
 	}
 	return Result{}, ending
 }

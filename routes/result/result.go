@@ -112,7 +112,7 @@ func (f Format) checkResult(v any) (_ any, err error) {
 	}
 	v, violations := f.Schema.CheckResult(v)
 	if len(violations) > 0 {
-		return nil, fmt.Errorf("the result breaks its schema: %s", schema.Summary(violations))
+		return nil, fmt.Errorf("%w: %s", engine.ErrBadResult, schema.Summary(violations))
 	}
 	if undecoded && !f.Schema.Drops() {
 		return raw, nil

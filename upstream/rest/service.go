@@ -12,8 +12,8 @@ import (
 	"mcpproxy/upstream/internal/wait"
 )
 
-// Do implements upstream.HTTPService.
-func (e *Endpoint) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.HTTPResponse, error) {
+// Target gives the URL that a request goes to.
+func (e *Endpoint) Target(req *upstream.HTTPRequest) (*url.URL, error) {
 	target, ok := e.resolvePath(req)
 	if !ok {
 		return nil, upstream.BadReply(0, "was not called, because the path is not properly escaped", nil)
@@ -22,6 +22,15 @@ func (e *Endpoint) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream
 		if target, ok = e.resolveLink(req); !ok {
 			return nil, upstream.BadReply(0, "was not called, because the link does not lie under its url", nil)
 		}
+	}
+	return target, nil
+}
+
+// Do implements upstream.HTTPService.
+func (e *Endpoint) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream.HTTPResponse, error) {
+	target, err := e.Target(req)
+	if err != nil {
+		return nil, err
 	}
 	try := func(ctx context.Context) (*upstream.HTTPResponse, error) {
 		resp, err := e.Send(ctx, target, *req) //nolint:bodyclose // ReadBody closes it

@@ -242,6 +242,8 @@ func (d *document) listOperations() {
 					return d.route(op, peers, without, nil)
 				},
 				Response: sync.OnceValue(func() *config.Response { return d.response(op) }),
+				Failure:  func(status int) *config.Response { return d.failure(op, status) },
+				Outline:  func() *config.Outline { return d.outline(op) },
 			}
 			d.operations = append(d.operations, op)
 		}

@@ -204,6 +204,10 @@ func (c *converter) keyword(out, n *node.Node, key string, v *node.Node, part pa
 		if typeOf(n) != "array" {
 			set(out, key, enum(n, v))
 		}
+	case "default":
+		if c.response {
+			set(out, key, asType(v, typeOf(n)))
+		}
 	case "example", "examples":
 		if key == "example" {
 			v = list(v)

@@ -33,8 +33,8 @@ type step struct {
 	operation *operationCall
 	// once means that it says "idempotent: false".
 	once bool
-	// documented gives the reply that stands in for the upstream's in a mocked route.
-	documented func() *documented
+	// documented is the OpenAPI operation that it names or was made from, or nil.
+	documented *config.Operation
 	// withheld has the other operations, which are not exposed and whose paths its values could spell.
 	withheld []compile.OperationPath
 	// params is the route's schema, or nil, and facts the body that the step is in.
@@ -67,19 +67,19 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 			s.method = s.operation.step.method
 		}
 	}
-	op := operationOf(b.Config, b.Route, decl)
-	s.documented, b.Facts.Undocumented = document(op), b.Facts.Undocumented || op == nil
+	s.documented = operationOf(b.Config, b.Route, decl)
 	if s.path != nil {
 		checkPath(b, s.path)
 	}
 	b.Backends.GuessStepSecrets(s.headers, s.query, s.cookies)
 	s.once = decl.Has("idempotent") && !decl.Idempotent
 	b.Facts.Writes = b.Facts.Writes || s.once || !decl.Idempotent && !upstream.Reads(s.method)
-	if op != nil {
-		noteRequests(b, s, []*config.Operation{op})
-	} else {
-		noteRequests(b, s, noteSpelledOut(b, s))
+	operations := []*config.Operation{s.documented}
+	if s.documented == nil {
+		operations = noteSpelledOut(b, s)
 	}
+	noteRequests(b, s, operations)
+	b.Facts.Undocumented = b.Facts.Undocumented || operations == nil && !s.readsAnyDocumentedPath()
 	b.Facts.UsesLinks = b.Facts.UsesLinks || decl.URL != nil
 	return s
 }
@@ -105,19 +105,11 @@ func noteRequests(b *compile.Block, s *step, operations []*config.Operation) {
 
 // noteSpelledOut notes and gives the operations that a step may call by its method and address.
 func noteSpelledOut(b *compile.Block, s *step) (operations []*config.Operation) {
-	address := cmp.Or(s.path, s.url)
-	if address == nil || s.backend == nil || s.backend.Decl.API == nil {
+	called, ok := s.pathInDocument()
+	if !ok || s.readsAnyDocumentedPath() {
 		return nil
 	}
-	path := address.Outline("*", "/**/", s.url != nil)
-	if s.url != nil {
-		path = uri.PathOfLink(path, s.backend.Decl.URL)
-	}
-	called := uri.Segments(path)
 	blind := slices.Equal(called, []string{"**"})
-	if blind && upstream.Reads(s.method) {
-		return nil
-	}
 	operations = spelledOut(s.backend.Decl.API, s.method, called)
 	if blind {
 		b.Facts.BlindWrites = append(b.Facts.BlindWrites, compile.BlindWrite{Upstream: s.backend.Name, Method: s.method, Pos: s.decl.Pos()})
@@ -127,6 +119,25 @@ func noteSpelledOut(b *compile.Block, s *step) (operations []*config.Operation) 
 		b.Facts.SpelledOut = append(b.Facts.SpelledOut, backend.Target{Upstream: s.backend.Name, Kind: protocol.Tool, Name: op.Name})
 	}
 	return operations
+}
+
+// pathInDocument gives the paths that the step may call, and false unless it has an address and its upstream a document.
+func (s *step) pathInDocument() (uri.PathPattern, bool) {
+	address := cmp.Or(s.path, s.url)
+	if address == nil || s.backend == nil || s.backend.Decl.API == nil {
+		return nil, false
+	}
+	path := address.Outline("*", "/**/", s.url != nil)
+	if s.url != nil {
+		path = uri.PathOfLink(path, s.backend.Decl.URL)
+	}
+	return uri.Segments(path), true
+}
+
+// readsAnyDocumentedPath reports whether the step only reads, from an address that is all computed, such as a link.
+func (s *step) readsAnyDocumentedPath() bool {
+	called, _ := s.pathInDocument()
+	return upstream.Reads(s.method) && slices.Equal(called, []string{"**"})
 }
 
 // checkPath reports text that would be escaped into the path, where its author surely meant something else.

@@ -24,7 +24,7 @@ const errorBodyBytes = 2048
 func (s *step) run(r *engine.Runner) (_ any, err error) {
 	var got *engine.Reply
 	if r.Callee.Mocked {
-		got, err = s.documented().reply(r.Generator())
+		got, err = s.backend.CallMock(r, s, s.documented)
 	} else {
 		got, err = s.backend.CallHTTP(r, s)
 	}

@@ -1,0 +1,129 @@
+openapi: 3.0.3
+info: {title: Library, version: "1"}
+servers: [{url: "https://library.example.com/v1"}]
+paths:
+  /shelves:
+    get:
+      operationId: listShelves
+      parameters:
+        - {name: page, in: query, schema: {type: integer}}
+        - {name: per_page, in: query, schema: {type: integer, default: 2}}
+      responses:
+        "200":
+          description: A page
+          headers:
+            Link: {schema: {type: string}}
+            X-Total-Count: {schema: {type: integer}}
+            X-Rate-Limit: {schema: {type: integer, minimum: 10, maximum: 10}}
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Shelf"}}}}
+    post:
+      operationId: addShelf
+      requestBody: {content: {application/json: {schema: {type: object, required: [name], properties: {name: {type: string}}}}}}
+      responses:
+        "201":
+          description: Made
+          headers: {Location: {schema: {type: string}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Shelf"}}}
+        "422": {$ref: "#/components/responses/Problem"}
+  /shelves/{shelf}:
+    parameters: [{name: shelf, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getShelf
+      responses: {"200": {$ref: "#/components/responses/Shelf"}, "404": {$ref: "#/components/responses/Problem"}}
+    patch:
+      operationId: editShelf
+      requestBody: {content: {application/json: {schema: {type: object, properties: {name: {type: string}}}}}}
+      responses: {"200": {$ref: "#/components/responses/Shelf"}}
+    delete: {operationId: deleteShelf, responses: {"204": {description: Gone}}}
+  /shelves/{shelf}/books:
+    parameters: [{name: shelf, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: listBooks
+      parameters:
+        - {name: limit, in: query, schema: {type: integer}}
+        - {name: cursor, in: query, schema: {type: string}}
+        - {name: genre, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [data, has_more, next_cursor]
+                properties:
+                  data: {type: array, items: {$ref: "#/components/schemas/Book"}}
+                  has_more: {type: boolean}
+                  next_cursor: {type: string, nullable: true}
+    post:
+      operationId: addBook
+      requestBody: {$ref: "#/components/requestBodies/Book"}
+      responses: {"201": {$ref: "#/components/responses/Book"}}
+  /books:
+    get:
+      operationId: listAllBooks
+      parameters:
+        - {name: limit, in: query, schema: {type: integer}}
+        - {name: offset, in: query, schema: {type: integer}}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Book"}}
+                  meta: {type: object, properties: {total: {type: integer}}}
+  /shelves/{shelf}/books/{bookId}:
+    parameters:
+      - {name: shelf, in: path, required: true, schema: {type: string}}
+      - {name: bookId, in: path, required: true, schema: {type: integer}}
+    get: {operationId: getBook, responses: {"200": {$ref: "#/components/responses/Book"}}}
+    patch:
+      operationId: editBook
+      requestBody: {$ref: "#/components/requestBodies/Book"}
+      responses: {"200": {$ref: "#/components/responses/Book"}}
+    delete: {operationId: deleteBook, responses: {"204": {description: Gone}}}
+  /genres:
+    get:
+      operationId: listGenres
+      parameters: [{name: page, in: query, schema: {type: integer}}]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {type: array, minItems: 0, items: {type: object, properties: {name: {type: string}}}}}}
+components:
+  requestBodies:
+    Book:
+      content:
+        application/json:
+          schema: {type: object, properties: {title: {type: string}, genre: {type: string}, pages: {}}}
+  responses:
+    Shelf: {description: A shelf, content: {application/json: {schema: {$ref: "#/components/schemas/Shelf"}}}}
+    Book: {description: A book, content: {application/json: {schema: {$ref: "#/components/schemas/Book"}}}}
+    Problem:
+      description: A problem
+      content:
+        application/json:
+          schema: {type: object, required: [status, detail], properties: {status: {type: integer}, detail: {type: string}}}
+  schemas:
+    Shelf:
+      type: object
+      required: [id, name]
+      additionalProperties: false
+      properties: {id: {type: integer}, name: {type: string}, room: {type: string}}
+    Book:
+      type: object
+      required: [id, title, pages]
+      additionalProperties: false
+      properties:
+        id: {type: integer}
+        shelf_id: {type: integer}
+        title: {type: string}
+        genre: {type: string}
+        pages: {type: integer, minimum: 1}
+        cover: {type: string, enum: [hard, soft, none], default: soft}
+        lent: {type: boolean}
+        lent_at: {type: string, format: date-time}
+        created_at: {type: string, format: date-time}
