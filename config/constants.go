@@ -17,6 +17,9 @@ type Constants struct {
 	Sources *node.Sources
 	// StandIn, unless nil, gives the value of a variable that is unset and has no default.
 	StandIn func(name string) string
+	// Unset says, for each secrets.NAME and with.NAME that holds only a stand-in, why it does. Anyone could guess a
+	// stand-in, so only the parts that a run does not use may read these.
+	Unset map[string]string
 
 	// With is what a pack was given, with its defaults; nil outside a pack. GivenWith is the same before its paths were
 	// resolved, and SecretWith names the fields that hold a secret.

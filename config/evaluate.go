@@ -32,16 +32,7 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 	}
 	secrets := slices.Contains([]string{"server", "upstreams", "auth", "store", "admin", "tracing", "use"}, d.section()) ||
 		d.section() == "triggers" && len(d.pathParts) > 3 && d.pathParts[3].name == "webhook"
-	if secrets {
-		part := d.part()
-		if name := d.constants.givenStandIn(n.Text); name != "" && part == Inbound && d.constants.unused&part == 0 {
-			d.failf(n.Pos, "set the secret or the variable that it is given", "%s needs with.%s, which is unset", d.path(), name)
-			return nil
-		}
-		defer func(all func(string) string) { d.constants.StandIn = all }(d.constants.StandIn)
-		d.constants.StandIn = d.constants.StandInFor(part)
-	}
-	value, err := d.eval(n.Text, n.Pos, d.constants, secrets)
+	value, stoodIn, err := d.evalSetting(n, secrets)
 	if err != nil {
 		pos, hint := n.Pos, ""
 		var placed interface{ Offset() int }
@@ -62,17 +53,8 @@ func (d *decoder) evaluate(n *node.Node) *node.Node {
 	result := node.Of(value, n.Pos)
 	d.constants.settings[n] = result
 	secret := secrets && slices.ContainsFunc(append([]string{"secrets"}, d.constants.SecretWith...), func(name string) bool { return strings.Contains(n.Text, name) })
-	result.Walk(func(part *node.Node) { part.Final, part.Loose, part.Secret = true, true, secret })
+	result.Walk(func(part *node.Node) { part.Final, part.Loose, part.Secret, part.StandIn = true, true, secret, stoodIn })
 	return result
-}
-
-// part gives the one that the value being decoded is in.
-func (d *decoder) part() Parts {
-	var path []string
-	for _, p := range d.pathParts[1:] {
-		path = append(path, p.name)
-	}
-	return partAt(path...)
 }
 
 // maxComputed stops values that double each other, which cost nothing until they are copied into nodes.

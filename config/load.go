@@ -46,7 +46,7 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 	}
 	sources := &node.Sources{}
 	d := &decoder{eval: opts.Eval, unavailable: map[string]bool{}, constants: &Constants{
-		unused: opts.Unused, Data: map[string]any{}, Secrets: map[string]string{}, Sources: sources, settings: map[*node.Node]*node.Node{},
+		unused: opts.Unused, Data: map[string]any{}, Secrets: map[string]string{}, Unset: map[string]string{}, Sources: sources, settings: map[*node.Node]*node.Node{},
 		Getenv: func(name string) (string, bool) {
 			value, ok := env[name]
 			return value, ok

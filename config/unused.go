@@ -1,7 +1,8 @@
 package config
 
 import (
-	"fmt"
+	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ const (
 // partAt gives the part that the keys leading to a value put it in.
 func partAt(path ...string) Parts {
 	switch {
+	case len(path) == 0:
 	case path[0] == "auth", path[0] == "triggers" && len(path) > 2 && path[2] == "webhook":
 		return Inbound
 	case slices.Contains([]string{"server", "store", "admin", "tracing"}, path[0]):
@@ -35,7 +37,7 @@ func partAt(path ...string) Parts {
 	return Outbound
 }
 
-// StandInFor gives the function that values an unset variable in a part, or nil if one is an error there.
+// StandInFor gives the function that makes a stand-in for what is unset, or nil if to read that is an error in this part.
 func (c *Constants) StandInFor(part Parts) func(name string) string {
 	if c.unused&part != 0 {
 		return standIn
@@ -43,20 +45,21 @@ func (c *Constants) StandInFor(part Parts) func(name string) string {
 	return c.StandIn
 }
 
-// withoutUnused gives a config that needs nothing which only its unused parts read. Each such secret that is not there
-// becomes a variable, which it adds to env.
+// withoutUnused gives a config that needs nothing which only its unused parts read. Each secret that is not there goes into
+// Unset, and becomes a variable that it adds to env.
 func (c *Constants) withoutUnused(root *node.Node, env map[string]string) *node.Node {
 	if c.unused == 0 {
 		return root
 	}
-	needed := c.neededSecrets(root)
 	return rewrite(root, func(f node.Field) *node.Node {
 		switch {
 		case f.Key == "secrets":
 			return rewrite(f.Value, func(secret node.Field) *node.Node {
-				if needed[secret.Key] || !c.isUnset(secret.Value) {
+				why := c.whyUnset(secret.Value)
+				if why == "" {
 					return secret.Value
 				}
+				c.Unset["secrets."+secret.Key] = why
 				return standInSecret(secret, env)
 			})
 		case c.unused&partAt(f.Key) == 0:
@@ -71,51 +74,41 @@ func (c *Constants) withoutUnused(root *node.Node, env map[string]string) *node.
 	})
 }
 
-// neededSecrets names those that the parts in use read.
-func (c *Constants) neededSecrets(root *node.Node) map[string]bool {
-	needed := map[string]bool{}
-	var visit func(n *node.Node, path []string)
-	visit = func(n *node.Node, path []string) {
-		if len(path) < 3 && n.Kind == node.Object {
-			for _, f := range n.Fields {
-				visit(f.Value, append(slices.Clip(path), f.Key))
-			}
-		} else if c.unused&partAt(path...) == 0 {
-			n.Walk(func(value *node.Node) {
-				if !strings.Contains(value.Text, node.Marker) {
-					return
-				}
-				for _, m := range constantReference.FindAllStringSubmatch(value.Text, -1) {
-					needed[m[2]+m[3]] = needed[m[2]+m[3]] || m[1] == "secrets"
-				}
-			})
+// whyUnset says which variable or file a secret, as it is written, lacks. It gives "" if it lacks none.
+func (c *Constants) whyUnset(secret *node.Node) string {
+	file, variable := secret.Get("file"), secret.Get("env")
+	switch {
+	case file != nil && !strings.Contains(file.Text, node.Marker):
+		if _, err := os.Stat(c.Resolve(file.Pos, file.Text)); errors.Is(err, fs.ErrNotExist) {
+			return "there is no file " + file.Text
 		}
-	}
-	visit(root, nil)
-	return needed
-}
-
-// isUnset reports whether a secret, as it is written, names a variable or a file that is not there.
-func (c *Constants) isUnset(secret *node.Node) bool {
-	if file := secret.Get("file"); file != nil {
-		_, err := os.Stat(c.Resolve(file.Pos, file.Text))
-		return err != nil && !strings.Contains(file.Text, node.Marker)
-	}
-	variable := secret.Get("env")
-	if variable == nil || secret.Get("placeholder") != nil || strings.Contains(variable.Text, node.Marker) {
-		return false
-	}
-	value, _ := c.Getenv(variable.Text)
-	return value == ""
-}
-
-// givenStandIn names a param of the pack that an expression reads and that holds a stand-in, or gives "".
-// Anyone could guess a stand-in, so it must never guard a webhook.
-func (c *Constants) givenStandIn(expression string) string {
-	for name, value := range c.With {
-		if strings.Contains(expression, name) && strings.Contains(fmt.Sprint(value), standInSuffix) {
-			return name
+	case variable != nil && secret.Get("placeholder") == nil && !strings.Contains(variable.Text, node.Marker):
+		if value, _ := c.Getenv(variable.Text); value == "" {
+			return "the variable " + variable.Text + " is not set, or is empty"
 		}
 	}
 	return ""
+}
+
+// evalSetting evaluates n, and reports whether its value was made from a stand-in.
+func (d *decoder) evalSetting(n *node.Node, secrets bool) (value any, stoodIn bool, err error) {
+	c := d.constants
+	defer func(outer func(string) string) { c.StandIn = outer }(c.StandIn)
+	if standIn := c.StandInFor(d.part()); secrets && standIn != nil {
+		c.StandIn = func(name string) string {
+			stoodIn = true
+			return standIn(name)
+		}
+	}
+	value, err = d.eval(n.Text, n.Pos, c, secrets)
+	return value, stoodIn, err
+}
+
+// part gives the one that the value being decoded is in.
+func (d *decoder) part() Parts {
+	var path []string
+	for _, p := range d.pathParts[1:] {
+		path = append(path, p.name)
+	}
+	return partAt(path...)
 }

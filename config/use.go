@@ -104,7 +104,10 @@ func (in installer) newPack(use *Use, file string) *Pack {
 	for n := 2; taken[pack.Name]; n++ {
 		pack.Name = fmt.Sprint(stem, "-", n)
 	}
-	constants := &Constants{Data: map[string]any{}, With: map[string]any{}, Sources: in.constants.Sources, settings: in.constants.settings, readable: []string{file}, unused: in.constants.unused}
+	constants := &Constants{
+		Data: map[string]any{}, With: map[string]any{}, Unset: map[string]string{}, readable: []string{file},
+		Sources: in.constants.Sources, StandIn: in.constants.StandIn, settings: in.constants.settings, unused: in.constants.unused,
+	}
 	if !strings.HasPrefix(file, builtInPrefix) {
 		constants.readable = append(constants.readable, filepath.Dir(file))
 	}

@@ -33,6 +33,9 @@ func (in installer) checkWith(pack *Pack, root *node.Node, outer *Constants) boo
 			if part.Secret {
 				own.SecretWith = append(own.SecretWith, e.Key)
 			}
+			if part.StandIn {
+				own.Unset["with."+e.Key] = "it is given a secret or a variable that is not set"
+			}
 		})
 	}
 	_, violations := params.CheckParams(own.With)

@@ -42,14 +42,32 @@ func TestSecretIsNeededOnlyWhereItIsUsed(t *testing.T) {
 	runCLI(t, setup{Config: outboundSecrets + "tests: [{name: gets, call: acme/get, upstreams: {api: [{json: {ok: true}}]}, expect: {result: {ok: true}}}]"}, "test").wantExit(t, 0)
 }
 
-func TestStandInGuardsNoWebhookOfAPack(t *testing.T) {
+// Anyone could guess a stand-in, so no way of reading one may bring it into a part that is in use.
+func TestStandInIsNeverUsed(t *testing.T) {
 	t.Parallel()
-	s := setup{
-		Config: "secrets: {key: {env: UNSET_KEY}}\nuse: [{pack: ./hook.yaml, with: {key: \"${{ secrets.key }}\"}}]\n",
-		Files: map[string]string{"hook.yaml": `
-pack: {description: A webhook., params: {key: string}}
-triggers: {hook: {webhook: {bearer: "${{ with.key }}"}, respond: 1}}
-`},
+	const secret = "secrets: {key: {env: UNSET_KEY}}\n"
+	const pack = "pack: {description: A pack., params: {key: string}}\n"
+	files := map[string]string{
+		"hook.yaml":  pack + `triggers: {hook: {webhook: {bearer: "${{ with.key }}"}, respond: 1}}`,
+		"outer.yaml": pack + `use: [{pack: ./hook.yaml, with: {key: "${{ upper(with.key) }}"}}]`,
+		"guard.yaml": pack + `methods: {a/get: {allow: caller.id == with.key, respond: {}}}`,
+		"whole.yaml": pack + `methods: {a/get: {respond: "${{ with }}"}}`,
+		"calls.yaml": pack + `upstreams: {api: {type: http, url: "http://127.0.0.1:1", headers: {X-Key: "${{ with.key }}"}}}` +
+			"\nmethods: {a/get: {http: {upstream: api, path: /}}}",
 	}
-	wantText(t, runCLI(t, s, "serve", "--mock").wantExit(t, 1).Stderr, "needs with.key, which is unset")
+	for config, want := range map[string]string{
+		`auth: {api_keys: {ann: '${{ secrets[ "key" ] }}'}}`:                   "secrets.key is needed here, but the variable UNSET_KEY is not set",
+		`admin: {token: "${{ (secrets).key }}"}`:                               "secrets.key is needed here",
+		`use: [{pack: ./hook.yaml, with: {key: "${{ secrets.key }}"}}]`:        "with.key is needed here",
+		`use: [{pack: ./hook.yaml, with: {key: "${{ upper(secrets.key) }}"}}]`: "with.key is needed here",
+		`use: [{pack: ./outer.yaml, with: {key: "${{ env.UNSET_KEY }}"}}]`:     "with.key is needed here",
+		`use: [{pack: ./guard.yaml, with: {key: "${{ env.UNSET_KEY }}"}}]`:     "with.key is needed here",
+		`use: [{pack: ./whole.yaml, with: {key: "${{ env.UNSET_KEY }}"}}]`:     "with.key is needed here",
+	} {
+		wantText(t, runCLI(t, setup{Config: secret + config, Files: files}, "serve", "--mock").wantExit(t, 1).Stderr, want)
+	}
+	outbound := setup{Config: secret + `use: [{pack: ./calls.yaml, with: {key: "${{ secrets.key }}"}}]`, Files: files}
+	runCLI(t, outbound, "call", "--mock", "a/get").wantExit(t, 0)
+	wantText(t, runCLI(t, outbound, "call", "a/get").wantExit(t, 1).Stderr, "UNSET_KEY")
+	runCLI(t, setup{Config: `use: [{pack: ./guard.yaml, with: {key: "${{ env.UNSET_KEY }}"}}]`, Files: files}, "describe").wantExit(t, 0)
 }

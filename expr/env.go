@@ -40,6 +40,8 @@ type Env struct {
 	Getenv func(string) (string, bool)
 	// StandIn gives the value of a variable that is unset and has no default. If nil, that is an error.
 	StandIn func(name string) string
+	// Unset says, for each secrets.NAME and with.NAME that holds a stand-in, why it does. Without StandIn, to read one is an error.
+	Unset map[string]string
 	// With is the constant named with, which only a pack has; then env and secrets can't be read. SecretWith names the
 	// fields that count as secrets.
 	With       map[string]any

@@ -69,8 +69,22 @@ func (c *compiler) constant(root *ast.IdentifierNode, steps []any, members []ast
 			c.fail(members[0], "no secret named %q is declared under secrets%s", field, c.env.hint(field, slices.Collect(maps.Keys(c.env.Secrets))))
 		}
 	}
+	c.checkSet(root, field)
 	c.t.inputs = append(c.t.inputs, Input{Source: root.Value, Name: field})
 	return value, true
+}
+
+// checkSet refuses a field of a constant, or with "" any of its fields, that holds a stand-in where none may be used.
+func (c *compiler) checkSet(root *ast.IdentifierNode, field string) {
+	for _, name := range slices.Sorted(maps.Keys(c.env.Unset)) {
+		switch {
+		case name != root.Value+"."+field && (field != "" || !strings.HasPrefix(name, root.Value+".")):
+		case c.env.StandIn == nil:
+			c.fail(root, "%s is needed here, but %s", name, c.env.Unset[name])
+		default:
+			c.env.StandIn(name) // which may note that it is used
+		}
+	}
 }
 
 func (c *compiler) variable(at ast.Node, name string, optional bool) any {

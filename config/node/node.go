@@ -56,6 +56,8 @@ type Node struct {
 	Loose bool
 	// Final marks the outcome of an expression, which is never evaluated again, and Secret one that may hold a secret.
 	Final, Secret bool
+	// StandIn marks the outcome of an expression that read a secret or a variable which is unset.
+	StandIn bool
 	// Flawed marks a node in which the parser has reported an error.
 	Flawed bool
 	// AnswerLostAt is where a layer replaced a route's body that always answers with one that may not; zero otherwise.

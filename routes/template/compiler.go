@@ -120,7 +120,7 @@ func Digest(parts ...[]byte) string {
 
 func constantEnv(c *config.Constants, at node.Pos, secrets bool) *expr.Env {
 	env := &expr.Env{
-		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, StandIn: c.StandIn, Nearest: node.Nearest,
+		Data: c.Data, Secrets: c.Secrets, AllowSecrets: secrets, Getenv: c.Getenv, StandIn: c.StandIn, Unset: c.Unset, Nearest: node.Nearest,
 		With: c.With, SecretWith: c.SecretWith, Files: filesFrom{c, at},
 	}
 	if c.WithFields != nil {
