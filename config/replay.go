@@ -73,6 +73,9 @@ func (r *Recorded) check(c *checker) {
 
 func (n *RecordedNotice) check(c *checker) {
 	c.literal("method", n.Method, node.String)
+	if n.Method != nil && n.Method.Kind == node.String && n.Method.Text == "" {
+		c.invalid("method", "", "must not be empty")
+	}
 	c.literal("params", n.Params, node.Object)
 }
 

@@ -14,6 +14,15 @@ type Sandbox struct {
 	Faults *Faults         `key:"faults" doc:"Slowness and failures to inject into each mocked route."`
 }
 
+// maxStubs is how many a sandbox may have. It is as many hit counts as the store can list.
+const maxStubs = 10_000
+
+func (s *Sandbox) check(c *checker) {
+	if len(s.Stubs) > maxStubs {
+		c.d.failf(c.At("stubs"), "split them between sandboxes, or serve them as a recording", "a sandbox may have %d stubs at most", maxStubs)
+	}
+}
+
 // Stub is a replay entry that names its route, and that may also answer as a route's body does.
 type Stub struct {
 	Origin

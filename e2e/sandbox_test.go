@@ -32,6 +32,7 @@ tools:
   m_ask:
     steps: [{ask: {where: {method: roots/list}}}, {state: {incr: n}, as: n}]
     respond: {n: "${{ n }}"}
+  live_ask: {call: {tool: m_ask}}
 resources:
   m://{name}: {respond: text}
 triggers:
@@ -81,6 +82,17 @@ func TestSandboxKeepsWhatMocksRemember(t *testing.T) {
 		admin.want("/api/calls?sandbox=b", `{"count":0}`)
 		b.wantCount("m/count", 1)
 	})
+}
+
+func TestSandboxStateLiesOverTheConfigs(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, operated(`
+state: {k1: config, k2: config}
+methods: {m/list: {steps: [{state: {list: k}, as: all}], respond: {all: "${{ all }}"}}}
+`, "--mock"))
+	p.operator(t).put("a", `{"state":{"k2":"a","k3":null,"other":1}}`)
+	p.in("a").connect(t, modern).call("m/list", "").wantResult(t, `{"all":[{"value":"config"},{"value":"a"},{"key":"k3","value":null}]}`)
+	p.connect(t, modern).call("m/list", "").wantResult(t, `{"all":[{"value":"config"},{"value":"config"}]}`)
 }
 
 func TestSandboxWaitsAndNoticesAcrossReplicas(t *testing.T) {
@@ -135,6 +147,9 @@ func TestNamingASandbox(t *testing.T) {
 		p.in(name).dial(t, modern).call("m/count", "").wantError(t, -32600, "is not a sandbox name")
 	}
 	p.in("%zz").dial(t, modern).call("m/count", "").wantError(t, -32600, "query can't be read")
+	unrelated := *p
+	unrelated.URL += "?a=1;b=2"
+	unrelated.dial(t, modern).wantCount("live/count", 1)
 
 	session := p.in("a").connect(t, legacy)
 	session.via(p).wantCount("m/count", 102)
@@ -162,20 +177,27 @@ func TestNamingASandbox(t *testing.T) {
 func TestSandboxAcrossAQuestion(t *testing.T) {
 	t.Parallel()
 	p, admin := startSandboxes(t, "")
-	admin.put("a", `{"state":{"n":100},"stubs":[{"route":"m_ask","when":{"x":1},"respond":{}}]}`)
-	c := p.in("a").declaring(t, modern, canAnswerAll)
-	state := decode(c.tool("m_ask", `{}`).wantResult(t, `{"resultType":"input_required"}`).Result).(map[string]any)["requestState"]
-	retry := fmt.Sprintf(`{"name":"m_ask","arguments":{},"requestState":%q,"inputResponses":{"where":%s}}`, state, oneRoot)
-	c.via(p.in("b")).call("tools/call", retry).wantError(t, -32602, "requestState")
-	// A body that has begun goes on, whatever stubs have come since.
-	admin.put("a", `{"state":{"n":200},"stubs":[{"route":"m_ask","respond":{}}]}`)
-	c.call("tools/call", retry).wantResult(t, `{"structuredContent":{"n":201}}`)
+	for _, tool := range []string{"m_ask", "live_ask"} {
+		admin.put("a", `{"state":{"n":100},"stubs":[{"route":"m_ask","when":{"x":1},"respond":{}}]}`)
+		c := p.in("a").declaring(t, modern, canAnswerAll)
+		state := decode(c.tool(tool, `{}`).wantResult(t, `{"resultType":"input_required"}`).Result).(map[string]any)["requestState"]
+		retry := fmt.Sprintf(`{"name":%q,"arguments":{},"requestState":%q,"inputResponses":{"where":%s}}`, tool, state, oneRoot)
+		c.via(p.in("b")).call("tools/call", retry).wantError(t, -32602, "requestState")
+		// A body that has begun goes on, whatever stubs have come since.
+		admin.put("a", `{"state":{"n":200},"stubs":[{"route":"m_ask","respond":{}}]}`)
+		c.call("tools/call", retry).wantResult(t, `{"structuredContent":{"n":201}}`)
+	}
 }
 
 func TestSandboxesNeedAuthAndAMock(t *testing.T) {
 	t.Parallel()
 	p, admin := startSandboxes(t, "auth: {api_keys: {ci: ci-key-0123456789abcdef}}")
-	p.in("a").dial(t, modern).start("m/count", "").reply(t).wantError(t, 401)
+	byHeader := p.dial(t, modern)
+	byHeader.Header.Set("Mock-Sandbox", "a")
+	for _, c := range []*client{p.in("a").dial(t, modern), byHeader} {
+		c.start("m/count", "").reply(t).wantError(t, 401)
+	}
+	wantText(t, p.deliver(t.Context(), "m_hook?sandbox=a", `{"id":7}`), "token is missing or wrong")
 	admin.want("/api/sandboxes", `{"sandboxes":[]}`)
 	p.in("a").as(t, modern, "ci-key-0123456789abcdef").call("m/count", `{"echo":"ci-key-0123456789abcdef"}`).wantResult(t, `{"n":1}`)
 	admin.want("/api/calls?sandbox=a", `{"calls":[{"caller":"ci","sandbox":"a","params":{"echo":"***"}}]}`)

@@ -86,11 +86,21 @@ func TestStubsAnswerEachKindOfRoute(t *testing.T) {
 func TestBadSetupChangesNothing(t *testing.T) {
 	t.Parallel()
 	p, admin := startStubbed(t)
-	admin.put("a", `{"stubs":[{"route":"shop/get","respond":{"status":"kept"}}]}`)
-	wantJSON(t, admin.do("PUT /api/sandboxes/a", "{\"stubs\": [\n  {\"route\": \"get_ordr\", \"respond\": {}}]}", http.StatusUnprocessableEntity),
-		`{"problems":[{"line":2,"column":13,"message":"stubs[0]: unknown route \"get_ordr\"","hint":"did you mean \"get_order\"?"}]}`)
+	admin.put("a", `{"stubs":[{"route":"shop/get","respond":{"status":"kept"}}],"state":{"n":1}}`)
+	p.in("a").connect(t, modern).call("shop/get", "").wantResult(t, `{"status":"kept"}`)
+	before := admin.do("GET /api/sandboxes/a", "", http.StatusOK)
+	for stub, want := range map[string]string{
+		`{"route": "get_ordr", "respond": {}}`:             `{"line":2,"column":11,"message":"stubs[1]: unknown route \"get_ordr\"","hint":"did you mean \"get_order\"?"}`,
+		`{"route": "live/get", "respond": {}}`:             `{"line":2,"column":11,"message":"stubs[1]: method \"live/get\" is live"}`,
+		`{"route": "get_order", "respond": {"status": 1}}`: `{"line":2,"column":35}`,
+	} {
+		body := `{"stubs": [{"route": "shop/get", "respond": {"status": "new"}},` + "\n" + stub + "]}"
+		wantJSON(t, admin.do("PUT /api/sandboxes/a", body, http.StatusUnprocessableEntity), `{"problems":[`+want+`]}`)
+	}
+	tooMany := `{"stubs":[` + strings.Repeat(`{"route":"shop/get","fail":"x"},`, 10_000) + `{"route":"shop/get","fail":"x"}]}`
+	wantText(t, string(admin.do("PUT /api/sandboxes/a", tooMany, http.StatusUnprocessableEntity)), "10000 stubs at most")
 	for body, want := range map[string]string{
-		`{"stubs":[{"route":"live/get","respond":{}}]}`:                        `method \"live/get\" is live`,
+		`{"stubs":[{"route":"shop/get","fail":"x","notify":[{"method":""}]}]}`: "method must not be empty",
 		`{"stubs":[{"route":"get_order","respond":{"status":1}}]}`:             "the result breaks its schema: status",
 		`{"stubs":[{"route":"get_order","result":{"status":"x"}}]}`:            "for a plain value use respond",
 		`{"stubs":[{"route":"get_twice","respond":"x"}]}`:                      "both a tool and a prompt",
@@ -115,6 +125,7 @@ func TestBadSetupChangesNothing(t *testing.T) {
 	admin.do("PUT /api/sandboxes/a", `[]`, http.StatusBadRequest)
 	admin.do("PUT /api/sandboxes/a%20b", `{}`, http.StatusBadRequest)
 	admin.want("/api/sandboxes", `{"sandboxes":["a"]}`)
+	wantExactJSON(t, admin.do("GET /api/sandboxes/a", "", http.StatusOK), string(before))
 	p.in("a").connect(t, modern).call("shop/get", "").wantResult(t, `{"status":"kept"}`)
 	wantJSON(t, admin.do("PUT /api/sandboxes/a", `{"stubs":null,"state":null,"faults":null}`, http.StatusOK), `{"stubs":[],"state":{}}`)
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
@@ -16,7 +17,7 @@ func NamedSandbox(table *routes.Table, header http.Header, query string) (string
 		return "", nil
 	}
 	names := header[sandbox.Header]
-	if query != "" {
+	if strings.Contains(query, sandbox.QueryParam) {
 		// A name that could not be read must not pass for none, or its test would use what all others share.
 		values, err := url.ParseQuery(query)
 		if err != nil {
@@ -39,7 +40,7 @@ func oneSandbox(names ...string) (string, *protocol.Error) {
 func (h *httpRequest) findSandbox(table *routes.Table) bool {
 	name, problem := NamedSandbox(table, h.r.Header, h.r.URL.RawQuery)
 	switch {
-	case problem != nil || h.session == nil || h.session.sandbox == "":
+	case problem != nil || h.session == nil || h.session.sandbox == "" || table.Sandboxes() == nil:
 	case name == "":
 		name = h.session.sandbox
 	default:

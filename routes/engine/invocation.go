@@ -130,17 +130,12 @@ func (inv *Invocation) VersionOf(callee *Callee) string {
 	return callee.Hash
 }
 
-// Identity is equal for two invocations exactly when they are one caller's, of one version of a callee, with equal params
-// and in the same sandbox.
+// Identity is equal for two invocations exactly when they are one caller's, of one version of a callee, with equal params.
 func (inv *Invocation) Identity() ([]byte, error) {
 	if err := inv.Input.Decode(); err != nil {
 		return nil, err
 	}
-	identity := []any{inv.Caller.ID, string(inv.Callee.Kind), inv.Name, inv.Callee.Hash, inv.Input.Value}
-	if inv.Sandbox != nil {
-		identity = append(identity, inv.Sandbox.Name)
-	}
-	return protocol.Marshal(identity)
+	return protocol.Marshal([]any{inv.Caller.ID, string(inv.Callee.Kind), inv.Name, inv.Callee.Hash, inv.Input.Value})
 }
 
 // Input is an invocation's params. They are decoded only if a schema or an expression needs them.

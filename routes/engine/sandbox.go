@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"maps"
+	"strings"
 
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
@@ -20,12 +20,35 @@ func (inv *Invocation) MockState() store.Space {
 // UsesMockState reports whether what the invocation remembers belongs in MockState, and not in a live space.
 func (inv *Invocation) UsesMockState() bool { return inv.Callee.Mocked || inv.Sandbox != nil }
 
-// StartingValues gives those of the state of a pack, or with nil of the config. The caller must not change them.
-func (inv *Invocation) StartingValues(pack *config.Pack) map[string]protocol.Raw {
-	values := inv.StartingState[pack]
-	if pack == nil && inv.Sandbox != nil && len(inv.Sandbox.Setup.StartingState) > 0 {
-		values = maps.Clone(values)
-		maps.Copy(values, inv.Sandbox.Setup.StartingState)
+// StartingValues is the values that a state starts with: a sandbox's, if any, over those of the config.
+type StartingValues struct{ sandbox, config map[string]protocol.Raw }
+
+// Get gives nil for a key that has none.
+func (v StartingValues) Get(name string) protocol.Raw {
+	if raw := v.sandbox[name]; raw != nil {
+		return raw
+	}
+	return v.config[name]
+}
+
+// WithPrefix gives a new map of those whose keys start with prefix.
+func (v StartingValues) WithPrefix(prefix string) map[string]protocol.Raw {
+	found := map[string]protocol.Raw{}
+	for _, layer := range []map[string]protocol.Raw{v.config, v.sandbox} {
+		for name, raw := range layer {
+			if strings.HasPrefix(name, prefix) {
+				found[name] = raw
+			}
+		}
+	}
+	return found
+}
+
+// StartingValues gives those of the state of a pack, or with nil of the config.
+func (inv *Invocation) StartingValues(pack *config.Pack) StartingValues {
+	values := StartingValues{config: inv.StartingState[pack]}
+	if pack == nil && inv.Sandbox != nil {
+		values.sandbox = inv.Sandbox.Setup.StartingState
 	}
 	return values
 }

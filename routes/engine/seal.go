@@ -69,7 +69,7 @@ func (inv *Invocation) Pending(ctx context.Context, s *Suspension) (Result, erro
 	return Result{Pending: &protocol.Pending{Questions: s.Questions, State: sealed, Abandon: s.Abandon}}, nil
 }
 
-// seal encrypts a state, which only the same caller can open, with the same params.
+// seal encrypts a state, which only the same caller can open, with the same params and sandbox.
 func (inv *Invocation) seal(ctx context.Context, state *State) (string, error) {
 	state.Expires = inv.Clock.Now().Add(inv.Config.Server.Limits.AskWait)
 	plain, err := json.Marshal(state)
@@ -85,8 +85,14 @@ func (inv *Invocation) seal(ctx context.Context, state *State) (string, error) {
 	} else if err != nil {
 		return "", inv.StoreFailed(err)
 	}
-	identity, err := inv.Identity()
+	identity, err := inv.sealIdentity()
 	return base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, identity)), err
+}
+
+// sealIdentity has the sandbox that the request names even for a live route, since that may have called a mock which asked.
+func (inv *Invocation) sealIdentity() ([]byte, error) {
+	identity, err := inv.Identity()
+	return append(identity, inv.SandboxName...), err
 }
 
 // Unseal gives the state that a client has brought back.
@@ -95,7 +101,7 @@ func (inv *Invocation) Unseal(ctx context.Context, text string) (*State, error) 
 	if err != nil {
 		return nil, inv.StoreFailed(err)
 	}
-	identity, err := inv.Identity()
+	identity, err := inv.sealIdentity()
 	if err != nil {
 		return nil, err
 	}

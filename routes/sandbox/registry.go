@@ -175,6 +175,7 @@ func (r *Registry) Replace(ctx context.Context, name string, setup *Setup) (*San
 		}
 		if swapped {
 			if record != nil {
+				r.setups.drop(old.data)
 				_ = r.data.Clear(ctx, old.data)
 			}
 			r.setups.put(s.ids.data, setup)
@@ -193,6 +194,7 @@ func (r *Registry) Delete(ctx context.Context, name string) error {
 		return err
 	}
 	ended := parseIDs(record)
+	r.setups.drop(ended.data)
 	return errors.Join(r.data.Clear(ctx, ended.data), r.calls.Clear(ctx, ended.calls))
 }
 

@@ -38,9 +38,18 @@ func (s *Sandbox) explain(err error) error {
 
 // Hit counts a call against the stub at an index, and reports false if the stub's times are used up.
 func (s *Sandbox) Hit(ctx context.Context, index int) (bool, error) {
+	if s.Setup.usedUp[index].Load() {
+		return false, nil
+	}
 	hits, _, err := s.registry.data.Incr(ctx, s.key(hitsPrefix+strconv.Itoa(index)), 0, 0)
+	if err != nil {
+		return false, s.explain(err)
+	}
 	times := s.Setup.Stubs[index].Times
-	return err == nil && (times == 0 || hits <= times), s.explain(err)
+	if times > 0 && hits >= times {
+		s.Setup.usedUp[index].Store(true)
+	}
+	return times == 0 || hits <= times, nil
 }
 
 // Hits gives how many calls each stub has answered.

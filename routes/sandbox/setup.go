@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
@@ -12,13 +14,18 @@ import (
 const SetupFile = "body"
 
 // Setup is the stubs, starting values and faults of a sandbox. It holds nothing of a config, so it outlasts a reload.
-// It is never changed, and its zero value is empty.
+// It belongs to one sandbox, its exported fields never change, and its zero value is empty.
 type Setup struct {
 	config.Sandbox
 	// Text is what it was read from.
 	Text []byte
 	// StartingState has the values under State.
 	StartingState map[string]protocol.Raw
+	// Wanted has, for each stub, the params under its when or params.
+	Wanted []map[string]any
+
+	// usedUp marks each stub whose times this process has seen run out, so that later calls need not ask the store.
+	usedUp []atomic.Bool
 }
 
 // ParseSetup reads a setup. It is usable only if no problem is an error, and nil if the text can't be parsed.
@@ -28,6 +35,12 @@ func ParseSetup(text []byte) (*Setup, node.Problems) {
 		return nil, problems
 	}
 	setup := &Setup{Sandbox: *decl, Text: text, StartingState: map[string]protocol.Raw{}}
+	setup.Wanted, setup.usedUp = make([]map[string]any, len(decl.Stubs)), make([]atomic.Bool, len(decl.Stubs))
+	for i, stub := range decl.Stubs {
+		if stub != nil && !stub.Broken {
+			setup.Wanted[i], _ = cmp.Or(stub.When, stub.Params).Value().(map[string]any)
+		}
+	}
 	for _, e := range decl.State {
 		setup.StartingState[e.Key] = e.Value.JSON()
 	}
@@ -51,6 +64,15 @@ func (c *setupCache) get(id string) *Setup {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.byID[id]
+}
+
+func (c *setupCache) drop(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if setup := c.byID[id]; setup != nil {
+		c.bytes -= setup.cachedSize()
+		delete(c.byID, id)
+	}
 }
 
 // put drops other setups, at random, to make room.

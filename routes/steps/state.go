@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"mcpproxy/config"
@@ -28,7 +27,7 @@ const (
 type stateValues struct {
 	space store.Space
 	group string
-	start map[string]protocol.Raw
+	start engine.StartingValues
 }
 
 func state(b *compile.Block, decl *config.StateStep) engine.Action {
@@ -121,7 +120,7 @@ func (s stateValues) key(name string) store.Key { return store.Key{Group: s.grou
 func (s stateValues) read(ctx context.Context, name string) (protocol.Raw, error) {
 	raw, err := s.space.Get(ctx, s.key(name))
 	if raw == nil {
-		raw = s.start[name]
+		raw = s.start.Get(name)
 	}
 	if err != nil || string(raw) == deleted {
 		return nil, err
@@ -151,7 +150,7 @@ func (s stateValues) reset(r *engine.Runner) error {
 }
 
 func (s stateValues) delete(ctx context.Context, name string) error {
-	if s.start[name] != nil {
+	if s.start.Get(name) != nil {
 		return s.space.Set(ctx, s.key(name), []byte(deleted), 0)
 	}
 	return s.space.Delete(ctx, s.key(name))
@@ -159,7 +158,7 @@ func (s stateValues) delete(ctx context.Context, name string) error {
 
 func (s stateValues) incr(ctx context.Context, name string, ttl time.Duration) (int, error) {
 	start, counts := 0, true
-	if raw := s.start[name]; raw != nil {
+	if raw := s.start.Get(name); raw != nil {
 		v, _ := protocol.Decode(raw)
 		start, counts = v.(int)
 	}
@@ -183,12 +182,7 @@ func (s stateValues) list(ctx context.Context, prefix string) ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	values := make(map[string]protocol.Raw, len(entries))
-	for name, raw := range s.start {
-		if strings.HasPrefix(name, prefix) {
-			values[name] = raw
-		}
-	}
+	values := s.start.WithPrefix(prefix)
 	for _, e := range entries {
 		values[e.Name] = e.Value
 		if string(e.Value) == deleted {

@@ -48,8 +48,7 @@ func choose(ctx context.Context, inv *engine.Invocation, defaults *schema.Schema
 	var patterns []replay.Pattern
 	for i, stub := range inv.Sandbox.Setup.Stubs {
 		if (stub.Route == inv.Callee.Name || stub.Route == inv.Name) && (stub.Kind == "" || stub.Kind == string(inv.Callee.Kind)) {
-			wanted, _ := cmp.Or(stub.When, stub.Params).Value().(map[string]any)
-			indexes, patterns = append(indexes, i), append(patterns, replay.Pattern{Params: wanted, Partial: stub.Params == nil})
+			indexes, patterns = append(indexes, i), append(patterns, replay.Pattern{Params: inv.Sandbox.Setup.Wanted[i], Partial: stub.Params == nil})
 		}
 	}
 	if indexes == nil {
