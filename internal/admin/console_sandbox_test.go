@@ -49,6 +49,9 @@ func TestConsoleShowsASandbox(t *testing.T) {
 	b.shoot("sandbox-call")
 	b.click(`a[href="#calls/1"]`)
 	b.see(".detail", "stub 0")
+	p.api("DELETE /api/sandboxes/job-17", "").want(http.StatusNoContent)
+	p.call("resources/read", `{"uri":"orders://9"}`, "Mock-Sandbox", "job-17")
+	b.see(".detail", "Order 9")
 
 	b.click(`nav a[href="#sandboxes"]`)
 	b.eval("window.confirm = () => true")

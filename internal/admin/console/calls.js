@@ -86,7 +86,9 @@ export function callsView(refresh) {
       const found = await api('GET', `calls?${query}`);
       // The call on show stays while newer ones arrive.
       const id = Number(asked) || shown?.id || found.calls[0]?.id;
-      if (id !== shown?.id) shown = await find(`calls/${id}?${sandbox.query()}`);
+      // A sandbox that was deleted and used again gives its ids to other calls.
+      const replaced = found.calls.some(call => call.id === id && call.time !== shown?.time);
+      if (id !== shown?.id || replaced) shown = await find(`calls/${id}?${sandbox.query()}`);
       paintList(found.calls, id);
       paintDetail(shown);
       fill(count, `${found.calls.length} of ${found.count} calls`);
