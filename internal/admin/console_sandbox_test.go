@@ -20,6 +20,7 @@ tools:
     respond: {id: "${{ response.body.id }}", status: "${{ response.body.status }}"}
 resources:
   "orders://{id}": {respond: "Order ${{ params.id }}"}
+  "help://orders": {respond: Help}
 `
 
 func TestConsoleShowsASandbox(t *testing.T) {
@@ -48,7 +49,7 @@ func TestConsoleShowsASandbox(t *testing.T) {
 	b.click(".as-stub")
 	b.shoot("sandbox-call")
 	b.click(`a[href="#calls/1"]`)
-	b.see(".detail", "stub 0")
+	b.see(".detail", "stub 0", "config tests have none")
 	p.api("DELETE /api/sandboxes/job-17", "").want(http.StatusNoContent)
 	p.call("resources/read", `{"uri":"orders://9"}`, "Mock-Sandbox", "job-17")
 	b.see(".detail", "Order 9")
@@ -68,6 +69,7 @@ func TestConsoleTurnsACallIntoAStubAndATest(t *testing.T) {
 		{"tools/call", `{"name":"get_order","arguments":{"id":7,"note":"${{ 1 / 0 }}"}}`, `"structuredContent":{"id":7,"status":"shipped"}`},
 		{"tools/call", `{"name":"get_order","arguments":{"id":0}}`, `"isError":true`},
 		{"resources/read", `{"uri":"orders://9"}`, `"text":"Order 9"`},
+		{"resources/read", `{"uri":"help://orders"}`, `"text":"Help"`},
 	} {
 		live.call(c.method, c.params).want(http.StatusOK, c.answer)
 		b.do(chromedp.Navigate(live.admin + "/#calls/" + strconv.Itoa(i+1)))
@@ -78,8 +80,34 @@ func TestConsoleTurnsACallIntoAStubAndATest(t *testing.T) {
 		mock.api("GET /api/sandboxes/pasted", "").want(http.StatusOK, `"hits":1`)
 
 		b.click(".as-test")
-		b.see("#reuse", "tests:", "expect:")
-		live.save(orderDesk + b.eval(element("#reuse")+".textContent"))
+		b.see("#reuse", "name:", "expect:")
+		live.save(orderDesk + "tests:\n" + b.eval(element("#reuse")+".textContent"))
 		live.api("POST /api/reload", "").want(http.StatusOK) // a reload runs the tests
+	}
+}
+
+// A mock's answer depends on the sandbox's state and earlier calls, and has values that a test would make up differently.
+func TestConsoleTurnsAMockedCallIntoATestThatPasses(t *testing.T) {
+	const config = `
+upstreams: {shop: {type: http, url: "${{ env.SHOP }}"}}
+tools:
+  count: {steps: [{state: {incr: n}, as: n}], respond: {n: "${{ n }}"}}
+  get_order: {params: {id: integer}, result: {id: integer, status: string, note: string}, http: {upstream: shop, path: /}}
+`
+	p, b := start(t, config, "*"), openBrowser(t)
+	p.api("PUT /api/sandboxes/a", `{"state": {"n": 10}}`).want(http.StatusOK)
+	for _, params := range []string{`{"name":"count"}`, `{"name":"count"}`, `{"name":"get_order","arguments":{"id":7}}`} {
+		p.call("tools/call", params, "Mock-Sandbox", "a").want(http.StatusOK)
+	}
+	b.do(chromedp.Navigate(p.admin + "/#sandboxes"))
+	b.see("#sandboxes", "a")
+	b.click("#sandboxes button")
+	for id, want := range map[string]string{"2": `{"result":{"n":12}}`, "3": `{"result":{"id":7}}`} {
+		b.do(chromedp.Navigate(p.admin + "/#calls/" + id))
+		b.see(".facts", "#"+id)
+		b.click(".as-test")
+		b.see("#reuse", want)
+		p.save(config + "tests:\n" + b.eval(element("#reuse")+".textContent"))
+		p.api("POST /api/reload", "").want(http.StatusOK)
 	}
 }
