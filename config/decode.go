@@ -17,6 +17,8 @@ type decoder struct {
 	// pack is the one that is being decoded, or nil.
 	pack     *Pack
 	problems node.Problems
+	// isJSON leaves out the hints that are about YAML's syntax.
+	isJSON bool
 	// errors also counts the failures that were not reported, since they follow from one that was.
 	errors int
 	// unavailable holds constants that failed to load, as "secrets.NAME" or "data.NAME".
@@ -258,6 +260,7 @@ func (d *decoder) mismatch(n *node.Node, s *shape) {
 	switch {
 	case n.Flawed:
 		return
+	case d.isJSON && s.form != durationForm:
 	case s.form == listForm && n.Kind == node.Object:
 		hint = `start each item with "- "`
 	case s.form >= mapForm && n.Kind == node.List:

@@ -59,7 +59,7 @@ func DecodeSandbox(name string, text []byte) (*Sandbox, node.Problems) {
 		return nil, problems
 	}
 	root.Walk(func(n *node.Node) { n.Final = true }) // so that ${{ is text
-	sandbox, d := &Sandbox{}, &decoder{problems: problems}
+	sandbox, d := &Sandbox{}, &decoder{problems: problems, isJSON: true}
 	d.decodeAt("", root.Pos, reflect.ValueOf(sandbox).Elem(), root, shapes{}.of(reflect.TypeFor[Sandbox]()), &key{})
 	return sandbox, d.problems
 }

@@ -109,6 +109,9 @@ func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 
 // levelAbove looks for name in up to limit of the structs that enclose the present one.
 func (d *decoder) levelAbove(name string, limit int) string {
+	if d.isJSON {
+		return ""
+	}
 	for i := len(d.pathParts) - 2; i >= 0 && limit > 0; i-- {
 		if s := d.pathParts[i].shape; s.key(name) != nil {
 			return fmt.Sprintf("%q is a key of %s: indent it less", name, pathOf(d.pathParts[:i+1]))

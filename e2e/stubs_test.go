@@ -10,6 +10,7 @@ const stubbedConfig = `
 upstreams:
   pets: {type: http, url: "http://127.0.0.1:1", openapi: pets.json, expose: {tools: ["*"]}}
 rules:
+  - {match: {name: get_fixed}, fixed: {shop: main}}
   - match: {name: get_order}
     before: [{if: params.id == "0", fail: {code: 403, message: Not that one}}]
 methods:
@@ -20,6 +21,9 @@ tools:
     params: {id: string, unit: {type: string, default: box}}
     result: {status: string}
     mock: {respond: {status: mock}}
+  get_fixed:
+    params: {type: object, required: [shop], properties: {shop: {type: string}, page: {type: integer}, lines: {items: {required: [n, sku], properties: {n: {type: integer}}}}}}
+    respond: mock
   get_hidden: {allow: "false", respond: {}}
   get_task_order: {task: true, respond: {status: mock}}
   get_outer: {call: {tool: get_order, params: {id: "17"}}}
@@ -100,34 +104,57 @@ func TestBadSetupChangesNothing(t *testing.T) {
 	tooMany := `{"stubs":[` + strings.Repeat(`{"route":"shop/get","fail":"x"},`, 10_000) + `{"route":"shop/get","fail":"x"}]}`
 	wantText(t, string(admin.do("PUT /api/sandboxes/a", tooMany, http.StatusUnprocessableEntity)), "10000 stubs at most")
 	for body, want := range map[string]string{
-		`{"stubs":[{"route":"shop/get","fail":"x","notify":[{"method":""}]}]}`: "method must not be empty",
-		`{"stubs":[{"route":"get_order","respond":{"status":1}}]}`:             "the result breaks its schema: status",
-		`{"stubs":[{"route":"get_order","result":{"status":"x"}}]}`:            "for a plain value use respond",
-		`{"stubs":[{"route":"get_twice","respond":"x"}]}`:                      "both a tool and a prompt",
-		`{"stubs":[{"route":"get_task","respond":"x"}]}`:                       "unknown route",
-		`{"stubs":[{"route":"get_order"}]}`:                                    "stubs[0] needs an answer",
-		`{"stubs":[null]}`:                                                     "stubs[0] needs route",
-		`{"stubs":["get_order"]}`:                                              "stubs[0] must be a map",
-		`{"stubs":[{"route":"shop/get","wen":{},"fail":"x"}]}`:                 `did you mean \"when\"`,
-		`{"stubs":[{"route":"shop/get","when":[],"fail":"x"}]}`:                "stubs[0].when must be a map",
-		`{"stubs":[{"route":"shop/get","times":0,"fail":"x"}]}`:                "stubs[0].times",
-		`{"stubs":[{"route":"shop/get","fail":{"code":"x","message":"x"}}]}`:   "code must be an integer",
-		`{"stubs":[{"route":"shop/get","fail":{"message":{}}}]}`:               "message must be text",
-		`{"stubs":[{"route":"shop/get","fail":"x","notify":[{"params":{}}]}]}`: "needs method",
+		`{"stubs":[{"route":"shop/get","fail":"x","notify":[{"method":""}]}]}`:      "method must not be empty",
+		`{"stubs":[{"route":"get_order","respond":{"status":1}}]}`:                  "the result breaks its schema: status",
+		`{"stubs":[{"route":"get_order","result":{"status":"x"}}]}`:                 "for a plain value use respond",
+		`{"stubs":[{"route":"get_twice","respond":"x"}]}`:                           "both a tool and a prompt",
+		`{"stubs":[{"route":"get_task","respond":"x"}]}`:                            "unknown route",
+		`{"stubs":[{"route":"get_order"}]}`:                                         "stubs[0] needs an answer",
+		`{"stubs":[null]}`:                                                          "stubs[0] needs route",
+		`{"stubs":["get_order"]}`:                                                   "stubs[0] must be a map",
+		`{"stubs":[{"route":"shop/get","wen":{},"fail":"x"}]}`:                      `did you mean \"when\"`,
+		`{"stubs":[{"route":"shop/get","when":[],"fail":"x"}]}`:                     "stubs[0].when must be a map",
+		`{"stubs":[{"route":"shop/get","times":0,"fail":"x"}]}`:                     "stubs[0].times",
+		`{"stubs":[{"route":"shop/get","fail":{"code":"x","message":"x"}}]}`:        "code must be an integer",
+		`{"stubs":[{"route":"shop/get","fail":{"message":{}}}]}`:                    "message must be text",
+		`{"stubs":[{"route":"shop/get","fail":"x","notify":[{"params":{}}]}]}`:      "needs method",
+		`{"stubs":[{"route":"get_order","when":{"idd":"1"},"fail":"x"}]}`:           `body:1:40: stubs[0]: unknown param \"idd\" (did you mean \"id\"?)`,
+		`{"stubs":[{"route":"get_order","when":{"id":17},"fail":"x"}]}`:             "no call fits, since the route refuses this id",
+		`{"stubs":[{"route":"get_order","params":{},"fail":"x"}]}`:                  "no call fits, since id is required",
+		`{"stubs":[{"route":"get_fixed","when":{"lines":[{"n":"1"}]},"fail":"x"}]}`: "refuses this lines[0].n",
+		`{"stubs":[{"route":"shop://orders/{id}","when":{"id":"1"},"fail":"x"}]}`:   "a resource's params are",
 		`{"stub":[]}`:                            `did you mean \"stubs\"`,
-		`{"state":[]}`:                           "state must be a map",
+		`{"state":[]}`:                           `state must be a map, not a list"`,
 		`{"faults":{"delay":"${{ env.HOME }}"}}`: "must be a duration",
 		`{"faults":{"error_rate":1,"error":{"code":-32001,"message":"x"}}}`: "belongs to the protocol",
 	} {
 		wantText(t, string(admin.do("PUT /api/sandboxes/a", body, http.StatusUnprocessableEntity)), want)
 	}
 	admin.do("PUT /api/sandboxes/b", `{"stub":[]}`, http.StatusUnprocessableEntity)
-	admin.do("PUT /api/sandboxes/a", `[]`, http.StatusBadRequest)
+	for body, want := range map[string]string{``: "send {}", `[]`: `a JSON object"`, `{"stubs":[`: "ends too soon", `{stubs}`: "after 1 bytes"} {
+		wantText(t, string(admin.do("PUT /api/sandboxes/a", body, http.StatusBadRequest)), want)
+	}
 	admin.do("PUT /api/sandboxes/a%20b", `{}`, http.StatusBadRequest)
 	admin.want("/api/sandboxes", `{"sandboxes":["a"]}`)
 	wantExactJSON(t, admin.do("GET /api/sandboxes/a", "", http.StatusOK), string(before))
 	p.in("a").connect(t, modern).call("shop/get", "").wantResult(t, `{"status":"kept"}`)
 	wantJSON(t, admin.do("PUT /api/sandboxes/a", `{"stubs":null,"state":null,"faults":null}`, http.StatusOK), `{"stubs":[],"state":{}}`)
+}
+
+// A stub is refused only if no call could fit it.
+func TestStubsThatFitOddCalls(t *testing.T) {
+	t.Parallel()
+	p, admin := startStubbed(t)
+	for _, c := range []struct{ fits, arguments string }{
+		{`"params":{}`, `{}`},
+		{`"when":{"shop":1}`, `{"shop":1}`},
+		{`"when":{"page":null}`, `{"page":null}`},
+		{`"when":{"unlisted":1}`, `{"unlisted":1}`},
+		{`"when":{"lines":[{"n":1}]}`, `{"lines":[{"n":1,"sku":"a"}]}`},
+	} {
+		admin.put("a", `{"stubs":[{"route":"get_fixed",`+c.fits+`,"respond":"stub"}]}`)
+		p.in("a").connect(t, modern).tool("get_fixed", c.arguments).wantResult(t, `{"content":[{"text":"stub"}]}`)
+	}
 }
 
 func TestSandboxFaults(t *testing.T) {

@@ -56,7 +56,7 @@ func TestStandInIsNeverUsed(t *testing.T) {
 			"\nmethods: {a/get: {http: {upstream: api, path: /}}}",
 	}
 	for config, want := range map[string]string{
-		`auth: {api_keys: {ann: '${{ secrets[ "key" ] }}'}}`:                   "secrets.key is needed here, but the variable UNSET_KEY is not set",
+		`auth: {api_keys: {ann: '${{ secrets[ "key" ] }}'}}`:                   "auth.api_keys.ann.key: secrets.key is needed here, but the variable UNSET_KEY is not set",
 		`admin: {token: "${{ (secrets).key }}"}`:                               "secrets.key is needed here",
 		`use: [{pack: ./hook.yaml, with: {key: "${{ secrets.key }}"}}]`:        "with.key is needed here",
 		`use: [{pack: ./hook.yaml, with: {key: "${{ upper(secrets.key) }}"}}]`: "with.key is needed here",

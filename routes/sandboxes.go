@@ -26,5 +26,5 @@ func (t *Table) StubTarget(kind protocol.Kind, name string) *stubs.Target {
 	if route == nil || !route.takesStubs() {
 		return nil
 	}
-	return &stubs.Target{Format: route.Format(kind), Live: !route.Sandboxed()}
+	return &stubs.Target{Format: route.Format(kind), Params: route.Params, Fixed: route.settings.Pinned(), Live: !route.Sandboxed()}
 }

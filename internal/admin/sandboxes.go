@@ -72,6 +72,10 @@ func (h *handler) putSandbox(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
+	if len(text) == 0 {
+		h.writeError(w, http.StatusBadRequest, "The body must be a JSON object; send {} for a sandbox with no setup")
+		return
+	}
 	if limit := int(table.Config.Server.Limits.SandboxBytes); len(text) > limit {
 		h.writeError(w, http.StatusRequestEntityTooLarge, "The body may have %d bytes at most (server.limits.sandbox_bytes)", limit)
 		return

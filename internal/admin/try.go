@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
@@ -51,7 +52,7 @@ func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte,
 	}
 	object, err := protocol.ParseObject(data)
 	if err != nil {
-		h.writeError(w, http.StatusBadRequest, "The body must be a JSON object: %v", err)
+		h.writeError(w, http.StatusBadRequest, "The body must be a JSON object%s", syntaxProblem(err))
 		return nil, false
 	}
 	if problem := protocol.ParseMessage(new(protocol.Message), (&protocol.Message{Method: "try", Params: object}).Bytes(), limits.Depth); problem != nil {
@@ -59,6 +60,17 @@ func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte,
 		return nil, false
 	}
 	return data, true
+}
+
+// syntaxProblem says where JSON breaks off or goes wrong, as the end of a sentence. For any other error it gives "".
+func syntaxProblem(err error) string {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return ", but it ends too soon"
+	}
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Sprintf(": after %d bytes, %v", bad.ByteOffset, bad.Err)
+	}
+	return ""
 }
 
 func parseTryRequest(data []byte) (a tryRequest, params protocol.Object, err error) {

@@ -58,6 +58,9 @@ func choose(ctx context.Context, inv *engine.Invocation, defaults *schema.Schema
 	if err != nil {
 		return -1, nil, err
 	}
+	if inv.Callee.Kind == protocol.Resource { // as the journal has them, also for one that is no template
+		params = map[string]any{"uri": inv.Name}
+	}
 	matcher := replay.NewMatcher(patterns, defaults)
 	for _, i := range matcher.Match(params) {
 		if answers, err := inv.Sandbox.Hit(ctx, indexes[i]); err != nil {

@@ -9,6 +9,7 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/schema"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
 	"mcpproxy/routes/sandbox"
@@ -25,6 +26,9 @@ type Routes interface {
 // Target is a route that a stub names.
 type Target struct {
 	result.Format
+	// Params is nil if any pass. Fixed names those whose values are not the caller's to choose.
+	Params *schema.Schema
+	Fixed  []string
 	// Live means that it is neither mocked nor a part of a recording.
 	Live bool
 }
@@ -38,6 +42,7 @@ func Check(setup *sandbox.Setup, routes Routes) node.Problems {
 		}
 		c.Subject = fmt.Sprintf("stubs[%d]", i)
 		if target := c.target(stub); target != nil {
+			c.params(stub, target)
 			c.answer(stub, target)
 		}
 	}
