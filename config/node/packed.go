@@ -9,16 +9,23 @@ import (
 // recording is results, which are only ever passed on whole. So each is cut out of the text, read a piece at a time,
 // and kept as JSON in a single node.
 
-// pieceBytes is how much of a result the YAML library is given at once, unless one scalar is longer.
-const pieceBytes = 16 << 10
+// defaultPieceBytes is how much of a result the YAML library is given at once, unless one scalar is longer.
+const defaultPieceBytes = 16 << 10
+
+// maxSplitDepth is how far down a result is split. A piece with a mistake is read again at each level above it.
+const maxSplitDepth = 16
 
 // recording reads a file that has a "recording" key, with its results packed. It gives nil for any other file, and
 // wherever the outcome could differ from that of reading the file whole.
-func (p *parser) recording() *Node {
+func (p *parser) recording(pieceBytes int) *Node {
 	if !strings.HasPrefix(p.text, "recording:") && !strings.Contains(p.text, "\nrecording:") {
 		return nil
 	}
-	text, results := p.cutResults()
+	// The YAML library ends lines at these too, so its lines would not be the ones that are counted here.
+	if slices.ContainsFunc([]string{"\u0085", "\u2028", "\u2029"}, func(end string) bool { return strings.Contains(p.text, end) }) {
+		return nil
+	}
+	text, results := p.cutResults(pieceBytes)
 	if len(results) == 0 {
 		return nil
 	}
@@ -27,6 +34,7 @@ func (p *parser) recording() *Node {
 	if root == nil || len(rest.problems) > 0 {
 		return nil
 	}
+	cut := len(results)
 	for _, section := range []string{"methods", "tools", "prompts", "resources"} {
 		if routes := root.Get(section); routes != nil {
 			for _, route := range routes.Fields {
@@ -34,10 +42,20 @@ func (p *parser) recording() *Node {
 			}
 		}
 	}
-	if len(results) > 0 { // they only looked like results
+	// One that is left over only looked like a result. One that an alias repeats may be where its fields are needed.
+	if len(results) > 0 || countPacked(root) > cut {
 		return nil
 	}
 	return root
+}
+
+func countPacked(root *Node) (count int) {
+	root.Walk(func(n *Node) {
+		if n.packed != nil {
+			count++
+		}
+	})
+	return count
 }
 
 // restoreResults moves results into the entries of a replay, which may be nil.
@@ -54,7 +72,7 @@ func restoreResults(replay *Node, results map[int]*Node) {
 }
 
 // cutResults gives the text with empty lines in place of each result under a replay, and those results by the line of their key.
-func (p *parser) cutResults() (string, map[int]*Node) {
+func (p *parser) cutResults(pieceBytes int) (string, map[int]*Node) {
 	var kept strings.Builder
 	var buffer []byte
 	results := map[int]*Node{}
@@ -80,7 +98,7 @@ func (p *parser) cutResults() (string, map[int]*Node) {
 		case indent == entryIndent && content == "result:\n":
 			block := text[:lengthUntil(text, func(at int, _ string) bool { return at <= indent })]
 			at, first := splitIndent(firstLine(block))
-			if packed, ok := appendBlock(slices.Grow(buffer[:0], len(block)), block, 0); ok && packed[0] == '{' && !isBlank(first) {
+			if packed, ok := appendBlock(slices.Grow(buffer[:0], len(block)), block, pieceBytes, 0); ok && packed[0] == '{' && !isBlank(first) {
 				buffer = packed
 				results[number] = &Node{Kind: Object, Pos: Pos{p.name, number + 1, at + 1}, packed: slices.Clip(slices.Clone(packed))}
 				lines := strings.Count(block, "\n")
@@ -94,12 +112,12 @@ func (p *parser) cutResults() (string, map[int]*Node) {
 
 // appendBlock appends the JSON of a map or list that is written as an indented block. It gives false for anything that
 // can't be read in pieces: a mistake, an anchor, or a flow or quoted value whose lines are not indented.
-func appendBlock(out []byte, block string, depth int) (_ []byte, ok bool) {
-	indent, first := splitIndent(firstLine(block[lengthUntil(block, func(int, string) bool { return true }):]))
-	if first == "" || first[0] == '{' || first[0] == '[' || depth > maxDepth/2 {
+func appendBlock(out []byte, block string, pieceBytes, depth int) (_ []byte, ok bool) {
+	indent, first := firstContent(block)
+	if first == "" || first[0] == '{' || first[0] == '[' || depth > maxSplitDepth {
 		return nil, false
 	}
-	w := blockWriter{out: append(out, '{'), kind: Object, indent: indent, keys: map[string]bool{}, depth: depth}
+	w := blockWriter{out: append(out, '{'), kind: Object, indent: indent, keys: map[string]bool{}, pieceBytes: pieceBytes, depth: depth}
 	end := byte('}')
 	if isItem(first) {
 		w.kind, w.out[len(out)], end = List, '[', ']'
@@ -127,25 +145,28 @@ type blockWriter struct {
 	out           []byte
 	kind          Kind
 	indent, depth int
+	pieceBytes    int
 	keys          map[string]bool
 }
 
 // memberLength measures the field or item with which text starts.
 func (w *blockWriter) memberLength(text string) int {
-	start := lengthUntil(text, func(int, string) bool { return true })
+	start := blankLength(text)
 	start += len(firstLine(text[start:]))
 	return start + lengthUntil(text[start:], func(indent int, content string) bool {
-		// A list may stand as far in as its key, and ": " starts the value of a long key.
-		return indent <= w.indent && isItem(content) == (w.kind == List) && !strings.HasPrefix(content, ": ")
+		// A list may stand as far in as its key, and ":" starts the value of a long key.
+		return indent <= w.indent && isItem(content) == (w.kind == List) && content[0] != ':'
 	})
 }
 
 // write writes a piece of whole members.
 func (w *blockWriter) write(piece string) bool {
-	if indent, _ := splitIndent(piece[lengthUntil(piece, func(int, string) bool { return true }):]); indent != w.indent {
+	// The library lets a stray tag pass at the end of a text, though not in the middle of a file.
+	isTag := func(indent int, content string) bool { return indent <= w.indent && content[0] == '!' }
+	if indent, _ := firstContent(piece); indent != w.indent || lengthUntil(piece, isTag) < len(piece) {
 		return false
 	}
-	if len(piece) > pieceBytes && w.memberLength(piece) == len(piece) && w.writeLarge(piece) {
+	if len(piece) > w.pieceBytes && w.memberLength(piece) == len(piece) && w.writeLarge(piece) {
 		return true
 	}
 	n := readPiece(piece)
@@ -182,7 +203,11 @@ func (w *blockWriter) writeLarge(member string) bool {
 		key, value = n.Fields[0].Key, member[len(line):]
 		out = append(appendQuoted(out, key), ':')
 	}
-	out, ok := appendBlock(out, value, w.depth+1)
+	// Only a list may stand as far in as its key.
+	if indent, first := firstContent(value); indent < w.indent || indent == w.indent && !isItem(first) {
+		return false
+	}
+	out, ok := appendBlock(out, value, w.pieceBytes, w.depth+1)
 	if ok {
 		out = append(out, ',')
 		w.out, w.keys[key] = out, true
@@ -211,6 +236,14 @@ func lengthUntil(text string, ends func(indent int, content string) bool) (lengt
 	return length
 }
 
+// blankLength measures the empty lines and comments with which text starts.
+func blankLength(text string) int { return lengthUntil(text, func(int, string) bool { return true }) }
+
+// firstContent gives the first line that is not blank.
+func firstContent(text string) (indent int, content string) {
+	return splitIndent(firstLine(text[blankLength(text):]))
+}
+
 // firstLine includes the line's end.
 func firstLine(text string) string {
 	if end := strings.IndexByte(text, '\n'); end >= 0 {
@@ -224,6 +257,9 @@ func splitIndent(line string) (indent int, content string) {
 	return len(line) - len(content), content
 }
 
-func isBlank(content string) bool { return content == "" || content[0] == '\n' || content[0] == '#' }
+// isBlank reports whether a line can't start a key or an item. Whether it may start with a tab is for the library to say.
+func isBlank(content string) bool {
+	return content == "" || strings.IndexByte("\n#\t", content[0]) >= 0
+}
 
 func isItem(content string) bool { return strings.HasPrefix(content, "- ") || content == "-\n" }

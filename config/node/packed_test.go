@@ -80,7 +80,7 @@ func TestPackedResultsReadAsTheWholeFileDoes(t *testing.T) {
 
 func randomTree(r *rand.Rand, depth int) any {
 	if depth == 0 || r.IntN(6) == 0 {
-		return []any{1, nil, true, "", "- a", "a: b", "# c\n- d\n\n  e: f", " x\n", "&a", "result:", strings.Repeat("key ", 40)}[r.IntN(11)]
+		return []any{1, nil, true, "", "- a", "a: b", "# c\n- d\n\n  e: f", " x\n", "&a", "result:", "a\u0085\n\u2028\u2029", strings.Repeat("key ", 40)}[r.IntN(12)]
 	}
 	items, fields := []any{}, map[string]any{}
 	for i := range r.IntN(12) {

@@ -40,7 +40,7 @@ func ParseAs(name string, data []byte, isConfig bool) (*Node, Problems) {
 		n = p.json()
 	default:
 		if isConfig {
-			n = p.recording()
+			n = p.recording(defaultPieceBytes)
 		}
 		if n == nil {
 			n = p.yaml()
