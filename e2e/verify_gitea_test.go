@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -78,7 +79,8 @@ func TestVerifyAgainstGitea(t *testing.T) {
 	create(site+"/issues/1/comments", `{"body":"{\"looks\":\"like JSON\"}"}`)
 
 	dir := folder(t.TempDir())
-	dir.write(t, "swagger.json", string(g.request(t, "GET", "/swagger.v1.json", "", http.StatusOK)))
+	document := g.request(t, "GET", "/swagger.v1.json", "", http.StatusOK)
+	dir.write(t, "swagger.json", string(document))
 	live := func(url string) setup {
 		return setup{Dir: dir, Config: verifiedGitea, Env: []string{"GITEA_URL=" + url, "GITEA_TOKEN=" + g.token}}
 	}
@@ -134,6 +136,11 @@ func TestVerifyAgainstGitea(t *testing.T) {
 	} {
 		wantText(t, verify(live(rewritingServer(t, g.url, c.edit))).wantExit(t, 1).Stdout, c.want...)
 	}
+
+	// One tool gains a required argument from the service's document, and one from the config.
+	parameters := regexp.MustCompile(`"operationId":\s*"repoGet",\s*"parameters":\s*\[`)
+	dir.write(t, "swagger.json", parameters.ReplaceAllString(string(document), `$0{"name":"region","in":"query","type":"string","required":true},`))
 	dir.write(t, "layer.yaml", "tools: {find_repos: {params: {q: string, team: string}}}")
-	wantText(t, verify(live(g.url), "-c", configName, "-c", "layer.yaml").wantExit(t, 1).Stdout, `drift: tool "find_repos": params: team: is now required`)
+	wantText(t, verify(live(g.url), "-c", configName, "-c", "layer.yaml").wantExit(t, 1).Stdout,
+		`drift: tool "repoGet": params: region: is now required`, `drift: tool "find_repos": params: team: is now required`)
 }

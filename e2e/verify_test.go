@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -170,6 +172,8 @@ tools: {whoami: {annotations: {readOnlyHint: true}, http: {upstream: api}}}
 `, Files: map[string]string{
 		recordingName:   oneRecordedCall,
 		"exposed.yaml":  `upstreams: {up: {type: mcp, url: "${{ env.API }}", expose: all}}`,
+		"writes.yaml":   `tools: {whoami: {respond: {}}}`,
+		"unmarked.yaml": `{recording: 1, tools: {whoami: {replay: [{result: {content: []}}]}}}`,
 		"forwards.yaml": "upstreams: {up: {type: mcp, url: \"${{ env.API }}\"}}\ntools: {whoami: {mcp: up}}",
 	}}
 	for args, want := range map[string]string{
@@ -178,6 +182,7 @@ tools: {whoami: {annotations: {readOnlyHint: true}, http: {upstream: api}}}
 		recordingName + " -c forwards.yaml":  `forwards to upstream "up", which has not given its lists`,
 		recordingName + " --url " + busy.URL: "503",
 		recordingName + " -c absent.yaml":    "absent.yaml",
+		"unmarked.yaml -c writes.yaml":       "every call was skipped",
 		recordingName + " --wirtes":          "unknown flag",
 		configName:                           "it has no route with replay",
 		"":                                   "verify needs one recording",
@@ -209,5 +214,55 @@ func TestVerifySignsIn(t *testing.T) {
 		s := h.setup(t, config)
 		s.Files = map[string]string{recordingName: strings.Replace(oneRecordedCall, "annotations: {readOnlyHint: true}", "inputSchema: {type: object, additionalProperties: false}", 1)}
 		wantText(t, runSigningIn(t, s, append([]string{"verify", recordingName, "--writes"}, target...)...).wantExit(t, 0).Stderr, "1 made")
+	}
+}
+
+func TestVerifyTellsErrorsApart(t *testing.T) {
+	t.Parallel()
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status, err := strconv.Atoi(r.URL.Path[1:])
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		http.Error(w, "as it is worded today", status)
+	}))
+	t.Cleanup(api.Close)
+	const notFound, noIssue = "Upstream api answered 404: not found", "No issue 7 (request a1b2)"
+	status := func(code string) string { return "http: {upstream: api, path: /" + code + "}" }
+	live, recording := "\ntools:\n", "recording: 1\ntools:\n"
+	cases := []struct {
+		name, recorded string
+		succeeded      bool
+		now, want      string
+	}{
+		{"same", notFound, true, status("404"), "note"},
+		{"gone", notFound, true, status("410"), "drift"},
+		{"never", notFound, false, status("400"), "drift"},
+		{"busy", notFound, true, status("503"), "unchecked"},
+		{"down", notFound, true, status("none"), "unchecked"},
+		{"values", noIssue, true, "fail: No issue 7 (request 9f3c)", "note"},
+		{"other", noIssue, true, "fail: This tool is retired", "drift"},
+		{"reworded", noIssue, false, "fail: That does not exist", "note"},
+	}
+	for _, c := range cases {
+		live += fmt.Sprintf("  %s: {annotations: {readOnlyHint: true}, %s}\n", c.name, c.now)
+		recording += fmt.Sprintf("  %s:\n    listed: {annotations: {readOnlyHint: true}}\n    replay:\n", c.name)
+		recording += fmt.Sprintf("      - result: {isError: true, content: [{type: text, text: %q}]}\n", c.recorded)
+		if c.succeeded {
+			recording += "      - result: {content: []}\n"
+		}
+	}
+	s := setup{
+		Config: fmt.Sprintf("upstreams: {api: {type: http, url: %q}}", api.URL) + live,
+		Files:  map[string]string{recordingName: recording},
+	}
+	for _, target := range [][]string{nil, {"--url", startProxy(t, s).URL}} {
+		got := runCLI(t, s, append([]string{"verify", recordingName, "-v"}, target...)...).wantExit(t, 1).Stdout
+		for _, c := range cases {
+			levels := regexp.MustCompile(`(?m)^(\w+): tool "`+c.name+`": .*\(recording.yaml:\d+\)$`).FindAllStringSubmatch(got, -1)
+			if len(levels) != 1 || levels[0][1] != c.want {
+				t.Errorf("with %q, %s should be a %s in\n%s", target, c.name, c.want, got)
+			}
+		}
 	}
 }

@@ -36,7 +36,7 @@ func verifyCommand() *cobra.Command {
 			return exitTwoError{err}
 		case v.report.Count(verify.Drift) > 0:
 			return errReported
-		case v.report.Count(verify.Unchecked) > 0:
+		case v.report.Incomplete():
 			return exitTwoError{errReported}
 		}
 		return nil

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"slices"
 	"strings"
 
 	"mcpproxy/config"
@@ -18,13 +17,6 @@ type answer struct {
 	// texts has each text that is a JSON object or list, and blocks the type of each piece of content.
 	texts  []protocol.Raw
 	blocks []string
-}
-
-// failure is a JSON-RPC error, or a tool's isError result.
-type failure struct {
-	*protocol.Error
-	// inResult means isError. The code is then known only if this process made the failure, and is otherwise zero.
-	inResult bool
 }
 
 func recordedAnswer(kind protocol.Kind, entry *config.Recorded) answer {
@@ -81,29 +73,4 @@ func (a *answer) addBlock(block protocol.Object) {
 	if text := protocol.Raw(strings.TrimSpace(block.Text("text"))); (text.Kind() == '{' || text.Kind() == '[') && text.IsValid() {
 		a.texts = append(a.texts, text)
 	}
-}
-
-// isTransient reports whether a failure is of the moment or of the caller, and so says nothing of what the service offers.
-func (f *failure) isTransient() bool {
-	code := f.Code
-	if data, _ := protocol.ParseObject(f.Data); code == protocol.CodeBadUpstream {
-		status, _ := protocol.Decode(data.Get("status"))
-		if code, _ = status.(int); code == 0 { // the upstream gave no reply that could be read
-			return true
-		}
-	}
-	return code >= 500 && code <= 599 || slices.Contains([]int{
-		protocol.CodeUnauthorized, protocol.CodeForbidden, 408, protocol.CodeRateLimited, protocol.CodeCancelled, protocol.CodeMissingCapability,
-	}, code)
-}
-
-// repeats reports whether a failure is like an earlier one. Messages have values in them, so they need not be equal.
-func (f *failure) repeats(earlier *failure) bool {
-	switch {
-	case f.inResult != earlier.inResult:
-		return false
-	case f.isTransient():
-		return f.Message == earlier.Message
-	}
-	return f.inResult || f.Code == earlier.Code
 }

@@ -69,27 +69,25 @@ func (r *recordedRoute) compareAnswers(report *Report) {
 }
 
 func (c *call) compareFailures(add func(level Level, path, format string, args ...any)) {
-	succeeded := slices.ContainsFunc(c.recorded, func(a answer) bool { return a.failure == nil })
+	isSuccess := func(a answer) bool { return a.failure == nil }
+	succeeded, succeeds := slices.ContainsFunc(c.recorded, isSuccess), slices.ContainsFunc(c.live, isSuccess)
 	for _, live := range c.live {
 		f := live.failure
 		switch {
-		case f == nil || slices.ContainsFunc(c.recorded, func(a answer) bool { return a.failure != nil && f.repeats(a.failure) }):
+		case f == nil:
+		case slices.ContainsFunc(c.recorded, func(a answer) bool { return a.failure != nil && f.repeats(a.failure) }):
+			if succeeded && !succeeds {
+				add(Note, "", "fails as it once did in the recording, so its recorded success is not compared")
+			}
 		case f.isTransient():
 			add(Unchecked, "", "%s", f.describe())
 		case succeeded:
 			add(Drift, "", "now fails with %s", f.describe())
 		default:
 			earlier := c.recorded[len(c.recorded)-1].failure
-			add(levelOf(!earlier.isTransient()), "", "failed with %s, and now fails with %s", earlier.describe(), f.describe())
+			add(levelOf(!earlier.isTransient() && !f.sameCodes(earlier)), "", "failed with %s, and now fails with %s", earlier.describe(), f.describe())
 		}
 	}
-}
-
-func (f *failure) describe() string {
-	if f.inResult {
-		return fmt.Sprintf("isError %.200q", f.Message)
-	}
-	return fmt.Sprintf("error %d %.200q", f.Code, f.Message)
 }
 
 // compareSuccesses goes by structured content if that was recorded, since a text then only repeats it.

@@ -69,11 +69,7 @@ func readRecording(plan *routes.Plan) (recorded []*recordedRoute, turns []turn, 
 func (r *recordedRoute) readCalls() (turns []turn) {
 	byParams := map[string]*call{}
 	for _, entry := range r.Decl.Replay {
-		params, _ := entry.Params.Value().(map[string]any)
-		key := replay.Key(params)
-		if entry.When != nil {
-			key = "when " + string(entry.When.JSON())
-		}
+		key := replay.PatternOf(entry).Key()
 		c := byParams[key]
 		if c == nil {
 			c = r.newCall(entry)

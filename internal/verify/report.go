@@ -107,6 +107,11 @@ func (r *Report) Count(level Level) (n int) {
 	return n
 }
 
+// Incomplete reports whether a call could not be checked, or every call was skipped.
+func (r *Report) Incomplete() bool { return r.Count(Unchecked) > 0 || r.skippedAll() }
+
+func (r *Report) skippedAll() bool { return r.made == 0 && len(r.skipped) > 0 }
+
 // Summary gives the counts, and a line for each reason why calls were skipped.
 func (r *Report) Summary() string {
 	text := fmt.Sprintf("calls: %d made, %d skipped; findings: %d drift, %d unchecked, %d notes", r.made, r.Count(Skipped), r.Count(Drift), r.Count(Unchecked), r.Count(Note))
@@ -115,6 +120,9 @@ func (r *Report) Summary() string {
 	}
 	for _, reason := range slices.Sorted(maps.Keys(r.skipped)) {
 		text += fmt.Sprintf("\nskipped: %d %s", r.skipped[reason], reason)
+	}
+	if r.skippedAll() {
+		text += "\nevery call was skipped, so only the lists were compared"
 	}
 	return text
 }

@@ -14,7 +14,9 @@ import (
 
 // comparison measures how far a call is from a pattern: up to 1 for each value that differs.
 type comparison struct {
-	distance        float64
+	distance float64
+	// equal counts the texts, numbers, booleans and nulls that fit.
+	equal           int
 	masked, partial bool
 	detail          detail
 	differences     []Difference
@@ -56,13 +58,16 @@ func (c *comparison) compare(path string, wanted, sent any) {
 		}
 	case string:
 		if got, ok := sent.(string); ok {
-			if got != want && (!c.masked || !fitsMasked(want, got)) {
+			if got == want || c.masked && fitsMasked(want, got) {
+				c.equal++
+			} else {
 				c.note(path, want, got, c.textDistance(want, got))
 			}
 			return
 		}
 	default:
 		if sameScalar(wanted, sent) {
+			c.equal++
 			return
 		}
 	}

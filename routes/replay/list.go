@@ -22,20 +22,14 @@ func NewList(decls []*config.Recorded, params *schema.Schema, route string) *Lis
 	var patterns []Pattern
 	for _, decl := range decls {
 		pattern := PatternOf(decl)
-		spelling := Key(pattern.Params)
-		key := spelling
+		filled := pattern
 		// An entry with no order may be from a recorder that knew no defaults, and so kept each spelling's turns apart.
 		if decl.Order > 0 && !pattern.Partial {
-			key = Key(WithDefaults(pattern.Params, params))
+			filled.Params = WithDefaults(pattern.Params, params)
 		}
-		if pattern.Masked {
-			key += " masked"
-		}
-		if pattern.Partial {
-			key += " when"
-		}
+		key := filled.Key()
 		if byKey[key] == nil {
-			byKey[key] = &Sequence{Pattern: pattern, counter: template.Digest([]byte(key)), spelling: spelling}
+			byKey[key] = &Sequence{Pattern: pattern, counter: template.Digest([]byte(key)), spelling: Key(pattern.Params)}
 			l.Sequences, patterns = append(l.Sequences, byKey[key]), append(patterns, pattern)
 		}
 		byKey[key].add(decl)

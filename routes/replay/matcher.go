@@ -19,6 +19,18 @@ type Pattern struct {
 	Masked bool
 }
 
+// Key is equal for patterns that are written alike.
+func (p Pattern) Key() string {
+	key := Key(p.Params)
+	if p.Masked {
+		key += " masked"
+	}
+	if p.Partial {
+		key += " when"
+	}
+	return key
+}
+
 // Matcher finds the patterns that fit a call. It is safe for concurrent use.
 type Matcher struct {
 	// patterns have their defaults filled in, unless they are partial.
@@ -95,14 +107,14 @@ func (m *Matcher) fitting(indexes []int, params map[string]any) (found []int) {
 	return found
 }
 
-// Nearest gives the first of the patterns that differ least from a call, or nil if there are none.
-// It has no differences if it fits.
+// Nearest gives the pattern that differs least from a call, and among those the first with the most equal values.
+// It has no differences if it fits. It gives nil if there are no patterns.
 func (m *Matcher) Nearest(params map[string]any) *Miss {
 	params = WithDefaults(params, m.schema)
-	best, shortest := -1, 0.0
+	best, nearest := -1, comparison{}
 	for i, p := range m.patterns {
-		if distance := compare(p, params, measures).distance; best < 0 || distance < shortest {
-			best, shortest = i, distance
+		if c := compare(p, params, measures); best < 0 || c.distance < nearest.distance || c.distance == nearest.distance && c.equal > nearest.equal {
+			best, nearest = i, c
 		}
 	}
 	if best < 0 {

@@ -67,6 +67,7 @@ func TestNearest(t *testing.T) {
 		{Params: object(t, `{"title":"Add dark mode","repo":"a"}`)},
 		{Params: object(t, `{"title":"Login fails on Safari","repo":"a"}`)},
 		{Params: object(t, `{"filter":{"state":"open"}}`), Partial: true},
+		{Params: object(t, `{"id":9,"page":1}`), Partial: true},
 	}, nil)
 	for _, c := range []struct {
 		sent  string
@@ -75,6 +76,7 @@ func TestNearest(t *testing.T) {
 	}{
 		{`{"title":"Login broken on Safari","repo":"a"}`, 1, `title is "Login broken on Safari", but was "Login fails on Safari"`},
 		{`{"filter":{"state":"opened","n":1},"x":1}`, 2, `filter.state is "opened", but was "open"`},
+		{`{"id":9,"page":2}`, 3, `page is 2, but was 1`},
 		{`{"title":"Add dark mode","repo":"a","x":1}`, 0, `x is 1, but was absent`},
 	} {
 		if miss := m.Nearest(object(t, c.sent)); miss.Index != c.index || miss.Text("was") != c.text {

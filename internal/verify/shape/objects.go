@@ -18,24 +18,26 @@ func (c *comparer) objects(path string, was, now Side, decl declared) {
 		c.fields(path, was, now, decl)
 		return
 	}
-	ofKind := func(kind string) func(any) []any {
-		return func(v any) []any {
-			if own, _ := v.(object)[tag].(string); own == kind {
-				return []any{v}
-			}
-			return nil
+	wasKinds, nowKinds := was.byKind(tag), now.byKind(tag)
+	var recorded int
+	var compared, known bool
+	for _, kind := range slices.Sorted(maps.Keys(wasKinds)) {
+		before, after := wasKinds[kind], nowKinds[kind]
+		known = known || after.Own != nil
+		if before.Own == nil {
+			continue
 		}
-	}
-	recorded, compared := kindsOf(was.Own, tag), false
-	for _, kind := range kindsOf(now.Own, tag) {
-		if slices.Contains(recorded, kind) {
+		recorded++
+		if after.Own != nil {
 			compared = true
-			c.fields(path, was.below(ofKind(kind)), now.below(ofKind(kind)), decl)
+			c.fields(path, before, after, decl)
 		}
 	}
 	switch {
 	case compared:
-	case len(recorded) > 1: // what all the recorded kinds have in common holds for any other
+	case recorded > 1: // what all the recorded kinds have in common holds for any other
+		c.fields(path, was, now, decl)
+	case path == "" && !known: // a client of the recording has never seen such an answer
 		c.fields(path, was, now, decl)
 	default:
 		c.add(false, join(path, tag), "names another kind of object, so its fields are not compared")
@@ -52,8 +54,20 @@ func kindField(objects []any) string {
 	return ""
 }
 
-func kindsOf(objects []any, tag string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(ofType[string](Side{Own: objects}.below(field(tag)).Own))))
+// byKind groups objects by the text under tag.
+func (s Side) byKind(tag string) map[string]Side {
+	kinds := map[string]Side{}
+	for i, v := range s.all() {
+		kind, _ := v.(object)[tag].(string)
+		group := kinds[kind]
+		if i < len(s.Own) {
+			group.Own = append(group.Own, v)
+		} else {
+			group.Related = append(group.Related, v)
+		}
+		kinds[kind] = group
+	}
+	return kinds
 }
 
 // dataKey matches a key that starts with a digit, or has a slash, an email's @, a ticket's number, five digits in a row,

@@ -31,16 +31,19 @@ type Side struct {
 
 // Compare gives the changes from was to now. Published is the schema that was given for was, or nil.
 func Compare(was, now Side, published *schema.Schema) []Change {
-	c := &comparer{}
+	c := &comparer{seen: map[Change]bool{}}
 	c.values("", was, now, declaredBy(published))
 	return c.changes
 }
 
-type comparer struct{ changes []Change }
+type comparer struct {
+	changes []Change
+	seen    map[Change]bool
+}
 
 func (c *comparer) add(drift bool, path, format string, args ...any) {
-	if change := (Change{path, fmt.Sprintf(format, args...), drift}); !slices.Contains(c.changes, change) {
-		c.changes = append(c.changes, change)
+	if change := (Change{path, fmt.Sprintf(format, args...), drift}); !c.seen[change] {
+		c.changes, c.seen[change] = append(c.changes, change), true
 	}
 }
 
