@@ -161,6 +161,23 @@ rules:
 	wantText(t, runCLI(t, s, "describe").wantExit(t, 0).Stdout, "Faults are injected")
 }
 
+func TestFaultsReachARecording(t *testing.T) {
+	t.Parallel()
+	c := startProxy(t, setup{Config: `
+recording: 1
+tools:
+  recorded: {replay: [{result: {content: []}}]}
+resources:
+  "note://{id}": {replay: [{when: {}, result: {contents: []}}]}
+rules:
+  - match: {name: [recorded, "note://7"]}
+    faults: {http_status: 503}
+`}).connect(t, modern)
+	wantHTTPRefusal(t, c.start("tools/call", toolParams("recorded", "{}")).inbox, 503, "", "Service Unavailable")
+	wantHTTPRefusal(t, c.start("resources/read", `{"uri":"note://7"}`).inbox, 503, "", "Service Unavailable")
+	c.call("resources/read", `{"uri":"note://8"}`).wantResult(t, `{"contents":[]}`)
+}
+
 func TestBadHTTPFaults(t *testing.T) {
 	t.Parallel()
 	for faults, want := range map[string]string{

@@ -60,7 +60,7 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveF
 	}
 	before, after := settings.Hooks(callee, format, rt.nameFor)
 	var faults []*policy.Hook
-	if rt.Mocked || liveFaults {
+	if callee.Sandboxed || liveFaults {
 		faults = settings.FaultHooks(callee, format)
 	}
 	links := []policy.Middleware{

@@ -101,9 +101,9 @@ func (rt Route) refusing(why string) *Route {
 	return &rt
 }
 
-// rulesAct reports whether any rule does something here. Faults do nothing without mocks or LiveFaults.
+// rulesAct reports whether any rule does something here. Faults do nothing without mocks, a recording or LiveFaults.
 func (t *Table) rulesAct() bool {
-	return slices.ContainsFunc(t.rules, func(r *rules.Rule) bool { return !r.OnlyFaults() || t.liveFaults || t.mocks != nil })
+	return slices.ContainsFunc(t.rules, func(r *rules.Rule) bool { return !r.OnlyFaults() || t.liveFaults || t.mocks != nil || t.Config.Recording > 0 })
 }
 
 // FaultRules says where each rule with faults is written.

@@ -15,7 +15,7 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// Faults is plain data, which survives being stored as JSON. The zero value injects nothing.
+// Faults says what to inject. The zero value injects nothing.
 type Faults struct {
 	// Shortest and Longest are the ends of the delay.
 	Shortest, Longest time.Duration
