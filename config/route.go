@@ -27,7 +27,7 @@ type Route struct {
 	Timeout     time.Duration   `key:"timeout" positive:"true" default:"30s" doc:"How long the body may run. For a task the default is 1h."`
 	Allow       *node.Node      `key:"allow" is:"condition" doc:"Who may call it, see it listed, complete it and subscribe to it: a condition on caller, request.headers and data."`
 	Cache       time.Duration   `key:"cache" positive:"true" doc:"How long a success is remembered, for each caller and params."`
-	Listed      *node.Node      `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list."`
+	Listed      *node.Node      `key:"listed" is:"literal" doc:"Its entry in the protocol's list, published as written and never enforced; or false to leave it out of the list. A method with replay may have an inputSchema here, for its defaults."`
 	RateLimit   *RateLimit      `key:"rate_limit" doc:"How often each caller may call it."`
 	Task        *Task           `key:"task" doc:"On a tool: run the body in the background, where it outlives a disconnect and a restart."`
 	Mock        *Mock           `key:"mock" doc:"A second body, for --mock."`

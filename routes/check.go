@@ -44,7 +44,9 @@ func (c *compiler) checkKeys(route *Route) {
 	only("cache", protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource)
 	only("name", protocol.Resource)
 	only("list", protocol.Resource)
-	only("listed", protocol.Tool, protocol.Prompt, protocol.Resource)
+	if route.Kind != protocol.Method || decl.Replay == nil { // a recorded method has its inputSchema there
+		only("listed", protocol.Tool, protocol.Prompt, protocol.Resource)
+	}
 	only("mime_type", protocol.Method, protocol.Tool, protocol.Prompt, protocol.Resource)
 	only("annotations", protocol.Method, protocol.Tool, protocol.Resource)
 	if id := decl.Extension; id != "" && c.plan.Extensions.Get(id) == nil {

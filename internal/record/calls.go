@@ -16,10 +16,7 @@ const entryOverhead = 40
 // addCall adds a call's reply, or counts it if it repeats the last for these params. It needs the lock.
 func (r *Recorder) addCall(call recordedCall) {
 	route := cmp.Or(r.routes[call.route], &recordedRoute{routeKey: call.route, latest: map[string]*recordedReply{}})
-	match := replay.Key(replay.WithDefaults(call.params, r.inputSchema(call.route)))
-	if call.masked {
-		match += " masked"
-	}
+	match := replay.Pattern{Params: replay.WithDefaults(call.params, r.inputSchema(call.route)), Masked: call.masked}.Key()
 	reply, last, values := call.reply, route.latest[match], valuesOf(call.params)
 	readOnly := r.isReadOnly(call.route)
 	if last != nil && bytes.Equal(last.answer(), reply.answer()) {
@@ -66,6 +63,8 @@ func (r *Recorder) addReply(route *recordedRoute, reply *recordedReply) bool {
 	}
 	if entry := r.listed[route.routeKey]; entry != nil {
 		route.entry = entry
+	} else if params := r.schemas[route.routeKey]; params != nil {
+		route.entry = protocol.Object{}.With("inputSchema", params.Published()).Raw()
 	}
 	r.entries++
 	reply.order, reply.times = r.entries, 1

@@ -133,8 +133,8 @@ func (c change) explainedBy(s suspect) bool {
 	case s.showsText:
 		return true
 	}
-	// It names the same thing and nothing else, as cancel_job does beside job_status.
-	return c.readOnly && s.shared == len(s.values) && (s.shared > 0 || len(c.values) == 0)
+	// It names the same thing, as cancel_job does beside job_status, and nothing else but an id that came or went.
+	return c.readOnly && s.unmatched() == 0 && (s.shared > 0 || len(c.values) == 0)
 }
 
 // valuesOf gives some of the texts and numbers in params, each in the form of words.

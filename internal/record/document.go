@@ -104,7 +104,7 @@ func (d *document) writeSettings(settings protocol.Object) {
 
 func (d *document) writeRoute(route recordedRoute) {
 	decl := &node.Node{Kind: node.Object}
-	if route.kind != protocol.Method {
+	if route.kind != protocol.Method || route.entry != nil {
 		decl.Fields = append(decl.Fields, node.Field{Key: "listed", Value: d.listed(route)})
 	}
 	if route.searchable {

@@ -7,6 +7,7 @@ import (
 
 	"mcpproxy/internal/app"
 	"mcpproxy/internal/protocol"
+	"mcpproxy/routes"
 )
 
 // wantAnswers takes a method, its params and a part of the answer for each call.
@@ -37,7 +38,7 @@ methods:
 		[3]string{"a/b", `{"id":2,"x":1}`, "once"}, [3]string{"a/b", `{"id":2}`, "other"},
 		[3]string{"a/b", `{"filter":{"state":"open","n":1}}`, "first"}, [3]string{"a/b", `{"filter":{"state":"open"}}`, "second"},
 		[3]string{"a/b", `{"filter":{"state":"open"}}`, "second"},
-		[3]string{"a/c", `{"id":3,"x":1}`, `has {\"id\":2}: id is 3, but was 2"`})
+		[3]string{"a/c", `{"id":3,"x":1}`, `has {\"id\":2}: id is 3, but should be 2"`})
 }
 
 func TestDefaultsAreFilledOnBothSides(t *testing.T) {
@@ -66,6 +67,23 @@ tools:
 		tool(`{"q":"c","page":1}`, "second"), tool(`{"q":"c"}`, "first"), tool(`{"q":"c"}`, "first"))
 }
 
+func TestARecordedMethodKeepsItsDefaults(t *testing.T) {
+	text := recordConfig(t, `
+methods:
+  a/find:
+    as_tool: find
+    params: {q: string, page: {type: integer, default: 1}}
+    respond: {page: "${{ params.page }}"}
+`, func(table *routes.Table) {
+		call(t, table, "a/find", `{"q":"a"}`, true)
+		call(t, table, "a/find", `{"q":"b","page":1}`, true)
+		call(t, table, "a/find", `{"q":7}`, true)
+	})
+	wantAnswers(t, text,
+		[3]string{"a/find", `{"q":"a","page":1}`, `{"page":1}`}, [3]string{"a/find", `{"q":"b"}`, `{"page":1}`},
+		[3]string{"a/find", `{"q":7}`, "Invalid params"}, [3]string{"a/find", `{"q":"a","page":2}`, "page is 2, but was 1"})
+}
+
 const fallbacks = `
 replay_fallback: example
 methods:
@@ -80,6 +98,7 @@ methods:
       - {only_after: [1], result: {is: there}}
   a/later: {replay_fallback: none, replay: [{only_after: [1], result: {is: there}}]}
   a/typed: {result: {n: {type: integer, enum: [7]}}, replay: []}
+  a/named: {result: {id: string}, replay: []}
   a/strict: {replay_fallback: none, result: {n: integer}, replay: []}
   a/empty: {replay_fallback: nearest, replay: []}
 tools:
@@ -93,6 +112,7 @@ func TestFallbacks(t *testing.T) {
 		[3]string{"a/later", `{}`, "answers only after a write"},
 		[3]string{"a/create", `{"title":"Safari: login fails"}`, `{"id":2}`}, [3]string{"a/get", `{}`, "there"}, [3]string{"a/later", `{}`, "there"},
 		[3]string{"a/typed", `{}`, `{"n":7}`}, [3]string{"tools/call", `{"name":"listed"}`, `"structuredContent":{"n":8}`},
+		[3]string{"a/named", `{"id":"8"}`, `{"id":"8"}`},
 		[3]string{"a/strict", `{}`, `No call of a/strict was recorded"`}, [3]string{"a/empty", `{}`, "No call of a/empty was recorded"},
 		[3]string{"a/get", `{"x":1}`, "replay_fallback is example, but there is no result schema or listed outputSchema"})
 }

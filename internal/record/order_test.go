@@ -32,6 +32,10 @@ tools:
     HINT
     steps: [{state: {list: issue/}, as: all}]
     respond: '[${{ join(map(all, #.value), " ") }}]'
+  ids:
+    HINT
+    steps: [{state: {list: issue/}, as: all}]
+    respond: '[${{ join(map(all, #.key), " ") }}]'
   poll:
     HINT
     steps:
@@ -80,7 +84,12 @@ func run(t testing.TB, table *routes.Table, calls string) string {
 
 // recordTracker gives the recording of some calls, and their answers.
 func recordTracker(t *testing.T, hint, calls string) (text, answers string) {
-	live, out := writeConfig(t, strings.ReplaceAll(tracker, "HINT", hint)), filepath.Join(t.TempDir(), "out.yaml")
+	text = recordConfig(t, strings.ReplaceAll(tracker, "HINT", hint), func(table *routes.Table) { answers = run(t, table, calls) })
+	return text, answers
+}
+
+func recordConfig(t *testing.T, config string, calls func(*routes.Table)) string {
+	live, out := writeConfig(t, config), filepath.Join(t.TempDir(), "out.yaml")
 	proxy, err := app.Start(t.Context(), app.Options{Source: app.Source{Files: []string{live}}, Local: true, Log: io.Discard})
 	must(t, err)
 	defer proxy.Close()
@@ -88,11 +97,11 @@ func recordTracker(t *testing.T, hint, calls string) (text, answers string) {
 	must(t, err)
 	lease := proxy.Table()
 	defer lease.Release()
-	answers = run(t, lease.Table, calls)
+	calls(lease.Table)
 	must(t, finish())
 	data, err := os.ReadFile(out)
 	must(t, err)
-	return string(data), answers
+	return string(data)
 }
 
 func eachHint(t *testing.T, test func(t *testing.T, hint string)) {
@@ -133,8 +142,20 @@ func TestAnAnswerFollowsWrites(t *testing.T) {
 	})
 }
 
+func TestAListFollowsADeletionByNumber(t *testing.T) {
+	text, _ := recordTracker(t, "annotations: {readOnlyHint: true}", "put:1:One put:2:Two ids delete:1 ids delete:2 ids")
+	for calls, want := range map[string]string{
+		"delete:1 ids ids ids": "ok, [issue/2], [issue/2], [issue/2]",
+		"ids ids delete:2 ids": "[issue/1 issue/2], [issue/1 issue/2], ok, []",
+	} {
+		if got := run(t, serve(t, writeConfig(t, text)), calls); got != want {
+			t.Errorf("%s\n got %s\nwant %s\n%s", calls, got, want, text)
+		}
+	}
+}
+
 func TestTheRecordedOrderGivesTheRecordedAnswers(t *testing.T) {
-	choices := strings.Fields("get:a get:a+ get:b list poll:a poll:b count bump put:a:One put:a:Two put:b:One delete:a delete:b")
+	choices := strings.Fields("get:a get:a+ get:b list ids put:1:One delete:1 poll:a poll:b count bump put:a:One put:a:Two put:b:One delete:a delete:b")
 	eachHint(t, func(t *testing.T, hint string) {
 		for seed := range uint64(20) {
 			r, calls := rand.New(rand.NewPCG(seed, 1)), ""
@@ -176,15 +197,15 @@ func TestConcurrentWritesAreAllFollowed(t *testing.T) {
 }
 
 func TestAReadThatOverlapsAWrite(t *testing.T) {
-	tp := open(t, record.Options{})
+	rec := open(t, record.Options{})
 	read := &routes.Request{Method: "a/get"}
 	route := &routes.Route{}
 	route.Kind = protocol.Method
-	_, end := tp.Begin(t.Context(), route, "a/get", read)
-	tp.add("a/set", `{"title":"New"}`, "", `{}`)
+	_, end := rec.Begin(t.Context(), route, "a/get", read)
+	rec.add("a/set", `{"title":"New"}`, "", `{}`)
 	end(routes.Result{Fields: protocol.Object{}.WithText("title", "Old")}, nil)
-	tp.add("a/get", `{}`, "", `{"title":"New"}`)
-	table, text := tp.replay()
+	rec.add("a/get", `{}`, "", `{"title":"New"}`)
+	table, text := rec.replay()
 	call(t, table, "a/set", `{"title":"New"}`, false)
 	if got := call(t, table, "a/get", `{}`, false); got != `{"title":"New"}` {
 		t.Errorf("got %s from\n%s", got, text)

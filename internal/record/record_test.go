@@ -96,14 +96,14 @@ func TestFormat1(t *testing.T) {
 	}
 }
 
-// tape records answers that a test makes up.
-type tape struct {
+// testRecorder records answers that a test makes up.
+type testRecorder struct {
 	*record.Recorder
 	t    testing.TB
 	path string
 }
 
-func open(t testing.TB, opts record.Options, secrets ...string) tape {
+func open(t testing.TB, opts record.Options, secrets ...string) testRecorder {
 	opts.Path, opts.Masker = filepath.Join(t.TempDir(), "out.yaml"), new(mask.Masker)
 	opts.Masker.Add(secrets...)
 	if opts.Logger == nil {
@@ -111,24 +111,24 @@ func open(t testing.TB, opts record.Options, secrets ...string) tape {
 	}
 	r, err := record.Open(opts, serve(t, "testdata/format1.yaml"))
 	must(t, err)
-	return tape{r, t, opts.Path}
+	return testRecorder{r, t, opts.Path}
 }
 
-func (tp tape) add(method, params, notice, result string) {
+func (rec testRecorder) add(method, params, notice, result string) {
 	object := func(text string) protocol.Object { o, _ := protocol.ParseObject([]byte(text)); return o }
 	req := &routes.Request{Method: method, Params: object(params), Caller: routes.Caller{Token: "caller-token"}}
-	_, end := tp.Begin(tp.t.Context(), &routes.Route{Route: compile.Route{Kind: protocol.Method, Name: "*"}}, method, req)
+	_, end := rec.Begin(rec.t.Context(), &routes.Route{Route: compile.Route{Kind: protocol.Method, Name: "*"}}, method, req)
 	if notice != "" {
 		_ = req.Peer.Send(&protocol.Message{Method: "acme/note", Params: object(notice)}) // with no client it can't fail
 	}
 	end(routes.Result{Fields: object(result)}, nil)
 }
 
-func (tp tape) replay() (*routes.Table, string) {
-	must(tp.t, tp.Close())
-	text, err := os.ReadFile(tp.path)
-	must(tp.t, err)
-	return serve(tp.t, tp.path), string(text)
+func (rec testRecorder) replay() (*routes.Table, string) {
+	must(rec.t, rec.Close())
+	text, err := os.ReadFile(rec.path)
+	must(rec.t, err)
+	return serve(rec.t, rec.path), string(text)
 }
 
 var fragments = append(strings.Fields(`no on ~ null True 01234 0x1F 0o7 1e999 1_000 .5 1. -0 .inf 2026-07-28 12:30 ${{ }} ${X} << = ! !!str & * # : - ? | > % @ , [ ] { } ' " \ --- ... é 😀 a`),
@@ -163,14 +163,14 @@ func randomValue(r *rand.Rand, depth int) protocol.Raw {
 }
 
 func TestAnyValueSurvives(t *testing.T) {
-	r, tp := rand.New(rand.NewPCG(1, 2)), open(t, record.Options{})
+	r, rec := rand.New(rand.NewPCG(1, 2)), open(t, record.Options{})
 	calls := make([][3]string, 3000)
 	for i := range calls {
 		value := string(randomValue(r, 4))
 		calls[i] = [3]string{"m" + randomText(r), fmt.Sprintf(`{"i":%d,"v":%s}`, i, value), `{"v":` + value + `}`}
-		tp.add(calls[i][0], calls[i][1], calls[i][2], calls[i][2])
+		rec.add(calls[i][0], calls[i][1], calls[i][2], calls[i][2])
 	}
-	table, _ := tp.replay()
+	table, _ := rec.replay()
 	for _, c := range calls {
 		if got := call(t, table, c[0], c[1], false); got != "acme/note"+c[2]+" "+c[2] {
 			t.Fatalf("%q recorded %s\nreplayed %s", c[0], c[2], got)
@@ -192,12 +192,12 @@ func TestOddListsAndIdentitySurvive(t *testing.T) {
 }
 
 func TestSequences(t *testing.T) {
-	tp, answers := open(t, record.Options{}), strings.Fields("1 1 1 2 1 3 3 3")
+	rec, answers := open(t, record.Options{}), strings.Fields("1 1 1 2 1 3 3 3")
 	for _, n := range answers {
-		tp.add("a/poll", `{"a":1,"b":2}`, "", `{"n":`+n+`}`)
-		tp.add("a/poll", `{}`, "", `{"other":true}`)
+		rec.add("a/poll", `{"a":1,"b":2}`, "", `{"n":`+n+`}`)
+		rec.add("a/poll", `{}`, "", `{"other":true}`)
 	}
-	table, text := tp.replay()
+	table, text := rec.replay()
 	if got := strings.Count(text, "result:"); got != 5 {
 		t.Errorf("%d entries in\n%s", got, text)
 	}
@@ -209,17 +209,17 @@ func TestSequences(t *testing.T) {
 }
 
 func TestOtherYAMLReadersSeeText(t *testing.T) {
-	tp := open(t, record.Options{})
-	tp.add("a/b", `{}`, "", `{"v":["no","On","01234","12:30","2026-07-28"]}`)
-	if _, text := tp.replay(); !strings.Contains(strings.ReplaceAll(text, "'", `"`), `["no", "On", "01234", "12:30", "2026-07-28"]`) {
+	rec := open(t, record.Options{})
+	rec.add("a/b", `{}`, "", `{"v":["no","On","01234","12:30","2026-07-28"]}`)
+	if _, text := rec.replay(); !strings.Contains(strings.ReplaceAll(text, "'", `"`), `["no", "On", "01234", "12:30", "2026-07-28"]`) {
 		t.Error(text)
 	}
 }
 
 func TestSecretsAreLeftOut(t *testing.T) {
-	tp := open(t, record.Options{}, "s3cret", "424242", "result", "other-s3")
-	tp.add("a/s3cret", `{"key":"s3cret"}`, `{"t":"caller-token"}`, `{"s3cret":"x s\u0033cret","other-s3":424242}`)
-	table, text := tp.replay()
+	rec := open(t, record.Options{}, "s3cret", "424242", "result", "other-s3")
+	rec.add("a/s3cret", `{"key":"s3cret"}`, `{"t":"caller-token"}`, `{"s3cret":"x s\u0033cret","other-s3":424242}`)
+	table, text := rec.replay()
 	for _, secret := range []string{"s3cret", "424242", "caller-token"} {
 		if strings.Contains(text, secret) {
 			t.Errorf("%s is in\n%s", secret, text)
@@ -231,11 +231,11 @@ func TestSecretsAreLeftOut(t *testing.T) {
 }
 
 func TestOnlyMaskedParamsMatchLoosely(t *testing.T) {
-	tp := open(t, record.Options{}, "s3cret")
-	tp.add("a/b", `{"q":"a***b"}`, "", `{"n":1}`)
-	tp.add("a/b", `{"q":"x*y s3cret","n":1.0}`, "", `{"n":2}`)
-	tp.add("a/b", `{"n":[1.0,-250,0.0,9007199254740993]}`, "", `{"n":3}`)
-	table, _ := tp.replay()
+	rec := open(t, record.Options{}, "s3cret")
+	rec.add("a/b", `{"q":"a***b"}`, "", `{"n":1}`)
+	rec.add("a/b", `{"q":"x*y s3cret","n":1.0}`, "", `{"n":2}`)
+	rec.add("a/b", `{"n":[1.0,-250,0.0,9007199254740993]}`, "", `{"n":3}`)
+	table, _ := rec.replay()
 	for params, want := range map[string]string{
 		`{"q":"a***b"}`: `{"n":1}`, `{"q":"a-b"}`: `{"code"`, `{"q":"x*y other","n":1}`: `{"n":2}`, `{"q":"x-y other","n":1}`: `{"code"`,
 		`{"n":[1,-2.50E+2,-0,9007199254740993]}`: `{"n":3}`, `{"n":[1,250,0,9007199254740993]}`: `{"code"`, `{"n":[1,-250,0,9007199254740992]}`: `{"code"`,
@@ -250,17 +250,17 @@ func TestSecretsInBytesAreLeftOut(t *testing.T) {
 	content := func(text string) string {
 		return fmt.Sprintf(`{"v":[{"blob":%[1]q},{"type":"image","data":%[1]q}]}`, base64.StdEncoding.EncodeToString([]byte(text)))
 	}
-	tp := open(t, record.Options{}, "s3cret")
-	tp.add("a/b", `{}`, "", content("\xffs3cret;"))
-	if table, text := tp.replay(); call(t, table, "a/b", `{}`, false) != content("\xff***;") {
+	rec := open(t, record.Options{}, "s3cret")
+	rec.add("a/b", `{}`, "", content("\xffs3cret;"))
+	if table, text := rec.replay(); call(t, table, "a/b", `{}`, false) != content("\xff***;") {
 		t.Error(text)
 	}
 }
 
 func TestAFailedWriteIsTriedAgain(t *testing.T) {
 	core, logs := observer.New(zap.WarnLevel)
-	tp := open(t, record.Options{Logger: zap.New(core)})
-	defer func() { must(t, tp.Close()) }()
+	rec := open(t, record.Options{Logger: zap.New(core)})
+	defer func() { must(t, rec.Close()) }()
 	until := func(done func() bool) {
 		for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 			if time.Now().After(deadline) {
@@ -268,11 +268,11 @@ func TestAFailedWriteIsTriedAgain(t *testing.T) {
 			}
 		}
 	}
-	until(func() bool { return os.RemoveAll(filepath.Dir(tp.path)) == nil })
-	tp.add("a/b", `{}`, "", `{}`)
+	until(func() bool { return os.RemoveAll(filepath.Dir(rec.path)) == nil })
+	rec.add("a/b", `{}`, "", `{}`)
 	until(func() bool { return logs.Len() > 0 })
-	must(t, os.Mkdir(filepath.Dir(tp.path), 0o700))
-	until(func() bool { text, _ := os.ReadFile(tp.path); return bytes.Contains(text, []byte("a/b")) })
+	must(t, os.Mkdir(filepath.Dir(rec.path), 0o700))
+	until(func() bool { text, _ := os.ReadFile(rec.path); return bytes.Contains(text, []byte("a/b")) })
 }
 
 func TestCredentialsAndRefusalsOfCallers(t *testing.T) {
@@ -316,10 +316,10 @@ tools:
 }
 
 func TestWhatAConfigCannotHold(t *testing.T) {
-	tp := open(t, record.Options{})
-	tp.add("a/sloppy", `{}`, "", "{\"v\":{\"a\":1,\"a\":\"\xff\"}}")
-	tp.add("a/deep", `{}`, "", `{"v":`+strings.Repeat("[", 2000)+strings.Repeat("]", 2000)+`}`)
-	table, text := tp.replay()
+	rec := open(t, record.Options{})
+	rec.add("a/sloppy", `{}`, "", "{\"v\":{\"a\":1,\"a\":\"\xff\"}}")
+	rec.add("a/deep", `{}`, "", `{"v":`+strings.Repeat("[", 2000)+strings.Repeat("]", 2000)+`}`)
+	table, text := rec.replay()
 	if got := call(t, table, "a/sloppy", `{}`, false); got != "{\"v\":{\"a\":\"\ufffd\"}}" || !strings.Contains(text, `# Left out: "a value that is nested too deeply"`) {
 		t.Errorf("got %s from\n%s", got, text)
 	}
@@ -327,16 +327,16 @@ func TestWhatAConfigCannotHold(t *testing.T) {
 
 func TestItIsBounded(t *testing.T) {
 	core, logs := observer.New(zap.WarnLevel)
-	tp := open(t, record.Options{MaxBytes: 2000, Logger: zap.New(core)})
+	rec := open(t, record.Options{MaxBytes: 2000, Logger: zap.New(core)})
 	var callers sync.WaitGroup
 	for i := range 200 {
-		callers.Go(func() { tp.add("a/b", fmt.Sprintf(`{"i":%d}`, i), "", `{}`) })
+		callers.Go(func() { rec.add("a/b", fmt.Sprintf(`{"i":%d}`, i), "", `{}`) })
 	}
 	callers.Wait()
-	if _, text := tp.replay(); len(text) > 3000 || logs.Len() != 1 || !strings.Contains(text, "reached 2000 bytes") || !strings.Contains(text, "{i: ") {
+	if _, text := rec.replay(); len(text) > 3000 || logs.Len() != 1 || !strings.Contains(text, "reached 2000 bytes") || !strings.Contains(text, "{i: ") {
 		t.Errorf("%d warnings, and\n%s", logs.Len(), text)
 	}
-	if files, _ := os.ReadDir(filepath.Dir(tp.path)); len(files) != 1 {
+	if files, _ := os.ReadDir(filepath.Dir(rec.path)); len(files) != 1 {
 		t.Errorf("it left %v", files)
 	}
 }
@@ -365,11 +365,11 @@ func TestMistakes(t *testing.T) {
 }
 
 func BenchmarkReplay(b *testing.B) {
-	tp := open(b, record.Options{})
+	rec := open(b, record.Options{})
 	for i := range 10_000 {
-		tp.add("a/get", fmt.Sprintf(`{"id":%d}`, i), "", `{"text":"`+string(bytes.Repeat([]byte("x"), 200))+`"}`)
+		rec.add("a/get", fmt.Sprintf(`{"id":%d}`, i), "", `{"text":"`+string(bytes.Repeat([]byte("x"), 200))+`"}`)
 	}
-	table, _ := tp.replay()
+	table, _ := rec.replay()
 	for name, id := range map[string]int{"hit": 9999, "miss": -1} {
 		req := &routes.Request{Method: "a/get", Params: protocol.Object{}.With("id", protocol.Int(id))}
 		b.Run(name, func(b *testing.B) {

@@ -43,7 +43,8 @@ type Recorder struct {
 	helpers  map[routeKey]bool
 	listed   map[routeKey]protocol.Raw
 	routes   map[routeKey]*recordedRoute
-	// schemas has the inputSchema of each tool that has been called since the table was set, or nil for one with none.
+	// schemas has the inputSchema of each tool that has been called since the table was set, or nil for one with none,
+	// and the params of each such method if they have defaults.
 	schemas map[routeKey]*schema.Schema
 	// called has the values of routes, in the order of their first calls.
 	called []*recordedRoute
@@ -66,7 +67,7 @@ type routeKey struct {
 // recordedRoute is the calls of one route.
 type recordedRoute struct {
 	routeKey
-	// entry is how the route was last listed, or nil if it never was.
+	// entry is how the route was last listed, or nil if it never was. That of a method has only its inputSchema.
 	entry protocol.Raw
 	// searchable means that the present table has it found by search_tools.
 	searchable bool
@@ -188,6 +189,9 @@ func (r *Recorder) record(route *routes.Route, name string, req *routes.Request,
 		r.omit(err.Error())
 	default:
 		call.route, call.reply.writesBefore = key, w.writesBefore
+		if route.Kind == protocol.Method && route.Params != nil && route.Params.HasDefaults() {
+			r.schemas[key] = route.Params
+		}
 		r.addCall(call)
 	}
 }

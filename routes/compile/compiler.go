@@ -136,7 +136,7 @@ type Route struct {
 
 // ListedSchema compiles the inputSchema or outputSchema under listed. It gives nil if there is none that can be read.
 func (rt *Route) ListedSchema(key string) *schema.Schema {
-	if rt.Decl == nil || rt.Kind != protocol.Tool || rt.Decl.Listed.Get(key) == nil {
+	if rt.Decl == nil || rt.Decl.Listed.Get(key) == nil || rt.Kind != protocol.Tool && (rt.Kind != protocol.Method || key != "inputSchema") {
 		return nil
 	}
 	listed, _ := schema.CompileForeign(rt.Decl.Listed.Get(key).JSON())

@@ -19,9 +19,11 @@ import (
 // replayer answers from the entries of one replay.
 type replayer struct {
 	list *replay.List
-	// fallback is the value of replay_fallback, and example is nil if there is nothing to make one from.
+	// fallback is the value of replay_fallback.
 	fallback string
-	example  engine.Sampler
+	// example is nil if there is nothing to make one from, and rules is the schema that it fits.
+	example engine.Sampler
+	rules   *schema.Schema
 }
 
 const noExample = "there is no result schema or listed outputSchema to make an example from"
@@ -32,7 +34,7 @@ func replayStep(b *compile.Block, decls []*config.Recorded) engine.Action {
 	if route.Decl.Broken {
 		decls = nil
 	}
-	p := &replayer{fallback: cmp.Or(route.Decl.ReplayFallback, b.Config.ReplayFallback), example: route.Example}
+	p := &replayer{fallback: cmp.Or(route.Decl.ReplayFallback, b.Config.ReplayFallback), example: route.Example, rules: route.Result}
 	// Most tools of a large API's recording were never called, and need neither schema.
 	var params, output *schema.Schema
 	if len(decls) > 0 {
@@ -42,7 +44,7 @@ func replayStep(b *compile.Block, decls []*config.Recorded) engine.Action {
 		output = route.ListedSchema("outputSchema")
 	}
 	if output != nil {
-		p.example = example.New(output).JSON
+		p.example, p.rules = example.New(output).JSON, output
 	}
 	if route.Decl.ReplayFallback == config.FallbackExample && p.example == nil && !route.Decl.Broken {
 		b.Hint(route.Decl.At("replay_fallback"), noExample, "add result, or write replay_fallback: nearest")
@@ -126,7 +128,7 @@ func (p *replayer) unmatched(r *engine.Runner, call replay.Call) (any, error) {
 	switch {
 	case p.fallback == config.FallbackExample && p.example != nil:
 		r.Logger.Debug("no recorded call matches, so an example answers", r.LogName())
-		return respondWithSample(r, p.example)
+		return nil, returnExampleOfParams(r, p.example, p.rules)
 	case p.fallback == config.FallbackNearest && nearest != nil && miss.Differences != nil:
 		if entry, err := nearest.Answer(r.Ctx, call); entry != nil || err != nil {
 			// The paths alone, since the values may be private.
@@ -151,8 +153,12 @@ func missFailure(name string, nearest *replay.Sequence, miss *replay.Miss) *engi
 	if miss.Differences == nil {
 		return engine.Unmatchedf(protocol.CodeInvalidParams, "The recorded call of %.200s on line %d answers only after a write, which has not been made", name, line)
 	}
+	verb := "was"
+	if nearest.Pattern.Partial {
+		verb = "should be"
+	}
 	failure := engine.Unmatchedf(protocol.CodeInvalidParams, "No recorded call of %.200s has these params. The nearest, on line %d, has %s: %s",
-		name, line, replay.Brief(params), miss.Text("was"))
+		name, line, replay.Brief(params), miss.Text(verb))
 	failure.Public = failure.Public.WithData(map[string]any{"nearest": params})
 	return failure
 }

@@ -8,7 +8,6 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
-	"mcpproxy/routes/result"
 	"mcpproxy/routes/template"
 )
 
@@ -50,15 +49,4 @@ func respondWith(b *compile.Block, value *template.Template, raw bool) engine.Ac
 		}
 		return nil, &engine.Return{Value: v, HasValue: true, From: value, Raw: raw}
 	}
-}
-
-func respondWithSample(r *engine.Runner, sample engine.Sampler) (any, error) {
-	raw, err := sample(r.Generator())
-	if err != nil {
-		return nil, err
-	}
-	if text, ok := protocol.Unquote(raw); ok {
-		return nil, &engine.Return{Value: text, HasValue: true}
-	}
-	return nil, &engine.Return{Value: result.Prechecked(raw), HasValue: true}
 }
