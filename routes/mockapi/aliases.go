@@ -63,7 +63,7 @@ func (k *kind) pathAliases(t *thing) (aliases []string) {
 
 // referenceKeys gives the fields by which another thing or a cursor may refer to one of this kind. Either may be "".
 func (k *kind) referenceKeys() (id, name string) {
-	names := k.form().names()
+	names := k.schema().names()
 	return firstNamed(names, idFields), firstNamed(names, nameFields)
 }
 

@@ -22,7 +22,7 @@ func (c *call) create() (*upstream.HTTPResponse, error) {
 		if err != nil {
 			return nil, err
 		}
-		t, err := c.make(k, sent, nil, nil)
+		t, err := c.insert(k, sent, nil, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -71,21 +71,21 @@ func (c *call) location(k *kind, t *thing) string {
 	return address
 }
 
-// make stores a new thing. At is the item whose values are its keys, or nil if they are sent or generated.
-func (c *call) make(k *kind, sent map[string]any, at *item, values []string) (t *thing, err error) {
+// insert stores a new thing. At is the item whose values are its keys, or nil if they are sent or generated.
+func (c *call) insert(k *kind, sent map[string]any, at *item, values []string) (t *thing, err error) {
 	t = c.newThingIn(k)
 	if t.ID, err = c.things.newID(); err != nil {
 		return nil, err
 	}
 	t.Seed = c.Rand.Uint64()
-	forms := []form{k.form()}
+	schemas := []valueSchema{k.schema()}
 	if c.op.thingShape() != nil && c.op.ref() != k.name {
-		forms = []form{c.op.thingForm(), k.form()}
+		schemas = []valueSchema{c.op.thingSchema(), k.schema()}
 	}
-	for _, f := range forms {
+	for _, f := range schemas {
 		maps.Copy(t.fields, c.startingFields(f))
 	}
-	c.inherit(k.form(), t)
+	c.inherit(k.schema(), t)
 	maps.Copy(t.fields, sent)
 	given := maps.Clone(sent)
 	if at != nil {
@@ -100,7 +100,7 @@ func (c *call) make(k *kind, sent map[string]any, at *item, values []string) (t 
 	}
 	// A reply may give only the new id, under a name such as orderId.
 	if id, _ := k.referenceKeys(); id != "" {
-		if name := firstNamed(forms[0].names(), c.op.path.noun()+"id"); name != "" && given[name] == nil && !slices.Contains(k.form().names(), name) {
+		if name := firstNamed(schemas[0].names(), c.op.path.noun()+"id"); name != "" && given[name] == nil && !slices.Contains(k.schema().names(), name) {
 			t.fields[name] = t.fields[id]
 		}
 	}

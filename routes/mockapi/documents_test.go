@@ -31,7 +31,7 @@ import (
 // mockedDocument is the mock of a document in JSON, with kin-openapi's reading of it to judge the replies.
 type mockedDocument struct {
 	testing.TB
-	api     *config.API
+	decl    *config.Upstream
 	service *mockapi.Service
 	judge   *openapi3.T
 	env     mockapi.Env
@@ -46,13 +46,22 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func mockDocument(t testing.TB, path string) *mockedDocument {
+// loadDocument gives a mock with no judge.
+func loadDocument(t testing.TB, path string) *mockedDocument {
 	file := filepath.Join(t.TempDir(), "mcpproxy.yaml")
 	check(t, os.WriteFile(file, fmt.Appendf(nil, "upstreams: {api: {type: http, url: 'https://example.com/base', openapi: %q}}", path), 0o600))
 	loaded := app.Load(app.Source{Files: []string{file}})
 	check(t, loaded.Err())
 	decl, _ := loaded.Plan.Config.Upstreams.Get("api")
-	d := &mockedDocument{TB: t, api: decl.API, misfits: map[*config.Operation]error{}}
+	service, err := mockapi.New("api", decl)
+	check(t, err)
+	d := &mockedDocument{TB: t, decl: decl, service: service, misfits: map[*config.Operation]error{}}
+	d.reset()
+	return d
+}
+
+func mockDocument(t testing.TB, path string) *mockedDocument {
+	d := loadDocument(t, path)
 	data, err := os.ReadFile(path)
 	check(t, err)
 	// The choices of real documents overlap.
@@ -64,10 +73,16 @@ func mockDocument(t testing.TB, path string) *mockedDocument {
 		d.judge, err = openapi3.NewLoader().LoadFromData(data)
 	}
 	check(t, err)
-	d.service, err = mockapi.New("api", decl)
-	check(t, err)
-	d.reset()
 	return d
+}
+
+// send makes a request whose target is a path and a query.
+func (d *mockedDocument) send(method, target, body string) *upstream.HTTPResponse {
+	d.Helper()
+	req := &upstream.HTTPRequest{Method: method, Link: "https://example.com/base" + target, Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body)}
+	resp, err := d.service.Do(d.Context(), d.env, nil, req)
+	check(d, err)
+	return resp
 }
 
 func (d *mockedDocument) reset() {
@@ -188,13 +203,13 @@ func BenchmarkDocuments(b *testing.B) {
 	for _, path := range paths {
 		b.Run(filepath.Base(path), func(b *testing.B) {
 			d, collections, working := mockDocument(b, path), 0, 0
-			for _, op := range d.api.Operations {
+			for _, op := range d.decl.API.Operations {
 				d.reset()
 				d.call(op, "7", `{"name":"made","description":5,"id":"x","tags":"y"}`)
 			}
-			for _, read := range d.api.Operations {
+			for _, read := range d.decl.API.Operations {
 				collection := lastParam.ReplaceAllString(read.Path, "$1")
-				create, remove := d.api.Find("POST "+collection), d.api.Find("DELETE "+read.Path)
+				create, remove := d.decl.API.Find("POST "+collection), d.decl.API.Find("DELETE "+read.Path)
 				if read.Method != http.MethodGet || collection == read.Path || create == nil || remove == nil {
 					continue
 				}
@@ -203,7 +218,7 @@ func BenchmarkDocuments(b *testing.B) {
 				} else {
 					fmt.Println(filepath.Base(path), "does not remember", read.Path)
 				}
-				if list := d.api.Find("GET " + collection); list != nil {
+				if list := d.decl.API.Find("GET " + collection); list != nil {
 					d.call(create, "7", `{"name":"listed"}`)
 					d.call(list, "7", "")
 				}
@@ -211,10 +226,46 @@ func BenchmarkDocuments(b *testing.B) {
 			for op, err := range d.misfits {
 				fmt.Printf("%s %s %s: %.200s\n", filepath.Base(path), op.Method, op.Path, strings.Join(strings.Fields(err.Error()), " "))
 			}
-			b.ReportMetric(float64(len(d.api.Operations)), "operations")
-			b.ReportMetric(float64(len(d.api.Operations)-len(d.misfits)), "fit")
+			b.ReportMetric(float64(len(d.decl.API.Operations)), "operations")
+			b.ReportMetric(float64(len(d.decl.API.Operations)-len(d.misfits)), "fit")
 			b.ReportMetric(float64(collections), "collections")
 			b.ReportMetric(float64(working), "remember")
 		})
+	}
+}
+
+// BenchmarkGitHub needs OPENAPI_DOCUMENTS to have api.github.com.json. It measures what the first mocked call spends on
+// reading the document, and lists of issues.
+func BenchmarkGitHub(b *testing.B) {
+	paths := filepath.SplitList(os.Getenv("OPENAPI_DOCUMENTS"))
+	i := slices.IndexFunc(paths, func(path string) bool { return filepath.Base(path) == "api.github.com.json" })
+	if i < 0 {
+		b.Skip("set OPENAPI_DOCUMENTS to the absolute path of api.github.com.json")
+	}
+	d := loadDocument(b, paths[i])
+	b.Run("New", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			_, err := mockapi.New("api", d.decl)
+			check(b, err)
+		}
+	})
+	for _, n := range []int{100, 1000} {
+		d.reset()
+		for i := range n {
+			d.send(http.MethodPost, "/repos/acme/site/issues", fmt.Sprintf(`{"title":"Issue %d"}`, i))
+		}
+		for _, size := range []int{30, n} {
+			b.Run(fmt.Sprintf("List%dOf%d", size, n), func(b *testing.B) {
+				b.ReportAllocs()
+				var body []byte
+				for b.Loop() {
+					body = d.send(http.MethodGet, fmt.Sprint("/repos/acme/site/issues?per_page=", size), "").Body
+				}
+				if got := strings.Count(string(body), `"title":"Issue `); got != size {
+					b.Fatalf("the list has %d issues", got)
+				}
+			})
+		}
 	}
 }

@@ -13,36 +13,38 @@ import (
 // maxSteps bounds the work of checking one value.
 const maxSteps = 1 << 22
 
-// form is the schemas that one value must fit. The zero value takes anything.
-type form struct {
+// valueSchema is the schemas that one value must fit. The zero value takes anything.
+type valueSchema struct {
 	nodes []*schema.Node
 	maker *example.Maker
 	// written is the example that the document's author gave, or nil. It must not be changed.
 	written any
 }
 
-func (f form) fits(v any) bool {
+func (f valueSchema) fits(v any) bool {
 	w := schema.Walker{Steps: maxSteps}
 	return w.FitsAll(f.nodes, v) && w.Stopped == ""
 }
 
-func (f form) admits(t schema.Types) bool {
+func (f valueSchema) admits(t schema.Types) bool {
 	return !slices.ContainsFunc(f.nodes, func(n *schema.Node) bool { return n.Admits&t == 0 })
 }
 
 // isObject reports whether an object fits, and no text does.
-func (f form) isObject() bool { return f.admits(schema.ObjectType) && !f.admits(schema.StringType) }
+func (f valueSchema) isObject() bool {
+	return f.admits(schema.ObjectType) && !f.admits(schema.StringType)
+}
 
 // isNullable reports whether null is asked for. Readers of a document differ on null where it has no type, or an enum.
-func (f form) isNullable() bool {
+func (f valueSchema) isNullable() bool {
 	return f.fits(nil) && f.keyword("enum") == nil &&
 		slices.ContainsFunc(f.nodes, func(n *schema.Node) bool { return n.Admits != schema.AnyType })
 }
 
-func (f form) isList() bool { return f.admits(schema.ArrayType) && !f.admits(schema.StringType) }
+func (f valueSchema) isList() bool { return f.admits(schema.ArrayType) && !f.admits(schema.StringType) }
 
 // keyword gives the first value that one of the schemas has for a keyword, or nil.
-func (f form) keyword(name string) protocol.Raw {
+func (f valueSchema) keyword(name string) protocol.Raw {
 	for _, n := range schema.Expand(f.nodes) {
 		if v := n.Value(name); v != nil {
 			return v
@@ -51,13 +53,13 @@ func (f form) keyword(name string) protocol.Raw {
 	return nil
 }
 
-func (f form) format() string {
+func (f valueSchema) format() string {
 	format, _ := protocol.Unquote(f.keyword("format"))
 	return format
 }
 
-// choices gives a form for each way in which a value of some type can fit.
-func (f form) choices(t schema.Types) (found []form) {
+// choices gives a schema for each way in which a value of some type can fit.
+func (f valueSchema) choices(t schema.Types) (found []valueSchema) {
 	var all, offered []*schema.Node
 	for _, n := range f.nodes {
 		all = append(all, n.Conjuncts()...)
@@ -67,36 +69,36 @@ func (f form) choices(t schema.Types) (found []form) {
 	}
 	for _, choice := range offered {
 		if choice.Admits&t != 0 {
-			found = append(found, form{slices.Concat(all, choice.Conjuncts()), f.maker, f.written})
+			found = append(found, valueSchema{slices.Concat(all, choice.Conjuncts()), f.maker, f.written})
 		}
 	}
 	if found == nil {
-		return []form{{all, f.maker, f.written}}
+		return []valueSchema{{all, f.maker, f.written}}
 	}
 	return found
 }
 
 // names lists the fields of every choice.
-func (f form) names() []string { return schema.PropertyNames(schema.Expand(f.nodes)) }
+func (f valueSchema) names() []string { return schema.PropertyNames(schema.Expand(f.nodes)) }
 
-func (f form) requires(name string) bool {
+func (f valueSchema) requires(name string) bool {
 	return slices.Contains(schema.RequiredNames(f.choices(schema.ObjectType)[0].nodes), name)
 }
 
-// field gives the form of a field, in the first choice that has it.
-func (f form) field(name string) form {
+// field gives the schema of a field, in the first choice that has it.
+func (f valueSchema) field(name string) valueSchema {
 	written, _ := f.written.(map[string]any)
 	for _, choice := range f.choices(schema.ObjectType) {
 		if nodes := (&schema.Walker{Steps: maxSteps}).FieldSchemas(choice.nodes, name); nodes != nil {
-			return form{nodes, f.maker, written[name]}
+			return valueSchema{nodes, f.maker, written[name]}
 		}
 	}
-	return form{maker: f.maker}
+	return valueSchema{maker: f.maker}
 }
 
-// entry gives the form of a list's items.
-func (f form) entry() form {
-	out := form{nodes: schema.ItemSchemas(f.choices(schema.ArrayType)[0].nodes, 0), maker: f.maker}
+// entry gives the schema of a list's items.
+func (f valueSchema) entry() valueSchema {
+	out := valueSchema{nodes: schema.ItemSchemas(f.choices(schema.ArrayType)[0].nodes, 0), maker: f.maker}
 	if written, _ := f.written.([]any); len(written) > 0 {
 		out.written = written[0]
 	}
@@ -104,7 +106,7 @@ func (f form) entry() form {
 }
 
 // example gives a new value that fits, or nil.
-func (f form) example(rng *rand.Rand) any {
+func (f valueSchema) example(rng *rand.Rand) any {
 	if f.written != nil && f.fits(f.written) {
 		return protocol.Clone(f.written)
 	}
@@ -116,15 +118,15 @@ func (f form) example(rng *rand.Rand) any {
 }
 
 // exampleFields is example for an object. It never gives nil.
-func (f form) exampleFields(rng *rand.Rand) map[string]any {
+func (f valueSchema) exampleFields(rng *rand.Rand) map[string]any {
 	if fields, ok := f.choices(schema.ObjectType)[0].example(rng).(map[string]any); ok {
 		return fields
 	}
 	return map[string]any{}
 }
 
-// named gives the fields that the form names, or all of them if it names none.
-func (f form) named(fields map[string]any) map[string]any {
+// named gives the fields that the schema names, or all of them if it names none.
+func (f valueSchema) named(fields map[string]any) map[string]any {
 	names := f.names()
 	if len(names) == 0 {
 		return fields
@@ -139,7 +141,7 @@ func (f form) named(fields map[string]any) map[string]any {
 }
 
 // fit gives the value that fits and is most like v, and false if there is none. It does not change v.
-func (f form) fit(v any, rng *rand.Rand) (any, bool) {
+func (f valueSchema) fit(v any, rng *rand.Rand) (any, bool) {
 	if f.fits(v) {
 		return v, true
 	}
@@ -177,7 +179,7 @@ func (f form) fit(v any, rng *rand.Rand) (any, bool) {
 }
 
 // objectNamed gives an example that has this id or name.
-func (f form) objectNamed(key any, rng *rand.Rand) (any, bool) {
+func (f valueSchema) objectNamed(key any, rng *rand.Rand) (any, bool) {
 	names, words := f.names(), idFields+" "+numberFields+" "+nameFields
 	if _, isText := key.(string); isText {
 		words = nameFields + " " + idFields + " title"
@@ -191,7 +193,7 @@ func (f form) objectNamed(key any, rng *rand.Rand) (any, bool) {
 }
 
 // fitObject takes the choice that keeps the most fields as they are.
-func (f form) fitObject(fields map[string]any, rng *rand.Rand) (best any, ok bool) {
+func (f valueSchema) fitObject(fields map[string]any, rng *rand.Rand) (best any, ok bool) {
 	most := -1
 	for _, choice := range f.choices(schema.ObjectType) {
 		if repaired, kept := choice.repair(fields, rng); kept > most && f.fits(repaired) {
@@ -216,11 +218,11 @@ func (f form) fitObject(fields map[string]any, rng *rand.Rand) (best any, ok boo
 }
 
 // repair fits each field by itself, and adds those that are required. Kept counts the ones that needed no change.
-func (f form) repair(fields map[string]any, rng *rand.Rand) (out map[string]any, kept int) {
+func (f valueSchema) repair(fields map[string]any, rng *rand.Rand) (out map[string]any, kept int) {
 	out = make(map[string]any, len(fields))
 	w := schema.Walker{Steps: maxSteps}
 	for _, name := range keysOf(fields) {
-		field := form{nodes: w.FieldSchemas(f.nodes, name), maker: f.maker}
+		field := valueSchema{nodes: w.FieldSchemas(f.nodes, name), maker: f.maker}
 		if field.fits(fields[name]) {
 			out[name], kept = fields[name], kept+min(len(field.nodes), 1)
 		} else if v, ok := field.fit(fields[name], rng); ok {
@@ -240,7 +242,7 @@ func (f form) repair(fields map[string]any, rng *rand.Rand) (out map[string]any,
 }
 
 // setFirst sets a field to the first of the values that fits, and reports whether there was one.
-func (f form) setFirst(fields map[string]any, name string, values ...any) bool {
+func (f valueSchema) setFirst(fields map[string]any, name string, values ...any) bool {
 	field := f.field(name)
 	i := slices.IndexFunc(values, field.fits)
 	if i >= 0 {
@@ -250,7 +252,7 @@ func (f form) setFirst(fields map[string]any, name string, values ...any) bool {
 }
 
 // unset gives a field no value: null if that fits, and otherwise none at all if it is optional.
-func (f form) unset(fields map[string]any, name string) bool {
+func (f valueSchema) unset(fields map[string]any, name string) bool {
 	// Readers differ on a null for an object that is nullable in only one part of an allOf, so it is left out if it can be.
 	if field := f.field(name); field.isNullable() && (!field.isObject() || f.requires(name)) {
 		fields[name] = nil

@@ -61,7 +61,7 @@ func (c *call) adopt(it *item, t *thing, values []string) (*thing, error) {
 // assume stores an example that has these keys.
 func (c *call) assume(it *item, values []string) (t *thing, err error) {
 	t = c.newThingIn(it.kind)
-	t.Assumed, t.Seed, t.fields = true, c.Rand.Uint64(), it.kind.form().exampleFields(c.Rand)
+	t.Assumed, t.Seed, t.fields = true, c.Rand.Uint64(), it.kind.schema().exampleFields(c.Rand)
 	if t.ID, err = c.things.newID(); err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (c *call) assume(it *item, values []string) (t *thing, err error) {
 			return nil, err
 		}
 	}
-	c.inherit(it.kind.form(), t)
+	c.inherit(it.kind.schema(), t)
 	c.setKeys(it, t, values)
 	alias := it.alias(c.scope(), values)
 	t.Aliases = append(it.kind.pathAliases(t), alias)
@@ -137,7 +137,7 @@ func (c *call) write(it *item, values []string, sent map[string]any) (*upstream.
 	makes := !it.kind.posted && c.op.Method != http.MethodPatch
 	t, err := c.lookUp(it, values, !makes)
 	if _, gone := errors.AsType[*refusal](err); makes && (gone || t == nil && err == nil) {
-		t, err = c.make(it.kind, sent, it, values)
+		t, err = c.insert(it.kind, sent, it, values)
 		if _, lost := errors.AsType[*refusal](err); !lost {
 			return c.sendMade(it.kind, t, err)
 		}
@@ -153,7 +153,7 @@ func (c *call) write(it *item, values []string, sent map[string]any) (*upstream.
 		}
 	}
 	t, err = c.change(it.kind, t, func(t *thing) {
-		c.stamp(it.kind.form(), t.fields, updatedFields)
+		c.stamp(it.kind.schema(), t.fields, updatedFields)
 		merge(t.fields, sent, c.op.Method != http.MethodPut)
 		t.Assumed = false
 	})

@@ -15,7 +15,7 @@ import (
 
 // chooseKeys gives a new thing its id, and each key that a path needs and that was not given. It adds them to given.
 func (c *call) chooseKeys(k *kind, t *thing, given map[string]any) error {
-	f := k.form()
+	f := k.schema()
 	// An id of 0 is how many clients say that they have none.
 	isGiven := func(key string) bool {
 		_, fits := f.field(key).fit(given[key], c.Rand)
@@ -56,7 +56,7 @@ func (c *call) chooseKeys(k *kind, t *thing, given map[string]any) error {
 }
 
 // setOwner sets a key such as the owner in /repos/{owner}/{repo}, and reports whether the path gave its value.
-func (c *call) setOwner(f form, t *thing, key string) bool {
+func (c *call) setOwner(f valueSchema, t *thing, key string) bool {
 	switch {
 	case len(c.values) > 0:
 		c.setKey(f, t, key, c.values[len(c.values)-1])
@@ -74,7 +74,7 @@ const maxKeyTries = 20_000
 // generateKey sets a key to a value that no path has been asked for. Ids count up across the upstream, and other
 // numbers within the parent.
 func (c *call) generateKey(k *kind, t *thing, key string) error {
-	counter, field, sample := k.name+"."+key, k.form().field(key), text(t.fields[key])
+	counter, field, sample := k.name+"."+key, k.schema().field(key), text(t.fields[key])
 	if isOneOf(key, numberFields) {
 		counter += "@" + c.scope()
 	}
@@ -102,7 +102,7 @@ func (c *call) generateKey(k *kind, t *thing, key string) error {
 }
 
 // keyValue gives the nth value of a key, like the sample if a plain number will not do.
-func (c *call) keyValue(field form, n int, sample string) any {
+func (c *call) keyValue(field valueSchema, n int, sample string) any {
 	digits := strconv.Itoa(n)
 	candidates := []any{n, digits}
 	if field.nodes == nil {
@@ -120,17 +120,17 @@ func (c *call) keyValue(field form, n int, sample string) any {
 	if i := slices.IndexFunc(candidates, field.fits); i >= 0 {
 		return candidates[i]
 	}
-	return cmp.Or(form{nodes: field.nodes, maker: field.maker}.example(c.Rand), any(n))
+	return cmp.Or(valueSchema{nodes: field.nodes, maker: field.maker}.example(c.Rand), any(n))
 }
 
 func (c *call) setKeys(it *item, t *thing, values []string) {
 	for i, key := range it.keys() {
-		c.setKey(it.kind.form(), t, key, values[i])
+		c.setKey(it.kind.schema(), t, key, values[i])
 	}
 }
 
 // setKey sets a field from the text of a path, as the field's own type if that spells the same.
-func (c *call) setKey(f form, t *thing, key, value string) {
+func (c *call) setKey(f valueSchema, t *thing, key, value string) {
 	t.fields[key] = value
 	if v, ok := f.field(key).fit(value, c.Rand); ok && text(v) == value {
 		t.fields[key] = v
@@ -138,7 +138,7 @@ func (c *call) setKey(f form, t *thing, key, value string) {
 }
 
 // inherit sets the fields that name a thing's parents, such as post_id or repository.
-func (c *call) inherit(f form, t *thing) {
+func (c *call) inherit(f valueSchema, t *thing) {
 	names, owners := f.names(), c.op.path.owners()
 	for i, from := range c.parents {
 		it := owners[i]

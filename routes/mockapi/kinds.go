@@ -22,8 +22,8 @@ type kind struct {
 	creatable bool
 	// posted means that a POST to a collection does.
 	posted bool
-	// form gives its schema.
-	form func() form
+	// schema is that of its fullest reply.
+	schema func() valueSchema
 }
 
 // item is a path that names one thing. One with no parameters of its own, such as /user, is a singleton.
@@ -143,7 +143,7 @@ func (s *Service) kind(name, noun string, sources ...*operation) *kind {
 	k := s.kinds[name]
 	if k == nil {
 		k = &kind{name: name}
-		k.form = sync.OnceValue(k.findForm)
+		k.schema = sync.OnceValue(k.findSchema)
 		s.kinds[name] = k
 	}
 	if !slices.Contains(s.byNoun[noun], k) {
@@ -157,15 +157,15 @@ func (s *Service) kind(name, noun string, sources ...*operation) *kind {
 	return k
 }
 
-func (k *kind) findForm() form {
+func (k *kind) findSchema() valueSchema {
 	sources := k.sources
 	if i := slices.IndexFunc(sources, func(op *operation) bool { return op.Method == http.MethodGet && op.list == nil }); i >= 0 {
 		sources = sources[i:]
 	}
 	if len(sources) == 0 {
-		return form{}
+		return valueSchema{}
 	}
-	return sources[0].thingForm()
+	return sources[0].thingSchema()
 }
 
 func (s *Service) findItem(p *path) {
@@ -270,7 +270,7 @@ func (it *item) isChangedBy(method string) bool {
 }
 
 func (it *item) findKeys() (keys []string) {
-	f, params := it.kind.form(), it.path.params[it.first:]
+	f, params := it.kind.schema(), it.path.params[it.first:]
 	names := f.names()
 	for i, param := range params {
 		name := plain(param)
@@ -287,7 +287,7 @@ func (it *item) findKeys() (keys []string) {
 }
 
 // guessKey gives the field for a last parameter that no field is named after, or "".
-func (it *item) guessKey(f form, param string) string {
+func (it *item) guessKey(f valueSchema, param string) string {
 	names, noun := f.names(), it.path.noun()
 	if key := firstNamed(names, strings.TrimPrefix(param, noun)+" "+noun+param); key != "" {
 		return key

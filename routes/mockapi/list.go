@@ -53,7 +53,7 @@ func (c *call) list() (*upstream.HTTPResponse, error) {
 }
 
 func (c *call) sendThings(shown []*thing, p page) (_ *upstream.HTTPResponse, err error) {
-	f, entries := c.op.thingForm(), make([]any, len(shown))
+	f, entries := c.op.thingSchema(), make([]any, len(shown))
 	for i, t := range shown {
 		if entries[i], err = c.view(t, f); err != nil {
 			return nil, err
@@ -66,7 +66,7 @@ func (c *call) sendThings(shown []*thing, p page) (_ *upstream.HTTPResponse, err
 func (c *call) listExamples() (*upstream.HTTPResponse, error) {
 	seed := fnv.New64a()
 	seed.Write([]byte(c.url.Path))
-	return c.sendPageOf(asList(c.op.listForm().example(rand.New(rand.NewPCG(seed.Sum64(), 0)))))
+	return c.sendPageOf(asList(c.op.listSchema().example(rand.New(rand.NewPCG(seed.Sum64(), 0)))))
 }
 
 // sendPageOf replies with the page of some entries that was asked for. Its cursors are ids or positions.
@@ -131,7 +131,7 @@ func (c *call) filter(k *kind, ids []string) (kept []string, err error) {
 
 // filters gives the values that the query allows for each field that it names, and the text that it searches for.
 func (c *call) filters(k *kind) (wanted map[string][]string, words string) {
-	query, names := maps.Clone(c.query), k.form().names()
+	query, names := maps.Clone(c.query), k.schema().names()
 	for _, param := range c.op.Query {
 		if !query.Has(param.Name) && param.Default != "" && isOneOf(param.Name, "state status") {
 			query.Set(param.Name, param.Default)

@@ -12,7 +12,7 @@ func (c *call) useListField() (*upstream.HTTPResponse, error) {
 	p, t := c.op.path, c.parents[len(c.parents)-1]
 	if c.op.Method != http.MethodGet && c.op.Method != http.MethodHead {
 		k := p.owner().kind
-		named, err := c.namedEntries(k.form().field(p.listField))
+		named, err := c.namedEntries(k.schema().field(p.listField))
 		if err != nil {
 			return nil, err
 		}
@@ -32,7 +32,7 @@ func (c *call) useListField() (*upstream.HTTPResponse, error) {
 }
 
 // namedEntries gives the entries that the path or the body names, as they would be stored.
-func (c *call) namedEntries(f form) ([]any, error) {
+func (c *call) namedEntries(f valueSchema) ([]any, error) {
 	p := c.op.path
 	sent, err := c.sentBody()
 	if err != nil {

@@ -169,7 +169,7 @@ func (p page) fact(name string) ([]any, bool) {
 }
 
 // describe makes the fields of an envelope true, and those of the objects in it. It leaves the list's own field alone.
-func (p page) describe(f form, fields map[string]any, list string) {
+func (p page) describe(f valueSchema, fields map[string]any, list string) {
 	for _, name := range f.names() {
 		if name == list {
 			continue

@@ -10,7 +10,7 @@ func referenceTo(t *thing) map[string]any { return map[string]any{referenceField
 
 // withReferences gives a field's value as it is stored. Where the field holds objects and ids or names were sent, each
 // becomes a reference to the thing that has it, or else an example that has it.
-func (c *call) withReferences(name string, f form, v any) (any, error) {
+func (c *call) withReferences(name string, f valueSchema, v any) (any, error) {
 	switch v := v.(type) {
 	case nil, bool, map[string]any:
 		return v, nil

@@ -19,8 +19,8 @@ import (
 // Response is one of an operation's responses, compiled.
 type Response struct {
 	*config.Response
-	body    form
-	headers []form
+	body    valueSchema
+	headers []valueSchema
 	// written is the document's first example that fits, or nil.
 	written protocol.Raw
 }
@@ -28,28 +28,28 @@ type Response struct {
 // NewResponse gives an empty success for nil.
 func NewResponse(decl *config.Response) *Response {
 	r := &Response{Response: cmp.Or(decl, &config.Response{Status: http.StatusOK})}
-	r.body = compileForm(r.Schema)
+	r.body = compileSchema(r.Schema)
 	for _, written := range r.Examples {
 		if r.written == nil && r.body.fits(written.Value()) {
 			r.written, r.body.written = written.JSON(), written.Value()
 		}
 	}
 	for _, h := range r.Headers {
-		r.headers = append(r.headers, compileForm(h.Value))
+		r.headers = append(r.headers, compileSchema(h.Value))
 	}
 	return r
 }
 
-// compileForm takes a schema that can't be read for none.
-func compileForm(rules *node.Node) form {
+// compileSchema takes a schema that can't be read for none.
+func compileSchema(rules *node.Node) valueSchema {
 	if rules == nil {
-		return form{}
+		return valueSchema{}
 	}
 	compiled, err := schema.CompilePublished(rules.JSON())
 	if err != nil {
-		return form{}
+		return valueSchema{}
 	}
-	return form{nodes: []*schema.Node{compiled.Root()}, maker: example.New(compiled)}
+	return valueSchema{nodes: []*schema.Node{compiled.Root()}, maker: example.New(compiled)}
 }
 
 // Example gives a body as JSON, or nil if the response has none.
@@ -60,11 +60,11 @@ func (r *Response) Example(rng *rand.Rand) (protocol.Raw, error) {
 	return r.body.maker.JSON(rng)
 }
 
-// thingForm gives the form of the thing, or of each of the things, that the operation replies with.
-func (op *operation) thingForm() form {
+// thingSchema gives the schema of the thing, or of each of the things, that the operation replies with.
+func (op *operation) thingSchema() valueSchema {
 	switch body := op.response().body; {
 	case op.list != nil:
-		return op.listForm().entry()
+		return op.listSchema().entry()
 	case op.wrapper != "":
 		return body.field(op.wrapper)
 	default:
@@ -72,7 +72,7 @@ func (op *operation) thingForm() form {
 	}
 }
 
-func (op *operation) listForm() form {
+func (op *operation) listSchema() valueSchema {
 	if op.list.field != "" {
 		return op.response().body.field(op.list.field)
 	}
@@ -183,7 +183,7 @@ func (c *call) refuse(err error) (*upstream.HTTPResponse, error) {
 }
 
 // describeError puts the true status and message in an example of an error.
-func describeError(f form, v any, status int, message string) any {
+func describeError(f valueSchema, v any, status int, message string) any {
 	switch v := v.(type) {
 	case string:
 		if f.fits(message) {

@@ -103,7 +103,7 @@ func (c *call) sentThing(k *kind) (map[string]any, error) {
 
 // fieldsOf gives what a body and the query say of a thing, under the thing's own names for its fields.
 func (c *call) fieldsOf(k *kind, body any) (map[string]any, error) {
-	f := k.form()
+	f := k.schema()
 	names := f.names()
 	sent, _ := body.(map[string]any)
 	wrapper := firstNamed(keysOf(sent), plain(c.op.wrapper)+" data "+c.op.path.noun())

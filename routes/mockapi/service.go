@@ -1,6 +1,6 @@
 // Package mockapi stands in for a REST API, given only its OpenAPI document, and remembers what it is sent.
 //
-// The document's paths form a tree (paths.go). Each is taken for an item, a collection or neither, and the items that
+// The document's paths schema a tree (paths.go). Each is taken for an item, a collection or neither, and the items that
 // hold the same things share a kind (kinds.go). Things are kept in the store, each under the aliases by which paths
 // name it (things.go). A reply is a thing made to fit the operation's response schema (fit.go).
 package mockapi

@@ -16,7 +16,7 @@ var (
 )
 
 // startingFields gives an example as a new thing would be: nothing is closed, counted or attached yet.
-func (c *call) startingFields(f form) map[string]any {
+func (c *call) startingFields(f valueSchema) map[string]any {
 	fields, body := f.exampleFields(c.Rand), c.op.Body
 	if inner := fieldNamed(body, plain(c.op.wrapper)); inner != nil && c.op.wrapper != "" {
 		body = inner
@@ -30,7 +30,7 @@ func (c *call) startingFields(f form) map[string]any {
 }
 
 // startField sets one field. Settable is the request's field of that name, or nil.
-func startField(f form, fields map[string]any, name string, settable *config.Shape) {
+func startField(f valueSchema, fields map[string]any, name string, settable *config.Shape) {
 	field := f.field(name)
 	if v, err := protocol.Decode(field.keyword("default")); err == nil && f.setFirst(fields, name, v) {
 		return
@@ -83,7 +83,7 @@ func startField(f form, fields map[string]any, name string, settable *config.Sha
 }
 
 // stamp puts the time of the call in the fields with such names.
-func (c *call) stamp(f form, fields map[string]any, names *regexp.Regexp) {
+func (c *call) stamp(f valueSchema, fields map[string]any, names *regexp.Regexp) {
 	if c.Now.IsZero() {
 		return
 	}

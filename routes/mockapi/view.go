@@ -9,8 +9,8 @@ import (
 	"mcpproxy/upstream"
 )
 
-// view gives a thing as a form has it.
-func (c *call) view(t *thing, f form) (any, error) {
+// view gives a thing as a schema has it.
+func (c *call) view(t *thing, f valueSchema) (any, error) {
 	fields, err := c.expandFields(t, referenceDepth)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (c *call) view(t *thing, f form) (any, error) {
 
 // sendThing replies with a thing. Known is as for send.
 func (c *call) sendThing(t *thing, known func(string) (any, bool)) (*upstream.HTTPResponse, error) {
-	r, f := c.op.response(), c.op.thingForm()
+	r, f := c.op.response(), c.op.thingSchema()
 	// A reply that shares no field with the thing, such as {"message": …}, is about something else.
 	if c.op.list != nil || !f.admits(schema.ObjectType) || len(f.named(t.fields)) == 0 {
 		return c.sendExample(r, known)
