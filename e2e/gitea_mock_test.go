@@ -23,13 +23,13 @@ type scriptedCall struct {
 
 func giteaScript() []scriptedCall {
 	return []scriptedCall{
-		{"orgCreate", `"username":"acme","description":"Makers"`, `{"username":"acme","description":"Makers"}`, ""},
+		{"orgCreate", `"username":"acme","description":"Makers"`, `{"username":"acme","name":"acme","description":"Makers"}`, ""},
 		{"orgListRepos", `"org":"acme"`, `{"name":[]}`, ""},
-		{"createOrgRepo", `"org":"acme","name":"site","description":"The site","private":true`, `{"name":"site","description":"The site","private":true,"owner.login":"acme","archived":false}`, "site=id"},
+		{"createOrgRepo", `"org":"acme","name":"site","description":"The site","private":true`, `{"name":"site","description":"The site","private":true,"owner.login":"acme","full_name":"acme/site","archived":false}`, "site=id"},
 		{"createOrgRepo", `"org":"acme","name":"site"`, "fails", ""},
 		{"createOrgRepo", `"org":"acme","name":"docs"`, `{"name":"docs","description":"","private":false}`, ""},
 		{"createCurrentUserRepo", `"name":"notes","description":"Mine"`, `{"name":"notes","description":"Mine"}`, ""},
-		{"repoGet", `"owner":"operator","repo":"notes"`, `{"description":"Mine","owner.login":"operator"}`, ""},
+		{"repoGet", `"owner":"operator","repo":"notes"`, `{"description":"Mine","owner.login":"operator","full_name":"operator/notes"}`, ""},
 		{"repoEdit", `$repo,"description":"Our site","website":"https://example.com"`, `{"description":"Our site","private":true}`, ""},
 		{"repoGet", `$repo`, `{"name":"site","description":"Our site","website":"https://example.com","private":true}`, ""},
 		{"repoGetByID", `"id":$site`, `{"name":"site"}`, ""},
@@ -43,7 +43,7 @@ func giteaScript() []scriptedCall {
 		{"issueCreateMilestone", `$repo,"title":"v1"`, `{"title":"v1","state":"open"}`, "v1=id"},
 
 		{"issueCreateIssue", `$repo,"title":"One","body":"First","labels":[$bug],"milestone":$v1`, `{"number":1,"title":"One","body":"First","state":"open","labels.name":["bug"],"milestone.title":"v1"}`, ""},
-		{"issueCreateIssue", `$repo,"title":"Two"`, `{"number":2,"body":"","labels.name":[],"milestone":null,"closed_at":null,"comments":0}`, ""},
+		{"issueCreateIssue", `$repo,"title":"Two"`, `{"number":2,"body":"","labels.name":[],"milestone":null,"closed_at":null,"pull_request":null,"comments":0}`, ""},
 		{"issueCreateIssue", `$repo,"title":"Three"`, `{"number":3,"repository.name":"site","repository.owner":"acme"}`, ""},
 		{"issueCreateIssue", `"owner":"acme","repo":"docs","title":"Elsewhere"`, `{"number":1}`, ""},
 		{"issueGetIssue", `$repo,"index":1`, `{"number":1,"title":"One","body":"First"}`, ""},
@@ -55,6 +55,7 @@ func giteaScript() []scriptedCall {
 		{"issueListIssues", `$repo,"state":"open"`, `{"title":["One","Three"]}`, ""},
 		{"issueListIssues", `$repo,"state":"all"`, `{"title":["One","Second","Three"]}`, ""},
 		{"issueListIssues", `$repo,"labels":"bug"`, `{"title":["One"]}`, ""},
+		{"issueListIssues", `$repo,"milestones":"v1"`, `{"title":["One"]}`, ""},
 
 		{"issueAddLabel", `$repo,"index":1,"labels":[$idea]`, `{"name":["bug","idea"]}`, ""},
 		{"issueEditLabel", `$repo,"id":$bug,"name":"fault"`, `{"name":"fault","color":"ee0701"}`, ""},
@@ -87,8 +88,27 @@ func giteaScript() []scriptedCall {
 		{"repoDelete", `$repo`, "fails", ""},
 		{"issueGetIssue", `$repo,"index":1`, "fails", ""},
 		{"orgListRepos", `"org":"acme"`, `{"name":["docs"]}`, ""},
-		{"createOrgRepo", `"org":"acme","name":"site"`, `{"description":""}`, ""},
+		{"createOrgRepo", `"org":"acme","name":"site","auto_init":true,"default_branch":"main"`, `{"description":""}`, ""},
 		{"issueListIssues", `$repo,"state":"all"`, `{"title":[]}`, ""},
+
+		{"repoCreateBranch", `$repo,"new_branch_name":"feat","old_ref_name":"main"`, `{"name":"feat"}`, ""},
+		{"repoCreateBranch", `$repo,"new_branch_name":"feat"`, "fails", ""},
+		{"repoCreateBranchProtection", `$repo,"rule_name":"main","required_approvals":2`, `{"rule_name":"main"}`, ""},
+		{"repoGetBranchProtection", `$repo,"name":"main"`, `{"rule_name":"main","required_approvals":2}`, ""},
+		{"repoCreatePullRequest", `$repo,"title":"Change","head":"feat","base":"main"`, `{"number":1,"head.ref":"feat","base.ref":"main"}`, ""},
+		{"repoGetPullRequest", `$repo,"index":1`, `{"title":"Change"}`, ""},
+		{"repoCreateTag", `$repo,"tag_name":"t1"`, `{"name":"t1"}`, ""},
+		{"repoGetTag", `$repo,"tag":"t1"`, `{"name":"t1"}`, ""},
+		{"repoDeleteTag", `$repo,"tag":"t1"`, `{}`, ""},
+		{"repoListTags", `$repo`, `{"name":[]}`, ""},
+		{"repoCreateRelease", `$repo,"tag_name":"v1.0","name":"One"`, `{"tag_name":"v1.0","name":"One"}`, ""},
+		{"repoGetReleaseByTag", `$repo,"tag":"v1.0"`, `{"tag_name":"v1.0","name":"One"}`, ""},
+		{"repoDeleteReleaseByTag", `$repo,"tag":"v1.0"`, `{}`, ""},
+		{"repoListReleases", `$repo`, `{"name":[]}`, ""},
+		{"repoUpdateTopics", `$repo,"topics":["a","b"]`, `{}`, ""},
+		{"repoAddTopic", `$repo,"topic":"c"`, `{}`, ""},
+		{"repoDeleteTopic", `$repo,"topic":"a"`, `{}`, ""},
+		{"repoListTopics", `$repo`, `{"topics":["b","c"]}`, ""},
 	}
 }
 

@@ -185,6 +185,35 @@ func TestMockedThings(t *testing.T) {
 	wantExactJSON(t, c.get("listGenres", `{"page":2}`), `[]`)
 }
 
+func TestMockedPagesEndWhenABodyChoosesThem(t *testing.T) {
+	t.Parallel()
+	c := startLibrary(t, "")
+	first := c.get("searchGenres", `{"page_size":1}`)
+	wantJSON(t, first, `{"results":[{"name":"poems"}],"has_more":true}`)
+	wantExactJSON(t, c.get("searchGenres", `{"page_size":1,"start_cursor":%s}`, jsonAt(first, "next_cursor")), `{"results":[{"name":"plays"}],"has_more":false,"next_cursor":null}`)
+}
+
+func TestMockedActionsAndFilters(t *testing.T) {
+	t.Parallel()
+	c := startLibrary(t, "")
+	club := c.get("addClub", `{"name":"Night Readers"}`)
+	wantExactJSON(t, club, `{"id":1,"name":"Night Readers","slug":"night-readers","members":[],"clubs":[]}`)
+	c.get("addClub", `{"name":"Day Readers"}`)
+	wantExactJSON(t, c.get("remindClub", `{"club_slug":"night-readers"}`), string(club))
+	wantJSON(t, c.get("addMembers", `{"club_slug":"night-readers","members":["amy"]}`), `{"id":1,"members":[{"login":"amy"}]}`)
+	for query, ids := range map[string]string{`{"member":"amy"}`: `[1]`, `{"member":"none"}`: `[2]`, `{"q":"is:open readers day"}`: `[2]`} {
+		wantExactJSON(t, jsonAt(c.get("listClubs", "%s", query), "id"), ids)
+	}
+}
+
+func TestMockBoundsReferencesToTheSameThing(t *testing.T) {
+	t.Parallel()
+	c := startLibrary(t, "")
+	c.get("addClub", `{"name":"a"}`)
+	c.wantRefused("editClub", `{"club_slug":"a","clubs":[1`+strings.Repeat(",1", 999)+`]}`, "refers to more than 10000")
+	wantJSON(t, c.get("editClub", `{"club_slug":"a","clubs":[1]}`), `{"clubs":[{"id":1}]}`)
+}
+
 func TestHandWrittenStepsReachTheMock(t *testing.T) {
 	t.Parallel()
 	c := startLibrary(t, `    auth: {oauth2: {token_url: "`+untouched(t)+`", client_id: a, client_secret: long-enough}}
@@ -267,6 +296,12 @@ func TestMockMemoryIsBoundedAndCanBeReset(t *testing.T) {
 	}
 	wantText(t, failure, "mock state is full")
 	wantExactJSON(t, jsonAt(c.get("listAllBooks", `{"limit":1}`), "meta.total"), fmt.Sprint(made))
+	for id := range 10 { // the first few may still be stored
+		arguments := fmt.Sprintf(`{"shelf":"new %d","bookId":5000}`, id)
+		unseen := c.get("getBook", "%s", arguments)
+		wantJSON(t, unseen, `{"id":5000}`)
+		wantExactJSON(t, c.get("getBook", "%s", arguments), string(unseen))
+	}
 	p.resetState(t)
 	wantExactJSON(t, jsonAt(c.get("listAllBooks", `{}`), "items"), `[]`)
 	wantJSON(t, c.get("addBook", `{"shelf":"a"}`), `{"id":1}`)

@@ -93,13 +93,50 @@ paths:
         "200":
           description: A page
           content: {application/json: {schema: {type: array, minItems: 0, items: {type: object, properties: {name: {type: string}}}}}}
+  /genres/search:
+    post:
+      operationId: searchGenres
+      requestBody: {content: {application/json: {schema: {type: object, properties: {start_cursor: {type: string}, page_size: {type: integer}}}}}}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {results: {type: array, items: {type: object}}, has_more: {type: boolean}, next_cursor: {type: string, nullable: true}}
+              example: {results: [{name: poems}, {name: plays}], has_more: true, next_cursor: more}
+  /clubs:
+    get:
+      operationId: listClubs
+      parameters: [{name: member, in: query, schema: {type: string}}, {name: q, in: query, schema: {type: string}}]
+      responses: {"200": {description: All, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Club"}}}}}}
+    post: {operationId: addClub, requestBody: {$ref: "#/components/requestBodies/Club"}, responses: {"201": {$ref: "#/components/responses/Club"}}}
+  /clubs/{club_slug}:
+    parameters: &club [{name: club_slug, in: path, required: true, schema: {type: string}}]
+    get: {operationId: getClub, responses: {"200": {$ref: "#/components/responses/Club"}}}
+    patch: {operationId: editClub, requestBody: {$ref: "#/components/requestBodies/Club"}, responses: {"200": {$ref: "#/components/responses/Club"}}}
+  /clubs/{club_slug}/members:
+    parameters: *club
+    post:
+      operationId: addMembers
+      requestBody: {content: {application/json: {schema: {type: object, properties: {members: {type: array, items: {type: string}}}}}}}
+      responses: {"201": {$ref: "#/components/responses/Club"}}
+  /clubs/{club_slug}/remind:
+    parameters: *club
+    post: {operationId: remindClub, responses: {"200": {$ref: "#/components/responses/Club"}}}
 components:
   requestBodies:
+    Club:
+      content:
+        application/json:
+          schema: {type: object, properties: {name: {type: string}, clubs: {type: array, items: {type: integer}}}}
     Book:
       content:
         application/json:
           schema: {type: object, properties: {title: {type: string}, genre: {type: string}, pages: {}}}
   responses:
+    Club: {description: A club, content: {application/json: {schema: {$ref: "#/components/schemas/Club"}}}}
     Shelf: {description: A shelf, content: {application/json: {schema: {$ref: "#/components/schemas/Shelf"}}}}
     Book: {description: A book, content: {application/json: {schema: {$ref: "#/components/schemas/Book"}}}}
     Problem:
@@ -108,6 +145,15 @@ components:
         application/json:
           schema: {type: object, required: [status, detail], properties: {status: {type: integer}, detail: {type: string}}}
   schemas:
+    Club:
+      type: object
+      properties:
+        id: {type: integer}
+        name: {type: string}
+        slug: {type: string}
+        closing_reason: {type: string, nullable: true, enum: [merged, idle]}
+        members: {type: array, items: {type: object, properties: {login: {type: string}}}}
+        clubs: {type: array, items: {type: object, properties: {id: {type: integer}}}}
     Shelf:
       type: object
       required: [id, name]

@@ -104,6 +104,7 @@ func (c *call) insert(k *kind, sent map[string]any, at *item, values []string) (
 			t.fields[name] = t.fields[id]
 		}
 	}
+	k.setFullName(t)
 	t.Aliases = append(k.aliases(t), t.Aliases...)
 	if _, err := c.things.save(t); err != nil {
 		return nil, err

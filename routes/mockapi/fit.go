@@ -43,6 +43,11 @@ func (f valueSchema) isNullable() bool {
 
 func (f valueSchema) isList() bool { return f.admits(schema.ArrayType) && !f.admits(schema.StringType) }
 
+// hasListRules reports whether a list may fail to fit though each of its entries does.
+func (f valueSchema) hasListRules() bool {
+	return slices.ContainsFunc([]string{"minItems", "maxItems", "uniqueItems", "contains", "prefixItems"}, func(name string) bool { return f.keyword(name) != nil })
+}
+
 // keyword gives the first value that one of the schemas has for a keyword, or nil.
 func (f valueSchema) keyword(name string) protocol.Raw {
 	for _, n := range schema.Expand(f.nodes) {
@@ -113,7 +118,7 @@ func (f valueSchema) example(rng *rand.Rand) any {
 	if len(f.nodes) == 0 {
 		return nil
 	}
-	v, _ := f.maker.Part(f.nodes, rng)
+	v, _ := f.maker.Part(f.nodes, rng) // nil if nothing fits
 	return protocol.Clone(v)
 }
 
@@ -182,7 +187,7 @@ func (f valueSchema) fit(v any, rng *rand.Rand) (any, bool) {
 func (f valueSchema) objectNamed(key any, rng *rand.Rand) (any, bool) {
 	names, words := f.names(), idFields+" "+numberFields+" "+nameFields
 	if _, isText := key.(string); isText {
-		words = nameFields + " " + idFields + " title"
+		words = nameFields + " " + idFields + " " + titleFields
 	}
 	fields, name := f.exampleFields(rng), firstNamed(names, words)
 	if name == "" {

@@ -1,11 +1,14 @@
 package mockapi
 
 import (
+	"crypto/sha256"
 	"errors"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
 
+	"mcpproxy/internal/store"
 	"mcpproxy/upstream"
 )
 
@@ -47,7 +50,28 @@ func (c *call) lookUp(it *item, values []string, assume bool) (*thing, error) {
 			return c.adopt(it, t, values)
 		}
 	}
-	return c.assume(it, values)
+	if c.scope() != unsavedID {
+		if t, err = c.assume(it, values); !c.reads() || !errors.Is(err, store.ErrFull) {
+			return t, err
+		}
+	}
+	// Reads of new ids fill the state, and must not then fail. The seed keeps the example the same next time.
+	return c.exampleThing(it, values, randOf(it.alias(c.scope(), values))), nil
+}
+
+// randOf gives a generator that depends only on a text.
+func randOf(text string) *rand.Rand {
+	return rand.New(rand.NewChaCha8(sha256.Sum256([]byte(text))))
+}
+
+// exampleThing gives an example that has these keys, and is not stored.
+func (c *call) exampleThing(it *item, values []string, rng *rand.Rand) *thing {
+	t := c.newThingIn(it.kind)
+	t.ID, t.Assumed, t.Seed, t.fields = unsavedID, true, rng.Uint64(), it.kind.schema().exampleFields(rng)
+	c.inherit(it.kind.schema(), t)
+	c.setKeys(it, t, values)
+	it.kind.setFullName(t)
+	return t
 }
 
 // adopt gives a thing whose owner was made up the first owner that a path names.
@@ -60,8 +84,7 @@ func (c *call) adopt(it *item, t *thing, values []string) (*thing, error) {
 
 // assume stores an example that has these keys.
 func (c *call) assume(it *item, values []string) (t *thing, err error) {
-	t = c.newThingIn(it.kind)
-	t.Assumed, t.Seed, t.fields = true, c.Rand.Uint64(), it.kind.schema().exampleFields(c.Rand)
+	t = c.exampleThing(it, values, c.Rand)
 	if t.ID, err = c.things.newID(); err != nil {
 		return nil, err
 	}
@@ -70,8 +93,6 @@ func (c *call) assume(it *item, values []string) (t *thing, err error) {
 			return nil, err
 		}
 	}
-	c.inherit(it.kind.schema(), t)
-	c.setKeys(it, t, values)
 	alias := it.alias(c.scope(), values)
 	t.Aliases = append(it.kind.pathAliases(t), alias)
 	if _, err := c.things.save(t); err != nil {
@@ -81,10 +102,13 @@ func (c *call) assume(it *item, values []string) (t *thing, err error) {
 	if holder, err := c.claim(alias, t, always); holder != nil || err != nil {
 		return holder, errors.Join(err, c.things.remove(t))
 	}
-	if _, err := c.claimAll(it.kind, t, nil); err != nil {
-		return nil, err
+	if _, err = c.claimAll(it.kind, t, nil); err == nil {
+		err = c.things.index(t)
 	}
-	return t, c.things.index(t)
+	if errors.Is(err, store.ErrFull) {
+		return t, nil // its own path leads to it, which is enough
+	}
+	return t, err
 }
 
 func (c *call) read() (*upstream.HTTPResponse, error) {
@@ -180,6 +204,7 @@ func (c *call) change(k *kind, t *thing, edit func(*thing)) (*thing, error) {
 	for t != nil {
 		had, byFields, wasAssumed := slices.Clone(t.Aliases), k.aliases(t), t.Assumed
 		edit(t)
+		k.setFullName(t)
 		t.Aliases = append(k.aliases(t), slices.DeleteFunc(t.Aliases, func(alias string) bool { return slices.Contains(byFields, alias) })...)
 		for _, alias := range k.pathAliases(t) {
 			if slices.Contains(had, alias) {

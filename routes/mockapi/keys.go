@@ -34,13 +34,28 @@ func (c *call) chooseKeys(k *kind, t *thing, given map[string]any) error {
 		if isOneOf(last, nameFields) || last[0] == '{' && !endsIn(param, "id") {
 			param += " " + nameFields
 		}
-		if other := firstNamed(keysOf(given), param); !isGiven(last) && other != "" {
-			t.fields[last], given[last] = given[other], given[other]
+		other := firstNamed(keysOf(given), param)
+		for _, name := range keysOf(given) {
+			if other == "" && last == "{name}" && endsIn(plain(name), "name") && isGiven(name) {
+				other = name // such as rule_name
+			}
+		}
+		if !isGiven(last) && other != "" {
+			copyName(t, last, given[other])
+			given[last] = t.fields[last]
 		}
 		wanted = append(wanted, last)
 		for _, key := range keys[:len(keys)-1] {
 			if !isGiven(key) && !c.setOwner(f, t, key) && isGiven(last) {
 				t.Aliases = append(t.Aliases, it.ownerlessAlias(scope, []string{text(given[last])}))
+			}
+		}
+	}
+	// A name that the request has no field for follows the one that it has.
+	if from := firstNamed(keysOf(given), nameFields); isGiven(from) {
+		for _, name := range f.names() {
+			if isOneOf(name, "login username slug name") && given[name] == nil && fieldNamed(c.op.Body, plain(name)) == nil {
+				copyName(t, name, given[from])
 			}
 		}
 	}
@@ -53,6 +68,29 @@ func (c *call) chooseKeys(k *kind, t *thing, given map[string]any) error {
 		}
 	}
 	return nil
+}
+
+// copyName sets a field to the name that another was given.
+func copyName(t *thing, field string, name any) {
+	if plain(field) == "slug" {
+		name = cmp.Or(slug(text(name)), text(name))
+	}
+	t.fields[field] = name
+}
+
+// setFullName sets a field such as full_name to owner/name, if that is how a path names the thing and no request sets it.
+func (k *kind) setFullName(t *thing) {
+	if slices.ContainsFunc(k.sources, func(op *operation) bool { return fieldNamed(op.Body, "fullname") != nil }) {
+		return
+	}
+	for _, it := range k.items {
+		if values := it.valuesOf(t); len(values) > 1 && it.first == 0 && isOneOf(it.keys()[len(values)-1], nameFields) {
+			if name := firstNamed(keysOf(t.fields), "fullname"); name != "" {
+				t.fields[name] = strings.Join(values, "/")
+			}
+			return
+		}
+	}
 }
 
 // setOwner sets a key such as the owner in /repos/{owner}/{repo}, and reports whether the path gave its value.

@@ -1,15 +1,11 @@
 package mockapi
 
 import (
-	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-
-	"mcpproxy/config"
-	"mcpproxy/internal/schema"
 )
 
 // kind is a sort of thing, such as an issue. Several paths may lead to things of one kind.
@@ -36,13 +32,6 @@ type item struct {
 	keys func() []string
 }
 
-// listReply says where a reply has its things.
-type listReply struct {
-	// field is "" if the reply is the list.
-	field string
-	ref   string
-}
-
 var (
 	searchSegment = regexp.MustCompile(`(?i)^(search|find|list|query|filter|all$)`)
 	bulkSegment   = regexp.MustCompile(`(?i)^(create|bulk$|batch$)`)
@@ -60,69 +49,6 @@ func (s *Service) findKinds() {
 	s.root.walk(s.findItem)
 	s.root.walk(s.findCollection)
 	s.root.walk(s.findView)
-}
-
-func fieldNamed(shape *config.Shape, words string) *config.Shape {
-	if shape == nil {
-		return nil
-	}
-	if i := slices.IndexFunc(shape.Fields, func(f *config.Shape) bool { return isOneOf(f.Name, words) }); i >= 0 {
-		return shape.Fields[i]
-	}
-	return nil
-}
-
-func (op *operation) findList() *listReply {
-	reply, p := op.Reply, op.path
-	switch {
-	case reply == nil || fieldNamed(reply, idFields) != nil:
-		return nil
-	case reply.Type == "array":
-		return &listReply{ref: cmp.Or(reply.Items, &config.Shape{}).Ref}
-	}
-	lists := slices.DeleteFunc(slices.Clone(reply.Fields), func(f *config.Shape) bool {
-		return f.Items == nil || f.Items.Type != "object" && f.Items.Type != "" || isOneOf(f.Name, "errors warnings messages links included") && singular(f.Name) != p.noun()
-	})
-	paged := slices.ContainsFunc(op.Query, func(q *config.Shape) bool { return isPagingParam(q.Name) })
-	for _, f := range lists {
-		usual := isOneOf(f.Name, "data items results result values value records entries") || singular(f.Name) == p.noun()
-		if usual && (paged || !p.isParam() && op.Method == http.MethodGet) {
-			return &listReply{f.Name, f.Items.Ref}
-		}
-	}
-	if len(lists) == 1 && op.Method == http.MethodGet && (paged || !p.isParam() && p.paramChild() != nil) {
-		return &listReply{lists[0].Name, lists[0].Items.Ref}
-	}
-	return nil
-}
-
-func (op *operation) findWrapper() string {
-	if op.Reply == nil || fieldNamed(op.Reply, idFields+" "+nameFields) != nil && fieldNamed(op.Reply, "code") == nil {
-		return ""
-	}
-	if f := fieldNamed(op.Reply, "data result item "+op.path.noun()); f != nil && f.Type == "object" {
-		return f.Name
-	}
-	return ""
-}
-
-// thingShape gives the shape of the one thing that the operation replies with, or nil. Op may be nil.
-func (op *operation) thingShape() *config.Shape {
-	switch {
-	case op == nil || op.list != nil || op.Reply == nil || op.Reply.Type != "object":
-		return nil
-	case op.wrapper != "":
-		return fieldNamed(op.Reply, plain(op.wrapper))
-	}
-	return op.Reply
-}
-
-// ref gives the name of the schema of the things that the operation replies with, or "". Op may be nil.
-func (op *operation) ref() string {
-	if op != nil && op.list != nil {
-		return op.list.ref
-	}
-	return cmp.Or(op.thingShape(), &config.Shape{}).Ref
 }
 
 // kindName gives the same name to the paths that hold the same things: those with one schema, unless it serves for
@@ -199,7 +125,13 @@ func (s *Service) findItem(p *path) {
 			sources = append(sources, collection.operation(http.MethodPost), collection.operation(http.MethodGet))
 		}
 	}
-	it.kind, it.keys = s.kind(kindName(p, p.noun(), sources...), p.noun(), sources...), sync.OnceValue(it.findKeys)
+	// A path such as /releases/tags/{tag} is another way to a release.
+	noun, ref := p.noun(), plain(get.ref())
+	if above := collection.parent; collection != p && collection.operations == nil && above.has(http.MethodPost) && above.item == nil &&
+		!strings.Contains(ref, noun) && strings.Contains(ref, above.noun()) {
+		noun = above.noun()
+	}
+	it.kind, it.keys = s.kind(kindName(p, noun, sources...), noun, sources...), sync.OnceValue(it.findKeys)
 	it.kind.items, p.item = append(it.kind.items, it), it
 	it.kind.creatable = it.kind.creatable || p.isParam() && p.has(http.MethodDelete) && p.has(http.MethodPut, http.MethodPost)
 }
@@ -208,7 +140,12 @@ func (s *Service) findItem(p *path) {
 // single things are made is a collection instead.
 func listFieldOf(p *path) string {
 	get, post := p.operation(http.MethodGet), p.operation(http.MethodPost)
-	if p.parent.item == nil || p.pattern != nil || get == nil || get.list == nil || post.thingShape() != nil || !p.has(http.MethodPost, http.MethodPut) || p.paramChild().has(http.MethodGet) {
+	if p.parent.item == nil || p.pattern != nil || !p.has(http.MethodPost, http.MethodPut) || p.paramChild().operation(http.MethodGet).thingShape() != nil {
+		return ""
+	}
+	lists := get != nil && (get.list != nil || get.onlyListField() != "")
+	makes := post.thingShape() != nil && post.onlyListField() == ""
+	if (!lists || makes) && (get != nil || !post.givesParent()) {
 		return ""
 	}
 	if f := fieldNamed(p.parent.operation(http.MethodGet).thingShape(), plain(p.segment)); f != nil && f.Type == "array" {
@@ -267,49 +204,4 @@ func (it *item) isSingleton() bool { return it.first == len(it.path.params) }
 // isChangedBy reports whether a method writes the thing. A POST to a singleton is more often an action.
 func (it *item) isChangedBy(method string) bool {
 	return method == http.MethodPut || method == http.MethodPatch || method == http.MethodPost && (!it.isSingleton() || it.path.has(http.MethodDelete))
-}
-
-func (it *item) findKeys() (keys []string) {
-	f, params := it.kind.schema(), it.path.params[it.first:]
-	names := f.names()
-	for i, param := range params {
-		name := plain(param)
-		key := firstNamed(names, name)
-		if i == len(params)-1 {
-			key = cmp.Or(key, it.guessKey(f, name))
-		}
-		if key == "" || slices.Contains(keys, key) {
-			key = "{" + name + "}"
-		}
-		keys = append(keys, key)
-	}
-	return keys
-}
-
-// guessKey gives the field for a last parameter that no field is named after, or "".
-func (it *item) guessKey(f valueSchema, param string) string {
-	names, noun := f.names(), it.path.noun()
-	if key := firstNamed(names, strings.TrimPrefix(param, noun)+" "+noun+param); key != "" {
-		return key
-	}
-	for word := range strings.FieldsSeq("uuid sid id number slug name key code") {
-		if key := firstNamed(names, word); key != "" && strings.HasSuffix(param, word) && (word != "name" || param != "username") {
-			return key
-		}
-	}
-	id := firstNamed(names, idFields+" "+noun+"id")
-	switch {
-	case it.takesInteger():
-		return cmp.Or(firstNamed(names, numberFields), id)
-	case id != "" && !endsIn(param, "name") && (endsIn(param, "id") || f.field(id).admits(schema.StringType)):
-		return id
-	}
-	return cmp.Or(firstNamed(names, nameFields), id)
-}
-
-func (it *item) takesInteger() bool {
-	last := it.path.params[len(it.path.params)-1]
-	return slices.ContainsFunc(it.path.operations, func(op *operation) bool {
-		return slices.ContainsFunc(op.Outline.Path, func(p *config.Shape) bool { return p.Name == last && (p.Type == "integer" || p.Type == "number") })
-	})
 }

@@ -10,7 +10,7 @@ import (
 // useListField answers at a path such as /issues/{id}/labels, which reads and changes a field of the parent.
 func (c *call) useListField() (*upstream.HTTPResponse, error) {
 	p, t := c.op.path, c.parents[len(c.parents)-1]
-	if c.op.Method != http.MethodGet && c.op.Method != http.MethodHead {
+	if !c.reads() {
 		k := p.owner().kind
 		named, err := c.namedEntries(k.schema().field(p.listField))
 		if err != nil {
@@ -21,12 +21,19 @@ func (c *call) useListField() (*upstream.HTTPResponse, error) {
 			return nil, err
 		}
 	}
-	if c.op.list == nil {
+	if c.op.givesParent() {
+		return c.sendThing(t, nil)
+	}
+	field := c.op.onlyListField()
+	if c.op.list == nil && field == "" {
 		return c.example()
 	}
-	entries, err := c.expand(asList(t.fields[p.listField]), referenceDepth)
+	entries, err := c.expanded(asList(t.fields[p.listField]), referenceDepth)
 	if err != nil {
 		return nil, err
+	}
+	if c.op.list == nil {
+		return c.sendValue(c.op.response(), map[string]any{field: entries}, nil)
 	}
 	return c.sendPageOf(asList(entries))
 }

@@ -35,6 +35,11 @@ func singular(name string) string {
 	return strings.TrimSuffix(name, "s")
 }
 
+// slug gives a name as a path would have it, such as dev-team for Dev Team.
+func slug(name string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }), "-")
+}
+
 func endsIn(name string, ends ...string) bool {
 	return slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix(name, end) })
 }
@@ -55,6 +60,7 @@ const (
 	idFields     = "id uuid uid sid gid"
 	nameFields   = "login username slug name key code"
 	numberFields = "number iid index"
+	titleFields  = "title ref"
 )
 
 // firstNamed gives the name that is the first of the plain words, or "".

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+
+	"mcpproxy/config"
 )
 
 // The plain names of the query parameters that choose a page.
@@ -17,7 +20,7 @@ const (
 	numberParams = "page pagenumber pagenum pageno pageindex"
 	sizeParams   = "limit perpage pagesize pagelimit pagelen maxresults maxitems maxrecords count size top take"
 	offsetParams = "offset pageoffset skip start startat startindex"
-	cursorParams = "cursor pagecursor pagetoken nextpagetoken nexttoken nextcursor continuationtoken skiptoken marker after pageafter startingafter afterid sinceid"
+	cursorParams = "cursor pagecursor pagetoken nextpagetoken nexttoken nextcursor continuationtoken skiptoken marker startcursor after pageafter startingafter afterid sinceid"
 )
 
 // usualPageSize is for numbered pages whose size neither the request nor the document gives.
@@ -25,6 +28,30 @@ const usualPageSize = 30
 
 func isPagingParam(name string) bool {
 	return isOneOf(name, numberParams) || isOneOf(name, sizeParams) || isOneOf(name, offsetParams) || isOneOf(name, cursorParams)
+}
+
+// pagingParams gives the operation's parameters that choose a page. A search by POST has them in its body.
+func (op *operation) pagingParams() []*config.Shape {
+	params := slices.Clone(op.Query)
+	if op.Body != nil && op.Method == http.MethodPost && !op.path.creates {
+		params = append(params, op.Body.Fields...)
+	}
+	return slices.DeleteFunc(params, func(p *config.Shape) bool { return !isPagingParam(p.Name) })
+}
+
+func (op *operation) isPaged() bool { return len(op.pagingParams()) > 0 }
+
+// pagingValues gives the query, with the fields of the body that choose a page.
+func (c *call) pagingValues() url.Values {
+	values := maps.Clone(c.query)
+	body, _ := c.sentBody() // one that can't be read chooses none
+	fields, _ := body.(map[string]any)
+	for _, param := range c.op.pagingParams() {
+		if v := fields[param.Name]; v != nil {
+			values.Set(param.Name, text(v))
+		}
+	}
+	return values
 }
 
 // page is the part of a list that one reply has.
@@ -41,21 +68,21 @@ type page struct {
 
 func wholePage(total int) page { return page{size: max(total, 1), total: total, firstNumber: 1} }
 
-// requestedPage reads the query. If that has a cursor, the caller must set start.
+// requestedPage reads the request. If that has a cursor, the caller must set start.
 func (c *call) requestedPage(total int) page {
 	p := wholePage(total)
 	p.url = c.url
 	var sent, declared []string
-	query := url.Values{}
-	for _, param := range c.op.Query {
+	query, given := url.Values{}, c.pagingValues()
+	for _, param := range c.op.pagingParams() {
 		declared = append(declared, param.Name)
 		query.Set(param.Name, param.Default)
 		if isOneOf(param.Name, numberParams) && cmp.Or(param.Default, param.Minimum) == "0" {
 			p.firstNumber = 0
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.query)) {
-		sent, query[name] = append(sent, name), c.query[name]
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		sent, query[name] = append(sent, name), given[name]
 	}
 	number := func(params string) (int, bool) {
 		n, err := strconv.ParseInt(query.Get(cmp.Or(firstNamed(sent, params), firstNamed(declared, params))), 10, 32)
@@ -67,11 +94,11 @@ func (c *call) requestedPage(total int) page {
 	} else if isOneOf(p.param, numberParams) {
 		p.size = usualPageSize
 	}
-	p.cursor = c.query.Get(firstNamed(sent, cursorParams))
+	p.cursor = given.Get(firstNamed(sent, cursorParams))
 	if n, ok := number(numberParams); ok && isOneOf(p.param, numberParams) {
 		p.start = int(min(int64(max(n-p.firstNumber, 0))*int64(p.size), math.MaxInt32))
 	} else if isOneOf(p.param, numberParams) {
-		p.cursor = cmp.Or(p.cursor, c.query.Get(p.param)) // some services call a cursor a page
+		p.cursor = cmp.Or(p.cursor, given.Get(p.param)) // some services call a cursor a page
 	} else {
 		p.start, _ = number(offsetParams)
 	}

@@ -52,12 +52,23 @@ func splitPath(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '/' })
 }
 
+func paramNames(template string) (names []string) {
+	for _, name := range placeholder.FindAllString(template, -1) {
+		names = append(names, strings.Trim(name, "{}"))
+	}
+	return names
+}
+
 // add puts an operation in the tree.
 func (p *path) add(op *config.Operation) *operation {
 	template, _, _ := strings.Cut(op.Path, "#")
 	template, _, _ = strings.Cut(template, "?")
 	for _, segment := range splitPath(template) {
 		p = p.child(segment)
+	}
+	// Of /pulls/{base}/{head} and /pulls/{index}, the one that ends here names the parameter.
+	if names := paramNames(template); p.operations == nil && len(names) == len(p.params) {
+		p.params = names
 	}
 	added := &operation{Operation: op, Outline: op.Outline(), path: p, response: sync.OnceValue(func() *Response { return NewResponse(op.Response()) })}
 	p.operations = append(p.operations, added)
@@ -71,10 +82,7 @@ func (p *path) child(written string) *path {
 	if i := slices.IndexFunc(p.children, func(c *path) bool { return c.segment == segment }); i >= 0 {
 		return p.children[i]
 	}
-	c := &path{parent: p, segment: segment, params: slices.Clip(p.params)}
-	for _, name := range placeholder.FindAllString(written, -1) {
-		c.params = append(c.params, strings.Trim(name, "{}"))
-	}
+	c := &path{parent: p, segment: segment, params: slices.Concat(p.params, paramNames(written))}
 	if len(c.params) > len(p.params) {
 		c.pattern = regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(segment, "")), `\{\}`, "(.+)") + "$")
 	}

@@ -1,10 +1,20 @@
 package mockapi
 
+import (
+	"fmt"
+
+	"mcpproxy/upstream"
+)
+
 // referenceField is the one key of a stored object that stands for another thing. Its value is that thing's ID.
 const referenceField = "\x00thing"
 
 // referenceDepth is how far references are followed, since two things may refer to each other.
 const referenceDepth = 2
+
+// maxReferences bounds those that are followed for one thing. Without it, a list of n references to their own thing
+// would grow to n³ values.
+const maxReferences = 10_000
 
 func referenceTo(t *thing) map[string]any { return map[string]any{referenceField: t.ID} }
 
@@ -43,7 +53,12 @@ func (c *call) withReferences(name string, f valueSchema, v any) (any, error) {
 	return made, nil
 }
 
-// expand gives a stored value with things in place of references. One that is gone is nil, and leaves its list.
+// expanded gives a stored value with things in place of references. One that is gone is nil, and leaves its list.
+func (c *call) expanded(v any, depth int) (any, error) {
+	c.followed = 0
+	return c.expand(v, depth)
+}
+
 func (c *call) expand(v any, depth int) (any, error) {
 	switch v := v.(type) {
 	case []any:
@@ -63,8 +78,14 @@ func (c *call) expand(v any, depth int) (any, error) {
 		if !ok {
 			return v, nil
 		}
+		if c.followed++; c.followed > maxReferences {
+			return nil, upstream.BadReply(0, fmt.Sprintf("can't be mocked: one %s refers to more than %d others", c.op.path.noun(), maxReferences), nil)
+		}
+		if depth == 0 {
+			return nil, nil
+		}
 		t, err := c.things.get(id)
-		if t == nil || depth == 0 {
+		if t == nil {
 			return nil, err
 		}
 		return c.expandFields(t, depth-1)

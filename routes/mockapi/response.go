@@ -122,6 +122,11 @@ func (c *call) sendValue(r *Response, v any, known func(string) (any, bool)) (*u
 	if !ok {
 		return c.sendExample(r, known)
 	}
+	return c.sendFitting(r, v, known)
+}
+
+// sendFitting is send for a value that is known to fit.
+func (c *call) sendFitting(r *Response, v any, known func(string) (any, bool)) (*upstream.HTTPResponse, error) {
 	body, err := r.body.maker.Encode(v)
 	return c.send(r, body, known), err
 }

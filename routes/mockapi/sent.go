@@ -123,6 +123,14 @@ func (c *call) fieldsOf(k *kind, body any) (map[string]any, error) {
 		}
 		fields[own] = sent[name]
 	}
+	// A request may say new_name or branch_name for the field name.
+	for _, name := range keysOf(sent) {
+		short := strings.TrimPrefix(strings.TrimPrefix(plain(name), "new"), c.op.path.noun())
+		own, isField := firstNamed(names, short), firstNamed(names, plain(name)) != ""
+		if own != "" && !isField && text(sent[name]) != "" && (fields[own] == nil || strings.HasPrefix(plain(name), "new")) {
+			fields[own] = sent[name]
+		}
+	}
 	for _, name := range keysOf(fields) {
 		v, err := c.withReferences(name, f.field(name), fields[name])
 		if err != nil {

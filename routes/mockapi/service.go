@@ -45,6 +45,8 @@ type StoreError struct{ Err error }
 
 func (e *StoreError) Error() string { return "mock state: " + e.Err.Error() }
 
+func (e *StoreError) Unwrap() error { return e.Err }
+
 // New reads the outline of an upstream's document. Schemas are compiled when a call first needs them.
 func New(name string, decl *config.Upstream) (*Service, error) {
 	// The url's query may hold a key, which must not reach a link.
@@ -78,6 +80,8 @@ type call struct {
 	// values has the text of each parameter of the path, and parents the things that the path leads through.
 	values  []string
 	parents []*thing
+	// followed counts the references that have been followed for the thing being shown.
+	followed int
 }
 
 // Do answers a request. Op is its operation, or nil to find that by the path. A path that the document lacks gets an
@@ -112,9 +116,10 @@ func (s *Service) Do(ctx context.Context, env Env, op *config.Operation, req *up
 	return resp, nil
 }
 
+func (c *call) reads() bool { return c.op.Method == http.MethodGet || c.op.Method == http.MethodHead }
+
 func (c *call) answer() (*upstream.HTTPResponse, error) {
-	p, method := c.op.path, c.op.Method
-	reads := method == http.MethodGet || method == http.MethodHead
+	p, method, reads := c.op.path, c.op.Method, c.reads()
 	var action func() (*upstream.HTTPResponse, error)
 	switch {
 	case p.listField != "":
@@ -133,13 +138,17 @@ func (c *call) answer() (*upstream.HTTPResponse, error) {
 	case (method == http.MethodPut || method == http.MethodPatch) && p.member() != nil:
 		action = c.updateNamedInBody
 	}
+	// An action such as POST /invoices/{id}/pay replies with its invoice, unless it makes another.
+	if action == nil && !reads && c.op.givesParent() && c.op.response().Status != http.StatusCreated {
+		action = func() (*upstream.HTTPResponse, error) { return c.sendThing(c.parents[len(c.parents)-1], nil) }
+	}
 	if err := c.findParents(action != nil); err != nil {
 		return nil, err
 	}
 	switch {
 	case action != nil:
 		return action()
-	case reads && c.op.list != nil:
+	case c.op.list != nil && (reads || c.op.isPaged()):
 		return c.listExamples()
 	}
 	return c.example()

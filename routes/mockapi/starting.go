@@ -2,6 +2,7 @@ package mockapi
 
 import (
 	"regexp"
+	"strings"
 	"time"
 
 	"mcpproxy/config"
@@ -22,7 +23,7 @@ func (c *call) startingFields(f valueSchema) map[string]any {
 		body = inner
 	}
 	for _, name := range schema.Distinct(append(f.names(), keysOf(fields)...)) {
-		startField(f, fields, name, fieldNamed(body, plain(name)))
+		c.startField(f, fields, name, fieldNamed(body, plain(name)))
 	}
 	c.stamp(f, fields, createdFields)
 	c.stamp(f, fields, updatedFields)
@@ -30,7 +31,7 @@ func (c *call) startingFields(f valueSchema) map[string]any {
 }
 
 // startField sets one field. Settable is the request's field of that name, or nil.
-func startField(f valueSchema, fields map[string]any, name string, settable *config.Shape) {
+func (c *call) startField(f valueSchema, fields map[string]any, name string, settable *config.Shape) {
 	field := f.field(name)
 	if v, err := protocol.Decode(field.keyword("default")); err == nil && f.setFirst(fields, name, v) {
 		return
@@ -58,7 +59,7 @@ func startField(f valueSchema, fields map[string]any, name string, settable *con
 		switch {
 		case len(field.names()) == 0:
 			f.setFirst(fields, name, map[string]any{})
-		case settable != nil || field.isNullable() || word == "parent":
+		case settable != nil || field.isNullable() || word == "parent" || c.isPostedKind(word):
 			f.unset(fields, name)
 		}
 	case string:
@@ -68,11 +69,11 @@ func startField(f valueSchema, fields map[string]any, name string, settable *con
 			f.setFirst(fields, name, "open", "opened", "active", "new", "pending")
 		case word == "status":
 			f.setFirst(fields, name, "active", "open", "new", "available", "placed", "pending")
-		case err == nil:
+		case err == nil, field.keyword("enum") != nil && field.admits(schema.NullType):
 			f.unset(fields, name)
 		case field.isNullable():
 			fields[name] = nil
-		case settable != nil && field.format() == "":
+		case settable != nil && field.format() == "" && !strings.HasPrefix(word, "default"):
 			f.setFirst(fields, name, "")
 		}
 	default:
@@ -80,6 +81,16 @@ func startField(f valueSchema, fields map[string]any, name string, settable *con
 			f.setFirst(fields, name, 0)
 		}
 	}
+}
+
+// isPostedKind reports whether a plain name is that of a kind which callers make. A new thing is tied to none of those.
+func (s *Service) isPostedKind(name string) bool {
+	for _, k := range s.kinds {
+		if k.posted && plain(k.name) == name {
+			return true
+		}
+	}
+	return false
 }
 
 // stamp puts the time of the call in the fields with such names.

@@ -36,6 +36,9 @@ type parent struct{ Kind, ID string }
 // idLength is that of every ID.
 const idLength = 10
 
+// unsavedID is that of a thing which is not stored.
+const unsavedID = "unsaved"
+
 // everywhere is the scope of all things. Any other scope is the ID of a parent.
 const everywhere = ""
 

@@ -11,6 +11,7 @@ import (
 
 // view gives a thing as a schema has it.
 func (c *call) view(t *thing, f valueSchema) (any, error) {
+	c.followed = 0
 	fields, err := c.expandFields(t, referenceDepth)
 	if err != nil {
 		return nil, err

@@ -29,14 +29,27 @@ func New(s *schema.Schema) *Maker {
 // JSON gives a new example, with its keys in the schema's order: the author's own value where there is one, and
 // otherwise a plausible one. It depends only on the schema and on the state of rng.
 func (m *Maker) JSON(rng *rand.Rand) (protocol.Raw, error) {
-	root := []*schema.Node{m.schema.Root()}
+	v, err := m.Part([]*schema.Node{m.schema.Root()}, rng)
+	if err != nil {
+		return nil, err
+	}
+	return m.Encode(v)
+}
+
+// Part gives a value that fits some nodes of the maker's schema all at once.
+func (m *Maker) Part(nodes []*schema.Node, rng *rand.Rand) (any, error) {
 	b := builder{Walker: schema.Walker{Steps: maxSteps}, Rand: rng, fake: gofakeit.NewFaker(rng, false), heights: m.heights()}
-	v, failure := b.value(goal{all: root}, &location{budget: valueBudget})
+	v, failure := b.value(goal{all: nodes}, &location{budget: valueBudget})
 	if failure != nil {
 		why := schema.Violation{Path: failure.at.path(), Message: cmp.Or(b.Stopped, failure.why)}
 		return nil, errors.New("no example fits the schema: " + schema.Summary([]schema.Violation{why}))
 	}
-	return protocol.Append(nil, v, orderOf(root, v))
+	return v, nil
+}
+
+// Encode writes a value with its keys in the schema's order.
+func (m *Maker) Encode(v any) (protocol.Raw, error) {
+	return protocol.Append(nil, v, orderOf([]*schema.Node{m.schema.Root()}, v))
 }
 
 // orderOf gives the order in which the schemas name the keys of v, at every depth.
