@@ -93,6 +93,11 @@ func giteaScript() []scriptedCall {
 
 		{"repoCreateBranch", `$repo,"new_branch_name":"feat","old_ref_name":"main"`, `{"name":"feat"}`, ""},
 		{"repoCreateBranch", `$repo,"new_branch_name":"feat"`, "fails", ""},
+		{"repoCreateFile", `$repo,"filepath":"a.md","content":"aGk="`, `{"content.path":"a.md","content.content":"aGk="}`, "file=content.sha"},
+		{"repoDeleteFile", `$repo,"filepath":"a.md","sha":$file`, `{}`, ""},
+		{"repoGetContents", `$repo,"filepath":"a.md"`, "fails", ""},
+		{"repoCreateFile", `$repo,"filepath":"a.md","content":"aG8="`, `{"content.path":"a.md"}`, ""},
+		{"repoGetContents", `$repo,"filepath":"a.md"`, `{"path":"a.md","content":"aG8="}`, ""},
 		{"repoCreateBranchProtection", `$repo,"rule_name":"main","required_approvals":2`, `{"rule_name":"main"}`, ""},
 		{"repoGetBranchProtection", `$repo,"name":"main"`, `{"rule_name":"main","required_approvals":2}`, ""},
 		{"repoCreatePullRequest", `$repo,"title":"Change","head":"feat","base":"main"`, `{"number":1,"head.ref":"feat","base.ref":"main"}`, ""},

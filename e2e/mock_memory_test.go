@@ -252,6 +252,12 @@ tools:
 	wantText(t, string(c.get("wanting_more", `{}`)), "floor")
 }
 
+func TestMockWarnsOfAPathThatTheDocumentLacks(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, mockedLibrary(t, "tools: {typo: {http: {upstream: api, path: /shelfs}}}\n"))
+	wantText(t, p.waitLog(t, "the config has warnings", 1), "document has no such method and path")
+}
+
 func TestRulesReachTheMock(t *testing.T) {
 	t.Parallel()
 	c := startLibrary(t, `rules:

@@ -156,8 +156,13 @@ func mockExposed(route *Route, entry protocol.Object) *Route {
 func (p *Plan) CheckMocks(mocks Mocks) node.Problems {
 	var report node.Reporter
 	for _, route := range p.Routes {
+		if route.mock == nil || !mocks.covers(route) {
+			continue
+		}
+		for _, at := range route.mock.UnknownPaths {
+			report.Warn(at, "the upstream's OpenAPI document has no such method and path, so the mock makes up an answer", "correct the path, or give the route a mock body")
+		}
 		switch {
-		case route.mock == nil || !mocks.covers(route):
 		case route.mock.sampled:
 			if _, err := route.Example(rand.New(rand.NewPCG(1, 1))); err != nil {
 				report.Problems.Hintf(route.Decl.At("result"), "add examples to the schema, or give the route a mock body", "%s %q: %v", route.Kind, route.Name, err)

@@ -45,7 +45,7 @@ func (b *Backend) mockStoreFailed(r *engine.Runner, err error) error {
 	switch {
 	case r.Ctx.Err() != nil:
 		return err
-	case errors.Is(err, store.ErrFull) && r.Sandbox == nil: // a sandbox names its own limit
+	case errors.Is(err, store.ErrFull):
 		return engine.Failf(protocol.CodeUnavailable, "The mock of upstream %s can remember no more, since mock state is full; reset it", b.Name)
 	case errors.Is(err, store.ErrTooMany):
 		return engine.Failf(protocol.CodeUnavailable, "The mock of upstream %s can't list more than %d things; reset mock state", b.Name, store.MaxListed)

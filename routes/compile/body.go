@@ -42,6 +42,8 @@ type Body struct {
 	// UndocumentedSteps has the top-level steps for which it was set.
 	Undocumented      bool
 	UndocumentedSteps []*engine.Step
+	// UnknownPaths has the position of each http step whose method and path its upstream's document lacks.
+	UnknownPaths []node.Pos
 
 	// Needs are the questions that it is certain to ask.
 	Needs []protocol.Question

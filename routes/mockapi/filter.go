@@ -16,14 +16,22 @@ func (c *call) filter(k *kind, ids []string) (kept []string, err error) {
 	if len(filters) == 0 && len(words) == 0 {
 		return ids, nil
 	}
+	var searched []string
+	if len(words) > 0 {
+		searched = slices.DeleteFunc(k.schema().names(), func(name string) bool { return !isOneOf(name, nameFields+" title body description summary text") })
+	}
+	wanted := slices.Clone(searched)
+	for _, f := range filters {
+		wanted = append(wanted, f.fields...)
+	}
 	for _, id := range ids {
-		t, err := c.things.get(id)
+		fields, err := c.things.someFields(id, wanted)
 		if err != nil {
 			return nil, err
 		}
-		matches := t != nil && hasWords(t, words)
+		matches := fields != nil && hasWords(fields, searched, words)
 		for i := 0; matches && i < len(filters); i++ {
-			if matches, err = c.passes(t, filters[i]); err != nil {
+			if matches, err = c.passes(fields, filters[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -62,10 +70,10 @@ func (c *call) filters(k *kind) (filters []fieldFilter, words []string) {
 }
 
 // passes applies a filter, in which the value none also stands for null or an empty list.
-func (c *call) passes(t *thing, f fieldFilter) (bool, error) {
+func (c *call) passes(fields map[string]any, f fieldFilter) (bool, error) {
 	var held []any
 	for _, name := range f.fields {
-		v, err := c.expanded(t.fields[name], 1)
+		v, err := c.expanded(fields[name], 1)
 		if err != nil {
 			return false, err
 		}
@@ -74,16 +82,11 @@ func (c *call) passes(t *thing, f fieldFilter) (bool, error) {
 	return slices.ContainsFunc(f.values, func(value string) bool { return holdsText(held, value) || value == "none" && len(held) == 0 }), nil
 }
 
-// hasWords reports whether each word is in the thing's name or its texts.
-func hasWords(t *thing, words []string) bool {
-	if len(words) == 0 {
-		return true
-	}
+// hasWords reports whether each word is in one of the fields that are searched.
+func hasWords(fields map[string]any, searched, words []string) bool {
 	var all strings.Builder
-	for name, v := range t.fields {
-		if isOneOf(name, nameFields+" title body description summary text") {
-			all.WriteString(strings.ToLower(text(v)) + " ")
-		}
+	for _, name := range searched {
+		all.WriteString(strings.ToLower(text(fields[name])) + " ")
 	}
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(all.String(), word) })
 }

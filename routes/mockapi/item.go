@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/internal/store"
 	"mcpproxy/upstream"
 )
 
@@ -51,7 +50,7 @@ func (c *call) lookUp(it *item, values []string, assume bool) (*thing, error) {
 		}
 	}
 	if c.scope() != unsavedID {
-		if t, err = c.assume(it, values); !c.reads() || !errors.Is(err, store.ErrFull) {
+		if t, err = c.assume(it, values); !c.reads() || !isFull(err) {
 			return t, err
 		}
 	}
@@ -105,7 +104,7 @@ func (c *call) assume(it *item, values []string) (t *thing, err error) {
 	if _, err = c.claimAll(it.kind, t, nil); err == nil {
 		err = c.things.index(t)
 	}
-	if errors.Is(err, store.ErrFull) {
+	if isFull(err) {
 		return t, nil // its own path leads to it, which is enough
 	}
 	return t, err
@@ -156,9 +155,10 @@ func (c *call) updateNamedInBody() (*upstream.HTTPResponse, error) {
 	return c.write(it, values, sent)
 }
 
-// write changes the thing that the values name. Where no collection makes things, it makes one if there is none.
+// write changes the thing that the values name. If there is none it makes one, provided that no collection makes such
+// things or the reply is a 201.
 func (c *call) write(it *item, values []string, sent map[string]any) (*upstream.HTTPResponse, error) {
-	makes := !it.kind.posted && c.op.Method != http.MethodPatch
+	makes := c.op.Method != http.MethodPatch && (!it.kind.posted || c.op.response().Status == http.StatusCreated && c.op.path.item != nil)
 	t, err := c.lookUp(it, values, !makes)
 	if _, gone := errors.AsType[*refusal](err); makes && (gone || t == nil && err == nil) {
 		t, err = c.insert(it.kind, sent, it, values)

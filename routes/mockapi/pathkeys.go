@@ -40,7 +40,7 @@ func (it *item) guessKey(f valueSchema, param string) string {
 	if post := it.path.parent.operation(http.MethodPost); post != nil && fieldNamed(post.Body, param+"name") != nil && slices.Contains(names, "name") && !it.takesInteger() {
 		return "name"
 	}
-	for word := range strings.FieldsSeq("uuid sid id number slug name key code") {
+	for word := range strings.FieldsSeq("uuid sid id number slug name key code path") {
 		if key := firstNamed(names, word); key != "" && strings.HasSuffix(param, word) && (word != "name" || param != "username") {
 			return key
 		}

@@ -3,12 +3,14 @@ package mockapi
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
+	"mcpproxy/routes/sandbox"
 )
 
 // thing is one stored object.
@@ -76,6 +78,12 @@ func storeFailed(err error) error {
 	return nil
 }
 
+// isFull reports whether a write was refused for lack of room, in the server's state or a sandbox's.
+func isFull(err error) bool {
+	_, limited := errors.AsType[*sandbox.LimitError](err)
+	return limited || errors.Is(err, store.ErrFull)
+}
+
 func (s things) key(group, name string) store.Key {
 	return store.Key{Group: s.prefix + group, Name: name}
 }
@@ -106,6 +114,20 @@ func (s things) get(id string) (*thing, error) {
 	fields, err := protocol.Decode(t.Data)
 	t.fields, _ = fields.(map[string]any)
 	return t, storeFailed(err)
+}
+
+// someFields gives those of a thing's fields that are wanted, or nil if it is gone. It is much cheaper than get.
+func (s things) someFields(id string, wanted []string) (map[string]any, error) {
+	stored, err := s.space.Get(s.ctx, s.key("things", id))
+	if stored == nil {
+		return nil, storeFailed(err)
+	}
+	t, err := protocol.ParseObject(stored)
+	if err != nil {
+		return nil, storeFailed(err)
+	}
+	fields, err := t.Object("Data").Filter(func(name string) bool { return slices.Contains(wanted, name) }).Map()
+	return fields, storeFailed(err)
 }
 
 // find gives the thing that has an alias now, or nil, and the ID of the last to have had it, or "".

@@ -49,9 +49,6 @@ type LimitError struct{ Message string }
 
 func (e *LimitError) Error() string { return e.Message }
 
-// Is makes it a kind of store.ErrFull.
-func (e *LimitError) Is(target error) bool { return target == store.ErrFull }
-
 // ids are the groups of one sandbox. They are equal until it is given a setup.
 type ids struct{ calls, data string }
 

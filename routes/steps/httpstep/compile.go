@@ -79,7 +79,12 @@ func compileStep(b *compile.Block, decl *config.HTTPStep) *step {
 		operations = noteSpelledOut(b, s)
 	}
 	noteRequests(b, s, operations)
-	b.Facts.Undocumented = b.Facts.Undocumented || operations == nil && !s.readsAnyDocumentedPath()
+	if operations == nil && !s.readsAnyDocumentedPath() {
+		b.Facts.Undocumented = true
+		if _, hasDocument := s.pathInDocument(); hasDocument {
+			b.Facts.UnknownPaths = append(b.Facts.UnknownPaths, decl.Pos())
+		}
+	}
 	b.Facts.UsesLinks = b.Facts.UsesLinks || decl.URL != nil
 	return s
 }
