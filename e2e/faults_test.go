@@ -63,15 +63,12 @@ func TestHTTPRefusals(t *testing.T) {
 
 func TestHTTPRefusalsInABatch(t *testing.T) {
 	t.Parallel()
-	c := startProxy(t, setup{Args: []string{"--mock"}, Config: refusingMocks}).connect(t, "2025-03-26")
-	batch := func(first, second string) *inbox {
-		return c.send("[" + c.encode("1", "tools/call", toolParams(first, "{}")) + "," + c.encode("2", "tools/call", toolParams(second, "{}")) + "]")
-	}
-	wantHTTPRefusal(t, batch("busy", "outer"), 429, "2", "Too Many Requests")
-	mixed := batch("busy", "never")
-	mixed.reply(t)
-	wantEqual(t, "the status", mixed.head.Status, http.StatusOK)
-	wantJSON(t, []byte(mixed.head.Body), `[{"id":1,"error":{"code":429}},{"id":2,"result":{"content":[{"text":"{\"ok\":true}"}]}}]`)
+	c := startProxy(t, setup{Args: []string{"--mock"}, Config: refusingMocks}).connect(t, batchRevision)
+	call := func(id, name string) string { return c.encode(id, "tools/call", toolParams(name, "{}")) }
+	wantHTTPRefusal(t, c.send("["+call("1", "busy")+","+call("2", "outer")+"]"), 429, "2", "Too Many Requests")
+	status, body := c.postBatch(call("1", "busy"), call("2", "never"))
+	wantEqual(t, "the status", status, http.StatusOK)
+	wantJSON(t, body, `[{"id":1,"error":{"code":429}},{"id":2,"result":{"content":[{"text":"{\"ok\":true}"}]}}]`)
 }
 
 func TestSDKsSeeAnHTTPError(t *testing.T) {
