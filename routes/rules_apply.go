@@ -103,7 +103,9 @@ func (rt Route) refusing(why string) *Route {
 
 // rulesAct reports whether any rule does something here. Faults do nothing without mocks, a recording or LiveFaults.
 func (t *Table) rulesAct() bool {
-	return slices.ContainsFunc(t.rules, func(r *rules.Rule) bool { return !r.OnlyFaults() || t.liveFaults || t.mocks != nil || t.Config.Recording > 0 })
+	return slices.ContainsFunc(t.rules, func(r *rules.Rule) bool {
+		return !r.OnlyFaults() || t.liveFaults || t.mocks != nil || t.Config.Recording > 0
+	})
 }
 
 // FaultRules says where each rule with faults is written.
