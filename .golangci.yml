@@ -12,20 +12,20 @@ linters:
     depguard:
       rules:
         ground:
-          files: ["**/internal/protocol/**", "**/internal/schema/**", "**/internal/store/**", "**/internal/mask/**", "**/internal/flight/**", "**/internal/search/**", "!$test"]
+          files: ["**/internal/protocol/**", "**/internal/schema/**", "**/internal/store/**", "**/internal/mask/**", "**/internal/flight/**", "**/internal/budget/**", "**/internal/search/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
+          allow: [mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/budget, mcpproxy/internal/mask, mcpproxy/internal/flight]
         config-and-expr:
           files: ["**/config/**", "**/expr/**", "**/internal/auth/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/config, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/mask]
+          allow: [mcpproxy/config, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/budget, mcpproxy/internal/mask]
         upstream:
           files: ["**/upstream/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/upstream, mcpproxy/config, mcpproxy/internal/store, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/mask, mcpproxy/internal/flight]
+          allow: [mcpproxy/upstream, mcpproxy/config, mcpproxy/internal/store, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/budget, mcpproxy/internal/mask, mcpproxy/internal/flight]
         upstream-contracts:
           files: ["**/upstream/*.go", "!$test"]
           deny: [{pkg: mcpproxy/upstream/}]
@@ -42,7 +42,7 @@ linters:
           files: ["**/routes/**", "!$test"]
           list-mode: lax
           deny: [{pkg: mcpproxy/}]
-          allow: [mcpproxy/routes, mcpproxy/upstream$, mcpproxy/upstream/credentials, mcpproxy/upstream/signin, mcpproxy/upstream/rest, mcpproxy/expr, mcpproxy/config, mcpproxy/internal/auth, mcpproxy/internal/search, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/mask, mcpproxy/internal/flight]
+          allow: [mcpproxy/routes, mcpproxy/upstream$, mcpproxy/upstream/credentials, mcpproxy/upstream/signin, mcpproxy/upstream/rest, mcpproxy/expr, mcpproxy/config, mcpproxy/internal/auth, mcpproxy/internal/search, mcpproxy/internal/protocol, mcpproxy/internal/schema, mcpproxy/internal/store, mcpproxy/internal/budget, mcpproxy/internal/mask, mcpproxy/internal/flight]
         routes-engine:
           files: ["**/routes/engine/**", "**/routes/template/**", "**/routes/uri/**", "**/routes/result/**", "**/routes/faults/**", "**/routes/tasks/**", "**/routes/parts/**", "**/routes/toolsearch/**", "!$test"]
           deny: [{pkg: mcpproxy/routes$}, {pkg: mcpproxy/routes/policy}, {pkg: mcpproxy/routes/steps}, {pkg: mcpproxy/routes/compile}, {pkg: mcpproxy/routes/backend}]

@@ -17,7 +17,6 @@ package config
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"mcpproxy/config/node"
 )
@@ -90,27 +89,6 @@ type ServerTLS struct {
 	Origin
 	Cert File `key:"cert" required:"true" doc:"PEM certificate chain."`
 	Key  File `key:"key" required:"true" doc:"PEM private key."`
-}
-
-// Limits bounds the work that one client or upstream can cause.
-type Limits struct {
-	Origin
-	MessageBytes  Size          `key:"message_bytes" positive:"true" default:"16MiB" doc:"The largest message that a client may send."`
-	ResponseBytes Size          `key:"response_bytes" positive:"true" default:"64MiB" doc:"The largest upstream reply, after decompression."`
-	Depth         int           `key:"depth" positive:"true" default:"128" doc:"How deeply a message may nest."`
-	InFlight      int           `key:"in_flight" positive:"true" default:"4096" doc:"Calls running at once; more are refused."`
-	Sessions      int           `key:"sessions" positive:"true" default:"100000" doc:"Legacy sessions and listening streams held at once."`
-	SessionIdle   time.Duration `key:"session_idle" positive:"true" default:"24h" doc:"How long an unused legacy session is kept."`
-	AskWait       time.Duration `key:"ask_wait" positive:"true" default:"10m" doc:"How long a client has to answer a question."`
-	StateBytes    Size          `key:"state_bytes" positive:"true" default:"256MiB" doc:"The size of all state together; more is refused."`
-	CacheBytes    Size          `key:"cache_bytes" positive:"true" default:"256MiB" doc:"The size of all cached results together; more evicts some."`
-	PartBytes     Size          `key:"part_bytes" positive:"true" default:"256MiB" doc:"The size of all parts that wait for read_more. One caller may have a quarter."`
-	Tasks         int           `key:"tasks" positive:"true" default:"100000" doc:"Tasks kept at once, running or ended; more are refused."`
-	CallerTasks   int           `key:"caller_tasks" positive:"true" default:"20000" doc:"The same for one caller."`
-	TaskBytes     Size          `key:"task_bytes" positive:"true" default:"16MiB" doc:"The size of one task's values or result. One caller's tasks may take 16 times that together, and all tasks 64 times."`
-	Sandboxes     int           `key:"sandboxes" positive:"true" default:"1000" doc:"Sandboxes held at once; more are refused."`
-	SandboxBytes  Size          `key:"sandbox_bytes" positive:"true" default:"4MiB" doc:"The size of one sandbox's stubs and state; more is refused. Its calls may take a quarter as much again."`
-	SandboxIdle   time.Duration `key:"sandbox_idle" positive:"true" default:"1h" doc:"How long an unused sandbox is kept."`
 }
 
 // Log configures the log.

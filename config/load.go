@@ -23,6 +23,8 @@ type Options struct {
 	Eval Evaluator
 	// Steps are the actions that a step may have.
 	Steps []StepKind
+	// ProcessMemory is the bytes that this process may use, or zero if nothing limits it.
+	ProcessMemory int64
 }
 
 // Evaluator gives the value of a string that holds ${{ }}. Secrets says whether it may read c.Secrets. An error with a
@@ -65,6 +67,7 @@ func Load(opts Options) (*Config, *node.Sources, node.Problems) {
 		d.decodeConfig(cfg, d.constants.withoutUnused(root, env))
 	}
 	if cfg != nil {
+		cfg.Server.Limits.fillMemory(opts.ProcessMemory)
 		if cfg.Manifest != nil {
 			d.failf(cfg.KeyAt("pack"), "name it in a config, as in use: [{pack: ./"+filepath.Base(cfg.KeyAt("pack").File)+"}]", "this file is a pack, which can only be used")
 			cfg, d.problems = nil, d.problems[len(d.problems)-1:]

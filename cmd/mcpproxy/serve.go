@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -46,6 +45,7 @@ func serveCommand() *cobra.Command {
 		// A client that has gone must show as a write error, so that child processes are still ended.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+		source.ProcessMemory = limitMemory()
 		loaded := tuneGC()
 		proxy, err := app.Start(cmd.Context(), app.Options{Source: *source, Local: *stdio, Stdio: *stdio, NoAuth: *noAuth, LiveFaults: *faults, Seed: seed(), Version: buildVersion(), Log: os.Stderr})
 		if err != nil {
@@ -90,22 +90,4 @@ func recordFlags(cmd *cobra.Command) func(proxy *app.App, serve func() error) er
 		}
 		return errors.Join(serve(), finish())
 	}
-}
-
-// ballast counts as live heap, so that a small heap is not collected hundreds of times a second under calls. It is never
-// written, and so takes no real memory. A higher GC percentage would do the same, but would also multiply a large heap.
-// It is in pieces, because Go clears the whole of one that overlaps memory which has been used before.
-var ballast [28][]byte
-
-// tuneGC sets the garbage collector up for serving, unless the operator has set GOGC. Until loaded is called it collects
-// more often than usual, since a large first load sets the process's peak memory.
-func tuneGC() (loaded func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	for i := range ballast {
-		ballast[i] = make([]byte, 1<<20)
-	}
-	usual := debug.SetGCPercent(40)
-	return func() { debug.SetGCPercent(usual) }
 }

@@ -15,6 +15,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/admin"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/record"
@@ -69,6 +70,7 @@ type App struct {
 	masker   mask.Masker
 	keyrings credentials.Keyrings
 	store    store.Store
+	memory   budget.Pool
 	// sqlite is the store, if that may have a file, and otherwise nil.
 	sqlite    *store.SQLite
 	pool      *pool.Pool
@@ -136,7 +138,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	// Processes that share a file do not share sessions, so news of those stays out of it.
 	ownSessions := a.opts.Local || a.sqlite != nil
 	a.server = server.New(server.Options{
-		Replica: a.replica, Local: ownSessions, Tables: &a.tables, Store: a.store, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
+		Replica: a.replica, Local: ownSessions, Tables: &a.tables, Store: a.store, Memory: &a.memory, Logger: a.logs.Logger, KeepAlive: opts.KeepAlive,
 		Listen: a.started.Plan.Config.Server.Listen, OnSessionEnd: a.pool.EndSession, OnStdioClient: a.setStdioClient,
 	})
 	_, volatile := a.store.(*store.Memory)
@@ -252,7 +254,7 @@ func (a *App) rebuild(g *generation) (listsChanged bool) {
 	}
 	table := g.Plan.Bind(routes.Deps{
 		Services: engine.Services{
-			Upstreams: upstreams, Keyrings: &a.keyrings, Store: a.store, Clock: engine.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
+			Upstreams: upstreams, Keyrings: &a.keyrings, Store: a.store, Memory: &a.memory, Clock: engine.RealClock{}, Logger: a.logs.Logger, Masker: &a.masker,
 			Announce: a.server.Announce, OnInvalidNotice: countInvalid, Replica: a.replica, Seed: a.opts.Seed, Tasks: a.tasks, SignIns: a.opts.SignIns,
 		},
 		Version: a.opts.Version, Mocks: a.opts.Mocks, LiveFaults: a.opts.LiveFaults, Observers: a.observers,

@@ -24,9 +24,10 @@ type Source struct {
 	Flags   []config.Override
 	// Mocks names the routes that it will be served with mocks of.
 	Mocks routes.Mocks
-	// StandIns and Unused are as in config.Options. With everything mocked, upstreams are unused too.
-	StandIns bool
-	Unused   config.Parts
+	// StandIns, Unused and ProcessMemory are as in config.Options. With everything mocked, upstreams are unused too.
+	StandIns      bool
+	Unused        config.Parts
+	ProcessMemory int64
 }
 
 // DefaultConfig is the file that is read without -c.
@@ -50,7 +51,7 @@ type Loaded struct {
 func Load(source Source) *Loaded {
 	opts := routes.Language()
 	opts.Files, opts.Environ, opts.Flags, opts.StandIns = source.Files, source.Environ, source.Flags, source.StandIns
-	opts.Unused = source.Unused
+	opts.Unused, opts.ProcessMemory = source.Unused, source.ProcessMemory
 	if source.Mocks.All() {
 		opts.Unused |= config.Outbound
 	}

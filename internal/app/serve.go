@@ -166,7 +166,7 @@ func (a *App) startBackground(ctx context.Context, identify identifyFunc) (stop 
 
 func (a *App) newHTTPServer(handler http.Handler) *http.Server {
 	errorLog, _ := zap.NewStdLogAt(a.logs.Logger, zap.DebugLevel) // fails only for an unknown level
-	return &http.Server{Handler: handler, ReadTimeout: server.ReadTimeout, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
+	return &http.Server{Handler: handler, ReadTimeout: server.ReadTimeout, MaxHeaderBytes: server.MaxHeaderBytes, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
 }
 
 // serveAdmin starts the admin listener, if the config has one. Stop it last, so that metrics cover the shutdown.

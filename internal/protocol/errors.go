@@ -127,6 +127,22 @@ func MissingCapabilities(name string, missing []string) *Error {
 		WithData(map[string]any{"requiredCapabilities": required})
 }
 
+// RetryAfterKey is where an error's data has the whole seconds until another try makes sense.
+const RetryAfterKey = "retryAfter"
+
+// RetryAfter gives the error's value for a Retry-After header, or "".
+func (e *Error) RetryAfter() string {
+	if data, _ := ParseObject(e.Data); data.Get(RetryAfterKey).Kind() == '0' {
+		return string(data.Get(RetryAfterKey))
+	}
+	return ""
+}
+
+// Busy is the answer to a request that has come while others hold what it needs.
+func Busy(format string, args ...any) *Error {
+	return Errorf(CodeUnavailable, format+"; try again shortly", args...).WithData(map[string]any{RetryAfterKey: 1})
+}
+
 // StoreUnavailable is the answer to a request that needs the store while it is out of reach.
 func StoreUnavailable() *Error {
 	return Errorf(CodeUnavailable, "The server's store is unavailable; try again shortly")

@@ -13,31 +13,6 @@ import (
 // ErrTooLarge means that a message or body is past its size limit.
 var ErrTooLarge = errors.New("too large")
 
-// ReadAll reads a whole body of at most limit bytes. Size is its announced length, or negative.
-// With ErrTooLarge it returns the body's start.
-func ReadAll(r io.Reader, size, limit int64) ([]byte, error) {
-	// An announced length is believed only so far, so that announcing one costs no memory.
-	const trusted = 1 << 20
-	if size > limit {
-		head, _ := io.ReadAll(io.LimitReader(r, min(limit, 64<<10))) // the start is only for finding an id
-		return head, ErrTooLarge
-	}
-	if size < 0 {
-		data, err := io.ReadAll(io.LimitReader(r, limit+1))
-		if err == nil && int64(len(data)) > limit {
-			err = ErrTooLarge
-		}
-		return data, err
-	}
-	data := make([]byte, min(size, trusted))
-	_, err := io.ReadFull(r, data)
-	if err == nil && size > trusted {
-		data = slices.Grow(data, int(size)-trusted)[:size]
-		_, err = io.ReadFull(r, data[trusted:])
-	}
-	return data, err
-}
-
 // tailBytes is how much of the end of an oversized message is kept, for the id that may be there.
 const tailBytes = 512
 

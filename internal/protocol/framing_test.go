@@ -9,23 +9,6 @@ import (
 	"testing/iotest"
 )
 
-func TestReadAll(t *testing.T) {
-	large := strings.Repeat("x", 1<<20+1)
-	for _, c := range []struct {
-		body        string
-		size, limit int64
-		want        error
-	}{
-		{"abcd", 4, 4, nil}, {"abcd", -1, 4, nil}, {"", 0, 4, nil}, {large, 1<<20 + 1, 2 << 20, nil},
-		{"abcde", 5, 4, ErrTooLarge}, {"abcde", -1, 4, ErrTooLarge}, {"ab", 4, 4, io.ErrUnexpectedEOF},
-	} {
-		got, err := ReadAll(strings.NewReader(c.body), c.size, c.limit)
-		if !errors.Is(err, c.want) || err == nil && string(got) != c.body {
-			t.Errorf("size %d, limit %d: got %d bytes, %v", c.size, c.limit, len(got), err)
-		}
-	}
-}
-
 func TestLineReaderOutlivesALongLine(t *testing.T) {
 	r := NewLineReader(strings.NewReader("abcd\r\n\n \nabcde\n"+strings.Repeat("x", 200_000)+"\nlast"), 4)
 	for _, want := range []struct {

@@ -38,8 +38,14 @@ func OneLine(json []byte) {
 	}
 }
 
-// Parts gives a response that has a Result in pieces, which share the result's memory and keep its line breaks.
+// maxParts is how many members a result may have before listing them costs more than copying them.
+const maxParts = 4096
+
+// Parts implements Frame.
 func (m *Message) Parts() [][]byte {
+	if !m.IsResponse() || m.Error != nil || len(m.Result) > maxParts {
+		return [][]byte{m.Bytes()}
+	}
 	frame := (&Message{ID: m.ID, Meta: m.Meta}).Bytes()
 	inside := len(frame) - len(m.appendPayload(nil, nil))
 	parts := [][]byte{frame[:inside]}
@@ -72,6 +78,8 @@ func (m *Message) Bytes() []byte { return m.Append(make([]byte, 0, m.Size())) }
 type Frame interface {
 	Append(dst []byte) []byte
 	Size() int
+	// Parts gives it in pieces, which share the memory of results and keep their line breaks.
+	Parts() [][]byte
 }
 
 // Batch is the responses to a batch, which only 2025-03-26 has.
@@ -90,6 +98,18 @@ func (b Batch) Append(dst []byte) []byte {
 		dst = m.Append(dst)
 	}
 	return append(dst, ']')
+}
+
+// Parts implements Frame.
+func (b Batch) Parts() [][]byte {
+	parts := [][]byte{[]byte("[")}
+	for i, m := range b {
+		if i > 0 {
+			parts = append(parts, []byte(","))
+		}
+		parts = append(parts, m.Parts()...)
+	}
+	return append(parts, []byte("]"))
 }
 
 // Size implements Frame.

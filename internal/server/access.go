@@ -144,8 +144,8 @@ func (s *Server) serveMetadata(w http.ResponseWriter, r *http.Request) {
 func (h *httpRequest) errorStatus(problem *protocol.Error) int {
 	live, caller := h.server.live, &h.req.Caller
 	switch data, _ := protocol.ParseObject(problem.Data); {
-	case problem.Code == protocol.CodeRateLimited && data.Get(policy.RetryAfterKey).Kind() == '0':
-		h.out.setHeader("Retry-After", string(data.Get(policy.RetryAfterKey)))
+	case problem.Code == protocol.CodeRateLimited || problem.Code == protocol.CodeUnavailable:
+		h.out.setRetryAfter(problem)
 	case problem.Code == protocol.CodeForbidden && data.Get(policy.ScopesKey) != nil && caller.Claims != nil:
 		// Some clients ask for just these, and would lose the scopes that they have.
 		known := slices.Concat(live.advertisedScopes(), live.tables.Peek().Scopes.Granting)

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server/peers"
 	"mcpproxy/internal/server/subscriptions"
@@ -21,8 +22,10 @@ type dispatcher struct {
 	sessions  *sessions
 	questions *questions
 	running   runningCalls
-	// inFlight counts the admitted calls, and shed those that were refused because there were too many.
-	inFlight, shed atomic.Int64
+	memory    *budget.Pool
+	// inFlight counts the admitted calls, and shed those that were refused for lack of room.
+	inFlight budget.Counter
+	shed     atomic.Int64
 	// closing is closed when the server starts to shut down.
 	closing <-chan struct{}
 }
@@ -38,36 +41,9 @@ func (d *dispatcher) parseAndAdmit(x *exchange, data []byte, maxDepth int) *prot
 	return d.admit(x)
 }
 
-// admit counts a message as in flight, or refuses it. After a nil result the caller must call leave.
-// What ends or answers another call is always admitted, and listening streams have a limit of their own.
-func (d *dispatcher) admit(x *exchange) *protocol.Error {
-	if x.msg.IsResponse() || x.msg.ID == nil && d.ignores(x.msg.Method) || x.listens() {
-		return nil
-	}
-	return d.enter(x)
-}
-
-// enter is admit for what always counts.
-func (d *dispatcher) enter(x *exchange) *protocol.Error {
-	limit := d.live.settings().limits.InFlight
-	x.admitted = true
-	if d.inFlight.Add(1) > int64(limit) {
-		d.leave(x)
-		d.shed.Add(1)
-		return protocol.Errorf(protocol.CodeUnavailable, "The server is busy with %d calls (server.limits.in_flight); try again shortly", limit)
-	}
-	return nil
-}
-
-func (d *dispatcher) leave(x *exchange) {
-	if x.admitted {
-		x.admitted = false
-		d.inFlight.Add(-1)
-	}
-}
-
 // respond gives the response to a request that has been prepared and admitted.
 func (d *dispatcher) respond(ctx context.Context, x *exchange) protocol.Message {
+	ctx = budget.With(ctx, x.memory)
 	if x.table == nil {
 		x.table = d.live.tables.Acquire()
 		defer x.release()
@@ -133,7 +109,7 @@ func (d *dispatcher) accept(ctx context.Context, x *exchange) *protocol.Error {
 		x.table = d.live.tables.Acquire()
 		defer x.release()
 	}
-	return x.table.Notify(ctx, &x.req)
+	return x.table.Notify(budget.With(ctx, x.memory), &x.req)
 }
 
 // ignores reports whether a notification is one of the protocol's own, which no route sees.

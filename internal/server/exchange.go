@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 )
@@ -20,6 +21,8 @@ type exchange struct {
 	opened *session
 	// scope names the calls that its client can cancel: those of a legacy session or a stdio connection.
 	scope string
+	// memory is charged for its bytes until its response is written. The members of a batch have one between them.
+	memory *budget.Account
 	// admitted means that it counts as a call in flight.
 	admitted bool
 	// dropped means that a mock's fault took its response.

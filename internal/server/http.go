@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server/peers"
+	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
 )
@@ -22,11 +22,11 @@ const Endpoint = "/mcp"
 // the deadline once a request has been read.
 const ReadTimeout = time.Minute
 
-const (
-	allowedMethods = "GET, POST, DELETE, OPTIONS"
-	// Bodies over largeBody may together take the room of largeBodies messages of the greatest size.
-	largeBody, largeBodies = 256 << 10, 32
-)
+// MaxHeaderBytes is for http.Server. It has room for the largest token, and bounds what a client can make the proxy hold
+// before it is known who that is.
+const MaxHeaderBytes = 32 << 10
+
+const allowedMethods = "GET, POST, DELETE, OPTIONS"
 
 // ServeHTTP is the Streamable HTTP transport of both eras, with the health checks and webhooks beside it.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -53,6 +53,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !h.checkAccess(now) {
 		return
 	}
+	h.memory = s.memory.Open(h.req.Caller.ID)
+	defer h.memory.Close()
 	switch r.Method {
 	case http.MethodPost:
 		h.post(now)
@@ -118,8 +120,13 @@ func (h *httpRequest) serveSession() {
 		}
 		h.out.w.WriteHeader(http.StatusNoContent)
 	default:
-		stream, problem := s.openSessionStream(h.session, h.req)
+		var stream *subscriptions.Stream
+		problem := s.admitMemory(&h.exchange)
+		if problem == nil {
+			stream, problem = s.openSessionStream(h.session, h.req)
+		}
 		if problem != nil {
+			h.out.setRetryAfter(problem)
 			h.refuse(http.StatusServiceUnavailable, problem)
 			return
 		}
@@ -135,21 +142,9 @@ func (h *httpRequest) serveSession() {
 func (h *httpRequest) post(checked *settings) {
 	s, x, out, r := h.server, &h.exchange, h.out, h.r
 	limits := &s.live.settings().limits
-	if size := r.ContentLength; size > largeBody && size <= int64(limits.MessageBytes) {
-		defer s.largeBodyBytes.Add(-size)
-		if s.largeBodyBytes.Add(size) > largeBodies*int64(limits.MessageBytes) {
-			head, _ := readBody(out.w, r, 1024)
-			out.refuse(http.StatusOK, protocol.FindID(head), protocol.Errorf(protocol.CodeUnavailable, "The server is busy with other large messages; try again shortly"))
-			return
-		}
-	}
-	body, err := readBody(out.w, r, int64(limits.MessageBytes))
-	if errors.Is(err, protocol.ErrTooLarge) {
-		out.refuse(http.StatusRequestEntityTooLarge, protocol.FindID(body), tooLarge(limits.MessageBytes))
-		return
-	}
+	body, err := readBody(out.w, r, x.memory, limits.MessageBytes)
 	if err != nil {
-		out.refuse(http.StatusBadRequest, protocol.FindID(body), protocol.Errorf(protocol.CodeParse, "Parse error: the body could not be read to its end"))
+		h.refuseBody(protocol.FindID(body), err, limits.MessageBytes)
 		return
 	}
 	// A reload may have come while the body was read, and then the request must pass the new config's checks too.
@@ -175,7 +170,7 @@ func (h *httpRequest) post(checked *settings) {
 		return
 	}
 	if problem := s.admit(x); problem != nil {
-		out.setHeader("Retry-After", "1")
+		out.setRetryAfter(problem)
 		status := http.StatusOK
 		if !x.msg.IsRequest() {
 			status = refusalStatus(problem)
@@ -200,19 +195,6 @@ func (h *httpRequest) post(checked *settings) {
 		h.errorStatus(problem) // for its headers
 		out.refuse(refusalStatus(problem), nil, problem)
 	}
-}
-
-// readBody reads a body of at most limit bytes. Of a longer one it skips what comes within a second, and gives the start and the end.
-func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	body, err := protocol.ReadAll(r.Body, r.ContentLength, limit)
-	if errors.Is(err, protocol.ErrTooLarge) {
-		// Many clients read no response until they have sent everything, so give them the chance.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // or else ReadTimeout ends it
-		var end protocol.Tail
-		_, _ = io.Copy(&end, r.Body)
-		body = append(body, end...)
-	}
-	return body, err
 }
 
 func (h *httpRequest) postRequest(ctx context.Context) {
@@ -278,8 +260,4 @@ func refusalStatus(problem *protocol.Error) int {
 		return http.StatusInternalServerError
 	}
 	return http.StatusBadRequest
-}
-
-func tooLarge(limit config.Size) *protocol.Error {
-	return protocol.Errorf(protocol.CodeInvalidRequest, "Invalid request: the message is larger than %d bytes (server.limits.message_bytes)", int64(limit))
 }

@@ -27,6 +27,7 @@ func (d *dispatcher) listen(ctx context.Context, x *exchange) (routes.Result, *p
 	defer d.streams.Close(stream)
 	// The stream may last for days, so it lets go of the bytes of its request.
 	x.msg, x.req = protocol.Message{ID: x.msg.ID.Clone(), Method: x.msg.Method}, routes.Request{Peer: x.req.Peer, Caller: x.req.Caller, Header: x.req.Header}
+	x.memory.RefundAll()
 	meta := protocol.Object{{Name: protocol.MetaSubscription, Value: x.msg.ID}}
 	ack := protocol.Message{Method: protocol.NoteAcknowledged, Params: protocol.Object{{Name: "notifications", Value: agreed.Raw()}}, Meta: meta}
 	if x.req.Peer.Send(&ack) == nil {

@@ -56,6 +56,10 @@ func (q *questions) ask(ctx context.Context, x *exchange, question protocol.Ques
 		return nil, protocol.Errorf(protocol.CodeCancelled, "The client left before it could be asked")
 	}
 	limit := q.live.settings().limits.AskWait
+	var hungUp <-chan struct{}
+	if x.req.Connection != nil {
+		hungUp = x.req.Connection.Done()
+	}
 	var problem *protocol.Error
 	select {
 	case answer := <-reply:
@@ -67,10 +71,13 @@ func (q *questions) ask(ctx context.Context, x *exchange, question protocol.Ques
 	case <-q.closing:
 		problem = protocol.Errorf(protocol.CodeUnavailable, "The server is shutting down, and can't wait for an answer")
 	case <-x.inputClosed:
-		if len(reply) > 0 {
-			return <-reply, nil
-		}
 		problem = protocol.Errorf(protocol.CodeCancelled, "The client closed its input before it answered")
+	case <-hungUp:
+		// No stream can be resumed, so the result could reach nobody.
+		problem = protocol.Errorf(protocol.CodeCancelled, "The client closed its connection before it answered")
+	}
+	if len(reply) > 0 && ctx.Err() == nil {
+		return <-reply, nil
 	}
 	// Tell the client to close its form. A failure means that it has gone.
 	_ = x.req.Peer.Send(&protocol.Message{Method: protocol.NoteCancelled, Params: protocol.Object{{Name: "requestId", Value: id}}.WithText("reason", problem.Message)})

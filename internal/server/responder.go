@@ -23,8 +23,6 @@ const (
 	chunk        = 256 << 10
 	// socketBuffer is what a socket takes without waiting for its reader.
 	socketBuffer = 16 << 10
-	// maxParts is how many members a result may have before listing them costs more than copying them.
-	maxParts = 4096
 )
 
 var errEnded = errors.New("the response has ended")
@@ -121,6 +119,13 @@ func (out *responder) setHeader(name, value string) {
 	out.w.Header().Set(name, value)
 }
 
+// setRetryAfter sets the header of that name, if an error says when to try again.
+func (out *responder) setRetryAfter(problem *protocol.Error) {
+	if seconds := problem.RetryAfter(); seconds != "" {
+		out.setHeader("Retry-After", seconds)
+	}
+}
+
 // Send implements routes.Peer.
 func (out *responder) Send(m *protocol.Message) error {
 	out.mu.Lock()
@@ -184,11 +189,12 @@ func (out *responder) finish(status int, m protocol.Frame) {
 		return
 	}
 	streams := out.started || len(out.pending) > 0 || !out.canJSON && status == http.StatusOK
-	if single, ok := m.(*protocol.Message); ok && status == http.StatusOK && single.Result.Size() > 2*chunk && len(single.Result) < maxParts {
-		out.finishLarge(single.Parts(), streams)
+	size := m.Size()
+	if status == http.StatusOK && size > 2*chunk {
+		out.finishLarge(m.Parts(), streams)
 		return
 	}
-	out.pending = slices.Grow(out.pending, m.Size())
+	out.pending = slices.Grow(out.pending, size)
 	if streams {
 		status, out.pending = http.StatusOK, protocol.AppendEvent(out.pending, m)
 	} else {

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server/peers"
 	"mcpproxy/internal/server/subscriptions"
@@ -25,6 +26,8 @@ import (
 type Options struct {
 	Tables *routes.Current
 	Store  store.Store
+	// Memory has what calls and streams hold. Swap sets its size.
+	Memory *budget.Pool
 	Logger *zap.Logger
 	// Listen is the address in force, which a reload does not change.
 	Listen string
@@ -44,8 +47,6 @@ type Options struct {
 type Server struct {
 	dispatcher
 	opts Options
-	// largeBodyBytes is the size of the large HTTP bodies that are being read or served.
-	largeBodyBytes atomic.Int64
 	// unauthorized counts the requests that were refused for their credentials.
 	unauthorized atomic.Int64
 	// drain closes closing, and stopBus stops listening to other replicas.
@@ -56,7 +57,7 @@ type Server struct {
 func New(opts Options) *Server {
 	opts.KeepAlive = cmp.Or(opts.KeepAlive, defaultKeepAlive)
 	open, drain := context.WithCancel(context.Background())
-	s := &Server{dispatcher: dispatcher{log: opts.Logger, closing: open.Done()}, opts: opts, drain: drain}
+	s := &Server{dispatcher: dispatcher{log: opts.Logger, memory: cmp.Or(opts.Memory, new(budget.Pool)), closing: open.Done()}, opts: opts, drain: drain}
 	s.live = &liveConfig{tables: opts.Tables}
 	s.bus = &peers.Bus{Store: opts.Store, Logger: opts.Logger, Tables: opts.Tables, Replica: opts.Replica, Local: opts.Local}
 	s.streams = subscriptions.New(opts.Tables, s.closing)
@@ -72,6 +73,7 @@ func New(opts Options) *Server {
 // Retire is as for routes.Current.Swap. Only one goroutine may swap.
 func (s *Server) Swap(table *routes.Table, retire func()) {
 	old := cmp.Or(s.opts.Tables.Peek(), table)
+	s.memory.Resize(int64(table.Config.Server.Limits.CallMemory()))
 	s.live.swap(table, retire, &s.opts)
 	s.streams.TableReplaced(old, table)
 }
@@ -92,11 +94,16 @@ func (s *Server) Close() {
 // Stats is what a server holds now, and has refused so far.
 type Stats struct {
 	InFlight, Streams, Shed, Unauthorized int
+	// MemoryBytes is what calls and streams are charged for, and AwaitingMemory how many charges wait.
+	MemoryBytes    int64
+	AwaitingMemory int
 }
 
 // Stats counts for this replica.
 func (s *Server) Stats() Stats {
-	return Stats{InFlight: int(s.inFlight.Load()), Streams: s.streams.Len(), Shed: int(s.shed.Load()), Unauthorized: int(s.unauthorized.Load())}
+	stats := Stats{InFlight: s.inFlight.Len(), Streams: s.streams.Len(), Shed: int(s.shed.Load()), Unauthorized: int(s.unauthorized.Load())}
+	stats.MemoryBytes, stats.AwaitingMemory = s.memory.Usage()
+	return stats
 }
 
 // Sessions counts the legacy sessions of all replicas.
@@ -157,12 +164,14 @@ func (s *Server) serveHandover(ctx context.Context, header http.Header, message 
 		return nil, result, Unidentified(err)
 	}
 	defer table.Release()
-	x := &exchange{req: routes.Request{Header: header, Peer: client, Caller: caller}}
+	x := &exchange{req: routes.Request{Header: header, Peer: client, Caller: caller}, memory: s.memory.Open(caller.ID)}
+	defer x.memory.Close()
 	if x.req.SandboxName, problem = NamedSandbox(table.Table, header, ""); problem != nil {
 		return nil, result, problem
 	}
 	if problem = s.parseAndAdmit(x, message, table.Config.Server.Limits.Depth); problem == nil {
 		defer s.leave(x)
+		ctx = budget.With(ctx, x.memory)
 		result, problem = table.For(ctx, &x.req).Serve(ctx, &x.req)
 	}
 	return x.msg.ID, result, problem

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/routes"
@@ -79,15 +80,26 @@ func (c *stdioConn) read(in io.Reader) error {
 		limit := c.live.settings().limits.MessageBytes
 		lines.Limit = int(limit)
 		line, err := lines.Next()
+		memory := c.memory.Open(c.caller.ID)
+		if err == nil {
+			// While this waits nothing more is read, which is what keeps a client from sending more.
+			err = memory.Charge(c.open, len(line))
+		}
+		noMemory, _ := errors.AsType[*budget.Error](err)
 		c.receiving.Lock()
 		switch {
 		case c.open.Err() != nil:
+			memory.Close()
 			err = io.EOF
+		case noMemory != nil:
+			memory.Close()
+			c.refuse(protocol.FindID(line), c.refuseForMemory(noMemory))
+			err = nil
 		case errors.Is(err, protocol.ErrTooLarge):
 			c.refuse(protocol.FindID(line), tooLarge(limit))
 			err = nil
 		case err == nil:
-			c.receive(bytes.TrimPrefix(line, []byte("\uFEFF")))
+			c.receive(bytes.TrimPrefix(line, []byte("\uFEFF")), memory)
 		}
 		c.receiving.Unlock()
 		if errors.Is(err, io.EOF) {
@@ -109,8 +121,9 @@ func (c *stdioConn) refuse(id protocol.Raw, problem *protocol.Error) {
 	c.send(&protocol.Message{ID: id, Error: problem})
 }
 
-func (c *stdioConn) receive(line []byte) {
-	x := &exchange{scope: c.scope, inputClosed: c.open.Done()}
+// receive handles a line, and closes the account that it is charged to once it has been answered.
+func (c *stdioConn) receive(line []byte, memory *budget.Account) {
+	x := &exchange{scope: c.scope, inputClosed: c.open.Done(), memory: memory}
 	if c.session != nil {
 		x.session, _ = c.sessions.load(c.open, c.session.id, c.caller.ID, 0) // it is in memory, and never expires
 	}
@@ -134,7 +147,9 @@ func (c *stdioConn) receive(line []byte) {
 		c.changeSession(x)
 	default:
 		c.start(x)
+		return
 	}
+	memory.Close()
 }
 
 // reportCapabilities passes on what the client declares in its first request.
@@ -191,10 +206,12 @@ func (c *stdioConn) startBatch(base *exchange, line []byte) {
 	members, problem := c.openBatch(base, line)
 	if problem != nil {
 		c.refuse(nil, problem)
+		base.memory.Close()
 		return
 	}
 	c.reportCapabilities(base)
 	c.tasks.Go(func() {
+		defer base.memory.Close()
 		c.runBatch(members, func(responses protocol.Batch) {
 			if len(responses) > 0 {
 				c.send(responses)
@@ -213,6 +230,7 @@ func (c *stdioConn) start(x *exchange) {
 		c.handled = handled
 	}
 	c.spawn(func() {
+		defer x.memory.Close()
 		defer c.leave(x)
 		defer c.running.remove(c.scope, call)
 		if after != nil {

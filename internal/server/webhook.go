@@ -12,9 +12,9 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/internal/auth"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
-	"mcpproxy/routes/policy"
 	"mcpproxy/upstream"
 )
 
@@ -42,16 +42,18 @@ func (s *Server) deliver(w http.ResponseWriter, r *http.Request, name string) (s
 		w.Header().Set("Allow", http.MethodPost)
 		return refuse(http.StatusMethodNotAllowed, "A webhook takes only POST")
 	}
-	limit := int64(s.live.settings().limits.MessageBytes)
-	if size := r.ContentLength; size > largeBody && size <= limit {
-		defer s.largeBodyBytes.Add(-size)
-		if s.largeBodyBytes.Add(size) > largeBodies*limit {
-			return refuse(http.StatusServiceUnavailable, "The server is busy with other large messages; try again shortly")
-		}
+	busy := func(problem *protocol.Error) (int, protocol.Raw) {
+		w.Header().Set("Retry-After", "1")
+		return refuse(http.StatusServiceUnavailable, "%s", problem.Message)
 	}
-	body, err := readBody(w, r, limit)
-	if errors.Is(err, protocol.ErrTooLarge) {
-		return refuse(http.StatusRequestEntityTooLarge, "The body is larger than %d bytes (server.limits.message_bytes)", limit)
+	// Each webhook has a caller's share, since anyone can send it a body.
+	memory, limit := s.memory.Open(config.TriggerCallerPrefix+name), s.live.settings().limits.MessageBytes
+	defer memory.Close()
+	body, err := readBody(w, r, memory, limit)
+	if noMemory, ok := errors.AsType[*budget.Error](err); ok {
+		return busy(s.refuseForMemory(noMemory))
+	} else if errors.Is(err, protocol.ErrTooLarge) {
+		return refuse(http.StatusRequestEntityTooLarge, "The body is larger than %d bytes (server.limits.message_bytes)", int64(limit))
 	} else if err != nil {
 		return refuse(http.StatusBadRequest, "The body could not be read to its end")
 	}
@@ -74,7 +76,7 @@ func (s *Server) deliver(w http.ResponseWriter, r *http.Request, name string) (s
 		}
 		return refuse(http.StatusUnauthorized, "The signature or token is missing or wrong")
 	}
-	x := &exchange{req: routes.Request{Header: auth.WithoutProof(hook, r.Header)}}
+	x := &exchange{req: routes.Request{Header: auth.WithoutProof(hook, r.Header)}, memory: memory}
 	if table.FindTrigger(name).Sandboxed() {
 		var problem *protocol.Error
 		if x.req.SandboxName, problem = NamedSandbox(table.Table, r.Header, r.URL.RawQuery); problem != nil {
@@ -82,8 +84,7 @@ func (s *Server) deliver(w http.ResponseWriter, r *http.Request, name string) (s
 		}
 	}
 	if problem := s.enter(x); problem != nil {
-		w.Header().Set("Retry-After", "1")
-		return refuse(http.StatusServiceUnavailable, "%s", problem.Message)
+		return busy(problem)
 	}
 	defer s.leave(x)
 	if err := parseDelivery(&x.req, body, now.limits.Depth); err != nil {
@@ -92,14 +93,14 @@ func (s *Server) deliver(w http.ResponseWriter, r *http.Request, name string) (s
 	// A sender that hangs up cancels nothing.
 	ctx, call := s.running.add("", nil)
 	defer s.running.remove("", call)
-	result, problem := table.RunTrigger(ctx, name, &x.req)
+	result, problem := table.RunTrigger(budget.With(ctx, memory), name, &x.req)
 	if problem != nil && problem.Refusal != nil {
 		setRetryAfter(w, problem.Refusal)
 		return problem.Refusal.Status, errorBody(problem)
 	}
 	if problem != nil {
-		if data, _ := protocol.ParseObject(problem.Data); data.Get(policy.RetryAfterKey).Kind() == '0' {
-			w.Header().Set("Retry-After", string(data.Get(policy.RetryAfterKey)))
+		if seconds := problem.RetryAfter(); seconds != "" {
+			w.Header().Set("Retry-After", seconds)
 		}
 		return failureStatus(result, problem), errorBody(problem)
 	}

@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
@@ -27,6 +28,8 @@ type Services struct {
 	Clock   Clock
 	Logger  *zap.Logger
 	Masker  *mask.Masker
+	// Memory is for work that no request is charged for, such as a task's or a timer's. Nil counts nothing.
+	Memory *budget.Pool
 	// Announce tells subscribers of a change that a step made.
 	Announce func(context.Context, Change)
 	// OnInvalidNotice, unless nil, hears that an upstream's notification was dropped for breaking its schema.

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/expr"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/sandbox"
@@ -41,9 +42,6 @@ func Unmatchedf(code int, format string, args ...any) *Failure {
 	failure.Unmatched = true
 	return failure
 }
-
-// RetryAfterKey is where an error's data has the whole seconds until another try makes sense.
-const RetryAfterKey = "retryAfter"
 
 // UpstreamError says which upstream an error came from.
 type UpstreamError struct {
@@ -76,11 +74,14 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 		known  *Failure
 		from   *UpstreamError
 		unsafe *expr.UnsafeValueError
+		memory *budget.Error
 	)
 	switch {
 	case errors.As(err, &known):
 	case ctx.Err() != nil || errors.Is(err, ErrCallerLeft) || inv.Checkpoints.Interrupted():
 		known = cancelled()
+	case errors.As(err, &memory):
+		known = inv.explainMemory(memory)
 	case errors.As(err, &from):
 		known = inv.explainUpstream(from)
 	case errors.Is(err, context.DeadlineExceeded):
@@ -96,6 +97,13 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 	masked := *known
 	masked.Public = inv.ErrorMasker().Error(known.Public)
 	return &masked
+}
+
+func (inv *Invocation) explainMemory(e *budget.Error) *Failure {
+	if inv.Unrepeatable.Load() || inv.ChangedState.Load() {
+		return Failf(protocol.CodeUnavailable, "%s ran out of memory (server.limits.memory) after it had made a change; check what it did before you call it again", inv.Name)
+	}
+	return &Failure{Public: e.Public(), ToolError: e.Limit > 0}
 }
 
 func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
@@ -129,7 +137,7 @@ func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
 	public := protocol.Errorf(failed.Code, "Upstream %s %s", e.Name, failed.Reason)
 	if failed.RetryAfter > 0 {
 		seconds := int(math.Ceil(failed.RetryAfter.Seconds()))
-		data[RetryAfterKey] = seconds
+		data[protocol.RetryAfterKey] = seconds
 		public.Message += fmt.Sprintf("; try again in %d s", seconds)
 	}
 	return &Failure{Public: public.WithData(data), ToolError: rpcErr == nil}

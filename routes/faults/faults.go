@@ -72,7 +72,7 @@ func (f Faults) Failure(custom *protocol.Error) *engine.Failure {
 	public.Code, public.Refusal = cmp.Or(public.Code, status), f.Refusal
 	// A client that can't get the header finds the pause where a rate limit's error has it.
 	if data, err := protocol.ParseObject(public.Data); f.Refusal.RetryAfter != nil && (public.Data == nil || err == nil) {
-		public.Data = data.With(engine.RetryAfterKey, protocol.Int(*f.Refusal.RetryAfter)).Raw()
+		public.Data = data.With(protocol.RetryAfterKey, protocol.Int(*f.Refusal.RetryAfter)).Raw()
 	}
 	return &engine.Failure{Public: &public, Deliberate: true}
 }

@@ -10,9 +10,6 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// RetryAfterKey is where a rate limit's error has the whole seconds until a call would be let in.
-const RetryAfterKey = engine.RetryAfterKey
-
 // RateLimit counts a call against its caller's allowance, in a window that starts with the first call.
 // Counter names what is counted, and is part of the stored format.
 func RateLimit(limit *config.RateLimit, counter string) Middleware {
@@ -37,6 +34,6 @@ func RateLimit(limit *config.RateLimit, counter string) Middleware {
 		}
 		seconds := max(int((left+time.Second-1)/time.Second), 1)
 		refusal := protocol.Errorf(protocol.CodeRateLimited, "%s allows %d calls in %s; try again in %d s", inv.Name, limit.Requests, limit.Per, seconds)
-		return &engine.Failure{Public: refusal.WithData(map[string]any{RetryAfterKey: seconds})}
+		return &engine.Failure{Public: refusal.WithData(map[string]any{protocol.RetryAfterKey: seconds})}
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -31,7 +32,8 @@ func (e *Endpoint) ReadBody(resp *http.Response) ([]byte, error) {
 	var body []byte
 	reader, size, err := decompress(resp)
 	if err == nil {
-		body, err = protocol.ReadAll(reader, size, e.Limit)
+		ctx := resp.Request.Context()
+		body, err = budget.From(ctx).ReadAll(ctx, reader, size, e.Limit)
 	}
 	if err != nil {
 		return nil, e.ReadError(resp.StatusCode, err)

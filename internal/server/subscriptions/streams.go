@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 	"mcpproxy/routes/sandbox"
@@ -23,6 +24,8 @@ type Streams struct {
 	syncing chan struct{}
 	// syncsAsked counts the requests for a pass, and syncsCovered is how many of them had come when the latest pass began.
 	syncsAsked, syncsCovered atomic.Int64
+	// counted shares the streams out among callers.
+	counted budget.Counter
 
 	mu  sync.Mutex // guards the maps, and every Stream's wants, pending and notices
 	all map[*Stream]struct{}
@@ -79,9 +82,9 @@ func (s *Streams) Open(session string, owner routes.Owner, sandboxName string, w
 	stream := &Stream{session: session, owner: owner, sandbox: sandboxName, Wake: make(chan struct{}, 1)}
 	s.mu.Lock()
 	s.remove(s.bySession[session])
-	if len(s.all) >= limit {
+	if !s.counted.Acquire(owner.Caller, limit) {
 		s.mu.Unlock()
-		return nil, protocol.Errorf(protocol.CodeUnavailable, "The server holds as many listening streams as it may (server.limits.sessions); try again later")
+		return nil, protocol.Busy("The server holds as many listening streams as it may for this caller (server.limits.sessions)")
 	}
 	s.all[stream] = struct{}{}
 	if session != "" {
@@ -162,6 +165,7 @@ func (s *Streams) remove(stream *Stream) {
 		s.unindex(stream, change)
 	}
 	delete(s.all, stream)
+	s.counted.Release(stream.owner.Caller)
 	delete(s.bySession, stream.session)
 	delete(s.byOwner[stream.owner], stream)
 	if len(s.byOwner[stream.owner]) == 0 {

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"cmp"
+	"time"
+)
+
+// Limits bounds the work that one client or upstream can cause.
+type Limits struct {
+	Origin
+	Memory        Size          `key:"memory" positive:"true" doc:"What calls, state and the cache may hold together. Default: three quarters of GOMEMLIMIT or the container's limit, or else 1GiB."`
+	MessageBytes  Size          `key:"message_bytes" positive:"true" default:"16MiB" doc:"The largest message that a client may send."`
+	ResponseBytes Size          `key:"response_bytes" positive:"true" default:"64MiB" doc:"The largest upstream reply, after decompression."`
+	Depth         int           `key:"depth" positive:"true" default:"128" doc:"How deeply a message may nest."`
+	InFlight      int           `key:"in_flight" positive:"true" default:"4096" doc:"Calls running at once; more are refused."`
+	Sessions      int           `key:"sessions" positive:"true" default:"100000" doc:"Legacy sessions and listening streams held at once."`
+	SessionIdle   time.Duration `key:"session_idle" positive:"true" default:"24h" doc:"How long an unused legacy session is kept."`
+	AskWait       time.Duration `key:"ask_wait" positive:"true" default:"10m" doc:"How long a client has to answer a question."`
+	StateBytes    Size          `key:"state_bytes" positive:"true" doc:"The size of all state together; more is refused. Default: a quarter of memory."`
+	CacheBytes    Size          `key:"cache_bytes" positive:"true" doc:"The size of all cached results together; more evicts some. Default: a sixteenth of memory."`
+	PartBytes     Size          `key:"part_bytes" positive:"true" doc:"The size of all parts that wait for read_more. One caller may have a quarter. Default: a sixteenth of memory."`
+	Tasks         int           `key:"tasks" positive:"true" default:"100000" doc:"Tasks kept at once, running or ended; more are refused."`
+	CallerTasks   int           `key:"caller_tasks" positive:"true" default:"20000" doc:"The same for one caller."`
+	TaskBytes     Size          `key:"task_bytes" positive:"true" default:"16MiB" doc:"The size of one task's values or result. One caller's tasks may take 16 times that together, and all tasks 64 times."`
+	Sandboxes     int           `key:"sandboxes" positive:"true" default:"1000" doc:"Sandboxes held at once; more are refused."`
+	SandboxBytes  Size          `key:"sandbox_bytes" positive:"true" default:"4MiB" doc:"The size of one sandbox's stubs and state; more is refused. Its calls may take a quarter as much again."`
+	SandboxIdle   time.Duration `key:"sandbox_idle" positive:"true" default:"1h" doc:"How long an unused sandbox is kept."`
+}
+
+// minMemory is the least with which calls of the usual size can run.
+const minMemory = 16 << 20
+
+func (l *Limits) check(c *checker) {
+	if l.Memory > 0 && l.Memory < minMemory {
+		c.d.failf(l.At("memory"), "", "server.limits.memory must be at least %s", Size(minMemory))
+	}
+}
+
+// fillMemory sets the limits that default to a share of another. Process is Options.ProcessMemory.
+func (l *Limits) fillMemory(process int64) {
+	if l.Memory == 0 && process > 0 {
+		// The rest is for the config, and for garbage between collections.
+		l.Memory = max(Size(process)/4*3, minMemory)
+	}
+	l.Memory = cmp.Or(l.Memory, 1<<30)
+	l.StateBytes = cmp.Or(l.StateBytes, l.Memory/4)
+	l.CacheBytes = cmp.Or(l.CacheBytes, l.Memory/16)
+	l.PartBytes = cmp.Or(l.PartBytes, l.Memory/16)
+}
+
+// CallMemory is what all running calls and open streams may hold together.
+func (l *Limits) CallMemory() Size { return l.Memory / 32 * 19 }

@@ -1,0 +1,146 @@
+package budget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/internal/protocol"
+)
+
+const (
+	// callBytes is what a call or a stream costs before it charges anything: its goroutines, its connection's buffers,
+	// and freeBytes.
+	callBytes = 32 << 10
+	// freeBytes is how much an account may charge without asking the pool, so that a small call never waits.
+	freeBytes = 16 << 10
+	// maxWait is how long a charge waits if its context has no deadline.
+	maxWait = 30 * time.Second
+)
+
+// Account is the memory that one call holds. It is safe for concurrent use. A nil Account counts nothing.
+type Account struct {
+	pool   *Pool
+	caller string
+	// free is what is left of freeBytes.
+	free atomic.Int64
+
+	// The pool's mu guards the rest. Held includes admitted, which is what Admit took.
+	held, admitted int64
+	// place is its turn among the accounts that wait; zero until it needs one.
+	place  uint64
+	closed bool
+}
+
+// Open gives an empty account for a caller's call. Close must follow. A nil pool gives a nil account.
+func (p *Pool) Open(caller string) *Account {
+	if p == nil {
+		return nil
+	}
+	a := &Account{pool: p, caller: caller}
+	a.free.Store(freeBytes)
+	return a
+}
+
+// Admit charges for what any call costs, and reports false, without waiting, if there is no room for one more.
+func (a *Account) Admit() bool {
+	if a == nil {
+		return true
+	}
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	return a.pool.admit(a)
+}
+
+// Charge holds n more bytes, which the caller is about to allocate, and waits for them until ctx ends.
+// Its error is an *Error, or that of a context that was cancelled.
+func (a *Account) Charge(ctx context.Context, n int) error {
+	if a == nil || n <= 0 {
+		return nil
+	}
+	if n <= freeBytes {
+		if a.free.Add(int64(-n)) >= 0 {
+			return nil
+		}
+		a.free.Add(int64(n))
+	}
+	w, err := a.pool.request(a, int64(n))
+	if w == nil {
+		return err
+	}
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, maxWait)
+		defer cancel()
+	}
+	select {
+	case err := <-w.done:
+		return err
+	case <-ctx.Done():
+	}
+	if !a.pool.withdraw(w) {
+		return <-w.done
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return &Error{}
+	}
+	return ctx.Err()
+}
+
+// Refund gives back n charged bytes that nothing refers to any more.
+func (a *Account) Refund(n int) {
+	if a == nil || n <= 0 {
+		return
+	}
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	a.pool.release(a, min(int64(n), a.held-a.admitted))
+}
+
+// RefundAll gives back all but what Admit took, for a call that goes on without its bytes.
+func (a *Account) RefundAll() { a.Refund(1 << 62) }
+
+// Close gives back everything. Later charges count nothing.
+func (a *Account) Close() {
+	if a == nil {
+		return
+	}
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	a.closed, a.admitted = true, 0
+	a.pool.release(a, a.held)
+}
+
+type accountKey struct{}
+
+// With gives a context whose work is charged to an account.
+func With(ctx context.Context, a *Account) context.Context {
+	return context.WithValue(ctx, accountKey{}, a)
+}
+
+// From gives the account of a context, or nil.
+func From(ctx context.Context) *Account {
+	a, _ := ctx.Value(accountKey{}).(*Account)
+	return a
+}
+
+// Charge is Account.Charge for the account of a context.
+func Charge(ctx context.Context, n int) error { return From(ctx).Charge(ctx, n) }
+
+// Error means that a call can't have the memory that it needs.
+type Error struct {
+	// Limit is the most that one call may hold, if it needs more than that. Zero means that other calls hold the memory.
+	Limit int64
+}
+
+func (e *Error) Error() string { return e.Public().Message }
+
+// Public gives the error as a client gets it.
+func (e *Error) Public() *protocol.Error {
+	if e.Limit > 0 {
+		return &protocol.Error{Code: protocol.CodeUnavailable, Message: fmt.Sprintf("The call needs more memory than the %d MiB that one call may hold (server.limits.memory)", e.Limit>>20)}
+	}
+	return protocol.Busy("The server has no memory free for this call (server.limits.memory)")
+}
