@@ -18,7 +18,7 @@ import (
 )
 
 // peakMemory gives the most that a process has had resident, in bytes.
-func (p *process) peakMemory(b *testing.B) float64 {
+func (p *process) peakMemory(b testing.TB) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
 	if err != nil {
 		b.Skip("memory is measured on Linux only")
@@ -29,7 +29,7 @@ func (p *process) peakMemory(b *testing.B) float64 {
 }
 
 // cpuTime gives the milliseconds that a process has run for, which a busy machine does not stretch.
-func (p *process) cpuTime(b *testing.B) (ms float64) {
+func (p *process) cpuTime(b testing.TB) (ms float64) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.cmd.Process.Pid))
 	must(b, err)
 	for _, path := range threads {

@@ -103,7 +103,7 @@ func (inv *Invocation) explainMemory(e *budget.Error) *Failure {
 	if inv.Unrepeatable.Load() || inv.ChangedState.Load() {
 		return Failf(protocol.CodeUnavailable, "%s ran out of memory (server.limits.memory) after it had made a change; check what it did before you call it again", inv.Name)
 	}
-	return &Failure{Public: e.Public(), ToolError: e.Limit > 0}
+	return &Failure{Public: e.Public()}
 }
 
 func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
