@@ -8,7 +8,6 @@ import (
 	"bytes"
 	stdjson "encoding/json"
 	"errors"
-	"io"
 	"strconv"
 	"sync"
 
@@ -26,6 +25,12 @@ type reader struct {
 	jsontext.Decoder
 	buf  bytes.Buffer
 	data []byte
+	// keys has recent keys by their hash, so that the objects of a list share them.
+	keys [256]string
+	// items has those of the lists that are being decoded, until their lengths are known.
+	items []any
+	// lengths has those of long lists and objects by where they start, if the data has been measured.
+	lengths map[int64]int
 }
 
 var (
@@ -43,7 +48,11 @@ func newReader(data []byte, opts []jsontext.Options) *reader {
 }
 
 func (r *reader) release() {
-	r.data, r.buf = nil, bytes.Buffer{}
+	r.data, r.buf, r.lengths = nil, bytes.Buffer{}, nil
+	clear(r.items) // after an error
+	if r.items = r.items[:0]; cap(r.items) > 4*longLength {
+		r.items = nil
+	}
 	r.Reset(&r.buf)
 	readers.Put(r)
 }
@@ -63,60 +72,6 @@ func (r *reader) end() error {
 		return errors.New("unexpected text after the JSON value")
 	}
 	return nil
-}
-
-// Decode parses JSON into a value. Of two equal keys the last wins, and bad UTF-8 becomes U+FFFD:
-// what clients send has been through ParseMessage, which refuses both.
-func Decode(data []byte) (any, error) {
-	r := newReader(data, lenient)
-	defer r.release()
-	v, err := r.value()
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	if err != nil {
-		return nil, err
-	}
-	return v, r.end()
-}
-
-func (r *reader) value() (any, error) {
-	tok, err := r.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	switch tok.Kind() {
-	case '"':
-		return tok.String(), nil
-	case '0':
-		return ParseNumber(tok.String()), nil
-	case 't', 'f':
-		return tok.Bool(), nil
-	case '{':
-		object := map[string]any{}
-		for {
-			name, err := r.ReadToken()
-			if err != nil || name.Kind() == '}' {
-				return object, err
-			}
-			key := name.String()
-			if object[key], err = r.value(); err != nil {
-				return nil, err
-			}
-		}
-	case '[':
-		list := []any{}
-		for r.PeekKind() != ']' {
-			item, err := r.value()
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, item)
-		}
-		_, err := r.ReadToken()
-		return list, err
-	}
-	return nil, nil
 }
 
 // ParseNumber gives a JSON number as an int or a float64 if that keeps its digits, and otherwise as a Number.

@@ -1,0 +1,79 @@
+package protocol
+
+import "strconv"
+
+// Selection says which parts of a JSON value are read, so that no others are decoded. Nil selects nothing.
+// Any other gives a scalar as it is, a list at its full length with null for the items that it leaves out, and an object
+// without the fields that it leaves out. It is immutable.
+type Selection struct {
+	// all means the whole value, and keys that an object has null for a field that is left out.
+	all, keys bool
+	// named has fields by name and items by index. Each applies to all others.
+	named map[string]*Selection
+	each  *Selection
+}
+
+// These select the whole value; its type, and so a scalar's value; and its length or keys as well.
+var (
+	SelectAll  = &Selection{all: true}
+	SelectType = &Selection{}
+	SelectKeys = &Selection{keys: true}
+)
+
+// SelectField selects inner in one field of an object, or in the item of a list whose index is name.
+func SelectField(name string, inner *Selection) *Selection {
+	return &Selection{named: map[string]*Selection{name: SelectType.Union(inner)}}
+}
+
+// SelectEach selects inner in every field or item.
+func SelectEach(inner *Selection) *Selection { return &Selection{each: inner, keys: true} }
+
+// Union selects what either does.
+func (s *Selection) Union(other *Selection) *Selection {
+	switch {
+	case other == nil || s == other || s != nil && s.all:
+		return s
+	case s == nil || other.all:
+		return other
+	}
+	both := &Selection{keys: s.keys || other.keys, each: s.each.Union(other.each), named: map[string]*Selection{}}
+	for _, named := range []map[string]*Selection{s.named, other.named} {
+		for name := range named {
+			if both.named[name] == nil {
+				both.named[name] = s.Field(name).Union(other.Field(name))
+			}
+		}
+	}
+	return both
+}
+
+// Field gives what is selected in a field.
+func (s *Selection) Field(name string) *Selection {
+	if s == nil || s.all {
+		return s
+	}
+	if inner := s.named[name]; inner != nil {
+		return inner
+	}
+	return s.each
+}
+
+// AnyItem gives all that is selected in one item or another.
+func (s *Selection) AnyItem() *Selection {
+	if s == nil || s.all {
+		return s
+	}
+	union := s.each
+	for _, inner := range s.named {
+		union = union.Union(inner)
+	}
+	return union
+}
+
+func (s *Selection) item(i int) *Selection {
+	if len(s.named) == 0 {
+		return s.Field("")
+	}
+	var digits [20]byte
+	return s.Field(string(strconv.AppendInt(digits[:0], int64(i), 10)))
+}
