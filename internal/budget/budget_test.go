@@ -149,6 +149,29 @@ func TestWaitersGiveWayToTheBorrower(t *testing.T) {
 	})
 }
 
+func TestManySmallCallsStayWithinThePool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool()
+		var accounts []*Account
+		for a := p.Open(""); a.Admit(); a = p.Open("") {
+			accounts = append(accounts, a)
+		}
+		var calls sync.WaitGroup
+		for _, a := range accounts {
+			calls.Go(func() {
+				defer a.Close()
+				err := a.Charge(t.Context(), 200<<10)
+				if held, _ := p.Usage(); err != nil || held > 100*mib {
+					t.Errorf("got %v, with %d bytes held", err, held)
+				}
+				time.Sleep(10 * time.Millisecond)
+			})
+		}
+		calls.Wait()
+		wantEmpty(t, p)
+	})
+}
+
 // Calls that each fit the reserve all finish, in whatever steps they charge, and never hold more than the pool together.
 func TestCallsThatFitAllFinish(t *testing.T) {
 	for seed := range uint64(40) {

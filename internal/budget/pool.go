@@ -75,16 +75,21 @@ func (p *Pool) commonUse(caller string) (all, own int64) {
 	return all, own
 }
 
-// fitsSmall reports whether the common part has room for a small charge, under the rule for every shared limit.
-func (p *Pool) fitsSmall(caller string, n int64) bool {
+// fitsShare reports whether the common part has room for n more bytes, under the rule for every shared limit.
+func (p *Pool) fitsShare(caller string, n int64) bool {
 	all, own := p.commonUse(caller)
 	return all+n <= p.common && (caller == "" || all+n <= Ceiling(p.common, own+n))
 }
 
-// fitsLarge reports whether the common part has room for a large charge. One caller leaves some for the large work of others.
-func (p *Pool) fitsLarge(caller string, n int64) bool {
-	all, own := p.commonUse(caller)
-	return all+n <= p.largeLimit() && (caller == "" || own+n <= p.common/2)
+// fitsSmall reports whether a charge leaves its account small, and fits the common part.
+func (p *Pool) fitsSmall(a *Account, n int64) bool {
+	return a.held+n <= smallBytes && p.fitsShare(a.caller, n)
+}
+
+// fitsCommon reports whether a charge of any size fits the common part. One caller leaves room for the large work of others.
+func (p *Pool) fitsCommon(a *Account, n int64) bool {
+	all, own := p.commonUse(a.caller)
+	return p.fitsSmall(a, n) || all+n <= p.largeLimit() && (a.caller == "" || own+n <= p.common/2)
 }
 
 // fitsWithReserve reports whether a charge fits if its account has the reserve.
@@ -93,21 +98,24 @@ func (p *Pool) fitsWithReserve(a *Account, n int64) bool {
 	return beyond <= 0 || p.held.total-a.held+beyond <= p.largeLimit()
 }
 
-// grant holds n more bytes for an account if they fit, and lends it the reserve if that is what it takes.
-func (p *Pool) grant(a *Account, n int64) bool {
-	switch {
-	case a.held+n <= smallBytes && p.fitsSmall(a.caller, n):
-	case p.borrower != a && p.fitsLarge(a.caller, n):
-	case p.borrower == a || p.borrower == nil:
-		// It keeps the reserve while it waits for more, or others would take turns with it for ever.
-		if p.borrower = a; !p.fitsWithReserve(a, n) {
-			return false
-		}
-	default:
-		return false
+// fits reports whether a charge fits the part that its account uses.
+func (p *Pool) fits(a *Account, n int64) bool {
+	if a == p.borrower {
+		return p.fitsWithReserve(a, n)
 	}
-	p.hold(a, n)
-	return true
+	return p.fitsCommon(a, n)
+}
+
+// grant holds n more bytes for an account if they fit, and lends it the reserve if it needs that and nobody has it.
+func (p *Pool) grant(a *Account, n int64) bool {
+	if p.borrower == nil && !p.fitsCommon(a, n) {
+		p.borrower = a
+	}
+	ok := p.fits(a, n)
+	if ok {
+		p.hold(a, n)
+	}
+	return ok
 }
 
 func (p *Pool) hold(a *Account, n int64) {
@@ -116,7 +124,7 @@ func (p *Pool) hold(a *Account, n int64) {
 }
 
 func (p *Pool) admit(a *Account) bool {
-	ok := p.fitsSmall(a.caller, callBytes)
+	ok := p.fitsShare(a.caller, callBytes)
 	if ok {
 		a.admitted += callBytes
 		p.hold(a, callBytes)
@@ -133,7 +141,7 @@ func (p *Pool) request(a *Account, n int64) (*waiter, error) {
 		return nil, nil
 	case a.held+n > p.accountLimit():
 		return nil, &Error{Limit: p.accountLimit()}
-	case a.held+n <= smallBytes && p.fitsSmall(a.caller, n):
+	case p.fitsSmall(a, n):
 		p.hold(a, n)
 		return nil, nil
 	}
@@ -170,21 +178,10 @@ func (p *Pool) withdraw(w *waiter) bool {
 // release takes n bytes back from an account.
 func (p *Pool) release(a *Account, n int64) {
 	p.hold(a, -n)
-	// A small call frees too little to be worth a pass over the queue, unless what waits is small too.
-	if n > callBytes || a == p.borrower || len(p.waiting) > 0 && p.waiting[0].bytes <= smallBytes || p.roomForFirst() {
+	// A small call seldom frees enough to be worth a pass over the queue.
+	if n > smallBytes || a == p.borrower || len(p.waiting) > 0 && p.fits(p.waiting[0].account, p.waiting[0].bytes) {
 		p.serveWaiters()
 	}
-}
-
-func (p *Pool) roomForFirst() bool {
-	if len(p.waiting) == 0 {
-		return false
-	}
-	w := p.waiting[0]
-	if w.account == p.borrower {
-		return p.fitsWithReserve(w.account, w.bytes)
-	}
-	return p.fitsLarge(w.account.caller, w.bytes)
 }
 
 // serveWaiters grants what fits, in order: the borrower, then the caller who holds least, then the oldest account.
@@ -198,8 +195,7 @@ func (p *Pool) serveWaiters() {
 	blocked := false
 	p.waiting = slices.DeleteFunc(p.waiting, func(w *waiter) bool {
 		a := w.account
-		small := a.held+w.bytes <= smallBytes && p.fitsSmall(a.caller, w.bytes)
-		if a.closed || (small || !blocked) && p.grant(a, w.bytes) {
+		if a.closed || (!blocked || p.fitsSmall(a, w.bytes)) && p.grant(a, w.bytes) {
 			w.done <- nil
 			return true
 		}
@@ -216,13 +212,13 @@ func (p *Pool) rank(a *Account) int64 {
 	return p.held.byCaller[a.caller]
 }
 
-// takeBackReserve ends the loan once the borrower can do without it.
+// takeBackReserve ends the loan once the borrower can do without it. One that waits for more keeps it.
 func (p *Pool) takeBackReserve() {
 	a := p.borrower
 	if a == nil || slices.ContainsFunc(p.waiting, func(w *waiter) bool { return w.account == a && !a.closed }) {
 		return
 	}
-	if p.borrower = nil; a.held > smallBytes && !p.fitsLarge(a.caller, 0) {
+	if p.borrower = nil; !a.closed && !p.fitsCommon(a, 0) {
 		p.borrower = a
 	}
 }
