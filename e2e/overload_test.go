@@ -20,7 +20,7 @@ func TestNestingFarPastTheLimitNamesIt(t *testing.T) {
 func TestLoopsCannotFillMemory(t *testing.T) {
 	t.Parallel()
 	p := startProxy(t, setup{Config: `
-server: {limits: {response_bytes: 1MiB}}
+server: {limits: {memory: 64MiB}}
 methods:
   test/double:
     steps:
@@ -37,7 +37,7 @@ methods:
 	c.call("test/double", `{"n":20}`).wantResult(t, `{"size":1048576}`)
 	c.call("test/double", `{"n":28}`).wantError(t, -32603)
 	c.call("test/collect", `{"n":100}`).wantResult(t, `{"size":100}`)
-	wantRefusal(t, c.call("test/collect", `{"n":10000}`), "response_bytes")
+	wantRefusal(t, c.call("test/collect", `{"n":10000}`), "server.limits.memory")
 }
 
 func TestAFullCacheEvictsAndServesOn(t *testing.T) {

@@ -1,9 +1,11 @@
 package routes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/parts"
@@ -16,12 +18,24 @@ import (
 func (t *Table) Serve(ctx context.Context, req *Request) (Result, *protocol.Error) {
 	result, problem := t.dispatch(ctx, req)
 	filter := t.env.Outbound(result.Invocation)
-	result = engine.RedactResult(filter, result)
-	// Observers have seen all of it, and so has a route that called this one.
-	if inv := result.Invocation; inv != nil && inv.Callee.MaxResult > 0 && problem == nil && !req.Whole {
-		result = parts.Limit(ctx, t.env, req, inv.Name, inv.Callee.MaxResult, result)
+	result, err := t.finishResult(ctx, req, filter, result, problem == nil)
+	if err != nil {
+		inv := cmp.Or(result.Invocation, engine.NewInvocation(t.env, req, &engine.Callee{}, req.Method))
+		return Result{Invocation: result.Invocation}, inv.Explain(ctx, err).Public
 	}
 	return result, engine.RedactError(filter, problem)
+}
+
+// finishResult masks a result, and cuts that of a call that succeeded to its route's max_result.
+func (t *Table) finishResult(ctx context.Context, req *Request, filter mask.Filter, result Result, succeeded bool) (Result, error) {
+	result, err := engine.RedactCharged(ctx, filter, result)
+	// Observers have seen all of it, and so has a route that called this one.
+	if inv := result.Invocation; inv != nil && inv.Callee.MaxResult > 0 && succeeded && err == nil && !req.Whole {
+		if err = parts.ChargeCut(ctx, inv.Callee.MaxResult, result); err == nil {
+			result = parts.Limit(ctx, t.env, req, inv.Name, inv.Callee.MaxResult, result)
+		}
+	}
+	return result, err
 }
 
 func (t *Table) dispatch(ctx context.Context, req *Request) (Result, *protocol.Error) {

@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes/compile"
@@ -82,6 +83,11 @@ func (t *Table) FindTrigger(name string) *Route { return t.index.find(protocol.T
 // checked the sender. The result's Value is a protocol.Raw, and secrets are masked in all that it gives.
 func (t *Table) RunTrigger(ctx context.Context, name string, req *Request) (Result, *protocol.Error) {
 	req.Method, req.Caller, req.Client = string(protocol.Trigger), Caller{ID: config.TriggerCallerPrefix + name}, protocol.Client{}
+	if budget.From(ctx) == nil { // as for a timer, which no request starts
+		memory := t.env.Memory.Open(req.Caller.ID)
+		defer memory.Close()
+		ctx = budget.With(ctx, memory)
+	}
 	route := t.FindTrigger(name)
 	var refusal *protocol.Error
 	if route == nil {

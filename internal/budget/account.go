@@ -26,6 +26,9 @@ type Account struct {
 	caller string
 	// free is what is left of freeBytes.
 	free atomic.Int64
+	// whole is set on a Part, which uses no field below it but charged.
+	whole   *Account
+	charged atomic.Int64
 
 	// The pool's mu guards the rest. Held includes admitted, which is what Admit took.
 	held, admitted int64
@@ -60,6 +63,13 @@ func (a *Account) Charge(ctx context.Context, n int) error {
 	if a == nil || n <= 0 {
 		return nil
 	}
+	if a.whole != nil {
+		err := a.whole.Charge(ctx, n)
+		if err == nil {
+			a.charged.Add(int64(n))
+		}
+		return err
+	}
 	if n <= freeBytes {
 		if a.free.Add(int64(-n)) >= 0 {
 			return nil
@@ -83,7 +93,7 @@ func (a *Account) Charge(ctx context.Context, n int) error {
 	if !a.pool.withdraw(w) {
 		return <-w.done
 	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return &Error{}
 	}
 	return ctx.Err()
@@ -92,6 +102,16 @@ func (a *Account) Charge(ctx context.Context, n int) error {
 // Refund gives back n charged bytes that nothing refers to any more.
 func (a *Account) Refund(n int) {
 	if a == nil || n <= 0 {
+		return
+	}
+	if a.whole != nil {
+		n = min(n, a.Charged())
+		a.charged.Add(int64(-n))
+		a.whole.Refund(n)
+		return
+	}
+	if int64(n) <= freeBytes-a.free.Load() {
+		a.free.Add(int64(n))
 		return
 	}
 	a.pool.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
@@ -22,7 +23,7 @@ type HTTPCall interface {
 	// FollowsRedirect reports whether one with this status is to be followed.
 	FollowsRedirect(status int, header http.Header) bool
 	// Read parses the reply.
-	Read(*upstream.HTTPResponse) (*engine.Reply, error)
+	Read(context.Context, *upstream.HTTPResponse) (*engine.Reply, error)
 }
 
 // CallHTTP sends a step's request and reads the reply.
@@ -79,9 +80,12 @@ func (b *Backend) send(r *engine.Runner, step HTTPCall, req *upstream.HTTPReques
 }
 
 func readReply(r *engine.Runner, step HTTPCall, req *upstream.HTTPRequest, resp *upstream.HTTPResponse) (*engine.Reply, error) {
-	got, err := step.Read(resp)
+	got, err := step.Read(r.Ctx, resp)
+	if budget.Refused(err) {
+		return nil, err
+	}
 	if err != nil {
-		text, _ := rest.Parse(resp, "text")
+		text, _ := rest.Parse(r.Ctx, resp, "text")
 		got = &engine.Reply{Status: resp.Status, Header: resp.Header, Body: text}
 	}
 	if r.Program.UsesLinks {

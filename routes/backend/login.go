@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
@@ -68,10 +69,10 @@ func (b *Backend) logIn(outer *engine.Runner, program *engine.Program) (*credent
 }
 
 // loginValue gives what a login's steps responded with, or nil if they just ended.
-func loginValue(ret *engine.Return, _ string) (result engine.Result, err error) {
+func loginValue(ctx context.Context, ret *engine.Return, _ string) (result engine.Result, err error) {
 	result.Value = ret.Value
 	if ret.Reply != nil && !ret.Implied {
-		result.Value, err = ret.Reply.BodyValue()
+		result.Value, err = ret.Reply.BodyValue(ctx)
 	}
 	return result, err
 }
@@ -81,7 +82,7 @@ func (b *Backend) loginFailure(ctx context.Context, inv *engine.Invocation, err 
 	if known, ok := errors.AsType[*engine.Failure](err); ok && known.Deliberate {
 		return inv.Explain(ctx, err)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || budget.Refused(err) {
 		return err
 	}
 	failed := &upstream.Error{Code: protocol.CodeBadUpstream, Reason: "was not called: the login failed", Cause: inv.MaskedError(err)}

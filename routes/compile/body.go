@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -198,7 +199,7 @@ func (b *Block) constantResults() map[protocol.Kind]engine.Result {
 	results := map[protocol.Kind]engine.Result{}
 	for _, kind := range kinds {
 		ret := *b.Constant
-		result, err := b.Route.Format(kind).Of(&ret, b.Route.Name)
+		result, err := b.Route.Format(kind).Of(context.Background(), &ret, b.Route.Name)
 		if err != nil {
 			b.CheckConstant(ret.From.Pos, err)
 			return nil

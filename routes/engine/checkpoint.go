@@ -155,7 +155,7 @@ func (r *Runner) afterWrite(s *Step, outcome any) (err error) {
 	r.position.wrote = false
 	state := &State{Checkpoint: Checkpoint{At: stageEnded}}
 	if s.Collected {
-		if outcome, err = DecodeOutcome(outcome); err == nil {
+		if outcome, err = DecodeOutcome(r.Ctx, outcome); err == nil {
 			state.Own, err = encodeValue(outcome)
 		}
 	}

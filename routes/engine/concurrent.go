@@ -84,7 +84,7 @@ func (b *branches) run(ctx context.Context, i int, seeded *rand.Rand) (err error
 	if err != nil || b.states == nil {
 		return err
 	}
-	return b.end(i)
+	return b.end(ctx, i)
 }
 
 // fork gives a job's runner, and the state that it goes on from or nil.
@@ -108,8 +108,8 @@ func (b *branches) save(i int, state *State) error {
 }
 
 // end puts a job's outcomes in place of its state, for the next save.
-func (b *branches) end(i int) error {
-	values, err := DecodeOutcome(append(Outcomes{i}, b.outcomes[i]...))
+func (b *branches) end(ctx context.Context, i int) error {
+	values, err := DecodeOutcome(ctx, append(Outcomes{i}, b.outcomes[i]...))
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ type Failure struct {
 	Deliberate bool
 	// Unmatched means that a mock or a recording had no answer for the call.
 	Unmatched bool `json:",omitzero"`
+	// NoMemory means that the call could not have the memory that it needed, which says nothing of its upstreams.
+	NoMemory bool `json:",omitzero"`
 }
 
 func (f *Failure) Error() string { return f.Public.Error() }
@@ -100,10 +102,12 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 }
 
 func (inv *Invocation) explainMemory(e *budget.Error) *Failure {
+	failure := &Failure{Public: e.Public()}
 	if inv.Unrepeatable.Load() || inv.ChangedState.Load() {
-		return Failf(protocol.CodeUnavailable, "%s ran out of memory (server.limits.memory) after it had made a change; check what it did before you call it again", inv.Name)
+		failure = Failf(protocol.CodeUnavailable, "%s ran out of memory (server.limits.memory) after it had made a change; check what it did before you call it again", inv.Name)
 	}
-	return &Failure{Public: e.Public()}
+	failure.NoMemory = true
+	return failure
 }
 
 func (inv *Invocation) explainUpstream(e *UpstreamError) *Failure {
@@ -150,6 +154,9 @@ func (inv *Invocation) InvalidParams(err error) *Failure {
 
 // StoreFailed logs an error of the store, and gives the one that the caller gets.
 func (inv *Invocation) StoreFailed(err error) error {
+	if budget.Refused(err) {
+		return err
+	}
 	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		return Failf(protocol.CodeUnavailable, "%s", limit.Message)
 	}

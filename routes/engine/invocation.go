@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -52,8 +53,6 @@ type Shared struct {
 	Recovered atomic.Bool
 	// Credentials has what must be masked for this request alone.
 	Credentials Credentials
-	// Collected is the size of the outcomes that loops have kept.
-	Collected atomic.Int64
 	// Unrepeatable means that a request which is not safe to send twice may have reached an upstream.
 	Unrepeatable atomic.Bool
 	// ChangedState means that a step has written to state.
@@ -105,7 +104,7 @@ type Callee struct {
 	// Sandboxed means that it runs in the sandbox that a request names: it is mocked, or a part of a recording.
 	Sandboxed bool
 	// Format gives a Return the form of a result.
-	Format func(ret *Return, name string) (Result, error)
+	Format func(ctx context.Context, ret *Return, name string) (Result, error)
 }
 
 // AdoptsTasks reports whether it becomes a task when its upstream starts one.

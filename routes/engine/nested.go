@@ -21,7 +21,7 @@ type Endpoint struct {
 	// Allow gives the error for a caller who may not use it, or nil.
 	Allow func(ctx context.Context, env *Env, req *Request, name string) *protocol.Error
 	// Value gives the value behind one of its results, as expressions see it.
-	Value func(Result) (any, error)
+	Value func(context.Context, Result) (any, error)
 }
 
 // Router finds the routes that steps call.

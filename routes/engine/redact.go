@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"context"
 	"slices"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 )
@@ -21,10 +23,42 @@ func (env *Env) Outbound(inv *Invocation) mask.Filter {
 
 // RedactResult masks a result, and leaves one that holds no secret as it is.
 func RedactResult(filter mask.Filter, result Result) Result {
-	// A tool's result has a JSON body twice, and any body with more escapes, so the body itself is quicker to search.
-	if len(filter) == 0 || result.PassedBody != nil && !filter.Finds(result.PassedBody) && (result.Notes == nil || !filter.Finds([]byte(result.Notes.Text()))) {
+	if knownClean(filter, result) {
 		return result
 	}
+	return redactResult(filter, result)
+}
+
+// RedactCharged is RedactResult, and charges the account of ctx for the copies of a large result before it makes them.
+func RedactCharged(ctx context.Context, filter mask.Filter, result Result) (Result, error) {
+	const large = 64 << 10
+	if knownClean(filter, result) {
+		return result, nil
+	}
+	if size := result.Fields.Size(); size > large {
+		if !slices.ContainsFunc(result.Fields, func(m protocol.Member) bool { return filter.Finds([]byte(m.Name)) || filter.Finds(m.Value) }) {
+			fields := result.Fields
+			result.Fields = nil // so that they are not searched again
+			result = redactResult(filter, result)
+			result.Fields = fields
+			return result, nil
+		}
+		// The masked fields and value take the place of the others, so only the making of them needs more.
+		if err := budget.Charge(ctx, 2*size); err != nil {
+			return Result{Invocation: result.Invocation}, err
+		}
+		defer budget.From(ctx).Refund(2 * size)
+	}
+	return redactResult(filter, result), nil
+}
+
+// knownClean reports whether a result needs no search for secrets.
+func knownClean(filter mask.Filter, result Result) bool {
+	// A tool's result has a JSON body twice, and any body with more escapes, so the body itself is quicker to search.
+	return len(filter) == 0 || result.PassedBody != nil && !filter.Finds(result.PassedBody) && (result.Notes == nil || !filter.Finds([]byte(result.Notes.Text())))
+}
+
+func redactResult(filter mask.Filter, result Result) Result {
 	result.PassedBody, result.Notes = nil, result.Notes.redacted(filter)
 	var changed bool
 	if result.Fields, changed = filter.Object(result.Fields); changed {

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"slices"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -43,7 +45,7 @@ func (p Page) BaseOf(link string) *url.URL {
 }
 
 // Value gives the reply as expressions see it, with or without its body and headers.
-func (p *Reply) Value(body, headers bool) (_ map[string]any, err error) {
+func (p *Reply) Value(ctx context.Context, body, headers bool) (_ map[string]any, err error) {
 	fields := make(map[string]any, 3)
 	if p.Kind == "" {
 		fields["status"] = p.Status
@@ -58,7 +60,7 @@ func (p *Reply) Value(body, headers bool) (_ map[string]any, err error) {
 		}
 	}
 	if body {
-		fields["body"], err = p.BodyValue()
+		fields["body"], err = p.BodyValue(ctx)
 	}
 	return fields, err
 }
@@ -71,12 +73,20 @@ func textMap(texts map[string]string) map[string]any {
 	return fields
 }
 
-// BodyValue decodes the body or the result.
-func (p *Reply) BodyValue() (any, error) {
-	if p.Kind == "" {
-		return p.Body.Value()
+// BodyValue decodes the body or the result, and charges for that.
+func (p *Reply) BodyValue(ctx context.Context) (any, error) {
+	switch {
+	case p.Kind != "":
+		fields, _, err := budget.DecodeFields(ctx, protocol.JoinMeta(p.Fields, p.Meta), protocol.SelectAll)
+		return fields, err
+	case p.Body.Kind == upstream.JSON:
+		return budget.Decode(ctx, p.Body.Data)
+	case p.Body.Kind == upstream.Text:
+		if err := budget.Charge(ctx, len(p.Body.Data)); err != nil {
+			return nil, err
+		}
 	}
-	return protocol.JoinMeta(p.Fields, p.Meta).Map()
+	return p.Body.Value()
 }
 
 // Size is about how many bytes the reply holds.
@@ -96,7 +106,7 @@ func (r *Runner) Received(p *Reply) error {
 	}
 	// Skipping the fields that are not read costs far less than decoding them.
 	narrow := !reads.WholeBody && reads.BodyKeys != nil && p.Body.Kind == upstream.JSON && protocol.Raw(p.Body.Data).Kind() == '{'
-	v, err := p.Value(reads.ResponseBody() && !narrow, reads.ResponseHeaders)
+	v, err := p.Value(r.Ctx, reads.ResponseBody() && !narrow, reads.ResponseHeaders)
 	if narrow {
 		fields, _ := protocol.ParseObject(p.Body.Data) // it was checked when it came
 		v["body"], err = fields.Filter(func(name string) bool { return slices.Contains(reads.BodyKeys, name) }).Map()

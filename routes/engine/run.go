@@ -54,6 +54,8 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	}
 	if state := inv.Resumed; state != nil {
 		switch err := r.restore(state); {
+		case r.postponed(err):
+			return Result{}, ErrInterrupted
 		case err != nil:
 			return Result{}, err
 		case state.Failure != nil:
@@ -72,6 +74,8 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	case suspended && !suspension.StartsTask && inv.Conversing && len(program.OnCancel) > 0:
 		inv.suspended = append(inv.suspended, r.Fork(ctx))
 	case err == nil || suspended || inv.Checkpoints.Interrupted():
+	case r.postponed(err):
+		return Result{}, ErrInterrupted
 	case r.Checking:
 		inv.Refused = true
 	case len(program.OnCancel) > 0 && wasCancelled(ctx, err):
@@ -105,6 +109,11 @@ func (r *Runner) setTimeout(ctx context.Context, timeout time.Duration, resumed 
 	return cancel
 }
 
+func (r *Runner) setContext(ctx context.Context) {
+	r.Ctx = ctx
+	r.Scope.SetContext(ctx)
+}
+
 // NewRunner gives a runner with the built-in names that the program reads. It must be released.
 func NewRunner(ctx context.Context, program *Program, inv *Invocation) *Runner {
 	r := &Runner{Invocation: inv, Program: program, Ctx: ctx, Scope: expr.NewScope(ctx)}
@@ -129,12 +138,12 @@ var ErrBadResult = errors.New("the result breaks its schema")
 // finish turns the way that steps ended into a result.
 func (r *Runner) finish(ending error) (Result, error) {
 	if ret, ok := ending.(*Return); ok { //nolint:errorlint // it is never wrapped
-		result, err := r.Callee.Format(ret, r.Name)
+		result, err := r.Callee.Format(r.Ctx, ret, r.Name)
 		if err != nil && r.Program.Fallback != nil && errors.Is(err, ErrBadResult) {
 			r.Logger.Warn("a mock answers with an example, since the documented reply does not give its result", zap.String("route", r.Name), zap.Error(err))
 			_, err = r.Program.Fallback(r)
 			if ret, ok := errors.AsType[*Return](err); ok {
-				return r.Callee.Format(ret, r.Name)
+				return r.Callee.Format(r.Ctx, ret, r.Name)
 			}
 		}
 		return result, err
@@ -156,7 +165,8 @@ func (r *Runner) runOnError(ctx context.Context, cause *Failure, resumed *State)
 		}
 	}
 	_, ending := r.ResumeSteps(r.Program.OnError, resumed)
-	if ending == nil {
+	// After a lack of memory the steps only clean up: what they respond with was written for other failures.
+	if ending == nil || cause.NoMemory && !r.Checkpoints.Interrupted() {
 		return Result{}, cause
 	}
 	result, err := r.finish(ending)

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func newInvocation(env *engine.Env) *engine.Invocation {
 	return engine.NewInvocation(env, &engine.Request{}, &engine.Callee{Format: bareValue}, "")
 }
 
-func bareValue(a *engine.Return, _ string) (engine.Result, error) {
+func bareValue(_ context.Context, a *engine.Return, _ string) (engine.Result, error) {
 	return engine.Result{Value: a.Value}, nil
 }
 

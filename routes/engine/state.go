@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 )
@@ -27,9 +29,8 @@ type State struct {
 	Tokens []string `json:",omitzero"`
 	// Noted is set only on the outermost state of a task.
 	Noted NotedCredentials `json:",omitzero"`
-	// Collected is the invocation's, and Progress the latest value that it reported, if any.
-	Collected int64    `json:",omitzero"`
-	Progress  *float64 `json:",omitzero"`
+	// Progress is the latest value that the invocation reported, if any.
+	Progress *float64 `json:",omitzero"`
 	// Own is the step's own data.
 	Own protocol.Raw `json:",omitzero"`
 	// Upstream is the state of an upstream that asked, and Replica the one that holds that call open, if any does.
@@ -87,7 +88,7 @@ func (s *State) size() (size int) {
 
 // capture fills a state with what the runner has, but for its names and its latest reply.
 func (r *Runner) capture(state *State) {
-	state.Pages, state.Collected = r.Pages, r.Collected.Load()
+	state.Pages = r.Pages
 	for _, tokens := range r.Credentials.appendTokens(nil) {
 		state.Tokens = append(state.Tokens, tokens.Secrets()...)
 	}
@@ -121,10 +122,9 @@ func (r *Runner) restore(state *State) error {
 		r.progressMu.Lock()
 		r.progress = state.Progress
 		r.progressMu.Unlock()
-		r.Collected.Store(state.Collected)
 	}
 	for name, raw := range state.Names {
-		v, err := decodeValue(raw)
+		v, err := decodeValue(r.Ctx, raw)
 		if err != nil {
 			return err
 		}
@@ -154,11 +154,11 @@ func encodeValue(v any) (protocol.Raw, error) {
 }
 
 // decodeValue undoes encodeValue, and gives nil for nil.
-func decodeValue(raw protocol.Raw) (any, error) {
+func decodeValue(ctx context.Context, raw protocol.Raw) (any, error) {
 	if raw == nil {
 		return nil, nil
 	}
-	v, err := protocol.Decode(raw)
+	v, err := budget.Decode(ctx, raw)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 	"time"
 )
@@ -55,7 +56,7 @@ func (r *Runner) stepsFrom(steps []*Step, first int, resumed *State) (last any, 
 // step runs or resumes one step, and tells the Watcher.
 func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error) {
 	if resumed.stage() == stageEnded {
-		outcome, err = decodeValue(resumed.Own)
+		outcome, err = decodeValue(r.Ctx, resumed.Own)
 		return outcome, true, err
 	}
 	if r.Watcher != nil && s.Info != nil {
@@ -86,7 +87,7 @@ func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error
 		outcome, err = s.Do(r)
 	}
 	if err == nil && s.As != "" {
-		if outcome, err = DecodeOutcome(outcome); err == nil {
+		if outcome, err = DecodeOutcome(r.Ctx, outcome); err == nil {
 			r.Scope.Set(s.As, outcome)
 		}
 	}
@@ -123,14 +124,14 @@ func stepOutcome(ran bool, err error) StepOutcome {
 }
 
 // DecodeOutcome decodes an outcome that expressions are about to see.
-func DecodeOutcome(outcome any) (_ any, err error) {
+func DecodeOutcome(ctx context.Context, outcome any) (_ any, err error) {
 	switch outcome := outcome.(type) {
 	case *Reply:
-		return outcome.Value(true, true)
+		return outcome.Value(ctx, true, true)
 	case Outcomes:
 		values := make([]any, len(outcome))
 		for i, round := range outcome {
-			if values[i], err = DecodeOutcome(round); err != nil {
+			if values[i], err = DecodeOutcome(ctx, round); err != nil {
 				return nil, err
 			}
 		}

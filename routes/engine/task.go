@@ -42,6 +42,9 @@ type Task interface {
 	// Park interrupts a run that has just been saved. It goes on at a time, unless that is zero, or when watch, unless
 	// nil, wakes it. Meanwhile it has no goroutine.
 	Park(until time.Time, watch Watch)
+	// Postpone interrupts the run, to go on shortly from its latest save, and reports whether it did. It can't while
+	// that has an unrepeatable request under way.
+	Postpone() bool
 	// Interrupted reports whether the run is being ended only so that it can go on from its saved state, later or in
 	// another process. It then runs neither on_error nor on_cancel.
 	Interrupted() bool

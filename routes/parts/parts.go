@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes/engine"
@@ -65,6 +66,14 @@ func Limit(ctx context.Context, env *engine.Env, req *engine.Request, tool strin
 	got.Fields, got.Meta = slices.Concat(shown.Fields, others), slices.Concat(got.Meta.Without(MetaKey), shown.Meta)
 	got.Value, got.HasValue = nil, false
 	return got
+}
+
+// ChargeCut charges for the copies that Limit makes of a result: its parts, and those again as they are stored.
+func ChargeCut(ctx context.Context, limit int, got engine.Result) error {
+	if size := got.Fields.Size(); size > limit {
+		return budget.Charge(ctx, 2*size)
+	}
+	return nil
 }
 
 func groupOf(caller engine.Caller) string { return "caller:" + caller.ID }
@@ -125,7 +134,7 @@ func (p heldPart) result(env *engine.Env, media ...protocol.Raw) engine.Result {
 func Read(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
 	cursor, _ := inv.Input.Value["cursor"].(string)
 	key := store.Key{Group: groupOf(inv.Caller), Name: cursor}
-	data, err := inv.Spaces.Parts.Get(ctx, key)
+	data, err := engine.ReadStored(ctx, inv.Spaces.Parts, key)
 	if err != nil {
 		return engine.Result{}, inv.StoreFailed(err)
 	}

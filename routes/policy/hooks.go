@@ -28,11 +28,11 @@ var errNoResponse = errors.New("the steps did not respond")
 // NewHook binds steps to a route.
 func NewHook(program *engine.Program, route *engine.Callee, format result.Format) *Hook {
 	h := &Hook{Program: program, Callee: *route}
-	h.Callee.Format = func(ret *engine.Return, name string) (engine.Result, error) {
+	h.Callee.Format = func(ctx context.Context, ret *engine.Return, name string) (engine.Result, error) {
 		if ret.Implied {
 			return engine.Result{}, errNoResponse
 		}
-		return format.Of(ret, name)
+		return format.Of(ctx, ret, name)
 	}
 	return h
 }
@@ -143,9 +143,9 @@ func afterChild(inv *engine.Invocation, hook *Hook, n int, got engine.Result, re
 	return child
 }
 
-func (h *Hook) after(ctx context.Context, child *engine.Invocation, got engine.Result, value func(engine.Result) (any, error)) (_ engine.Result, err error) {
+func (h *Hook) after(ctx context.Context, child *engine.Invocation, got engine.Result, value func(context.Context, engine.Result) (any, error)) (_ engine.Result, err error) {
 	if child.Locals, err = h.Locals(ctx, child); err == nil && h.Program.Reads.Result {
-		child.Locals["result"], err = value(got)
+		child.Locals["result"], err = value(ctx, got)
 	}
 	if err != nil {
 		return engine.Result{}, err

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
@@ -23,6 +24,10 @@ func Pick(paths protocol.Paths, format result.Format) Middleware {
 			if err != nil {
 				return got, err
 			}
+			if err := budget.Charge(ctx, got.Fields.Size()); err != nil { // it may pick nearly all
+				return engine.Result{}, err
+			}
+			defer budget.From(ctx).Refund(got.Fields.Size()) // what is picked takes the place of the whole
 			picked, found := format.Pick(got, paths)
 			if !found {
 				warned.Do(func() {

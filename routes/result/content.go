@@ -2,6 +2,7 @@ package result
 
 import (
 	"cmp"
+	"encoding/base64"
 	"mime"
 	"net/http"
 	"net/url"
@@ -26,15 +27,15 @@ func (f Format) mediaType(ret *engine.Return, data []byte) string {
 	return strings.Replace(sniffed, "audio/wave", "audio/wav", 1)
 }
 
-// binaryContent gives bytes as an image, audio, or else a resource with the given URI.
+// binaryContent gives a content list that holds bytes: as an image, audio, or else a resource with the given URI.
 func binaryContent(data []byte, mediaType, uri string) protocol.Raw {
-	encoded, _ := protocol.Marshal(data) // bytes always encode
-	kind, _, _ := strings.Cut(mediaType, "/")
-	if kind == "image" || kind == "audio" {
-		return protocol.Object{}.WithText("type", kind).With("data", encoded).WithText("mimeType", mediaType).Raw()
+	label := string(protocol.Quote(mediaType))
+	start, end := `[{"type":"resource","resource":{"uri":`+string(protocol.Quote(uri))+`,"mimeType":`+label+`,"blob":"`, `"}}]`
+	if kind, _, _ := strings.Cut(mediaType, "/"); kind == "image" || kind == "audio" {
+		start, end = `[{"type":"`+kind+`","data":"`, `","mimeType":`+label+"}]"
 	}
-	resource := protocol.Object{}.WithText("uri", uri).WithText("mimeType", mediaType).With("blob", encoded)
-	return protocol.Object{}.WithText("type", "resource").With("resource", resource.Raw()).Raw()
+	content := make([]byte, 0, len(start)+base64.StdEncoding.EncodedLen(len(data))+len(end))
+	return append(base64.StdEncoding.AppendEncode(append(content, start...), data), end...)
 }
 
 func (f Format) ofResource(ret *engine.Return, uri string) (engine.Result, error) {
@@ -84,6 +85,7 @@ func (f Format) ofPrompt(ret *engine.Return, name string) (_ engine.Result, err 
 	var block protocol.Raw
 	if data, ok := ret.Value.([]byte); ok {
 		block = binaryContent(data, f.mediaType(ret, data), "mcpproxy://prompts/"+url.PathEscape(name))
+		block = block[1 : len(block)-1]
 	} else if block, _, err = valueText(ret); err == nil {
 		block = protocol.Object{}.WithText("type", "text").With("text", block).Raw()
 	}

@@ -2,11 +2,13 @@
 package result
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/engine"
@@ -30,49 +32,55 @@ type Format struct {
 type Prechecked protocol.Raw
 
 // Of checks what a route returns, and gives it the form that the protocol has for this kind of route. Name is what was asked for.
-func (f Format) Of(ret *engine.Return, name string) (engine.Result, error) {
+func (f Format) Of(ctx context.Context, ret *engine.Return, name string) (engine.Result, error) {
 	notes := ret.Notes
 	if ret.Reply != nil {
 		notes = ret.Reply.Notes
 	}
-	result, err := f.ofReturn(ret, name)
+	result, err := f.ofReturn(ctx, ret, name)
 	if err != nil || notes == nil {
 		return result, err
 	}
 	return f.WithNotes(result, notes), nil
 }
 
-func (f Format) ofReturn(ret *engine.Return, name string) (_ engine.Result, err error) {
+func (f Format) ofReturn(ctx context.Context, ret *engine.Return, name string) (_ engine.Result, err error) {
 	var passedBody []byte
 	switch reply := ret.Reply; {
 	case f.Kind == protocol.Notification:
 		return engine.Result{}, nil
 	case f.Kind == protocol.Flow:
-		return f.ofFlow(ret)
+		return f.ofFlow(ctx, ret)
 	case f.Kind == protocol.Trigger:
-		return f.ofTrigger(ret)
+		return f.ofTrigger(ctx, ret)
 	case ret.Whole != nil:
-		return f.CheckWhole(*ret.Whole)
+		return f.CheckWhole(ctx, *ret.Whole)
 	case ret.Raw:
-		return f.ofRaw(ret)
+		return f.ofRaw(ctx, ret)
 	case ret.HasValue:
 	case f.lacksBody(ret):
 		ret.Value = f.inPlaceOfBody(ret)
 	case reply.Kind != "" && ret.Implied && (reply.Kind == f.Kind || f.Kind == protocol.Method):
-		return f.CheckWhole(engine.Result{Fields: reply.Fields, Meta: reply.Meta})
+		return f.CheckWhole(ctx, engine.Result{Fields: reply.Fields, Meta: reply.Meta})
 	case reply.Kind != "":
+		if err := budget.Charge(ctx, reply.Size()); err != nil {
+			return engine.Result{}, err
+		}
 		ret.Value = reply.Fields.Raw()
 	case reply.Body.Kind == upstream.Text && f.Kind == protocol.Tool && f.Schema == nil:
+		if err := budget.Charge(ctx, quotedSize(len(reply.Body.Data))); err != nil {
+			return engine.Result{}, err
+		}
 		return ofTextBody(reply.Body.Data), nil
 	case reply.Body.Kind == upstream.JSON:
 		ret.Value, passedBody = protocol.Raw(reply.Body.Data), reply.Body.Data
 	default:
 		passedBody = reply.Body.Data
-		if ret.Value, err = reply.Body.Value(); err != nil {
+		if ret.Value, err = reply.BodyValue(ctx); err != nil {
 			return engine.Result{}, err
 		}
 	}
-	result, err := f.ofValue(ret, name)
+	result, err := f.ofValue(ctx, ret, name)
 	result.Value, result.HasValue, result.From = ret.Value, true, ret.From
 	if f.Kind == protocol.Tool {
 		result.PassedBody = passedBody
@@ -80,12 +88,15 @@ func (f Format) ofReturn(ret *engine.Return, name string) (_ engine.Result, err 
 	return result, err
 }
 
-func (f Format) ofValue(ret *engine.Return, name string) (_ engine.Result, err error) {
+func (f Format) ofValue(ctx context.Context, ret *engine.Return, name string) (_ engine.Result, err error) {
 	if f.Kind == protocol.Method {
-		return f.ofMethod(ret)
+		return f.ofMethod(ctx, ret)
 	}
-	if ret.Value, err = f.checkResult(ret.Value); err != nil {
+	if ret.Value, err = f.checkResult(ctx, ret.Value); err != nil {
 		return engine.Result{}, ret.From.At(err)
+	}
+	if err := f.chargeEncoding(ctx, ret.Value); err != nil {
+		return engine.Result{}, err
 	}
 	switch f.Kind {
 	case protocol.Prompt:
@@ -97,7 +108,7 @@ func (f Format) ofValue(ret *engine.Return, name string) (_ engine.Result, err e
 }
 
 // checkResult gives the value less what a field list does not name. Raw JSON stays raw where nothing is dropped.
-func (f Format) checkResult(v any) (_ any, err error) {
+func (f Format) checkResult(ctx context.Context, v any) (_ any, err error) {
 	if raw, ok := v.(Prechecked); ok {
 		return protocol.Raw(raw), nil
 	}
@@ -105,8 +116,9 @@ func (f Format) checkResult(v any) (_ any, err error) {
 		return v, nil
 	}
 	raw, undecoded := v.(protocol.Raw)
+	charged := 0
 	if undecoded {
-		if v, err = protocol.Decode(raw); err != nil {
+		if v, charged, err = budget.DecodeOnly(ctx, raw, protocol.SelectAll); err != nil {
 			return nil, err
 		}
 	}
@@ -115,6 +127,7 @@ func (f Format) checkResult(v any) (_ any, err error) {
 		return nil, fmt.Errorf("%w: %s", engine.ErrBadResult, schema.Summary(violations))
 	}
 	if undecoded && !f.Schema.Drops() {
+		budget.From(ctx).Refund(charged)
 		return raw, nil
 	}
 	return v, nil
@@ -132,14 +145,17 @@ func (f Format) wraps(v any) bool {
 	return !isMap
 }
 
-func (f Format) ofMethod(ret *engine.Return) (result engine.Result, err error) {
+func (f Format) ofMethod(ctx context.Context, ret *engine.Return) (result engine.Result, err error) {
 	v := ret.Value
 	if v, result.Meta, err = TakeMeta(v); err == nil {
-		v, err = f.checkResult(v)
+		v, err = f.checkResult(ctx, v)
 		ret.Value = v
 	}
 	if err != nil {
 		return engine.Result{}, ret.From.At(err)
+	}
+	if err := f.chargeEncoding(ctx, v); err != nil {
+		return engine.Result{}, err
 	}
 	raw, undecoded := v.(protocol.Raw)
 	switch {
@@ -183,8 +199,11 @@ func TakeMeta(v any) (any, protocol.Object, error) {
 	return fields, protocol.EndToEnd(object), err
 }
 
-func (f Format) ofRaw(ret *engine.Return) (result engine.Result, err error) {
+func (f Format) ofRaw(ctx context.Context, ret *engine.Return) (result engine.Result, err error) {
 	v, meta, err := TakeMeta(ret.Value)
+	if err == nil {
+		err = f.chargeEncoding(ctx, v)
+	}
 	if err == nil {
 		result.Fields, err = ret.From.Open(v)
 	}
@@ -203,12 +222,12 @@ func (f Format) ofRaw(ret *engine.Return) (result engine.Result, err error) {
 	if err := protocol.CheckResult(f.Kind.Request(), result.Fields); err != nil {
 		return engine.Result{}, ret.From.At(err)
 	}
-	result, err = f.CheckWhole(result)
+	result, err = f.CheckWhole(ctx, result)
 	return result, ret.From.At(err)
 }
 
 // CheckWhole holds a whole protocol result to the route's result schema.
-func (f Format) CheckWhole(result engine.Result) (engine.Result, error) {
+func (f Format) CheckWhole(ctx context.Context, result engine.Result) (engine.Result, error) {
 	if f.Kind == protocol.Resource {
 		result.Fields = f.withMeta(result.Fields)
 		return result, nil
@@ -216,16 +235,19 @@ func (f Format) CheckWhole(result engine.Result) (engine.Result, error) {
 	if f.Schema == nil || f.Kind == protocol.Tool && result.Fields.True("isError") {
 		return result, nil
 	}
-	value := result.Fields.Raw()
-	if f.Kind == protocol.Tool {
-		if value = result.Fields.Get("structuredContent"); value == nil {
-			return engine.Result{}, errors.New("the result has no structuredContent for its schema to check")
+	value := result.Fields.Get("structuredContent")
+	if f.Kind != protocol.Tool {
+		if err := budget.Charge(ctx, result.Fields.Size()); err != nil {
+			return engine.Result{}, err
 		}
+		value = result.Fields.Raw()
+	} else if value == nil {
+		return engine.Result{}, errors.New("the result has no structuredContent for its schema to check")
 	}
 	if wrapper, err := protocol.ParseObject(value); !f.Schema.IsObject() && err == nil && wrapper.Get("result") != nil {
 		value = wrapper.Get("result")
 	}
-	checked, err := f.ofValue(&engine.Return{Value: value}, f.Name)
+	checked, err := f.ofValue(ctx, &engine.Return{Value: value}, f.Name)
 	if err != nil {
 		return engine.Result{}, err
 	}

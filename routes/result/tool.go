@@ -19,7 +19,7 @@ func (f Format) ofTool(ret *engine.Return, name string) (_ engine.Result, err er
 	case string:
 		content = textContent(v)
 	case []byte:
-		content = protocol.List([]protocol.Raw{binaryContent(v, f.mediaType(ret, v), "mcpproxy://tools/"+url.PathEscape(name))})
+		content = binaryContent(v, f.mediaType(ret, v), "mcpproxy://tools/"+url.PathEscape(name))
 	}
 	if content != nil && f.Schema == nil {
 		return engine.Result{Fields: protocol.Object{{Name: "content", Value: content}}}, nil
@@ -67,7 +67,7 @@ func ofTextBody(text []byte) engine.Result {
 
 // textContent gives a content list that holds one text.
 func textContent[T ~string | ~[]byte](text T) protocol.Raw {
-	content := append(make([]byte, 0, len(text)+len(text)/4+40), textStart...)
+	content := append(make([]byte, 0, quotedSize(len(text))+40), textStart...)
 	return append(protocol.AppendString(content, text), textEnd...)
 }
 

@@ -1,27 +1,30 @@
 package result
 
 import (
+	"context"
+
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
 // ofFlow checks what a flow returns. Its result is only a value.
-func (f Format) ofFlow(ret *engine.Return) (_ engine.Result, err error) {
+func (f Format) ofFlow(ctx context.Context, ret *engine.Return) (_ engine.Result, err error) {
 	v := ret.Value
 	switch reply := ret.Reply; {
 	case ret.Whole != nil:
-		v, err = ret.Whole.Fields.Map()
+		v, _, err = budget.DecodeFields(ctx, ret.Whole.Fields, protocol.SelectAll)
 	case ret.HasValue:
 	case f.lacksBody(ret):
 		v = f.inPlaceOfBody(ret)
 	case reply.Kind != "" && ret.Implied:
-		v, err = Format{Kind: reply.Kind}.Value(engine.Result{Fields: reply.Fields})
+		v, err = Format{Kind: reply.Kind}.Value(ctx, engine.Result{Fields: reply.Fields})
 	default:
-		v, err = reply.BodyValue()
+		v, err = reply.BodyValue(ctx)
 	}
 	if err == nil {
-		v, err = f.checkResult(v)
+		v, err = f.checkResult(ctx, v)
 	}
 	return engine.Result{Value: v, HasValue: true, From: ret.From}, ret.From.At(err)
 }
@@ -48,8 +51,11 @@ func (f Format) inPlaceOfBody(ret *engine.Return) any {
 }
 
 // ofTrigger is ofFlow, with the value as JSON.
-func (f Format) ofTrigger(ret *engine.Return) (engine.Result, error) {
-	result, err := f.ofFlow(ret)
+func (f Format) ofTrigger(ctx context.Context, ret *engine.Return) (engine.Result, error) {
+	result, err := f.ofFlow(ctx, ret)
+	if err == nil {
+		err = f.chargeEncoding(ctx, result.Value)
+	}
 	if err != nil {
 		return engine.Result{}, err
 	}
@@ -59,9 +65,9 @@ func (f Format) ofTrigger(ret *engine.Return) (engine.Result, error) {
 
 // Value gives what a result holds, as expressions see it. That is the route's own value if it has one. Otherwise it is
 // a tool's structured content, or the text of a result that has nothing else, or else the whole result.
-func (f Format) Value(result engine.Result) (any, error) {
+func (f Format) Value(ctx context.Context, result engine.Result) (any, error) {
 	if raw, undecoded := result.Value.(protocol.Raw); undecoded {
-		return protocol.Decode(raw)
+		return budget.Decode(ctx, raw)
 	}
 	if result.HasValue {
 		return result.Value, nil
@@ -70,11 +76,11 @@ func (f Format) Value(result engine.Result) (any, error) {
 	if structured := whole.Get("structuredContent"); f.Kind == protocol.Tool && structured != nil {
 		whole, _ = protocol.ParseObject(structured)
 		if f.Schema == nil || f.Schema.IsObject() {
-			return protocol.Decode(structured)
+			return budget.Decode(ctx, structured)
 		}
 	}
 	if f.Schema != nil && !f.Schema.IsObject() && whole.Get("result") != nil {
-		return protocol.Decode(whole.Get("result"))
+		return budget.Decode(ctx, whole.Get("result"))
 	}
 	parts := whole.List(map[protocol.Kind]string{protocol.Tool: "content", protocol.Resource: "contents"}[f.Kind])
 	if f.Kind == protocol.Tool && result.Notes != nil && len(parts) > 0 {
@@ -82,8 +88,9 @@ func (f Format) Value(result engine.Result) (any, error) {
 	}
 	if len(parts) == 1 {
 		if only, _ := protocol.ParseObject(parts[0]); only.Get("text") != nil {
-			return only.Text("text"), nil
+			return budget.Decode(ctx, only.Get("text"))
 		}
 	}
-	return whole.Map()
+	fields, _, err := budget.DecodeFields(ctx, whole, protocol.SelectAll)
+	return fields, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/compile"
 	"mcpproxy/routes/engine"
@@ -185,6 +186,9 @@ func (s *callStep) prepare(r *engine.Runner, name string, params map[string]any)
 	if r.Callee.Mocked && !target.Mocked {
 		return nil, nil, engine.Failf(protocol.CodeUnavailable, "%.200s is mocked, so it can't call %.200s, which is live; add that to --mock", r.Name, name)
 	}
+	if err := budget.Charge(r.Ctx, 2*budget.EncodedSize(r.Ctx, params)); err != nil { // as fields, and as one text
+		return nil, nil, err
+	}
 	fields, err := protocol.ObjectOf(params, s.params.KeyOrder())
 	if err != nil {
 		return nil, nil, s.params.At(err)
@@ -207,7 +211,7 @@ func (s *callStep) outcome(r *engine.Runner, name string, target *engine.Endpoin
 	if s.last && !got.HasValue && got.Notes == nil && s.kind == r.Callee.Kind {
 		return nil, &engine.Return{Whole: &engine.Result{Fields: got.Fields, Meta: got.Meta}}
 	}
-	v, err := target.Value(got)
+	v, err := target.Value(r.Ctx, got)
 	if s.last && err == nil {
 		return nil, &engine.Return{Value: v, HasValue: true, From: got.From, Notes: got.Notes.ForOuterRoute()}
 	}

@@ -61,12 +61,17 @@ func (s *eachStep) run(r *engine.Runner, items []any, state *engine.State) (any,
 	if s.concurrency > 1 {
 		return s.runConcurrently(r, items, state)
 	}
+	memory := r.BeginLoop()
+	defer memory.End()
 	var p loopProgress
 	if state != nil {
 		p = keptProgress(r)
 	}
 	for ; p.rounds < len(items); state = nil {
 		outcome, err := s.runItem(r, items[p.rounds], state)
+		if err == nil {
+			err = memory.EndRound(outcome)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +82,12 @@ func (s *eachStep) run(r *engine.Runner, items []any, state *engine.State) (any,
 
 func (s *eachStep) runConcurrently(r *engine.Runner, items []any, state *engine.State) (any, error) {
 	rounds, err := r.Concurrently(len(items), s.concurrency, state, func(r *engine.Runner, i int, state *engine.State) (engine.Outcomes, error) {
+		memory := r.BeginLoop()
+		defer memory.End()
 		outcome, err := s.runItem(r, items[i], state)
+		if err == nil {
+			err = memory.EndJob(outcome)
+		}
 		if outcome == nil {
 			return nil, err
 		}

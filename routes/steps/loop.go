@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 )
 
@@ -35,41 +34,14 @@ func keptProgress(r *engine.Runner) loopProgress {
 	return loopProgress{rounds, r.KeptGrown()}
 }
 
-// round runs the steps once, from a state that may be nil. Its outcome is kept only if something will read it, and within the call's allowance.
+// round runs the steps once, from a state that may be nil. It gives their outcome only if something will read it.
 func (l *loop) round(r *engine.Runner, state *engine.State) (any, error) {
 	outcome, err := r.ResumeSteps(l.steps, state)
 	if !l.collected || err != nil {
 		return nil, err
 	}
-	limit := int64(r.Config.Server.Limits.ResponseBytes)
-	if r.Collected.Add(limit-roomAfter(outcome, limit)) > limit {
-		return nil, engine.Failf(protocol.CodeBadUpstream, "The outcomes that %s collects take more than %d bytes (server.limits.response_bytes)", r.Name, limit)
-	}
 	if r.InTask() { // which saves only values
-		return engine.DecodeOutcome(outcome)
+		return engine.DecodeOutcome(r.Ctx, outcome)
 	}
 	return outcome, nil
-}
-
-// roomAfter takes about an outcome's size from room, and stops counting below zero. An inner loop has counted its own.
-func roomAfter(outcome any, room int64) int64 {
-	switch v := outcome.(type) {
-	case *engine.Reply:
-		room -= int64(v.Size())
-	case string:
-		room -= int64(len(v))
-	case []byte:
-		room -= int64(len(v))
-	case []any:
-		for i := 0; i < len(v) && room >= 0; i++ {
-			room = roomAfter(v[i], room-8)
-		}
-	case map[string]any:
-		for key, field := range v {
-			if room = roomAfter(field, room-8-int64(len(key))); room < 0 {
-				break
-			}
-		}
-	}
-	return room
 }

@@ -55,8 +55,13 @@ func (s *repeatStep) resume(r *engine.Runner, state *engine.State) (any, error) 
 // run makes rounds until the condition holds, the first of them from a state that may be nil.
 func (s *repeatStep) run(r *engine.Runner, p loopProgress, state *engine.State) (any, error) {
 	defer r.Forget()
+	memory := r.BeginLoop()
+	defer memory.End()
 	for ; ; state = nil {
 		outcome, err := s.round(r, state)
+		if err == nil {
+			err = memory.EndRound(outcome)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"go.uber.org/zap"
@@ -72,7 +73,7 @@ func checkRecordedResult(b *compile.Block, entry *replay.Entry, listed *schema.S
 		// A real server may have replied so, and its recording has to load.
 		b.Report(node.Problem{Pos: at, Warning: b.Config.Recording > 0, Message: err.Error(), Hint: "under replay, result is the protocol's result in full"})
 	}
-	_, err := format.CheckWhole(entry.Result)
+	_, err := format.CheckWhole(context.Background(), entry.Result)
 	b.CheckConstant(at, err)
 	if problem := breaksListed(entry.Result.Fields, listed); problem != "" {
 		b.Report(node.Problem{Pos: at, Warning: true, Message: problem, Hint: "a client that checks results will refuse it; correct the result or the schema"})

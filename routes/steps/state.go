@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes/compile"
@@ -54,7 +55,9 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 		}
 		var raw protocol.Raw
 		if outcome, err = value.Value(r.Scope); err == nil && decl.Set != nil {
-			raw, err = value.JSON(outcome)
+			if err = budget.Charge(r.Ctx, 2*budget.EncodedSize(r.Ctx, outcome)); err == nil { // as it is written, and stored
+				raw, err = value.JSON(outcome)
+			}
 		}
 		if err == nil && writes {
 			r.ChangedState.Store(true)
@@ -118,7 +121,7 @@ func (s stateValues) key(name string) store.Key { return store.Key{Group: s.grou
 
 // read gives a key's value as JSON, or nil if it has none.
 func (s stateValues) read(ctx context.Context, name string) (protocol.Raw, error) {
-	raw, err := s.space.Get(ctx, s.key(name))
+	raw, err := engine.ReadStored(ctx, s.space, s.key(name))
 	if raw == nil {
 		raw = s.start.Get(name)
 	}
@@ -133,7 +136,7 @@ func (s stateValues) get(ctx context.Context, name string) (any, error) {
 	if raw == nil {
 		return nil, err
 	}
-	return protocol.Decode(raw)
+	return budget.Decode(ctx, raw)
 }
 
 // reset also starts the group's replays again.
@@ -191,7 +194,7 @@ func (s stateValues) list(ctx context.Context, prefix string) ([]any, error) {
 	}
 	pairs := make([]any, 0, len(values))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		v, err := protocol.Decode(values[name])
+		v, err := budget.Decode(ctx, values[name])
 		if err != nil {
 			return nil, err
 		}

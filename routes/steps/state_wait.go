@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/budget"
 	"mcpproxy/routes/engine"
 )
 
@@ -16,7 +16,7 @@ const storeRetry = 500 * time.Millisecond
 func (s stateValues) wait(r *engine.Runner, name string) (any, error) {
 	watch := s.watch(name)
 	raw, err := s.read(r.Ctx, name)
-	if err != nil && !r.InTask() {
+	if err != nil && !r.InTask() || budget.Refused(err) {
 		return nil, stateFailed(r, name, err)
 	}
 	if raw == nil {
@@ -29,9 +29,11 @@ func (s stateValues) wait(r *engine.Runner, name string) (any, error) {
 		if err := r.Ctx.Err(); err != nil {
 			return nil, err
 		}
-		raw, _ = s.read(r.Ctx, name) // after a failure the loop goes round
+		if raw, err = s.read(r.Ctx, name); budget.Refused(err) { // after any other failure the loop goes round
+			return nil, err
+		}
 	}
-	return protocol.Decode(raw)
+	return budget.Decode(r.Ctx, raw)
 }
 
 // watch wakes when a key has a value, or may have.

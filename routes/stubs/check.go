@@ -2,6 +2,7 @@ package stubs
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -107,7 +108,7 @@ func (c *checker) answer(stub *config.Stub, target *Target) {
 			return
 		}
 	}
-	_, err := target.Of(ret, stub.Route)
+	_, err := target.Of(context.Background(), ret, stub.Route)
 	if known, ok := errors.AsType[*engine.Failure](err); ok {
 		c.Errorf(at, "%s", known.Public.Message)
 	} else {

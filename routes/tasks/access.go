@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes/engine"
@@ -42,6 +43,9 @@ func unknownTask(id string) *protocol.Error {
 
 // problemOf gives what a caller is told of an error about its task, which may be nil.
 func problemOf(ctx context.Context, env *engine.Env, id string, err error) *protocol.Error {
+	if noMemory, ok := errors.AsType[*budget.Error](err); ok {
+		return noMemory.Public()
+	}
 	switch refusal := recordsOf(env).refusal(err); {
 	case err == nil:
 		return nil

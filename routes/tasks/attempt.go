@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/result"
@@ -15,6 +16,9 @@ import (
 
 // catalogRetry is how soon a task looks again for a tool that an upstream has yet to list.
 const catalogRetry = 2 * time.Second
+
+// memoryRetry is how soon a task tries again that was refused memory.
+const memoryRetry = time.Second
 
 // attempt runs the task as far as it goes. It gives nil if this process is done with it.
 func (r *run) attempt() *pause {
@@ -75,11 +79,16 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 		defer table.Release()
 	}
 	env := table.Env()
+	memory := env.Memory.Open(strings.TrimPrefix(r.key.Group, callerGroup))
+	defer memory.Close()
+	if budget.Busy(memory.TryCharge(2 * rec.size())) { // as it is sealed, and opened
+		return r.retryAfter(memoryRetry)
+	}
 	seals, err := newSealer(r.m.closed, env, r.key, r.expires)
 	if err != nil {
 		return r.retryAfter(storeRetry)
 	}
-	saved, err := seals.open(r.m.closed, rec.body)
+	saved, err := seals.open(budget.With(r.m.closed, memory), rec.body)
 	if _, again := errors.AsType[storeError](err); again {
 		return r.retryAfter(storeRetry)
 	}
@@ -118,7 +127,7 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 	}
 	inv.ResumeTask(saved.State, seals.secrets)
 	inv.Answers = rec.Answers
-	return (&execution{run: r, inv: inv, seals: seals, call: call}).execute(tool, rec)
+	return (&execution{run: r, inv: inv, seals: seals, call: call, memory: memory}).execute(tool, rec)
 }
 
 // fail ends the task with a failure, in the form that a call would. Inv is nil if no step could run.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 )
@@ -16,13 +17,15 @@ type execution struct {
 	inv   *engine.Invocation
 	seals *sealer
 	call  *savedCall
+	// memory is charged until the attempt ends.
+	memory *budget.Account
 	// parked is set by Park.
 	parked *pause
 }
 
 // execute runs the steps, and stores how they ended. Rec is the record that the attempt began with.
 func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
-	ctx, cancelSteps := context.WithCancel(e.observed.ctx)
+	ctx, cancelSteps := context.WithCancel(budget.With(e.observed.ctx, e.memory))
 	defer cancelSteps()
 	defer e.setCancelSteps(nil)
 	defer e.m.afterFunc(e.timeLeft(), e.cancelIfExpired)()
@@ -37,10 +40,11 @@ func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 	switch {
 	case err == nil:
 		got.Invocation = e.inv
+		_ = e.memory.Charge(ctx, 2*got.Fields.Size()) // for storing it, which waits its turn but is never given up
 		return e.complete(got)
 	case asks:
 		return e.ask(suspension, rec.Round+1)
-	case e.Interrupted():
+	case e.Interrupted() || budget.Busy(err) && ctx.Err() == nil && e.Postpone():
 		return e.parked
 	case errors.Is(err, engine.ErrDropped):
 		return e.endWith(engine.TaskFailed, e.inv, &engine.Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "A fault dropped the task")})
@@ -153,6 +157,18 @@ func (e *execution) Park(until time.Time, watch engine.Watch) {
 	defer e.mu.Unlock()
 	e.parked, e.interrupted = &pause{until, watch}, true
 	e.cancelStepsIfDue()
+}
+
+// Postpone implements engine.Task.
+func (e *execution) Postpone() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.sending != "" || e.cancelled {
+		return false
+	}
+	e.parked, e.interrupted = e.retryAfter(memoryRetry), true
+	e.cancelStepsIfDue()
+	return true
 }
 
 // Interrupted implements engine.Task.

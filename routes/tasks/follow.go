@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"slices"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes/engine"
@@ -140,6 +141,10 @@ func (f *follower) ask(ctx context.Context, rec *record) (engine.Result, error) 
 
 // outcome gives how a task ended, and removes it if nobody else can ask.
 func (f *follower) outcome(ctx context.Context, rec *record) (engine.Result, error) {
+	// A refusal is no reason to lose the result of a task whose id nobody has.
+	if err := budget.Charge(ctx, rec.size()); err != nil && rec.Delivered {
+		return engine.Result{}, err
+	}
 	if !rec.Delivered {
 		_ = f.records.space.Delete(ctx, f.key) // or else it expires
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 )
@@ -26,6 +27,9 @@ func Serve(ctx context.Context, env *engine.Env, req *engine.Request) (engine.Re
 	var err error
 	switch key := keyOf(req.Caller, id); req.Method {
 	case protocol.MethodGetTask:
+		if err = budget.Charge(ctx, 2*rec.size()); err != nil { // as it is read, and sent
+			break
+		}
 		return engine.Result{Fields: rec.detailed(ctx, env, req, id)}, nil
 	case protocol.MethodCancelTask:
 		_, err = cancelTask(ctx, env, key)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
@@ -164,6 +165,9 @@ func (s *sealer) load(ctx context.Context, name string) ([]byte, error) {
 	sealed, err := s.env.Spaces.TaskValues.Get(ctx, store.Key{Group: s.key.Group, Name: name})
 	if err != nil {
 		return nil, storeError{err}
+	}
+	if err := budget.From(ctx).TryCharge(len(sealed)); budget.Busy(err) {
+		return nil, storeError{err} // which has it read again later
 	}
 	data, err := s.aead.Open(nil, nil, sealed, s.owner())
 	if err != nil {

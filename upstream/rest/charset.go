@@ -3,12 +3,15 @@ package rest
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"mime"
 	"net/url"
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"mcpproxy/internal/budget"
 
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
@@ -41,7 +44,7 @@ func encodingOf(label string) (encoding.Encoding, error) {
 
 // toUTF8 decodes text by its byte order mark or the charset of its Content-Type, and reports whether it had either.
 // Prose that has neither and is not UTF-8 is read as a browser would: by its meta tag, or else as windows-1252.
-func toUTF8(data []byte, contentType string, prose bool) (_ []byte, decoded bool, err error) {
+func toUTF8(ctx context.Context, data []byte, contentType string, prose bool) (_ []byte, decoded bool, err error) {
 	label := charsetOf(contentType)
 	if len(data) == 0 || bytes.HasPrefix(data, []byte("\uFEFF")) {
 		label = "utf-8"
@@ -50,6 +53,9 @@ func toUTF8(data []byte, contentType string, prose bool) (_ []byte, decoded bool
 	}
 	if label != "" && label != "utf-8" {
 		from, err := encodingOf(label)
+		if err == nil {
+			err = budget.Charge(ctx, 2*len(data))
+		}
 		if err == nil {
 			data, err = from.NewDecoder().Bytes(data)
 		}

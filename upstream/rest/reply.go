@@ -7,6 +7,7 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,9 @@ func (e *Endpoint) ReadBody(resp *http.Response) ([]byte, error) {
 	if err == nil {
 		ctx := resp.Request.Context()
 		body, err = budget.From(ctx).ReadAll(ctx, reader, size, e.Limit)
+	}
+	if budget.Refused(err) {
+		return nil, err
 	}
 	if err != nil {
 		return nil, e.ReadError(resp.StatusCode, err)
@@ -77,8 +81,8 @@ func (e *Endpoint) ReadError(status int, err error) *upstream.Error {
 
 // Parse reads the body as "json", "xml", "text" or "bytes", or as its Content-Type says if as is empty.
 // XML becomes JSON, in which the elements that asList names are always lists.
-// A body that is not what it should be gives an *Error.
-func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body, error) {
+// A body that is not what it should be gives an *Error. The copies that it makes are charged to the account of ctx.
+func Parse(ctx context.Context, r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body, error) {
 	content, contentType, err := mainContent(r, as)
 	if err != nil {
 		return upstream.Body{}, err
@@ -95,11 +99,16 @@ func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body
 		body.Kind, body.Data = upstream.Bytes, content
 		return body, nil
 	}
-	data, decoded, err := toUTF8(content, contentType, as == "text")
-	if err != nil {
+	data, decoded, err := toUTF8(ctx, content, contentType, as == "text")
+	if errors.Is(err, context.Canceled) || budget.Refused(err) {
+		return upstream.Body{}, err
+	} else if err != nil {
 		return upstream.Body{}, upstream.BadReply(r.Status, fmt.Sprintf("sent text in %v; \"parse: bytes\" takes it as it is", err), nil)
 	}
 	if as != "xml" && !utf8.Valid(data) {
+		if err := budget.Charge(ctx, len(data)); err != nil {
+			return upstream.Body{}, err
+		}
 		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
 	}
 	if as == "text" {
@@ -110,6 +119,11 @@ func Parse(r *upstream.HTTPResponse, as string, asList ...string) (upstream.Body
 		return body, nil
 	}
 	if as == "xml" {
+		working := xmlWorkingBytes(data)
+		if err := budget.Charge(ctx, len(data)+working); err != nil {
+			return upstream.Body{}, err
+		}
+		defer budget.From(ctx).Refund(working)
 		if data, err = xmlToJSON(data, decoded, asList); errors.Is(err, errXMLDepth) || errors.Is(err, errXMLMixed) {
 			return upstream.Body{}, upstream.BadReply(r.Status, fmt.Sprintf("sent %v; \"parse: text\" takes it as it is", err), nil)
 		} else if err != nil {

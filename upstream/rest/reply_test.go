@@ -29,7 +29,7 @@ func TestParseBody(t *testing.T) {
 		{contentType: "image/png", body: "\x89PNG", want: []byte("\x89PNG")},
 		{contentType: "text/plain", as: "bytes", body: "\xff", want: []byte("\xff")},
 	} {
-		body, err := Parse(&upstream.HTTPResponse{Header: http.Header{"Content-Type": {c.contentType}}, Body: []byte(c.body)}, c.as)
+		body, err := Parse(t.Context(), &upstream.HTTPResponse{Header: http.Header{"Content-Type": {c.contentType}}, Body: []byte(c.body)}, c.as)
 		got, _ := body.Value()
 		if (err != nil) != c.bad || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%+v: got %#v, %v", c, got, err)
@@ -41,7 +41,7 @@ func FuzzParseBody(f *testing.F) {
 	f.Add("application/json", []byte(`{"a":"\ud83d","a":1}`))
 	f.Add("text/plain; charset=utf-16", []byte("\xff\xfea\x00"))
 	f.Fuzz(func(t *testing.T, contentType string, data []byte) {
-		body, err := Parse(&upstream.HTTPResponse{Header: http.Header{"Content-Type": {contentType}}, Body: data}, "")
+		body, err := Parse(t.Context(), &upstream.HTTPResponse{Header: http.Header{"Content-Type": {contentType}}, Body: data}, "")
 		if err != nil {
 			return
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
 )
@@ -51,6 +52,9 @@ func (e *Endpoint) Do(ctx context.Context, req *upstream.HTTPRequest) (*upstream
 				noteEarlierTry(resp, err)
 			}
 			return resp, err
+		}
+		if resp != nil {
+			budget.From(ctx).Refund(len(resp.Body))
 		}
 		mayHaveWritten = mayHaveWritten || !upstream.Reads(req.Method) && outcomeUnknown(resp, err)
 	}

@@ -97,6 +97,12 @@ func startElement(start xml.StartElement, offset int64, textOffset int) *element
 	return e
 }
 
+// xmlWorkingBytes is about what xmlToJSON holds beside its result: the text, the JSON of small elements, and the tree.
+func xmlWorkingBytes(data []byte) int {
+	const elementBytes = 160
+	return 2*len(data) + elementBytes*(bytes.Count(data, []byte("</"))+bytes.Count(data, []byte("/>")))
+}
+
 // xmlToJSON gives a document's elements by local name, from the root down. Entities that it declares are refused.
 // Decoded means that data is already UTF-8, whatever its declaration says.
 func xmlToJSON(data []byte, decoded bool, asList []string) (protocol.Raw, error) {

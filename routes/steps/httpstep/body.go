@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/expr"
+	"mcpproxy/internal/budget"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/template"
 	"mcpproxy/upstream"
@@ -29,21 +30,21 @@ func requestBody(n *template.Names, decl *config.HTTPStep) bodyWriter {
 		return writer(jsonBody, n.Compile(decl.JSON))
 	case decl.Form != nil:
 		form := n.Compile(decl.Form)
-		return func(r *engine.Runner) ([]byte, string, error) {
+		return chargedAfter(func(r *engine.Runner) ([]byte, string, error) {
 			pairs, err := pairsOf(r, form, url.QueryEscape)
 			return []byte(joinPairs(pairs)), "application/x-www-form-urlencoded", err
-		}
+		})
 	case decl.Multipart != nil:
 		form := n.Compile(decl.Multipart)
 		files := fileFields(form)
-		return func(r *engine.Runner) ([]byte, string, error) { return multipartBody(r, form, files) }
+		return chargedAfter(func(r *engine.Runner) ([]byte, string, error) { return multipartBody(r, form, files) })
 	case decl.XML != nil:
 		before := len(n.Problems)
 		document := n.Compile(decl.XML)
 		if len(n.Problems) == before {
 			n.Check(document.Pos, document.CheckXML())
 		}
-		return writer(xmlBody, document)
+		return chargedAfter(writer(xmlBody, document))
 	case decl.Body != nil:
 		raw := n.Compile(decl.Body)
 		checkRawBody(n, raw, decl)
@@ -54,6 +55,17 @@ func requestBody(n *template.Names, decl *config.HTTPStep) bodyWriter {
 
 func writer(write func(*engine.Runner, *template.Template) ([]byte, string, error), t *template.Template) bodyWriter {
 	return func(r *engine.Runner) ([]byte, string, error) { return write(r, t) }
+}
+
+// chargedAfter charges for a body whose size is not known until it is written.
+func chargedAfter(write bodyWriter) bodyWriter {
+	return func(r *engine.Runner) ([]byte, string, error) {
+		body, mediaType, err := write(r)
+		if err == nil {
+			err = budget.Charge(r.Ctx, len(body))
+		}
+		return body, mediaType, err
+	}
 }
 
 // unlessEmpty gives a writer that sends no body in place of a JSON object or a form with no fields.
@@ -106,6 +118,9 @@ func jsonBody(r *engine.Runner, t *template.Template) ([]byte, string, error) {
 	if err != nil || !present {
 		return nil, "", t.At(err)
 	}
+	if err := budget.Charge(r.Ctx, budget.EncodedSize(r.Ctx, v)); err != nil {
+		return nil, "", err
+	}
 	body, err := t.JSON(v)
 	return body, "application/json", err
 }
@@ -120,9 +135,15 @@ func xmlBody(r *engine.Runner, t *template.Template) ([]byte, string, error) {
 
 func rawBody(r *engine.Runner, t *template.Template) ([]byte, string, error) {
 	v, err := t.Value(r.Scope)
+	if _, asIs := v.([]byte); err == nil && !asIs {
+		err = budget.Charge(r.Ctx, budget.EncodedSize(r.Ctx, v))
+	}
+	if err != nil {
+		return nil, "", err
+	}
 	switch v := v.(type) {
 	case nil:
-		return nil, "", err
+		return nil, "", nil
 	case []byte:
 		return v, octetStream, nil
 	case map[string]any:

@@ -2,6 +2,7 @@ package httpstep
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"mcpproxy/expr"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/template"
@@ -49,13 +51,13 @@ func (s *step) run(r *engine.Runner) (_ any, err error) {
 }
 
 // Read parses a reply.
-func (s *step) Read(resp *upstream.HTTPResponse) (*engine.Reply, error) {
-	body, err := rest.Parse(resp, s.decl.Parse, s.decl.AsList...)
-	if err != nil && resp.Status/100 == 2 {
+func (s *step) Read(ctx context.Context, resp *upstream.HTTPResponse) (*engine.Reply, error) {
+	body, err := rest.Parse(ctx, resp, s.decl.Parse, s.decl.AsList...)
+	if budget.Refused(err) || err != nil && resp.Status/100 == 2 {
 		return nil, &engine.UpstreamError{Name: s.backend.Name, Err: err}
 	}
 	if err != nil || resp.Status/100 == 4 && s.decl.Parse == "" && body.Kind == upstream.Bytes && (body.MediaType == "" || utf8.Valid(body.Data)) {
-		body, _ = rest.Parse(resp, "text") // an error page with the wrong label is still worth reading
+		body, _ = rest.Parse(ctx, resp, "text") // an error page with the wrong label is still worth reading
 	}
 	return &engine.Reply{Status: resp.Status, Header: resp.Header, Body: body, URL: resp.URL, EarlierTry: resp.EarlierTry}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 )
@@ -65,6 +66,7 @@ func (b *Backoff) After(lasted time.Duration) time.Duration {
 
 // Within runs work under a timeout, if there is one, and says whose time ran out:
 // if ctx has ended the error is its own, and if the timeout has passed it is an *upstream.Error.
+// Time that ran out in a wait for memory is no fault of the upstream's, so that error stays.
 func Within[T any](ctx context.Context, timeout time.Duration, work func(context.Context) (T, error)) (T, error) {
 	limited := ctx
 	if timeout > 0 {
@@ -74,7 +76,7 @@ func Within[T any](ctx context.Context, timeout time.Duration, work func(context
 	}
 	result, err := work(limited)
 	switch {
-	case err == nil:
+	case err == nil || budget.Refused(err):
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case limited.Err() != nil:

@@ -1,0 +1,200 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// sizedReplies is a REST service whose paths are /KIND/KILOBYTES.
+type sizedReplies struct {
+	url      string
+	requests atomic.Int64
+}
+
+func startSizedReplies(t *testing.T) *sizedReplies {
+	s := &sizedReplies{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		kind, size, _ := strings.Cut(r.URL.Path[1:], "/")
+		kb, _ := strconv.Atoi(size)
+		n, text := s.requests.Add(1), strings.Repeat("x", kb*1000)
+		switch kind {
+		case "xml":
+			w.Header().Set("Content-Type", "text/xml")
+			text = "<a>" + strings.Repeat("<b/>", kb*250) + "</a>"
+		case "latin":
+			w.Header().Set("Content-Type", "text/plain; charset=iso-8859-1")
+		case "image":
+			w.Header().Set("Content-Type", "image/png")
+		default:
+			w.Header().Set("Content-Type", "application/json")
+			text = fmt.Sprintf(`{"n":%d,"text":"%s"}`, n, text)
+		}
+		w.Header().Set("Content-Length", strconv.Itoa(len(text)))
+		if kind == "busy" && n%8 != 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = io.WriteString(w, text)
+	}))
+	t.Cleanup(server.Close)
+	s.url = server.URL
+	return s
+}
+
+// setup adds the service to a gate's config as the upstream sized, with these settings. Methods follow the gate's.
+func (s *sizedReplies) setup(g *gate, settings, routes string) setup {
+	config := g.setup(smallMemory).Config
+	return setup{Config: strings.Replace(config, "upstreams:\n", "upstreams:\n  sized: {type: http, url: '"+s.url+"', "+settings+"}\n", 1) + routes}
+}
+
+// holdMemory leaves no room for another large call until the gate opens.
+func holdMemory(t *testing.T, g *gate, c *client) {
+	for i := range int64(2) {
+		c.start("test/held", paddedParams("large", 7e6))
+		g.waitArrived(t, i+1)
+	}
+}
+
+func (p *proxy) waitMemoryAwaited(t *testing.T) {
+	t.Helper()
+	waitUntil(t, "a call to wait for memory", func() bool { return !strings.Contains(p.scrape(t), "calls_awaiting_memory 0") })
+}
+
+func (p *proxy) waitMemoryFree(t *testing.T) {
+	t.Helper()
+	waitUntil(t, "all memory to be given back", func() bool { return strings.Contains(p.scrape(t), "call_memory_bytes 0\n") })
+}
+
+func TestALackOfMemoryIsNoFaultOfTheUpstream(t *testing.T) {
+	t.Parallel()
+	for name, timeouts := range map[string][2]string{"route": {"1s", "5m"}, "upstream": {"5m", "1s"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g, s := startGate(t), startSizedReplies(t)
+			p := startProxy(t, s.setup(g, "retries: 3, timeout: "+timeouts[1], `
+  test/read:
+    timeout: `+timeouts[0]+`
+    http: {upstream: sized, path: /json/3000}
+    on_error: [{respond: {down: true}}]
+  test/write:
+    timeout: `+timeouts[0]+`
+    http: {upstream: sized, method: POST, path: /json/3000}
+`))
+			c := p.connect(t, modern)
+			holdMemory(t, g, c)
+			wantBusy(t, c.call("test/read", `{}`), "server.limits.memory")
+			r := c.call("test/write", `{}`).wantError(t, 503, "after it had made a change")
+			wantEqual(t, "Retry-After", r.Header.Get("Retry-After"), "")
+			wantEqual(t, "the requests", s.requests.Load(), 2)
+			g.open()
+			p.waitMemoryFree(t)
+		})
+	}
+}
+
+func TestCopiesOfAReplyAreCharged(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, startSizedReplies(t).setup(startGate(t), "", `
+  test/send:
+    http: {upstream: sized, method: PUT, path: /json/1, json: "${{ map(1..params.n, params.padding) }}"}
+  test/repeat:
+    respond: {all: "${{ map(1..params.n, params.padding) }}"}
+tools:
+  get: {cache: 1h, http: {upstream: sized, path: "/${{ params.kind }}/${{ params.kb }}"}}
+`))
+	c := p.connect(t, modern)
+	// Each of these replies fits on its own.
+	for kind, kb := range map[string]int{"json": 9000, "image": 9000, "latin": 5000, "xml": 1000} {
+		if r := c.tool("get", fmt.Sprintf(`{"kind":%q,"kb":%d}`, kind, kb/10)); r.Error != nil {
+			t.Errorf("%s: %v", kind, r.Error)
+		}
+		c.tool("get", fmt.Sprintf(`{"kind":%q,"kb":%d}`, kind, kb)).wantError(t, 503, "one call may hold")
+	}
+	for _, method := range []string{"test/send", "test/repeat"} {
+		c.call(method, `{"n":1000,"padding":"`+strings.Repeat("x", 100_000)+`"}`).wantError(t, 503, "one call may hold")
+	}
+	p.waitMemoryFree(t)
+}
+
+func TestLoopsAndRetriesGiveMemoryBack(t *testing.T) {
+	t.Parallel()
+	s := startSizedReplies(t)
+	p := startProxy(t, s.setup(startGate(t), "retries: 7", `
+  test/poll:
+    steps:
+      - repeat:
+          steps: [{http: {upstream: sized, path: /json/1000}, as: got}]
+          until: "${{ got.body.n == 60 }}"
+          max: 100
+    respond: {size: "${{ len(got.body.text) }}"}
+  test/each:
+    steps:
+      - each:
+          in: "${{ 1..40 }}"
+          name: i
+          concurrency: 3
+          steps: [{http: {upstream: sized, path: /json/1000}}, {let: {size: "${{ len(response.body.text) }}"}}]
+        as: sizes
+    respond: {size: "${{ sum(sizes) }}"}
+  test/gather:
+    steps:
+      - let: {texts: []}
+      - each:
+          in: "${{ 1..params.n }}"
+          name: i
+          steps: [{http: {upstream: sized, path: /json/1000}}, {let: {texts: "${{ concat(texts, [response.body.text]) }}"}}]
+    respond: {count: "${{ len(texts) }}"}
+  test/collect:
+    steps:
+      - {each: {in: "${{ 1..40 }}", name: i, concurrency: 2, steps: [{http: {upstream: sized, path: /json/1000}}]}, as: all}
+    respond: {count: "${{ len(all) }}"}
+  test/retry:
+    http: {upstream: sized, path: /busy/6000}
+    respond: {status: "${{ response.status }}"}
+`))
+	c := p.connect(t, modern)
+	c.call("test/poll", `{}`).wantResult(t, `{"size":1000000}`)
+	c.call("test/each", `{}`).wantResult(t, `{"size":40000000}`)
+	c.call("test/gather", `{"n":8}`).wantResult(t, `{"count":8}`)
+	c.call("test/gather", `{"n":40}`).wantError(t, 503, "one call may hold")
+	c.call("test/collect", `{}`).wantError(t, 503, "one call may hold")
+	s.requests.Store(1004)
+	c.call("test/retry", `{}`).wantResult(t, `{"status":200}`)
+	p.waitMemoryFree(t)
+}
+
+func TestATaskWaitsForMemory(t *testing.T) {
+	t.Parallel()
+	g, s := startGate(t), startSizedReplies(t)
+	p := startProxy(t, s.setup(g, "timeout: 1s", `
+tools:
+  job:
+    task: true
+    http: {upstream: sized, path: /json/3000}
+    respond: {size: "${{ len(response.body.text) }}"}
+    on_error: [{http: {upstream: sized, path: /undo/1}}, {respond: failed}]
+`))
+	c := p.connect(t, modern)
+	holdMemory(t, g, c)
+	job := c.start("tools/call", toolParams("job", "{}"))
+	p.waitMemoryAwaited(t)
+	waitUntil(t, "the task to try again", func() bool { return s.requests.Load() > 1 })
+	g.open()
+	job.reply(t).wantResult(t, `{"structuredContent":{"size":3000000}}`)
+	p.waitMemoryFree(t)
+}
+
+func TestATimerIsCharged(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, startSizedReplies(t).setup(startGate(t), "", `
+triggers:
+  fetch: {every: 1s, http: {upstream: sized, path: /json/20000}}
+`))
+	wantText(t, p.waitLog(t, "a timer failed", 1), "one call may hold")
+	p.waitMemoryFree(t)
+}
