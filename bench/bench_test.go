@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
-	"net/http/httptest"
+	"errors"
+	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
@@ -10,18 +12,49 @@ import (
 	"time"
 )
 
-// TestServers gives every server every workload, and bad params for each, to show that all of them validate.
-func TestServers(t *testing.T) {
+func startTestbed(t *testing.T) testbed {
 	if runtime.GOOS != "linux" {
 		t.Skip("measuring needs Linux")
 	}
-	cores, err := findCores()
+	r, err := newTestbed(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	upstream := httptest.NewServer(upstreams())
-	defer upstream.Close()
-	r := testbed{cores: cores, dir: t.TempDir(), upstream: upstream.URL}
+	t.Cleanup(r.close)
+	return r
+}
+
+// built gives a row with one server in it.
+func (r testbed) built(t *testing.T, s server) []server {
+	row := []server{s}
+	if err := build(t.Context(), row, r.dir); errors.Is(err, exec.ErrNotFound) && os.Getenv("CI") == "" {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	return row
+}
+
+func TestFeatures(t *testing.T) {
+	r := startTestbed(t)
+	row := r.built(t, quietProxy(subject))
+	for _, w := range append(commands(), features()...) {
+		t.Run(w.name, func(t *testing.T) {
+			got := r.measure(t.Context(), w, row, 1, 0)[0]
+			if errors.Is(got.err, exec.ErrNotFound) && os.Getenv("CI") == "" {
+				t.Skip(got.err)
+			}
+			if got.err != nil || len(got.samples) != 1 || got.peak == 0 {
+				t.Errorf("%d samples, a peak of %d, error %v", len(got.samples), got.peak, got.err)
+			}
+		})
+	}
+}
+
+// TestServers gives every server every workload, and bad params for each, to show that they validate.
+// The floor checks nothing, and the Toolbox ignores arguments that it does not know.
+func TestServers(t *testing.T) {
+	r := startTestbed(t)
 	bad := map[string]map[string]any{
 		"search":               {"query": "mcp", "limit": 1001},
 		"search_with_progress": {"query": "mcp", "limit": 1001},
@@ -32,22 +65,20 @@ func TestServers(t *testing.T) {
 	}
 	for _, s := range servers() {
 		t.Run(s.name, func(t *testing.T) {
-			if err := s.build(t.Context(), r.dir); err != nil {
-				t.Fatal(err)
-			}
+			row := r.built(t, s)
 			for _, w := range workloads() {
 				if !s.runs(w) {
 					continue
 				}
-				got := r.measure(t.Context(), w, []server{s}, 1, 0)[0]
+				got := r.measure(t.Context(), w, row, 1, 0)[0]
 				if got.err != nil || len(got.samples) != 1 {
 					t.Errorf("%s: %d samples, error %v", w.name, len(got.samples), got.err)
 				}
-				if w.args == nil {
+				if w.args == nil || s.name == floor || s.name == "toolbox" {
 					continue
 				}
 				w.args, w.want = bad[w.tool], func([]result) error { return nil }
-				if r.measure(t.Context(), w, []server{s}, 1, 0)[0].err == nil {
+				if r.measure(t.Context(), w, row, 1, 0)[0].err == nil {
 					t.Errorf("%s: took bad params", w.name)
 				}
 			}
@@ -98,13 +129,22 @@ func TestWrongAnswerAfterRightOnes(t *testing.T) {
 }
 
 func TestRatioIsQuietProxyAgainstFastestPeer(t *testing.T) {
-	var row []series
-	for i, micros := range []time.Duration{40, 50, 46, 200, 120} {
-		row = append(row, series{server: servers()[i], samples: []sample{{perCall: micros * time.Microsecond}}})
+	micros := map[string][]time.Duration{
+		floor: {10, 10, 10}, subject: {50, 40, 30}, production: {46, 46, 46}, "mcp-go": {200, 200, 200}, "go-sdk": {125, 120, 105},
 	}
-	for goal, want := range map[float64]string{3: "3× met", 4: "4× missed"} {
-		if got := reportRow(workload{goal: goal}, row); !strings.Contains(got, "3.00× go-sdk") || !strings.Contains(got, "46.0 (+15%)") || !strings.Contains(got, want) {
-			t.Errorf("goal %v gives %s", goal, got)
+	var row []series
+	for i, s := range servers() {
+		row = append(row, series{server: s, peak: int64(i) * 1e6})
+		for _, n := range micros[s.name] {
+			row[i].samples = append(row[i].samples, sample{perCall: n * time.Microsecond, p99: n * time.Millisecond})
+		}
+	}
+	for goal, verdict := range map[float64]string{3: "3× met", 4: "4× missed"} {
+		got := table{servers(), time.Microsecond}.row(workload{goal: goal}, row)
+		for _, want := range []string{"3.00× go-sdk", "2.50-3.50", "46.0 (+15%)", "40.0 / 120.0", " 1 / 7 ", verdict} {
+			if !strings.Contains(got, want) {
+				t.Errorf("goal %v gives no %q in %s", goal, want, got)
+			}
 		}
 	}
 }

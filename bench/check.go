@@ -67,6 +67,16 @@ func structured(want any) check {
 	}
 }
 
+// mentions wants a tool result whose structured content has this JSON text in it.
+func mentions(want string) check {
+	return func(pages []result) error {
+		if !bytes.Contains(pages[0]["structuredContent"], []byte(want)) {
+			return fmt.Errorf("the result lacks %s", want)
+		}
+		return nil
+	}
+}
+
 // tools wants a list of these tools, each with a description and a schema.
 func tools(want []string) check {
 	return func(pages []result) error {

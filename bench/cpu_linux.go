@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -75,4 +76,23 @@ func cpuTime(pid int) (time.Duration, error) {
 		return 0, fmt.Errorf("reading the server's CPU clock: %w", err)
 	}
 	return time.Duration(t.Nano()), nil
+}
+
+// peakMemory gives the most bytes that a running process has had resident.
+func peakMemory(pid int) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int64
+	if _, err := fmt.Sscan(line, &kib); err != nil {
+		return 0, fmt.Errorf("reading the server's peak memory: %w", err)
+	}
+	return kib << 10, nil
+}
+
+// peakMemoryAtExit is peakMemory for a process that has ended. Linux counts its parent's memory as the least.
+func peakMemoryAtExit(state *os.ProcessState) int64 {
+	return state.SysUsage().(*syscall.Rusage).Maxrss << 10
 }

@@ -5,36 +5,55 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 // A sample is one round on one server.
 type sample struct {
-	perCall time.Duration
+	// perCall is the server's CPU for one call, and p99 the time within which 99% of the calls were answered.
+	perCall, p99 time.Duration
 	// busy is the share of the round for which the server was on its core.
 	busy float64
 }
 
 // A series is all the rounds of one workload on one server. It has no samples if the server failed or can't do it.
 type series struct {
-	server server
-	// samples are sorted by CPU per call.
+	server  server
 	samples []sample
-	err     error
+	// peak is the most memory that the server had resident, in bytes.
+	peak int64
+	err  error
 }
 
-// median is the middle round, or the slower of the middle two.
-func (s series) median() sample { return s.samples[len(s.samples)/2] }
-
-// spread is the range of the rounds, as a share of the median.
-func (s series) spread() float64 {
-	return float64(s.samples[len(s.samples)-1].perCall-s.samples[0].perCall) / float64(s.median().perCall)
+// quantile sorts values, and gives the one that a share of them come before.
+func quantile[T cmp.Ordered](values []T, share float64) T {
+	slices.Sort(values)
+	return values[int(share*float64(len(values)))]
 }
+
+// median gives a figure of the middle round, or the higher of the middle two.
+func median[T cmp.Ordered](s series, figure func(sample) T) T {
+	var values []T
+	for _, round := range s.samples {
+		values = append(values, figure(round))
+	}
+	return quantile(values, 0.5)
+}
+
+func (s series) perCall() time.Duration {
+	return median(s, func(r sample) time.Duration { return r.perCall })
+}
+func (s series) p99() time.Duration { return median(s, func(r sample) time.Duration { return r.p99 }) }
+func (s series) busy() float64      { return median(s, func(r sample) float64 { return r.busy }) }
 
 // measure runs a workload on each server. They take turns, round by round, so that a noisy moment touches them all.
 // A first round, which is not counted, warms them up.
 func (r testbed) measure(ctx context.Context, w workload, servers []server, rounds int, duration time.Duration) []series {
+	if w.command != nil {
+		return r.measureCommand(ctx, w.command, servers, rounds)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	row := make([]series, len(servers))
 	running := make([]*process, len(servers))
 	for i, s := range servers {
@@ -59,8 +78,10 @@ func (r testbed) measure(ctx context.Context, w workload, servers []server, roun
 			}
 		}
 	}
-	for _, s := range row {
-		slices.SortFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.perCall, b.perCall) })
+	for i, p := range running {
+		if row[i].samples != nil {
+			row[i].peak, row[i].err = peakMemory(p.cmd.Process.Pid)
+		}
 	}
 	return row
 }
@@ -73,14 +94,17 @@ func (p *process) round(duration time.Duration) (sample, error) {
 		return sample{}, err
 	}
 	start := time.Now()
-	var calls atomic.Int64
 	var group sync.WaitGroup
-	errs := make([]error, len(p.callers))
+	errs, waits := make([]error, len(p.callers)), make([][]time.Duration, len(p.callers))
 	for i, c := range p.callers {
 		group.Go(func() {
-			for more := true; more; more = errs[i] == nil && time.Since(start) < duration {
+			for sent := time.Since(start); ; {
 				errs[i] = c.call()
-				calls.Add(1)
+				answered := time.Since(start)
+				waits[i], sent = append(waits[i], answered-sent), answered
+				if errs[i] != nil || answered >= duration {
+					return
+				}
 			}
 		})
 	}
@@ -90,6 +114,6 @@ func (p *process) round(duration time.Duration) (sample, error) {
 	if err := cmp.Or(cmp.Or(errs...), err); err != nil {
 		return sample{}, err
 	}
-	used := after - before
-	return sample{perCall: used / time.Duration(calls.Load()), busy: float64(used) / float64(elapsed)}, p.clearLog()
+	used, calls := after-before, slices.Concat(waits...)
+	return sample{perCall: used / time.Duration(len(calls)), p99: quantile(calls, 0.99), busy: float64(used) / float64(elapsed)}, p.clearLog()
 }

@@ -9,21 +9,8 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"time"
-
-	"mcpproxy/bench/peers/work"
 )
-
-// A testbed is what all the measurements of a run share.
-type testbed struct {
-	cores cores
-	// dir holds binaries, configs and logs.
-	dir string
-	// upstream is the base URL of the upstreams.
-	upstream string
-}
 
 // A process is a running server, with the callers that are connected to it.
 type process struct {
@@ -35,7 +22,7 @@ type process struct {
 	callers []*caller
 }
 
-// start runs a server for one workload, and connects to it.
+// start runs a server for one workload, and connects to it. What it starts beside the server lasts until ctx ends.
 func (r testbed) start(ctx context.Context, s server, w workload) (_ *process, err error) {
 	var addr string
 	if !w.stdio {
@@ -43,13 +30,23 @@ func (r testbed) start(ctx context.Context, s server, w workload) (_ *process, e
 			return nil, err
 		}
 	}
-	args, err := s.args(w, addr, r.dir)
+	args, err := s.program.args(r, w, addr)
 	if err != nil {
 		return nil, err
 	}
 	p := &process{cmd: exec.CommandContext(ctx, s.binary, args...), exited: make(chan struct{})}
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MCPPROXY_") })
-	p.cmd.Env = slices.Concat(inherited, s.env, []string{"GOMAXPROCS=1", "UPSTREAM_URL=" + r.upstream, "SHOP_TOKEN=" + work.ShopToken})
+	p.cmd.Env = r.env(s)
+	if w.redis {
+		url, err := startRedis(ctx)
+		if err != nil {
+			return nil, err
+		}
+		p.cmd.Env = append(p.cmd.Env, "MCPPROXY_STORE__REDIS="+url)
+	}
+	credential := func(int) (string, error) { return s.key, nil }
+	if w.groups > 0 {
+		credential = func(user int) (string, error) { return r.issuer.token(user, w.groups) }
+	}
 	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(os.Interrupt) } // lets a profiling build write its profile
 	p.cmd.WaitDelay = 5 * time.Second
 	var shared *pipes
@@ -76,7 +73,7 @@ func (r testbed) start(ctx context.Context, s server, w workload) (_ *process, e
 		for i := range callers {
 			p.callers = append(p.callers, newCaller(w, stdioTransport{shared, i}, i))
 		}
-	} else if err := p.connect(addr, s.key, w); err != nil {
+	} else if err := p.connect(addr, credential, w); err != nil {
 		defer p.stop()
 		return nil, p.withLog(err)
 	}
@@ -91,11 +88,15 @@ func freeAddress() (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
-func (p *process) connect(addr, key string, w workload) error {
+func (p *process) connect(addr string, credential func(user int) (string, error), w workload) error {
 	if err := p.awaitHealth(addr); err != nil {
 		return err
 	}
 	for i := range callers {
+		key, err := credential(i)
+		if err != nil {
+			return err
+		}
 		conn, err := net.Dial("tcp", addr)
 		if err != nil {
 			return err

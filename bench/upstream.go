@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"mcpproxy/bench/peers/work"
 )
@@ -17,6 +18,15 @@ func order(id string, size int) []byte {
 	return encode(map[string]any{"order_id": id, "total_cents": 1250, "lines": records(size - 100)})
 }
 
+// xmlOrder makes an order with the lines whose JSON has about size bytes.
+func xmlOrder(size int) []byte {
+	document := []byte(`<?xml version="1.0"?><order xmlns="urn:shop">`)
+	for _, r := range records(size) {
+		document = fmt.Appendf(document, `<line id="%d"><name>%s</name><tag>%s</tag></line>`, r.ID, r.Name, strings.Join(r.Tags, "</tag><tag>"))
+	}
+	return append(document, "</order>"...)
+}
+
 // upstreams serves the REST API and a 2026-07-28 MCP server. Their answers are made in advance, as they share a core
 // with the load.
 func upstreams() http.Handler {
@@ -24,6 +34,8 @@ func upstreams() http.Handler {
 	for id, size := range map[string]int{"small": smallOrder, "large": largeOrder} {
 		body := order(id, size)
 		mux.HandleFunc("GET /orders/"+id, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, body) })
+		document := xmlOrder(size)
+		mux.HandleFunc("GET /xml/"+id, func(w http.ResponseWriter, _ *http.Request) { write(w, http.StatusOK, "application/xml", document) })
 	}
 	mux.Handle("POST /mcp", mcpUpstream())
 	return mux
@@ -66,7 +78,11 @@ func mcpUpstream() http.HandlerFunc {
 }
 
 func writeJSON(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
+	write(w, status, "application/json", body)
+}
+
+func write(w http.ResponseWriter, status int, mediaType string, body []byte) {
+	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // the caller reports a broken answer

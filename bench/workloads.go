@@ -11,8 +11,16 @@ type workload struct {
 	name, title string
 	// goal is how many times less CPU than the fastest peer the proxy is to use.
 	goal float64
-	// app names a file in configs/, and the peers' equivalent.
+	// app names a file in configs/, and the peers' equivalent. For the proxy alone, it may name layers too.
 	app string
+	// flags are added to the proxy's command line.
+	flags []string
+	// command, unless nil, is run to its end in place of a server and a call.
+	command *command
+	// redis gives the proxy a Redis as its store.
+	redis bool
+	// groups, unless zero, gives each caller an OpenID Connect token with that many groups in its claims.
+	groups int
 	// method is the JSON-RPC method; empty means a call of tool.
 	method, tool string
 	// args are the tool's arguments or the method's params.
@@ -28,21 +36,22 @@ type workload struct {
 	want   check
 }
 
+// workloads are those that the peers run too.
 func workloads() []workload {
 	search := map[string]any{"query": "mcp", "limit": 10}
 	hits := work.Search(work.SearchArgs{Query: "mcp"})
 	small, large := map[string]any{"id": "small"}, map[string]any{"id": "large"}
 	many := records(100_000)
 	return []workload{
-		{name: "tool", title: "tool answered locally", goal: 2.5,
+		{name: "tool", title: "tool answered locally", goal: 3.3,
 			app: "local", tool: "search", args: search, want: structured(hits)},
-		{name: "method", title: "custom method", goal: 4, except: "mcp-go",
+		{name: "method", title: "custom method", goal: 5.5, except: "mcp-go",
 			app: "local", method: "acme/search", args: search, want: member("items", hits.Items)},
-		{name: "rest", title: "REST, 1 KB", goal: 2.5,
+		{name: "rest", title: "REST, 1 KB", goal: 3,
 			app: "rest", tool: "get_order", args: small, want: text(order("small", smallOrder))},
-		{name: "forward", title: "forwarded to MCP", goal: 2.5,
+		{name: "forward", title: "forwarded to MCP", goal: 3,
 			app: "forward", tool: "search", args: search, want: structured(hits)},
-		{name: "legacy", title: "a legacy session", goal: 2, legacy: true,
+		{name: "legacy", title: "a legacy session", goal: 2.3, legacy: true,
 			app: "local", tool: "search", args: search, want: structured(hits)},
 		{name: "stdio", title: "over stdio", goal: 2, stdio: true,
 			app: "local", tool: "search", args: search, want: structured(hits)},

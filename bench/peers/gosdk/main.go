@@ -80,7 +80,12 @@ func searchWithProgress(ctx context.Context, req *mcp.CallToolRequest, args work
 	return nil, hits, notify(1, "done")
 }
 
-func count(_ context.Context, _ *mcp.CallToolRequest, args work.CountArgs) (*mcp.CallToolResult, any, error) {
+// countArgs leave out the records' fields, which the schema has checked and the tool does not read.
+type countArgs struct {
+	Records []struct{} `json:"records"`
+}
+
+func count(_ context.Context, _ *mcp.CallToolRequest, args countArgs) (*mcp.CallToolResult, any, error) {
 	return nil, work.Count{Count: len(args.Records)}, nil
 }
 

@@ -22,13 +22,12 @@ func main() {
 }
 
 func run(o work.Options) error {
-	s := server.NewMCPServer("mcp-go", "1.0.0",
-		server.WithToolCapabilities(false), server.WithInputSchemaValidation(), server.WithRecovery())
+	s := server.NewMCPServer("mcp-go", "1.0.0", server.WithToolCapabilities(false), server.WithInputSchemaValidation())
 	switch o.App {
 	case "local":
-		s.AddTool(searchTool("search"), mcp.NewStructuredToolHandler(search))
-		s.AddTool(searchTool("search_with_progress"), mcp.NewStructuredToolHandler(searchWithProgress))
-		s.AddTool(tool("count", "Count records", work.CountSchema), mcp.NewStructuredToolHandler(count))
+		s.AddTool(searchTool("search"), search)
+		s.AddTool(searchTool("search_with_progress"), searchWithProgress)
+		s.AddTool(tool("count", "Count records", work.CountSchema), count)
 	case "rest":
 		addShop(s, work.Shop{URL: o.Upstream, Client: work.NewHTTPClient()})
 	case "forward":
@@ -37,7 +36,7 @@ func run(o work.Options) error {
 		}
 	case "catalogue":
 		for _, name := range work.Catalogue() {
-			s.AddTool(searchTool(name), mcp.NewStructuredToolHandler(search))
+			s.AddTool(searchTool(name), search)
 		}
 	default:
 		return fmt.Errorf("unknown app %q", o.App)
@@ -45,7 +44,11 @@ func run(o work.Options) error {
 	if o.Listen == "" {
 		return server.ServeStdio(s)
 	}
-	return o.ServeHTTP(server.NewStreamableHTTPServer(s, server.WithStateful(o.Sessions)))
+	sessions := server.WithStateLess(true)
+	if o.Sessions {
+		sessions = server.WithStateful(true)
+	}
+	return o.ServeHTTP(server.NewStreamableHTTPServer(s, sessions))
 }
 
 func tool(name, description, schema string) mcp.Tool {
@@ -54,11 +57,17 @@ func tool(name, description, schema string) mcp.Tool {
 
 func searchTool(name string) mcp.Tool { return tool(name, "Search the catalogue", work.SearchSchema) }
 
-func search(_ context.Context, _ mcp.CallToolRequest, args work.SearchArgs) (work.Hits, error) {
-	return work.Search(args), nil
+// The handlers read arguments with getters, since binding them to a struct would decode them a second time.
+
+func find(req mcp.CallToolRequest) work.Hits {
+	return work.Search(work.SearchArgs{Query: req.GetString("query", ""), Limit: new(req.GetInt("limit", 10))})
 }
 
-func searchWithProgress(ctx context.Context, req mcp.CallToolRequest, args work.SearchArgs) (work.Hits, error) {
+func search(_ context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	return mcp.NewToolResultStructuredOnly(find(req)), nil
+}
+
+func searchWithProgress(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	notify := func(progress int, message string) error {
 		if req.Params.Meta == nil || req.Params.Meta.ProgressToken == nil {
 			return nil
@@ -68,14 +77,15 @@ func searchWithProgress(ctx context.Context, req mcp.CallToolRequest, args work.
 		})
 	}
 	if err := notify(0, "start"); err != nil {
-		return work.Hits{}, err
+		return nil, err
 	}
-	hits := work.Search(args)
-	return hits, notify(1, "done")
+	hits := find(req)
+	return mcp.NewToolResultStructuredOnly(hits), notify(1, "done")
 }
 
-func count(_ context.Context, _ mcp.CallToolRequest, args work.CountArgs) (work.Count, error) {
-	return work.Count{Count: len(args.Records)}, nil
+func count(_ context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	records, _ := req.GetArguments()["records"].([]any)
+	return mcp.NewToolResultStructuredOnly(work.Count{Count: len(records)}), nil
 }
 
 func addShop(s *server.MCPServer, shop work.Shop) {
@@ -87,10 +97,14 @@ func addShop(s *server.MCPServer, shop work.Shop) {
 			}
 			return mcp.NewToolResultText(string(body)), nil
 		})
-	s.AddTool(tool("order_total", "Total an order", work.OrderSchema), mcp.NewStructuredToolHandler(
-		func(ctx context.Context, _ mcp.CallToolRequest, args work.OrderArgs) (work.Total, error) {
-			return shop.Total(ctx, args.ID)
-		}))
+	s.AddTool(tool("order_total", "Total an order", work.OrderSchema),
+		func(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			total, err := shop.Total(ctx, req.GetString("id", ""))
+			if err != nil {
+				return mcp.NewToolResultError(err.Error()), nil
+			}
+			return mcp.NewToolResultStructuredOnly(total), nil
+		})
 }
 
 func addForwarder(s *server.MCPServer, url string) error {

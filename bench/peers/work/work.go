@@ -49,11 +49,6 @@ type Record struct {
 	Tags []string `json:"tags"`
 }
 
-// CountArgs are the arguments of the tool count.
-type CountArgs struct {
-	Records []Record `json:"records"`
-}
-
 // Count is the result of the tool count.
 type Count struct {
 	Count int `json:"count"`

@@ -1,0 +1,3 @@
+# A layer that makes every tool searchable.
+rules:
+  - search: true
