@@ -44,6 +44,7 @@ func BenchmarkSQLiteWrites(b *testing.B) {
 func BenchmarkSet(b *testing.B) {
 	grouped := huge
 	grouped.GroupKeys, grouped.GroupBytes = 1000, 1<<20
+	grouped.Durable = false
 	for name, open := range map[string]func(*testing.B) store.Store{
 		"memory": func(*testing.B) store.Store { return store.NewMemory(time.Now) },
 		"sqlite": func(b *testing.B) store.Store { return openSQLite(b, newPath(b), store.SQLiteOptions{}) },

@@ -44,6 +44,7 @@ func testContract(t *testing.T, open func(*testing.T) subject) {
 		"keys": keys, "groups": groups, "expiry": expiry, "swap": swap, "incr": incr,
 		"atomicity": atomicity, "bounds": bounds, "eviction": eviction, "topics": topics, "watches": watches,
 		"group keys": groupKeys, "group bytes": groupBytes, "clear a prefix": clearPrefix, "idle groups": idleGroups,
+		"shares of keys": sharesOfKeys, "shares of bytes": sharesOfBytes, "eviction by share": evictionByShare,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -56,7 +57,7 @@ func testContract(t *testing.T, open func(*testing.T) subject) {
 }
 
 func (x contractCase) in(name string, limits store.Bounds) contractCase {
-	limits.Durable = true
+	limits.Durable = limits.GroupKeys == 0 && limits.GroupBytes == 0 && !limits.Evict
 	return contractCase{x.T, x.subject, x.Store.Space(name, limits)}
 }
 

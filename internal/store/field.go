@@ -11,7 +11,7 @@ func field(key Key) string { return strconv.Itoa(len(key.Group)) + ":" + key.Gro
 
 // fieldsWith gives the range of a group's fields whose names have a prefix: its first, and the first after it.
 func fieldsWith(group, prefix string) (first, past []byte) {
-	start := field(Key{group, prefix})
+	start := field(Key{Group: group, Name: prefix})
 	past = []byte(start)
 	for past[len(past)-1] == 0xff {
 		past = past[:len(past)-1]

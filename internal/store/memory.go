@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
@@ -13,7 +14,8 @@ const sweepEvery = 10 * time.Second
 
 // Memory is the store of a single replica.
 type Memory struct {
-	now func() time.Time
+	now    func() time.Time
+	ledger ledger
 
 	mu          sync.Mutex // guards all below
 	spaces      map[string]*memorySpace
@@ -25,7 +27,7 @@ type subscriber struct{ receive func([]byte) }
 
 // NewMemory makes an empty store whose keys expire by the given clock.
 func NewMemory(now func() time.Time) *Memory {
-	m := &Memory{now: now, spaces: map[string]*memorySpace{}, subscribers: map[string][]*subscriber{}}
+	m := &Memory{now: now, ledger: ledger{byPool: map[string][]*memorySpace{}}, spaces: map[string]*memorySpace{}, subscribers: map[string][]*subscriber{}}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.sweeper = time.AfterFunc(sweepEvery, m.sweep)
@@ -50,10 +52,10 @@ func (m *Memory) Space(name string, bounds Bounds) Space {
 	defer m.mu.Unlock()
 	space := m.spaces[name]
 	if space == nil {
-		space = newMemorySpace(m.now)
+		space = &memorySpace{clock: m.now, start: time.Now(), seed: maphash.MakeSeed(), ledger: &m.ledger}
 		m.spaces[name] = space
 	}
-	space.bounds.Store(&bounds)
+	space.setBounds(bounds)
 	return space
 }
 

@@ -10,11 +10,12 @@ import (
 func TestRefusedWritesDoNotEachSweepALargeSpace(t *testing.T) {
 	const keys = 100_000
 	now := time.Unix(1e9, 0)
-	s := newMemorySpace(func() time.Time { return now })
-	s.bounds.Store(&Bounds{Keys: keys, Bytes: 1 << 30})
+	memory := NewMemory(func() time.Time { return now })
+	defer func() { _ = memory.Close() }()
+	s := memory.Space("test", Bounds{Keys: keys, Bytes: 1 << 30}).(*memorySpace)
 	sweeps := map[int64]bool{}
 	for i := range keys + 20 {
-		err := s.Set(t.Context(), Key{"g", strconv.Itoa(i)}, []byte("v"), time.Hour)
+		err := s.Set(t.Context(), Key{Group: "g", Name: strconv.Itoa(i)}, []byte("v"), time.Hour)
 		if errors.Is(err, ErrFull) != (i >= keys) {
 			t.Fatalf("write %d: %v", i, err)
 		}

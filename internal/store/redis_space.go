@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"mcpproxy/internal/budget"
 )
 
 //go:embed redis_space.lua
@@ -41,11 +43,14 @@ func (s *redisSpace) sweep(ctx context.Context) error {
 
 func (s *redisSpace) eval(ctx context.Context, operation string, args ...any) ([]string, error) {
 	bounds := s.bounds.Load()
-	command := append(make([]any, 0, 20), "evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries)
+	command := append(make([]any, 0, 26), "evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries)
 	if bounds.GroupIdle > 0 {
 		command[2], command = 4, append(command, s.groups)
 	}
 	command = append(command, operation, bounds.Keys, bounds.Bytes, bounds.Evict, s.changes, s.store.sharded, bounds.GroupKeys, bounds.GroupBytes, millis(bounds.GroupIdle))
+	for _, limit := range [...]int64{int64(bounds.Keys), bounds.Bytes} {
+		command = append(command, budget.Share(limit), budget.Ceiling(limit, budget.Share(limit)+1))
+	}
 	command = append(command, args...)
 	reply, err := s.store.send(ctx, command...).StringSlice()
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
@@ -66,6 +71,8 @@ func (s *redisSpace) run(operation string, args ...any) (reply []string, err err
 		return nil, err
 	case reply[0] == "full":
 		return nil, ErrFull
+	case reply[0] == "over-share":
+		return nil, ErrOverShare
 	case reply[0] == "group-full":
 		return nil, ErrGroupFull
 	case reply[0] == "too-many":
@@ -98,17 +105,17 @@ func (s *redisSpace) Touch(_ context.Context, key Key, ttl time.Duration) ([]byt
 }
 
 func (s *redisSpace) Set(_ context.Context, key Key, value []byte, ttl time.Duration) error {
-	_, err := s.run("set", field(key), value, millis(ttl))
+	_, err := s.run("set", field(key), value, millis(ttl), key.Owner)
 	return err
 }
 
 func (s *redisSpace) Swap(_ context.Context, key Key, old, value []byte, ttl time.Duration) (bool, error) {
-	swapped, err := valueOf(s.run("swap", field(key), old, value, millis(ttl)))
+	swapped, err := valueOf(s.run("swap", field(key), old, value, millis(ttl), key.Owner))
 	return swapped != nil, err
 }
 
 func (s *redisSpace) Incr(_ context.Context, key Key, start int, ttl time.Duration) (int, time.Duration, error) {
-	reply, err := s.run("incr", field(key), start, millis(ttl))
+	reply, err := s.run("incr", field(key), start, millis(ttl), key.Owner)
 	if err != nil {
 		return 0, 0, err
 	}

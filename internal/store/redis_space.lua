@@ -1,16 +1,21 @@
 -- One operation on a space. An entry's field is its group's length, a colon, the group and the name.
 --   values    a hash of field to value, where the field "bytes" has the size of them all. With group bounds,
---             "keys:" and "bytes:" before a group's length, a colon and the group have the same for each group
+--             "keys:" and "bytes:" before a group's length, a colon and the group have the same for each group, and
+--             "owned-keys:" and "owned-bytes:" before a caller for each owner. "owner:" before a field has the size that
+--             was counted for it, a space and its owner. An earlier release writes none of these, and does not update them
 --   names     a sorted set of the fields, all with score 0, in which a group or a prefix is a range
 --   expiries  a sorted set of the fields by the Unix millisecond at which each expires, or inf
 --   groups    only where idle groups end: a sorted set of the groups by the Unix millisecond at which each does
--- The reply is a list that starts with "ok", "full", "group-full", "too-many" or "not-integer".
+-- The reply is a list that starts with "ok", "full", "over-share", "group-full", "too-many" or "not-integer".
 local values, names, expiries, groups = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local operation, max_keys, max_bytes, evicts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
 local changes, sharded = ARGV[5], ARGV[6] == '1'
 local max_group_keys, max_group_bytes = tonumber(ARGV[7]), tonumber(ARGV[8])
 local limits_groups = max_group_keys > 0 or max_group_bytes > 0
 local group_idle = tonumber(ARGV[9])
+-- An owner who holds more than a share may fill the space only up to the ceiling.
+local key_share, key_ceiling, byte_share, byte_ceiling = tonumber(ARGV[10]), tonumber(ARGV[11]), tonumber(ARGV[12]), tonumber(ARGV[13])
+local first_operand = 14
 
 -- The most entries that one step drops, so that other clients are not kept waiting.
 local batch = 500
@@ -55,6 +60,69 @@ local function overfills_group(field, had, needed)
     or max_group_bytes > 0 and needed > had and (held[2] or 0) + needed - had > max_group_bytes
 end
 
+-- Gives an entry's owner and the size that was counted for it, or nothing.
+local function owner_of(field)
+  local counted, owner = string.match(redis.call('HGET', values, 'owner:' .. field) or '', '^(%d+) (.*)$')
+  return owner, tonumber(counted)
+end
+
+-- Gives the keys and bytes of an owner.
+local function held_by(owner)
+  local held = redis.call('HMGET', values, 'owned-keys:' .. owner, 'owned-bytes:' .. owner)
+  return tonumber(held[1] or 0), tonumber(held[2] or 0)
+end
+
+local function count_for_owner(owner, keys, bytes)
+  if redis.call('HINCRBY', values, 'owned-keys:' .. owner, keys) > 0 then
+    redis.call('HINCRBY', values, 'owned-bytes:' .. owner, bytes)
+  else
+    redis.call('HDEL', values, 'owned-keys:' .. owner, 'owned-bytes:' .. owner)
+  end
+end
+
+-- Counts an entry of this size against an owner, or with nil against nobody.
+local function set_owner(field, owner, has)
+  local old_owner, counted = owner_of(field)
+  if owner == old_owner and (not owner or has == counted) then return end
+  if old_owner then count_for_owner(old_owner, -1, -counted) end
+  if owner then
+    count_for_owner(owner, 1, has)
+    redis.call('HSET', values, 'owner:' .. field, has .. ' ' .. owner)
+  else
+    redis.call('HDEL', values, 'owner:' .. field)
+  end
+end
+
+-- Gives the status that refuses a write for lack of room in the space, or nothing. Bounds.check in Go does the same.
+local function refusal(field, owner, had, needed)
+  if needed <= had then return end
+  local keys = had == 0 and redis.call('ZCARD', names) + 1 or 0
+  local bytes = (redis.call('HGET', values, 'bytes') or 0) + needed - had
+  local held_keys, held_bytes = 0, 0
+  if owner and not evicts and (keys > key_ceiling or bytes > byte_ceiling) then
+    local old_owner, counted = owner_of(field)
+    held_keys, held_bytes = held_by(owner)
+    held_keys, held_bytes = held_keys + 1, held_bytes + needed - (old_owner == owner and counted or 0)
+  end
+  if keys > max_keys then return 'full' end
+  if keys > key_ceiling and held_keys > key_share then return 'over-share' end
+  if bytes > max_bytes then return 'full' end
+  if bytes > byte_ceiling and held_bytes > byte_share then return 'over-share' end
+end
+
+-- Gives a few entries to evict: those closest to expiring, but for those of owners within their shares if others are near.
+local function to_evict()
+  local count, candidates, chosen = 4, redis.call('ZRANGE', expiries, 0, 99), {}
+  for _, field in ipairs(candidates) do
+    local owner = owner_of(field)
+    local keys, bytes = math.huge, 0
+    if owner then keys, bytes = held_by(owner) end
+    if keys > key_share or bytes > byte_share then chosen[#chosen + 1] = field end
+    if #chosen == count then break end
+  end
+  return #chosen > 0 and chosen or {unpack(candidates, 1, math.min(count, #candidates))}
+end
+
 local function drop(fields)
   if #fields == 0 then return 0 end
   local freed = 0
@@ -65,8 +133,9 @@ local function drop(fields)
   end
   -- This comes first: a Redis that is out of memory lets a script write on only if it began with a delete.
   redis.call('HDEL', values, unpack(fields))
-  if limits_groups then
-    for i, field in ipairs(fields) do count_in_group(field, sizes[i], 0) end
+  for i, field in ipairs(fields) do
+    if limits_groups then count_in_group(field, sizes[i], 0) end
+    set_owner(field, nil)
   end
   redis.call('ZREM', names, unpack(fields))
   redis.call('ZREM', expiries, unpack(fields))
@@ -111,28 +180,29 @@ local function read(field)
 end
 
 -- Gives the status of the reply.
-local function write(field, value, expires)
+local function write(field, value, expires, writer)
   local needed = size(field, #value)
   -- Each write drops more than it adds, so expired entries can't pile up.
   reap(4)
   while true do
     local had = stored_size(field)
-    local fits = (had > 0 or redis.call('ZCARD', names) < max_keys)
-      and (needed <= had or (redis.call('HGET', values, 'bytes') or 0) + needed - had <= max_bytes)
+    local owner = writer ~= '' and writer or had > 0 and owner_of(field) or nil
+    local refused = refusal(field, owner, had, needed)
     if limits_groups and overfills_group(field, had, needed) then
       if reap(batch) == 0 then return 'group-full' end
-    elseif fits then
+    elseif not refused then
       redis.call('HSET', values, field, value)
       if limits_groups then count_in_group(field, had, needed) end
+      set_owner(field, owner, needed)
       redis.call('HINCRBY', values, 'bytes', needed - had)
       redis.call('ZADD', names, 0, field)
       redis.call('ZADD', expiries, expires, field)
       changed = true
       announce('=' .. field)
       return 'ok'
-    -- What is closest to expiring is evicted first, and nothing for a value that would take half the space.
-    elseif needed > max_bytes / 2 or reap(batch) == 0 and (not evicts or drop(redis.call('ZRANGE', expiries, 0, 3)) == 0) then
-      return 'full'
+    -- Nothing is evicted for a value that would take half the space.
+    elseif needed > max_bytes / 2 or reap(batch) == 0 and (not evicts or drop(to_evict()) == 0) then
+      return refused
     end
   end
 end
@@ -152,16 +222,16 @@ function operations.touch(field, ttl)
   return {'ok', value or ''}
 end
 
-function operations.set(field, value, ttl)
-  return {write(field, value, deadline(ttl))}
+function operations.set(field, value, ttl, owner)
+  return {write(field, value, deadline(ttl), owner)}
 end
 
-function operations.swap(field, old, value, ttl)
+function operations.swap(field, old, value, ttl, owner)
   if (read(field) or '') ~= old then return {'ok', ''} end
-  return {write(field, value, deadline(ttl)), 'swapped'}
+  return {write(field, value, deadline(ttl), owner), 'swapped'}
 end
 
-function operations.incr(field, start, ttl)
+function operations.incr(field, start, ttl, owner)
   local value, expires = read(field)
   if not value then value, expires = start, deadline(ttl) end
   if #value > 20 then return {'not-integer'} end
@@ -171,7 +241,7 @@ function operations.incr(field, start, ttl)
   value = redis.call('HGET', values, 'sum')
   redis.call('HDEL', values, 'sum')
   if not counted then return {'not-integer'} end
-  return {write(field, value, expires), value, string.format('%d', expires == 'inf' and 0 or expires - now)}
+  return {write(field, value, expires, owner), value, string.format('%d', expires == 'inf' and 0 or expires - now)}
 end
 
 function operations.delete(field)
@@ -221,12 +291,12 @@ function operations.sweep()
 end
 
 -- Where idle groups end, this is the group that the operation is about. A range starts with a bracket.
-local group = groups and ARGV[10] and group_of((string.gsub(ARGV[10], '^%[', '')))
+local group = groups and ARGV[first_operand] and group_of((string.gsub(ARGV[first_operand], '^%[', '')))
 if group and tonumber(redis.call('ZSCORE', groups, group) or now + 1) <= now then
   while drop_from(group, batch) > 0 do end
 end
 
-local reply = operations[operation](unpack(ARGV, 10))
+local reply = operations[operation](unpack(ARGV, first_operand))
 
 if group and operation ~= 'get' and operation ~= 'list' and operation ~= 'clear' and redis.call('HEXISTS', values, 'keys:' .. group) == 1 then
   redis.call('ZADD', groups, now + group_idle, group)

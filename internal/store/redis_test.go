@@ -132,6 +132,9 @@ func TestRedisFormat(t *testing.T) {
 	x.is(grouped.Delete(ctx, c), nil)
 	x.gave(raw.HGetAll(ctx, "mcpproxy:1:{my+%7Bshop%7D:grouped}:values").Val(), nil, "map[1:ga:1 bytes:133 bytes:1:g:133 keys:1:g:1]")
 
+	x.in("owned", roomy).set(store.Key{Group: "g", Name: "a", Owner: "ci"}, "1", 0)
+	x.gave(raw.HGetAll(ctx, "mcpproxy:1:{my+%7Bshop%7D:owned}:values").Val(), nil, "map[1:ga:1 bytes:133 owned-bytes:ci:133 owned-keys:ci:1 owner:1:ga:133 ci]")
+
 	heard := x.hearing()
 	redistest.Await(t, "a subscriber", func() bool { return raw.Publish(ctx, "mcpproxy:1:my+%7Bshop%7D:0:t", "SENDER a b").Val() == 1 })
 	x.gave(<-heard, nil, "a b")
@@ -158,7 +161,7 @@ func TestRedisAgreesWithMemory(t *testing.T) {
 	t.Parallel()
 	x, memory := redisCase(t, addressOf(redistest.Start(t)), "s"), store.NewMemory(time.Now)
 	defer func() { x.is(memory.Close(), nil) }()
-	agree(t, memory, x.Store, store.Bounds{Keys: 12, Bytes: 1 << 20})
+	agree(t, memory, x.Store, store.Bounds{Keys: 16, Bytes: 1 << 20})
 	agree(t, memory, x.Store, store.Bounds{Keys: 12, Bytes: 1 << 20, GroupKeys: 2})
 }
 
@@ -170,7 +173,7 @@ func agree(t *testing.T, memory, other store.Store, limits store.Bounds) {
 	random := rand.New(rand.NewPCG(1, 2))
 	word := func(from int) string { return words[from+random.IntN(len(words)-from)] }
 	for range 2000 {
-		key, old, value, kind := store.Key{Group: word(0), Name: word(0)}, []byte(word(1)), []byte(word(1)), random.IntN(7)
+		key, old, value, kind := store.Key{Group: word(0), Name: word(0), Owner: words[random.IntN(3)]}, []byte(word(1)), []byte(word(1)), random.IntN(7)
 		var outcomes [2]string
 		for i, s := range spaces {
 			outcomes[i] = []func() string{

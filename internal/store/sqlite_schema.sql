@@ -15,8 +15,8 @@ CREATE TABLE entries (
   field    BLOB NOT NULL,
   -- NULL for never.
   expires  INTEGER,
-  -- The name of the row of groups that counts it. NULL in a space with no group bounds.
-  in_group BLOB,
+  -- The caller whose share it counts against, or NULL.
+  owner    TEXT,
   value    BLOB NOT NULL,
   PRIMARY KEY (space, field)
 ) STRICT;
@@ -35,28 +35,31 @@ CREATE TRIGGER entry_removed AFTER DELETE ON entries BEGIN
   UPDATE spaces SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE name = old.space;
 END;
 
--- What each group holds, in the spaces that have group bounds.
-CREATE TABLE groups (
+-- What each owner holds.
+CREATE TABLE owners (
   space TEXT NOT NULL,
-  -- The group's length, a colon and the group.
-  name  BLOB NOT NULL,
+  name  TEXT NOT NULL,
   keys  INTEGER NOT NULL,
   bytes INTEGER NOT NULL,
   PRIMARY KEY (space, name)
 ) STRICT, WITHOUT ROWID;
 
-CREATE TRIGGER group_entry_added AFTER INSERT ON entries WHEN new.in_group IS NOT NULL BEGIN
-  INSERT INTO groups VALUES (new.space, new.in_group, 1, 128 + length(new.field) + length(new.value))
+CREATE TRIGGER owned_entry_added AFTER INSERT ON entries WHEN new.owner IS NOT NULL BEGIN
+  INSERT INTO owners VALUES (new.space, new.owner, 1, 128 + length(new.field) + length(new.value))
     ON CONFLICT DO UPDATE SET keys = keys + 1, bytes = bytes + excluded.bytes;
 END;
 
-CREATE TRIGGER group_entry_changed AFTER UPDATE OF value ON entries WHEN old.in_group IS NOT NULL BEGIN
-  UPDATE groups SET bytes = bytes + length(new.value) - length(old.value) WHERE space = old.space AND name = old.in_group;
+CREATE TRIGGER owned_entry_changed AFTER UPDATE OF value ON entries
+WHEN new.owner IS NOT NULL AND (new.owner IS NOT old.owner OR length(new.value) != length(old.value)) BEGIN
+  INSERT INTO owners VALUES (new.space, new.owner, 1, 128 + length(new.field) + length(new.value))
+    ON CONFLICT DO UPDATE SET keys = keys + 1, bytes = bytes + excluded.bytes;
+  UPDATE owners SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.owner;
+  DELETE FROM owners WHERE space = old.space AND name = old.owner AND keys = 0;
 END;
 
-CREATE TRIGGER group_entry_removed AFTER DELETE ON entries WHEN old.in_group IS NOT NULL BEGIN
-  UPDATE groups SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.in_group;
-  DELETE FROM groups WHERE space = old.space AND name = old.in_group AND keys = 0;
+CREATE TRIGGER owned_entry_removed AFTER DELETE ON entries WHEN old.owner IS NOT NULL BEGIN
+  UPDATE owners SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.owner;
+  DELETE FROM owners WHERE space = old.space AND name = old.owner AND keys = 0;
 END;
 
 -- What processes have lately said to each other. The last row is never deleted, so ids rise by one.

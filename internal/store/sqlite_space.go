@@ -2,8 +2,10 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"math"
 	"strconv"
 	"sync/atomic"
@@ -37,51 +39,48 @@ func (s *sqliteSpace) read(db *connections, key Key, now int64) (r row, err erro
 	return r, err
 }
 
-// put stores an entry, if there is room for it or room can be made.
+// put stores an entry, if there is room for it once the expired ones are gone.
 func (s *sqliteSpace) put(tx *transaction, key Key, r row) error {
+	watched, err := s.check(tx, key, r.value)
+	if errors.Is(err, ErrFull) {
+		// The + keeps SQLite on the index of expiries, so that a refused write does not read the whole space.
+		if err = tx.exec("DELETE FROM entries WHERE expires <= ? AND +space = ?", tx.now, s.name); err == nil {
+			watched, err = s.check(tx, key, r.value)
+		}
+	}
+	if err == nil {
+		err = tx.exec(`INSERT INTO entries (space, field, expires, owner, value) VALUES (?, ?, ?, nullif(?, ''), ?)
+			ON CONFLICT DO UPDATE SET expires = excluded.expires, owner = coalesce(excluded.owner, owner), value = excluded.value`,
+			s.name, []byte(field(key)), r.expires, key.Owner, r.value)
+	}
+	if err != nil {
+		return err
+	}
+	return s.announce(tx, keyChanged(key), watched)
+}
+
+// check gives the bounds' refusal of a write, if any, and reports whether the space is watched.
+func (s *sqliteSpace) check(tx *transaction, key Key, value []byte) (watched bool, err error) {
 	const bookkeeping = 128 // as in the schema's triggers
-	name, bounds := []byte(field(key)), s.bounds.Load()
-	needed := int64(bookkeeping + len(name) + len(r.value))
-	var group any // NULL unless the entry is to be counted in its group
-	if bounds.limitsGroups() {
-		group = []byte(field(Key{Group: key.Group}))
+	var known bool
+	var total, had, held usage
+	var oldOwner string
+	name := []byte(field(key))
+	err = tx.each(`SELECT 1, keys, bytes, watched, field IS NOT NULL, coalesce(128 + length(field) + length(value), 0), coalesce(owner, '')
+		FROM spaces LEFT JOIN entries ON space = name AND field = ? WHERE name = ?`,
+		[]any{name, s.name}, []any{&known, &total.keys, &total.bytes, &watched, &had.keys, &had.bytes, &oldOwner}, nil)
+	if err == nil && !known {
+		err = tx.exec("INSERT INTO spaces (name) VALUES (?)", s.name)
 	}
-	for swept := false; ; swept = true {
-		var keys, total, had int64
-		var known, watched bool
-		err := tx.each(`SELECT 1, keys, bytes, watched, coalesce((SELECT 128 + length(field) + length(value) FROM entries WHERE space = name AND field = ?), 0)
-			FROM spaces WHERE name = ?`, []any{name, s.name}, []any{&known, &keys, &total, &watched, &had}, nil)
-		if err == nil && !known {
-			err = tx.exec("INSERT INTO spaces (name) VALUES (?)", s.name)
-		}
-		groupFull := false
-		if err == nil && group != nil {
-			var groupKeys, groupBytes int64
-			err = tx.each("SELECT keys, bytes FROM groups WHERE space = ? AND name = ?", []any{s.name, group}, []any{&groupKeys, &groupBytes}, nil)
-			groupFull = bounds.overfillsGroup(groupKeys, groupBytes, had == 0, needed-had)
-		}
-		switch {
-		case err != nil:
-		case !groupFull && (had > 0 || keys < int64(bounds.Keys)) && (needed <= had || total+needed-had <= bounds.Bytes):
-			err = tx.exec(`INSERT INTO entries (space, field, expires, in_group, value) VALUES (?, ?, ?, ?, ?)
-				ON CONFLICT DO UPDATE SET expires = excluded.expires, value = excluded.value`, s.name, name, r.expires, group, r.value)
-			if err == nil {
-				return s.announce(tx, keyChanged(key), watched)
-			}
-		case !swept:
-			// The + keeps SQLite on the index of expiries, so that a refused write does not read the whole space.
-			err = tx.exec("DELETE FROM entries WHERE expires <= ? AND +space = ?", tx.now, s.name)
-		case groupFull:
-			return ErrGroupFull
-		case bounds.Evict && keys > 0 && needed <= bounds.Bytes/2:
-			err = tx.exec("DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE space = ? ORDER BY rowid LIMIT ?)", s.name, keys/8+1)
-		default:
-			return ErrFull
-		}
-		if err != nil {
-			return err
+	has := usage{keys: 1, bytes: int64(bookkeeping + len(name) + len(value))}
+	if owner := cmp.Or(key.Owner, oldOwner); err == nil && owner != "" && has.bytes > had.bytes {
+		err = tx.each("SELECT keys, bytes FROM owners WHERE space = ? AND name = ?", []any{s.name, owner}, []any{&held.keys, &held.bytes}, nil)
+		held = held.plus(has)
+		if owner == oldOwner {
+			held = held.minus(had)
 		}
 	}
+	return watched, cmp.Or(err, s.bounds.Load().check(total, has.minus(had), held))
 }
 
 // remove runs a DELETE whose first parameter is the space.

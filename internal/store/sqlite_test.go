@@ -65,7 +65,7 @@ func TestSQLite(t *testing.T) {
 func TestSQLiteAgreesWithMemory(t *testing.T) {
 	memory := store.NewMemory(time.Now)
 	defer func() { must(t, memory.Close()) }()
-	agree(t, memory, sqliteCase(t, newPath(t)).Store, store.Bounds{Keys: 12, Bytes: 1 << 20, GroupKeys: 2, Durable: true})
+	agree(t, memory, sqliteCase(t, newPath(t)).Store, store.Bounds{Keys: 16, Bytes: 1 << 20, Durable: true})
 }
 
 func TestSQLiteKeepsOnlyDurableSpaces(t *testing.T) {
@@ -167,8 +167,7 @@ func TestSQLiteFormat(t *testing.T) {
 	x, cart := sqliteCase(t, old), store.Key{Group: "caller:é", Name: "cart"}
 	x.holds(cart, "[1]")
 	x.holds(a, "7")
-	oneEach := store.Bounds{Keys: 10, Bytes: 1000, GroupKeys: 1}
-	x.is(x.in("grouped", oneEach).Set(t.Context(), b, []byte("9"), 0), store.ErrGroupFull)
+	x.is(x.in("owned", store.Bounds{Keys: 200, Bytes: 1 << 15}).Set(t.Context(), ownedBy("ci", 0), make([]byte, 30_000), 0), store.ErrOverShare)
 	x.pass(time.Minute)
 	x.holds(a, "")
 	x.is(x.Close(), nil)
@@ -177,14 +176,14 @@ func TestSQLiteFormat(t *testing.T) {
 	x.watching(a)
 	x.set(cart, "[1]", 0)
 	x.set(a, "7", time.Minute)
-	x.in("grouped", oneEach).set(a, "8", 0)
+	x.in("owned", roomy).set(store.Key{Group: "g", Name: "a", Owner: "ci"}, "8", 0)
 	x.is(x.Close(), nil)
 	for _, query := range []string{
 		"SELECT concat_ws(' ', application_id, user_version, journal_mode) FROM pragma_application_id, pragma_user_version, pragma_journal_mode",
 		"SELECT group_concat(concat_ws(' ', s.name, c.name, c.type, c.pk)) FROM sqlite_schema s LEFT JOIN pragma_table_info(s.name) c",
 		"SELECT group_concat(concat_ws(' ', name, keys, bytes, watched)) FROM spaces",
-		"SELECT group_concat(concat_ws(' ', space, field, expires, in_group, value)) FROM entries",
-		"SELECT group_concat(concat_ws(' ', space, name, keys, bytes)) FROM groups",
+		"SELECT group_concat(concat_ws(' ', space, field, expires, owner, value)) FROM entries",
+		"SELECT group_concat(concat_ws(' ', space, name, keys, bytes)) FROM owners",
 		"SELECT group_concat(concat_ws(' ', id, sent, topic, body)) FROM messages",
 	} {
 		x.gave(runSQL(t, fresh, query), nil, runSQL(t, old, query))

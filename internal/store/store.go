@@ -4,7 +4,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -21,10 +20,6 @@ const (
 var (
 	// ErrTooMany means that a List would pass its bounds.
 	ErrTooMany = errors.New("there is too much to list")
-	// ErrFull means that a write would take a space past its bounds.
-	ErrFull = errors.New("the store is full")
-	// ErrGroupFull means that a write would take a group past its bounds. It is also ErrFull.
-	ErrGroupFull = fmt.Errorf("%w for this group", ErrFull)
 	// ErrNotInteger means that Incr met a value that is no 64-bit integer, or would overflow it.
 	ErrNotInteger = errors.New("the value is not an integer that can be increased")
 )
@@ -37,7 +32,7 @@ func ClientError(ctx context.Context, log *zap.Logger, err error) *protocol.Erro
 	return protocol.StoreUnavailable()
 }
 
-// Store is all that replicas share. Any error but those above means that it is out of reach.
+// Store is all that replicas share. Any error but those of this package means that it is out of reach.
 type Store interface {
 	// Space gives the keys of one kind. A second call with the same name gives the same keys under the new bounds.
 	Space(name string, bounds Bounds) Space
@@ -48,18 +43,22 @@ type Store interface {
 	Close() error
 }
 
-// Bounds limits a space, and says how long it lasts.
+// Bounds limits a space, and says how long it lasts. The owners of its keys share Keys, Bytes and Pool by budget.Ceiling.
 type Bounds struct {
-	Keys  int
+	Keys int
+	// Bytes counts each key's group, name and value, and 128 more.
 	Bytes int64
+	// Pool bounds the space further while it is kept in this process's memory. The zero value does not.
+	Pool Pool
 	// GroupKeys and GroupBytes limit each group. Zero means no limit. Groups are counted only while one of the two is
-	// set, so a space must have one from its first use or never; the numbers may change.
+	// set, so a space must have one from its first use or never; the numbers may change. It can't be Durable.
 	GroupKeys  int
 	GroupBytes int64
 	// GroupIdle, unless zero, ends a whole group that has had no write or Touch for that long. It needs a limit on
-	// groups, and a space that is not Durable. Like those limits, a space must have it from its first use or never.
+	// groups. Like those limits, a space must have it from its first use or never.
 	GroupIdle time.Duration
-	// Evict drops other keys to make room in a full space, though not in a full group.
+	// Evict drops other keys to make room in a full space, though not in a full group. Those of owners within their
+	// shares go last. The space can't be Durable.
 	Evict bool
 	// Durable keeps the space in the file of a SQLite store, where it outlives the process. Other stores ignore it.
 	Durable bool
@@ -67,13 +66,23 @@ type Bounds struct {
 
 func (b *Bounds) limitsGroups() bool { return b.GroupKeys > 0 || b.GroupBytes > 0 }
 
-// overfillsGroup reports whether a write is too much for a group that holds keys and bytes.
-func (b *Bounds) overfillsGroup(keys, bytes int64, newKey bool, grown int64) bool {
-	return b.GroupKeys > 0 && newKey && keys >= int64(b.GroupKeys) || b.GroupBytes > 0 && grown > 0 && bytes+grown > b.GroupBytes
+// Pool is process memory that the spaces which name it share. It is counted as the heap holds it.
+type Pool struct {
+	Name  string
+	Bytes int64
+	// SpaceBytes, unless zero, is how much of it this one space may take.
+	SpaceBytes int64
 }
 
 // Key names a value. Keys of one group can be listed and cleared together.
-type Key struct{ Group, Name string }
+type Key struct {
+	Group, Name string
+	// Owner is the caller whose share the key counts against once it is written. It plays no part in finding the key.
+	// With none, a key keeps the owner that it has; a key that has none may use all of a space's room.
+	Owner string
+}
+
+func (k Key) unowned() Key { return Key{Group: k.Group, Name: k.Name} }
 
 // Entry is a value and its name within a group.
 type Entry struct {

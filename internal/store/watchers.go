@@ -14,7 +14,9 @@ const everyKeyChanged change = "^"
 
 func keyChanged(key Key) change { return change("=" + field(key)) }
 
-func prefixChanged(group, prefix string) change { return change("^" + field(Key{group, prefix})) }
+func prefixChanged(group, prefix string) change {
+	return change("^" + field(Key{Group: group, Name: prefix}))
+}
 
 // watchers has this process's watches on one space. Its zero value is ready.
 type watchers struct {

@@ -14,7 +14,7 @@ CREATE TABLE entries (
   space    TEXT NOT NULL,
   field    BLOB NOT NULL,
   expires  INTEGER,
-  in_group BLOB,
+  owner    TEXT,
   value    BLOB NOT NULL,
   PRIMARY KEY (space, field)
 ) STRICT;
@@ -33,26 +33,30 @@ CREATE TRIGGER entry_removed AFTER DELETE ON entries BEGIN
   UPDATE spaces SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE name = old.space;
 END;
 
-CREATE TABLE groups (
+CREATE TABLE owners (
   space TEXT NOT NULL,
-  name  BLOB NOT NULL,
+  name  TEXT NOT NULL,
   keys  INTEGER NOT NULL,
   bytes INTEGER NOT NULL,
   PRIMARY KEY (space, name)
 ) STRICT, WITHOUT ROWID;
 
-CREATE TRIGGER group_entry_added AFTER INSERT ON entries WHEN new.in_group IS NOT NULL BEGIN
-  INSERT INTO groups VALUES (new.space, new.in_group, 1, 128 + length(new.field) + length(new.value))
+CREATE TRIGGER owned_entry_added AFTER INSERT ON entries WHEN new.owner IS NOT NULL BEGIN
+  INSERT INTO owners VALUES (new.space, new.owner, 1, 128 + length(new.field) + length(new.value))
     ON CONFLICT DO UPDATE SET keys = keys + 1, bytes = bytes + excluded.bytes;
 END;
 
-CREATE TRIGGER group_entry_changed AFTER UPDATE OF value ON entries WHEN old.in_group IS NOT NULL BEGIN
-  UPDATE groups SET bytes = bytes + length(new.value) - length(old.value) WHERE space = old.space AND name = old.in_group;
+CREATE TRIGGER owned_entry_changed AFTER UPDATE OF value ON entries
+WHEN new.owner IS NOT NULL AND (new.owner IS NOT old.owner OR length(new.value) != length(old.value)) BEGIN
+  INSERT INTO owners VALUES (new.space, new.owner, 1, 128 + length(new.field) + length(new.value))
+    ON CONFLICT DO UPDATE SET keys = keys + 1, bytes = bytes + excluded.bytes;
+  UPDATE owners SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.owner;
+  DELETE FROM owners WHERE space = old.space AND name = old.owner AND keys = 0;
 END;
 
-CREATE TRIGGER group_entry_removed AFTER DELETE ON entries WHEN old.in_group IS NOT NULL BEGIN
-  UPDATE groups SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.in_group;
-  DELETE FROM groups WHERE space = old.space AND name = old.in_group AND keys = 0;
+CREATE TRIGGER owned_entry_removed AFTER DELETE ON entries WHEN old.owner IS NOT NULL BEGIN
+  UPDATE owners SET keys = keys - 1, bytes = bytes - 128 - length(old.field) - length(old.value) WHERE space = old.space AND name = old.owner;
+  DELETE FROM owners WHERE space = old.space AND name = old.owner AND keys = 0;
 END;
 
 CREATE TABLE messages (
@@ -66,7 +70,7 @@ CREATE TABLE messages (
 INSERT INTO spaces VALUES ('test', 0, 0, 1);
 INSERT INTO entries VALUES ('test', CAST('9:caller:écart' AS BLOB), NULL, NULL, CAST('[1]' AS BLOB));
 INSERT INTO entries VALUES ('test', CAST('1:ga' AS BLOB), 2000000060000, NULL, CAST('7' AS BLOB));
-INSERT INTO spaces VALUES ('grouped', 0, 0, 0);
-INSERT INTO entries VALUES ('grouped', CAST('1:ga' AS BLOB), NULL, CAST('1:g' AS BLOB), CAST('8' AS BLOB));
+INSERT INTO spaces VALUES ('owned', 0, 0, 0);
+INSERT INTO entries VALUES ('owned', CAST('1:ga' AS BLOB), NULL, 'ci', CAST('8' AS BLOB));
 INSERT INTO messages VALUES (1, 2000000000000, 'SENDER', 'changes:test', CAST('=9:caller:écart' AS BLOB));
 INSERT INTO messages VALUES (2, 2000000000000, 'SENDER', 'changes:test', CAST('=1:ga' AS BLOB));
