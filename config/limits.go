@@ -18,10 +18,9 @@ type Limits struct {
 	AskWait       time.Duration `key:"ask_wait" positive:"true" default:"10m" doc:"How long a client has to answer a question."`
 	StateBytes    Size          `key:"state_bytes" positive:"true" doc:"The size of all state together; more is refused. Default: a quarter of memory."`
 	CacheBytes    Size          `key:"cache_bytes" positive:"true" doc:"The size of all cached results together; more evicts some. Default: a sixteenth of memory."`
-	PartBytes     Size          `key:"part_bytes" positive:"true" doc:"The size of all parts that wait for read_more. One caller may have a quarter. Default: a sixteenth of memory."`
+	PartBytes     Size          `key:"part_bytes" positive:"true" doc:"The size of all parts that wait for read_more. One caller may have a quarter. Default: 3/64 of memory."`
 	Tasks         int           `key:"tasks" positive:"true" default:"100000" doc:"Tasks kept at once, running or ended; more are refused."`
-	CallerTasks   int           `key:"caller_tasks" positive:"true" default:"20000" doc:"The same for one caller."`
-	TaskBytes     Size          `key:"task_bytes" positive:"true" default:"16MiB" doc:"The size of one task's values or result. One caller's tasks may take 16 times that together, and all tasks 64 times."`
+	TaskBytes     Size          `key:"task_bytes" positive:"true" default:"16MiB" doc:"The size of one task's values or result. All tasks together may take 64 times that."`
 	Sandboxes     int           `key:"sandboxes" positive:"true" default:"1000" doc:"Sandboxes held at once; more are refused."`
 	SandboxBytes  Size          `key:"sandbox_bytes" positive:"true" default:"4MiB" doc:"The size of one sandbox's stubs and state; more is refused. Its calls may take a quarter as much again."`
 	SandboxIdle   time.Duration `key:"sandbox_idle" positive:"true" default:"1h" doc:"How long an unused sandbox is kept."`
@@ -45,8 +44,14 @@ func (l *Limits) fillMemory(process int64) {
 	l.Memory = cmp.Or(l.Memory, 1<<30)
 	l.StateBytes = cmp.Or(l.StateBytes, l.Memory/4)
 	l.CacheBytes = cmp.Or(l.CacheBytes, l.Memory/16)
-	l.PartBytes = cmp.Or(l.PartBytes, l.Memory/16)
+	l.PartBytes = cmp.Or(l.PartBytes, l.Memory/64*3)
 }
+
+// StateMemory is what state of every kind may hold together in the process's memory.
+func (l *Limits) StateMemory() Size { return max(l.Memory/4, l.StateBytes) }
+
+// SessionMemory is the same for legacy sessions and other small records. At 1 GiB it fits the default number of sessions.
+func (l *Limits) SessionMemory() Size { return l.Memory / 64 * 3 }
 
 // CallMemory is what all running calls and open streams may hold together.
 func (l *Limits) CallMemory() Size { return l.Memory / 32 * 19 }

@@ -19,8 +19,5 @@ func (t *Task) setEnabled(on bool) { t.Off = !on }
 // MayOutlastCall reports whether a client may get word that the task is still running, in place of its result. It is false for nil.
 func (t *Task) MayOutlastCall() bool { return t != nil && !t.Required }
 
-// CallerTaskBytes is the size of one caller's tasks together.
-func (l *Limits) CallerTaskBytes() Size { return 16 * l.TaskBytes }
-
 // AllTaskBytes is the size of all tasks together.
 func (l *Limits) AllTaskBytes() Size { return 64 * l.TaskBytes }

@@ -300,7 +300,7 @@ func TestMockMemoryIsBoundedAndCanBeReset(t *testing.T) {
 	for ; failure == "" && made < 1000; made++ {
 		_, failure = c.try("addBook", `{"shelf":"a","title":%q}`, strings.Repeat("x", 500))
 	}
-	wantText(t, failure, "mock state is full")
+	wantText(t, failure, "no more room for mock state")
 	wantExactJSON(t, jsonAt(c.get("listAllBooks", `{"limit":1}`), "meta.total"), fmt.Sprint(made))
 	for id := range 10 { // the first few may still be stored
 		arguments := fmt.Sprintf(`{"shelf":"new %d","bookId":5000}`, id)

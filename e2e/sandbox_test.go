@@ -220,7 +220,7 @@ func TestSandboxLimits(t *testing.T) {
 	a.wantCount("m/count", 2)
 	admin.put("b", `{}`)
 	c := p.in("c").connect(t, modern)
-	c.call("m/count", "").wantError(t, 503, "there are 2 already (server.limits.sandboxes)")
+	c.call("m/count", "").wantError(t, 503, "no more room for sandboxes (server.limits.sandboxes)")
 	c.wantCount("live/count", 1)
 	wantText(t, string(admin.do("PUT /api/sandboxes/c", `{}`, http.StatusInsufficientStorage)), "server.limits.sandboxes")
 	admin.do("DELETE /api/sandboxes/b", "", http.StatusNoContent)

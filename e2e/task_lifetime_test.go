@@ -8,8 +8,8 @@ import (
 	"mcpproxy/internal/store/redistest"
 )
 
-// eachTaskStore runs a parallel subtest with the setup on each kind of store.
-func eachTaskStore(t *testing.T, config string, test func(*testing.T, setup)) {
+// eachStore runs a parallel subtest with the setup on each kind of store.
+func eachStore(t *testing.T, config string, test func(*testing.T, setup)) {
 	for name, with := range map[string]func(*testing.T) setup{
 		"memory": func(*testing.T) setup { return setup{Config: "store: memory\n" + config} },
 		"file":   func(*testing.T) setup { return setup{Config: config} },
@@ -24,7 +24,7 @@ func eachTaskStore(t *testing.T, config string, test func(*testing.T, setup)) {
 
 func TestTaskCountsAreLimited(t *testing.T) {
 	t.Parallel()
-	eachTaskStore(t, "server: {limits: {tasks: 3, caller_tasks: 2}}"+twoKeys+taskTools+`
+	eachStore(t, "server: {limits: {tasks: 8}}"+twoKeys+taskTools+`
   quick: {task: true, respond: done}
   undoes:
     steps: [{let: {order: 17}}, {task: true}]
@@ -38,8 +38,11 @@ func TestTaskCountsAreLimited(t *testing.T) {
 		}
 		first.takingTasks().beginTask("quick", `{}`).awaitText("done")
 		running := first.beginTask("job", jobID("a"))
-		first.tool("job", jobID("refused")).wantToolError(t, "caller_tasks")
-		first.tool("undoes", `{}`).wantSaid(t, "undid 17 after 429")
+		for range 5 {
+			first.beginTask("quick", `{}`)
+		}
+		first.tool("job", jobID("refused")).wantToolError(t, "its share", "server.limits.tasks")
+		first.tool("undoes", `{}`).wantSaid(t, "undid 17 after 503")
 		second.beginTask("job", jobID("b"))
 		second.tool("job", jobID("refused")).wantToolError(t, "server.limits.tasks")
 		first.wantKey("started/refused", "null")
@@ -50,7 +53,7 @@ func TestTaskCountsAreLimited(t *testing.T) {
 
 func TestTaskSizesAreLimited(t *testing.T) {
 	t.Parallel()
-	eachTaskStore(t, "server: {limits: {task_bytes: 4KiB}}"+taskTools+`
+	eachStore(t, "server: {limits: {task_bytes: 4KiB}}"+taskTools+`
   gives: {task: true, params: {n: integer}, respond: "${{ join(map(1..params.n, 'x'), '') }}"}
   keeps: {task: true, steps: [{let: {all: "${{ map(1..5000, 'x') }}"}}, {state: {incr: n}}], respond: "${{ len(all) }}"}
 `, func(t *testing.T, s setup) {
@@ -66,11 +69,11 @@ func TestTaskSizesAreLimited(t *testing.T) {
 		task.answer(`{"amount.1":` + acceptTwo + `}`)
 		task.awaitText("got 2")
 
-		// One caller's tasks may take 16 times task_bytes.
+		// All tasks may take 64 times task_bytes.
 		for kept := 0; ; kept++ {
 			r := c.tool("job", jobID(strings.Repeat("x", 200)))
-			if !r.holdsTask() || kept > 100 {
-				r.wantToolError(t, "One caller may have", "task_bytes")
+			if !r.holdsTask() || kept > 400 {
+				r.wantToolError(t, "no more room for tasks", "task_bytes")
 				return
 			}
 		}
@@ -79,7 +82,7 @@ func TestTaskSizesAreLimited(t *testing.T) {
 
 func TestTaskTTL(t *testing.T) {
 	t.Parallel()
-	eachTaskStore(t, "server: {limits: {tasks: 2}}"+taskTools+"  brief: {<<: *job, task: {ttl: 1s}}\n", func(t *testing.T, s setup) {
+	eachStore(t, "server: {limits: {tasks: 2}}"+taskTools+"  brief: {<<: *job, task: {ttl: 1s}}\n", func(t *testing.T, s setup) {
 		c := startProxy(t, s).connect(t, modern).takingTasks()
 		c.finish("ended")
 		ended, running := c.beginTask("brief", jobID("ended")), c.beginTask("brief", jobID("running"))

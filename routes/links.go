@@ -20,7 +20,7 @@ const (
 )
 
 func linkKey(owner Owner, address string) store.Key {
-	return store.Key{Group: "links", Name: template.Digest([]byte(owner.Caller), []byte(owner.Session), []byte(address))}
+	return store.Key{Group: "links", Name: template.Digest([]byte(owner.Caller), []byte(owner.Session), []byte(address)), Owner: owner.Caller}
 }
 
 // noteLinks remembers that the unlisted URIs in a tool's or prompt's result came from its route's upstream.

@@ -15,7 +15,6 @@ import (
 	"mcpproxy/routes/engine"
 	"mcpproxy/routes/policy"
 	"mcpproxy/routes/rules"
-	"mcpproxy/routes/sandbox"
 	"mcpproxy/upstream"
 )
 
@@ -203,7 +202,7 @@ func (t *Table) With(deps Deps) *Table {
 		Spaces: engine.OpenSpaces(deps.Store, &t.Config.Server.Limits), Routes: router{&twin},
 	}
 	if len(t.mocks) > 0 || t.Config.Recording > 0 {
-		twin.env.Sandboxes = sandbox.NewRegistry(deps.Store, &t.Config.Server.Limits)
+		twin.env.Sandboxes = engine.OpenSandboxes(deps.Store, &t.Config.Server.Limits)
 	}
 	return &twin
 }

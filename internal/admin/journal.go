@@ -68,6 +68,7 @@ type callSummary struct {
 // entry is one call. It holds nothing of the request or the table, and does not change once it has ended.
 type entry struct {
 	callSummary
+	callerID string
 
 	mu        sync.Mutex // guards all below, since steps run concurrently and a cache fill may outlive its call
 	ended     bool
@@ -100,7 +101,7 @@ type entryKey struct{}
 
 // Begin implements routes.Observer.
 func (j *Journal) Begin(ctx context.Context, route *routes.Route, name string, req *routes.Request) (context.Context, func(routes.Result, *protocol.Error)) {
-	e := &entry{callSummary: callSummary{Time: time.Now(), Caller: req.Caller.Name(), Route: name, Task: req.Task, Background: req.Task != ""}}
+	e := &entry{callSummary: callSummary{Time: time.Now(), Caller: req.Caller.Name(), Route: name, Task: req.Task, Background: req.Task != ""}, callerID: req.Caller.ID}
 	e.steps, req.Watcher = e.firstStep[:0], e
 	if route != nil {
 		e.Kind, e.Mocked = route.Kind, route.Mocked

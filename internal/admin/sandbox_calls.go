@@ -18,7 +18,7 @@ func (j *Journal) addToSandbox(e *entry, result *routes.Result) bool {
 	if inv := result.Invocation; inv != nil {
 		in = inv.Sandbox
 	} else if all := j.tables.Peek().Sandboxes(); all != nil {
-		in, _ = all.Open(ctx, e.Sandbox) // nil on failure
+		in, _ = all.Open(ctx, e.Sandbox, e.callerID) // nil on failure
 	}
 	return in != nil && in.AddCall(ctx, func(id int) []byte {
 		e.ID = uint64(id)

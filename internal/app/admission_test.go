@@ -85,11 +85,11 @@ func TestSessionsAreSmall(t *testing.T) {
 		sessions = append(sessions, s.Header.Get("Mcp-Session-Id"))
 	}
 	want(p.open(http.MethodPost, request("t/who", "{}"), "Mcp-Session-Id", sessions[0]), "n 7")
-	want(hello(0, 0), "as many sessions as it may")
+	want(hello(0, 0), "no more room for sessions")
 
 	for n := range 20 * 15 {
 		params := fmt.Sprintf(`{"uri":"r://%d%s"}`, n, strings.Repeat("u", 4000))
-		if strings.Contains(p.open(http.MethodPost, request("resources/subscribe", params), "Mcp-Session-Id", sessions[n%20]).text(), "subscriptions fill the 626688 bytes") {
+		if strings.Contains(p.open(http.MethodPost, request("resources/subscribe", params), "Mcp-Session-Id", sessions[n%20]).text(), "their subscriptions (server.limits.sessions)") {
 			return
 		}
 	}

@@ -30,7 +30,7 @@ func TestASessionIsItsCallersOnEveryReplica(t *testing.T) {
 func TestSessionsAreLimited(t *testing.T) {
 	r := start(t, shop+"server: {limits: {sessions: 1}}")
 	r.openSession()
-	r.post(request(1, "initialize", initialize)).want(`"code":503`, "as many sessions")
+	r.post(request(1, "initialize", initialize)).want(`"code":503`, "no more room for sessions")
 }
 
 func TestABatchAnswersEachMember(t *testing.T) {

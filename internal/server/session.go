@@ -98,23 +98,18 @@ func (s *sessions) update(ctx context.Context, current *session, change func(*se
 			done, err = space.Swap(ctx, store.Key{Group: current.id}, old, current.encode(), current.ttl)
 		}
 		if err != nil {
-			return s.writeFailed(ctx, err, false)
+			return s.writeFailed(ctx, err)
 		}
 	}
 	return nil
 }
 
-// writeFailed gives the error for a session that could not be stored. Opening means that it is a new one.
-func (s *sessions) writeFailed(ctx context.Context, err error, opening bool) *protocol.Error {
+// writeFailed gives the error for a session that could not be stored.
+func (s *sessions) writeFailed(ctx context.Context, err error) *protocol.Error {
 	if !errors.Is(err, store.ErrFull) {
 		return store.ClientError(ctx, s.log, err)
 	}
-	limit := s.live.settings().limits.Sessions
-	if held, err := s.live.settings().sessions.Len(ctx); opening && (err != nil || held >= limit) {
-		return protocol.Errorf(protocol.CodeUnavailable, "The server holds as many sessions as it may (server.limits.sessions); try again later")
-	}
-	return protocol.Errorf(protocol.CodeUnavailable, "The server's sessions and their subscriptions fill the %d bytes that they may take (%d for each of server.limits.sessions); try again later",
-		sessionRoom(limit), sessionBytes)
+	return protocol.Errorf(protocol.CodeUnavailable, "%s; try again later", store.ExplainFull(err, "sessions and their subscriptions", "sessions"))
 }
 
 func sessionGone() *protocol.Error {
@@ -138,8 +133,8 @@ func (s *sessions) initialize(ctx context.Context, x *exchange, table *routes.Ta
 	if x.req.Header != nil {
 		opened.ttl = s.live.settings().limits.SessionIdle
 	}
-	if _, err := s.live.settings().sessions.Swap(ctx, store.Key{Group: opened.id}, nil, opened.encode(), opened.ttl); err != nil {
-		return routes.Result{}, s.writeFailed(ctx, err, true)
+	if _, err := s.live.settings().sessions.Swap(ctx, store.Key{Group: opened.id, Owner: opened.caller}, nil, opened.encode(), opened.ttl); err != nil {
+		return routes.Result{}, s.writeFailed(ctx, err)
 	}
 	x.opened, x.revision = opened, opened.revision
 	req := x.req

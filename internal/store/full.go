@@ -18,12 +18,11 @@ var (
 	ErrMemoryFull = fmt.Errorf("%w in memory", ErrFull)
 )
 
-// ExplainFull words an ErrFull for the caller. What is what the space holds, and limit is the key of server.limits
-// that bounds it, if one does.
+// ExplainFull words an ErrFull for the caller, given what the space holds and the key of server.limits that bounds it, if any.
 func ExplainFull(err error, what, limit string) string {
 	switch inMemory := errors.Is(err, ErrMemoryFull); {
 	case inMemory && limit != "":
-		what += " (server.limits.memory, unless server.limits." + limit + " is set higher)"
+		what += " (server.limits.memory; server.limits." + limit + " can raise it)"
 	case inMemory:
 		what += " (server.limits.memory)"
 	case limit != "":

@@ -113,6 +113,7 @@ func TestRedisOpensTheFirstReleasesData(t *testing.T) {
 	x.gave(old("get", "6:sharedmodest0"), nil, "[ok new]")
 	old("set", "6:sharedmodest0", "a longer value", 0)
 	old("delete", "6:sharedgreedy14")
+	old("delete", "6:sharedgreedy2")
 	x.set(ownedBy("greedy", 14), "again", 0)
 	x.set(a, "1", 0)
 	x.is(x.Clear(t.Context(), "shared"), nil)
@@ -129,17 +130,17 @@ func TestSpacesShareAPool(t *testing.T) {
 	x, bounds := memoryCase(t), huge
 	bounds.Pool = store.Pool{Name: "p", Bytes: 1 << 20}
 	one, two := x.in("one", bounds), x.in("two", bounds)
-	x.gave(one.fill("greedy", 1000, store.ErrOverShare), nil, "716")
+	x.gave(one.fill("greedy", 1000, store.ErrOverShare), nil, "725")
 	x.gave(two.fill("greedy", 1000, store.ErrOverShare), nil, "0")
 	x.gave(two.fill("modest", 1000, store.ErrOverShare), nil, "6")
-	x.gave(two.fill("", 1000, store.ErrMemoryFull), nil, "96")
+	x.gave(two.fill("", 1000, store.ErrMemoryFull), nil, "97")
 	x.is(one.ClearAll(t.Context()), nil)
 	x.is(two.ClearAll(t.Context()), nil)
-	x.gave(two.fill("", 1000, store.ErrMemoryFull), nil, "818")
+	x.gave(two.fill("", 1000, store.ErrMemoryFull), nil, "829")
 
 	x.in("two", huge) // which takes it out of the pool
 	bounds.Pool.SpaceBytes = 1 << 19
-	x.gave(x.in("one", bounds).fill("", 1000, store.ErrMemoryFull), nil, "409")
+	x.gave(x.in("one", bounds).fill("", 1000, store.ErrMemoryFull), nil, "414")
 }
 
 func heapBytes() int64 {

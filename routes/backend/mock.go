@@ -28,7 +28,7 @@ func (b *Backend) CallMock(r *engine.Runner, step HTTPCall, op *config.Operation
 	if err := b.beforeWrite(r, req); err != nil {
 		return nil, err
 	}
-	env := mockapi.Env{State: r.MockState(), Rand: r.Generator()}
+	env := mockapi.Env{State: r.MockState(), Caller: r.Caller.ID, Rand: r.Generator()}
 	if r.Seed == nil {
 		env.Now = r.Now()
 	}
@@ -46,7 +46,7 @@ func (b *Backend) mockStoreFailed(r *engine.Runner, err error) error {
 	case r.Ctx.Err() != nil:
 		return err
 	case errors.Is(err, store.ErrFull):
-		return engine.Failf(protocol.CodeUnavailable, "The mock of upstream %s can remember no more, since mock state is full; reset it", b.Name)
+		return engine.Failf(protocol.CodeUnavailable, "%s, so the mock of upstream %s can remember no more; reset it", store.ExplainFull(err, "mock state", "state_bytes"), b.Name)
 	case errors.Is(err, store.ErrTooMany):
 		return engine.Failf(protocol.CodeUnavailable, "The mock of upstream %s can't list more than %d things; reset mock state", b.Name, store.MaxListed)
 	}

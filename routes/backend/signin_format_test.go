@@ -36,7 +36,7 @@ func TestAStoredSignInOpens(t *testing.T) {
 	// The shared sign-in is sealed with the store's own key, and ann's with server.secret_key.
 	secretKeys := map[string]string{"": "", "ann": "a-secret-key-of-at-least-32-bytes"}
 	memory := store.NewMemory(time.Now)
-	spaces := engine.OpenSpaces(memory, &config.Limits{})
+	spaces := engine.OpenSpaces(memory, &config.Limits{Memory: 1 << 30})
 	byName := func(name string) store.Space { return memory.Space(name, store.Bounds{Keys: 16, Bytes: 1 << 20}) }
 	vault := func(caller string) signin.Vault {
 		env := &engine.Env{Config: &config.Config{}, Spaces: spaces}

@@ -14,6 +14,7 @@ import (
 	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
+	"mcpproxy/internal/store"
 	"mcpproxy/routes/sandbox"
 	"mcpproxy/upstream"
 )
@@ -159,6 +160,9 @@ func (inv *Invocation) StoreFailed(err error) error {
 	}
 	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		return Failf(protocol.CodeUnavailable, "%s", limit.Message)
+	}
+	if errors.Is(err, store.ErrFull) {
+		return Failf(protocol.CodeUnavailable, "%s", store.ExplainFull(err, "what this call must remember", ""))
 	}
 	inv.Logger.Debug("the store failed", inv.LogName(), zap.Error(err))
 	return &Failure{Public: protocol.StoreUnavailable()}

@@ -78,10 +78,10 @@ func (inv *Invocation) seal(ctx context.Context, state *State) (string, error) {
 	}
 	aead, err := inv.Sealer(ctx)
 	if err == nil && !inv.Conversing {
-		err = inv.Spaces.Seals.Set(ctx, store.Key{Name: state.ID}, []byte(sealOpen), inv.markLifetime(state))
+		err = inv.Spaces.Seals.Set(ctx, store.Key{Name: state.ID, Owner: inv.Caller.ID}, []byte(sealOpen), inv.markLifetime(state))
 	}
 	if errors.Is(err, store.ErrFull) {
-		return "", &Failure{Public: protocol.Errorf(protocol.CodeUnavailable, "The server has too many questions to remember; try again shortly")}
+		return "", Failf(protocol.CodeUnavailable, "%s; try again shortly", store.ExplainFull(err, "recent questions", ""))
 	} else if err != nil {
 		return "", inv.StoreFailed(err)
 	}

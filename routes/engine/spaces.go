@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"slices"
+
 	"mcpproxy/config"
 	"mcpproxy/internal/store"
+	"mcpproxy/routes/sandbox"
 )
 
 // Spaces are the parts of the store that invocations use.
@@ -24,24 +27,64 @@ type Spaces struct {
 // OpenSpaces gives them under a config's limits. Their names are part of the stored format.
 // A durable one is in the store's file only for a config of which Plan.NeedsDurableStore says so.
 func OpenSpaces(s store.Store, limits *config.Limits) Spaces {
-	const maxKeys = 1_000_000
-	callerPartBytes := int64(limits.PartBytes) / 4
-	state, small := store.Bounds{Keys: maxKeys, Bytes: int64(limits.StateBytes)}, store.Bounds{Keys: maxKeys, Bytes: 256 << 20}
-	keys := store.Bounds{Keys: 16, Bytes: 4096}
-	tasks := store.Bounds{Keys: limits.Tasks, Bytes: int64(limits.AllTaskBytes()), GroupKeys: limits.CallerTasks, GroupBytes: int64(limits.CallerTaskBytes())}
-	taskValues := store.Bounds{Keys: maxKeys, Bytes: tasks.Bytes, GroupBytes: tasks.GroupBytes}
-	return Spaces{
-		Tasks: s.Space("tasks", durable(tasks)), TaskValues: s.Space("task-values", durable(taskValues)),
-		Workers: s.Space("workers", durable(small)), LastingKeys: s.Space("lasting-keys", durable(keys)),
-		State: s.Space("state", durable(state)), Turns: s.Space("state", state),
-		MockState: s.Space("mock-state", state), Rates: s.Space("rates", small), Seals: s.Space("seals", small),
-		Cache:           s.Space("cache", store.Bounds{Keys: maxKeys, Bytes: int64(limits.CacheBytes), Evict: true}),
-		Parts:           s.Space("parts", store.Bounds{Keys: maxKeys, Bytes: int64(limits.PartBytes), GroupBytes: callerPartBytes}),
-		CallerPartBytes: callerPartBytes,
-		Triggers:        s.Space("triggers", durable(small)),
-		SignIns:         s.Space("sign-ins", durable(small)),
-		Keys:            s.Space("keys", keys),
+	const maxKeys, otherBytes = 1_000_000, 256 << 20
+	bounds := func(bytes config.Size, pool store.Pool) store.Bounds {
+		return store.Bounds{Keys: maxKeys, Bytes: int64(bytes), Pool: pool}
 	}
+	state, small := bounds(limits.StateBytes, statePool(limits)), bounds(otherBytes, smallPool(limits))
+	keys := store.Bounds{Keys: 16, Bytes: 4096}
+
+	taskPool := unlessSet(limits, statePool(limits), "tasks", "task_bytes")
+	tasks, taskValues := bounds(limits.AllTaskBytes(), taskPool), bounds(limits.AllTaskBytes(), taskPool)
+	tasks.Keys = limits.Tasks
+
+	cache := bounds(limits.CacheBytes, unlessSet(limits, store.Pool{Name: "cache", Bytes: int64(limits.CacheBytes)}, "cache_bytes"))
+	cache.Evict = true
+	// A share would be too little for one large result, so several callers must have room for more than that.
+	parts := bounds(limits.PartBytes, unlessSet(limits, store.Pool{Name: "parts", Bytes: int64(limits.PartBytes)}, "part_bytes"))
+	parts.GroupBytes = parts.Bytes / 4
+
+	return Spaces{
+		State: s.Space("state", durable(state)), Turns: s.Space("state", state), MockState: s.Space("mock-state", state),
+		Tasks: s.Space("tasks", durable(tasks)), TaskValues: s.Space("task-values", durable(taskValues)),
+		Workers: s.Space("workers", durable(bounds(otherBytes, taskPool))), Triggers: s.Space("triggers", durable(bounds(otherBytes, state.Pool))),
+		Rates: s.Space("rates", small), Seals: s.Space("seals", small), SignIns: s.Space("sign-ins", durable(small)),
+		Keys: s.Space("keys", keys), LastingKeys: s.Space("lasting-keys", durable(keys)),
+		Cache: s.Space("cache", cache), Parts: s.Space("parts", parts), CallerPartBytes: parts.GroupBytes,
+	}
+}
+
+// OpenSandboxes is OpenSpaces for the spaces of sandboxes.
+func OpenSandboxes(s store.Store, limits *config.Limits) *sandbox.Registry {
+	// Journals fill by themselves, and must leave room for state.
+	calls := statePool(limits)
+	calls.SpaceBytes = calls.Bytes / 2
+	return sandbox.NewRegistry(s, limits, sandbox.Pools{
+		Names: unlessSet(limits, smallPool(limits), "sandboxes"), Data: statePool(limits), Calls: unlessSet(limits, calls, "sandboxes", "sandbox_bytes"),
+	})
+}
+
+// SessionPool is the memory of legacy sessions. They last long, and so must leave room for the others in their pool.
+func SessionPool(limits *config.Limits) store.Pool {
+	pool := smallPool(limits)
+	pool.SpaceBytes = pool.Bytes / 8 * 7
+	return unlessSet(limits, pool, "sessions")
+}
+
+func statePool(limits *config.Limits) store.Pool {
+	return store.Pool{Name: "state", Bytes: int64(limits.StateMemory())}
+}
+
+func smallPool(limits *config.Limits) store.Pool {
+	return store.Pool{Name: "small", Bytes: int64(limits.SessionMemory())}
+}
+
+// unlessSet gives no pool if the config sets one of these limits, which is then the only bound.
+func unlessSet(limits *config.Limits, pool store.Pool, keys ...string) store.Pool {
+	if slices.ContainsFunc(keys, limits.Has) {
+		return store.Pool{}
+	}
+	return pool
 }
 
 func durable(bounds store.Bounds) store.Bounds {

@@ -35,7 +35,9 @@ type Service struct {
 // Env is what one call may use.
 type Env struct {
 	State store.Space
-	Rand  *rand.Rand
+	// Caller pays for what is written to State.
+	Caller string
+	Rand   *rand.Rand
 	// Now is the time of a change. If it is zero, times are made up like other values.
 	Now time.Time
 }
@@ -91,7 +93,7 @@ func (s *Service) Do(ctx context.Context, env Env, op *config.Operation, req *up
 	if err != nil {
 		return nil, err
 	}
-	c := &call{Service: s, Env: env, things: things{ctx, env.State, "api:" + s.name + ":"}, op: s.operations[op], req: req, url: target, query: target.Query()}
+	c := &call{Service: s, Env: env, things: things{ctx, env.State, env.Caller, "api:" + s.name + ":"}, op: s.operations[op], req: req, url: target, query: target.Query()}
 	segments := splitPath(target.EscapedPath())
 	if c.op == nil {
 		base := len(splitPath(s.endpoint.URL.EscapedPath()))

@@ -68,6 +68,7 @@ func aliasOf(kind, scope string, keys, values []string) string {
 type things struct {
 	ctx    context.Context
 	space  store.Space
+	caller string
 	prefix string
 }
 
@@ -85,7 +86,7 @@ func isFull(err error) bool {
 }
 
 func (s things) key(group, name string) store.Key {
-	return store.Key{Group: s.prefix + group, Name: name}
+	return store.Key{Group: s.prefix + group, Name: name, Owner: s.caller}
 }
 
 func listGroup(kind, scope string) string { return "list:" + scope + ":" + kind }

@@ -94,9 +94,9 @@ func keep(ctx context.Context, spaces engine.Spaces, caller engine.Caller, tool 
 	if int64(size) > spaces.CallerPartBytes {
 		return "", store.ErrGroupFull
 	}
-	if err = setAll(ctx, spaces.Parts, group, entries); errors.Is(err, store.ErrFull) {
+	if err = setAll(ctx, spaces.Parts, caller, entries); errors.Is(err, store.ErrFull) {
 		if err = spaces.Parts.Clear(ctx, group); err == nil {
-			err = setAll(ctx, spaces.Parts, group, entries)
+			err = setAll(ctx, spaces.Parts, caller, entries)
 		}
 	}
 	if err != nil {
@@ -105,9 +105,9 @@ func keep(ctx context.Context, spaces engine.Spaces, caller engine.Caller, tool 
 	return cursor, nil
 }
 
-func setAll(ctx context.Context, space store.Space, group string, entries []store.Entry) error {
+func setAll(ctx context.Context, space store.Space, caller engine.Caller, entries []store.Entry) error {
 	for _, e := range entries {
-		if err := space.Set(ctx, store.Key{Group: group, Name: e.Name}, e.Value, lifetime); err != nil {
+		if err := space.Set(ctx, store.Key{Group: groupOf(caller), Name: e.Name, Owner: caller.ID}, e.Value, lifetime); err != nil {
 			return err
 		}
 	}

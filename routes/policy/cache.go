@@ -146,5 +146,5 @@ func (c *cache) key(ctx context.Context, inv *engine.Invocation) (store.Key, err
 	}
 	more, err := protocol.Marshal(seen)
 	sum := template.Digest(identity, more)
-	return store.Key{Group: sum[:2], Name: sum[2:]}, err
+	return store.Key{Group: sum[:2], Name: sum[2:], Owner: inv.Caller.ID}, err
 }

@@ -21,7 +21,7 @@ func RateLimit(limit *config.RateLimit, counter string) Middleware {
 		if resuming(inv) {
 			return nil // a retry with answers is not a new call
 		}
-		counts, key := inv.Spaces.Rates, store.Key{Group: "caller:" + inv.Caller.ID, Name: counter}
+		counts, key := inv.Spaces.Rates, store.Key{Group: "caller:" + inv.Caller.ID, Name: counter, Owner: inv.Caller.ID}
 		if inv.Sandbox != nil {
 			counts, key.Group = inv.MockState(), "rates:"+key.Group
 		}

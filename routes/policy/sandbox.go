@@ -16,7 +16,7 @@ func Sandbox(sandboxed bool) Middleware {
 		if inv.SandboxName == "" || inv.Sandbox != nil {
 			return nil
 		}
-		if inv.Sandbox, err = inv.Sandboxes.Open(ctx, inv.SandboxName); err != nil {
+		if inv.Sandbox, err = inv.Sandboxes.Open(ctx, inv.SandboxName, inv.Caller.ID); err != nil {
 			return inv.StoreFailed(err)
 		}
 		return nil

@@ -73,7 +73,7 @@ func Dedupe(name string, id *template.Template, reads *template.Reads) Middlewar
 				return engine.Result{}, err
 			}
 			defer release()
-			return runOnce(ctx, inv, store.Key{Group: group, Name: "outcome"}, next)
+			return runOnce(ctx, inv, store.Key{Group: group, Name: "outcome", Owner: inv.Caller.ID}, next)
 		}
 	}
 }

@@ -57,11 +57,13 @@ func (s *Sequence) Counts() bool {
 
 // Turns is where one caller's counters are.
 type Turns struct {
-	Space store.Space
-	Group string
+	Space         store.Space
+	Group, Caller string
 }
 
-func (t Turns) key(name string) store.Key { return store.Key{Group: t.Group, Name: name} }
+func (t Turns) key(name string) store.Key {
+	return store.Key{Group: t.Group, Name: name, Owner: t.Caller}
+}
 
 // take gives the entry whose turn it is, and moves the sequences that follow that entry. It gives nil if every entry
 // waits for a write, or, with runsOut, once the last one has had the times that it names.

@@ -21,7 +21,9 @@ const (
 	minCallBytes = 512 << 10
 )
 
-func (s *Sandbox) callKey(name string) store.Key { return store.Key{Group: s.ids.calls, Name: name} }
+func (s *Sandbox) callKey(name string) store.Key {
+	return store.Key{Group: s.ids.calls, Name: name, Owner: s.caller}
+}
 
 // callName has enough zeros for names to sort by id.
 func callName(id int) string { return fmt.Sprintf("%s%012d", callPrefix, id) }
@@ -44,14 +46,14 @@ func (s *Sandbox) AddCall(ctx context.Context, entry func(id int) []byte) error 
 func (s *Sandbox) withRoom(ctx context.Context, write func() error) error {
 	for {
 		refusal := write()
-		if !errors.Is(refusal, store.ErrGroupFull) {
+		if !errors.Is(refusal, store.ErrFull) {
 			return refusal
 		}
 		kept, err := s.registry.calls.List(ctx, s.ids.calls, callPrefix)
 		if err != nil || len(kept) == 0 {
 			return errors.Join(refusal, err)
 		}
-		if err := write(); !errors.Is(err, store.ErrGroupFull) { // another call has made room meanwhile
+		if err := write(); !errors.Is(err, store.ErrFull) { // another call has made room meanwhile
 			return err
 		}
 		for _, e := range kept[:len(kept)/8+1] {

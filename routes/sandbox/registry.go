@@ -25,8 +25,11 @@ type Registry struct {
 	setups             setupCache
 }
 
+// Pools are the process memory that the names, the data and the calls of sandboxes take.
+type Pools struct{ Names, Data, Calls store.Pool }
+
 // NewRegistry opens the spaces of sandboxes.
-func NewRegistry(s store.Store, limits *config.Limits) *Registry {
+func NewRegistry(s store.Store, limits *config.Limits, pools Pools) *Registry {
 	// Groups are touched just after their name, and must not end before it.
 	idle := limits.SandboxIdle + min(limits.SandboxIdle, time.Minute)
 	callBytes := min(max(int64(limits.SandboxBytes)/4, minCallBytes), store.MaxListedBytes)
@@ -34,10 +37,11 @@ func NewRegistry(s store.Store, limits *config.Limits) *Registry {
 	journals := 2 * limits.Sandboxes
 	return &Registry{
 		limits: limits,
-		names:  s.Space("sandbox-names", store.Bounds{Keys: limits.Sandboxes, Bytes: int64(limits.Sandboxes+1) * 1024}),
-		data:   s.Space("sandbox-data", store.Bounds{Keys: maxDataKeys, Bytes: int64(limits.StateBytes), GroupBytes: int64(limits.SandboxBytes), GroupIdle: idle}),
+		setups: setupCache{maxBytes: int(limits.Memory / 64)},
+		names:  s.Space("sandbox-names", store.Bounds{Keys: limits.Sandboxes, Bytes: int64(limits.Sandboxes+1) * 1024, Pool: pools.Names}),
+		data:   s.Space("sandbox-data", store.Bounds{Keys: maxDataKeys, Bytes: int64(limits.StateBytes), GroupBytes: int64(limits.SandboxBytes), GroupIdle: idle, Pool: pools.Data}),
 		calls: s.Space("sandbox-calls", store.Bounds{
-			Keys: journals * maxCallKeys, Bytes: int64(journals) * callBytes, GroupKeys: maxCallKeys, GroupBytes: callBytes, GroupIdle: idle,
+			Keys: journals * maxCallKeys, Bytes: int64(journals) * callBytes, GroupKeys: maxCallKeys, GroupBytes: callBytes, GroupIdle: idle, Pool: pools.Calls,
 		}),
 	}
 }
@@ -63,8 +67,9 @@ func (i ids) record() []byte { return []byte(i.calls + " " + i.data) }
 
 func nameKey(name string) store.Key { return store.Key{Name: name} }
 
-// Open gives a sandbox, which it makes if there is none, and starts its idle time again.
-func (r *Registry) Open(ctx context.Context, name string) (*Sandbox, error) {
+// Open gives a sandbox, which it makes if there is none, and starts its idle time again. The caller pays for making it,
+// and for what is written through the result.
+func (r *Registry) Open(ctx context.Context, name, caller string) (*Sandbox, error) {
 	for {
 		record, err := r.names.Touch(ctx, nameKey(name), r.limits.SandboxIdle)
 		if err != nil {
@@ -72,10 +77,10 @@ func (r *Registry) Open(ctx context.Context, name string) (*Sandbox, error) {
 		}
 		if record == nil {
 			id := newID()
-			if made, err := r.swapName(ctx, name, nil, ids{id, id}); err != nil {
+			if made, err := r.swapName(ctx, name, caller, nil, ids{id, id}); err != nil {
 				return nil, err
 			} else if made {
-				return &Sandbox{Name: name, Setup: &Setup{}, registry: r, ids: ids{id, id}}, nil
+				return &Sandbox{Name: name, Setup: &Setup{}, registry: r, ids: ids{id, id}, caller: caller}, nil
 			}
 			continue
 		}
@@ -83,7 +88,7 @@ func (r *Registry) Open(ctx context.Context, name string) (*Sandbox, error) {
 		if err := errors.Join(keep(ctx, r.data, found.data), keep(ctx, r.calls, found.calls)); err != nil {
 			return nil, err
 		}
-		if s, err := r.load(ctx, name, found); !errors.Is(err, errReplaced) {
+		if s, err := r.load(ctx, name, caller, found); !errors.Is(err, errReplaced) {
 			return s, err
 		}
 	}
@@ -102,7 +107,7 @@ func (r *Registry) Find(ctx context.Context, name string) (*Sandbox, error) {
 		if record == nil {
 			return nil, err
 		}
-		if s, err := r.load(ctx, name, parseIDs(record)); !errors.Is(err, errReplaced) {
+		if s, err := r.load(ctx, name, "", parseIDs(record)); !errors.Is(err, errReplaced) {
 			return s, err
 		}
 	}
@@ -110,8 +115,8 @@ func (r *Registry) Find(ctx context.Context, name string) (*Sandbox, error) {
 
 var errReplaced = errors.New("the sandbox was replaced or deleted while it was read")
 
-func (r *Registry) load(ctx context.Context, name string, found ids) (*Sandbox, error) {
-	s := &Sandbox{Name: name, Setup: &Setup{}, registry: r, ids: found}
+func (r *Registry) load(ctx context.Context, name, caller string, found ids) (*Sandbox, error) {
+	s := &Sandbox{Name: name, Setup: &Setup{}, registry: r, ids: found, caller: caller}
 	if found.data == found.calls {
 		return s, nil
 	}
@@ -142,10 +147,10 @@ func (r *Registry) load(ctx context.Context, name string, found ids) (*Sandbox, 
 	return s, nil
 }
 
-func (r *Registry) swapName(ctx context.Context, name string, old []byte, next ids) (bool, error) {
-	swapped, err := r.names.Swap(ctx, nameKey(name), old, next.record(), r.limits.SandboxIdle)
+func (r *Registry) swapName(ctx context.Context, name, caller string, old []byte, next ids) (bool, error) {
+	swapped, err := r.names.Swap(ctx, store.Key{Name: name, Owner: caller}, old, next.record(), r.limits.SandboxIdle)
 	if errors.Is(err, store.ErrFull) {
-		err = &LimitError{fmt.Sprintf("Sandbox %q was not made: there are %d already (server.limits.sandboxes). Delete those that are finished with, or raise the limit", name, r.limits.Sandboxes)}
+		err = &LimitError{fmt.Sprintf("%s, so %q was not made. Delete those that are finished with, or raise the limit", store.ExplainFull(err, "sandboxes", "sandboxes"), name)}
 	}
 	return swapped && err == nil, err
 }
@@ -167,7 +172,7 @@ func (r *Registry) Replace(ctx context.Context, name string, setup *Setup) (*San
 			err = keep(ctx, r.calls, s.ids.calls)
 		}
 		if err == nil {
-			swapped, err = r.swapName(ctx, name, record, s.ids)
+			swapped, err = r.swapName(ctx, name, "", record, s.ids)
 		}
 		if err != nil {
 			_ = r.data.Clear(ctx, s.ids.data)

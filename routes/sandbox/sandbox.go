@@ -21,9 +21,13 @@ type Sandbox struct {
 
 	registry *Registry
 	ids      ids
+	// caller pays for writes. It is empty for the operator.
+	caller string
 }
 
-func (s *Sandbox) key(name string) store.Key { return store.Key{Group: s.ids.data, Name: name} }
+func (s *Sandbox) key(name string) store.Key {
+	return store.Key{Group: s.ids.data, Name: name, Owner: s.caller}
+}
 
 // explain names the limit that refused a write.
 func (s *Sandbox) explain(err error) error {
@@ -31,7 +35,7 @@ func (s *Sandbox) explain(err error) error {
 	case errors.Is(err, store.ErrGroupFull):
 		return &LimitError{fmt.Sprintf("Sandbox %q may hold %d bytes (server.limits.sandbox_bytes), so nothing was written", s.Name, int64(s.registry.limits.SandboxBytes))}
 	case errors.Is(err, store.ErrFull):
-		return &LimitError{"The sandboxes together are full (server.limits.state_bytes), so nothing was written"}
+		return &LimitError{store.ExplainFull(err, "the state of sandboxes", "state_bytes") + ", so nothing was written"}
 	}
 	return err
 }

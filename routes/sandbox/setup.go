@@ -47,11 +47,11 @@ func ParseSetup(text []byte) (*Setup, node.Problems) {
 	return setup, problems
 }
 
-// maxCachedBytes bounds the text of the cached setups, which take several times that once they are parsed.
-const maxCachedBytes = 16 << 20
-
 // setupCache spares a call from reading and parsing its sandbox's setup. An id always stands for the same setup.
 type setupCache struct {
+	// maxBytes bounds the text of the setups, which take several times that once they are parsed.
+	maxBytes int
+
 	mu    sync.Mutex // guards all below
 	byID  map[string]*Setup
 	bytes int
@@ -86,7 +86,7 @@ func (c *setupCache) put(id string, setup *Setup) {
 	}
 	c.bytes += setup.cachedSize()
 	for other, cached := range c.byID {
-		if c.bytes <= maxCachedBytes {
+		if c.bytes <= c.maxBytes {
 			break
 		}
 		c.bytes -= cached.cachedSize()

@@ -102,7 +102,7 @@ func (p *replayer) run(r *engine.Runner) (any, error) {
 		return nil, err
 	}
 	call := replay.Call{
-		Params: params, Turns: replay.Turns{Space: r.ReplayState(), Group: callerState(r, nil).group},
+		Params: params, Turns: replay.Turns{Space: r.ReplayState(), Group: callerState(r, nil).group, Caller: r.Caller.ID},
 		Version: [][]byte{[]byte(r.Callee.Kind), []byte(r.Callee.Name), []byte(r.Callee.Hash)},
 	}
 	entry, err := p.list.Answer(r.Ctx, call)

@@ -28,7 +28,9 @@ const (
 type stateValues struct {
 	space store.Space
 	group string
-	start engine.StartingValues
+	// caller pays for what is written, in either group.
+	caller string
+	start  engine.StartingValues
 }
 
 func state(b *compile.Block, decl *config.StateStep) engine.Action {
@@ -88,7 +90,7 @@ func state(b *compile.Block, decl *config.StateStep) engine.Action {
 
 // callerState gives the caller's own values in a pack, which may be nil.
 func callerState(r *engine.Runner, pack *config.Pack) stateValues {
-	s := stateValues{r.Spaces.State, packGroup(pack, "caller:"+r.Caller.ID), r.StartingValues(pack)}
+	s := stateValues{r.Spaces.State, packGroup(pack, "caller:"+r.Caller.ID), r.Caller.ID, r.StartingValues(pack)}
 	if r.UsesMockState() {
 		s.space = r.MockState()
 	}
@@ -112,12 +114,14 @@ func stateFailed(r *engine.Runner, name string, err error) error {
 	case errors.Is(err, store.ErrTooMany):
 		return engine.Failf(protocol.CodeFailed, "The state under %q is more than a list may give (%d keys, of %d bytes together); list a longer prefix", name, store.MaxListed, store.MaxListedBytes)
 	case errors.Is(err, store.ErrFull):
-		return engine.Failf(protocol.CodeUnavailable, "The server's state is full (server.limits.state_bytes), so nothing was written")
+		return engine.Failf(protocol.CodeUnavailable, "%s, so nothing was written", store.ExplainFull(err, "state", "state_bytes"))
 	}
 	return r.StoreFailed(err)
 }
 
-func (s stateValues) key(name string) store.Key { return store.Key{Group: s.group, Name: name} }
+func (s stateValues) key(name string) store.Key {
+	return store.Key{Group: s.group, Name: name, Owner: s.caller}
+}
 
 // read gives a key's value as JSON, or nil if it has none.
 func (s stateValues) read(ctx context.Context, name string) (protocol.Raw, error) {

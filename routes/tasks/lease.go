@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,6 +29,11 @@ const (
 
 // entryOf is the key that says that a worker has a task. A write to it tells the worker to read the task again.
 func entryOf(worker, id string) store.Key { return store.Key{Group: "tasks:" + worker, Name: id} }
+
+// taskOfEntry gives the key of the task that a worker's entry stands for.
+func taskOfEntry(e store.Entry) store.Key {
+	return keyOf(engine.Caller{ID: strings.TrimPrefix(string(e.Value), callerGroup)}, e.Name)
+}
 
 // signalWorker tells a task's worker that its record has changed.
 func signalWorker(ctx context.Context, env *engine.Env, key store.Key, rec *record) error {

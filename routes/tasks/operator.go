@@ -77,7 +77,7 @@ func (m *Manager) unfinished(ctx context.Context, env *engine.Env, prefix string
 			return nil, err
 		}
 		for _, e := range entries {
-			keys = append(keys, store.Key{Group: string(e.Value), Name: e.Name})
+			keys = append(keys, taskOfEntry(e))
 		}
 	}
 	// Two workers have a task while one takes it over.

@@ -41,7 +41,7 @@ func recordsOf(env *engine.Env) records {
 const callerGroup = "caller:"
 
 func keyOf(caller engine.Caller, id string) store.Key {
-	return store.Key{Group: callerGroup + caller.ID, Name: id}
+	return store.Key{Group: callerGroup + caller.ID, Name: id, Owner: caller.ID}
 }
 
 // get gives a task, though it may have expired, or errUnknown.
@@ -155,12 +155,8 @@ func (s records) refusal(err error) *engine.Failure {
 	switch {
 	case errors.Is(err, errTooLarge):
 		return engine.Failf(protocol.CodeInternal, "The task's values or result take more than %d bytes (server.limits.task_bytes)", s.limits.TaskBytes)
-	case errors.Is(err, store.ErrGroupFull):
-		return engine.Failf(protocol.CodeRateLimited, "One caller may have %d tasks (server.limits.caller_tasks), of %s together (by task_bytes); a task that has ended counts until its ttl is over",
-			s.limits.CallerTasks, s.limits.CallerTaskBytes())
 	case errors.Is(err, store.ErrFull):
-		return engine.Failf(protocol.CodeUnavailable, "The server may have %d tasks (server.limits.tasks), of %s together (by task_bytes); a task that has ended counts until its ttl is over",
-			s.limits.Tasks, s.limits.AllTaskBytes())
+		return engine.Failf(protocol.CodeUnavailable, "%s; task_bytes bounds them too, and ended ones count", store.ExplainFull(err, "tasks", "tasks"))
 	}
 	return nil
 }

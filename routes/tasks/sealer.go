@@ -105,7 +105,7 @@ func (s *sealer) store(ctx context.Context, data []byte) (string, error) {
 	}
 	s.noteSecrets(data)
 	name, lifetime := rand.Text(), s.expires.Sub(s.env.Clock.Now())+keptPastExpiry
-	err := s.env.Spaces.TaskValues.Set(ctx, store.Key{Group: s.key.Group, Name: name}, s.aead.Seal(nil, nil, data, s.owner()), max(lifetime, time.Minute))
+	err := s.env.Spaces.TaskValues.Set(ctx, store.Key{Group: s.key.Group, Name: name, Owner: s.key.Owner}, s.aead.Seal(nil, nil, data, s.owner()), max(lifetime, time.Minute))
 	if err != nil {
 		return "", storeError{err}
 	}

@@ -74,7 +74,7 @@ func (m *Manager) takeOverFrom(table Table, worker string, free time.Duration) {
 	group.SetLimit(concurrentClaims)
 	for _, e := range entries {
 		group.Go(func() error {
-			switch err := m.takeOverTask(ctx, table, worker, store.Key{Group: string(e.Value), Name: e.Name}, free); {
+			switch err := m.takeOverTask(ctx, table, worker, taskOfEntry(e), free); {
 			case err == nil:
 				taken.Add(1)
 			case !errors.Is(err, errNotOurs) && !errors.Is(err, errUnknown):

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
@@ -92,6 +93,8 @@ type relayedCall struct {
 	question  event
 	questions int
 	expiry    *time.Timer
+	// parkedFor is the caller whose share it takes while it is parked.
+	parkedFor string
 }
 
 // event is a notification, a question or the end of the call.
@@ -106,18 +109,19 @@ type event struct {
 
 // parkedCalls has the calls that wait for a retry with answers.
 type parkedCalls struct {
-	mu     sync.Mutex
-	byName map[string]*relayedCall
+	mu      sync.Mutex
+	byName  map[string]*relayedCall
+	counted budget.Counter
 }
 
 // add gives the name under which it parked a call, and the function that ends that call. They are zero if there is no room.
-func (p *parkedCalls) add(r *relayedCall, answerWait time.Duration) (name string, abandon func()) {
+func (p *parkedCalls) add(r *relayedCall, caller string, answerWait time.Duration) (name string, abandon func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.byName) >= maxParked {
+	if !p.counted.Acquire(caller, maxParked) {
 		return "", nil
 	}
-	name = rand.Text()
+	name, r.parkedFor = rand.Text(), caller
 	abandon = func() {
 		if r := p.remove(name); r != nil {
 			r.cancel(nil)
@@ -135,6 +139,7 @@ func (p *parkedCalls) remove(name string) *relayedCall {
 	delete(p.byName, name)
 	if r != nil {
 		r.expiry.Stop()
+		p.counted.Release(r.parkedFor)
 	}
 	return r
 }
@@ -216,10 +221,10 @@ func (r *relayedCall) park(call *upstream.Call) (*upstream.Result, error) {
 	asked := &r.question.message
 	question := protocol.Question{Method: asked.Method, Params: protocol.JoinMeta(asked.Params, protocol.EndToEnd(asked.Meta))}
 	questions := protocol.Object{{Name: r.questionKey(), Value: question.Raw()}}
-	name, abandon := r.client.parked.add(r, cmp.Or(call.AnswerTimeout, defaultAnswerWait))
+	name, abandon := r.client.parked.add(r, call.Owner.Caller, cmp.Or(call.AnswerTimeout, defaultAnswerWait))
 	if name == "" {
 		r.cancel(nil)
-		return nil, upstream.Unavailable("has too many calls waiting for answers", nil)
+		return nil, upstream.Unavailable("has too many calls waiting for answers to hold another for this caller", nil)
 	}
 	return &upstream.Result{Pending: &protocol.Pending{Questions: questions, State: stateParked + name, Abandon: abandon}}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/mcp/transport"
 )
@@ -67,8 +68,8 @@ func (t *sessionTable) join(key transport.SessionKey, header http.Header) (*sess
 	defer t.mu.Unlock()
 	s := t.byKey[key]
 	if s == nil {
-		if len(t.byKey) >= t.limit && !t.evict(key.Owner) {
-			return nil, upstream.Unavailable(fmt.Sprintf("has %d sessions or processes in use, which is the limit", t.limit), nil)
+		if len(t.byKey) >= t.limitFor(key.Owner.Caller) && !t.evict(key.Owner) {
+			return nil, upstream.Unavailable(fmt.Sprintf("has %d sessions or processes in use, which is the limit for this caller", len(t.byKey)), nil)
 		}
 		s = newSession(t.client, key, header)
 		// It opens on a goroutine of its own, so that a caller who leaves does not fail the handshake for the others.
@@ -79,6 +80,17 @@ func (t *sessionTable) join(key transport.SessionKey, header http.Header) (*sess
 	}
 	s.users++
 	return s, nil
+}
+
+// limitFor gives how many sessions there may be once a caller has one more. The table is locked.
+func (t *sessionTable) limitFor(caller string) int {
+	var held int64
+	for key := range t.byKey {
+		if caller != "" && key.Owner.Caller == caller {
+			held++
+		}
+	}
+	return int(budget.Ceiling(int64(t.limit), held+1))
 }
 
 func (t *sessionTable) count() int {
