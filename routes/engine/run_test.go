@@ -21,7 +21,7 @@ import (
 func newEnv(t *testing.T) *engine.Env {
 	memory := store.NewMemory(time.Now)
 	t.Cleanup(func() { _ = memory.Close() })
-	cfg := &config.Config{Server: config.Server{Limits: config.Limits{AskWait: time.Minute}}}
+	cfg := &config.Config{Server: config.Server{Limits: config.Limits{Memory: 1 << 30, AskWait: time.Minute}}}
 	return &engine.Env{
 		Services: engine.Services{Store: memory, Clock: engine.RealClock{}, Logger: zap.NewNop(), Masker: &mask.Masker{}},
 		Config:   cfg, Spaces: engine.OpenSpaces(memory, &cfg.Server.Limits),

@@ -118,3 +118,20 @@ func TestRefusedSubscriptions(t *testing.T) {
 		}
 	}
 }
+
+func TestOneCallerLeavesSessionsForOthers(t *testing.T) {
+	service := openMCP(t, scripted(t, "legacy", sayAuthorization))
+	service.SetSessionLimit(8)
+	call := func(caller string, n int) {
+		capabilities := protocol.Raw(fmt.Sprintf(`{"experimental":{"n%d":{}}}`, n))
+		mustCall(t, service, &upstream.Call{Method: "acme/x", Owner: upstream.Owner{Caller: caller}, Client: protocol.Client{Capabilities: capabilities}})
+	}
+	for n := range 10 {
+		call("bob", n)
+	}
+	alone := service.Health().Sessions
+	call("ann", 0)
+	if together := service.Health().Sessions; alone != 7 || together != 8 {
+		t.Errorf("one caller had %d sessions, and two had %d", alone, together)
+	}
+}
