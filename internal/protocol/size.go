@@ -45,6 +45,9 @@ func OwnSize(v any) int {
 // ListSize is the OwnSize of a list of n items.
 func ListSize(n int) int { return 24 + 16*n }
 
+// FieldSize is what one more field adds to the OwnSize of an object that has n.
+func FieldSize(n int) int { return objectSize(n+1) - objectSize(n) }
+
 // textSize counts a string's header, and the allocator's rounding.
 func textSize(n int) int { return 16 + (n+15)&^15 }
 

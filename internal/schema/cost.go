@@ -70,12 +70,7 @@ func (w *Walker) checkCost(n *Node, v any, path []string) {
 			w.stop(numberTooLarge, path...)
 		}
 	case string:
-		if n.Pattern.Backtracks() {
-			w.Matches(n.Pattern, v)
-			if w.Stopped != "" {
-				w.stoppedAt = slices.Clone(path)
-			}
-		}
+		w.checkTextCost(n, v, path)
 	case []any:
 		w.Spend(len(v) / 8)
 		for i, item := range v {
@@ -88,12 +83,32 @@ func (w *Walker) checkCost(n *Node, v any, path []string) {
 		for name, field := range v {
 			at := append(path, name) //nolint:gocritic // as above
 			visit := func(sub *Node) { w.checkCost(sub, field, at) }
+			for _, p := range n.Patterns {
+				w.noteMatch(p.Pattern, name, false)
+			}
 			w.eachFieldSchema(n, name, visit)
 			n.each(onAny, visit)
 			n.each(onKeys, func(sub *Node) { w.checkCost(sub, name, at) })
 		}
 	}
 	n.each(onValue, func(sub *Node) { w.checkCost(sub, v, path) })
+}
+
+func (w *Walker) checkTextCost(n *Node, text string, path []string) {
+	if len(text) > longText && n.Format() == "regex" && n.assertsFormat("regex") {
+		w.stop("is too long to check as a regular expression", path...)
+	}
+	if n.Pattern == nil {
+		return
+	}
+	refused := len(text) > longText && !n.doc.dynamic && (n.Types&StringType == 0 || !n.fitsLength(text) || n.enum != nil && !n.enum[text])
+	w.noteMatch(n.Pattern, text, refused)
+	if !refused && n.Pattern.Backtracks() {
+		w.Matches(n.Pattern, text)
+		if w.Stopped != "" {
+			w.stoppedAt = slices.Clone(path)
+		}
+	}
 }
 
 // A library keeps about a kilobyte for each violation, and can't be told to stop: one message could cost gigabytes.
@@ -103,15 +118,16 @@ const largeValue, smallPiece = 20_000, 1000
 // pieceSearch follows only the schemas that are sure to apply, so all that it finds is a violation of the whole.
 type pieceSearch struct {
 	Walker
-	found []finding
+	library *library
+	found   []finding
 }
 
 // findInPieces gives the first violations inside a large value. Nil does not mean that the value is valid.
-func findInPieces(n *Node, v any) []finding {
+func (w *Walker) findInPieces(n *Node, v any, l *library) []finding {
 	if subtractParts(v, largeValue) >= 0 || n.doc.dynamic {
 		return nil
 	}
-	f := pieceSearch{Walker: Walker{Steps: walkSteps}}
+	f := pieceSearch{Walker: Walker{Steps: walkSteps, ctx: w.ctx}, library: l}
 	f.visit(n, v, make([]string, 0, 16))
 	return f.found
 }
@@ -127,7 +143,7 @@ func (f *pieceSearch) visit(n *Node, v any, path []string) {
 			return
 		}
 		// A piece that does not compile alone is left to the check of the whole.
-		if validate, err := n.doc.set.library.validator(n); err == nil {
+		if validate, err := f.library.validator(n); err == nil {
 			f.found = append(f.found, prefixPaths(path, validate(plainValue(v, new(int))))...)
 		}
 		return

@@ -32,7 +32,7 @@ func (w *Walker) fill(n *Node, v any, depth int) {
 			}
 			if field, ok := object[p.Name]; ok {
 				w.fill(p.Node, field, depth)
-			} else if p.Node.hasDefault && object != nil {
+			} else if p.Node.hasDefault && object != nil && w.charge(protocol.Size(p.Node.defaultValue)+protocol.FieldSize(len(object))) {
 				object[p.Name], w.filled = w.defaultOf(p.Node, depth), true
 			}
 		}

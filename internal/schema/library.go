@@ -15,6 +15,8 @@ type validator func(v any) []finding
 type library struct {
 	// validators maps a *Node to a func() (validator, error).
 	validators sync.Map
+	// matcher, unless nil, matches every pattern, and can stop doing so. Such a library serves one pass.
+	matcher *Walker
 
 	mu sync.Mutex // guards the rest
 	// compiler has each target of a $ref as a document of its own, so that nodes which share one compile it once.
@@ -28,27 +30,42 @@ type libraryDocument struct {
 }
 
 // validate gives a library's verdict on v.
-func (n *Node) validate(v any) []Violation {
+func (n *Node) validate(v any) []Violation { return new(Walker).validate(n, v) }
+
+// validate is askLibrary with an allowance that suits the size of v.
+func (w *Walker) validate(n *Node, v any) []Violation {
 	size := 0
 	plain := plainValue(v, &size)
-	w := Walker{Steps: librarySteps + libraryStepsPerValue*size}
+	w.Steps = librarySteps + libraryStepsPerValue*size
 	return w.askLibrary(n, v, plain)
 }
 
 // askLibrary validates v, of which plain is the plainValue, unless that would cost more than w has left.
 func (w *Walker) askLibrary(n *Node, v, plain any) []Violation {
+	w.patternBytes, w.longMatches = 0, nil
 	w.checkCost(n, plain, make([]string, 0, 16))
 	if w.Stopped != "" {
 		return n.violations(plain, []finding{{path: w.stoppedAt, text: w.Stopped}})
 	}
-	if found := findInPieces(n, v); found != nil {
-		return n.violations(plain, found)
+	l := &n.doc.set.library
+	if w.patternBytes > longText {
+		// Compiling the schema again costs little beside so much matching.
+		l = &library{matcher: &Walker{ctx: w.ctx, longMatches: w.longMatches}}
 	}
-	validate, err := n.doc.set.library.validator(n)
-	if err != nil {
-		return []Violation{{Message: "the schema can't be used: " + err.Error()}}
+	found := w.findInPieces(n, v, l)
+	if found == nil {
+		validate, err := l.validator(n)
+		if err != nil {
+			return []Violation{{Message: "the schema can't be used: " + err.Error()}}
+		}
+		found = validate(plain)
 	}
-	return n.violations(plain, validate(plain))
+	if l.matcher != nil && l.matcher.Stopped != "" {
+		w.err = l.matcher.err
+		w.stop(l.matcher.Stopped)
+		return []Violation{{Message: w.Stopped}}
+	}
+	return n.violations(plain, found)
 }
 
 func (l *library) validator(n *Node) (validator, error) {
@@ -63,18 +80,18 @@ func (l *library) compile(n *Node) (validator, error) {
 	// A dynamic reference depends on the path by which it was reached, which only the author's document keeps.
 	if n == n.doc.root && n.doc.dynamic && !n.doc.linked && !n.fieldList {
 		const address = "schema:///root"
-		compiler := newLibraryCompiler(n.doc.set)
+		compiler := l.newCompiler(n.doc.set)
 		_ = compiler.AddResource(address, plainValue(n.raw, new(int))) // fails only for a bad or repeated address
 		return newValidator(compiler, address)
 	}
 	b := newBundle(n, true)
-	if b.dialect <= draft7 && !slices.ContainsFunc(n.Reachable(), (*Node).exceedsDraftLibrary) {
+	if b.dialect <= draft7 && l.matcher == nil && !slices.ContainsFunc(n.Reachable(), (*Node).exceedsDraftLibrary) {
 		return newDraftValidator(plainValue(b.complete(b.root(n)).Raw(), new(int)))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.compiler == nil {
-		l.compiler, l.addresses = newLibraryCompiler(n.doc.set), map[libraryDocument]string{}
+		l.compiler, l.addresses = l.newCompiler(n.doc.set), map[libraryDocument]string{}
 	}
 	b.address = func(target *Node) string { return l.add(b, target) }
 	return newValidator(l.compiler, l.add(b, n))

@@ -11,11 +11,17 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-func newLibraryCompiler(set *Set) *jsonschema.Compiler {
+func (l *library) newCompiler(set *Set) *jsonschema.Compiler {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // knows no scheme, so it loads nothing
-	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return newPattern(source) })
+	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) {
+		p, err := newPattern(source)
+		if l.matcher != nil {
+			return walkerPattern{p, l.matcher}, err
+		}
+		return p, err
+	})
 	if !set.skipFormats {
 		compiler.AssertFormat()
 	}

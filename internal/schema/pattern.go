@@ -54,8 +54,12 @@ func (c *compiler) compilePattern(n *Node, source string, keys ...string) *Patte
 
 // Matches reports whether s matches p. It stops the walk once backtracking has taken too long in total.
 func (w *Walker) Matches(p *Pattern, s string) bool {
-	if p.linear != nil {
+	if p.linear != nil && w.ctx == nil {
 		return p.MatchString(s)
+	}
+	if p.linear != nil {
+		ok, err := Match(w.ctx, p.linear, s)
+		return !w.interrupt(err) && ok
 	}
 	if w.Stopped != "" {
 		return false
@@ -68,4 +72,37 @@ func (w *Walker) Matches(p *Pattern, s string) bool {
 		return false
 	}
 	return ok
+}
+
+// longText is the most text that the shared validators match against patterns in one value, since they can't be stopped.
+const longText = 64 << 10
+
+// textMatch is one text and the source of one pattern.
+type textMatch struct{ source, text string }
+
+// noteMatch is told that a library may match a text against a pattern, and whether another keyword refuses it anyway.
+func (w *Walker) noteMatch(p *Pattern, text string, refused bool) {
+	w.patternBytes += len(text)
+	if len(text) <= longText {
+		return
+	}
+	if w.longMatches == nil {
+		w.longMatches = map[textMatch]bool{}
+	}
+	key := textMatch{p.Source, text}
+	w.longMatches[key] = w.longMatches[key] || !refused
+}
+
+// walkerPattern is a pattern that a library matches on behalf of one pass.
+type walkerPattern struct {
+	*Pattern
+	walker *Walker
+}
+
+// MatchString lets a text pass unread if a cheaper keyword refuses it.
+func (p walkerPattern) MatchString(s string) bool {
+	if matters, noted := p.walker.longMatches[textMatch{p.Source, s}]; noted && !matters {
+		return true
+	}
+	return p.walker.Matches(p.Pattern, s)
 }

@@ -6,6 +6,7 @@
 package schema
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -33,14 +34,9 @@ func newSchema(root *Node) *Schema {
 // Root gives the root of the schema's graph.
 func (s *Schema) Root() *Node { return s.root }
 
-// CheckParams fills in defaults, in place, and validates the outcome. Filled means that there were some to add.
+// CheckParams is Checker.CheckParams for a value that is no part of a call.
 func (s *Schema) CheckParams(v any) (filled bool, _ []Violation) {
-	w := Walker{Steps: walkSteps}
-	w.fill(s.root, v, 0)
-	if w.Stopped != "" {
-		return w.filled, []Violation{{Message: w.Stopped}}
-	}
-	return w.filled, s.Validate(v)
+	return s.Checker(context.Background()).CheckParams(v)
 }
 
 // FillDefaults fills in defaults, in place, whether or not v is valid.
@@ -49,38 +45,13 @@ func (s *Schema) FillDefaults(v any) {
 	w.fill(s.root, v, 0)
 }
 
-// CheckResult drops the fields that a field list does not name and validates the rest. It never changes v.
+// CheckResult is Checker.CheckResult for a value that is no part of a call.
 func (s *Schema) CheckResult(v any) (any, []Violation) {
-	if s.accepts(v) {
-		return v, nil
-	}
-	if s.root.drops {
-		w := Walker{Steps: walkSteps}
-		v = w.drop(s.root, v)
-		if w.Stopped != "" {
-			return v, []Violation{{Message: w.Stopped}}
-		}
-	}
-	return v, s.Validate(v)
+	return s.Checker(context.Background()).CheckResult(v)
 }
 
-// Validate gives the first ten ways in which v breaks the schema, in order of path, or nil.
-func (s *Schema) Validate(v any) []Violation {
-	if s.accepts(v) {
-		return nil
-	}
-	violations := s.root.validate(v)
-	// A library also refuses what would cost it too much, which the fast path may still prove valid.
-	if violations != nil && s.oldDraft && (&Walker{Steps: walkSteps}).accepts(s.root, v) {
-		return nil
-	}
-	return violations
-}
-
-func (s *Schema) accepts(v any) bool {
-	w := Walker{Steps: walkSteps}
-	return !s.oldDraft && w.accepts(s.root, v)
-}
+// Validate is Checker.Validate for a value that is no part of a call.
+func (s *Schema) Validate(v any) []Violation { return s.Checker(context.Background()).Validate(v) }
 
 // OuterFields is Fields without the fields inside them.
 func (s *Schema) OuterFields() (fields []Field, closed bool) {

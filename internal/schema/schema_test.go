@@ -196,7 +196,7 @@ func TestALargeValueIsRefusedByItsFirstFaults(t *testing.T) {
 			t.Errorf("%s: got %v", c.good, violations)
 		}
 		large, got := list(c.bad, largeValue), ""
-		if want := Summary(s.Validate(list(c.bad, 20))); len(findInPieces(s.root, large)) != maxViolations {
+		if want := Summary(s.Validate(list(c.bad, 20))); len(new(Walker).findInPieces(s.root, large, &s.root.doc.set.library)) != maxViolations {
 			t.Errorf("%s: the search did not stop at %s", c.bad, want)
 		} else if got = Summary(s.Validate(large)); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -298,7 +298,7 @@ func TestForeign(t *testing.T) {
 
 func TestOldDraftsHaveNoFastPath(t *testing.T) {
 	for _, source := range []string{`{` + draft7Key + `,"type":"array"}`, `{"$ref":"s/old.json"}`} {
-		if s := compile(t, source); s.accepts([]any{1}) || s.Validate([]any{1}) != nil || s.root.doc.set.library.compiler != nil {
+		if s := compile(t, source); s.Checker(t.Context()).acceptsAtOnce([]any{1}) || s.Validate([]any{1}) != nil || s.root.doc.set.library.compiler != nil {
 			t.Errorf("%s was not left to gojsonschema", source)
 		}
 	}

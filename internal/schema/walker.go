@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"context"
 	"slices"
 	"time"
 )
@@ -20,6 +21,16 @@ type Walker struct {
 	filled bool
 	// backtracking is the time spent in patterns that have no linear bound.
 	backtracking time.Duration
+
+	// ctx, unless nil, ends the pass and has its account. err is the error of either, if that stopped it.
+	ctx context.Context
+	err error
+	// charged and unpaid are the bytes that it has built, and has or has not yet charged for.
+	charged, unpaid int
+	// patternBytes is how much text a library may match against patterns, and longMatches says for each match of a
+	// long text whether its outcome matters. checkCost works out both.
+	patternBytes int
+	longMatches  map[textMatch]bool
 }
 
 // Spend takes steps from the allowance, and reports whether the pass may go on.

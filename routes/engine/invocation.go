@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/sandbox"
 )
@@ -130,8 +131,8 @@ func (inv *Invocation) VersionOf(callee *Callee) string {
 }
 
 // Identity is equal for two invocations exactly when they are one caller's, of one version of a callee, with equal params.
-func (inv *Invocation) Identity() ([]byte, error) {
-	if err := inv.Input.Decode(); err != nil {
+func (inv *Invocation) Identity(ctx context.Context) ([]byte, error) {
+	if err := inv.Input.Decode(ctx); err != nil {
 		return nil, err
 	}
 	return protocol.Marshal([]any{inv.Caller.ID, string(inv.Callee.Kind), inv.Name, inv.Callee.Hash, inv.Input.Value})
@@ -154,19 +155,22 @@ func (in *Input) IsPinned(name string) bool {
 	return slices.ContainsFunc(in.Pinned, func(pinned string) bool { return strings.EqualFold(pinned, name) })
 }
 
-// Decode sets Value.
-func (in *Input) Decode() (err error) {
+// Decode sets Value, and charges the call for it.
+func (in *Input) Decode(ctx context.Context) (err error) {
 	if in.Value != nil {
 		return nil
 	}
 	if in.Raw == nil {
-		in.Value, err = in.Fields.Map()
+		in.Value, _, err = budget.DecodeFields(ctx, in.Fields, protocol.SelectAll)
 		return err
 	}
-	v, err := protocol.Decode(in.Raw)
+	v, err := budget.Decode(ctx, in.Raw)
 	in.Value, _ = v.(map[string]any)
 	return err
 }
+
+// Size is about the length of the params as they came.
+func (in *Input) Size() int { return max(len(in.Raw), in.Fields.Size()) }
 
 // Object gives the params to pass on: as they came, unless defaults were added.
 func (in *Input) Object() (protocol.Object, error) {

@@ -85,13 +85,13 @@ func (inv *Invocation) seal(ctx context.Context, state *State) (string, error) {
 	} else if err != nil {
 		return "", inv.StoreFailed(err)
 	}
-	identity, err := inv.sealIdentity()
+	identity, err := inv.sealIdentity(ctx)
 	return base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, identity)), err
 }
 
 // sealIdentity has the sandbox that the request names even for a live route, since that may have called a mock which asked.
-func (inv *Invocation) sealIdentity() ([]byte, error) {
-	identity, err := inv.Identity()
+func (inv *Invocation) sealIdentity(ctx context.Context) ([]byte, error) {
+	identity, err := inv.Identity(ctx)
 	return append(identity, inv.SandboxName...), err
 }
 
@@ -101,7 +101,7 @@ func (inv *Invocation) Unseal(ctx context.Context, text string) (*State, error) 
 	if err != nil {
 		return nil, inv.StoreFailed(err)
 	}
-	identity, err := inv.sealIdentity()
+	identity, err := inv.sealIdentity(ctx)
 	if err != nil {
 		return nil, err
 	}

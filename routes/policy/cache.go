@@ -122,7 +122,7 @@ func cached(ctx context.Context, inv *engine.Invocation, key store.Key) (_ engin
 // key covers all that can change the result: the call's identity, what the body reads or forwards of the request, and
 // whose upstream session, cookies or sign-in it uses.
 func (c *cache) key(ctx context.Context, inv *engine.Invocation) (store.Key, error) {
-	identity, err := inv.Identity()
+	identity, err := inv.Identity(ctx)
 	if err != nil {
 		return store.Key{}, err
 	}

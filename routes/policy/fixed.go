@@ -47,7 +47,7 @@ func (p *Pins) apply(ctx context.Context, inv *engine.Invocation) error {
 		return p.checkURI(inv, pinned)
 	}
 	in := &inv.Input
-	if err := in.Decode(); err != nil {
+	if err := in.Decode(ctx); err != nil {
 		return err
 	}
 	for _, name := range p.IfSent {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"context"
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"
@@ -8,14 +9,14 @@ import (
 )
 
 // Params gives what a call is matched by: what the client sent, with no defaults filled in.
-func Params(inv *engine.Invocation) (map[string]any, error) {
+func Params(ctx context.Context, inv *engine.Invocation) (map[string]any, error) {
 	sent := engine.Input{Fields: inv.Input.Fields, Raw: inv.Input.Raw}
 	if inv.Callee.Templated {
 		sent.Value = map[string]any{"uri": inv.Name}
 	} else if inv.Callee.Kind == protocol.Flow {
 		sent.Value = inv.Input.Value
 	}
-	err := sent.Decode()
+	err := sent.Decode(ctx)
 	if sent.Value == nil {
 		sent.Value = map[string]any{}
 	}

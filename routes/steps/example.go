@@ -29,7 +29,7 @@ func returnExampleOfParams(r *engine.Runner, sample engine.Sampler, rules *schem
 	if err != nil {
 		return err
 	}
-	if raw.Kind() != '{' || rules == nil || r.Input.Decode() != nil {
+	if raw.Kind() != '{' || rules == nil || r.Input.Decode(r.Ctx) != nil {
 		return returnExample(raw)
 	}
 	fields, _ := protocol.ParseObject(raw) // it is an object

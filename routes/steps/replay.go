@@ -97,7 +97,7 @@ func breaksListed(result protocol.Object, listed *schema.Schema) string {
 }
 
 func (p *replayer) run(r *engine.Runner) (any, error) {
-	params, err := replay.Params(r.Invocation)
+	params, err := replay.Params(r.Ctx, r.Invocation)
 	if err != nil {
 		return nil, err
 	}

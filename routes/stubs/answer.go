@@ -54,7 +54,7 @@ func choose(ctx context.Context, inv *engine.Invocation, defaults *schema.Schema
 	if indexes == nil {
 		return -1, nil, nil
 	}
-	params, err := replay.Params(inv)
+	params, err := replay.Params(ctx, inv)
 	if err != nil {
 		return -1, nil, err
 	}

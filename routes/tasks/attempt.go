@@ -122,7 +122,7 @@ func (r *run) resume(rec *record, cancelled bool) *pause {
 	r.abandoned = saved.State.Unrepeatable()
 	r.mu.Unlock()
 	inv := engine.NewInvocation(env, r.observed.req, tool.Callee, rec.Tool)
-	if inv.Input, err = call.input(inv.Request); err != nil {
+	if inv.Input, err = call.input(r.m.closed, inv.Request); err != nil {
 		return r.fail(inv, inv.Explain(r.m.closed, err))
 	}
 	inv.ResumeTask(saved.State, seals.secrets)

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"context"
 	"net/http"
 
 	"mcpproxy/internal/protocol"
@@ -62,7 +63,7 @@ func (call *savedCall) request(id string) *engine.Request {
 }
 
 // input gives the arguments as they were once they had passed.
-func (call *savedCall) input(req *engine.Request) (engine.Input, error) {
+func (call *savedCall) input(ctx context.Context, req *engine.Request) (engine.Input, error) {
 	in := engine.Input{Raw: call.Input, Changed: call.Input != nil, Pinned: call.Pinned}
 	sent := req.Params.Get("arguments")
 	if sent.Kind() != '{' {
@@ -71,7 +72,7 @@ func (call *savedCall) input(req *engine.Request) (engine.Input, error) {
 	if !in.Changed {
 		in.Raw = sent
 	}
-	err := in.Decode()
+	err := in.Decode(ctx)
 	in.Raw = sent
 	return in, err
 }

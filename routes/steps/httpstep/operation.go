@@ -165,13 +165,17 @@ func (c *operationCall) arguments(r *engine.Runner) (args map[string]any, err er
 			delete(args, e.Key)
 		}
 	}
-	violations := c.schema.Validate(args)
+	check := c.schema.Checker(r.Ctx)
+	violations := check.Validate(args)
 	if violations != nil || c.schema.HasDefaults() {
 		args = protocol.Clone(args).(map[string]any) // its values are shared with the route's params
 		if c.params == nil && r.Callee.Kind == protocol.Tool {
 			c.schema.DropNulls(args, append(pinned, r.Input.Pinned...))
 		}
-		_, violations = c.schema.CheckParams(args)
+		_, violations = check.CheckParams(args)
+	}
+	if check.Err != nil {
+		return nil, check.Err
 	}
 	if violations != nil {
 		return nil, r.InvalidParams(errors.New(schema.Summary(violations)))
