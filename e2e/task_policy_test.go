@@ -154,3 +154,30 @@ upstreams: {api: {type: http, url: "`+api+`", auth: {bearer: "${{ secrets.key }}
 	wantNoText(t, string(running.Result)+p.log.String(), secret)
 	wantNoneStored()
 }
+
+func TestATaskThatWaitsInAfterOutlivesARestart(t *testing.T) {
+	t.Parallel()
+	needUnix(t)
+	s := setup{Dir: folder(t.TempDir()), Env: []string{"XDG_STATE_HOME=" + t.TempDir()}, Config: `
+methods:
+  t/set: {steps: [{state: {set: "${{ params.k }}", value: "${{ params.v }}", shared: true}}], respond: {}}
+  t/await: {steps: [{state: {wait: "${{ params.k }}", shared: true}}], respond: {}}
+tools: {export: {task: true, respond: exported}}
+rules:
+  - match: {name: export}
+    after:
+      - state: {set: waiting, value: true, shared: true}
+      - {state: {wait: done/audit, shared: true}, as: audit}
+      - respond: "${{ result }} and ${{ audit }}"
+`}
+	first := startProxy(t, s)
+	task := first.polling(t).beginTask("export", "{}")
+	task.c.awaitKey("waiting")
+	first.terminate()
+	first.wait()
+	wantNoText(t, first.log.String(), "tasks were still waiting")
+
+	task.c = startProxy(t, s).polling(t)
+	task.c.finish("audit")
+	task.awaitText("exported and finished")
+}

@@ -43,3 +43,15 @@ func (s *Shared) CancelSuspended(ctx context.Context) {
 		r.runOnCancel(ctx, nil)
 	}
 }
+
+// Uncancellable gives a context for steps that the caller must not be able to stop. In a task it still ends when the run
+// is interrupted, since that goes on from where it was saved.
+func (inv *Invocation) Uncancellable(ctx context.Context) (_ context.Context, release func()) {
+	ctx = context.WithoutCancel(ctx)
+	if inv.Checkpoints == nil {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(inv.Checkpoints.task.Interruption(), cancel)
+	return ctx, func() { stop(); cancel() }
+}

@@ -48,6 +48,8 @@ type Task interface {
 	// Interrupted reports whether the run is being ended only so that it can go on from its saved state, later or in
 	// another process. It then runs neither on_error nor on_cancel.
 	Interrupted() bool
+	// Interruption gives a context that ends once the run is Interrupted, but not when the task is cancelled.
+	Interruption() context.Context
 	// Stopping reports whether the run will be interrupted or cancelled as soon as no unrepeatable request is under way.
 	Stopping() bool
 }

@@ -115,7 +115,8 @@ func After(hooks []*Hook, format result.Format) Middleware {
 				return got, err
 			}
 			// The body has had its effect, so hanging up must be no way to skip what follows, such as an audit.
-			ctx = context.WithoutCancel(ctx)
+			ctx, release := inv.Uncancellable(ctx)
+			defer release()
 			for i := first; i < len(hooks); i, resumed = i+1, nil {
 				other, err := hooks[i].after(ctx, afterChild(inv, hooks[i], i+1, got, resumed), got, format.Value)
 				if err == nil && other.Notes == nil {

@@ -19,6 +19,8 @@ type execution struct {
 	call  *savedCall
 	// memory is charged until the attempt ends.
 	memory *budget.Account
+	// interruption ends when the run is interrupted.
+	interruption context.Context
 	// parked is set by Park.
 	parked *pause
 }
@@ -27,9 +29,12 @@ type execution struct {
 func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 	ctx, cancelSteps := context.WithCancel(budget.With(e.observed.ctx, e.memory))
 	defer cancelSteps()
-	defer e.setCancelSteps(nil)
+	interruption, interrupt := context.WithCancel(e.m.closed)
+	defer interrupt()
+	e.interruption = interruption
+	defer e.setCancelSteps(nil, nil)
 	defer e.m.afterFunc(e.timeLeft(), e.cancelIfExpired)()
-	e.setCancelSteps(cancelSteps)
+	e.setCancelSteps(cancelSteps, interrupt)
 	if ctx.Err() == nil {
 		e.abandon = nil // the upstream's call is about to get its answers
 	}
@@ -56,10 +61,10 @@ func (e *execution) execute(tool *engine.Endpoint, rec *record) *pause {
 	return e.fail(e.inv, failure)
 }
 
-func (e *execution) setCancelSteps(end context.CancelFunc) {
+func (e *execution) setCancelSteps(end, interrupt context.CancelFunc) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.cancelSteps = end
+	e.cancelSteps, e.interrupt = end, interrupt
 	e.cancelStepsIfDue()
 }
 
@@ -177,6 +182,9 @@ func (e *execution) Interrupted() bool {
 	defer e.mu.Unlock()
 	return e.interrupted || e.m.closed.Err() != nil
 }
+
+// Interruption implements engine.Task.
+func (e *execution) Interruption() context.Context { return e.interruption }
 
 // Stopping implements engine.Task.
 func (e *execution) Stopping() bool {

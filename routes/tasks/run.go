@@ -32,6 +32,8 @@ type run struct {
 	mu sync.Mutex // guards the rest
 	// cancelSteps cancels the steps, and is nil while none run, or once they are cancelled.
 	cancelSteps context.CancelFunc
+	// interrupt ends those that a cancel does not, and is nil while none run.
+	interrupt context.CancelFunc
 	// fireNow ends the wait between two attempts, and is nil during one. Woken means that the next is to follow at once.
 	fireNow func()
 	woken   bool
@@ -195,6 +197,9 @@ func (r *run) change(do func()) {
 func (r *run) cancelStepsIfDue() {
 	if r.lost || r.m.closed.Err() != nil || r.m.stopping.Err() != nil && r.sending == "" && !r.cancelled {
 		r.interrupted = true
+	}
+	if r.interrupted && r.interrupt != nil {
+		r.interrupt()
 	}
 	switch {
 	case r.cancelSteps == nil || !r.interrupted && !r.cancelled:
