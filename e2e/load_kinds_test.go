@@ -24,6 +24,8 @@ log: {level: info}
 upstreams:
   rows: {type: http, url: "${{ env.ROWS }}"}
   files: {type: mcp, url: "${{ env.FILES }}", expose: {resources: ["*"]}}
+  child: {type: mcp, command: "${{ env.PROXY }}", args: [serve, --stdio, -c, large.yaml], env: {GOMEMLIMIT: "off"}}
+  web: {type: mcp, url: "${{ env.LARGE }}"}
 methods:
   load/length:
     params: {text: string}
@@ -44,6 +46,8 @@ methods:
     respond: {kept: true}
 tools:
   rows: {http: {upstream: rows, path: "/${{ params.kb }}"}}
+  child: {mcp: {upstream: child, tool: large}}
+  web: {mcp: {upstream: web, tool: large}}
   sure: {confirm: true, respond: done}
 `
 
@@ -68,7 +72,10 @@ func loadSetup(t *testing.T) setup {
 	}))
 	t.Cleanup(rows.Close)
 	files := startProxy(t, setup{Config: `resources: {"file:///{name}": {name: file, respond: text}}`})
-	return setup{Config: loadConfig, Env: []string{loadMemoryLimit, "GREEDY=" + greedyKey, "MODEST=" + modestKey, "ROWS=" + rows.URL, "FILES=" + files.URL}}
+	const large = `tools: {large: {respond: "${{ repeat('xxxxxxxxxx', 1000000) }}end"}}`
+	web := startProxy(t, setup{Config: large})
+	return setup{Config: loadConfig, Files: map[string]string{"large.yaml": large}, Env: []string{"PROXY=" + binary, "LARGE=" + web.URL,
+		loadMemoryLimit, "GREEDY=" + greedyKey, "MODEST=" + modestKey, "ROWS=" + rows.URL, "FILES=" + files.URL}}
 }
 
 func heavyLoads() []heavyLoad {
@@ -76,6 +83,8 @@ func heavyLoads() []heavyLoad {
 		{name: "wrong-type", neverBusy: true, above: 100e6, run: wrongType(1)},
 		{name: "four-wrong-types", neverBusy: true, run: wrongType(4)},
 		{name: "large-replies", neverBusy: true, run: largeReplies},
+		{name: "large-child-results", neverBusy: true, run: largeResults("child")},
+		{name: "large-mcp-results", neverBusy: true, run: largeResults("web")},
 		{name: "slow-readers", run: slowReaders},
 		{name: "batch", run: largeBatch},
 		{name: "chunked-requests", run: chunkedRequests},
@@ -104,6 +113,12 @@ func wrongType(calls int) func(*loadRun) {
 func largeReplies(r *loadRun) {
 	_, n := rowsOf(10_000)
 	r.concurrently(32, func(int) { r.expect(r.post(rpc("load/count", `{"kb":10000}`)), fmt.Sprintf(`"count":%d`, n)) })
+}
+
+func largeResults(tool string) func(*loadRun) {
+	return func(r *loadRun) {
+		r.concurrently(32, func(int) { r.expect(r.post(rpc("tools/call", toolParams(tool, "{}"))), "xend") })
+	}
 }
 
 func slowReaders(r *loadRun) {

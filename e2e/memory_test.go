@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // sizedReplies is a REST service whose paths are /KIND/KILOBYTES.
@@ -88,7 +91,7 @@ func TestALackOfMemoryIsNoFaultOfTheUpstream(t *testing.T) {
 			c := p.connect(t, modern)
 			holdMemory(t, g, c)
 			wantBusy(t, c.call("test/read", `{}`), "server.limits.memory")
-			r := c.call("test/write", `{}`).wantError(t, 503, "after it had made a change")
+			r := c.call("test/write", `{}`).wantError(t, 503, "may have made a change")
 			wantEqual(t, "Retry-After", r.Header.Get("Retry-After"), "")
 			wantEqual(t, "the requests", s.requests.Load(), 2)
 			g.open()
@@ -197,4 +200,68 @@ triggers:
 `))
 	wantText(t, p.waitLog(t, "a timer failed", 1), "one call may hold")
 	p.waitMemoryFree(t)
+}
+
+// sizedResults gives the settings of each kind of MCP upstream. Its tool, large, gives a text of kb kilobytes.
+func sizedResults() map[string]func(*testing.T) string {
+	const config = `tools: {large: {annotations: {readOnlyHint: true}, respond: "${{ repeat(repeat('x', 1000), params.kb) }}"}}`
+	type size struct {
+		KB int `json:"kb"`
+	}
+	sdkServer := func(*http.Request) *mcp.Server {
+		server := mcp.NewServer(&mcp.Implementation{Name: "sized"}, nil)
+		mcp.AddTool(server, &mcp.Tool{Name: "large", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, func(_ context.Context, _ *mcp.CallToolRequest, in size) (*mcp.CallToolResult, any, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: strings.Repeat("x", in.KB*1000)}}}, nil, nil
+		})
+		return server
+	}
+	serve := func(t *testing.T, handler http.Handler) string {
+		server := httptest.NewServer(handler)
+		t.Cleanup(server.Close)
+		return "url: " + server.URL
+	}
+	return map[string]func(*testing.T) string{
+		"stdio": func(t *testing.T) string {
+			dir := folder(t.TempDir())
+			dir.write(t, configName, config)
+			return child(binary, "serve", "--stdio", "-c", dir.path(configName))
+		},
+		"json": func(t *testing.T) string { return at(startProxy(t, setup{Config: config}).URL, modern) },
+		"events": func(t *testing.T) string {
+			return serve(t, mcp.NewStreamableHTTPHandler(sdkServer, nil)) + ", protocol: legacy"
+		},
+		"http+sse": func(t *testing.T) string { return serve(t, mcp.NewSSEHandler(sdkServer, nil)) },
+	}
+}
+
+func TestMCPResultsAreCharged(t *testing.T) {
+	t.Parallel()
+	for name, start := range sizedResults() {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := startGate(t)
+			s := g.setup(smallMemory + "tools:\n  large: {mcp: {upstream: up}}\n  hurried: {timeout: 3s, mcp: {upstream: up, tool: large}}\n")
+			s.Config = strings.Replace(s.Config, "upstreams:\n", "upstreams:\n  up: {type: mcp, "+start(t)+"}\n", 1)
+			p := startProxy(t, s)
+			c := p.declaring(t, modern, `{"elicitation":{}}`)
+			c.tool("large", `{"kb":18000}`).wantError(t, 503, "one call may hold")
+			c.tool("large", `{"kb":0}`).wantResult(t, `{}`)
+
+			holdMemory(t, g, c)
+			wantBusy(t, c.tool("hurried", `{"kb":2000}`), "server.limits.memory")
+			g.open()
+			p.waitMemoryFree(t)
+
+			var calls []stream
+			for range 8 {
+				calls = append(calls, c.start("tools/call", toolParams("large", `{"kb":3000}`)))
+			}
+			for _, call := range calls {
+				if r := call.reply(t); len(r.Result) < 3e6 {
+					t.Errorf("got %.300s, %v", r.Result, r.Error)
+				}
+			}
+			p.waitMemoryFree(t)
+		})
+	}
 }

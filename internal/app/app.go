@@ -134,7 +134,7 @@ func Start(ctx context.Context, opts Options) (*App, error) {
 	a.setLogLevel(a.started.Plan.Config.Log.Level)
 	a.store = a.newStore()
 	a.sqlite, _ = a.store.(*store.SQLite)
-	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Version: opts.Version, OnCatalog: a.onCatalog, OnNotice: a.relayNotice, OnlyClient: a.expectClient()})
+	a.pool = pool.New(pool.Options{Logger: a.logs.Logger, Memory: &a.memory, Version: opts.Version, OnCatalog: a.onCatalog, OnNotice: a.relayNotice, OnlyClient: a.expectClient()})
 	// Processes that share a file do not share sessions, so news of those stays out of it.
 	ownSessions := a.opts.Local || a.sqlite != nil
 	a.server = server.New(server.Options{

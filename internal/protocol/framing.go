@@ -25,11 +25,32 @@ func (t *Tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Charger is asked before a reader takes more memory for a long message.
+type Charger interface {
+	Charge(bytes int) error
+}
+
+// grow makes room for n more bytes, by doubling, which copies less than append's own growth. Memory may be nil.
+func grow(dst []byte, n int, memory Charger) ([]byte, error) {
+	if n <= cap(dst)-len(dst) || len(dst) == 0 {
+		return dst, nil
+	}
+	size := len(dst) + max(n, len(dst))
+	if memory != nil {
+		if err := memory.Charge(size - cap(dst)); err != nil {
+			return dst, err
+		}
+	}
+	return append(make([]byte, 0, size), dst...), nil
+}
+
 // LineReader reads the lines of a stdio transport.
 type LineReader struct {
 	in *bufio.Reader
 	// Limit is the longest line, in bytes.
 	Limit int
+	// Memory may be nil. A line that it refuses is given as one that is too long, but with its error.
+	Memory Charger
 }
 
 // NewLineReader reads lines of at most limit bytes.
@@ -41,7 +62,7 @@ func NewLineReader(r io.Reader, limit int) *LineReader {
 // gives the start and the Tail joined, with ErrTooLarge, and the reader stays usable.
 func (l *LineReader) Next() ([]byte, error) {
 	for {
-		line, err := readLine(l.in, l.Limit)
+		line, err := readLine(l.in, l.Limit, l.Memory)
 		if line = bytes.TrimSpace(line); len(line) > 0 && errors.Is(err, io.EOF) {
 			return line, nil
 		}
@@ -51,23 +72,30 @@ func (l *LineReader) Next() ([]byte, error) {
 	}
 }
 
-// readLine gives a line without its end. What goes past limit is read and dropped, all but its Tail.
-func readLine(in *bufio.Reader, limit int) (dst []byte, _ error) {
+// readLine gives a line without its end. What goes past limit, or gets no memory, is read and dropped, all but its Tail.
+func readLine(in *bufio.Reader, limit int, memory Charger) (dst []byte, _ error) {
 	var dropped Tail
+	var refusal error
 	for {
 		part, err := in.ReadSlice('\n')
-		if room := limit + len("\r\n") - len(dst); len(part) > room {
-			_, _ = dropped.Write(part[max(room, 0):])
-			part = part[:max(room, 0)]
+		kept := min(len(part), max(limit+len("\r\n")-len(dst), 0))
+		if refusal == nil {
+			dst, refusal = grow(dst, kept, memory)
 		}
-		if len(part) > cap(dst)-len(dst) && len(dst) > 0 {
-			dst = slices.Grow(dst, max(len(part), len(dst))) // doubling copies less than append's own growth
+		if refusal != nil {
+			kept = 0
 		}
-		dst = append(dst, part...)
+		if kept < len(part) {
+			_, _ = dropped.Write(part[kept:])
+		}
+		dst = append(dst, part[:kept]...)
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
 		dst = dst[:len(bytes.TrimRight(dst, "\r\n"))]
+		if refusal != nil {
+			return append(slices.Clip(dst[:min(len(dst), in.Size())]), dropped...), refusal
+		}
 		if dropped != nil || len(dst) > limit {
 			return append(dst, dropped...), ErrTooLarge
 		}

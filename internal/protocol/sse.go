@@ -24,6 +24,8 @@ type EventReader struct {
 	// LastID is the id of the latest whole event that had one, and Retry the pause that the server wants before a reconnection.
 	LastID string
 	Retry  time.Duration
+	// Memory may be nil.
+	Memory Charger
 }
 
 // NewEventReader reads events whose data has at most limit bytes.
@@ -55,15 +57,16 @@ func (n *lineEndNormalizer) Read(p []byte) (int, error) {
 	return len(out), err
 }
 
-// Next gives the next event that has data, in bytes that the caller may keep. Any error ends the stream.
+// Next gives the next event that has data, in bytes that the caller may keep. Any error ends the stream, but for one of
+// Memory, which comes with the start and the Tail of the data.
 func (e *EventReader) Next() (Event, error) {
 	var event Event
 	for id := e.LastID; ; {
 		// This bounds how much of an endless line is read.
 		e.body.N = int64(e.limit) + 8<<10
-		line, err := readLine(e.in, e.limit+len("data: "))
+		line, err := readLine(e.in, e.limit+len("data: "), e.Memory)
 		if err != nil {
-			return Event{}, err
+			return Event{Data: append(event.Data, bytes.TrimSpace(bytes.TrimPrefix(line, []byte("data:")))...)}, err
 		}
 		if !e.started {
 			line, e.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
@@ -89,6 +92,9 @@ func (e *EventReader) Next() (Event, error) {
 			}
 		case "data":
 			if event.Data != nil {
+				if event.Data, err = grow(event.Data, len(value)+1, e.Memory); err != nil {
+					return event, err
+				}
 				value = append(append(event.Data, '\n'), value...)
 			}
 			event.Data = value

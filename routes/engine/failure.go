@@ -105,7 +105,7 @@ func (inv *Invocation) Explain(ctx context.Context, err error) *Failure {
 func (inv *Invocation) explainMemory(e *budget.Error) *Failure {
 	failure := &Failure{Public: e.Public()}
 	if inv.Unrepeatable.Load() || inv.ChangedState.Load() {
-		failure = Failf(protocol.CodeUnavailable, "%s ran out of memory (server.limits.memory) after it had made a change; check what it did before you call it again", inv.Name)
+		failure = Failf(protocol.CodeUnavailable, "%s ran out of memory (server.limits.memory) after it may have made a change; check what it did before you call it again", inv.Name)
 	}
 	failure.NoMemory = true
 	return failure

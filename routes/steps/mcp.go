@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/config"
 	"mcpproxy/config/node"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/backend"
@@ -195,6 +196,11 @@ func (s *mcpStep) proceed(r *engine.Runner, state *engine.State) (any, error) {
 // send gives the upstream's result, or suspends the run with its questions. Following a task starts nothing new.
 func (s *mcpStep) send(r *engine.Runner, call *upstream.Call, following bool) (_ *upstream.Result, err error) {
 	service, got := r.Upstreams.MCP[s.Upstream], &upstream.Result{}
+	size := call.Params.Size() // of the message, which lasts until the answer
+	if err := budget.Charge(r.Ctx, size); err != nil {
+		return nil, err
+	}
+	defer budget.From(r.Ctx).Refund(size)
 	unrepeatable := !following && !s.repeatable(service.Catalog())
 	if !following {
 		if err := s.beforeCall(r, unrepeatable); err != nil {

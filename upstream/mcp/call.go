@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
@@ -101,7 +102,7 @@ func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) 
 			s.setLogLevel(ctx, call.LogLevel)
 		}
 		result, err := r.runTracked(ctx)
-		if err != nil && s.mux != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		if err != nil && !budget.Refused(err) && s.mux != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 			s.checkAlive()
 		}
 		if err == nil && !isRequest && ticket != nil {

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
@@ -28,11 +29,13 @@ const (
 	cleanupTimeout = 2 * time.Second
 )
 
-// Options is what all clients share. Every field but OnlyClient must be set.
+// Options is what all clients share. Every field but OnlyClient and Memory must be set.
 type Options struct {
 	Logger *zap.Logger
 	// Version is the proxy's own, for clientInfo and User-Agent.
 	Version string
+	// Memory is charged for messages that are not yet known to be one call's.
+	Memory *budget.Pool
 	// OnCatalog is called when some catalogue has changed. It must not block.
 	OnCatalog func()
 	// OnNotice hears that a subscribed resource was updated, or that a server announced a change which its list
@@ -51,6 +54,7 @@ type Client struct {
 	// info is the proxy's clientInfo.
 	info        protocol.Raw
 	maxResponse int64
+	memory      *budget.Pool
 	// shared lets different callers use one session.
 	shared   bool
 	settings atomic.Pointer[settings]
@@ -116,6 +120,7 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 		log:         transport.NewLog(opts.Logger.With(zap.String("upstream", name))),
 		onNotice:    func(n upstream.Notice) { opts.OnNotice(name, n) },
 		info:        protocol.Object{}.WithText("name", "mcpproxy").WithText("version", opts.Version).Raw(),
+		memory:      opts.Memory,
 		maxResponse: spec.ResponseLimit(),
 		shared:      spec.Config.Shared,
 		era:         eraCache{probing: semaphore.NewWeighted(1)},
@@ -139,7 +144,7 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 	if err != nil {
 		return nil, err
 	}
-	h := &httpConnector{HTTP: transport.HTTP{Endpoint: endpoint}, client: c, stateless: newSession(c, transport.SessionKey{}, nil)}
+	h := &httpConnector{HTTP: transport.HTTP{Endpoint: endpoint, Memory: opts.Memory}, client: c, stateless: newSession(c, transport.SessionKey{}, nil)}
 	h.stateless.conn, h.stateless.revision, h.stateless.stateless = h.Streamable(), protocol.Latest, true
 	c.connector = h
 	if dryRun != nil {

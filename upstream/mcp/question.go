@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -89,6 +90,9 @@ type relayedCall struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	events chan event
+	// ended is closed once failure, which may be nil, is set.
+	ended   chan struct{}
+	failure error
 	// question is the one that waits for its answer, and questions counts those asked so far.
 	question  event
 	questions int
@@ -159,13 +163,15 @@ func (c *Client) relay(ctx context.Context, call *upstream.Call) (*upstream.Resu
 	if c.era.get() == eraModern || !call.Client.Askable() {
 		return c.sendWithRetries(ctx, call, true)
 	}
-	r := &relayedCall{client: c, method: call.Method, events: make(chan event)}
-	r.ctx, r.cancel = context.WithCancelCause(c.ctx)
+	r := &relayedCall{client: c, method: call.Method, events: make(chan event), ended: make(chan struct{})}
+	r.ctx, r.cancel = context.WithCancelCause(budget.With(c.ctx, budget.From(ctx)))
 	inner := *call
 	inner.Listener = r
 	// If the client is closed, nothing starts and await says so.
 	c.spawn(func() {
 		result, err := c.sendWithRetries(r.ctx, &inner, true)
+		r.failure = err
+		close(r.ended)
 		_ = r.emit(event{ended: true, result: result, err: err}) // it fails only if nobody waits for the result
 	})
 	return wait.Within(ctx, c.timeoutOf(r.method), func(ctx context.Context) (*upstream.Result, error) { return r.await(ctx, call) })
@@ -207,9 +213,23 @@ func (r *relayedCall) await(ctx context.Context, call *upstream.Call) (*upstream
 		}
 		if e.ended || e.err != nil {
 			r.cancel(e.err)
-			return e.result, e.err
+			return r.outcome(ctx, e)
 		}
 	}
+}
+
+// outcome gives how the call ended for the present caller, once it has been cancelled.
+func (r *relayedCall) outcome(ctx context.Context, e event) (*upstream.Result, error) {
+	const grace = time.Second
+	switch {
+	case errors.Is(e.err, context.DeadlineExceeded) && wait.ClosedWithin(r.ended, grace) && budget.Refused(r.failure):
+		return nil, r.failure
+	case e.result != nil && budget.From(ctx) != budget.From(r.ctx): // which was that of the request before a question
+		if err := budget.Charge(ctx, e.result.Fields.Size()); err != nil {
+			return nil, err
+		}
+	}
+	return e.result, e.err
 }
 
 // questionKey names the present question, in a pending result and in its answers.

@@ -80,7 +80,7 @@ func (p *stdioConnector) open(s *session, slot *process.Slot) error {
 	c := p.client
 	known := c.era.get()
 	for probing := known != eraLegacy; ; probing = false {
-		mux, err := transport.StartStdio(slot, c.maxResponse, c.log)
+		mux, err := transport.StartStdio(slot, c.maxResponse, c.memory, c.log)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
@@ -50,6 +51,8 @@ func (f *taskPoller) poll(ctx context.Context) (_ *upstream.Result, ended bool, 
 	if err := f.sendAnswers(ctx); err != nil {
 		return nil, false, err
 	}
+	memory := budget.From(ctx).Part()
+	ctx = budget.With(ctx, memory)
 	interval, failures := defaultPoll, 0
 	for start := time.Now(); time.Since(start) < followFor || failures > 0; {
 		got, err := f.client.sendWithRetries(ctx, f.request(protocol.MethodGetTask), true)
@@ -64,6 +67,7 @@ func (f *taskPoller) poll(ctx context.Context) (_ *upstream.Result, ended bool, 
 				return result, ended, err
 			}
 		}
+		memory.RefundAll()
 		if !wait.Sleep(ctx, interval) {
 			return nil, false, ctx.Err()
 		}
@@ -73,7 +77,7 @@ func (f *taskPoller) poll(ctx context.Context) (_ *upstream.Result, ended bool, 
 
 func isTransient(err error) bool {
 	failure, ok := errors.AsType[*upstream.Error](err)
-	return ok && (failure.Transient || failure.Code == protocol.CodeUnavailable || rest.TransientStatus(failure.Status))
+	return budget.Busy(err) || ok && (failure.Transient || failure.Code == protocol.CodeUnavailable || rest.TransientStatus(failure.Status))
 }
 
 func pollIntervalOf(task protocol.Object, otherwise time.Duration) time.Duration {

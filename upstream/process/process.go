@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
@@ -48,9 +49,19 @@ type Process struct {
 	onEnd  func(*upstream.Error)
 }
 
-// Start starts a process, after stopping the slot's earlier one, if any. OnLine reports whether it understood a line of
-// stdout; one over maxLine comes without its middle. OnEnd is told, perhaps again, why the process takes no more input.
-func (slot *Slot) Start(maxLine int, onLine func(line []byte, tooLong bool) bool, onEnd func(*upstream.Error)) (*Process, error) {
+// Output takes the lines of a process's stdout.
+type Output interface {
+	protocol.Charger
+	// Line reports whether it understood a line. One that is too long, or that Charge refused, comes with that error and
+	// without its middle.
+	Line(line []byte, err error) bool
+	// End follows the last line.
+	End()
+}
+
+// Start starts a process, after stopping the slot's earlier one, if any. OnEnd is told, perhaps again, why the process
+// takes no more input.
+func (slot *Slot) Start(maxLine int, output Output, onEnd func(*upstream.Error)) (*Process, error) {
 	_ = slot.stop()
 	s := slot.supervisor
 	path, err := locate(s.decl.Command, string(s.decl.Cwd), s.env)
@@ -76,7 +87,7 @@ func (slot *Slot) Start(maxLine int, onLine func(line []byte, tooLong bool) bool
 		close(p.exited)
 	}()
 	p.copiers.Go(p.writeStdin)
-	p.copiers.Go(func() { p.readStdout(maxLine, onLine) })
+	p.copiers.Go(func() { p.readStdout(maxLine, output) })
 	p.copiers.Go(p.readStderr)
 	go p.supervise()
 	return p, nil
@@ -133,11 +144,12 @@ func (p *Process) writeStdin() {
 	}
 }
 
-func (p *Process) readStdout(maxLine int, onLine func([]byte, bool) bool) {
+func (p *Process) readStdout(maxLine int, output Output) {
 	defer close(p.drained)
 	defer p.broken.Raise()
-	readLines(p.stdout, maxLine, func(line []byte, tooLong bool) {
-		if !onLine(line, tooLong) {
+	defer output.End()
+	readLines(p.stdout, maxLine, output, func(line []byte, err error) {
+		if !output.Line(line, err) {
 			// It may be a broken message, and what follows its start some caller's data.
 			p.logLine("skipped a line of the upstream's stdout that is no message", line, 200)
 		}
@@ -145,16 +157,18 @@ func (p *Process) readStdout(maxLine int, onLine func([]byte, bool) bool) {
 }
 
 func (p *Process) readStderr() {
-	readLines(p.stderr, logLineBytes, func(line []byte, _ bool) { p.logLine("upstream stderr", line, logLineBytes) })
+	readLines(p.stderr, logLineBytes, nil, func(line []byte, _ error) { p.logLine("upstream stderr", line, logLineBytes) })
 }
 
-func readLines(r io.Reader, maxLine int, handle func(line []byte, tooLong bool)) {
-	for lines := protocol.NewLineReader(r, maxLine); ; {
+func readLines(r io.Reader, maxLine int, memory protocol.Charger, handle func(line []byte, err error)) {
+	lines := protocol.NewLineReader(r, maxLine)
+	lines.Memory = memory
+	for {
 		line, err := lines.Next()
-		if err != nil && !errors.Is(err, protocol.ErrTooLarge) {
+		if err != nil && !errors.Is(err, protocol.ErrTooLarge) && !budget.Refused(err) {
 			return
 		}
-		handle(line, err != nil)
+		handle(line, err)
 	}
 }
 

@@ -3,6 +3,7 @@ package transport
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"regexp"
 	"time"
 
@@ -11,7 +12,12 @@ import (
 )
 
 // dispatch takes one line or event from the server, and reports whether it was a message, or an unreadable answer to a request.
-func (m *Mux) dispatch(data []byte) (understood bool) {
+// With a failure, the data lacks its middle.
+func (m *Mux) dispatch(data []byte, failure error) (understood bool) {
+	defer m.memory.endMessage()
+	if failure != nil {
+		return m.failUnreadable(data, failure)
+	}
 	batch := splitBatch(data)
 	if batch == nil {
 		return m.dispatchMessage(data)
@@ -50,6 +56,9 @@ func (m *Mux) finishID(id protocol.Raw, reply protocol.Message, failure error) b
 	if q == nil {
 		m.removeRecent(string(id))
 		return false
+	}
+	if failure == nil {
+		q.memory.Take(m.memory.message, math.MaxInt)
 	}
 	q.x.Reply = reply
 	m.finish(q, failure)
@@ -111,7 +120,7 @@ var (
 
 // failUnreadable fails the request that an unreadable answer was for. Data may lack its middle.
 // It reports whether it found one.
-func (m *Mux) failUnreadable(data []byte, failure *upstream.Error) bool {
+func (m *Mux) failUnreadable(data []byte, failure error) bool {
 	const margin = 128
 	head := data[:min(len(data), margin)]
 	if !bytes.HasPrefix(head, []byte("{")) || callStart.Match(head) {

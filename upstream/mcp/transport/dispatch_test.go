@@ -22,7 +22,7 @@ func FuzzChildLines(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, output string) {
-		m, queues := newMux(nil, nil), map[string]*messageQueue{}
+		m, queues := newMux(nil, nil, nil), map[string]*messageQueue{}
 		for _, id := range []string{"1", "2"} {
 			queues[id] = &messageQueue{x: &Exchange{Message: protocol.Message{ID: protocol.Raw(id), Method: "acme/x"}}, wake: wait.NewSignal()}
 			m.pending[id] = queues[id]
@@ -33,7 +33,7 @@ func FuzzChildLines(f *testing.F) {
 			var fields map[string]json.RawMessage
 			readable, waiting := json.Unmarshal(line, &fields) == nil, len(m.pending)
 			answered := map[string]bool{"1": queues["1"].done, "2": queues["2"].done}
-			m.dispatch(line)
+			m.dispatch(line, nil)
 			if waiting-len(m.pending) > 1 {
 				t.Fatalf("%q ended both requests", line)
 			}

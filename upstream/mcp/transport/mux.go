@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
@@ -15,15 +16,18 @@ import (
 // maxQueued is about how many bytes may wait for one reader. A message counts as its size and queueOverhead.
 const maxQueued, queueOverhead = 32 << 20, 512
 
-// Mux is a Conn that runs many exchanges over one pair of streams. Its reader only fills queues, so it waits for no caller.
+// Mux is a Conn that runs many exchanges over one pair of streams. Its reader only fills queues, so it waits for no caller,
+// but it does wait for the memory to read a large message.
 type Mux struct {
 	log *Log
 	// send writes x.Message. Its error is marked Unsent only if the server can't have seen any of it.
 	send func(ctx context.Context, x *Exchange) error
 	// disconnect closes the streams, if they are its own.
 	disconnect func()
-	// ended is closed when err is set.
-	ended chan struct{}
+	// ended is closed, by end, when err is set.
+	ended  <-chan struct{}
+	end    context.CancelFunc
+	memory readerMemory
 
 	mu  sync.Mutex // guards the rest, and all queues
 	err *upstream.Error
@@ -42,16 +46,19 @@ type messageQueue struct {
 	x        *Exchange
 	wake     wait.Signal
 	messages []protocol.Message
-	size     int
+	// size is that of the messages, and is charged to memory.
+	size   int
+	memory *budget.Account
 	// done means that nothing follows the messages but x.Reply, or err.
 	done bool
 	err  error
 }
 
-func newMux(log *Log, send func(context.Context, *Exchange) error) *Mux {
+func newMux(log *Log, memory *budget.Pool, send func(context.Context, *Exchange) error) *Mux {
+	ctx, end := context.WithCancel(context.Background())
 	return &Mux{
-		log: log, send: send, disconnect: func() {}, ended: make(chan struct{}),
-		pending: map[string]*messageQueue{}, untraced: messageQueue{wake: wait.NewSignal()},
+		log: log, send: send, disconnect: func() {}, ended: ctx.Done(), end: end, memory: readerMemory{pool: memory, ctx: ctx},
+		pending: map[string]*messageQueue{}, untraced: messageQueue{wake: wait.NewSignal(), memory: memory.Open("")},
 	}
 }
 
@@ -60,7 +67,10 @@ func (m *Mux) RoundTrip(ctx context.Context, x *Exchange) error {
 	if !x.Message.IsRequest() {
 		return m.send(ctx, x)
 	}
-	q := &messageQueue{x: x, wake: wait.NewSignal()}
+	q := &messageQueue{x: x, wake: wait.NewSignal(), memory: budget.From(ctx)}
+	if q.memory != nil {
+		m.memory.latest.Store(q.memory)
+	}
 	m.mu.Lock()
 	if m.err != nil || m.retired {
 		defer m.mu.Unlock()
@@ -85,6 +95,7 @@ func (m *Mux) RoundTrip(ctx context.Context, x *Exchange) error {
 			m.noteCancelled(q)
 		}
 		m.finish(q, err)
+		q.memory.Refund(q.size)
 	}
 	return err
 }
@@ -102,24 +113,33 @@ func (m *Mux) drain(ctx context.Context, q *messageQueue, to Receiver) error {
 		select {
 		case <-q.wake:
 		case <-ctx.Done():
+			if m.memory.waiting.Load() && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+				return &budget.Error{} // the answer may well have been sent
+			}
 			return ctx.Err()
 		}
 		m.mu.Lock()
-		messages, done, failure := q.messages, q.done, q.err
+		messages, size, done, failure := q.messages, q.size, q.done, q.err
 		q.messages, q.size = nil, 0
 		m.mu.Unlock()
-		for i := range messages {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if err := to.Receive(ctx, &messages[i]); err != nil {
-				return err
-			}
-		}
-		if done {
-			return failure
+		err := deliver(ctx, messages, to)
+		q.memory.Refund(size)
+		if err != nil || done {
+			return cmp.Or(err, failure)
 		}
 	}
+}
+
+func deliver(ctx context.Context, messages []protocol.Message, to Receiver) error {
+	for i := range messages {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := to.Receive(ctx, &messages[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Received counts the messages that the server has sent.
@@ -143,19 +163,29 @@ func (m *Mux) Listen(ctx context.Context, x *Exchange, opened func()) error {
 	return m.drain(ctx, &m.untraced, x.Receiver)
 }
 
-// enqueue queues a message. A reader that has fallen too far behind loses its request.
+// enqueue queues a message. A reader that has fallen too far behind, or whose queue gets no memory, loses its request.
 func (m *Mux) enqueue(q *messageQueue, message *protocol.Message, size int) {
+	var err error
+	if q.size > maxQueued {
+		err = upstream.Unavailable(fmt.Sprintf("sent over %d MiB of notifications more than the client has read", maxQueued>>20), nil)
+	} else {
+		taken := q.memory.Take(m.memory.message, size)
+		q.size += taken
+		size += queueOverhead - taken
+		err = q.memory.TryCharge(size)
+	}
 	switch {
-	case q.size <= maxQueued:
-		q.messages, q.size = append(q.messages, *message), q.size+size+queueOverhead
+	case err == nil:
+		q.messages, q.size = append(q.messages, *message), q.size+size
 		q.wake.Raise()
 	case q == &m.untraced:
 		m.log.Drop("dropped an upstream's message, since too many wait to be handled", message.Method)
+		q.wake.Raise() // which gives back what was taken
 	default:
 		m.log.Drop("failed a call whose client reads its notifications too slowly", message.Method)
 		q.messages = nil
 		m.noteCancelled(q)
-		m.finish(q, upstream.Unavailable(fmt.Sprintf("sent over %d MiB of notifications more than the client has read", maxQueued>>20), nil))
+		m.finish(q, err)
 	}
 }
 
@@ -181,7 +211,8 @@ func (m *Mux) fail(reason *upstream.Error) {
 		return
 	}
 	m.err = reason
-	close(m.ended)
+	m.end()
+	m.untraced.memory.Close()
 	for _, q := range m.pending {
 		m.finish(q, reason)
 	}

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"sync"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/rest"
@@ -35,7 +36,7 @@ func (t *HTTP) DialSSE(ctx context.Context, header http.Header, log *Log) (*Mux,
 		return nil, err
 	}
 	cookies := cookiesOf(resp)
-	m := newMux(log, func(ctx context.Context, x *Exchange) error { return t.post(ctx, address, cookies, x) })
+	m := newMux(log, t.Memory, func(ctx context.Context, x *Exchange) error { return t.post(ctx, address, cookies, x) })
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		m.fail(t.dispatchEvents(events, m))
@@ -64,14 +65,18 @@ func (t *HTTP) readAddress(resp *http.Response, events *protocol.EventReader) (*
 
 // dispatchEvents gives m the rest of the stream, and says how that ended.
 func (t *HTTP) dispatchEvents(events *protocol.EventReader, m *Mux) *upstream.Error {
+	events.Memory = &m.memory
+	defer m.memory.endMessage()
 	for {
 		event, err := events.Next()
 		switch {
 		case errors.Is(err, io.EOF):
 			return upstream.Unavailable("closed its event stream", nil)
-		case err != nil:
+		case err != nil && !budget.Refused(err):
 			return t.ReadError(0, err)
-		case (event.Name == "" || event.Name == "message") && !m.dispatch(event.Data):
+		case event.Name != "" && event.Name != "message":
+			m.memory.endMessage()
+		case !m.dispatch(event.Data, err):
 			m.log.Dropped.Add(1)
 			m.log.Debug("skipped an upstream's event that is not JSON-RPC")
 		}

@@ -2,7 +2,9 @@ package transport
 
 import (
 	"context"
+	"errors"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/process"
@@ -11,14 +13,9 @@ import (
 // StartStdio starts a process in a slot, and connects to it with one message on each line.
 // The process ends when the slot is released or used again.
 // https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/stdio
-func StartStdio(slot *process.Slot, limit int64, log *Log) (*Mux, error) {
-	m := newMux(log, nil)
-	child, err := slot.Start(int(limit), func(line []byte, tooLong bool) bool {
-		if tooLong {
-			return m.failUnreadable(line, upstream.TooLarge(0, limit))
-		}
-		return m.dispatch(line)
-	}, m.fail)
+func StartStdio(slot *process.Slot, limit int64, memory *budget.Pool, log *Log) (*Mux, error) {
+	m := newMux(log, memory, nil)
+	child, err := slot.Start(int(limit), childOutput{&m.memory, m, limit}, m.fail)
 	m.send = func(ctx context.Context, x *Exchange) error {
 		select {
 		case child.Input <- append(x.Message.Bytes(), '\n'):
@@ -31,3 +28,19 @@ func StartStdio(slot *process.Slot, limit int64, log *Log) (*Mux, error) {
 	}
 	return m, err
 }
+
+// childOutput is the process.Output that feeds a Mux.
+type childOutput struct {
+	protocol.Charger
+	mux   *Mux
+	limit int64
+}
+
+func (o childOutput) Line(line []byte, err error) bool {
+	if errors.Is(err, protocol.ErrTooLarge) {
+		err = upstream.TooLarge(0, o.limit)
+	}
+	return o.mux.dispatch(line, err)
+}
+
+func (o childOutput) End() { o.mux.memory.endMessage() }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/upstream"
 	"mcpproxy/upstream/internal/wait"
@@ -21,6 +22,8 @@ import (
 // HTTP opens connections to a server at a URL.
 type HTTP struct {
 	*rest.Endpoint
+	// Memory is charged for what is read on behalf of no one call. It may be nil.
+	Memory *budget.Pool
 	// leftOpen counts the latest replies in a row whose stream was still open after the answer.
 	leftOpen atomic.Uint32
 }
@@ -151,10 +154,13 @@ func RejectingStatus(status int) bool {
 
 // readRefusal reads a reply whose status is no success. If it holds the server's answer, that becomes x.Reply.
 func (c *streamableConn) readRefusal(resp *http.Response, x *Exchange) error {
+	// The status is the failure; a body that can't be read only leaves it unexplained.
+	body, err := c.ReadBody(resp)
+	if budget.Refused(err) {
+		return err
+	}
 	status := resp.StatusCode
 	x.Rejected = RejectingStatus(status)
-	// The status is the failure; a body that can't be read only leaves it unexplained.
-	body, _ := c.ReadBody(resp)
 	var m protocol.Message
 	_ = protocol.ParseUpstreamMessage(&m, body) // a failure leaves m.Error nil
 	answered := m.Error != nil && x.answeredBy(&m) && (m.ID != nil || ModernCode(m.Error.Code))
@@ -181,10 +187,19 @@ func (c *streamableConn) readEvents(ctx context.Context, resp *http.Response, x 
 	body := &endNotingBody{ReadCloser: resp.Body}
 	defer func() { _ = body.Close() }()
 	events := protocol.NewEventReader(body, int(c.Limit))
-	events.LastID, events.Retry, at.interrupted = at.id, at.retry, false
-	for {
+	memory := &eventMemory{ctx: ctx, account: budget.From(ctx)}
+	if memory.account == nil {
+		memory.account = c.Memory.Open("")
+		defer memory.account.Close()
+	}
+	events.LastID, events.Retry, events.Memory, at.interrupted = at.id, at.retry, memory, false
+	for ; ; memory.refund() {
 		event, err := events.Next()
 		if err != nil {
+			memory.refund()
+			if budget.Refused(err) {
+				return err
+			}
 			*at = streamPosition{id: events.LastID, retry: events.Retry, interrupted: !errors.Is(err, protocol.ErrTooLarge)}
 			if errors.Is(err, io.EOF) {
 				return upstream.BadReply(resp.StatusCode, "ended its stream without an answer", nil)
