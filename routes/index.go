@@ -137,16 +137,11 @@ func (l *list) pageAt(start int, visible func(*Route) bool) Result {
 	return Result{Fields: protocol.Object{{Name: l.key, Value: protocol.List(entries)}}.WithText("nextCursor", next), Memo: new(protocol.Memo), TTL: l.ttl}
 }
 
-// visibleTo gives the test of whether a request's caller may see a route. It evaluates each guard once.
+// visibleTo gives the test of whether a request's caller may see a route. It evaluates each allow rule once.
 func visibleTo(ctx context.Context, env *engine.Env, req *Request) func(*Route) bool {
-	verdicts := map[*policy.Guard]bool{}
+	allows := policy.Verdicts(ctx, env, req)
 	return func(route *Route) bool {
-		allowed, known := verdicts[route.allow]
-		if !known {
-			allowed = route.allow.Allows(ctx, env, req)
-			verdicts[route.allow] = allowed
-		}
-		return allowed && route.templatePins.Check(ctx, env, req, route.Name) == nil
+		return allows(route.allow) && route.templatePins.Check(ctx, env, req, route.Name) == nil
 	}
 }
 

@@ -30,14 +30,17 @@ func Allow(g *Guard) Middleware {
 
 // Guard says who may call, list, complete and subscribe to a route. A nil one allows everyone.
 type Guard struct {
-	rule  *template.Template
-	reads template.Reads
-	// Source is the rule as it was written, joined with those of also.
+	// rules must all allow the caller. The guards of many routes may share one.
+	rules []*allowRule
+	// Source is the rules as they were written.
 	Source string
-	// scopes are those that can make the rule allow a caller.
+	// scopes are those that can make a rule allow a caller.
 	scopes []string
-	// also, unless nil, must allow the caller too.
-	also *Guard
+}
+
+type allowRule struct {
+	condition *template.Template
+	reads     template.Reads
 }
 
 // And gives the guard that allows whom both do.
@@ -45,13 +48,11 @@ func (g *Guard) And(other *Guard) *Guard {
 	if g == nil || other == nil {
 		return cmp.Or(g, other)
 	}
-	both := *g
-	both.also, both.Source = g.also.And(other), "("+g.Source+") && ("+other.Source+")"
-	both.scopes = slices.Clone(g.scopes)
+	both := &Guard{rules: slices.Concat(g.rules, other.rules), Source: "(" + g.Source + ") && (" + other.Source + ")", scopes: slices.Clone(g.scopes)}
 	for _, scope := range other.scopes {
 		both.scopes = appendNew(both.scopes, scope)
 	}
-	return &both
+	return both
 }
 
 // ScopesKey is where a refusal has the scopes that would lift it.
@@ -80,13 +81,14 @@ func CompileGuard(c *template.Compiler, written *node.Node, all *Scopes) *Guard 
 	if written == nil {
 		return nil
 	}
-	g := &Guard{Source: written.Text}
-	n := c.CallerNames(&g.reads)
+	rule := new(allowRule)
+	g := &Guard{rules: []*allowRule{rule}, Source: written.Text}
+	n := c.CallerNames(&rule.reads)
 	n.Bind("request", template.MessageShape())
 	n.Hide("params", "allow can't read params, since it also decides what is listed; use a step with if and fail")
 	n.Hide("client", "allow can't read client, which is only what a client says of itself; use caller")
-	g.rule = n.Condition(written)
-	for _, m := range g.rule.Memberships() {
+	rule.condition = n.Condition(written)
+	for _, m := range rule.condition.Memberships() {
 		if !slices.Equal(m.List, []string{"caller", "scopes"}) {
 			continue
 		}
@@ -102,19 +104,38 @@ func CompileGuard(c *template.Compiler, written *node.Node, all *Scopes) *Guard 
 
 // Allows evaluates the rules. One that fails refuses.
 func (g *Guard) Allows(ctx context.Context, env *engine.Env, req *engine.Request) bool {
-	if g == nil {
-		return true
+	return g.all(func(rule *allowRule) bool { return rule.allows(ctx, env, req) })
+}
+
+// Verdicts gives Allows for one request and any number of guards. It evaluates each rule once.
+func Verdicts(ctx context.Context, env *engine.Env, req *engine.Request) func(*Guard) bool {
+	verdicts := map[*allowRule]bool{}
+	allows := func(rule *allowRule) bool {
+		allowed, known := verdicts[rule]
+		if !known {
+			allowed = rule.allows(ctx, env, req)
+			verdicts[rule] = allowed
+		}
+		return allowed
 	}
+	return func(g *Guard) bool { return g.all(allows) }
+}
+
+func (g *Guard) all(allows func(*allowRule) bool) bool {
+	return g == nil || !slices.ContainsFunc(g.rules, func(rule *allowRule) bool { return !allows(rule) })
+}
+
+func (r *allowRule) allows(ctx context.Context, env *engine.Env, req *engine.Request) bool {
 	bounded, cancel := env.Clock.WithTimeout(ctx, engine.DefaultTimeout)
 	defer cancel()
 	scope := expr.NewScope(bounded)
 	defer scope.Release()
-	(&engine.Invocation{Env: env, Request: req}).BindNames(scope, &g.reads)
-	allowed, err := g.rule.Holds(scope)
+	(&engine.Invocation{Env: env, Request: req}).BindNames(scope, &r.reads)
+	allowed, err := r.condition.Holds(scope)
 	if err != nil {
 		env.Logger.Warn("an allow rule failed, and so refused", zap.String("caller", req.Caller.Name()), zap.Error(err))
 	}
-	return allowed && err == nil && g.also.Allows(ctx, env, req)
+	return allowed && err == nil
 }
 
 // Check gives the error for a caller who may not use a route, or nil.
