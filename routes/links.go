@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/store"
@@ -17,6 +18,8 @@ const (
 	// linkTTL is how long the proxy remembers which upstream gave a link, and maxLinks how many of one result it remembers.
 	linkTTL  = 24 * time.Hour
 	maxLinks = 256
+	// concurrentLinkWrites is how many are stored at once, since each may be a round trip to Redis.
+	concurrentLinkWrites = 8
 )
 
 func linkKey(owner Owner, address string) store.Key {
@@ -30,14 +33,21 @@ func (t *Table) noteLinks(ctx context.Context, route *Route, req *Request, field
 		return
 	}
 	addresses := linksIn(fields)
+	if len(addresses) == 0 {
+		return
+	}
+	writes, ctx := errgroup.WithContext(ctx)
+	writes.SetLimit(concurrentLinkWrites)
 	for _, address := range addresses[:min(len(addresses), maxLinks)] {
-		if t.index.find(protocol.Resource, address) != nil {
+		if ctx.Err() != nil || t.index.find(protocol.Resource, address) != nil {
 			continue
 		}
-		if err := t.env.Spaces.Cache.Set(ctx, linkKey(req.Owner(), address), []byte(route.body.Backends[0].Name), linkTTL); err != nil {
-			t.env.Logger.Warn("can't remember which upstream gave a link", zap.Error(err))
-			return
-		}
+		writes.Go(func() error {
+			return t.env.Spaces.Cache.Set(ctx, linkKey(req.Owner(), address), []byte(route.body.Backends[0].Name), linkTTL)
+		})
+	}
+	if err := writes.Wait(); err != nil {
+		t.env.Logger.Warn("can't remember which upstream gave a link", zap.Error(err))
 	}
 }
 
