@@ -21,6 +21,8 @@ type Scope struct {
 	machine  vm.VM
 	// allocated estimates the bytes that the running expression has allocated.
 	allocated int
+	// iterations counts the turns of all the loops of the running expression.
+	iterations int
 }
 
 type binding struct {
@@ -139,7 +141,7 @@ func must[T any](v T, err error) T {
 }
 
 func (s *Scope) run(program *vm.Program) (any, error) {
-	s.allocated, s.machine.MemoryBudget = 0, vmBudget
+	s.allocated, s.iterations, s.machine.MemoryBudget = 0, 0, vmBudget
 	v, err := s.machine.Run(program, s)
 	if err != nil || s.allocated > maxReusable {
 		s.machine = vm.VM{}
@@ -191,9 +193,16 @@ func beginLoop(list, scope any) any {
 	return needList(list)
 }
 
-// checkContext ends a loop whose context is done.
+// checkContext ends a loop whose context is done. Asking reads the clock, which is dear beside a plain iteration,
+// so it asks only now and then.
 func checkContext(v, scope any) any {
-	return must(v, scope.(*Scope).ctx.Err())
+	const interval = 8
+	s := scope.(*Scope)
+	if s.iterations%interval == 0 {
+		raiseIf(s.ctx.Err())
+	}
+	s.iterations++
+	return v
 }
 
 // chargeText is chargeValue for an operation that copies text but shares lists.
