@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -37,7 +38,7 @@ func TestRedisGoesAndReturns(t *testing.T) {
 	session := p.connect(t, legacy)
 	redis.Stop()
 	down()
-	wantEqual(t, "the status of a session's call", session.call("f/plain", `{}`).Status, http.StatusServiceUnavailable)
+	session.call("f/plain", `{}`).wantResult(t, `{"ok":true}`)
 	back()
 
 	other := startProxy(t, onRedis(setup{Config: fleetConfig}, "redis://"+redis.Addr))
@@ -48,6 +49,45 @@ func TestRedisGoesAndReturns(t *testing.T) {
 		wantNoText(t, line, "the store failed")
 	}
 	wantEqual(t, "the number of outages in the log", len(p.log.lines("the store is out of reach")), 2)
+}
+
+func TestSessionsGoOnWithoutRedis(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	s := onRedis(setup{Config: greedyAndModest + `
+methods:
+  t/who: {respond: {name: "${{ client.name }}"}}
+  t/count: {steps: [{state: {incr: n}}], respond: {}}
+`}, "redis://"+redis.Addr)
+	p, other := startProxy(t, s), startProxy(t, s)
+	status := func(c *client) int { return c.call("t/who", `{}`).Status }
+
+	own, endedHere, endedLate := p.as(t, legacy, modestKey), p.as(t, legacy, modestKey), p.as(t, legacy, modestKey)
+	seen, unseen, endedThere := other.as(t, legacy, modestKey), other.as(t, legacy, modestKey), other.as(t, legacy, modestKey)
+	who := string(seen.via(p).call("t/who", `{}`).Result)
+	notices := endedThere.via(p).listen(`{}`)
+	endedHere.endSession()
+	endedThere.endSession()
+	if _, err := notices.receive(); !errors.Is(err, errEnded) {
+		t.Fatalf("the first replica did not hear of the end: %v", err)
+	}
+	redis.Stop()
+
+	own.call("t/who", `{}`).wantResult(t, who)
+	seen.via(p).call("t/who", `{}`).wantResult(t, who)
+	own.call("t/count", `{}`).wantError(t, 503, "store")
+	wantEqual(t, "the status of a DELETE", endedLate.request(http.MethodDelete, "").head.Status, http.StatusServiceUnavailable)
+	for name, c := range map[string]*client{"ended here": endedHere, "ended there": endedThere.via(p), "ended late": endedLate, "never seen": unseen.via(p)} {
+		wantEqual(t, "the status for a session that was "+name, status(c), http.StatusServiceUnavailable)
+	}
+	stranger := own.via(p)
+	stranger.Header.Set("Authorization", "Bearer "+greedyKey)
+	wantEqual(t, "the status for another caller", status(stranger), http.StatusNotFound)
+
+	// Redis comes back empty, and a second outage must not bring back what it lost.
+	p.expectLog(t, "the store is back", redis.Restart)
+	redis.Stop()
+	wantEqual(t, "the status for a lost session", status(own), http.StatusServiceUnavailable)
 }
 
 func TestStoreURLs(t *testing.T) {

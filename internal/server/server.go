@@ -61,7 +61,7 @@ func New(opts Options) *Server {
 	s.live = &liveConfig{tables: opts.Tables}
 	s.bus = &peers.Bus{Store: opts.Store, Logger: opts.Logger, Tables: opts.Tables, Replica: opts.Replica, Local: opts.Local}
 	s.streams = subscriptions.New(opts.Tables, s.closing)
-	s.sessions = &sessions{live: s.live, log: opts.Logger, bus: s.bus, streams: s.streams}
+	s.sessions = &sessions{live: s.live, log: opts.Logger, bus: s.bus, streams: s.streams, copies: newSessionCopies(opts.Store)}
 	s.questions = &questions{live: s.live, log: opts.Logger, bus: s.bus, closing: s.closing}
 	stopBus := s.bus.Listen(peers.Handlers{Signal: s.onSignal, Answer: s.questions.deliver, Handover: s.serveHandover})
 	stopNotices := opts.Store.Subscribe(engine.NoticeTopic, s.receiveNotice)
@@ -74,6 +74,7 @@ func New(opts Options) *Server {
 func (s *Server) Swap(table *routes.Table, retire func()) {
 	old := cmp.Or(s.opts.Tables.Peek(), table)
 	s.memory.Resize(int64(table.Config.Server.Limits.CallMemory()))
+	s.sessions.copies.resize(&table.Config.Server.Limits)
 	s.live.swap(table, retire, &s.opts)
 	s.streams.TableReplaced(old, table)
 }
@@ -88,6 +89,7 @@ func (s *Server) AwaitHandovers(ctx context.Context) bool { return s.bus.AwaitHa
 func (s *Server) Close() {
 	s.drain()
 	s.stopBus()
+	s.sessions.copies.close()
 	s.running.cancelAll()
 }
 
@@ -140,6 +142,7 @@ func (s *Server) onSignal(signal peers.Signal) {
 	case peers.CallCancelled:
 		s.running.cancel(signal.Session, signal.Key)
 	case peers.SessionEnded:
+		s.sessions.copies.end(signal.Session)
 		s.running.cancelScope(signal.Session)
 		s.streams.EndSession(signal.Session)
 		if s.opts.OnSessionEnd != nil {

@@ -9,11 +9,13 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server/peers"
 	"mcpproxy/internal/server/subscriptions"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
+	"mcpproxy/routes/engine"
 )
 
 const (
@@ -26,9 +28,9 @@ const (
 	sessionBytes = maxClientBytes + 1<<10
 )
 
-// sessionRoom is what all sessions may take together. However few they are, one has room for all its subscriptions.
-func sessionRoom(sessions int) int64 {
-	return int64(sessions)*sessionBytes + 8*subscriptions.MaxURIBytes
+// sessionBounds limits all sessions together. However few they may be, one has room for all its subscriptions.
+func sessionBounds(limits *config.Limits) store.Bounds {
+	return store.Bounds{Keys: limits.Sessions, Bytes: int64(limits.Sessions)*sessionBytes + 8*subscriptions.MaxURIBytes, Pool: engine.SessionPool(limits)}
 }
 
 // session is what a legacy client said in its handshake and has set since. It lives in the store, so that any
@@ -45,6 +47,8 @@ type session struct {
 	// ttl is how long it is kept unused; zero for a stdio connection's, which ends with the connection.
 	ttl time.Duration
 }
+
+func (s *session) key() store.Key { return store.Key{Group: s.id, Owner: s.caller} }
 
 func (s *session) uris() []string { return protocol.UnquoteAll(s.subscribed) }
 
@@ -67,6 +71,7 @@ type sessions struct {
 	log     *zap.Logger
 	bus     *peers.Bus
 	streams *subscriptions.Streams
+	copies  *sessionCopies
 }
 
 var errNoSession = errors.New("no such session")
@@ -75,27 +80,44 @@ var errNoSession = errors.New("no such session")
 func (s *sessions) load(ctx context.Context, id, caller string, ttl time.Duration) (*session, error) {
 	found := &session{id: id, ttl: ttl}
 	data, err := s.live.settings().sessions.Touch(ctx, store.Key{Group: id}, ttl)
-	if err != nil {
-		return nil, err
+	switch {
+	case err != nil:
+		if data = s.copies.find(ctx, id, ttl); data == nil {
+			return nil, err
+		}
+	case data == nil && s.copies.find(ctx, id, ttl) != nil:
+		s.copies.end(id)
 	}
 	if data == nil || found.decode(data) != nil || found.caller != caller {
 		return nil, errNoSession
 	}
+	if err == nil {
+		s.copies.keep(ctx, found, data)
+	}
 	return found, nil
+}
+
+// write replaces the stored bytes of a session, which are nil for a new one, and reports false if they have changed.
+func (s *sessions) write(ctx context.Context, old []byte, next *session) (bool, error) {
+	data := next.encode()
+	written, err := s.live.settings().sessions.Swap(ctx, next.key(), old, data, next.ttl)
+	if written {
+		s.copies.keep(ctx, next, data)
+	}
+	return written, err
 }
 
 // update changes the stored session without losing a change that another request makes meanwhile,
 // and leaves the result in the exchange's copy. With no session there is nothing to remember.
 func (s *sessions) update(ctx context.Context, current *session, change func(*session)) *protocol.Error {
-	space := s.live.settings().sessions
 	for done := current == nil; !done; {
-		old, err := space.Get(ctx, store.Key{Group: current.id})
+		old, err := s.live.settings().sessions.Get(ctx, current.key())
 		if err == nil && (old == nil || current.decode(old) != nil) {
 			return sessionGone()
 		}
 		if err == nil {
 			change(current)
-			done, err = space.Swap(ctx, store.Key{Group: current.id}, old, current.encode(), current.ttl)
+			done, err = s.write(ctx, old, current)
 		}
 		if err != nil {
 			return s.writeFailed(ctx, err)
@@ -133,7 +155,7 @@ func (s *sessions) initialize(ctx context.Context, x *exchange, table *routes.Ta
 	if x.req.Header != nil {
 		opened.ttl = s.live.settings().limits.SessionIdle
 	}
-	if _, err := s.live.settings().sessions.Swap(ctx, store.Key{Group: opened.id, Owner: opened.caller}, nil, opened.encode(), opened.ttl); err != nil {
+	if _, err := s.write(ctx, nil, opened); err != nil {
 		return routes.Result{}, s.writeFailed(ctx, err)
 	}
 	x.opened, x.revision = opened, opened.revision
@@ -163,7 +185,8 @@ func (s *sessions) setLevel(ctx context.Context, x *exchange) *protocol.Error {
 
 // end forgets a session, and stops its stream and its calls on every replica.
 func (s *sessions) end(ctx context.Context, ended *session) error {
-	err := s.live.settings().sessions.Delete(ctx, store.Key{Group: ended.id})
+	s.copies.end(ended.id) // a delete that fails may still have been made
+	err := s.live.settings().sessions.Delete(ctx, ended.key())
 	if err == nil {
 		s.bus.Signal(ctx, peers.Signal{Kind: peers.SessionEnded, Session: ended.id})
 	}

@@ -8,7 +8,6 @@ import (
 	"mcpproxy/internal/auth"
 	"mcpproxy/internal/store"
 	"mcpproxy/routes"
-	"mcpproxy/routes/engine"
 )
 
 // settings is what the server itself takes from a config. A reload replaces it whole.
@@ -50,7 +49,7 @@ func (l *liveConfig) swap(table *routes.Table, retire func(), opts *Options) {
 		limits := cfg.Server.Limits
 		next = &settings{
 			config: cfg, limits: limits, site: newSiteRules(&cfg.Server, opts.Listen), auth: auth.New(cfg.Auth, old.auth),
-			sessions: opts.Store.Space("sessions", store.Bounds{Keys: limits.Sessions, Bytes: sessionRoom(limits.Sessions), Pool: engine.SessionPool(&limits)}),
+			sessions: opts.Store.Space("sessions", sessionBounds(&limits)),
 			replaced: make(chan struct{}),
 		}
 		if cfg.Auth != nil {

@@ -67,6 +67,8 @@ type Redis struct {
 
 	// successes counts the operations that have succeeded.
 	successes atomic.Int64
+	// recoveries counts the outages that have ended.
+	recoveries atomic.Int64
 
 	// ctx ends when the store is closed.
 	ctx    context.Context

@@ -147,6 +147,9 @@ func (r *Redis) noteOutage(err error, newly bool) {
 	}
 }
 
+// Recoveries counts the outages that have ended. Messages from other replicas may have been missed in each.
+func (r *Redis) Recoveries() int64 { return r.recoveries.Load() }
+
 // noteRecovery records that a circuit or subscription is no longer broken: Redis has answered it, or it is no longer used.
 func (r *Redis) noteRecovery(answered bool) {
 	r.mu.Lock()
@@ -156,6 +159,7 @@ func (r *Redis) noteRecovery(answered bool) {
 		return
 	}
 	r.loggedClasses = nil
+	r.recoveries.Add(1)
 	if answered {
 		r.log.Info("the store is back")
 	}
