@@ -16,7 +16,7 @@ type Limits struct {
 	Sessions      int           `key:"sessions" positive:"true" default:"100000" doc:"Legacy sessions and listening streams held at once."`
 	SessionIdle   time.Duration `key:"session_idle" positive:"true" default:"24h" doc:"How long an unused legacy session is kept."`
 	AskWait       time.Duration `key:"ask_wait" positive:"true" default:"10m" doc:"How long a client has to answer a question."`
-	StateBytes    Size          `key:"state_bytes" positive:"true" doc:"The size of all state together; more is refused. Default: a quarter of memory."`
+	StateBytes    Size          `key:"state_bytes" positive:"true" doc:"The size of all state together; more is refused. Default: a quarter of memory, and at least 256MiB in a file or Redis."`
 	CacheBytes    Size          `key:"cache_bytes" positive:"true" doc:"The size of all cached results together; more evicts some. Default: a sixteenth of memory."`
 	PartBytes     Size          `key:"part_bytes" positive:"true" doc:"The size of all parts that wait for read_more. One caller may have a quarter. Default: 3/64 of memory."`
 	Tasks         int           `key:"tasks" positive:"true" default:"100000" doc:"Tasks kept at once, running or ended; more are refused."`
@@ -42,13 +42,18 @@ func (l *Limits) fillMemory(process int64) {
 		l.Memory = max(Size(process)/4*3, minMemory)
 	}
 	l.Memory = cmp.Or(l.Memory, 1<<30)
-	l.StateBytes = cmp.Or(l.StateBytes, l.Memory/4)
+	l.StateBytes = cmp.Or(l.StateBytes, max(l.Memory/4, 256<<20))
 	l.CacheBytes = cmp.Or(l.CacheBytes, l.Memory/16)
 	l.PartBytes = cmp.Or(l.PartBytes, l.Memory/64*3)
 }
 
 // StateMemory is what state of every kind may hold together in the process's memory.
-func (l *Limits) StateMemory() Size { return max(l.Memory/4, l.StateBytes) }
+func (l *Limits) StateMemory() Size {
+	if l.Has("state_bytes") {
+		return max(l.Memory/4, l.StateBytes)
+	}
+	return l.Memory / 4
+}
 
 // SessionMemory is the same for legacy sessions and other small records. At 1 GiB it fits the default number of sessions.
 func (l *Limits) SessionMemory() Size { return l.Memory / 64 * 3 }

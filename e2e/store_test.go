@@ -60,7 +60,7 @@ methods:
   t/count: {steps: [{state: {incr: n}}], respond: {}}
 `}, "redis://"+redis.Addr)
 	p, other := startProxy(t, s), startProxy(t, s)
-	status := func(c *client) int { return c.call("t/who", `{}`).Status }
+	status := func(c *client) int { return c.request(http.MethodPost, rpc("t/who", `{}`)).reply(t).Status }
 
 	own, endedHere, endedLate := p.as(t, legacy, modestKey), p.as(t, legacy, modestKey), p.as(t, legacy, modestKey)
 	seen, unseen, endedThere := other.as(t, legacy, modestKey), other.as(t, legacy, modestKey), other.as(t, legacy, modestKey)

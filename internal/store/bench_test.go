@@ -40,24 +40,21 @@ func BenchmarkSQLiteWrites(b *testing.B) {
 	}
 }
 
-// BenchmarkSet gives the time of one caller's write, over 100 groups of 100 keys, without group bounds and with them.
+// BenchmarkSet gives the time of one caller's write, over 100 groups of 100 keys, without an owner and with one.
 func BenchmarkSet(b *testing.B) {
-	grouped := huge
-	grouped.GroupKeys, grouped.GroupBytes = 1000, 1<<20
-	grouped.Durable = false
 	for name, open := range map[string]func(*testing.B) store.Store{
 		"memory": func(*testing.B) store.Store { return store.NewMemory(time.Now) },
 		"sqlite": func(b *testing.B) store.Store { return openSQLite(b, newPath(b), store.SQLiteOptions{}) },
 		"redis":  func(b *testing.B) store.Store { return openRedis(addressOf(redistest.Start(b)), "s") },
 	} {
-		for kind, bounds := range map[string]store.Bounds{"plain": huge, "grouped": grouped} {
+		for kind, owner := range map[string]string{"anonymous": "", "owned": "ci"} {
 			b.Run(name+"/"+kind, func(b *testing.B) {
 				s, value := open(b), make([]byte, 200)
-				space := s.Space("test", bounds)
+				space := s.Space("test", huge)
 				for i := 0; b.Loop(); i++ {
-					key := store.Key{Group: strconv.Itoa(i % 100), Name: strconv.Itoa(i / 100 % 100)}
+					key := store.Key{Group: strconv.Itoa(i % 100), Name: strconv.Itoa(i / 100 % 100), Owner: owner}
 					// The size changes with each write to a key, so that the counts do too.
-					if err := space.Set(b.Context(), key, value[:100+i%97], 0); err != nil {
+					if err := space.Set(b.Context(), key, value[:100+i%97:100+i%97], 0); err != nil {
 						b.Fatal(err)
 					}
 				}

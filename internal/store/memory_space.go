@@ -135,16 +135,23 @@ func (s *memorySpace) put(sh *shard, key Key, next item) (err error) {
 // makeRoom reports whether it freed anything.
 func (s *memorySpace) makeRoom() bool {
 	// A sweep reads every key, so a flood of refused writes must not start one each: the pause is many times its cost.
-	pause := 100*time.Millisecond + time.Duration(s.keyCount())*10*time.Microsecond
+	pause := 100*time.Millisecond + time.Duration(s.used().keys)*10*time.Microsecond
 	if now, last := s.clock().UnixNano(), s.swept.Load(); now-last > int64(pause) && s.swept.CompareAndSwap(last, now) && s.sweep() > 0 {
 		return true
 	}
-	if !s.bounds.Load().Evict {
-		return false
-	}
-	seen := 0
+	return s.bounds.Load().Evict && s.evict() > 0
+}
+
+// evict drops an eighth of the keys whose owners are past their shares. It reads every key, so if that frees
+// little it drops an eighth of all.
+func (s *memorySpace) evict() (dropped int) {
+	seen, before := 0, s.used().memory
 	everyEighth := func(*item) bool { seen++; return seen%8 == 1 }
-	return s.deleteMatching(func(i *item) bool { return !s.withinShare(i.holder) && everyEighth(i) }) > 0 || s.deleteMatching(everyEighth) > 0
+	dropped = s.deleteMatching(func(i *item) bool { return !s.withinShare(i.holder) && everyEighth(i) })
+	if before-s.used().memory <= before/64 {
+		dropped += s.deleteMatching(everyEighth)
+	}
+	return dropped
 }
 
 func (s *memorySpace) sweep() int {
@@ -282,4 +289,4 @@ func (s *memorySpace) Watch(_ context.Context, key Key, changed func()) (stop fu
 	return s.watchers.add(key, changed), nil
 }
 
-func (s *memorySpace) Len(context.Context) (int, error) { return int(s.keyCount()), nil }
+func (s *memorySpace) Len(context.Context) (int, error) { return int(s.used().keys), nil }

@@ -144,10 +144,10 @@ func (s *memorySpace) addOverhead(memory int64) {
 	s.total.memory += memory
 }
 
-func (s *memorySpace) keyCount() int64 {
+func (s *memorySpace) used() usage {
 	s.ledger.mu.Lock()
 	defer s.ledger.mu.Unlock()
-	return s.total.keys
+	return s.total
 }
 
 // withinShare reports whether an owner, which may be nil, holds no more than it can count on.
