@@ -3,7 +3,6 @@ package app
 import (
 	"io"
 	"os"
-	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -16,8 +15,8 @@ import (
 // logs is the process's log.
 type logs struct {
 	*zap.Logger
-	level  zap.AtomicLevel
-	buffer *zapcore.BufferedWriteSyncer
+	level zap.AtomicLevel
+	queue *logQueue
 }
 
 func newLogs(cfg config.Log, out io.Writer, masker *mask.Masker) *logs {
@@ -31,19 +30,19 @@ func newLogs(cfg config.Log, out io.Writer, masker *mask.Masker) *logs {
 		encoding.EncodeLevel, encoding.ConsoleSeparator = zapcore.CapitalLevelEncoder, " "
 		encoder = zapcore.NewConsoleEncoder(encoding)
 	}
-	// A write for each call's line would cost a fifth as much as the call. The buffer never splits a line.
-	l := &logs{level: zap.NewAtomicLevel(), buffer: &zapcore.BufferedWriteSyncer{
-		WS: zapcore.AddSync(masker.Writer(out)), Size: 64 << 10, FlushInterval: 100 * time.Millisecond,
-	}}
+	l := &logs{level: zap.NewAtomicLevel()}
+	l.queue = startLogQueue(masker.Writer(out), func(dropped int64) {
+		l.Warn("log lines were dropped, since nothing read them", zap.Int64("lines", dropped))
+	})
 	l.setLevel(cfg.Level)
-	l.Logger = zap.New(zapcore.NewCore(encoder, l.buffer, l.level))
+	l.Logger = zap.New(zapcore.NewCore(encoder, l.queue, l.level))
 	return l
 }
 
 // setLevel ignores a name that is no level, which the load has refused.
 func (l *logs) setLevel(name string) { _ = l.level.UnmarshalText([]byte(name)) }
 
-// flush writes the buffered lines. A log that can't be written has nowhere to say so.
-func (l *logs) flush() { _ = l.buffer.Sync() }
+// flush writes the queued lines.
+func (l *logs) flush() { _ = l.queue.Sync() }
 
-func (l *logs) close() { _ = l.buffer.Stop() }
+func (l *logs) close() { l.queue.close() }

@@ -27,7 +27,8 @@ type Sources struct {
 	Reload  func() admin.ReloadStatus
 	Version string
 	// RunningTasks counts those of this process.
-	RunningTasks func() int
+	RunningTasks    func() int
+	DroppedLogLines func() int64
 	// Mask takes secrets out of a label.
 	Mask func(string) string
 }
@@ -147,6 +148,7 @@ func (c collector) collectServer(out chan<- prometheus.Metric) {
 	out <- sample("call_memory_bytes", "Memory that calls and streams are charged for now.", stats.MemoryBytes)
 	out <- sample("calls_awaiting_memory", "Calls that wait for memory now.", stats.AwaitingMemory)
 	out <- sample("unauthorized_total", "Requests refused for a missing or bad credential.", stats.Unauthorized)
+	out <- sample("log_dropped_lines_total", "Log lines dropped because nothing read them.", c.DroppedLogLines())
 	out <- sample("config_last_reload_successful", "1 if the last load of the config worked.", oneIf(reload.OK))
 	out <- sample("config_last_reload_success_timestamp_seconds", "When a load last worked.", reload.LastSuccess.Unix())
 	out <- sample("config_reload_failures_total", "Reloads that were refused.", reload.Failures)
