@@ -17,6 +17,7 @@ package config
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"mcpproxy/config/node"
 )
@@ -81,6 +82,7 @@ type Server struct {
 	AllowedOrigins []string        `key:"allowed_origins" doc:"Browser origins that may call, or \"*\"."`
 	TLS            *ServerTLS      `key:"tls" doc:"Serve HTTPS with this certificate."`
 	SecretKey      string          `key:"secret_key" credential:"true" doc:"Seals the state that clients carry. Default: a random key, shared through the store."`
+	DrainDelay     time.Duration   `key:"drain_delay" doc:"How long it serves on after SIGTERM, with /readyz failing, so that balancers can drop it. Default: 5s if something polls /readyz, or else 0s."`
 	Limits         Limits          `key:"limits" doc:"Bounds on what clients and upstreams may cost."`
 }
 

@@ -31,7 +31,7 @@ func withoutDeployment(root *node.Node, env map[string]string) *node.Node {
 		case "store", "admin", "log", "tracing", "tests":
 			return nil
 		case "server":
-			return without(f.Value, "listen", "public_url", "tls", "secret_key", "allowed_hosts", "allowed_origins")
+			return without(f.Value, "listen", "public_url", "tls", "secret_key", "allowed_hosts", "allowed_origins", "drain_delay")
 		case "upstreams":
 			return rewrite(f.Value, func(upstream node.Field) *node.Node { return without(upstream.Value, "tls") })
 		case "secrets":

@@ -22,7 +22,7 @@ func TestDeployExamplesServe(t *testing.T) {
 			t.Parallel()
 			const key = "0123456789abcdef0123456789abcdef"
 			// The fleet's own Redis and addresses take the place of those in the config.
-			s := setup{Config: config, Env: []string{"API_KEY=" + key, "REDIS_URL=redis://127.0.0.1"}}
+			s := setup{Config: config, Env: []string{"API_KEY=" + key, "REDIS_URL=redis://127.0.0.1", "MCPPROXY_SERVER__DRAIN_DELAY=0s"}}
 			wantNoText(t, runCLI(t, s, "check").wantExit(t, 0).Stderr, "warning")
 			c := startFleet(t, s).balanced(t).dial(t, modern)
 			c.Header.Set("Host", host)

@@ -40,13 +40,8 @@ func (f fleet) balanced(t *testing.T) *proxy {
 	if err != nil {
 		nginx = needProgram(t, "nginx")
 	}
-	host := func(p *proxy) string {
-		endpoint, err := url.Parse(p.URL)
-		must(t, err)
-		return endpoint.Host
-	}
 	dir, address := folder(t.TempDir()), "127.0.0.1:"+redistest.FreePort(t)
-	site := strings.NewReplacer("replica-1:8080", host(f.a), "replica-2:8080", host(f.b), "listen 8080", "listen "+address).
+	site := strings.NewReplacer("replica-1:8080", f.a.host(t), "replica-2:8080", f.b.host(t), "listen 8080", "listen "+address).
 		Replace(readFile(t, deployExamples+"nginx.conf"))
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		site += kind + "_temp_path " + kind + ";\n"
@@ -57,6 +52,13 @@ func (f fleet) balanced(t *testing.T) *proxy {
 	t.Cleanup(front.HTTP.CloseIdleConnections)
 	waitUntil(t, "nginx", func() bool { return accepting(t, front) })
 	return front
+}
+
+// host gives the HOST:PORT that it listens on.
+func (p *proxy) host(t *testing.T) string {
+	endpoint, err := url.Parse(p.URL)
+	must(t, err)
+	return endpoint.Host
 }
 
 // via gives the same client, session and all, at another replica.

@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"net"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -66,9 +65,7 @@ func TestShutdownFinishesRunningCalls(t *testing.T) {
 }
 
 func accepting(t *testing.T, p *proxy) bool {
-	endpoint, err := url.Parse(p.URL)
-	must(t, err)
-	conn, err := net.Dial("tcp", endpoint.Host)
+	conn, err := net.Dial("tcp", p.host(t))
 	return err == nil && conn.Close() == nil
 }
 

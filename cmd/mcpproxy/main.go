@@ -20,9 +20,7 @@ import (
 var errReported = errors.New("failed")
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	err := rootCommand().ExecuteContext(ctx)
+	err := rootCommand().ExecuteContext(untilSignal())
 	if err == nil {
 		return
 	}
@@ -35,6 +33,22 @@ func main() {
 		os.Exit(2)
 	}
 	os.Exit(1)
+}
+
+// untilSignal gives a context that ends at SIGINT or SIGTERM. A second signal ends the process at once.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		var cause error
+		if <-signals == syscall.SIGTERM {
+			cause = app.ErrTerminated
+		}
+		signal.Stop(signals)
+		cancel(cause)
+	}()
+	return ctx
 }
 
 func rootCommand() *cobra.Command {

@@ -1,4 +1,4 @@
-# Two replicas on a Redis or Valkey of your own, for Kubernetes 1.30 or later. See docs/replicas.md.
+# Two replicas on a Redis or Valkey of your own. See docs/replicas.md.
 # Set the image and public_url, and then:
 #   kubectl create secret generic mcpproxy --from-literal=API_KEY=... --from-literal=REDIS_URL=redis://...
 #   kubectl apply -f kubernetes.yaml
@@ -11,6 +11,8 @@ data:
     server:
       name: example
       listen: 0.0.0.0:8080
+      # After SIGTERM, time for the Service and the ingress to drop the pod.
+      drain_delay: 10s
       # The names that clients may use: the ingress's, and the Service's. Probes need neither.
       public_url: https://mcp.example.com/mcp
       allowed_hosts: [mcpproxy, "mcpproxy.*.svc", "mcpproxy.*.svc.cluster.local"]
@@ -48,8 +50,8 @@ spec:
     metadata:
       labels: {app: mcpproxy}
     spec:
-      # The 10 s of preStop, the 35 s that running calls get, and a margin.
-      terminationGracePeriodSeconds: 50
+      # The drain_delay, the 35 s that running calls get, and a margin.
+      terminationGracePeriodSeconds: 55
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -74,10 +76,6 @@ spec:
             httpGet: {path: /healthz, port: mcp}
             initialDelaySeconds: 10
             timeoutSeconds: 5
-          lifecycle:
-            # SIGTERM closes the listener at once, so balancers are first given time to drop the pod.
-            preStop:
-              sleep: {seconds: 10}
           resources:
             requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 1Gi}

@@ -69,14 +69,18 @@ func listen(address string) (net.Listener, error) {
 	return net.Listen("unix", path)
 }
 
-// Serve answers HTTP and reloads until ctx ends, and then lets the calls in flight finish.
+// Serve answers HTTP and reloads until ctx ends, and then lets the calls in flight finish. See ErrTerminated.
 func (a *App) Serve(ctx context.Context, l *Listener) error {
-	stop, err := a.startBackground(ctx, a.server.Identify)
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	stop, err := a.startBackground(serving, a.server.Identify)
 	if err != nil {
 		return errors.Join(err, l.Close())
 	}
 	defer stop()
 	httpServer := a.newHTTPServer(a.server)
+	var open connCounter
+	httpServer.ConnState = open.track
 	failed := make(chan error, 1)
 	go func() {
 		if a.started.certificate == nil {
@@ -93,11 +97,22 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 	case <-ctx.Done():
 	}
 
+	terminated := errors.Is(context.Cause(ctx), ErrTerminated)
+	if terminated {
+		a.awaitBalancers()
+		emptyBacklog(l.Listener)
+	}
 	a.logs.Info("shutting down")
+	_ = l.Close() // either way, nothing more is accepted
+	<-failed
+	stopServing()
 	a.server.Drain()
 	grace := time.Duration(a.grace.Load())
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
+	if terminated {
+		awaitRequests(httpServer, &open)
+	}
 	if httpServer.Shutdown(deadline) != nil || !a.server.AwaitHandovers(deadline) {
 		a.logs.Warn("calls were still running, and are cancelled", zap.Duration("after", grace))
 		return httpServer.Close()
@@ -180,7 +195,7 @@ func (a *App) serveAdmin(identify identifyFunc) (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --admin or admin.listen", err)
 	}
-	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask, RunningTasks: a.tasks.Running})
+	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask, RunningTasks: a.tasks.Running, DroppedLogLines: a.logs.queue.dropped.Load})
 	httpServer := a.newHTTPServer(admin.New(admin.Options{
 		Listen: address, Version: a.opts.Version, Metrics: metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
 		Tasks: a.tasks, Identify: identify, Reload: a.Reload, ReloadStatus: a.ReloadStatus,

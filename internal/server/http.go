@@ -30,9 +30,15 @@ const allowedMethods = "GET, POST, DELETE, OPTIONS"
 
 // ServeHTTP is the Streamable HTTP transport of both eras, with the health checks and webhooks beside it.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.ready.failing.Load() {
+		w.Header().Set("Connection", "close") // or else it would be closed later, perhaps under a request
+	}
 	switch r.URL.Path {
 	case Endpoint, Endpoint + "/":
-	case "/healthz", "/readyz":
+	case "/readyz":
+		s.ready.serveProbe(w)
+		return
+	case "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
 		return
 	default:

@@ -46,7 +46,8 @@ type Options struct {
 // Server answers MCP clients. Swap must be called before it serves.
 type Server struct {
 	dispatcher
-	opts Options
+	opts  Options
+	ready readiness
 	// unauthorized counts the requests that were refused for their credentials.
 	unauthorized atomic.Int64
 	// drain closes closing, and stopBus stops listening to other replicas.

@@ -1,0 +1,63 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// ErrTerminated, as the cause that ends Serve's context, makes it drain first: a balancer may still send it requests.
+var ErrTerminated = fmt.Errorf("terminated: %w", context.Canceled)
+
+const (
+	// defaultDrainDelay applies if something polls /readyz.
+	defaultDrainDelay = 5 * time.Second
+	// requestWait is how long a connection that came just before the listener closed has to send its request.
+	requestWait = 2 * time.Second
+)
+
+// connCounter counts the open connections of an http.Server.
+type connCounter struct{ atomic.Int64 }
+
+// track is for http.Server.ConnState.
+func (c *connCounter) track(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		c.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		c.Add(-1)
+	}
+}
+
+// awaitBalancers fails /readyz, and returns when balancers have had time to see that.
+func (a *App) awaitBalancers() {
+	cfg := &a.tables.Peek().Config.Server
+	delay := cfg.DrainDelay
+	if !cfg.Has("drain_delay") && a.server.ReadinessPolled() {
+		delay = defaultDrainDelay
+	}
+	a.server.FailReadiness()
+	if delay > 0 {
+		a.logs.Info("draining", zap.Duration("for", delay))
+		time.Sleep(delay)
+	}
+}
+
+// awaitRequests gives open connections time to send their requests. Shutdown would drop those unanswered, and
+// a balancer can't send a POST elsewhere once it has sent it here.
+func awaitRequests(httpServer *http.Server, open *connCounter) {
+	httpServer.SetKeepAlivesEnabled(false)
+	pollUntil(requestWait, func() bool { return open.Load() == 0 })
+}
+
+// pollUntil returns when done reports true, or after limit.
+func pollUntil(limit time.Duration, done func() bool) {
+	for deadline := time.Now().Add(limit); !done() && time.Now().Before(deadline); {
+		time.Sleep(2 * time.Millisecond)
+	}
+}
