@@ -259,3 +259,24 @@ func TestImportedServersWork(t *testing.T) {
 	c.converse("old_greet", `{"action":"decline"}`).wantSaid(t, "decline")
 	wantText(t, runCLI(t, setup{}, "call", "--url", sse.URL, "go://one").wantExit(t, 0).Stdout, `"text": "one"`)
 }
+
+func TestAWaitingCustomMethodHoldsUpNoOtherCall(t *testing.T) {
+	t.Parallel()
+	g := startGate(t)
+	p := startProxy(t, setup{
+		Config: "upstreams: {far: {type: mcp, expose: all, " + child(binary, "serve", "--stdio", "-c", "child.yaml") + "}}",
+		Files:  map[string]string{"child.yaml": `{upstreams: {gate: {type: http, url: "` + g.url + `"}}, tools: {slow: {http: {upstream: gate, path: /}}, instant: {respond: now}}}`},
+	})
+	first, second := p.connect(t, modern), p.connect(t, modern)
+	waitUntil(t, "the child's tools", func() bool { return first.tool("instant", `{}`).Result != nil })
+	slow := first.start("tools/call", toolParams("slow", `{}`))
+	g.waitArrived(t, 1)
+	unknown := first.start("no/such", `{}`)
+	// Nothing shows when that has joined the queue, but it does so long before the last of these.
+	for range 100 {
+		second.tool("instant", `{}`).wantResult(t, `{"content":[{"text":"now"}]}`)
+	}
+	g.open()
+	wantNoText(t, string(slow.reply(t).wantResult(t, `{}`).Result), "isError")
+	unknown.reply(t).wantError(t, -32601)
+}

@@ -30,7 +30,7 @@ type Caller struct {
 
 // Scheduler decides when a call may run on a session that multiplexes, and in which of its owner's processes.
 // Calls start in the order in which they came, so that shared and exclusive ones do not starve each other.
-// Only while a queue is stalled may a later call pass.
+// A later call passes only while the queue is stalled, or beside a call that the first in the queue must wait for anyway.
 type Scheduler struct {
 	// Processes is how many each owner may have.
 	Processes int
@@ -45,11 +45,16 @@ type queue struct {
 	loads   []load
 	waiting list.List
 	tickets int
+	// first is the latest ticket to have waited at the front, and turn counts such tickets.
+	first *Ticket
+	turn  int
 }
 
 // load is how many calls run in one process, and how many of those wait for a client's answer.
 type load struct {
 	running, parked int
+	// earlier is how many of them have run since before the queue's present turn.
+	earlier int
 	// exclusive means that the one call that runs has the process to itself.
 	exclusive bool
 }
@@ -64,6 +69,8 @@ type Ticket struct {
 	granted          chan struct{}
 	ProcessIndex     int
 	parked, released bool
+	// turn is the queue's when it started.
+	turn int
 }
 
 // ErrStalled means that a call gave up waiting behind calls that wait for people.
@@ -85,11 +92,12 @@ func (s *Scheduler) Await(ctx context.Context, key SessionKey, caller Caller) (*
 	}
 	q.tickets++
 	t := &Ticket{scheduler: s, queue: q, caller: caller}
-	if (q.waiting.Len() == 0 || q.stalled()) && q.assign(t) {
+	if q.assign(t, q.waiting.Len() > 0) {
 		s.mu.Unlock()
 		return t, nil
 	}
 	t.granted, t.place = make(chan struct{}), q.waiting.PushBack(t)
+	q.noteFirst()
 	s.mu.Unlock()
 	for wasStalled := false; ; {
 		select {
@@ -116,20 +124,36 @@ func (q *queue) stalled() bool {
 	return !slices.ContainsFunc(q.loads, func(l load) bool { return l.parked == 0 })
 }
 
+// noteFirst starts a new turn if another ticket has come to the front.
+func (q *queue) noteFirst() {
+	if first := q.waiting.Front().Value.(*Ticket); first != q.first {
+		q.first = first
+		q.turn++
+		for i := range q.loads {
+			q.loads[i].earlier = q.loads[i].running
+		}
+	}
+}
+
+// letsPass reports whether a call may join this process ahead of those that wait. Calls that pass never let others
+// pass, so the first in the queue waits for two rounds of calls at most.
+func (l load) letsPass() bool { return l.earlier > 0 && !l.exclusive }
+
 // assign takes the first process that will do, so that a further one starts only when it is needed.
-// One with a parked call is the last resort, since nothing can be traced to a call beside it.
-func (q *queue) assign(t *Ticket) bool {
+// One with a parked call is the last resort, since nothing can be traced to a call beside it. Behind means that others wait ahead of it.
+func (q *queue) assign(t *Ticket, behind bool) bool {
 	var best *load
+	inTurn := !behind || q.stalled()
 	for i, l := range q.loads {
 		free := l.running == 0 || !l.exclusive && !t.caller.Exclusive
-		allowed := t.caller.Process == 0 || t.caller.Process == i+1
+		allowed := (t.caller.Process == 0 || t.caller.Process == i+1) && (inTurn || l.letsPass())
 		if free && allowed && (best == nil || best.parked > 0 && l.parked == 0) {
 			best, t.ProcessIndex = &q.loads[i], i
 		}
 	}
 	if best != nil {
 		best.running++
-		best.exclusive = t.caller.Exclusive
+		best.exclusive, t.turn = t.caller.Exclusive, q.turn
 	}
 	return best != nil
 }
@@ -139,11 +163,14 @@ func (q *queue) advance() {
 	for place := q.waiting.Front(); place != nil; {
 		t := place.Value.(*Ticket)
 		place = place.Next()
-		if q.assign(t) {
+		if q.assign(t, t.place != q.waiting.Front()) {
 			q.waiting.Remove(t.place)
 			t.place = nil
 			close(t.granted)
-		} else if !q.stalled() {
+			continue
+		}
+		q.noteFirst()
+		if !q.stalled() && !slices.ContainsFunc(q.loads, load.letsPass) {
 			return
 		}
 	}
@@ -168,6 +195,9 @@ func (t *Ticket) Release() {
 			t.queue.waiting.Remove(t.place)
 		} else {
 			l.running--
+			if t.turn < t.queue.turn {
+				l.earlier--
+			}
 		}
 		if t.parked {
 			l.parked--

@@ -5,26 +5,56 @@ import (
 	"time"
 )
 
-func TestCallsPassAWaitingOneOnlyWhileTheQueueIsStalled(t *testing.T) {
-	s := &Scheduler{Processes: 1}
-	first, _ := s.Await(t.Context(), SessionKey{}, Caller{})
-	granted := make(chan *Ticket, 2)
-	for i, exclusive := range []bool{true, false} {
-		go func() {
-			u, _ := s.Await(t.Context(), SessionKey{}, Caller{Exclusive: exclusive})
-			granted <- u
-		}()
-		for waiting := 0; waiting != i+1; time.Sleep(time.Millisecond) {
-			s.mu.Lock()
-			waiting = first.queue.waiting.Len()
-			s.mu.Unlock()
+// enqueue starts a call that must wait, and gives the channel that its ticket comes on.
+func enqueue(t *testing.T, running *Ticket, caller Caller) <-chan *Ticket {
+	s := running.scheduler
+	waiting := func() int {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return running.queue.waiting.Len()
+	}
+	before, granted := waiting(), make(chan *Ticket, 1)
+	go func() {
+		ticket, _ := s.Await(t.Context(), SessionKey{}, caller)
+		granted <- ticket
+	}()
+	for ; waiting() == before; time.Sleep(time.Millisecond) {
+		if len(granted) > 0 {
+			t.Fatal("a call did not wait")
 		}
 	}
-	first.SetParked(true)
-	passing := <-granted
-	first.Release()
+	return granted
+}
+
+func TestCallsPassAnExclusiveOneButDoNotStarveIt(t *testing.T) {
+	s := &Scheduler{Processes: 1}
+	slow, _ := s.Await(t.Context(), SessionKey{}, Caller{})
+	exclusive := enqueue(t, slow, Caller{Exclusive: true})
+	passing, _ := s.Await(t.Context(), SessionKey{}, Caller{})
+	slow.Release()
+	later := enqueue(t, passing, Caller{})
 	passing.Release()
-	if last := <-granted; passing.caller.Exclusive || !last.caller.Exclusive {
-		t.Error("the calls ran in the order in which they came")
+	alone := <-exclusive
+	if len(later) > 0 {
+		t.Error("a call runs beside an exclusive one")
 	}
+	alone.Release()
+	(<-later).Release()
+}
+
+func TestCallsPassWhileTheQueueIsStalled(t *testing.T) {
+	s := &Scheduler{Processes: 1}
+	slow, _ := s.Await(t.Context(), SessionKey{}, Caller{})
+	exclusive := enqueue(t, slow, Caller{Exclusive: true})
+	asking, _ := s.Await(t.Context(), SessionKey{}, Caller{})
+	slow.Release()
+	later := enqueue(t, asking, Caller{})
+	asking.SetParked(true)
+	passing := <-later
+	asking.Release()
+	if len(exclusive) > 0 {
+		t.Error("an exclusive call runs beside another")
+	}
+	passing.Release()
+	(<-exclusive).Release()
 }
