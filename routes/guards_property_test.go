@@ -62,7 +62,7 @@ func (*recorder) Catalog() *upstream.Catalog {
 	return &upstream.Catalog{Tools: []protocol.Object{tool.WithText("name", "look"), tool.WithText("name", "edit"), tool.WithText("name", "inner")}}
 }
 
-func (*recorder) SetSubscriptions(context.Context, map[upstream.Owner][]string) {}
+func (*recorder) ChangeSubscriptions(context.Context, upstream.SubscriptionChanges) {}
 
 // trial is a model's config in service.
 type trial struct {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"mcpproxy/internal/protocol"
+	"mcpproxy/upstream"
 )
 
 // Subscribable gives the reason why a client can't subscribe to a URI, or nil.
@@ -50,24 +51,24 @@ func (t *Table) origin(uri string) string {
 	return ""
 }
 
-// SetSubscriptions makes each upstream report on exactly those of the URIs that come from it, and waits until that holds.
-func (t *Table) SetSubscriptions(ctx context.Context, uris map[Owner][]string) {
+// ChangeSubscriptions tells each upstream of the changes to the URIs that come from it, and waits until they hold.
+func (t *Table) ChangeSubscriptions(ctx context.Context, changes upstream.SubscriptionChanges) {
 	if len(t.env.Upstreams.MCP) == 0 {
 		return
 	}
-	byOrigin := map[string]map[Owner][]string{}
-	for owner, subscribed := range uris {
-		for _, uri := range subscribed {
-			origin := t.origin(uri)
-			if byOrigin[origin] == nil {
-				byOrigin[origin] = map[Owner][]string{}
-			}
-			byOrigin[origin][owner] = append(byOrigin[origin][owner], uri)
+	byOrigin := map[string]map[upstream.Subscription]bool{}
+	for subscription, wanted := range changes.Wanted {
+		origin := t.origin(subscription.URI)
+		if byOrigin[origin] == nil {
+			byOrigin[origin] = map[upstream.Subscription]bool{}
 		}
+		byOrigin[origin][subscription] = wanted
 	}
 	var all sync.WaitGroup
 	for name, service := range t.env.Upstreams.MCP {
-		all.Go(func() { service.SetSubscriptions(ctx, byOrigin[name]) })
+		if own := (upstream.SubscriptionChanges{Wanted: byOrigin[name], Complete: changes.Complete}); own.Complete || own.Wanted != nil {
+			all.Go(func() { service.ChangeSubscriptions(ctx, own) })
+		}
 	}
 	all.Wait()
 }

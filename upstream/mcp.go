@@ -17,9 +17,22 @@ type MCPService interface {
 	// Catalog gives the last good catalogue without waiting, or nil if the server has never been reached.
 	// The same pointer comes back until the content changes.
 	Catalog() *Catalog
-	// SetSubscriptions subscribes each owner to exactly these resources, and waits until that is done or ctx ends.
-	// Their updates come as notices.
-	SetSubscriptions(ctx context.Context, uris map[Owner][]string)
+	// ChangeSubscriptions starts and ends subscriptions, and waits until that is done or ctx ends. Their updates come as notices.
+	ChangeSubscriptions(ctx context.Context, changes SubscriptionChanges)
+}
+
+// Subscription is an owner's wish to hear of a resource's updates.
+type Subscription struct {
+	Owner Owner
+	URI   string
+}
+
+// SubscriptionChanges says which subscriptions are to start and end. One that is already so is no mistake.
+type SubscriptionChanges struct {
+	// Wanted is true for those that start, and false for those that end.
+	Wanted map[Subscription]bool
+	// Complete means that all others end too.
+	Complete bool
 }
 
 // Call is a request or notification for an MCP server, on behalf of one client.

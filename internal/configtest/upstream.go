@@ -189,5 +189,5 @@ func (u *fakeUpstream) Notify(ctx context.Context, call *upstream.Call) error {
 // Catalog implements upstream.MCPService.
 func (u *fakeUpstream) Catalog() *upstream.Catalog { return u.catalog }
 
-// SetSubscriptions implements upstream.MCPService. A test has no subscribers.
-func (*fakeUpstream) SetSubscriptions(context.Context, map[upstream.Owner][]string) {}
+// ChangeSubscriptions implements upstream.MCPService. A test has no subscribers.
+func (*fakeUpstream) ChangeSubscriptions(context.Context, upstream.SubscriptionChanges) {}

@@ -133,7 +133,7 @@ func New(spec *upstream.Spec, opts Options, dryRun http.RoundTripper) (*Client, 
 	c.catalog = catalog{client: c, onChange: opts.OnCatalog, stale: wait.NewSignal()}
 	c.byCapability = catalogsByCapability{client: c, bySet: map[string]*capabilityCatalog{}}
 	c.validEntries, _ = lru.New[entryKey, struct{}](maxValidEntries) // it fails only for a size of zero
-	c.subscriptions = subscriptions{changed: wait.NewSignal(), markApplied: func() {}}
+	c.subscriptions = subscriptions{changed: wait.NewSignal(), markApplied: func() {}, byOwner: map[upstream.Owner]*uriSet{}}
 	c.settings.Store(&settings{})
 	c.era.pin(configuredEras[spec.Config.Protocol])
 	if spec.Config.Command != "" {

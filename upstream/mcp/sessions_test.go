@@ -106,7 +106,7 @@ func TestRefusedSubscriptions(t *testing.T) {
 		})).URL)
 		s.Config.Protocol, s.WantCatalog = era, true
 		core, logs := observer.New(zap.WarnLevel)
-		acquire(t, newPool(t, pool.Options{Logger: zap.New(core)}), s).MCP["up"].SetSubscriptions(t.Context(), map[upstream.Owner][]string{{}: {"a://b"}})
+		acquire(t, newPool(t, pool.Options{Logger: zap.New(core)}), s).MCP["up"].ChangeSubscriptions(t.Context(), upstream.SubscriptionChanges{Wanted: map[upstream.Subscription]bool{{URI: "a://b"}: true}})
 		upstreamtest.Eventually(t, "the refusal is logged", func() bool { return logs.FilterField(zap.String("method", method)).Len() == 1 })
 		if era == "legacy" {
 			upstreamtest.Eventually(t, "it is tried again", func() bool { return asked.Load() == 2 })

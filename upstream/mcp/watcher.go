@@ -60,8 +60,7 @@ func (w *watcher) run(ctx context.Context) {
 			w.logFailure(err)
 		}
 		w.markTried()
-		_, applied := w.client.subscriptions.wanted()
-		applied() // nobody should wait for a server that is down
+		w.client.subscriptions.onApplied()() // nobody should wait for a server that is down
 		if !wait.Sleep(ctx, retry.After(time.Since(start))) {
 			return
 		}
@@ -160,8 +159,8 @@ func listFilter(capabilities protocol.Object) (filter protocol.Object) {
 // just before a stream opened. It reports false once the server can't be reached.
 func (w *watcher) awaitChange(ctx context.Context, sub *subscriber, opened wait.Signal) bool {
 	for poll := time.After(pollInterval); ; {
-		uris, applied := w.client.subscriptions.wanted()
-		sub.sync(ctx, uris)
+		applied := w.client.subscriptions.onApplied()
+		sub.sync(ctx, nil)
 		applied()
 		select {
 		case <-w.client.subscriptions.changed:

@@ -14,6 +14,7 @@ import (
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
 	"mcpproxy/routes/sandbox"
+	"mcpproxy/upstream"
 )
 
 // Streams is the listening streams of one replica.
@@ -34,6 +35,9 @@ type Streams struct {
 	// byOwner has the same streams as bySession.
 	byOwner  map[routes.Owner]map[*Stream]struct{}
 	byChange map[routes.Change]map[*Stream]struct{}
+	// subscribed counts the streams that need each subscription, and unsynced is what upstreams have yet to be told.
+	subscribed map[upstream.Subscription]int
+	unsynced   upstream.SubscriptionChanges
 }
 
 // Stream is one client's wish to hear of changes. A slow one costs little: a change that is pending is not added again.
@@ -72,7 +76,8 @@ func New(tables *routes.Current, closing <-chan struct{}) *Streams {
 	return &Streams{
 		tables: tables, closing: closing, syncing: make(chan struct{}, 1),
 		all: map[*Stream]struct{}{}, bySession: map[string]*Stream{}, byChange: map[routes.Change]map[*Stream]struct{}{},
-		byOwner: map[routes.Owner]map[*Stream]struct{}{},
+		byOwner:    map[routes.Owner]map[*Stream]struct{}{},
+		subscribed: map[upstream.Subscription]int{}, unsynced: upstream.SubscriptionChanges{Wanted: map[upstream.Subscription]bool{}},
 	}
 }
 
@@ -147,13 +152,30 @@ func (s *Streams) index(stream *Stream, change routes.Change) {
 	if _, already := s.byChange[change][stream]; !already {
 		s.byChange[change][stream] = struct{}{}
 		stream.wants = append(stream.wants, change)
+		s.countSubscription(stream, change, 1)
 	}
 }
 
 func (s *Streams) unindex(stream *Stream, change routes.Change) {
+	if _, indexed := s.byChange[change][stream]; !indexed {
+		return
+	}
+	s.countSubscription(stream, change, -1)
 	delete(s.byChange[change], stream)
 	if len(s.byChange[change]) == 0 {
 		delete(s.byChange, change)
+	}
+}
+
+func (s *Streams) countSubscription(stream *Stream, change routes.Change, n int) {
+	if change.URI == "" {
+		return
+	}
+	subscription := upstream.Subscription{Owner: stream.owner, URI: change.URI}
+	s.subscribed[subscription] += n
+	s.unsynced.Wanted[subscription] = s.subscribed[subscription] > 0
+	if s.subscribed[subscription] == 0 {
+		delete(s.subscribed, subscription)
 	}
 }
 
@@ -212,6 +234,7 @@ func (s *Streams) Relay(change routes.Change, concerns func(routes.Owner) bool) 
 func (s *Streams) TableReplaced(old, table *routes.Table) {
 	s.mu.Lock()
 	wanted := slices.Collect(maps.Keys(s.byChange))
+	s.unsynced.Complete = true // a URI may now come from another upstream
 	s.mu.Unlock()
 	if hasResources(wanted) {
 		go s.SyncUpstreams()
@@ -257,29 +280,23 @@ func (s *Streams) SyncUpstreams() {
 	s.syncsCovered.Store(s.syncsAsked.Load())
 	ctx, cancel := context.WithTimeout(context.Background(), syncWait)
 	defer cancel()
+	changes := s.takeUnsynced() // first, so that the table is at least as new as the one that they are for
 	table := s.tables.Acquire()
 	defer table.Release()
-	table.SetSubscriptions(ctx, s.urisByOwner())
+	table.ChangeSubscriptions(ctx, changes)
 }
 
-// urisByOwner gives the URIs that each owner's streams want, sorted.
-func (s *Streams) urisByOwner() map[routes.Owner][]string {
+func (s *Streams) takeUnsynced() upstream.SubscriptionChanges {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	uris := map[routes.Owner][]string{}
-	for change, streams := range s.byChange {
-		if change.URI == "" {
-			continue
-		}
-		for stream := range streams {
-			uris[stream.owner] = append(uris[stream.owner], change.URI)
+	changes := s.unsynced
+	s.unsynced = upstream.SubscriptionChanges{Wanted: map[upstream.Subscription]bool{}}
+	if changes.Complete {
+		for subscription := range s.subscribed {
+			changes.Wanted[subscription] = true
 		}
 	}
-	for owner, list := range uris {
-		slices.Sort(list)
-		uris[owner] = slices.Compact(list)
-	}
-	return uris
+	return changes
 }
 
 func hasResources(wants []routes.Change) bool {

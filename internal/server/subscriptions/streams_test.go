@@ -22,10 +22,10 @@ import (
 
 var alice, bob = routes.Owner{Caller: "alice"}, routes.Owner{Caller: "bob"}
 
-// fileServer is an upstream that lists two resources, and remembers which it was last told to report on.
+// fileServer is an upstream that lists two resources, and remembers the last changes that it was told of.
 type fileServer struct {
 	upstream.MCPService
-	subscribed map[routes.Owner][]string
+	told upstream.SubscriptionChanges
 }
 
 func (*fileServer) Catalog() *upstream.Catalog {
@@ -35,8 +35,8 @@ func (*fileServer) Catalog() *upstream.Catalog {
 	}}
 }
 
-func (f *fileServer) SetSubscriptions(_ context.Context, uris map[routes.Owner][]string) {
-	f.subscribed = uris
+func (f *fileServer) ChangeSubscriptions(_ context.Context, changes upstream.SubscriptionChanges) {
+	f.told = changes
 }
 
 func newStreams(t *testing.T) (*Streams, *fileServer) {
@@ -98,19 +98,23 @@ func TestASessionReplacesItsStreamEvenAtTheLimit(t *testing.T) {
 	}
 }
 
-func TestUpstreamsReportOnExactlyWhatStreamsWant(t *testing.T) {
+func TestUpstreamsAreToldOnlyWhatChanges(t *testing.T) {
 	s, files := newStreams(t)
-	want := func(uris map[routes.Owner][]string) {
+	a, b := upstream.Subscription{Owner: alice, URI: "file:///a"}, upstream.Subscription{Owner: alice, URI: "file:///b"}
+	want := func(wanted map[upstream.Subscription]bool) {
 		t.Helper()
-		if !reflect.DeepEqual(files.subscribed, uris) {
-			t.Errorf("the upstream reports on %v, want %v", files.subscribed, uris)
+		if !reflect.DeepEqual(files.told, upstream.SubscriptionChanges{Wanted: wanted}) {
+			t.Errorf("the upstream was told %v, want %v", files.told, wanted)
 		}
 	}
-	first := open(t, s, "", alice, Updated("file:///b"), Updated("file:///a"))
-	second := open(t, s, "", alice, Updated("file:///a"))
-	want(map[routes.Owner][]string{alice: {"file:///a", "file:///b"}})
+	first := open(t, s, "", alice, Updated(a.URI))
+	want(map[upstream.Subscription]bool{a: true})
+	second := open(t, s, "", alice, Updated(b.URI))
+	want(map[upstream.Subscription]bool{b: true})
+	both := open(t, s, "", alice, Updated(a.URI), Updated(b.URI))
 	s.Close(first)
-	want(map[routes.Owner][]string{alice: {"file:///a"}})
+	s.Close(both)
+	want(map[upstream.Subscription]bool{a: false, b: true})
 	s.Close(second)
-	want(nil)
+	want(map[upstream.Subscription]bool{b: false})
 }
