@@ -104,7 +104,7 @@ func (sub *subscriber) sync(ctx context.Context, owner *upstream.Owner) {
 	}
 }
 
-// update adds URIs to held and then removes others. It gives the groups that have changed.
+// update adds URIs to held and then removes others. It gives the groups whose streams must change.
 func (sub *subscriber) update(add, remove []string) map[*listenGroup]bool {
 	sub.heldMu.Lock()
 	defer sub.heldMu.Unlock()
@@ -123,8 +123,10 @@ func (sub *subscriber) update(add, remove []string) map[*listenGroup]bool {
 	for _, uri := range remove {
 		if group := sub.held[uri]; group != nil {
 			group.uris, group.bytes = slices.DeleteFunc(group.uris, func(other string) bool { return other == uri }), group.bytes-len(uri)
-			sub.withRoom[group], changed[group] = true, true
+			sub.withRoom[group] = true
+			// An update may be lost with a stream that is replaced, so one with URIs to spare is left as it is.
 			if len(group.uris) == 0 {
+				changed[group] = true
 				delete(sub.withRoom, group)
 			}
 		}
