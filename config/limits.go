@@ -60,3 +60,6 @@ func (l *Limits) SessionMemory() Size { return l.Memory / 64 * 3 }
 
 // CallMemory is what all running calls and open streams may hold together.
 func (l *Limits) CallMemory() Size { return l.Memory / 32 * 19 }
+
+// JournalMemory is what the admin listener's journal may hold.
+func (l *Limits) JournalMemory() Size { return l.Memory / 64 }

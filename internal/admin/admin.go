@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.uber.org/zap"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/routes"
 	"mcpproxy/routes/tasks"
@@ -35,8 +36,10 @@ type Options struct {
 	Tables  *routes.Current
 	Journal *Journal
 	Tasks   *tasks.Manager
-	Masker  *mask.Masker
-	Logger  *zap.Logger
+	// Memory is what requests are charged to.
+	Memory *budget.Pool
+	Masker *mask.Masker
+	Logger *zap.Logger
 	// Identify authenticates a try as the MCP endpoint would, and holds the table that it may run on.
 	Identify func(context.Context, http.Header) (routes.Caller, *routes.Lease, error)
 	// Reload reads the config again, and returns when ReloadStatus has the outcome.
@@ -83,7 +86,7 @@ func New(opts Options) http.Handler {
 	metrics := http.NewServeMux()
 	metrics.Handle("GET /metrics", opts.Metrics)
 	mux := http.NewServeMux()
-	mux.Handle("/api/", h.protectOrigin(h.requireToken(h.dispatch(api))))
+	mux.Handle("/api/", h.protectOrigin(h.requireToken(h.withAccount(h.dispatch(api)))))
 	mux.Handle("/", h.protectOrigin(h.dispatch(pages)))
 	mux.Handle("/metrics", h.protectMetrics(h.dispatch(metrics)))
 	return mux

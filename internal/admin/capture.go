@@ -114,18 +114,25 @@ func (c *captured) finish(masker *mask.Masker, req *routes.Request, result *rout
 		c.nearestStub = keep(encode(inv.StubMiss.Load()), maxBody)
 	}
 	masker, complete := result.Masker(req, masker)
-	bodies := []*body{&c.params, &c.result, &c.value, &c.problem, &c.nearestStub}
-	for _, x := range exchanges {
-		if !complete {
+	if !complete {
+		for _, x := range exchanges {
 			x.request, x.response = nil, nil // what can't be masked is not kept
 		}
+	}
+	for _, b := range c.bodies(exchanges) {
+		b.mask(masker)
+	}
+}
+
+// bodies gives all that is kept of a call and its exchanges.
+func (c *captured) bodies(exchanges []*exchange) []*body {
+	bodies := []*body{&c.params, &c.result, &c.value, &c.problem, &c.nearestStub}
+	for _, x := range exchanges {
 		for _, m := range []*message{x.request, x.response} {
 			if m != nil {
 				bodies = append(bodies, &m.target, &m.header, &m.body)
 			}
 		}
 	}
-	for _, b := range bodies {
-		b.mask(masker)
-	}
+	return bodies
 }

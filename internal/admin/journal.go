@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"mcpproxy/internal/mask"
@@ -32,13 +31,11 @@ const (
 )
 
 // Journal keeps the latest calls that have ended. It is a routes.Observer and an upstream.Observer.
-// Calls share nothing but a counter: each takes the next slot of a ring. One in a sandbox goes to the store instead.
+// A call in a sandbox goes to the store instead.
 type Journal struct {
 	tables *routes.Current
 	masker *mask.Masker
-	// last is the id of the newest entry, and cleared what it was at the latest clear.
-	last, cleared atomic.Uint64
-	slots         [maxCalls]atomic.Pointer[entry]
+	ring
 }
 
 // NewJournal makes an empty journal, which obeys admin.capture in the table being served.
@@ -69,6 +66,8 @@ type callSummary struct {
 type entry struct {
 	callSummary
 	callerID string
+	// bytes is about what it holds, once it has ended.
+	bytes int
 
 	mu        sync.Mutex // guards all below, since steps run concurrently and a cache fill may outlive its call
 	ended     bool
@@ -157,8 +156,19 @@ func (j *Journal) end(e *entry, req *routes.Request, result *routes.Result, prob
 	if e.Sandbox != "" && j.addToSandbox(e, result) {
 		return
 	}
-	e.ID = j.last.Add(1)
-	j.slots[e.ID%maxCalls].Store(e)
+	e.bytes = e.size()
+	j.add(e, int(j.tables.Peek().Config.Server.Limits.JournalMemory()))
+}
+
+func (e *entry) size() int {
+	const entryBytes, stepBytes, exchangeBytes = 512, 48, 512
+	n := entryBytes + cap(e.steps)*stepBytes + len(e.exchanges)*exchangeBytes
+	if e.captured != nil {
+		for _, b := range e.captured.bodies(e.exchanges) {
+			n += cap(b.data)
+		}
+	}
+	return n
 }
 
 // Stepped implements engine.Watcher.
@@ -188,23 +198,4 @@ func (e *entry) lastTopLevelEnd() time.Duration {
 		}
 	}
 	return 0
-}
-
-// clear forgets the calls that have ended.
-func (j *Journal) clear() {
-	last := j.last.Load()
-	j.cleared.Store(last)
-	for i := range j.slots {
-		if e := j.slots[i].Load(); e != nil && e.ID <= last {
-			j.slots[i].CompareAndSwap(e, nil)
-		}
-	}
-}
-
-// find gives nil for a call that has been cleared or pushed out.
-func (j *Journal) find(id uint64) *entry {
-	if e := j.slots[id%maxCalls].Load(); e != nil && e.ID == id && id > j.cleared.Load() {
-		return e
-	}
-	return nil
 }

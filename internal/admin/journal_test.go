@@ -138,7 +138,7 @@ func TestJournalIsBounded(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	p.api("GET /api/calls?limit=0", "").want(200, `{"count":1000,"calls":[],"dropped":203}`)
+	p.api("GET /api/calls?limit=0", "").want(200, `{"count":1000,"dropped":203,"calls":[]}`)
 }
 
 func TestNothingShowsASecret(t *testing.T) {

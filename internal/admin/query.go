@@ -1,12 +1,14 @@
 package admin
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
@@ -117,10 +119,17 @@ func contains(got, want any) bool {
 	return protocol.SameValue(got, want)
 }
 
+// callList is the answer to a query.
 type callList struct {
-	// Count is how many match, of which Calls has the newest.
-	Count int            `json:"count"`
-	Calls []protocol.Raw `json:"calls"`
+	callCounts
+	// calls has the newest that match, which hold about this many bytes.
+	calls []keptCall
+	bytes int
+}
+
+type callCounts struct {
+	// Count is how many match.
+	Count int `json:"count"`
 	// Unchecked counts the calls that might match, but whose params were not kept whole.
 	Unchecked int `json:"unchecked,omitzero"`
 	// Dropped counts the calls since the last clear that newer ones have pushed out.
@@ -155,7 +164,7 @@ func (c localCall) show(brief bool) protocol.Raw {
 }
 
 // offer counts and adds a call if the query picks it. Calls must come newest first.
-func (l *callList) offer(q *query, summary *callSummary, call keptCall) {
+func (l *callList) offer(q *query, summary *callSummary, call keptCall, size int) {
 	if !q.picks(summary) {
 		return
 	}
@@ -170,8 +179,30 @@ func (l *callList) offer(q *query, summary *callSummary, call keptCall) {
 		}
 	}
 	if l.Count++; uint64(l.Count) <= q.limit {
-		l.Calls = append(l.Calls, call.show(q.brief))
+		l.calls, l.bytes = append(l.calls, call), l.bytes+size
 	}
+}
+
+// writeCalls encodes and sends one call at a time. It charges for them all, since a slow reader keeps those that the journal has let go.
+func (h *handler) writeCalls(w http.ResponseWriter, r *http.Request, list *callList, brief bool) {
+	if !h.charge(w, r, list.bytes) {
+		return
+	}
+	control := http.NewResponseController(w)
+	write := func(parts ...[]byte) bool {
+		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a connection that has failed shows in the write
+		return !slices.ContainsFunc(parts, func(part []byte) bool { _, err := w.Write(part); return err != nil })
+	}
+	w.Header().Set("Content-Type", "application/json")
+	write(bytes.TrimSuffix(encode(list.callCounts), []byte("}\n")), []byte(`,"calls":[`))
+	var comma []byte
+	for _, call := range list.calls {
+		if !write(comma, bytes.TrimSpace(call.show(brief))) {
+			return
+		}
+		comma = []byte(",")
+	}
+	write([]byte("]}\n"))
 }
 
 func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
@@ -189,15 +220,13 @@ func (h *handler) calls(w http.ResponseWriter, r *http.Request) {
 		h.writeError(w, http.StatusConflict, "Params are not kept, so they can't be searched; serve with --mock, or set admin.capture")
 		return
 	}
-	cleared, last := h.Journal.cleared.Load(), h.Journal.last.Load()
-	list := callList{Dropped: max(last-cleared, maxCalls) - maxCalls}
-	for id := last; id > q.after && last-id < maxCalls; id-- {
-		if e := h.Journal.find(id); e != nil {
-			view := e.summary(h.Masker)
-			list.offer(&q, &view.callSummary, localCall{e, h.Masker})
-		}
+	entries, dropped := h.Journal.since(q.after)
+	list := callList{callCounts: callCounts{Dropped: dropped}}
+	for _, e := range entries {
+		view := e.summary(h.Masker)
+		list.offer(&q, &view.callSummary, localCall{e, h.Masker}, e.bytes)
 	}
-	writeJSON(w, http.StatusOK, list)
+	h.writeCalls(w, r, &list, q.brief)
 }
 
 // onlySandbox gives the sandbox of a query that may name one and nothing else. It reports false for any other query.
@@ -220,7 +249,7 @@ func (h *handler) call(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, e.view(h.Masker))
 		return
 	}
-	h.writeError(w, http.StatusNotFound, "The journal has no such call; it keeps the latest %d", maxCalls)
+	h.writeError(w, http.StatusNotFound, "The journal has no such call; it keeps the latest %d at most", maxCalls)
 }
 
 func (h *handler) clearCalls(w http.ResponseWriter, r *http.Request) {

@@ -56,10 +56,10 @@ func (h *handler) sandboxCalls(w http.ResponseWriter, r *http.Request, q *query)
 		for _, data := range slices.Backward(kept) {
 			// It is masked again, for the secrets that have become known since the call.
 			call, _ := protocol.ParseObject(h.Masker.JSON(data)) // addToSandbox wrote one
-			list.offer(q, storedSummary(call), storedCall(call))
+			list.offer(q, storedSummary(call), storedCall(call), len(data))
 		}
 	}
-	writeJSON(w, http.StatusOK, list)
+	h.writeCalls(w, r, &list, q.brief)
 }
 
 // storedSummary gives the parts of an entry that filters read.

@@ -80,6 +80,9 @@ func (h *handler) putSandbox(w http.ResponseWriter, r *http.Request) {
 		h.writeError(w, http.StatusRequestEntityTooLarge, "The body may have %d bytes at most (server.limits.sandbox_bytes)", limit)
 		return
 	}
+	if !h.charge(w, r, setupBytes(text)) {
+		return
+	}
 	setup, problems := sandbox.ParseSetup(text)
 	if setup != nil {
 		problems = append(problems, stubs.Check(setup, table)...)

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/server"
@@ -42,12 +43,17 @@ type tryRequest struct {
 // readBody gives a request's body if it is within the limits of a client's message. Otherwise it has refused it.
 func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte, ok bool) {
 	limits := &h.Tables.Peek().Config.Server.Limits
-	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limits.MessageBytes)))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	data, err := budget.From(r.Context()).ReadAll(r.Context(), r.Body, r.ContentLength, int64(limits.MessageBytes))
+	if h.refusedForMemory(w, err) {
+		return nil, false
+	} else if errors.Is(err, protocol.ErrTooLarge) {
 		h.writeError(w, http.StatusRequestEntityTooLarge, "The body may have %d bytes at most (server.limits.message_bytes)", int64(limits.MessageBytes))
 		return nil, false
 	} else if err != nil {
 		h.writeError(w, http.StatusBadRequest, "The body was cut short, or took too long to arrive")
+		return nil, false
+	}
+	if !h.charge(w, r, len(data)) { // for the copy that is checked, and then for the one that is used
 		return nil, false
 	}
 	object, err := protocol.ParseObject(data)

@@ -195,11 +195,7 @@ func (a *App) serveAdmin(identify identifyFunc) (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --admin or admin.listen", err)
 	}
-	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask, RunningTasks: a.tasks.Running, DroppedLogLines: a.logs.queue.dropped.Load})
-	httpServer := a.newHTTPServer(admin.New(admin.Options{
-		Listen: address, Version: a.opts.Version, Metrics: metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
-		Tasks: a.tasks, Identify: identify, Reload: a.Reload, ReloadStatus: a.ReloadStatus,
-	}))
+	httpServer := a.newHTTPServer(a.adminHandler(identify))
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := httpServer.Serve(l); !errors.Is(err, http.ErrServerClosed) {
@@ -221,4 +217,12 @@ func (a *App) serveAdmin(identify identifyFunc) (stop func(), err error) {
 		}
 		serving.Wait()
 	}, nil
+}
+
+func (a *App) adminHandler(identify identifyFunc) http.Handler {
+	metrics := a.meter.Handler(telemetry.Sources{Server: a.server, Reload: a.ReloadStatus, Version: a.opts.Version, Mask: a.Mask, RunningTasks: a.tasks.Running, DroppedLogLines: a.logs.queue.dropped.Load})
+	return admin.New(admin.Options{
+		Listen: a.started.Plan.Config.Admin.Listen, Version: a.opts.Version, Metrics: metrics, Tables: &a.tables, Journal: a.journal, Masker: &a.masker, Logger: a.logs.Logger,
+		Memory: &a.memory, Tasks: a.tasks, Identify: identify, Reload: a.Reload, ReloadStatus: a.ReloadStatus,
+	})
 }
