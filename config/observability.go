@@ -20,7 +20,7 @@ func (a *Admin) check(c *checker) {
 // Tracing says where OpenTelemetry spans go.
 type Tracing struct {
 	Origin
-	OTLP    string      `key:"otlp" required:"true" doc:"The URL of a collector that takes OTLP over HTTP. /v1/traces is added unless it ends in that."`
+	OTLP    string      `key:"otlp" doc:"The URL of a collector that takes OTLP over HTTP. /v1/traces is added unless it ends in that. Default: OTEL_EXPORTER_OTLP_ENDPOINT."`
 	Headers Map[string] `key:"headers" doc:"Sent to the collector, such as its key."`
 	Sample  float64     `key:"sample" default:"1" doc:"The share of new traces, from 0 to 1, that are recorded. A trace that a caller began keeps the caller's choice."`
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"mcpproxy/config"
 	"mcpproxy/internal/admin"
 	"mcpproxy/internal/record"
 	"mcpproxy/internal/telemetry"
@@ -16,16 +17,30 @@ import (
 func (a *App) startObservers() {
 	cfg := a.started.Plan.Config
 	// Where the upstreams are not real, as in a dry run, nothing is to be sent anywhere.
-	if cfg.Tracing != nil && a.opts.Upstreams == nil {
-		a.tracer = telemetry.NewTracer(telemetry.TraceOptions{
-			Config: cfg.Tracing, Service: cfg.Server.Name, Version: a.opts.Version, Instance: a.replica, Logger: a.logs.Logger, Mask: a.Mask,
-		})
-		a.observers, a.upstreamObservers = append(a.observers, a.tracer), append(a.upstreamObservers, a.tracer)
+	if a.opts.Upstreams == nil {
+		a.startTracer(cfg)
 	}
 	if cfg.Admin.Listen != "" {
 		a.meter, a.journal = telemetry.NewMetrics(), admin.NewJournal(&a.tables, &a.masker)
 		a.observers, a.upstreamObservers = append(a.observers, a.meter, a.journal), append(a.upstreamObservers, a.meter, a.journal)
 	}
+}
+
+func (a *App) startTracer(cfg *config.Config) {
+	collector, err := telemetry.FindCollector(cfg.Tracing, func(name string) string {
+		value, _ := cfg.Constants.Getenv(name)
+		return value
+	})
+	if err != nil {
+		a.logs.Warn("tracing is off", zap.Error(err))
+	}
+	if collector == nil {
+		return
+	}
+	a.tracer = telemetry.NewTracer(telemetry.TraceOptions{
+		Config: cfg, Collector: collector, Version: a.opts.Version, Instance: a.replica, Logger: a.logs.Logger, Mask: a.Mask,
+	})
+	a.observers, a.upstreamObservers = append(a.observers, a.tracer), append(a.upstreamObservers, a.tracer)
 }
 
 // LogOnlyErrors leaves out warnings from now on, until a reload.

@@ -50,7 +50,7 @@ func modern(m *protocol.Message) bool { return m.Meta.Get(protocol.MetaVersion) 
 
 // prepare works out who is speaking, in which revision. X has its message, any session, and over HTTP its headers.
 func (x *exchange) prepare() *protocol.Error {
-	x.req.Method, x.req.Params, x.req.Meta = x.msg.Method, x.msg.Params, x.msg.Meta
+	x.req.ID, x.req.Method, x.req.Params, x.req.Meta = x.msg.ID, x.msg.Method, x.msg.Params, x.msg.Meta
 	var problem *protocol.Error
 	if modern(&x.msg) {
 		problem = x.prepareModern()

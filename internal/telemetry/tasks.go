@@ -32,7 +32,7 @@ func outcomeLabel(result routes.Result) string {
 	case !status.Ended():
 		return ""
 	case status == engine.TaskCompleted && result.Fields.True("isError"):
-		return "tool_error"
+		return toolError
 	default:
 		return string(status)
 	}
@@ -66,11 +66,11 @@ func (t *Tracer) beginRun(ctx context.Context, tool string, req *routes.Request)
 	ctx, span := t.spans.Start(ctx, t.spanText("task "+tool), trace.WithAttributes(attribute.String(taskIDKey, req.Task),
 		attribute.String("mcpproxy.route", t.spanText(tool)), attribute.String("enduser.id", t.spanText(req.Caller.Name()))))
 	return ctx, func(result routes.Result, problem *protocol.Error) {
-		status, code := result.TaskStatus, 0
-		if status.Ended() {
-			code = engine.Code(result, problem)
+		failure := ""
+		if result.TaskStatus.Ended() {
+			failure = callFailure(span, protocol.MethodCallTool, result, problem)
 		}
-		span.SetAttributes(attribute.String(taskStatusKey, string(status)))
-		endSpan(span, errorType(code))
+		span.SetAttributes(attribute.String(taskStatusKey, string(result.TaskStatus)))
+		endSpan(span, failure)
 	}
 }

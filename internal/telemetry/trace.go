@@ -20,7 +20,6 @@ import (
 	"mcpproxy/config"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes"
-	"mcpproxy/routes/engine"
 	"mcpproxy/upstream"
 )
 
@@ -35,16 +34,16 @@ const (
 
 // TraceOptions is what a Tracer is made from.
 type TraceOptions struct {
-	Config *config.Tracing
-	// Service, Version and Instance say where the spans come from.
-	Service, Version, Instance string
-	Logger                     *zap.Logger
+	Config    *config.Config
+	Collector *Collector
+	// Version and Instance say where the spans come from.
+	Version, Instance string
+	Logger            *zap.Logger
 	// Mask takes secrets out of text that the proxy did not choose.
 	Mask func(string) string
 }
 
 // Tracer is a routes.Observer and an upstream.Observer that makes a span of each call and each upstream request.
-// https://opentelemetry.io/docs/specs/semconv/gen-ai/mcp/
 type Tracer struct {
 	TraceOptions
 	provider *sdk.TracerProvider
@@ -56,13 +55,33 @@ type Tracer struct {
 
 // NewTracer contacts nothing until there are spans to send.
 func NewTracer(opts TraceOptions) *Tracer {
-	provider := sdk.NewTracerProvider(
-		sdk.WithBatcher(otlptrace.NewUnstarted(newUploader(opts.Config, opts.Logger)), sdk.WithMaxQueueSize(maxQueuedSpans), sdk.WithBatchTimeout(time.Second)),
-		sdk.WithSampler(sdk.ParentBased(sdk.TraceIDRatioBased(opts.Config.Sample))),
-		sdk.WithResource(resource.NewSchemaless(attribute.String("service.name", opts.Mask(opts.Service)),
-			attribute.String("service.version", opts.Version), attribute.String("service.instance.id", opts.Instance))),
-	)
+	options := []sdk.TracerProviderOption{
+		sdk.WithBatcher(otlptrace.NewUnstarted(newUploader(opts.Collector, opts.Logger)), sdk.WithMaxQueueSize(maxQueuedSpans), sdk.WithBatchTimeout(time.Second)),
+		sdk.WithResource(newResource(opts)),
+	}
+	// Without a sampler, the SDK reads OTEL_TRACES_SAMPLER.
+	if cfg := opts.Config.Tracing; cfg != nil && cfg.Has("sample") {
+		options = append(options, sdk.WithSampler(sdk.ParentBased(sdk.TraceIDRatioBased(cfg.Sample))))
+	}
+	provider := sdk.NewTracerProvider(options...)
 	return &Tracer{TraceOptions: opts, provider: provider, spans: provider.Tracer("mcpproxy")}
+}
+
+// newResource puts OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES above the defaults, and server.name above those.
+func newResource(opts TraceOptions) *resource.Resource {
+	name := resource.WithAttributes(attribute.String("service.name", opts.Mask(opts.Config.Server.Name)))
+	layers := []resource.Option{
+		name, resource.WithAttributes(attribute.String("service.version", opts.Version), attribute.String("service.instance.id", opts.Instance)),
+		resource.WithTelemetrySDK(), resource.WithFromEnv(),
+	}
+	if opts.Config.Server.Has("name") {
+		layers = append(layers, name)
+	}
+	found, err := resource.New(context.Background(), layers...)
+	if err != nil {
+		opts.Logger.Warn("a part of OTEL_RESOURCE_ATTRIBUTES is left out", zap.Error(err))
+	}
+	return found
 }
 
 // Close sends the spans that are left.
@@ -90,64 +109,51 @@ func (t *Tracer) Begin(ctx context.Context, route *routes.Route, asked string, r
 	if req.Task != "" {
 		return t.beginRun(ctx, asked, req)
 	}
-	label := labelOf(route)
-	name := label.name
-	switch label.kind {
-	case protocol.Method, protocol.Notification:
-	case protocol.Tool, protocol.Prompt, protocol.Resource, protocol.Trigger:
-		name = req.Method + " " + name
-	default:
-		name = string(label.kind)
-	}
-	ctx, span := t.spans.Start(ctx, t.spanText(name), trace.WithSpanKind(trace.SpanKindServer))
-	if span.IsRecording() {
-		span.SetAttributes(attribute.String("mcp.method.name", t.spanText(req.Method)), attribute.String("mcp.protocol.version", t.spanText(req.Version)),
-			attribute.String("mcpproxy.route", t.spanText(label.name)), attribute.String("enduser.id", t.spanText(req.Caller.Name())))
-	}
-	if (*t.taskTools.Load())[label] {
+	name, attributes := t.describeCall(route, asked, req)
+	ctx, span := t.spans.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(attributes...))
+	if (*t.taskTools.Load())[labelOf(route)] {
 		t.passToTask(ctx, req)
 	}
 	return ctx, func(result routes.Result, problem *protocol.Error) {
 		if id := result.FollowedTask(); id != "" {
 			span.SetAttributes(attribute.String(taskIDKey, id))
 		}
-		endSpan(span, errorType(engine.Code(result, problem)))
+		endSpan(span, callFailure(span, req.Method, result, problem))
 	}
-}
-
-// errorType gives "" for the code of a success.
-func errorType(code int) string {
-	if code == 0 {
-		return ""
-	}
-	return strconv.Itoa(code)
 }
 
 // BeginHTTP implements upstream.Observer. The span has no path, since params are part of it.
 func (t *Tracer) BeginHTTP(ctx context.Context, name string, req *upstream.HTTPRequest) func(*upstream.HTTPResponse, error) {
-	span, carrier := t.startUpstreamSpan(ctx, name, "http.request.method", req.Method)
+	method := t.spanText(req.Method)
+	span, carrier := t.startUpstreamSpan(ctx, name, method+" "+name, attribute.String("http.request.method", method))
 	req.Header = withTrace(req.Header, carrier)
 	return func(resp *upstream.HTTPResponse, err error) {
+		failure := failureLabel(resp, err)
 		if resp != nil {
 			span.SetAttributes(attribute.Int("http.response.status_code", resp.Status))
+			if resp.Status >= http.StatusBadRequest {
+				failure = strconv.Itoa(resp.Status)
+			}
 		}
-		endSpan(span, failureLabel(resp, err))
+		endSpan(span, failure)
 	}
 }
 
 // BeginMCP implements upstream.Observer.
 func (t *Tracer) BeginMCP(ctx context.Context, name string, call *upstream.Call) func(*upstream.Result, error) {
-	span, carrier := t.startUpstreamSpan(ctx, name, "mcp.method.name", call.Method)
+	spanName, attributes := t.describeMethod(call.Method, call.Params.Text("name"))
+	span, carrier := t.startUpstreamSpan(ctx, name, spanName, attributes...)
 	call.Header = withTrace(call.Header, carrier)
 	call.Meta = metaWithTrace(call.Meta, carrier)
-	return func(_ *upstream.Result, err error) { endSpan(span, failureLabel(nil, err)) }
+	return func(result *upstream.Result, err error) {
+		endSpan(span, requestFailure(span, call.Method, result, err))
+	}
 }
 
 // startUpstreamSpan starts the span of an upstream request, and gives what carries it there.
-func (t *Tracer) startUpstreamSpan(ctx context.Context, name, methodKey, method string) (trace.Span, propagation.MapCarrier) {
-	method = t.spanText(method)
-	ctx, span := t.spans.Start(ctx, method+" "+name, trace.WithSpanKind(trace.SpanKindClient),
-		trace.WithAttributes(attribute.String(methodKey, method), attribute.String("mcpproxy.upstream", name)))
+func (t *Tracer) startUpstreamSpan(ctx context.Context, upstreamName, name string, attributes ...attribute.KeyValue) (trace.Span, propagation.MapCarrier) {
+	attributes = append(attributes, attribute.String("mcpproxy.upstream", upstreamName))
+	ctx, span := t.spans.Start(ctx, name, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attributes...))
 	carrier := propagation.MapCarrier{}
 	t.w3c.Inject(ctx, carrier)
 	return span, carrier

@@ -7,22 +7,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
-
-	"mcpproxy/config"
 )
 
-const (
-	tracesPath    = "/v1/traces"
-	uploadTimeout = 10 * time.Second
-)
+const uploadTimeout = 10 * time.Second
 
 // uploader posts batches of spans to a collector. It takes the place of OpenTelemetry's otlptracehttp, which links
 // all of gRPC into the binary and reports failures through a global.
@@ -34,19 +27,12 @@ type uploader struct {
 	failing atomic.Bool
 }
 
-func newUploader(cfg *config.Tracing, log *zap.Logger) *uploader {
-	address, _ := url.Parse(cfg.OTLP) // checked at load
-	if !strings.HasSuffix(address.Path, tracesPath) {
-		address = address.JoinPath(tracesPath)
-	}
-	u := &uploader{url: address.String(), header: http.Header{}, log: log, client: &http.Client{
+func newUploader(to *Collector, log *zap.Logger) *uploader {
+	u := &uploader{url: to.URL.String(), header: to.Header.Clone(), log: log, client: &http.Client{
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}, Timeout: uploadTimeout,
 		// The headers hold a key, which is for this collector alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	for _, e := range cfg.Headers {
-		u.header.Set(e.Key, e.Value)
-	}
 	u.header.Set("Content-Type", "application/x-protobuf")
 	return u
 }
@@ -88,7 +74,7 @@ func (u *uploader) post(ctx context.Context, spans []*otlp.ResourceSpans) error 
 	defer func() { _ = resp.Body.Close() }()
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // only to keep the connection
 	if resp.StatusCode >= 300 {
-		return fmt.Errorf("it answered %d; tracing.otlp must take OTLP over HTTP, usually on port 4318", resp.StatusCode)
+		return fmt.Errorf("it answered %d; it must take OTLP over HTTP, usually on port 4318", resp.StatusCode)
 	}
 	return nil
 }

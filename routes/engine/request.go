@@ -17,6 +17,8 @@ import (
 type Request struct {
 	// Method is the JSON-RPC method, such as tools/call.
 	Method string
+	// ID is the client's for the request, or nil. It is only shown to observers.
+	ID protocol.Raw
 	// Params has no _meta, and Meta is all of it.
 	Params, Meta protocol.Object
 	// Header is nil over stdio.
