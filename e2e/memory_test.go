@@ -55,17 +55,17 @@ func (s *sizedReplies) setup(g *gate, settings, routes string) setup {
 	return setup{Config: strings.Replace(config, "upstreams:\n", "upstreams:\n  sized: {type: http, url: '"+s.url+"', "+settings+"}\n", 1) + routes}
 }
 
-// holdMemory leaves no room for another large call until the gate opens.
-func holdMemory(t *testing.T, g *gate, c *client) {
-	for i := range int64(2) {
-		c.start("test/held", paddedParams("large", 7e6))
-		g.waitArrived(t, i+1)
+// holdMemory makes large calls until one has to wait. Later ones then wait behind it, until the gate opens.
+func (p *proxy) holdMemory(t *testing.T, g *gate) {
+	c := p.connect(t, modern)
+	for n := int64(1); g.arrived.Load() == n-1; n++ {
+		c.start("test/held", paddedParams("large", 3e6))
+		waitUntil(t, "a call to run or wait", func() bool { return g.arrived.Load() == n || p.awaitingMemory(t, 1) })
 	}
 }
 
-func (p *proxy) waitMemoryAwaited(t *testing.T) {
-	t.Helper()
-	waitUntil(t, "a call to wait for memory", func() bool { return !strings.Contains(p.scrape(t), "calls_awaiting_memory 0") })
+func (p *proxy) awaitingMemory(t *testing.T, calls int) bool {
+	return strings.Contains(p.scrape(t), fmt.Sprintf("calls_awaiting_memory %d\n", calls))
 }
 
 func (p *proxy) waitMemoryFree(t *testing.T) {
@@ -89,7 +89,7 @@ func TestALackOfMemoryIsNoFaultOfTheUpstream(t *testing.T) {
     http: {upstream: sized, method: POST, path: /json/3000}
 `))
 			c := p.connect(t, modern)
-			holdMemory(t, g, c)
+			p.holdMemory(t, g)
 			wantBusy(t, c.call("test/read", `{}`), "server.limits.memory")
 			r := c.call("test/write", `{}`).wantError(t, 503, "may have made a change")
 			wantEqual(t, "Retry-After", r.Header.Get("Retry-After"), "")
@@ -183,9 +183,8 @@ tools:
     on_error: [{http: {upstream: sized, path: /undo/1}}, {respond: failed}]
 `))
 	c := p.connect(t, modern)
-	holdMemory(t, g, c)
+	p.holdMemory(t, g)
 	job := c.start("tools/call", toolParams("job", "{}"))
-	p.waitMemoryAwaited(t)
 	waitUntil(t, "the task to try again", func() bool { return s.requests.Load() > 1 })
 	g.open()
 	job.reply(t).wantResult(t, `{"structuredContent":{"size":3000000}}`)
@@ -247,7 +246,7 @@ func TestMCPResultsAreCharged(t *testing.T) {
 			c.tool("large", `{"kb":18000}`).wantError(t, 503, "one call may hold")
 			c.tool("large", `{"kb":0}`).wantResult(t, `{}`)
 
-			holdMemory(t, g, c)
+			p.holdMemory(t, g)
 			wantBusy(t, c.tool("hurried", `{"kb":2000}`), "server.limits.memory")
 			g.open()
 			p.waitMemoryFree(t)
@@ -264,4 +263,55 @@ func TestMCPResultsAreCharged(t *testing.T) {
 			p.waitMemoryFree(t)
 		})
 	}
+}
+
+func TestStoredValuesAreChargedAsTheyAreRead(t *testing.T) {
+	t.Parallel()
+	g := startGate(t)
+	p := startProxy(t, startSizedReplies(t).setup(g, "", `
+  test/set: {steps: [{state: {set: k, value: "${{ params.padding }}"}}], respond: {}}
+  test/get: {steps: [{state: {get: k}, as: v}], respond: {size: "${{ len(v) }}"}}
+  test/cached: {cache: 1h, http: {upstream: sized, path: /json/900}}
+`))
+	c := p.connect(t, modern)
+	c.call("test/set", paddedParams("", 900_000)).wantResult(t, `{}`)
+	c.call("test/cached", `{}`).wantResult(t, `{"n":1}`)
+	p.holdMemory(t, g)
+	state, cached, leaving := c.start("test/get", `{}`), c.start("test/cached", `{}`), c.start("test/get", `{}`)
+	waitUntil(t, "three more calls to wait", func() bool { return p.awaitingMemory(t, 4) })
+	leaving.drop()
+	waitUntil(t, "one to leave", func() bool { return p.awaitingMemory(t, 3) })
+	g.open()
+	state.reply(t).wantResult(t, `{"size":900000}`)
+	cached.reply(t).wantResult(t, `{"n":1}`)
+	p.waitMemoryFree(t)
+}
+
+func TestNotificationsThatWaitForASlowClientAreCharged(t *testing.T) {
+	t.Parallel()
+	dir := folder(t.TempDir())
+	dir.write(t, configName, `
+tools:
+  chatty:
+    steps:
+      - each:
+          in: "${{ 1..3000 }}"
+          name: i
+          steps: [{notify: {method: notifications/progress, params: {progress: "${{ i }}", message: "${{ repeat('x', 10000) }}"}}}]
+    respond: done
+`)
+	p := startProxy(t, setup{Config: smallMemory + exposingMCP(child(binary, "serve", "--stdio", "-c", dir.path(configName)))})
+	p.connect(t, modern).awaitTool("chatty")
+	call := rpc("tools/call", `{"name":"chatty","_meta":{"progressToken":1}}`)
+	req, err := http.NewRequestWithContext(testContext(t), http.MethodPost, p.URL, strings.NewReader(call))
+	must(t, err)
+	req.Header.Set("Accept", "application/json, text/event-stream")
+	resp, err := p.HTTP.RoundTrip(req)
+	must(t, err)
+	defer func() { _ = resp.Body.Close() }()
+	p.waitLog(t, "failed a call whose client reads its notifications too slowly", 1)
+	body, err := io.ReadAll(resp.Body)
+	must(t, err)
+	wantText(t, string(body[max(len(body)-1000, 0):]), "server.limits.memory")
+	p.waitMemoryFree(t)
 }

@@ -59,12 +59,14 @@ func (a *Account) Admit() bool {
 
 // Charge holds n more bytes, which the caller is about to allocate, and waits for them until ctx ends.
 // Its error is an *Error, or that of a context that was cancelled.
-func (a *Account) Charge(ctx context.Context, n int) error {
+func (a *Account) Charge(ctx context.Context, n int) error { return a.charge(ctx, n, true) }
+
+func (a *Account) charge(ctx context.Context, n int, mayWait bool) error {
 	if a == nil || n <= 0 {
 		return nil
 	}
 	if a.whole != nil {
-		err := a.whole.Charge(ctx, n)
+		err := a.whole.charge(ctx, n, mayWait)
 		if err == nil {
 			a.charged.Add(int64(n))
 		}
@@ -76,7 +78,7 @@ func (a *Account) Charge(ctx context.Context, n int) error {
 		}
 		a.free.Add(int64(n))
 	}
-	w, err := a.pool.request(a, int64(n))
+	w, err := a.pool.request(a, int64(n), mayWait)
 	if w == nil {
 		return err
 	}

@@ -237,3 +237,33 @@ func TestReadAll(t *testing.T) {
 		t.Errorf("a body of unknown size that is cut short gave %v", err)
 	}
 }
+
+func TestAPartGivesBackOnlyWhatItTook(t *testing.T) {
+	p := newPool()
+	whole := holding(t, p, "", 2*mib)
+	part := whole.Part().Part()
+	if err := errors.Join(part.Charge(t.Context(), 5*mib), part.SetCharged(t.Context(), mib)); err != nil {
+		t.Fatal(err)
+	}
+	before, _ := p.Usage()
+	part.RefundAll()
+	if after, _ := p.Usage(); before != 3*mib || after != 2*mib {
+		t.Errorf("the pool held %d bytes, and then %d", before, after)
+	}
+}
+
+func TestTakenBytesBringTheReserveAlong(t *testing.T) {
+	p := newPool()
+	other, reader, call := holding(t, p, "", 45*mib), holding(t, p, "", 20*mib), p.Open("")
+	taken := call.Take(reader, 30*mib)
+	reader.Close()
+	if err := call.TryCharge(20 * mib); taken != 20*mib || err != nil {
+		t.Errorf("it took %d bytes, and then got %v", taken, err)
+	}
+	if err := p.Open("").TryCharge(mib); !Busy(err) {
+		t.Errorf("a charge with no room gave %v", err)
+	}
+	other.Close()
+	call.Close()
+	wantEmpty(t, p)
+}

@@ -3,7 +3,6 @@ package budget
 import (
 	"context"
 	"errors"
-	"time"
 )
 
 // Part gives an account for one part of a call, such as a loop. It passes its charges and refunds on to a, and keeps
@@ -30,15 +29,8 @@ func (a *Account) SetCharged(ctx context.Context, n int) error {
 	return a.Charge(ctx, more)
 }
 
-// expired is a context under which no charge waits.
-var expired = func() context.Context {
-	ctx, cancel := context.WithDeadline(context.Background(), time.Time{})
-	cancel()
-	return ctx
-}()
-
 // TryCharge is Charge without the wait.
-func (a *Account) TryCharge(n int) error { return a.Charge(expired, n) }
+func (a *Account) TryCharge(n int) error { return a.charge(context.Background(), n, false) }
 
 // Take moves up to n charged bytes from another account, which is no Part and may be nil, and gives how many.
 // It never waits, since the pool holds no more than before. The loan of the reserve moves with the bytes.

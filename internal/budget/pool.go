@@ -133,7 +133,7 @@ func (p *Pool) admit(a *Account) bool {
 }
 
 // request holds n bytes for an account, or else queues the charge and gives its waiter.
-func (p *Pool) request(a *Account, n int64) (*waiter, error) {
+func (p *Pool) request(a *Account, n int64, mayWait bool) (*waiter, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -149,11 +149,11 @@ func (p *Pool) request(a *Account, n int64) (*waiter, error) {
 		p.opened++
 		a.place = p.opened
 	}
-	if len(p.waiting) == 0 && p.grant(a, n) {
+	if (len(p.waiting) == 0 || !mayWait && a == p.borrower) && p.grant(a, n) {
 		return nil, nil
 	}
 	// Waiting costs what a call does, and so only so many can wait.
-	if a.admitted == 0 && !p.admit(a) {
+	if !mayWait || a.admitted == 0 && !p.admit(a) {
 		p.serveWaiters()
 		return nil, &Error{}
 	}

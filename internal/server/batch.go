@@ -69,7 +69,11 @@ func (d *dispatcher) runBatch(members []*exchange, send func(protocol.Batch)) {
 		}
 		requests.Go(func() {
 			defer d.running.remove(x.scope, call)
-			if response := d.respond(ctx, x); ctx.Err() == nil && !x.dropped {
+			x.memory = x.memory.Part()
+			response := d.respond(ctx, x)
+			// Until the others have ended, it holds only its response.
+			x.memory.Refund(x.memory.Charged() - response.Size())
+			if ctx.Err() == nil && !x.dropped {
 				responses[i] = &response
 			}
 		})
