@@ -66,7 +66,14 @@ func (c *compiler) addKeyword(n *Node, m member) {
 			written, _ := protocol.ParseObject(n.raw) // it has been parsed before
 			n.formatUnchecked = written.Get(CheckFormat).Kind() == 'f'
 		}
-		n.needsLibrary = n.needsLibrary || n.assertsFormat(texts(m.raw)[0])
+		switch name := texts(m.raw)[0]; {
+		case !n.assertsFormat(name):
+		case name == "regex" || n.doc.dialect <= draft7:
+			// Compiling a regex has a cost to bound, and gojsonschema has formats of its own.
+			n.needsLibrary = true
+		default:
+			n.format = n.doc.set.library.format(name)
+		}
 	case "default":
 		n.defaultValue, _ = protocol.Decode(m.raw)
 		n.hasDefault = true

@@ -41,6 +41,21 @@ func Benchmark100KB(b *testing.B) {
 	}
 }
 
+func BenchmarkFormats(b *testing.B) {
+	const event = `{"id":7,"title":"Stand-up","at":"2026-01-05T09:30:00Z","tags":["daily","team"]}`
+	s := compile(b, `{"events":{"items":{"properties":{"id":{"type":"integer"},"title":{"type":"string"},`+
+		`"at":{"type":"string","format":"date-time"},"tags":{"items":{"type":"string"}}}}}}`)
+	for _, count := range []int{1, 1000} {
+		v := decode(b, `{"events":[`+strings.Repeat(event+",", count-1)+event+`]}`)
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				s.CheckParams(v)
+			}
+		})
+	}
+}
+
 func BenchmarkCompile(b *testing.B) {
 	for _, count := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {

@@ -15,6 +15,8 @@ type limits struct {
 	// enum is nil when any value will do.
 	enum    map[any]bool
 	Pattern *Pattern
+	// format is nil unless text must have one.
+	format func(text any) error
 }
 
 // Range is an interval that includes both its ends.
@@ -54,7 +56,7 @@ func (w *Walker) accepts(n *Node, v any) bool {
 func (w *Walker) acceptsOwn(n *Node, v any) bool {
 	switch v := v.(type) {
 	case string:
-		return n.Types&StringType != 0 && n.fitsLength(v) && (n.Pattern == nil || w.Matches(n.Pattern, v))
+		return n.Types&StringType != 0 && n.fitsLength(v) && (n.Pattern == nil || w.Matches(n.Pattern, v)) && (n.format == nil || n.format(v) == nil)
 	case int:
 		return n.Types&IntegerType != 0 && n.fitsValue(float64(v))
 	case float64:

@@ -15,6 +15,8 @@ type validator func(v any) []finding
 type library struct {
 	// validators maps a *Node to a func() (validator, error).
 	validators sync.Map
+	// formats maps the name of a format to a *jsonschema.Schema that has only that.
+	formats sync.Map
 	// matcher, unless nil, matches every pattern, and can stop doing so. Such a library serves one pass.
 	matcher *Walker
 

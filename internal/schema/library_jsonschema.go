@@ -28,6 +28,20 @@ func (l *library) newCompiler(set *Set) *jsonschema.Compiler {
 	return compiler
 }
 
+// format gives the library's own check of a standard format, which it exports only as part of a compiled schema.
+func (l *library) format(name string) func(text any) error {
+	schema, known := l.formats.Load(name)
+	if !known {
+		const address = "schema:///format"
+		compiler := jsonschema.NewCompiler()
+		compiler.AssertFormat()
+		_ = compiler.AddResource(address, map[string]any{"format": name}) // fails only for a bad or repeated address
+		schema = compiler.MustCompile(address)
+		l.formats.Store(name, schema)
+	}
+	return schema.(*jsonschema.Schema).Format.Validate
+}
+
 // newValidator compiles a document that has been added to the compiler.
 func newValidator(compiler *jsonschema.Compiler, address string) (validator, error) {
 	compiled, err := compiler.Compile(address)

@@ -2,10 +2,12 @@ package schema
 
 import (
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -291,6 +293,27 @@ func TestForeign(t *testing.T) {
 		for _, ref := range []string{server.URL, "s/id.json", "#/schemas/Order"} {
 			if _, err := CompileForeign(protocol.Raw(`{` + dialect + `"items":{"$ref":"` + ref + `"}}`)); err == nil {
 				t.Errorf("%s%s was accepted", dialect, ref)
+			}
+		}
+	}
+}
+
+func TestFormatsOnTheFastPathAgreeWithTheLibrary(t *testing.T) {
+	valid := map[string]string{
+		"date-time": "2026-01-05T09:30:00Z", "date": "2026-01-05", "time": "09:30:00Z", "duration": "PT5M", "email": "a@example.com",
+		"hostname": "example.com", "ipv4": "192.0.2.1", "ipv6": "2001:db8::1", "uri": "https://example.com/a", "uri-reference": "/a",
+		"iri": "https://example.com/é", "iri-reference": "/é", "uri-template": "/a/{b}", "uuid": "5f0c1a9e-7b34-4c1d-9a52-000000000001",
+		"json-pointer": "/a/0", "relative-json-pointer": "1/a",
+	}
+	for name, own := range valid {
+		s := compile(t, `{"v":{"type":"string","format":"`+name+`"}}`)
+		if !s.Checker(t.Context()).acceptsAtOnce(map[string]any{"v": own}) {
+			t.Errorf("%s: %q was left to the library", name, own)
+		}
+		for _, text := range append(slices.Collect(maps.Values(valid)), "", "2026-02-30", `a b\{~`) {
+			v := map[string]any{"v": text}
+			if fast, violations := s.Checker(t.Context()).acceptsAtOnce(v), s.root.validate(v); fast != (violations == nil) {
+				t.Errorf("%s: the fast path says %v of %q, and the library %v", name, fast, text, violations)
 			}
 		}
 	}
