@@ -1,15 +1,20 @@
 package main
 
 import (
+	"slices"
+
 	"mcpproxy/bench/peers/work"
 )
 
-// features are the workloads that only the proxy runs. Plain and its like are what the rows after them add to.
+// features are the workloads that only the proxy runs. Plain, http and http-large are there to compare the others with.
 func features() []workload {
 	search := map[string]any{"query": "mcp", "limit": 10}
 	hits := structured(work.Search(work.SearchArgs{Query: "mcp"}))
 	small, large := map[string]any{"id": "small"}, map[string]any{"id": "large"}
 	smallText, largeText := text(order("small", smallOrder)), text(order("large", largeOrder))
+	events := func(n int) map[string]any {
+		return map[string]any{"events": slices.Repeat([]map[string]any{{"id": 7, "title": "Stand-up", "at": "2026-01-05T09:30:00Z"}}, n)}
+	}
 	few, many := map[string]any{"records": records(100)}, map[string]any{"records": records(100_000)}
 	query := map[string]any{"query": "search the catalogue 0042"}
 	mock := []string{"--mock"}
@@ -17,6 +22,8 @@ func features() []workload {
 		{name: "plain", title: "a local tool", app: "local", tool: "search", args: search, want: hits},
 		{name: "oidc", title: "with a token", app: "local oidc", groups: 1, tool: "search", args: search, want: hits},
 		{name: "oidc-large", title: "a token with 200 groups", app: "local oidc", groups: 200, tool: "search", args: search, want: hits},
+		{name: "formats", title: "params with a format", app: "formats", tool: "count", args: events(1), want: structured(work.Count{Count: 1})},
+		{name: "formats-large", title: "100 KB of them", app: "formats", tool: "count", args: events(1800), want: structured(work.Count{Count: 1800})},
 		{name: "rules", title: "under ten rules", app: "catalogue guards", tool: "search_0001", args: search, want: hits},
 		{name: "rules-stdio", title: "the same over stdio", app: "catalogue guards", stdio: true, tool: "search_0001", args: search, want: hits},
 		{name: "rules-list", title: "1,000 tools under them", app: "catalogue guards", method: "tools/list", want: tools(work.Catalogue())},
