@@ -72,12 +72,16 @@ func (c *compiler) function(at ast.Node, name string, args []ast.Node) ast.Node 
 	c.dynamic = c.dynamic || f.impure
 	var node ast.Node
 	if f.unary != nil {
-		node = invoke(f.unary, c.rewrite(args[0]))
+		arg := c.rewrite(args[0])
+		if f.writes {
+			arg = invoke(chargeWriting, arg, scopeNode())
+		}
+		node = invoke(f.unary, arg)
 	} else {
 		node = invoke(func(args ...any) any { return f.call(args[0].(*Scope), args[1:]) },
 			append([]ast.Node{scopeNode()}, c.rewriteAll(args)...)...)
 	}
-	if f.noAlloc {
+	if f.selfCharged {
 		return node
 	}
 	return metered(node)
@@ -98,7 +102,7 @@ func (c *compiler) builtin(n *ast.BuiltinNode) ast.Node {
 			args[i] = invoke(numbers, args[i])
 		case n.Name == "join" && i == 0:
 			args[i] = invoke(texts, args[i])
-		case n.Name == "concat" || i == 0 && (n.Name == "reverse" || n.Name == "take"):
+		case i == 0 && (n.Name == "reverse" || n.Name == "take"):
 			args[i] = invoke(needList, args[i])
 		}
 	}
@@ -140,7 +144,7 @@ func (c *compiler) loop(n *ast.BuiltinNode) ast.Node {
 	case "sum":
 		return invoke(total, over("map", body))
 	case "groupBy":
-		return metered(invoke(group, keyed()))
+		return metered(invoke(group, keyed(), scopeNode()))
 	case "sortBy":
 		return metered(invoke(sortKeyed, keyed(), append(rest, constantNode("asc"))[0]))
 	case "map", "filter":

@@ -20,6 +20,23 @@ func byKey(item func(key string, v any) any) func(any) any {
 	}
 }
 
+func toPairs(s *Scope, args []any) any {
+	return byKey(func(key string, v any) any { return chargeValue([]any{key, v}, s) })(args[0])
+}
+
+func concat(s *Scope, lists []any) any {
+	length := 0
+	for _, list := range lists {
+		length += len(items(list))
+	}
+	s.charge(protocol.ListSize(length))
+	joined := make([]any, 0, length)
+	for _, list := range lists {
+		joined = append(joined, items(list)...)
+	}
+	return joined
+}
+
 func fromPairs(v any) any {
 	object := map[string]any{}
 	for _, item := range items(v) {
@@ -37,7 +54,7 @@ type keyed struct{ key, item any }
 
 func newKeyed(key, item any) any { return keyed{key, item} }
 
-func group(list any) any {
+func group(list, scope any) any {
 	lists := map[string][]any{}
 	for _, v := range items(list) {
 		key := keyText(v.(keyed).key)
@@ -45,7 +62,7 @@ func group(list any) any {
 	}
 	groups := make(map[string]any, len(lists))
 	for key, members := range lists {
-		groups[key] = members
+		groups[key] = chargeValue(members, scope)
 	}
 	return groups
 }

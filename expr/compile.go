@@ -66,6 +66,7 @@ func compile(source string, offset int, env *Env, condition bool) (part, error) 
 	if c.err != nil {
 		return part{}, c.err
 	}
+	t.selection = selectionOf(tree.Node, env)
 	if condition {
 		t.memberships = memberships(source, env)
 	}
@@ -81,7 +82,7 @@ func (c *compiler) compileTree(tree *parser.Tree, condition bool) {
 	case ref.name == "":
 		c.t.setConstant(ref.value)
 	default:
-		c.t.get = func(s *Scope) (any, error) { return ref.load(s), nil }
+		c.t.get = func(s *Scope) (any, error) { return ref.load(s), s.err }
 		if literal := ref.literalPath(); len(literal) == 1+len(ref.steps) {
 			c.t.path = literal
 		}

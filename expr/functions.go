@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -22,8 +23,10 @@ type function struct {
 	call  func(s *Scope, args []any) any
 	// impure keeps a call from being evaluated at load.
 	impure bool
-	// noAlloc is set if the result is not newly allocated.
-	noAlloc bool
+	// selfCharged is set if it charges for its result, or allocates none.
+	selfCharged bool
+	// writes is set if it writes its argument out as text.
+	writes bool
 }
 
 func unary(fn func(any) any) function { return function{arity: 1, unary: fn} }
@@ -41,28 +44,32 @@ var functions = map[string]function{
 	"fail":       unary(func(message any) any { return raise("%w", Refusal(must(Text(message)))) }),
 	"style":      {arity: variadic, call: styleText},
 
-	"string":   unary(toText),
-	"toJSON":   unary(toJSON),
-	"toXML":    unary(toXML),
-	"fromJSON": unary(fromJSON),
+	"string":   {arity: 1, unary: toText, writes: true},
+	"toJSON":   {arity: 1, unary: toJSON, writes: true},
+	"toXML":    {arity: 1, unary: toXML, writes: true},
+	"fromJSON": {arity: 1, selfCharged: true, call: fromJSON},
 	"toBase64": unary(func(v any) any { return base64.StdEncoding.EncodeToString(content(v)) }),
+
+	"split":      splitter(strings.SplitN),
+	"splitAfter": splitter(strings.SplitAfterN),
 
 	"int":   unary(toInt),
 	"abs":   unary(absolute),
 	"round": unary(rounding(math.Round)),
 	"floor": unary(rounding(math.Floor)),
 	"ceil":  unary(rounding(math.Ceil)),
-	"max":   {arity: variadic, noAlloc: true, call: minOrMax(1)},
-	"min":   {arity: variadic, noAlloc: true, call: minOrMax(-1)},
+	"max":   {arity: variadic, selfCharged: true, call: minOrMax(1)},
+	"min":   {arity: variadic, selfCharged: true, call: minOrMax(-1)},
 
-	"get":       {arity: 2, noAlloc: true, call: func(_ *Scope, args []any) any { return lookupOrNil(args[0], args[1]) }},
+	"get":       {arity: 2, selfCharged: true, call: func(_ *Scope, args []any) any { return lookupOrNil(args[0], args[1]) }},
 	"keys":      unary(byKey(func(key string, _ any) any { return key })),
 	"values":    unary(byKey(func(_ string, v any) any { return v })),
-	"toPairs":   unary(byKey(func(key string, v any) any { return []any{key, v} })),
+	"toPairs":   {arity: 1, call: toPairs},
 	"fromPairs": unary(fromPairs),
 	"sort":      {arity: variadic, call: sortItems},
 	"uniq":      {arity: 1, call: unique},
-	"flatten":   {arity: 1, noAlloc: true, call: func(s *Scope, args []any) any { return flatten(s, []any{}, items(args[0])) }},
+	"concat":    {arity: variadic, selfCharged: true, call: concat},
+	"flatten":   {arity: 1, selfCharged: true, call: func(s *Scope, args []any) any { return flatten(s, []any{}, items(args[0])) }},
 }
 
 func sha256Hex(v any) any {
@@ -81,8 +88,8 @@ func toJSON(v any) any {
 	return string(must(protocol.Marshal(v)))
 }
 
-func fromJSON(text any) any {
-	v, err := protocol.Decode(content(text))
+func fromJSON(s *Scope, args []any) any {
+	v, err := protocol.SelectAll.Decode(content(args[0]), s.allocate)
 	if err != nil {
 		return raise("fromJSON: %w", err)
 	}
@@ -95,7 +102,7 @@ type Refusal string
 func (r Refusal) Error() string { return string(r) }
 
 // fromYAML takes the text, and optionally a name for it in errors.
-func fromYAML(_ *Scope, args []any) any {
+func fromYAML(s *Scope, args []any) any {
 	if len(args) != 1 && len(args) != 2 {
 		return raise("fromYAML() takes the text, and optionally its name")
 	}
@@ -103,11 +110,22 @@ func fromYAML(_ *Scope, args []any) any {
 	if len(args) == 2 {
 		name = must(Text(args[1]))
 	}
+	s.charge(yamlCost(text))
 	v, err := node.ParseYAML(name, text)
 	if err != nil {
 		return raise("%w", Refusal(err.Error()))
 	}
 	return v
+}
+
+// yamlCost is about what parsing takes: a few copies of the text, and nodes for each mark that can start a value.
+func yamlCost(text []byte) int {
+	const perMark = 500
+	cost := 4 * len(text)
+	for _, mark := range []string{"- ", "-\n", ":", ",", "[", "{", "? ", "?\n"} {
+		cost += perMark * bytes.Count(text, []byte(mark))
+	}
+	return cost
 }
 
 // escapePath escapes each segment of a path.

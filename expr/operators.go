@@ -214,7 +214,7 @@ func sliceValue(v, span any) any {
 	case nil:
 		return nil
 	case string:
-		return string(slice([]rune(v), b))
+		return sliceText(v, b)
 	case []byte:
 		return slice(v, b)
 	}
@@ -222,12 +222,18 @@ func sliceValue(v, span any) any {
 }
 
 func slice[T any](list []T, b bounds) []T {
+	from, to := b.within(len(list))
+	return list[from:to:to]
+}
+
+// within gives the ends of a slice of something of this length. A negative one counts from the end.
+func (b bounds) within(length int) (from, to int) {
 	clamp := func(i int) int {
 		if i < 0 {
-			i += len(list)
+			i += length
 		}
-		return max(0, min(i, len(list)))
+		return max(0, min(i, length))
 	}
-	to := clamp(b.to)
-	return list[min(clamp(b.from), to):to:to]
+	to = clamp(b.to)
+	return min(clamp(b.from), to), to
 }

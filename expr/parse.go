@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"errors"
+	"mcpproxy/internal/budget"
 	"strings"
 
 	"github.com/expr-lang/expr/file"
@@ -107,6 +108,11 @@ func (t *Template) interpolate(s *Scope) (any, error) {
 		// Text may grow as much as with +. Without a bound, a loop could double it until memory ran out.
 		if longest = max(longest, len(text)); len(out)+len(text) > min(longest+vmBudget, maxAllocated) {
 			return nil, p.value.withSource(errMemory)
+		}
+		if len(text) >= chargeStep && s != nil {
+			if err := budget.Charge(s.ctx, len(text)); err != nil {
+				return nil, p.value.withSource(err)
+			}
 		}
 		out = append(out, text...)
 	}

@@ -168,12 +168,7 @@ func (c *compiler) binary(n *ast.BinaryNode) ast.Node {
 			return invoke(inRange, c.rewrite(n.Left), invoke(newBounds, c.rewrite(r.Left), c.rewrite(r.Right)))
 		}
 	case "matches":
-		if pattern, ok := n.Right.(*ast.StringNode); ok {
-			if _, err := regexp.Compile(pattern.Value); err != nil {
-				return c.fail(pattern, "%v", err)
-			}
-			return native("matches", c.rewrite(n.Left), pattern)
-		}
+		return invoke(matches, scopeNode(), c.rewrite(n.Left), c.pattern(n.Right))
 	}
 	left, right := c.rewrite(n.Left), c.rewrite(n.Right)
 	if fn, ok := arithmetic[n.Operator]; ok {
@@ -183,6 +178,19 @@ func (c *compiler) binary(n *ast.BinaryNode) ast.Node {
 		return invoke(fn, left, right)
 	}
 	return native(n.Operator, left, right)
+}
+
+// pattern rewrites the right side of matches, and compiles it if it is a literal.
+func (c *compiler) pattern(node ast.Node) ast.Node {
+	literal, ok := node.(*ast.StringNode)
+	if !ok {
+		return c.rewrite(node)
+	}
+	re, err := regexp.Compile(literal.Value)
+	if err != nil {
+		return c.fail(literal, "%v", err)
+	}
+	return constantNode(re)
 }
 
 // optional rewrites the left side of ??, where an unset variable is no error.
@@ -225,7 +233,7 @@ func (c *compiler) concatenation(node ast.Node) ast.Node {
 		return native("+", c.concatenation(n.Left), c.concatenation(n.Right))
 	}
 	if n, ok := node.(*ast.BuiltinNode); ok && n.Name == "string" && len(n.Arguments) == 1 {
-		return invoke(toText, c.rewrite(n.Arguments[0]))
+		return invoke(chargedText, c.rewrite(n.Arguments[0]), scopeNode())
 	}
 	return c.rewrite(node)
 }

@@ -19,8 +19,11 @@ type Scope struct {
 	// A request binds so few names that a scan beats a map.
 	bindings []binding
 	machine  vm.VM
-	// allocated estimates the bytes that the running expression has allocated.
-	allocated int
+	// allocated estimates the bytes that the running expression has allocated, and charged is how many of them its
+	// account has paid for. patternRoom is the part that was for compiling patterns.
+	allocated, charged, patternRoom int
+	// err, unless nil, fails every expression.
+	err error
 	// iterations counts the turns of all the loops of the running expression.
 	iterations int
 }
@@ -44,7 +47,7 @@ func NewScope(ctx context.Context) *Scope {
 // Release recycles the scope. Values that it produced stay valid.
 func (s *Scope) Release() {
 	clear(s.bindings)
-	s.ctx, s.random, s.bindings = nil, nil, s.bindings[:0]
+	s.ctx, s.random, s.err, s.bindings = nil, nil, nil, s.bindings[:0]
 	clear(s.machine.Stack[:cap(s.machine.Stack)])
 	clear(s.machine.Variables)
 	scopes.Put(s)
@@ -58,6 +61,12 @@ func (s *Scope) Set(name string, v any) {
 	}
 	s.bindings = append(s.bindings, binding{name, v, 1})
 }
+
+// Fail makes every expression fail with err, which says why a name could not be given its value.
+func (s *Scope) Fail(err error) { s.err = err }
+
+// Context gives the context that stops loops, and whose account pays for what expressions allocate.
+func (s *Scope) Context() context.Context { return s.ctx }
 
 // Get gives a name's value, or nil if it was never set.
 func (s *Scope) Get(name string) any {
@@ -79,6 +88,7 @@ func (s *Scope) find(name string) *binding {
 // Fork gives an independent scope with the same names.
 func (s *Scope) Fork(ctx context.Context) *Scope {
 	fork := NewScope(ctx)
+	fork.err = s.err
 	for _, b := range s.bindings {
 		fork.bindings = append(fork.bindings, binding{b.name, b.value, 0})
 	}
@@ -101,8 +111,6 @@ func (s *Scope) Versions() iter.Seq2[string, int] {
 func (s *Scope) SetContext(ctx context.Context) { s.ctx = ctx }
 
 const (
-	// maxAllocated bounds the bytes that one evaluation allocates, whether or not it keeps them.
-	maxAllocated = 256 << 20
 	// vmBudget is expr's own bound, in list items and bytes of text. It acts before repeat, join and + allocate,
 	// but counts only growth, so it misses a loop that copies a long text again and again.
 	vmBudget = 32 << 20
@@ -113,8 +121,6 @@ const (
 	// maxReusable is the allocation above which a VM has grown too large to reuse.
 	maxReusable = 64 << 10
 )
-
-var errMemory = errors.New("the expression needs too much memory; work on fewer or smaller values")
 
 // jsonTypeNames turns the Go types in expr's messages into JSON's.
 var jsonTypeNames = strings.NewReplacer(
@@ -141,11 +147,15 @@ func must[T any](v T, err error) T {
 }
 
 func (s *Scope) run(program *vm.Program) (any, error) {
-	s.allocated, s.iterations, s.machine.MemoryBudget = 0, 0, vmBudget
+	if s.err != nil {
+		return nil, s.err
+	}
+	s.patternRoom, s.iterations, s.machine.MemoryBudget = 0, 0, vmBudget
 	v, err := s.machine.Run(program, s)
 	if err != nil || s.allocated > maxReusable {
 		s.machine = vm.VM{}
 	}
+	s.settle(v)
 	if err == nil {
 		return v, nil
 	}
@@ -156,29 +166,6 @@ func (s *Scope) run(program *vm.Program) (any, error) {
 		err = errors.New(oneLine(jsonTypeNames.Replace(located.Message)))
 	}
 	return nil, err
-}
-
-func (s *Scope) charge(bytes int) {
-	s.allocated += bytes
-	if s.allocated > maxAllocated {
-		panic(raisedError{errMemory})
-	}
-}
-
-// chargeValue charges for a new value, but not for the values inside it.
-func chargeValue(v, scope any) any {
-	s := scope.(*Scope)
-	switch v := v.(type) {
-	case string:
-		s.charge(len(v))
-	case []byte:
-		s.charge(len(v))
-	case []any:
-		s.charge(24 + 16*len(v))
-	case map[string]any:
-		s.charge(256 + 48*len(v))
-	}
-	return v
 }
 
 // beginLoop charges for a loop, and checks that it runs over a list.
@@ -202,13 +189,5 @@ func checkContext(v, scope any) any {
 		raiseIf(s.ctx.Err())
 	}
 	s.iterations++
-	return v
-}
-
-// chargeText is chargeValue for an operation that copies text but shares lists.
-func chargeText(v, scope any) any {
-	if text, ok := v.(string); ok {
-		scope.(*Scope).charge(len(text))
-	}
 	return v
 }

@@ -27,6 +27,8 @@ type Template struct {
 	order  *protocol.Order
 	reads  [][]string
 	inputs []Input
+	// selection is nil if it reads no run-time name.
+	selection *protocol.Selection
 	// mapKeys are the literal keys of the maps that it builds.
 	mapKeys []string
 	// memberships is set on a condition.
@@ -114,6 +116,7 @@ func (t *Template) inheritFacts(children []*Template) bool {
 	constant := true
 	for _, child := range children {
 		t.reads = append(t.reads, child.reads...)
+		t.selection = t.selection.Union(child.selection)
 		t.inputs = append(t.inputs, child.inputs...)
 		t.mapKeys = append(t.mapKeys, child.mapKeys...)
 		constant = constant && child.constant

@@ -50,6 +50,8 @@ func toText(v any) any {
 	return must(Text(v))
 }
 
+func chargedText(v, scope any) any { return toText(chargeWriting(v, scope)) }
+
 // keyText gives a value as the key of an object. Equal numbers give one key.
 func keyText(v any) string {
 	switch key := v.(type) {

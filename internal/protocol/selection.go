@@ -1,6 +1,9 @@
 package protocol
 
-import "strconv"
+import (
+	"cmp"
+	"strconv"
+)
 
 // Selection says which parts of a JSON value are read, so that no others are decoded. Nil selects nothing.
 // Any other gives a scalar as it is, a list at its full length with null for the items that it leaves out, and an object
@@ -22,7 +25,16 @@ var (
 
 // SelectField selects inner in one field of an object, or in the item of a list whose index is name.
 func SelectField(name string, inner *Selection) *Selection {
-	return &Selection{named: map[string]*Selection{name: SelectType.Union(inner)}}
+	return &Selection{named: map[string]*Selection{name: cmp.Or(inner, SelectType)}}
+}
+
+// SelectFirst selects inner in the first n items of a list.
+func SelectFirst(n int, inner *Selection) *Selection {
+	s := &Selection{named: make(map[string]*Selection, n)}
+	for i := range n {
+		s.named[strconv.Itoa(i)] = cmp.Or(inner, SelectType)
+	}
+	return s
 }
 
 // SelectEach selects inner in every field or item.
@@ -31,9 +43,9 @@ func SelectEach(inner *Selection) *Selection { return &Selection{each: inner, ke
 // Union selects what either does.
 func (s *Selection) Union(other *Selection) *Selection {
 	switch {
-	case other == nil || s == other || s != nil && s.all:
+	case other == nil || s == other || s != nil && other == SelectType || s != nil && s.all:
 		return s
-	case s == nil || other.all:
+	case s == nil || s == SelectType || other.all:
 		return other
 	}
 	both := &Selection{keys: s.keys || other.keys, each: s.each.Union(other.each), named: map[string]*Selection{}}
@@ -64,8 +76,11 @@ func (s *Selection) AnyItem() *Selection {
 		return s
 	}
 	union := s.each
+	seen := map[*Selection]bool{}
 	for _, inner := range s.named {
-		union = union.Union(inner)
+		if !seen[inner] {
+			union, seen[inner] = union.Union(inner), true
+		}
 	}
 	return union
 }

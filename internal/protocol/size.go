@@ -2,23 +2,30 @@ package protocol
 
 import (
 	"bytes"
+	"math"
 	"math/bits"
 )
 
 // Size is about how many bytes of memory a decoded value takes, with all that is inside it.
-func Size(v any) int {
+func Size(v any) int { return SizeUpTo(v, math.MaxInt) }
+
+// SizeUpTo is Size, but stops counting at limit. A value that holds the same parts many times over has no other bound.
+func SizeUpTo(v any, limit int) int {
 	size := OwnSize(v)
 	switch v := v.(type) {
 	case []any:
-		for _, item := range v {
-			size += Size(item)
+		for i := 0; i < len(v) && size < limit; i++ {
+			size += SizeUpTo(v[i], limit-size)
 		}
 	case map[string]any:
 		for key, field := range v {
-			size += len(key) + Size(field)
+			if size += len(key); size >= limit {
+				break
+			}
+			size += SizeUpTo(field, limit-size)
 		}
 	}
-	return size
+	return min(size, limit)
 }
 
 // OwnSize is Size without the keys and values inside a list or an object.
