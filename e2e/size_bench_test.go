@@ -63,13 +63,7 @@ func BenchmarkLargeReply(b *testing.B) {
 				for _, mb := range []int{1, 10} {
 					b.Run(fmt.Sprintf("%s/%s/%s/%dMB", filepath.Base(mediaType), kind, framing, mb), func(b *testing.B) {
 						body := []byte("[" + strings.Repeat(row+",\n", mb*1e6/(len(row)+2)) + row + "]")
-						benchmarkReply(b, kind, body, func(w http.ResponseWriter, _ *http.Request) {
-							w.Header().Set("Content-Type", mediaType)
-							if framing == "length" {
-								w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-							}
-							_, _ = w.Write(body)
-						})
+						benchmarkReply(b, kind, "", len(body), body, mediaType, framing)
 					})
 				}
 			}
@@ -77,24 +71,54 @@ func BenchmarkLargeReply(b *testing.B) {
 	}
 }
 
-func benchmarkReply(b *testing.B, kind string, body []byte, serve http.HandlerFunc) {
-	backend := httptest.NewServer(serve)
+// BenchmarkLargeReplyRead is BenchmarkLargeReply for a reply that an expression reads.
+func BenchmarkLargeReplyRead(b *testing.B) {
+	for _, c := range [][2]string{
+		{"len", "len(response.body.items)"},
+		{"first", "response.body.items[0].name"},
+		{"map", "map(response.body.items, .id)"},
+		{"count", "len(filter(response.body.items, .id > 0))"},
+		{"filter-none", "filter(response.body.items, .id == 0)"},
+		{"filter-all", "filter(response.body.items, .id > 0)"},
+	} {
+		for _, framing := range []string{"length", "chunked"} {
+			for _, mb := range []int{1, 10} {
+				b.Run(fmt.Sprintf("%s/%s/%dMB", c[0], framing, mb), func(b *testing.B) {
+					body, _ := rowsOf(mb * 1000)
+					benchmarkReply(b, "method", `, respond: {value: "${{ `+c[1]+` }}"}`, 0, []byte(body), "application/json", framing)
+				})
+			}
+		}
+	}
+}
+
+// benchmarkReply takes more keys for the route, and the least length of its response.
+func benchmarkReply(b *testing.B, kind, keys string, least int, body []byte, mediaType, framing string) {
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", mediaType)
+		if framing == "length" {
+			w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+		}
+		_, _ = w.Write(body)
+	}))
 	defer backend.Close()
 	p := startProxy(b, setup{Env: []string{"BACKEND=" + backend.URL}, Config: `
 upstreams: {b: {type: http, url: "${{ env.BACKEND }}"}}
-methods: {big/get: {as_tool: get, http: {upstream: b}}}`})
+methods: {big/get: {as_tool: get, http: {upstream: b}` + keys + `}}`})
 	method, params := "big/get", "{}"
 	if kind == "tool" {
 		method, params = "tools/call", toolParams("get", "{}")
 	}
 	call := func() {
-		if n := p.ask(b, io.Discard, method, params); n < int64(len(body)) {
+		if n := p.ask(b, io.Discard, method, params); n < int64(least) {
 			b.Fatalf("the response has only %d bytes", n)
 		}
 	}
 	p.ask(b, io.Discard, "ping", "{}")
 	idle := p.peakMemory(b)
-	call()
+	var response strings.Builder
+	p.ask(b, &response, method, params)
+	wantText(b, response.String(), `"result"`)
 	first, cpu := p.peakMemory(b), p.cpuTime(b)
 	for b.Loop() {
 		call()

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,8 +63,8 @@ func (s *Scope) Set(name string, v any) {
 	s.bindings = append(s.bindings, binding{name, v, 1})
 }
 
-// Fail makes every expression fail with err, which says why a name could not be given its value.
-func (s *Scope) Fail(err error) { s.err = err }
+// Fail makes every expression fail with err, which says why a name could not be given its value. Nil changes nothing.
+func (s *Scope) Fail(err error) { s.err = cmp.Or(s.err, err) }
 
 // Context gives the context that stops loops, and whose account pays for what expressions allocate.
 func (s *Scope) Context() context.Context { return s.ctx }

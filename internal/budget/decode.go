@@ -14,6 +14,9 @@ func Decode(ctx context.Context, data []byte) (any, error) {
 
 // DecodeOnly is Decode for some parts of a value. It also gives the bytes that it charged, for a refund.
 func DecodeOnly(ctx context.Context, data []byte, parts *protocol.Selection) (v any, charged int, err error) {
+	if parts == nil {
+		return nil, 0, nil
+	}
 	v, err = parts.Decode(data, func(bytes int) error {
 		charged = bytes
 		return Charge(ctx, bytes)
@@ -26,6 +29,11 @@ func DecodeOnly(ctx context.Context, data []byte, parts *protocol.Selection) (v 
 
 // DecodeFields is DecodeOnly for an object that has been opened.
 func DecodeFields(ctx context.Context, fields protocol.Object, parts *protocol.Selection) (_ map[string]any, charged int, _ error) {
+	fields = fields.Filter(parts.Keeps)
+	charged = protocol.ObjectSize(len(fields))
+	if err := Charge(ctx, charged); err != nil {
+		return nil, 0, err
+	}
 	object := make(map[string]any, len(fields))
 	for _, m := range fields {
 		v, bytes, err := DecodeOnly(ctx, m.Value, parts.Field(m.Name))

@@ -70,6 +70,9 @@ func (s *Selection) Field(name string) *Selection {
 	return s.each
 }
 
+// Keeps reports whether an object keeps a field, if only as null.
+func (s *Selection) Keeps(name string) bool { return s != nil && (s.keys || s.Field(name) != nil) }
+
 // AnyItem gives all that is selected in one item or another.
 func (s *Selection) AnyItem() *Selection {
 	if s == nil || s.all {

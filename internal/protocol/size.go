@@ -44,7 +44,7 @@ func OwnSize(v any) int {
 	case []any:
 		return ListSize(len(v))
 	case map[string]any:
-		return objectSize(len(v))
+		return ObjectSize(len(v))
 	}
 	return 8
 }
@@ -52,14 +52,12 @@ func OwnSize(v any) int {
 // ListSize is the OwnSize of a list of n items.
 func ListSize(n int) int { return 24 + 16*n }
 
-// FieldSize is what one more field adds to the OwnSize of an object that has n.
-func FieldSize(n int) int { return objectSize(n+1) - objectSize(n) }
-
 // textSize counts a string's header, and the allocator's rounding.
 func textSize(n int) int { return 16 + (n+15)&^15 }
 
-// objectSize follows Go's maps: one group of 8 slots, or a power of two of slots that are at most 7/8 full.
-func objectSize(n int) int {
+// ObjectSize is the OwnSize of an object of n fields.
+// It follows Go's maps: one group of 8 slots, or a power of two of slots that are at most 7/8 full.
+func ObjectSize(n int) int {
 	const header, slot = 48, 36
 	if n == 0 {
 		return header
@@ -118,7 +116,7 @@ func (r *reader) measureParts(s *Selection, object bool) (size int, err error) {
 		r.lengths[start] = length
 	}
 	if _, err = r.ReadToken(); object {
-		return size + objectSize(length), err
+		return size + ObjectSize(length), err
 	}
 	return size + ListSize(length), err
 }

@@ -32,7 +32,8 @@ func (w *Walker) fill(n *Node, v any, depth int) {
 			}
 			if field, ok := object[p.Name]; ok {
 				w.fill(p.Node, field, depth)
-			} else if p.Node.hasDefault && object != nil && w.charge(protocol.Size(p.Node.defaultValue)+protocol.FieldSize(len(object))) {
+			} else if p.Node.hasDefault && object != nil {
+				w.charge(protocol.Size(p.Node.defaultValue) + protocol.ObjectSize(len(object)+1) - protocol.ObjectSize(len(object)))
 				object[p.Name], w.filled = w.defaultOf(p.Node, depth), true
 			}
 		}

@@ -103,7 +103,7 @@ func (g *grantor) refused(r *engine.Runner, got *engine.Reply, err error) bool {
 	}
 	fork := r.Fork(r.Ctx)
 	defer fork.Release()
-	response, err := got.Value(r.Ctx, g.expiredReads.ResponseBody(), g.expiredReads.ResponseHeaders)
+	response, err := got.Value(r.Ctx, g.expiredReads.Parts.Field("response"))
 	expired := false
 	fork.Scope.Set("response", response)
 	if err == nil {

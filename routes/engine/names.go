@@ -8,6 +8,7 @@ import (
 
 	"mcpproxy/expr"
 	"mcpproxy/internal/auth"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/routes/template"
 )
@@ -18,10 +19,14 @@ func (inv *Invocation) BindNames(scope *expr.Scope, reads *template.Reads) {
 		scope.Set("params", inv.Input.Value)
 	}
 	if reads.Request {
-		scope.Set("request", inv.requestValue())
+		meta, _, err := budget.DecodeFields(scope.Context(), inv.Meta, reads.Parts.Field("request").Field("meta"))
+		scope.Fail(err)
+		scope.Set("request", inv.requestValue(meta))
 	}
 	if reads.Client {
-		scope.Set("client", clientValue(inv.Client))
+		capabilities, _, err := budget.DecodeOnly(scope.Context(), capabilitiesOf(inv.Client), reads.Parts.Field("client").Field("capabilities"))
+		scope.Fail(err)
+		scope.Set("client", clientValue(inv.Client, capabilities))
 	}
 	if reads.Caller {
 		scope.Set("caller", inv.Caller.value())
@@ -45,7 +50,7 @@ func (inv *Invocation) CallerValues(reads *template.Reads) (values []any) {
 	if !reads.VariesByCaller() {
 		return nil
 	}
-	names := map[string]any{"request": inv.requestValue(), "client": clientValue(inv.Client), "caller": inv.Caller.value()}
+	names := map[string]any{"request": inv.requestValue(inv.Meta.Raw()), "client": clientValue(inv.Client, capabilitiesOf(inv.Client)), "caller": inv.Caller.value()}
 	for _, path := range reads.Paths {
 		if slices.Equal(path, SubjectTokenPath()) {
 			values = append(values, inv.SubjectToken())
@@ -56,14 +61,27 @@ func (inv *Invocation) CallerValues(reads *template.Reads) (values []any) {
 	return values
 }
 
-// valueAt walks a path as far as it leads through maps.
+// valueAt walks a path as far as it leads through objects. Long JSON stays undecoded.
 func valueAt(v any, path []string) any {
-	for _, name := range path {
-		fields, ok := v.(map[string]any)
-		if !ok {
-			break
+	const longJSON = 16 << 10
+	switch v := v.(type) {
+	case map[string]any:
+		if len(path) > 0 {
+			return valueAt(v[path[0]], path[1:])
 		}
-		v = fields[name]
+	case protocol.Raw:
+		if len(v) < longJSON {
+			decoded, _ := protocol.Decode(v) // parsed once already, at the edge
+			return valueAt(decoded, path)
+		}
+		if len(path) > 0 && v.Kind() == '{' {
+			for name, field := range protocol.FieldsOf(v) {
+				if name == path[0] {
+					return valueAt(field, path[1:])
+				}
+			}
+			return nil
+		}
 	}
 	return v
 }
@@ -85,8 +103,7 @@ func (inv *Invocation) SubjectToken() string {
 }
 
 // requestValue leaves out the header with which the caller authenticated.
-func (inv *Invocation) requestValue() map[string]any {
-	meta, _ := inv.Meta.Map() // parsed once already, at the edge
+func (inv *Invocation) requestValue(meta any) map[string]any {
 	headers := HeaderValue(inv.Header)
 	for name, values := range inv.Header {
 		if inv.Caller.TokenIn(values) {
@@ -105,12 +122,15 @@ func HeaderValue(header http.Header) map[string]any {
 	return fields
 }
 
-func clientValue(client protocol.Client) map[string]any {
-	info, _ := protocol.ParseObject(client.Info)
-	capabilities, err := protocol.Decode(client.Capabilities)
-	if err != nil {
-		capabilities = map[string]any{}
+func capabilitiesOf(client protocol.Client) protocol.Raw {
+	if len(client.Capabilities) == 0 {
+		return protocol.Raw("{}")
 	}
+	return client.Capabilities
+}
+
+func clientValue(client protocol.Client, capabilities any) map[string]any {
+	info, _ := protocol.ParseObject(client.Info)
 	return map[string]any{"name": info.Text("name"), "version": info.Text("version"), "capabilities": capabilities}
 }
 

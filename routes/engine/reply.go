@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
@@ -44,13 +43,13 @@ func (p Page) BaseOf(link string) *url.URL {
 	return base
 }
 
-// Value gives the reply as expressions see it, with or without its body and headers.
-func (p *Reply) Value(ctx context.Context, body, headers bool) (_ map[string]any, err error) {
+// Value gives the selected parts of the reply as expressions see it, and charges for them.
+func (p *Reply) Value(ctx context.Context, parts *protocol.Selection) (_ map[string]any, err error) {
 	fields := make(map[string]any, 3)
 	if p.Kind == "" {
 		fields["status"] = p.Status
 	}
-	if headers {
+	if parts.Keeps("headers") || parts.Keeps("links") || parts.Keeps("cookies") {
 		fields["headers"] = HeaderValue(p.Header)
 		if p.Header["Link"] != nil {
 			fields["links"] = textMap(upstream.Links(p.Header, p.URL))
@@ -59,9 +58,7 @@ func (p *Reply) Value(ctx context.Context, body, headers bool) (_ map[string]any
 			fields["cookies"] = textMap(upstream.CookiesSet(p.Header))
 		}
 	}
-	if body {
-		fields["body"], err = p.BodyValue(ctx)
-	}
+	fields["body"], err = p.bodyParts(ctx, parts.Field("body"))
 	return fields, err
 }
 
@@ -75,12 +72,19 @@ func textMap(texts map[string]string) map[string]any {
 
 // BodyValue decodes the body or the result, and charges for that.
 func (p *Reply) BodyValue(ctx context.Context) (any, error) {
+	return p.bodyParts(ctx, protocol.SelectAll)
+}
+
+func (p *Reply) bodyParts(ctx context.Context, parts *protocol.Selection) (any, error) {
 	switch {
+	case parts == nil:
+		return nil, nil
 	case p.Kind != "":
-		fields, _, err := budget.DecodeFields(ctx, protocol.JoinMeta(p.Fields, p.Meta), protocol.SelectAll)
+		fields, _, err := budget.DecodeFields(ctx, protocol.JoinMeta(p.Fields, p.Meta), parts)
 		return fields, err
 	case p.Body.Kind == upstream.JSON:
-		return budget.Decode(ctx, p.Body.Data)
+		v, _, err := budget.DecodeOnly(ctx, p.Body.Data, parts)
+		return v, err
 	case p.Body.Kind == upstream.Text:
 		if err := budget.Charge(ctx, len(p.Body.Data)); err != nil {
 			return nil, err
@@ -100,17 +104,11 @@ func (p *Reply) Size() int {
 // Received makes a reply the latest one, and sets response if that is read.
 func (r *Runner) Received(p *Reply) error {
 	r.Last = p
-	reads := &r.Program.Reads
-	if !reads.Response {
+	parts := r.Program.Reads.Parts.Field("response")
+	if parts == nil {
 		return nil
 	}
-	// Skipping the fields that are not read costs far less than decoding them.
-	narrow := !reads.WholeBody && reads.BodyKeys != nil && p.Body.Kind == upstream.JSON && protocol.Raw(p.Body.Data).Kind() == '{'
-	v, err := p.Value(r.Ctx, reads.ResponseBody() && !narrow, reads.ResponseHeaders)
-	if narrow {
-		fields, _ := protocol.ParseObject(p.Body.Data) // it was checked when it came
-		v["body"], err = fields.Filter(func(name string) bool { return slices.Contains(reads.BodyKeys, name) }).Map()
-	}
+	v, err := p.Value(r.Ctx, parts)
 	r.Scope.Set("response", v)
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"mcpproxy/expr"
-	"mcpproxy/internal/protocol"
+	"mcpproxy/internal/budget"
 )
 
 // DefaultTimeout bounds a run whose config gives no other time.
@@ -155,7 +155,8 @@ func (r *Runner) finish(ending error) (Result, error) {
 func (r *Runner) runOnError(ctx context.Context, cause *Failure, resumed *State) (Result, error) {
 	r.Recovered.Store(true)
 	defer r.setTimeout(ctx, OnErrorTimeout, nil)()
-	data, _ := protocol.Decode(cause.Public.Data) // no data is nil
+	// No data is nil, and so is data for which there is no memory: the steps may have to clean up all the same.
+	data, _, _ := budget.DecodeOnly(r.Ctx, cause.Public.Data, r.Program.Reads.Parts.Field("error").Field("data"))
 	r.Scope.Set("error", map[string]any{"code": cause.Public.Code, "message": cause.Public.Message, "data": data})
 	if p := r.position; p != nil {
 		p.own.Failure, p.mayPark = cause, false

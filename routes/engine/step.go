@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"mcpproxy/internal/protocol"
 	"slices"
 	"time"
 )
@@ -87,8 +88,9 @@ func (r *Runner) step(s *Step, resumed *State) (outcome any, ran bool, err error
 		outcome, err = s.Do(r)
 	}
 	if err == nil && s.As != "" {
-		if outcome, err = DecodeOutcome(r.Ctx, outcome); err == nil {
-			r.Scope.Set(s.As, outcome)
+		var v any
+		if v, err = decodeParts(r.Ctx, outcome, r.Program.Reads.Parts.Field(s.As)); err == nil {
+			r.Scope.Set(s.As, v)
 		}
 	}
 	return outcome, ran, err
@@ -124,14 +126,18 @@ func stepOutcome(ran bool, err error) StepOutcome {
 }
 
 // DecodeOutcome decodes an outcome that expressions are about to see.
-func DecodeOutcome(ctx context.Context, outcome any) (_ any, err error) {
+func DecodeOutcome(ctx context.Context, outcome any) (any, error) {
+	return decodeParts(ctx, outcome, protocol.SelectAll)
+}
+
+func decodeParts(ctx context.Context, outcome any, parts *protocol.Selection) (_ any, err error) {
 	switch outcome := outcome.(type) {
 	case *Reply:
-		return outcome.Value(ctx, true, true)
+		return outcome.Value(ctx, parts)
 	case Outcomes:
-		values := make([]any, len(outcome))
+		values, ofRound := make([]any, len(outcome)), parts.AnyItem()
 		for i, round := range outcome {
-			if values[i], err = DecodeOutcome(ctx, round); err != nil {
+			if values[i], err = decodeParts(ctx, round, ofRound); err != nil {
 				return nil, err
 			}
 		}

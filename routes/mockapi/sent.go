@@ -3,6 +3,7 @@ package mockapi
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"maps"
 	"mime"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/mask"
 	"mcpproxy/internal/protocol"
 )
@@ -24,7 +26,10 @@ func (c *call) sentBody() (any, error) {
 	switch {
 	case len(c.req.Body) == 0:
 	case strings.HasSuffix(mediaType, "json"):
-		v, err := protocol.Decode(c.req.Body)
+		v, err := budget.Decode(c.things.ctx, c.req.Body)
+		if _, noMemory := errors.AsType[*budget.Error](err); noMemory || c.things.ctx.Err() != nil {
+			return nil, cmp.Or(c.things.ctx.Err(), err)
+		}
 		if err != nil {
 			return nil, &refusal{[]int{http.StatusBadRequest, http.StatusUnprocessableEntity}, "the body is not JSON: " + err.Error()}
 		}

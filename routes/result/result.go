@@ -122,7 +122,11 @@ func (f Format) checkResult(ctx context.Context, v any) (_ any, err error) {
 			return nil, err
 		}
 	}
-	v, violations := f.Schema.CheckResult(v)
+	check := f.Schema.Checker(ctx)
+	v, violations := check.CheckResult(v)
+	if check.Err != nil {
+		return nil, check.Err
+	}
 	if len(violations) > 0 {
 		return nil, fmt.Errorf("%w: %s", engine.ErrBadResult, schema.Summary(violations))
 	}

@@ -97,7 +97,7 @@ func joinPins(pins []pin, route *Subject) *policy.Pins {
 	joined, names, values := &policy.Pins{URI: route.Template}, []string{}, []*expr.Template{}
 	for _, p := range pins {
 		names, values = append(names, p.name), append(values, p.value.Template)
-		joined.Reads.Note(p.value.Reads()...)
+		joined.Reads.NoteTemplate(p.value.Template)
 		if route.Params != nil && !slices.Contains(route.Params, p.name) {
 			joined.IfSent = append(joined.IfSent, p.name)
 		}

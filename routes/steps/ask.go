@@ -1,10 +1,12 @@
 package steps
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"mcpproxy/config"
+	"mcpproxy/internal/budget"
 	"mcpproxy/internal/protocol"
 	"mcpproxy/internal/schema"
 	"mcpproxy/routes/compile"
@@ -201,7 +203,7 @@ func (q *question) read(r *engine.Runner, raw protocol.Raw, form *schema.Schema)
 	if protocol.ErrorFromAnswer(raw) != nil {
 		return nil, nil
 	}
-	v, err := protocol.Decode(raw)
+	v, err := budget.Decode(r.Ctx, raw)
 	if err != nil {
 		return nil, err
 	}
@@ -212,10 +214,11 @@ func (q *question) read(r *engine.Runner, raw protocol.Raw, form *schema.Schema)
 		if reply["content"] == nil {
 			reply["content"] = map[string]any{}
 		}
-		if violations := form.Validate(reply["content"]); len(violations) > 0 {
-			return nil, badAnswer(r, "."+q.key+".content", violations)
+		check := form.Checker(r.Ctx)
+		if violations := check.Validate(reply["content"]); len(violations) > 0 {
+			return nil, cmp.Or[error](check.Err, badAnswer(r, "."+q.key+".content", violations))
 		}
-		form.CheckParams(reply["content"])
+		form.FillDefaults(reply["content"])
 	}
 	return v, nil
 }

@@ -41,7 +41,7 @@ func returnExampleOfParams(r *engine.Runner, sample engine.Sampler, rules *schem
 		}
 		madeUp := value[field.Name]
 		value[field.Name] = param
-		if text, err := protocol.Marshal(param); err == nil && rules.Validate(value) == nil {
+		if text, err := protocol.Marshal(param); err == nil && rules.Checker(r.Ctx).Validate(value) == nil {
 			fields = fields.With(field.Name, text)
 		} else {
 			value[field.Name] = madeUp

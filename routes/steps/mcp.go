@@ -334,8 +334,9 @@ func (l relay) TaskStatus(message string) error { return l.runner.NotifyStatus(m
 func (l relay) Notified(method string, params, meta protocol.Object) error {
 	r := l.runner
 	if rules := r.Notifications[method]; rules != nil {
-		fields, err := params.Map()
-		checked, violations := rules.CheckResult(fields)
+		fields, charged, err := budget.DecodeFields(r.Ctx, params, protocol.SelectAll)
+		defer budget.From(r.Ctx).Refund(charged)
+		checked, violations := rules.Checker(r.Ctx).CheckResult(fields)
 		if err != nil || len(violations) > 0 {
 			r.Logger.Warn("dropped an upstream's notification that breaks its schema", r.LogName(),
 				zap.String("notification", method), zap.String("problem", schema.Summary(violations)))

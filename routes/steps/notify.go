@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,7 +23,7 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 		b.Facts.Sends = append(b.Facts.Sends, method)
 	}
 	send := sender(b, decl)
-	build := func(v any) (fields, meta protocol.Object, err error) {
+	build := func(ctx context.Context, v any) (fields, meta protocol.Object, err error) {
 		if v == nil {
 			v = map[string]any{}
 		}
@@ -30,15 +32,16 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 		}
 		if rules != nil {
 			var violations []schema.Violation
-			if v, violations = rules.CheckResult(v); len(violations) > 0 {
-				return nil, nil, fmt.Errorf("the params of %s break its schema: %s", method, schema.Summary(violations))
+			check := rules.Checker(ctx)
+			if v, violations = check.CheckResult(v); len(violations) > 0 {
+				return nil, nil, cmp.Or(check.Err, fmt.Errorf("the params of %s break its schema: %s", method, schema.Summary(violations)))
 			}
 		}
 		fields, err = params.Open(v)
 		return fields, meta, err
 	}
 	if v, ok := params.Constant(); ok {
-		fields, meta, err := build(v)
+		fields, meta, err := build(context.Background(), v)
 		b.CheckConstant(decl.At("params"), err)
 		return func(r *engine.Runner) (any, error) { return nil, send(r, fields, meta) }
 	}
@@ -47,7 +50,7 @@ func notify(b *compile.Block, decl *config.NotifyStep) engine.Action {
 		if err != nil {
 			return nil, err
 		}
-		fields, meta, err := build(v)
+		fields, meta, err := build(r.Ctx, v)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", decl.Pos(), err)
 		}

@@ -133,7 +133,7 @@ func (n *Names) parse(written *node.Node, parse func(string, *expr.Env) (*expr.T
 		standIn, _ := expr.Parse("${{ unknown }}", &expr.Env{Names: map[string]*expr.Shape{"unknown": nil}})
 		return standIn
 	}
-	n.Reads.Note(t.Reads()...)
+	n.Reads.NoteTemplate(t)
 	for _, in := range t.Inputs() {
 		n.noteInput(in, written.Pos)
 	}

@@ -1,19 +1,41 @@
 package template
 
+import (
+	"mcpproxy/expr"
+	"mcpproxy/internal/protocol"
+	"slices"
+)
+
 // Reads is what some expressions look at, so that a call builds nothing else.
 type Reads struct {
 	// Paths has each name with as much of its path as was written literally.
 	Paths [][]string
 
-	Params, Request, Client, Caller   bool
-	Response, ResponseHeaders, Result bool
-	// BodyKeys are the fields of response.body that are read by name, and WholeBody means that more may be.
-	BodyKeys  []string
-	WholeBody bool
+	// Parts has what is read inside the names, as the fields of one object.
+	Parts *protocol.Selection
+
+	Params, Request, Client, Caller, Result bool
 }
 
-// Note adds some paths.
+// Note adds some paths, and all that they lead to.
 func (r *Reads) Note(paths ...[]string) {
+	r.notePaths(paths)
+	for _, path := range paths {
+		parts := protocol.SelectAll
+		for _, name := range slices.Backward(path) {
+			parts = protocol.SelectField(name, parts)
+		}
+		r.Parts = r.Parts.Union(parts)
+	}
+}
+
+// NoteTemplate adds just what a template reads.
+func (r *Reads) NoteTemplate(t *expr.Template) {
+	r.notePaths(t.Reads())
+	r.Parts = r.Parts.Union(t.Selection())
+}
+
+func (r *Reads) notePaths(paths [][]string) {
 	for _, path := range paths {
 		r.Paths = append(r.Paths, path)
 		switch path[0] {
@@ -27,20 +49,9 @@ func (r *Reads) Note(paths ...[]string) {
 			r.Caller = true
 		case "result":
 			r.Result = true
-		case "response":
-			r.Response = true
-			r.ResponseHeaders = r.ResponseHeaders || len(path) == 1 || path[1] == "headers" || path[1] == "links" || path[1] == "cookies"
-			if len(path) > 2 && path[1] == "body" {
-				r.BodyKeys = append(r.BodyKeys, path[2])
-			} else if len(path) == 1 || path[1] == "body" {
-				r.WholeBody = true
-			}
 		}
 	}
 }
-
-// ResponseBody reports whether any part of response.body is read.
-func (r *Reads) ResponseBody() bool { return r.WholeBody || r.BodyKeys != nil }
 
 // VariesByCaller reports whether anything is read that tells one caller from another.
 func (r *Reads) VariesByCaller() bool { return r.Request || r.Client || r.Caller }

@@ -94,7 +94,7 @@ func (a *argumentSearch) match(name string, values []string) bool {
 }
 
 func (a *argumentSearch) sendsMatched(args map[string]any) bool {
-	if a.params != nil && a.params.Validate(args) != nil {
+	if a.params != nil && a.params.Checker(a.runner.Ctx).Validate(args) != nil {
 		return false
 	}
 	fork := a.runner.Fork(a.runner.Ctx)
