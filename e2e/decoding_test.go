@@ -33,6 +33,7 @@ methods:
   test/double: {respond: {count: "${{ len(toJSON(reduce(1..params.n, [#acc, #acc], 0))) }}"}}
   test/garbage:
     respond: {a: &count "${{ len(fromJSON(params.text)) }}", b: *count, c: *count, d: *count}
+  test/length: {respond: {count: "${{ len(params.rows) }}"}}
   test/name: {respond: {name: "${{ request.name }}"}}
   test/meta: {respond: {text: "${{ toJSON(request.meta) }}"}}
   test/count:
@@ -76,6 +77,7 @@ func TestValidParamsAreCharged(t *testing.T) {
 	c.call("test/rows", `{"rows":`+many+`}`).wantError(t, 503, needsMoreMemory)
 	c.call("test/defaults", `{"rows":[`+strings.Repeat("{},", 50_000)+`{}]}`).wantError(t, 503, needsMoreMemory)
 	c.call("test/rows", `{"rows":`+objects(10_000)+`}`).wantResult(t, `{"count":10000}`)
+	c.call("test/length", `{"rows":`+many+`}`).wantResult(t, `{"count":100000}`)
 
 	c.era = legacy // whose _meta is the caller's alone
 	meta := `{"_meta":{"example.com/rows":` + many + `}}`

@@ -75,7 +75,11 @@ func (rt Route) bindWith(settings *rules.Settings, subject *rules.Subject, liveF
 		links = append(links, policy.RateLimit(limit, fmt.Sprint(rt.storedName(), ":", limit.Requests)))
 	}
 	links = append(links, policy.LargeParams(rt.Params, settings.Pins), policy.Fixed(settings.Pins))
-	links = append(links, policy.Params(rt.Params, rt.body.Reads.Params || before != nil || after != nil || faults != nil || rt.dedupe.id != nil), policy.Faults(faults), sandboxFaults)
+	read := rt.body.Reads.Parts.Field("params")
+	if before != nil || after != nil || faults != nil || rt.dedupe.id != nil {
+		read = protocol.SelectAll
+	}
+	links = append(links, policy.Params(rt.Params, read), policy.Faults(faults), sandboxFaults)
 	links = append(links, rt.triggerLinks()...)
 	admitted := policy.Chain(run, policy.Pick(rt.picked(), rt.valueFormat()), policy.After(after, format), policy.Before(before), policy.Cache(ttl, rt.body))
 	rt.endpoint = &engine.Endpoint{

@@ -128,7 +128,7 @@ func (t *Table) contentVersion(address string) (version string, known bool) {
 	}
 	inv := engine.NewInvocation(t.env, &Request{}, route.endpoint.Callee, address)
 	inv.Input.Value = variables
-	got, err := policy.Chain(route.run(0), policy.Params(route.Params, false))(context.Background(), inv)
+	got, err := policy.Chain(route.run(0), policy.Params(route.Params, nil))(context.Background(), inv)
 	if err != nil {
 		return route.settings.Hash() + "failed", true
 	}

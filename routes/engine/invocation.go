@@ -148,6 +148,8 @@ type Input struct {
 	Changed bool
 	// Pinned names the params that a caller can't choose.
 	Pinned []string
+	// parts has what DecodeOnly decoded.
+	parts map[string]any
 }
 
 // IsPinned reports whether a name is among Pinned, in any letter case.
@@ -156,17 +158,31 @@ func (in *Input) IsPinned(name string) bool {
 }
 
 // Decode sets Value, and charges the call for it.
-func (in *Input) Decode(ctx context.Context) (err error) {
-	if in.Value != nil {
-		return nil
+func (in *Input) Decode(ctx context.Context) error { return in.DecodeOnly(ctx, protocol.SelectAll) }
+
+// DecodeOnly decodes the parts that expressions read. It sets Value only if that is all of them.
+func (in *Input) DecodeOnly(ctx context.Context, parts *protocol.Selection) (err error) {
+	switch {
+	case in.Value != nil:
+	case in.Raw == nil:
+		in.parts, _, err = budget.DecodeFields(ctx, in.Fields, parts)
+	default:
+		var v any
+		v, _, err = budget.DecodeOnly(ctx, in.Raw, parts)
+		in.parts, _ = v.(map[string]any)
 	}
-	if in.Raw == nil {
-		in.Value, _, err = budget.DecodeFields(ctx, in.Fields, protocol.SelectAll)
-		return err
+	if in.Value == nil && parts == protocol.SelectAll {
+		in.Value = in.parts
 	}
-	v, err := budget.Decode(ctx, in.Raw)
-	in.Value, _ = v.(map[string]any)
 	return err
+}
+
+// read gives the params as expressions see them.
+func (in *Input) read() map[string]any {
+	if in.Value != nil {
+		return in.Value
+	}
+	return in.parts
 }
 
 // Size is about the length of the params as they came.

@@ -16,7 +16,7 @@ import (
 // BindNames gives values to those of the built-in names that are read.
 func (inv *Invocation) BindNames(scope *expr.Scope, reads *template.Reads) {
 	if reads.Params {
-		scope.Set("params", inv.Input.Value)
+		scope.Set("params", inv.Input.read())
 	}
 	if reads.Request {
 		meta, _, err := budget.DecodeFields(scope.Context(), inv.Meta, reads.Parts.Field("request").Field("meta"))

@@ -13,15 +13,15 @@ import (
 	"mcpproxy/routes/engine"
 )
 
-// Params checks a call's params against a schema, and fills in its defaults. With no schema it only decodes them, and
-// only if they are read.
-func Params(rules *schema.Schema, read bool) Middleware {
-	if rules == nil && !read {
+// Params checks a call's params against a schema, and fills in its defaults. With no schema it only decodes the parts
+// that are read.
+func Params(rules *schema.Schema, read *protocol.Selection) Middleware {
+	if rules == nil && read == nil {
 		return nil
 	}
 	return func(next Handler) Handler {
 		return func(ctx context.Context, inv *engine.Invocation) (engine.Result, error) {
-			if err := checkParams(ctx, inv, rules); err != nil {
+			if err := checkParams(ctx, inv, rules, read); err != nil {
 				return engine.Result{}, err
 			}
 			return next(ctx, inv)
@@ -82,14 +82,17 @@ func comesAsText(inv *engine.Invocation) bool {
 	return kind == protocol.Prompt || kind == protocol.Resource || kind == protocol.Trigger && inv.Form
 }
 
-func checkParams(ctx context.Context, inv *engine.Invocation, rules *schema.Schema) error {
+func checkParams(ctx context.Context, inv *engine.Invocation, rules *schema.Schema, read *protocol.Selection) error {
 	in := &inv.Input
 	if in.Size() > quickParams {
 		var cancel context.CancelFunc
 		ctx, cancel = withRouteTimeout(ctx, inv)
 		defer cancel()
 	}
-	if err := in.Decode(ctx); err != nil || rules == nil {
+	if rules == nil {
+		return in.DecodeOnly(ctx, read)
+	}
+	if err := in.Decode(ctx); err != nil {
 		return err
 	}
 	if comesAsText(inv) {

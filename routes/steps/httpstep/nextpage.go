@@ -26,7 +26,10 @@ var positionName = regexp.MustCompile(`(?i)^\$?(page|(page|next|next.?page|pagin
 func (s *step) nextArguments(r *engine.Runner, from *url.URL, link string) protocol.Raw {
 	to, err := url.Parse(link)
 	// GitHub leads from /repos/OWNER/NAME/issues to /repositories/ID/issues, so only the end of the path must stay.
-	if err != nil || from == nil || r.Input.Value == nil || path.Base("/"+to.Path) != path.Base("/"+from.Path) {
+	if err != nil || from == nil || path.Base("/"+to.Path) != path.Base("/"+from.Path) {
+		return nil
+	}
+	if !r.Program.Reads.Params || r.Input.Decode(r.Ctx) != nil || r.Input.Value == nil {
 		return nil
 	}
 	sent := from.Query()
