@@ -98,3 +98,13 @@ func TestSessionsStayWithinMemory(t *testing.T) {
 		hello(p).wantResult(t, `{}`)
 	}
 }
+
+func TestOneCallerCannotTakeEverySandbox(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, operated(greedyAndModest+"server: {limits: {sandboxes: 8}}"+keepingConfig, "--mock"))
+	keepIn := func(name, key string) reply { return keepText(p.in(name).as(t, modern, key), "keep/mocked", 1)(0) }
+	refused, made := untilRefused(t, func(n int) reply { return keepIn(fmt.Sprint("s", n), greedyKey) })
+	refused.wantError(t, 503, "its share", "server.limits.sandboxes")
+	wantEqual(t, "the caller's sandboxes", made, 7)
+	keepIn("other", modestKey).wantResult(t, `{}`)
+}
