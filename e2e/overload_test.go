@@ -35,7 +35,7 @@ methods:
 `})
 	c := p.connect(t, modern)
 	c.call("test/double", `{"n":20}`).wantResult(t, `{"size":1048576}`)
-	c.call("test/double", `{"n":28}`).wantError(t, -32603)
+	c.call("test/double", `{"n":28}`).wantError(t, 503, "server.limits.memory")
 	c.call("test/collect", `{"n":100}`).wantResult(t, `{"size":100}`)
 	wantRefusal(t, c.call("test/collect", `{"n":10000}`), "server.limits.memory")
 }
