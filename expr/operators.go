@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"math"
+	"mcpproxy/internal/protocol"
 	"slices"
 	"time"
 
@@ -191,6 +192,13 @@ func lookup(v, key any) any {
 			break
 		}
 		if field, ok := v[keyText(key)]; ok {
+			return field
+		}
+	case protocol.Partial:
+		if key == nil {
+			break
+		}
+		if field, ok := v.Get(keyText(key)); ok {
 			return field
 		}
 	case []any:

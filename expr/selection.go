@@ -157,12 +157,11 @@ func (s *selector) builtin(n *ast.BuiltinNode, want *protocol.Selection) {
 	}
 	first, rest := n.Arguments[0], n.Arguments[1:]
 	switch n.Name {
-	case "len", "keys":
+	// With its keys an object is a map. expr's own functions know nothing of a protocol.Partial.
+	case "len", "keys", "type":
 		s.visit(first, protocol.SelectKeys)
-	case "type":
-		s.visit(first, protocol.SelectType)
 	case "first":
-		s.visit(first, protocol.SelectFirst(1, want))
+		s.visit(first, protocol.SelectFirst(1, want).Union(protocol.SelectKeys))
 	case "last":
 		s.visit(first, protocol.SelectEach(want))
 	case "get":

@@ -81,7 +81,7 @@ func typeName(v any) string {
 // that they only pass along.
 func toJSONValue(v any) any {
 	switch v := v.(type) {
-	case nil, bool, string, int, protocol.Number, []any, map[string]any, []byte, time.Time, time.Duration, *time.Location:
+	case nil, bool, string, int, protocol.Number, []any, map[string]any, protocol.Partial, []byte, time.Time, time.Duration, *time.Location:
 	case float64:
 		finite(v)
 	case []int:

@@ -95,28 +95,37 @@ func (r *reader) value(s *Selection) (any, error) {
 
 // fields decodes the rest of an object.
 func (r *reader) fields(s *Selection) (any, error) {
+	if r.makesPartial(s) {
+		return r.partial(s)
+	}
 	object := make(map[string]any, r.lengths[r.InputOffset()])
+	return object, r.selectedFields(s, func(name string, v any) { object[name] = v })
+}
+
+// selectedFields reads the rest of an object, and calls set with each field that it keeps.
+func (r *reader) selectedFields(s *Selection, set func(name string, v any)) error {
 	for r.PeekKind() != '}' {
 		key, _, err := r.key()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		inner := s.Field(key)
 		v, err := r.value(inner)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if inner != nil || s.keys {
-			object[key] = v
+			set(key, v)
 		}
 	}
 	_, err := r.ReadToken()
-	return object, err
+	return err
 }
 
 // list decodes the rest of a list, into a slice with no room to spare.
 func (r *reader) list(s *Selection) (any, error) {
 	list, start := make([]any, r.lengths[r.InputOffset()]), len(r.items)
+	r.openLists++
 	for i := 0; r.PeekKind() != ']'; i++ {
 		item, err := r.value(s.item(i))
 		switch {
@@ -128,6 +137,7 @@ func (r *reader) list(s *Selection) (any, error) {
 			r.items = append(r.items, item)
 		}
 	}
+	r.openLists--
 	if items := r.items[start:]; len(items) > 0 {
 		list = make([]any, len(items))
 		copy(list, items)

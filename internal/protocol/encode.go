@@ -60,6 +60,8 @@ func Append(dst []byte, v any, order *Order) ([]byte, error) {
 		return appendList(dst, v, order)
 	case map[string]any:
 		return appendMap(dst, v, order)
+	case Partial:
+		return appendMap(dst, v.asMap(), order)
 	}
 	return dst, fmt.Errorf("a %T is not a JSON value", v)
 }

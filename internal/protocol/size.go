@@ -17,6 +17,10 @@ func SizeUpTo(v any, limit int) int {
 		for i := 0; i < len(v) && size < limit; i++ {
 			size += SizeUpTo(v[i], limit-size)
 		}
+	case Partial:
+		for _, f := range v {
+			size += SizeUpTo(f.value, max(limit-size, 0))
+		}
 	case map[string]any:
 		for key, field := range v {
 			if size += len(key); size >= limit {
@@ -43,6 +47,8 @@ func OwnSize(v any) int {
 		return textSize(len(v))
 	case []any:
 		return ListSize(len(v))
+	case Partial:
+		return partialSize(cap(v))
 	case map[string]any:
 		return ObjectSize(len(v))
 	}
@@ -89,6 +95,9 @@ func (r *reader) measureParts(s *Selection, object bool) (size int, err error) {
 		return 0, err
 	}
 	start, length := r.InputOffset(), 0
+	if !object {
+		r.openLists++
+	}
 	for kind := r.PeekKind(); kind != '}' && kind != ']'; kind = r.PeekKind() {
 		var inner *Selection
 		if object {
@@ -115,8 +124,15 @@ func (r *reader) measureParts(s *Selection, object bool) (size int, err error) {
 	if length >= longLength {
 		r.lengths[start] = length
 	}
-	if _, err = r.ReadToken(); object {
-		return size + ObjectSize(length), err
+	switch {
+	case !object:
+		r.openLists--
+		size += ListSize(length)
+	case r.makesPartial(s):
+		size += partialSize(len(s.named))
+	default:
+		size += ObjectSize(length)
 	}
-	return size + ListSize(length), err
+	_, err = r.ReadToken()
+	return size, err
 }

@@ -1,7 +1,7 @@
 // Package protocol is the MCP wire: JSON values, JSON-RPC messages, errors, names, framing and revisions.
 //
 // A JSON value is nil, bool, string, int, float64, Number, []any or map[string]any. Expressions may also
-// hold []byte, which is written as base64, and Append accepts Raw.
+// hold []byte, which is written as base64, and Partial. Append accepts Raw.
 package protocol
 
 import (
@@ -29,6 +29,8 @@ type reader struct {
 	keys [256]string
 	// items has those of the lists that are being decoded, until their lengths are known.
 	items []any
+	// openLists counts the lists around the value that is being read.
+	openLists int
 	// lengths has those of long lists and objects by where they start, if the data has been measured.
 	lengths map[int64]int
 }
@@ -48,7 +50,7 @@ func newReader(data []byte, opts []jsontext.Options) *reader {
 }
 
 func (r *reader) release() {
-	r.data, r.buf, r.lengths = nil, bytes.Buffer{}, nil
+	r.data, r.buf, r.lengths, r.openLists = nil, bytes.Buffer{}, nil, 0
 	clear(r.items) // after an error
 	if r.items = r.items[:0]; cap(r.items) > 4*longLength {
 		r.items = nil

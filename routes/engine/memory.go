@@ -89,6 +89,8 @@ func roomAfter(v any, room int) int {
 	switch v := v.(type) {
 	case *Reply:
 		return room - v.Size()
+	case protocol.Partial:
+		return room - protocol.Size(v)
 	case Outcomes:
 		return roomAfter([]any(v), room)
 	case []any:
