@@ -37,7 +37,7 @@ func (r testbed) start(ctx context.Context, s server, w workload) (_ *process, e
 	p := &process{cmd: exec.CommandContext(ctx, s.binary, args...), exited: make(chan struct{})}
 	p.cmd.Env = r.env(s)
 	if w.redis {
-		url, err := startRedis(ctx)
+		url, err := r.startRedis(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"text/template"
 	"time"
 
@@ -30,11 +31,13 @@ type testbed struct {
 	// The same upstreams are served in the clear, over TLS with HTTP/1.1, and with HTTP/2.
 	plain, http1, http2 *httptest.Server
 	issuer              *issuer
+	// redises counts the Redis processes that have not ended.
+	redises *sync.WaitGroup
 }
 
 // newTestbed starts the upstreams. Close must follow.
 func newTestbed(dir string) (r testbed, err error) {
-	r.dir = dir
+	r.dir, r.redises = dir, new(sync.WaitGroup)
 	if r.cores, err = findCores(); err != nil {
 		return r, err
 	}
@@ -49,6 +52,7 @@ func newTestbed(dir string) (r testbed, err error) {
 }
 
 func (r testbed) close() {
+	r.redises.Wait()
 	for _, s := range []*httptest.Server{r.plain, r.http1, r.http2, r.issuer.Server} {
 		s.Close()
 	}
@@ -97,7 +101,7 @@ func expand(path string, names []string) error {
 }
 
 // startRedis runs an empty Redis beside the load, until ctx ends, and gives its URL.
-func startRedis(ctx context.Context) (string, error) {
+func (r testbed) startRedis(ctx context.Context) (string, error) {
 	addr, err := freeAddress()
 	if err != nil {
 		return "", err
@@ -107,7 +111,7 @@ func startRedis(ctx context.Context) (string, error) {
 	if err := cmd.Start(); err != nil {
 		return "", err
 	}
-	context.AfterFunc(ctx, func() { _ = cmd.Wait() }) // it has been killed
+	r.redises.Go(func() { _ = cmd.Wait() }) // it ends by being killed
 	for start := time.Now(); time.Since(start) < hangTimeout; time.Sleep(10 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", addr); err == nil {
 			return "redis://" + addr, conn.Close()

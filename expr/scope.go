@@ -181,7 +181,7 @@ func beginLoop(list, scope any) any {
 	return needList(list)
 }
 
-// checkContext ends a loop whose context is done. Asking reads the clock, which is dear beside a plain iteration,
+// checkContext ends a loop whose context is done. Asking reads the clock, which costs much beside a plain iteration,
 // so it asks only now and then.
 func checkContext(v, scope any) any {
 	const interval = 8
