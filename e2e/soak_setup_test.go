@@ -72,13 +72,18 @@ func startSoak(t *testing.T) *soak {
 	for _, victim := range victims {
 		s.broken[victim] = new(atomic.Int64)
 	}
-	s.proxy = startProxy(t, setup{Config: s.config(), Files: map[string]string{"far.yaml": "log: {level: error}\n" + farConfig}})
+	s.hosted = startHosted(t)
+	s.hosted.with(func() { s.hosted.life = 2 })
+	s.shared = s.hosted.setup(t, s.config())
+	served := s.shared
+	served.Files, served.Args = map[string]string{"far.yaml": "log: {level: error}\n" + farConfig}, []string{"--mock=mocked/*"}
+	s.proxy = startProxy(t, served)
 	return s
 }
 
 // config has a new tool each time, so that every reload changes a list.
 func (s *soak) config() string {
-	methods, tools := soakMethods, soakTools+fmt.Sprintf("\n  version_%d: {respond: x}", s.tags.Add(1))
+	methods, tools := soakMethods+soakFeatureMethods, soakTools+soakFeatureTools+fmt.Sprintf("\n  version_%d: {respond: x}", s.tags.Add(1))
 	for _, target := range targets[1:] {
 		for _, name := range []string{"talk", "hang", "flood"} {
 			methods += fmt.Sprintf("\n  %s/%s: {timeout: 2m, mcp: {upstream: %[1]s, method: local/%[2]s}}", target, name)
@@ -86,11 +91,15 @@ func (s *soak) config() string {
 		tools += fmt.Sprintf("\n  %s_ask: {mcp: {upstream: %[1]s, tool: local_ask}}", target)
 	}
 	command := child(binary, "serve", "--stdio", "-c", "far.yaml")
-	return withAdmin + `
-server: {limits: {ask_wait: 5s, session_idle: 10s}}
+	return withAdmin + soakTriggers + `
+server: {limits: {ask_wait: 5s, session_idle: 10s, sandbox_idle: 10s}}
 auth: {api_keys: {alice: {key: soak-key-of-alice}, bob: {key: soak-key-of-bob}}}
 upstreams:
   rest: {type: http, url: "` + s.rest.URL + `"}
+  signed:
+    type: http
+    url: ` + s.hosted.URL + `
+    auth: {sign_in: {per_caller: true, client_id: proxy, scopes: [read], authorize_url: "` + s.hosted.URL + `/authorize", token_url: "` + s.hosted.URL + `/token"}}
   web_modern: {type: mcp, protocol: modern, url: "` + s.web.URL + `/mcp"}
   web_legacy: {type: mcp, protocol: legacy, url: "` + s.web.URL + `/mcp"}
   child_modern: {type: mcp, protocol: modern, shared: true, ` + command + `}
@@ -119,6 +128,8 @@ func (s *soak) reload(t *testing.T, n int) {
 		"\nprompts: {unknown: {respond: '${{ nothing }}'}}",
 		"\ntests: [{name: fails, call: local/talk, params: {tag: one}, expect: {result: {tag: other}}}]",
 	}
+	s.saving.Lock()
+	defer s.saving.Unlock()
 	outcome, text := "reloaded", s.config()
 	if n%3 == 2 {
 		outcome, text = "reload failed", text+mistakes[n/3%len(mistakes)]

@@ -22,6 +22,12 @@ type soak struct {
 	owner *testing.T
 	rest  *restService
 	web   *webService
+	// hosted is the upstream that callers sign in to, and people has what it answers to each.
+	hosted *hosted
+	people sync.Map
+	// shared has the folder and the store of the proxy, for login. Saving is held by whoever writes the config.
+	shared setup
+	saving sync.Mutex
 	// broken has, for each of the victims, when it last died, in Unix nanoseconds.
 	broken map[string]*atomic.Int64
 	// tags numbers the calls, so that no message fits two of them.
@@ -56,6 +62,9 @@ func TestSoak(t *testing.T) {
 	if t.Failed() {
 		return
 	}
+	if h := s.hosted.snapshot(); h.renewals == 0 || h.refusedRenewals > 0 {
+		t.Errorf("%d tokens were renewed, and %d renewals refused", h.renewals, h.refusedRenewals)
+	}
 	wantFlat(t, samples)
 	s.wantBackTo(t, before)
 
@@ -89,7 +98,11 @@ func (s *soak) run(t *testing.T, name string, length time.Duration) (samples []u
 		act(e.String()+" vanishing", 700*time.Millisecond, func(t *testing.T, n int) { s.newClient(t, e, "bob").disconnectMidCall(n) })
 		act(e.String()+" slow", time.Second, func(t *testing.T, n int) { s.newClient(t, e, "alice").readSlowly(ctx, n, 0) })
 		act(e.String()+" stalled", time.Second, func(t *testing.T, n int) { s.newClient(t, e, "alice").readSlowly(ctx, n, stall) })
+		act(e.String()+" tasks", 200*time.Millisecond, func(t *testing.T, n int) { s.newClient(t, e, pick([]string{"alice", "bob"})).runTask(n) })
+		act(e.String()+" sandboxes", 200*time.Millisecond, func(t *testing.T, n int) { s.newClient(t, e, "bob").useSandbox(n) })
 	}
+	act("sign-ins", 200*time.Millisecond, s.useSignIns)
+	act("timer", 5*time.Second, s.awaitTick)
 	act("reloads", 2*time.Second, s.reload)
 	act("deaths", 7*time.Second, func(t *testing.T, n int) { s.kill(t, victims[n%len(victims)]) })
 	act("samples", max(length/30, 2*time.Second), func(t *testing.T, _ int) { samples = append(samples, s.measure(t)) })

@@ -8,7 +8,7 @@ import (
 )
 
 // usage is what the proxy holds at one time.
-type usage struct{ HeapKB, Goroutines, Descriptors, Children, InFlight, Streams, Sessions int }
+type usage struct{ HeapKB, Goroutines, Descriptors, Children, InFlight, Streams, Sessions, Tasks, CallBytes int }
 
 // gauges gives the metrics that have no labels.
 func (s *soak) gauges(t *testing.T) map[string]int {
@@ -27,9 +27,9 @@ func (s *soak) measure(t *testing.T) usage {
 	u := usage{
 		HeapKB: now["go_gc_heap_live_bytes"] >> 10, Goroutines: now["go_goroutines"], Descriptors: now["process_open_fds"],
 		InFlight: now["mcpproxy_calls_in_flight"], Streams: now["mcpproxy_streams"], Sessions: now["mcpproxy_sessions"],
-		Children: len(s.children(t)),
+		Children: len(s.children(t)), Tasks: now["mcpproxy_tasks_running"], CallBytes: now["mcpproxy_call_memory_bytes"],
 	}
-	if u.Goroutines == 0 || u.Descriptors == 0 {
+	if _, charged := now["mcpproxy_call_memory_bytes"]; !charged || u.Goroutines == 0 || u.Descriptors == 0 {
 		t.Fatalf("metrics are missing from %v", now)
 	}
 	return u
@@ -45,7 +45,8 @@ func wantFlat(t *testing.T, samples []usage) {
 		low := part[0]
 		for _, u := range part {
 			low = usage{min(low.HeapKB, u.HeapKB), min(low.Goroutines, u.Goroutines), min(low.Descriptors, u.Descriptors),
-				min(low.Children, u.Children), min(low.InFlight, u.InFlight), min(low.Streams, u.Streams), min(low.Sessions, u.Sessions)}
+				min(low.Children, u.Children), min(low.InFlight, u.InFlight), min(low.Streams, u.Streams), min(low.Sessions, u.Sessions),
+				min(low.Tasks, u.Tasks), min(low.CallBytes, u.CallBytes)}
 		}
 		return low
 	}
@@ -68,7 +69,7 @@ func (u usage) exceeds(base, slack usage) bool {
 // atRest measures the proxy once every client has gone and all that they left has expired. Each upstream gets a
 // call first, so that the same processes and sessions are running every time.
 func (s *soak) atRest(t *testing.T) usage {
-	settled := func() bool { u := s.measure(t); return u.InFlight+u.Streams+u.Sessions == 0 }
+	settled := func() bool { u := s.measure(t); return u.InFlight+u.Streams+u.Sessions+u.Tasks+u.CallBytes == 0 }
 	for deadline := time.Now().Add(time.Minute); !settled(); time.Sleep(time.Second) {
 		if time.Now().After(deadline) {
 			t.Fatalf("with no clients, the proxy still holds %+v", s.measure(t))
@@ -83,6 +84,7 @@ func (s *soak) atRest(t *testing.T) usage {
 	}
 	s.rest.CloseClientConnections()
 	s.web.CloseClientConnections()
+	s.hosted.CloseClientConnections()
 	// The garbage of scrapes brings on collections. Pools take two to empty.
 	const collections = "go_gc_duration_seconds_count"
 	enough := s.gauges(t)[collections] + 3
