@@ -44,12 +44,13 @@ type tryRequest struct {
 func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (data []byte, ok bool) {
 	limits := &h.Tables.Peek().Config.Server.Limits
 	data, err := budget.From(r.Context()).ReadAll(r.Context(), r.Body, r.ContentLength, int64(limits.MessageBytes))
-	if h.refusedForMemory(w, err) {
+	switch {
+	case h.refusedForMemory(w, err):
 		return nil, false
-	} else if errors.Is(err, protocol.ErrTooLarge) {
+	case errors.Is(err, protocol.ErrTooLarge):
 		h.writeError(w, http.StatusRequestEntityTooLarge, "The body may have %d bytes at most (server.limits.message_bytes)", int64(limits.MessageBytes))
 		return nil, false
-	} else if err != nil {
+	case err != nil:
 		h.writeError(w, http.StatusBadRequest, "The body was cut short, or took too long to arrive")
 		return nil, false
 	}

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// ErrTerminated, as the cause that ends Serve's context, makes it drain first: a balancer may still send it requests.
+// ErrTerminated makes Serve drain first, if it is the cause that ends its context: a balancer may still send it requests.
 var ErrTerminated = fmt.Errorf("terminated: %w", context.Canceled)
 
 const (
