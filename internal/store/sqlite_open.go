@@ -137,8 +137,10 @@ func inspect(db *connections, size int64) error {
 
 func checkFormat(db *connections) (empty bool, err error) {
 	var id, version, objects int
-	err = db.each("SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version",
-		nil, []any{&id, &version, &objects}, nil)
+	var missing string
+	err = db.each(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema),
+		(SELECT coalesce(min(column1), '') FROM (VALUES ('spaces'), ('entries'), ('owners'), ('messages')) WHERE column1 NOT IN (SELECT name FROM sqlite_schema))
+		FROM pragma_application_id, pragma_user_version`, nil, []any{&id, &version, &objects, &missing}, nil)
 	switch {
 	case err != nil:
 		return false, err
@@ -148,6 +150,8 @@ func checkFormat(db *connections) (empty bool, err error) {
 		return false, unusableFile("belongs to another program")
 	case version > fileFormat:
 		return false, unusableFile(fmt.Sprintf("is from a newer release of mcpproxy: it has format %d, and this release reads up to %d", version, fileFormat))
+	case missing != "":
+		return false, unusableFile(fmt.Sprintf("has no table %q, which format %d needs (move it away to start with an empty one)", missing, fileFormat))
 	}
 	return false, nil
 }

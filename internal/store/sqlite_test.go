@@ -207,6 +207,7 @@ func TestSQLiteLeavesUnusableFilesAlone(t *testing.T) {
 		"one byte": {func(t *testing.T, path string) { must(t, os.WriteFile(path, []byte("x"), 0o600)) }, "is not a SQLite file"},
 		"foreign":  {func(t *testing.T, path string) { runSQL(t, path, "CREATE TABLE notes (text)") }, "belongs to another program"},
 		"newer":    {func(t *testing.T, path string) { sound(t, path); runSQL(t, path, "PRAGMA user_version = 2") }, "has format 2"},
+		"altered":  {func(t *testing.T, path string) { sound(t, path); runSQL(t, path, "DROP TABLE owners") }, `has no table "owners"`},
 		"cut":      {func(t *testing.T, path string) { must(t, os.Truncate(path, int64(len(sound(t, path))/2))) }, "is damaged"},
 		"scribbled": {func(t *testing.T, path string) {
 			data := sound(t, path)
