@@ -133,7 +133,7 @@ func (r *Redis) Space(name string, bounds Bounds) Space {
 	if space == nil {
 		// The braces put a space's keys in one slot of a cluster, as its script needs.
 		prefix := fmt.Sprintf("mcpproxy:%d:{%s:%s}:", format, r.name, url.QueryEscape(name))
-		space = &redisSpace{store: r, values: prefix + "values", names: prefix + "names", expiries: prefix + "expiries", groups: prefix + "groups"}
+		space = &redisSpace{store: r, values: prefix + "values", names: prefix + "names", expiries: prefix + "expiries", owners: prefix + "owners", groups: prefix + "groups"}
 		space.changes = fmt.Sprintf("%schanges:%d", prefix, r.db)
 		space.bounds.Store(&bounds) // before its first sweep
 		space.circuit = r.newCircuit(space.sweep)

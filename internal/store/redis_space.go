@@ -18,12 +18,12 @@ var spaceScript string
 
 var spaceScriptHash = redis.NewScript(spaceScript).Hash()
 
-// redisSpace keeps all its entries in three keys, or four with GroupIdle, which spaceScript describes. No text of a caller's is in a key's name.
+// redisSpace keeps all its entries in the few keys that spaceScript describes. No text of a caller's is in a key's name.
 type redisSpace struct {
-	store                           *Redis
-	values, names, expiries, groups string
-	bounds                          atomic.Pointer[Bounds]
-	circuit                         *circuit
+	store                                   *Redis
+	values, names, expiries, owners, groups string
+	bounds                                  atomic.Pointer[Bounds]
+	circuit                                 *circuit
 
 	// changes is the channel on which spaceScript tells of writes. The first watch subscribes to it, for good.
 	changes   string
@@ -31,7 +31,7 @@ type redisSpace struct {
 	watchers  watchers
 }
 
-// sweep drops expired entries for a short while. Writes drop them too, and the next sweep goes on.
+// sweep drops expired entries and corrects owners' counts for a short while. The next sweep goes on.
 func (s *redisSpace) sweep(ctx context.Context) error {
 	for start := time.Now(); ; {
 		reply, err := s.eval(ctx, "sweep")
@@ -43,9 +43,9 @@ func (s *redisSpace) sweep(ctx context.Context) error {
 
 func (s *redisSpace) eval(ctx context.Context, operation string, args ...any) ([]string, error) {
 	bounds := s.bounds.Load()
-	command := append(make([]any, 0, 26), "evalsha", spaceScriptHash, 3, s.values, s.names, s.expiries)
+	command := append(make([]any, 0, 27), "evalsha", spaceScriptHash, 4, s.values, s.names, s.expiries, s.owners)
 	if bounds.GroupIdle > 0 {
-		command[2], command = 4, append(command, s.groups)
+		command[2], command = 5, append(command, s.groups)
 	}
 	command = append(command, operation, bounds.Keys, bounds.Bytes, bounds.Evict, s.changes, s.store.sharded, bounds.GroupKeys, bounds.GroupBytes, millis(bounds.GroupIdle))
 	for _, limit := range [...]int64{int64(bounds.Keys), bounds.Bytes} {

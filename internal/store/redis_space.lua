@@ -1,13 +1,13 @@
 -- One operation on a space. An entry's field is its group's length, a colon, the group and the name.
 --   values    a hash of field to value, where the field "bytes" has the size of them all. With group bounds,
---             "keys:" and "bytes:" before a group's length, a colon and the group have the same for each group, and
---             "owned-keys:" and "owned-bytes:" before a caller for each owner. "owner:" before a field has the size that
---             was counted for it, a space and its owner. An earlier release writes none of these, and does not update them
+--             "keys:" and "bytes:" before a group's length, a colon and the group have the same for each group
 --   names     a sorted set of the fields, all with score 0, in which a group or a prefix is a range
 --   expiries  a sorted set of the fields by the Unix millisecond at which each expires, or inf
+--   owners    a hash of field to the size that was counted for it, a space and its owner. "keys:" and "bytes:" before
+--             an owner have its totals, and "cursor" is how far correct_owners has got
 --   groups    only where idle groups end: a sorted set of the groups by the Unix millisecond at which each does
 -- The reply is a list that starts with "ok", "full", "over-share", "group-full", "too-many" or "not-integer".
-local values, names, expiries, groups = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local values, names, expiries, owners, groups = unpack(KEYS)
 local operation, max_keys, max_bytes, evicts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
 local changes, sharded = ARGV[5], ARGV[6] == '1'
 local max_group_keys, max_group_bytes = tonumber(ARGV[7]), tonumber(ARGV[8])
@@ -62,21 +62,21 @@ end
 
 -- Gives an entry's owner and the size that was counted for it, or nothing.
 local function owner_of(field)
-  local counted, owner = string.match(redis.call('HGET', values, 'owner:' .. field) or '', '^(%d+) (.*)$')
+  local counted, owner = string.match(redis.call('HGET', owners, field) or '', '^(%d+) (.*)$')
   return owner, tonumber(counted)
 end
 
 -- Gives the keys and bytes of an owner.
 local function held_by(owner)
-  local held = redis.call('HMGET', values, 'owned-keys:' .. owner, 'owned-bytes:' .. owner)
+  local held = redis.call('HMGET', owners, 'keys:' .. owner, 'bytes:' .. owner)
   return tonumber(held[1] or 0), tonumber(held[2] or 0)
 end
 
 local function count_for_owner(owner, keys, bytes)
-  if redis.call('HINCRBY', values, 'owned-keys:' .. owner, keys) > 0 then
-    redis.call('HINCRBY', values, 'owned-bytes:' .. owner, bytes)
+  if redis.call('HINCRBY', owners, 'keys:' .. owner, keys) > 0 then
+    redis.call('HINCRBY', owners, 'bytes:' .. owner, bytes)
   else
-    redis.call('HDEL', values, 'owned-keys:' .. owner, 'owned-bytes:' .. owner)
+    redis.call('HDEL', owners, 'keys:' .. owner, 'bytes:' .. owner)
   end
 end
 
@@ -87,10 +87,32 @@ local function set_owner(field, owner, has)
   if old_owner then count_for_owner(old_owner, -1, -counted) end
   if owner then
     count_for_owner(owner, 1, has)
-    redis.call('HSET', values, 'owner:' .. field, has .. ' ' .. owner)
+    redis.call('HSET', owners, field, has .. ' ' .. owner)
   else
-    redis.call('HDEL', values, 'owner:' .. field)
+    redis.call('HDEL', owners, field)
   end
+end
+
+-- A replica of the first release changes and drops entries without counting that for their owners. This checks the
+-- next batch of them, and reports whether any was wrong.
+local function correct_owners()
+  local scan = redis.call('HSCAN', owners, redis.call('HGET', owners, 'cursor') or 0, 'MATCH', '[0-9]*', 'COUNT', batch)
+  local cursor, found, corrected = scan[1], scan[2], false
+  for i = 1, #found, 2 do
+    local field = found[i]
+    local has, owner, counted = stored_size(field), owner_of(field)
+    if owner and has ~= counted then
+      set_owner(field, has > 0 and owner or nil, has)
+      corrected, changed = true, true
+    end
+  end
+  if cursor == '0' then
+    redis.call('HDEL', owners, 'cursor')
+  else
+    redis.call('HSET', owners, 'cursor', cursor)
+    changed = true
+  end
+  return corrected
 end
 
 -- Gives the status that refuses a write for lack of room in the space, or nothing. Bounds.check in Go does the same.
@@ -110,9 +132,10 @@ local function refusal(field, owner, had, needed)
   if bytes > byte_ceiling and held_bytes > byte_share then return 'over-share' end
 end
 
--- Gives a few entries to evict: those closest to expiring, but for those of owners within their shares if others are near.
-local function to_evict()
-  local count, candidates, chosen = 4, redis.call('ZRANGE', expiries, 0, 99), {}
+-- Gives up to count entries to evict, from the hundred that are closest to expiring. Those of owners within their
+-- shares are taken only if there are no others.
+local function to_evict(count)
+  local candidates, chosen = redis.call('ZRANGE', expiries, 0, 99), {}
   for _, field in ipairs(candidates) do
     local owner = owner_of(field)
     local keys, bytes = math.huge, 0
@@ -184,6 +207,9 @@ local function write(field, value, expires, writer)
   local needed = size(field, #value)
   -- Each write drops more than it adds, so expired entries can't pile up.
   reap(4)
+  -- This many always make room for the value. A space that is far over a lowered limit shrinks over many writes, so
+  -- that none keeps other clients waiting.
+  local evicted, max_evicted = 0, evicts and batch + needed / bookkeeping or 0
   while true do
     local had = stored_size(field)
     local owner = writer ~= '' and writer or had > 0 and owner_of(field) or nil
@@ -201,8 +227,12 @@ local function write(field, value, expires, writer)
       announce('=' .. field)
       return 'ok'
     -- Nothing is evicted for a value that would take half the space.
-    elseif needed > max_bytes / 2 or reap(batch) == 0 and (not evicts or drop(to_evict()) == 0) then
+    elseif needed > max_bytes / 2 then
       return refused
+    elseif reap(batch) == 0 then
+      local dropped = evicted < max_evicted and drop(to_evict(4 + math.floor(evicted / 8))) or 0
+      if dropped == 0 then return refused end
+      evicted = evicted + dropped
     end
   end
 end
@@ -287,7 +317,7 @@ end
 function operations.sweep()
   -- The sweep is also the probe after a failure, so it must fail on a Redis that is read-only.
   redis.call('HDEL', values, 'sum')
-  return {'ok', reap(batch) == batch and 'more' or ''}
+  return {'ok', (reap(batch) == batch or correct_owners()) and 'more' or ''}
 end
 
 -- Where idle groups end, this is the group that the operation is about. A range starts with a bracket.

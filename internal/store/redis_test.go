@@ -133,7 +133,8 @@ func TestRedisFormat(t *testing.T) {
 	x.gave(raw.HGetAll(ctx, "mcpproxy:1:{my+%7Bshop%7D:grouped}:values").Val(), nil, "map[1:ga:1 bytes:133 bytes:1:g:133 keys:1:g:1]")
 
 	x.in("owned", roomy).set(store.Key{Group: "g", Name: "a", Owner: "ci"}, "1", 0)
-	x.gave(raw.HGetAll(ctx, "mcpproxy:1:{my+%7Bshop%7D:owned}:values").Val(), nil, "map[1:ga:1 bytes:133 owned-bytes:ci:133 owned-keys:ci:1 owner:1:ga:133 ci]")
+	x.gave(raw.HGetAll(ctx, "mcpproxy:1:{my+%7Bshop%7D:owned}:values").Val(), nil, "map[1:ga:1 bytes:133]")
+	x.gave(raw.HGetAll(ctx, "mcpproxy:1:{my+%7Bshop%7D:owned}:owners").Val(), nil, "map[1:ga:133 ci bytes:ci:133 keys:ci:1]")
 
 	heard := x.hearing()
 	redistest.Await(t, "a subscriber", func() bool { return raw.Publish(ctx, "mcpproxy:1:my+%7Bshop%7D:0:t", "SENDER a b").Val() == 1 })
@@ -165,15 +166,21 @@ func TestRedisAgreesWithMemory(t *testing.T) {
 	agree(t, memory, x.Store, store.Bounds{Keys: 12, Bytes: 1 << 20, GroupKeys: 2})
 }
 
+// Memory is left out, since it counts a few bytes less for each key.
+func TestRedisAgreesWithSQLiteOnBytes(t *testing.T) {
+	t.Parallel()
+	agree(t, sqliteCase(t, newPath(t)).Store, redisCase(t, addressOf(redistest.Start(t)), "s").Store, store.Bounds{Keys: 1000, Bytes: 2000, Durable: true})
+}
+
 // agree runs the same random operations on two stores.
-func agree(t *testing.T, memory, other store.Store, limits store.Bounds) {
+func agree(t *testing.T, one, other store.Store, limits store.Bounds) {
 	name, ctx := fmt.Sprint(limits), t.Context()
-	spaces := []store.Space{memory.Space(name, limits), other.Space(name, limits)}
+	spaces := []store.Space{one.Space(name, limits), other.Space(name, limits)}
 	words := []string{"", "1", "1:", "bytes", "{}", "\xff", "\xff\xff", "\x00", "(", "-7", strconv.Itoa(math.MaxInt - 1)}
 	random := rand.New(rand.NewPCG(1, 2))
 	word := func(from int) string { return words[from+random.IntN(len(words)-from)] }
 	for range 2000 {
-		key, old, value, kind := store.Key{Group: word(0), Name: word(0), Owner: words[random.IntN(3)]}, []byte(word(1)), []byte(word(1)), random.IntN(7)
+		key, old, value, kind := store.Key{Group: word(0), Name: word(0), Owner: words[random.IntN(3)]}, []byte(word(1)), []byte(word(1)), random.IntN(9)
 		var outcomes [2]string
 		for i, s := range spaces {
 			outcomes[i] = []func() string{
@@ -187,10 +194,12 @@ func agree(t *testing.T, memory, other store.Store, limits store.Bounds) {
 				func() string { return fmt.Sprint(s.Delete(ctx, key)) },
 				func() string { return fmt.Sprint(s.List(ctx, key.Group, key.Name)) },
 				func() string { return fmt.Sprint(s.Clear(ctx, key.Group)) },
+				func() string { return fmt.Sprint(s.ClearPrefix(ctx, key.Group, key.Name)) },
+				func() string { return fmt.Sprint(s.Touch(ctx, key, 0)) },
 			}[kind]()
 		}
 		if outcomes[0] != outcomes[1] {
-			t.Fatalf("operation %d on %q: memory gave %s, the other store %s", kind, key, outcomes[0], outcomes[1])
+			t.Fatalf("operation %d on %q: one store gave %s, the other %s", kind, key, outcomes[0], outcomes[1])
 		}
 	}
 }

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -82,19 +83,27 @@ func evictionByShare(x contractCase) {
 	x.holds(ownedBy("greedy", 999), "1")
 }
 
-func TestRedisOpensTheFirstReleasesData(t *testing.T) {
-	t.Parallel()
+const oldPrefix = "mcpproxy:1:{s:old}:"
+
+// firstRelease runs operations as a replica of the first release does, on the space "old" of the server "s".
+func firstRelease(t *testing.T, server *redistest.Server) func(operation string, args ...any) []string {
 	script, err := os.ReadFile("testdata/first_release.lua")
 	must(t, err)
-	server := redistest.Start(t)
-	const prefix = "mcpproxy:1:{s:old}:"
-	old := func(operation string, args ...any) []string {
+	hash, err := server.Client.ScriptLoad(t.Context(), string(script)).Result()
+	must(t, err)
+	return func(operation string, args ...any) []string {
 		t.Helper()
-		reply, err := server.Client.Eval(t.Context(), string(script), []string{prefix + "values", prefix + "names", prefix + "expiries"},
-			append([]any{operation, 16, 1 << 20, false}, args...)...).StringSlice()
+		reply, err := server.Client.EvalSha(t.Context(), hash, []string{oldPrefix + "values", oldPrefix + "names", oldPrefix + "expiries"},
+			append([]any{operation, 1_000_000, 256 << 20, false}, args...)...).StringSlice()
 		must(t, err)
 		return reply
 	}
+}
+
+func TestRedisOpensTheFirstReleasesData(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	old := firstRelease(t, server)
 	for n := range 14 {
 		old("set", "6:sharedgreedy"+strconv.Itoa(n), "old", 0)
 	}
@@ -117,7 +126,50 @@ func TestRedisOpensTheFirstReleasesData(t *testing.T) {
 	x.set(ownedBy("greedy", 14), "again", 0)
 	x.set(a, "1", 0)
 	x.is(x.Clear(t.Context(), "shared"), nil)
-	x.gave(server.Client.HGetAll(t.Context(), prefix+"values").Val(), nil, "map[1:ga:1 bytes:133]")
+	x.gave(server.Client.HGetAll(t.Context(), oldPrefix+"values").Val(), nil, "map[1:ga:1 bytes:133]")
+	x.gave(server.Client.Exists(t.Context(), oldPrefix+"owners").Val(), nil, "0")
+}
+
+func TestRedisCorrectsWhatTheFirstReleaseDidNotCount(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	old, x := firstRelease(t, server), redisCase(t, addressOf(server), "s").in("old", store.Bounds{Keys: 2000, Bytes: 1 << 20})
+	const keys = 1200 // more than one step of a sweep reads
+	for n := range keys {
+		x.set(ownedBy("ci", n), "1", 0)
+	}
+	old("set", "6:sharedci0", "longer", 0)
+	for n := 1; n < keys; n++ {
+		old("delete", "6:sharedci"+strconv.Itoa(n))
+	}
+	x.gave(x.fill("", 1, store.ErrFull), nil, "1999")
+	x.is(x.Delete(t.Context(), ownedBy("", 0)), nil)
+	redistest.Await(t, "the counts to be corrected", func() bool {
+		x.is(store.Sweep(t.Context(), x.Space), nil)
+		return fmt.Sprint(server.Client.HGetAll(t.Context(), oldPrefix+"owners").Val()) == "map[6:sharedci0:145 ci bytes:ci:145 keys:ci:1]"
+	})
+	x.set(ownedBy("ci", keys), "within its share again", 0)
+
+	old("clear_all")
+	x.is(store.Sweep(t.Context(), x.Space), nil)
+	x.gave(server.Client.DBSize(t.Context()).Val(), nil, "0")
+}
+
+func TestRedisShrinksACacheOverManyWrites(t *testing.T) {
+	t.Parallel()
+	x := redisCase(t, addressOf(redistest.Start(t)), "s").in("cache", store.Bounds{Keys: 2000, Bytes: 1 << 20, Evict: true})
+	for n := range 2000 {
+		x.set(ownedBy("ci", n), "1", time.Hour)
+	}
+	// One large value takes the place of as many as it must.
+	x = x.in("cache", store.Bounds{Keys: 2000, Bytes: 290_000, Evict: true})
+	x.set(a, strings.Repeat("x", 100_000), 2*time.Hour)
+	x.is(x.Delete(t.Context(), a), nil)
+
+	x = x.in("cache", store.Bounds{Keys: 10, Bytes: 1 << 20, Evict: true})
+	x.is(x.Set(t.Context(), b, []byte("1"), time.Hour), store.ErrFull)
+	x.is(x.Set(t.Context(), b, []byte("1"), time.Hour), store.ErrFull)
+	x.set(b, "1", time.Hour)
 }
 
 func memoryCase(t *testing.T) contractCase {

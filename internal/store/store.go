@@ -58,7 +58,7 @@ type Bounds struct {
 	// groups. Like those limits, a space must have it from its first use or never.
 	GroupIdle time.Duration
 	// Evict drops other keys to make room in a full space, though not in a full group. Those of owners within their
-	// shares go last. The space can't be Durable.
+	// shares go last. A write may still be refused while a space shrinks to lowered bounds. The space can't be Durable.
 	Evict bool
 	// Durable keeps the space in the file of a SQLite store, where it outlives the process. Other stores ignore it.
 	Durable bool
