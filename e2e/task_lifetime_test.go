@@ -80,6 +80,23 @@ func TestTaskSizesAreLimited(t *testing.T) {
 	})
 }
 
+func TestTaskCanBeCancelledWhenThereIsNoRoom(t *testing.T) {
+	t.Parallel()
+	eachStore(t, "server: {limits: {task_bytes: 4KiB}}"+taskTools, func(t *testing.T, s setup) {
+		p := startProxy(t, s)
+		c := p.connect(t, modern).takingTasks()
+		task := c.beginTask("asks", `{}`)
+		task.await(`{"status":"input_required"}`)
+		for c.tool("job", jobID(strings.Repeat("x", 1000))).holdsTask() {
+		}
+		// This leaves not one byte, as when others have written past the ceiling of a caller who is over its share.
+		lowered := strings.Replace(readFile(t, p.path(configName)), "4KiB", "3KiB", 1)
+		p.expectLog(t, "reloaded", func() { p.replace(t, configName, lowered) })
+		task.send("tasks/cancel", "")
+		task.await(`{"status":"cancelled"}`)
+	})
+}
+
 func TestTaskTTL(t *testing.T) {
 	t.Parallel()
 	eachStore(t, "server: {limits: {tasks: 2}}"+taskTools+"  brief: {<<: *job, task: {ttl: 1s}}\n", func(t *testing.T, s setup) {

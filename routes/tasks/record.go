@@ -50,9 +50,10 @@ func parseRecord(data []byte) (*record, error) {
 	return rec, nil
 }
 
-func (rec *record) bytes() ([]byte, error) {
+// bytes gives the stored form, with this many spaces after the JSON.
+func (rec *record) bytes(padding int) ([]byte, error) {
 	head, err := json.Marshal(rec)
-	return slices.Concat(head, []byte("\n"), rec.body), err
+	return slices.Concat(head, bytes.Repeat([]byte(" "), padding), []byte("\n"), rec.body), err
 }
 
 // size is what counts against server.limits.task_bytes.

@@ -20,6 +20,8 @@ const (
 	storeRetry = 500 * time.Millisecond
 	// maxMessageBytes bounds a status message.
 	maxMessageBytes = 1000
+	// spareBytes pads a task that has not ended, so that it can be cancelled, taken over or failed when the store has no room.
+	spareBytes = 512
 )
 
 var (
@@ -73,11 +75,22 @@ func (s records) lifetime(rec *record) time.Duration {
 // write replaces the stored bytes of a task, which are nil for a new one, and reports false if they have changed.
 func (s records) write(ctx context.Context, key store.Key, old []byte, rec *record) (bool, error) {
 	rec.Updated = s.clock.Now()
-	data, err := rec.bytes()
-	if err != nil {
-		return false, err
+	padding := spareBytes
+	if rec.ended() {
+		padding = 0
 	}
-	return s.space.Swap(ctx, key, old, data, s.lifetime(rec))
+	for {
+		data, err := rec.bytes(padding)
+		if err != nil {
+			return false, err
+		}
+		written, err := s.space.Swap(ctx, key, old, data, s.lifetime(rec))
+		grown := len(data) - len(old)
+		if !errors.Is(err, store.ErrFull) || grown <= 0 || grown > padding {
+			return written, err
+		}
+		padding -= grown
+	}
 }
 
 // update changes a task atomically, unless change fails. It calls change again if another process came between.
