@@ -3,11 +3,9 @@ package budget
 import (
 	"context"
 	"errors"
-	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
-
-	"mcpproxy/internal/protocol"
 )
 
 const (
@@ -54,12 +52,25 @@ func (a *Account) Admit() bool {
 	}
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
-	return a.pool.admit(a)
+	return a.pool.admit(a, 0)
+}
+
+// AdmitStream is Admit for a listening stream. Those may last for days, so they leave some room for calls.
+func (a *Account) AdmitStream() bool {
+	if a == nil {
+		return true
+	}
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	return a.pool.admit(a, a.pool.common/16)
 }
 
 // Charge holds n more bytes, which the caller is about to allocate, and waits for them until ctx ends.
 // Its error is an *Error, or that of a context that was cancelled.
 func (a *Account) Charge(ctx context.Context, n int) error { return a.charge(ctx, n, true) }
+
+// TryCharge is Charge without the wait.
+func (a *Account) TryCharge(n int) error { return a.charge(context.Background(), n, false) }
 
 func (a *Account) charge(ctx context.Context, n int, mayWait bool) error {
 	if a == nil || n <= 0 {
@@ -122,7 +133,51 @@ func (a *Account) Refund(n int) {
 }
 
 // RefundAll gives back all but what Admit took, for a call that goes on without its bytes.
-func (a *Account) RefundAll() { a.Refund(1 << 62) }
+func (a *Account) RefundAll() { a.Refund(math.MaxInt) }
+
+// Take moves up to n charged bytes from another account, which is no Part and may be nil, and gives how many.
+// It never waits, since the pool holds no more than before. The loan of the reserve moves with the bytes.
+func (a *Account) Take(from *Account, n int) int {
+	if a == nil || from == nil {
+		return 0
+	}
+	if a.whole != nil {
+		n = a.whole.Take(from, n)
+		a.charged.Add(int64(n))
+		return n
+	}
+	p := a.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a.closed {
+		return 0
+	}
+	moved := min(int64(n), from.held-from.admitted)
+	p.hold(from, -moved)
+	p.hold(a, moved)
+	if p.borrower == from {
+		p.borrower = a
+	}
+	return int(moved)
+}
+
+// Caller gives whose account it is.
+func (a *Account) Caller() string {
+	if a == nil {
+		return ""
+	}
+	return a.caller
+}
+
+// Limit gives the most that the account could ever hold.
+func (a *Account) Limit() int {
+	if a == nil {
+		return 0
+	}
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	return int(a.pool.accountLimit())
+}
 
 // Close gives back everything. Later charges count nothing.
 func (a *Account) Close() {
@@ -150,19 +205,3 @@ func From(ctx context.Context) *Account {
 
 // Charge is Account.Charge for the account of a context.
 func Charge(ctx context.Context, n int) error { return From(ctx).Charge(ctx, n) }
-
-// Error means that a call can't have the memory that it needs.
-type Error struct {
-	// Limit is the most that one call may hold, if it needs more than that. Zero means that other calls hold the memory.
-	Limit int64
-}
-
-func (e *Error) Error() string { return e.Public().Message }
-
-// Public gives the error as a client gets it.
-func (e *Error) Public() *protocol.Error {
-	if e.Limit > 0 {
-		return &protocol.Error{Code: protocol.CodeUnavailable, Message: fmt.Sprintf("The call needs more memory than the %d MiB that one call may hold (server.limits.memory)", e.Limit>>20)}
-	}
-	return protocol.Busy("The server has no memory free for this call (server.limits.memory)")
-}

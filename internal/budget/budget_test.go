@@ -267,3 +267,73 @@ func TestTakenBytesBringTheReserveAlong(t *testing.T) {
 	call.Close()
 	wantEmpty(t, p)
 }
+
+// The members of a batch charge one account at once.
+func TestAWaiterWhoseAccountHasOutgrownTheLimitIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool()
+		other, batch := holding(t, p, "", 40*mib), holding(t, p, "", 40*mib)
+		first, second := startCharge(t.Context(), batch, 30*mib), startCharge(t.Context(), batch, 30*mib)
+		bystander := startCharge(t.Context(), p.Open(""), mib)
+		other.Close()
+		synctest.Wait()
+		if len(second) == 0 {
+			t.Fatal("the batch waits for itself")
+		}
+		if err := <-second; !Refused(err) || Busy(err) {
+			t.Errorf("the charge past the limit gave %v", err)
+		}
+		if err := errors.Join(<-first, <-bystander); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestSmallReleasesAddUpForWaiters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool()
+		holding(t, p, "", 40*mib)
+		borrower := holding(t, p, "", 40*mib)
+		large, small := p.Open(""), p.Open("")
+		large.Admit()
+		small.Admit()
+		var calls []*Account
+		for a := p.Open(""); a.Admit(); a = p.Open("") {
+			calls = append(calls, a)
+		}
+		largeDone, smallDone := startCharge(t.Context(), large, 30*mib), startCharge(t.Context(), small, 100<<10)
+		for _, a := range calls {
+			a.Close()
+		}
+		synctest.Wait()
+		if len(largeDone) != 0 || len(smallDone) != 1 {
+			t.Errorf("%d large and %d small charges ended", len(largeDone), len(smallDone))
+		}
+		borrower.Close()
+	})
+}
+
+func TestTryChargeHasItsCallersTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool()
+		first, _ := holding(t, p, "greedy", 30*mib), holding(t, p, "greedy", 40*mib)
+		startCharge(t.Context(), p.Open("greedy"), 25*mib)
+		if err := p.Open("modest").TryCharge(mib); err != nil {
+			t.Error(err)
+		}
+		first.Close()
+	})
+}
+
+func TestStreamsLeaveRoomForCalls(t *testing.T) {
+	p := newPool()
+	count := func(admit func(*Account) bool) (n int) {
+		for admit(p.Open("")) {
+			n++
+		}
+		return n
+	}
+	if streams, calls := count((*Account).AdmitStream), count((*Account).Admit); streams != 1800 || calls != 120 {
+		t.Errorf("%d streams were admitted, and then %d calls", streams, calls)
+	}
+}

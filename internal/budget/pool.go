@@ -24,8 +24,10 @@ type Pool struct {
 	// borrower is the account that has the reserve, or nil.
 	borrower *Account
 	waiting  []*waiter
-	// opened counts the accounts that have had to wait or grown large, and gives each its place in the queue.
-	opened uint64
+	// lastPlace is the latest place in the queue that an account was given.
+	lastPlace uint64
+	// freed is how much has been released since the waiters were last served.
+	freed int64
 }
 
 // waiter is a charge that does not fit yet.
@@ -123,8 +125,10 @@ func (p *Pool) hold(a *Account, n int64) {
 	p.held.add(a.caller, n)
 }
 
-func (p *Pool) admit(a *Account) bool {
-	ok := p.fitsShare(a.caller, callBytes)
+// admit holds callBytes for an account, if that leaves spare bytes of the common part free.
+func (p *Pool) admit(a *Account, spare int64) bool {
+	all, _ := p.commonUse(a.caller)
+	ok := all+callBytes+spare <= p.common && p.fitsShare(a.caller, callBytes)
 	if ok {
 		a.admitted += callBytes
 		p.hold(a, callBytes)
@@ -146,14 +150,15 @@ func (p *Pool) request(a *Account, n int64, mayWait bool) (*waiter, error) {
 		return nil, nil
 	}
 	if a.place == 0 {
-		p.opened++
-		a.place = p.opened
+		p.lastPlace++
+		a.place = p.lastPlace
 	}
-	if (len(p.waiting) == 0 || !mayWait && a == p.borrower) && p.grant(a, n) {
+	first := len(p.waiting) == 0 || p.compareTurns(a, p.waiting[0].account) <= 0
+	if first && p.grant(a, n) {
 		return nil, nil
 	}
 	// Waiting costs what a call does, and so only so many can wait.
-	if !mayWait || a.admitted == 0 && !p.admit(a) {
+	if !mayWait || a.admitted == 0 && !p.admit(a, 0) {
 		p.serveWaiters()
 		return nil, &Error{}
 	}
@@ -178,31 +183,41 @@ func (p *Pool) withdraw(w *waiter) bool {
 // release takes n bytes back from an account.
 func (p *Pool) release(a *Account, n int64) {
 	p.hold(a, -n)
-	// A small call seldom frees enough to be worth a pass over the queue.
-	if n > smallBytes || a == p.borrower || len(p.waiting) > 0 && p.fits(p.waiting[0].account, p.waiting[0].bytes) {
+	p.freed += n
+	// One small call seldom frees enough to be worth a pass over the queue.
+	if p.freed > smallBytes || a == p.borrower || len(p.waiting) > 0 && p.fits(p.waiting[0].account, p.waiting[0].bytes) {
 		p.serveWaiters()
 	}
 }
 
-// serveWaiters grants what fits, in order: the borrower, then the caller who holds least, then the oldest account.
+// serveWaiters grants the waiting charges that fit, in turn, and refuses those that never will.
 func (p *Pool) serveWaiters() {
+	p.freed = 0
 	p.takeBackReserve()
-	slices.SortStableFunc(p.waiting, func(x, y *waiter) int {
-		a, b := x.account, y.account
-		return cmp.Or(cmp.Compare(p.rank(a), p.rank(b)), cmp.Compare(a.place, b.place))
-	})
+	slices.SortStableFunc(p.waiting, func(x, y *waiter) int { return p.compareTurns(x.account, y.account) })
 	// A large charge never passes an earlier one that lacks room, which could otherwise wait for ever.
 	blocked := false
 	p.waiting = slices.DeleteFunc(p.waiting, func(w *waiter) bool {
 		a := w.account
-		if a.closed || (!blocked || p.fitsSmall(a, w.bytes)) && p.grant(a, w.bytes) {
+		switch {
+		case a.closed:
 			w.done <- nil
-			return true
+		case a.held+w.bytes > p.accountLimit(): // since it asked, the account has grown or the pool has shrunk
+			w.done <- &Error{Limit: p.accountLimit()}
+		case (!blocked || p.fitsSmall(a, w.bytes)) && p.grant(a, w.bytes):
+			w.done <- nil
+		default:
+			blocked = true
+			return false
 		}
-		blocked = true
-		return false
+		return true
 	})
 	p.breakDeadlock()
+}
+
+// compareTurns orders the queue: the borrower, then the caller who holds least, then the oldest account.
+func (p *Pool) compareTurns(a, b *Account) int {
+	return cmp.Or(cmp.Compare(p.rank(a), p.rank(b)), cmp.Compare(a.place, b.place))
 }
 
 func (p *Pool) rank(a *Account) int64 {
@@ -218,7 +233,8 @@ func (p *Pool) takeBackReserve() {
 	if a == nil || slices.ContainsFunc(p.waiting, func(w *waiter) bool { return w.account == a && !a.closed }) {
 		return
 	}
-	if p.borrower = nil; !a.closed && !p.fitsCommon(a, 0) {
+	p.borrower = nil // so that fitsCommon counts all that it holds
+	if !a.closed && !p.fitsCommon(a, 0) {
 		p.borrower = a
 	}
 }

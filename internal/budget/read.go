@@ -38,37 +38,41 @@ func (a *Account) ReadAll(ctx context.Context, r io.Reader, size, limit int64) (
 func (a *Account) readUnsized(ctx context.Context, r io.Reader, limit int64) (body []byte, err error) {
 	const firstPiece, largestPiece = 2 << 10, 1 << 20
 	pieces, charged, size := make([][]byte, 0, 8), 0, 0
-	for next := firstPiece; err == nil; next = min(2*next, largestPiece) {
+	ended := false
+	for next := firstPiece; err == nil && !ended; next = min(2*next, largestPiece) {
 		if err = a.Charge(ctx, next); err != nil {
 			break
 		}
 		var piece []byte
-		piece, err = fill(r, make([]byte, next))
+		piece, ended, err = fill(r, make([]byte, next))
 		pieces, charged, size = append(pieces, piece), charged+next, size+len(piece)
 		if int64(size) > limit {
 			err = protocol.ErrTooLarge
 		}
 	}
-	if err == io.EOF && len(pieces) == 1 {
+	if err == nil && len(pieces) == 1 {
 		return pieces[0], nil
 	}
 	defer a.Refund(charged)
-	if err == io.EOF {
+	if err == nil {
 		err = a.Charge(ctx, size)
 	}
 	if err != nil {
-		pieces = pieces[:min(len(pieces), 3)]
+		pieces = pieces[:min(len(pieces), 3)] // the start, which is under freeBytes
 	}
 	return bytes.Join(pieces, nil), err
 }
 
 // fill reads until buf is full or there is an error. Unlike io.ReadFull, it keeps a body's end apart from its being cut short.
-func fill(r io.Reader, buf []byte) ([]byte, error) {
-	for n := 0; n < len(buf); {
-		read, err := r.Read(buf[n:])
-		if n += read; err != nil {
-			return buf[:n], err
-		}
+func fill(r io.Reader, buf []byte) (_ []byte, ended bool, err error) {
+	n := 0
+	for n < len(buf) && err == nil {
+		var read int
+		read, err = r.Read(buf[n:])
+		n += read
 	}
-	return buf, nil
+	if err == io.EOF { //nolint:errorlint // a wrapped one is a failure, as it is for io.ReadAll
+		return buf[:n], true, nil
+	}
+	return buf[:n], false, err
 }

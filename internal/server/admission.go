@@ -12,15 +12,15 @@ func (d *dispatcher) admit(x *exchange) *protocol.Error {
 	case x.msg.IsResponse() || x.msg.ID == nil && d.ignores(x.msg.Method):
 		return nil
 	case x.listens():
-		return d.admitMemory(x)
+		return d.admitStream(x)
 	}
 	return d.enter(x)
 }
 
 // enter is admit for what always counts.
 func (d *dispatcher) enter(x *exchange) *protocol.Error {
-	if problem := d.admitMemory(x); problem != nil {
-		return problem
+	if !x.memory.Admit() {
+		return d.refuseForMemory(&budget.Error{})
 	}
 	limit := d.live.settings().limits.InFlight
 	if x.admitted = d.inFlight.Acquire(x.req.Caller.ID, limit); x.admitted {
@@ -33,9 +33,9 @@ func (d *dispatcher) enter(x *exchange) *protocol.Error {
 	return protocol.Busy("The server is busy with %d calls (server.limits.in_flight)", limit)
 }
 
-// admitMemory charges for what any call or stream costs, until its account is closed.
-func (d *dispatcher) admitMemory(x *exchange) *protocol.Error {
-	if x.memory.Admit() {
+// admitStream charges for what a listening stream costs, until its account is closed.
+func (d *dispatcher) admitStream(x *exchange) *protocol.Error {
+	if x.memory.AdmitStream() {
 		return nil
 	}
 	return d.refuseForMemory(&budget.Error{})

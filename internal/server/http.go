@@ -127,7 +127,7 @@ func (h *httpRequest) serveSession() {
 		h.out.w.WriteHeader(http.StatusNoContent)
 	default:
 		var stream *subscriptions.Stream
-		problem := s.admitMemory(&h.exchange)
+		problem := s.admitStream(&h.exchange)
 		if problem == nil {
 			stream, problem = s.openSessionStream(h.session, h.req)
 		}

@@ -80,10 +80,9 @@ func (c *stdioConn) read(in io.Reader) error {
 		limit := c.live.settings().limits.MessageBytes
 		lines.Limit = int(limit)
 		line, err := lines.Next()
-		memory := c.memory.Open(c.caller.ID)
+		var memory *budget.Account
 		if err == nil {
-			// While this waits nothing more is read, which is what keeps a client from sending more.
-			err = memory.Charge(c.open, len(line))
+			memory, err = c.openAccount(len(line))
 		}
 		noMemory, _ := errors.AsType[*budget.Error](err)
 		c.receiving.Lock()
@@ -92,7 +91,6 @@ func (c *stdioConn) read(in io.Reader) error {
 			memory.Close()
 			err = io.EOF
 		case noMemory != nil:
-			memory.Close()
 			c.refuse(protocol.FindID(line), c.refuseForMemory(noMemory))
 			err = nil
 		case errors.Is(err, protocol.ErrTooLarge):
@@ -109,6 +107,16 @@ func (c *stdioConn) read(in io.Reader) error {
 			return fmt.Errorf("reading standard input: %w", err)
 		}
 	}
+}
+
+// openAccount gives an account that is charged for a line. While it waits no more is read, which holds the client back.
+func (c *stdioConn) openAccount(size int) (*budget.Account, error) {
+	memory := c.memory.Open(c.caller.ID)
+	if err := memory.Charge(c.open, size); err != nil {
+		memory.Close()
+		return nil, err
+	}
+	return memory, nil
 }
 
 // Send implements routes.Peer.
