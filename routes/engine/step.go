@@ -2,9 +2,10 @@ package engine
 
 import (
 	"context"
-	"mcpproxy/internal/protocol"
 	"slices"
 	"time"
+
+	"mcpproxy/internal/protocol"
 )
 
 // Steps runs steps in order, and gives the outcome of the last one that ran.

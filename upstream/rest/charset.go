@@ -11,12 +11,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"mcpproxy/internal/budget"
-
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
+
+	"mcpproxy/internal/budget"
 )
 
 // charsetOf gives the charset that a Content-Type names, or "". file(1) says "binary" where it can't tell.

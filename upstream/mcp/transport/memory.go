@@ -74,3 +74,19 @@ func (r *readerMemory) endMessage() {
 	r.message.Close()
 	r.message = nil
 }
+
+// charge charges a queue for one more message, with the bytes that the reader holds for it first. The reader can't wait,
+// and so a short queue goes uncharged if need be: a client that keeps up must not lose its call to a notification.
+func (q *messageQueue) charge(reader *budget.Account, size int) error {
+	const short = 64 << 10
+	taken := q.memory.Take(reader, size)
+	q.charged += taken
+	rest := size + queueOverhead - taken
+	err := q.memory.TryCharge(rest)
+	if err == nil {
+		q.charged += rest
+	} else if q.size <= short {
+		return nil
+	}
+	return err
+}

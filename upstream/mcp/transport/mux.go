@@ -46,9 +46,9 @@ type messageQueue struct {
 	x        *Exchange
 	wake     wait.Signal
 	messages []protocol.Message
-	// size is that of the messages, and is charged to memory.
-	size   int
-	memory *budget.Account
+	// size is that of the messages, and charged how much of it memory holds.
+	size, charged int
+	memory        *budget.Account
 	// done means that nothing follows the messages but x.Reply, or err.
 	done bool
 	err  error
@@ -95,7 +95,7 @@ func (m *Mux) RoundTrip(ctx context.Context, x *Exchange) error {
 			m.noteCancelled(q)
 		}
 		m.finish(q, err)
-		q.memory.Refund(q.size)
+		q.memory.Refund(q.charged)
 	}
 	return err
 }
@@ -119,11 +119,11 @@ func (m *Mux) drain(ctx context.Context, q *messageQueue, to Receiver) error {
 			return ctx.Err()
 		}
 		m.mu.Lock()
-		messages, size, done, failure := q.messages, q.size, q.done, q.err
-		q.messages, q.size = nil, 0
+		messages, charged, done, failure := q.messages, q.charged, q.done, q.err
+		q.messages, q.size, q.charged = nil, 0, 0
 		m.mu.Unlock()
 		err := deliver(ctx, messages, to)
-		q.memory.Refund(size)
+		q.memory.Refund(charged)
 		if err != nil || done {
 			return cmp.Or(err, failure)
 		}
@@ -169,14 +169,11 @@ func (m *Mux) enqueue(q *messageQueue, message *protocol.Message, size int) {
 	if q.size > maxQueued {
 		err = upstream.Unavailable(fmt.Sprintf("sent over %d MiB of notifications more than the client has read", maxQueued>>20), nil)
 	} else {
-		taken := q.memory.Take(m.memory.message, size)
-		q.size += taken
-		size += queueOverhead - taken
-		err = q.memory.TryCharge(size)
+		err = q.charge(m.memory.message, size)
 	}
 	switch {
 	case err == nil:
-		q.messages, q.size = append(q.messages, *message), q.size+size
+		q.messages, q.size = append(q.messages, *message), q.size+size+queueOverhead
 		q.wake.Raise()
 	case q == &m.untraced:
 		m.log.Drop("dropped an upstream's message, since too many wait to be handled", message.Method)
