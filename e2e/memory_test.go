@@ -315,3 +315,30 @@ tools:
 	wantText(t, string(body[max(len(body)-1000, 0):]), "server.limits.memory")
 	p.waitMemoryFree(t)
 }
+
+func TestAChildIsReadWhileItsCallsHoldAllMemory(t *testing.T) {
+	t.Parallel()
+	g, dir := startGate(t), folder(t.TempDir())
+	dir.write(t, configName, g.setup(`
+tools:
+  triple:
+    params: {tag: string, padding: string}
+    http: {upstream: gate, path: /}
+    respond: "${{ repeat(params.padding, 3) }}"
+`).Config)
+	p := startProxy(t, setup{Config: smallMemory + exposingMCP(child(binary, "serve", "--stdio", "-c", dir.path(configName)))})
+	c := p.connect(t, modern)
+	c.awaitTool("triple")
+	var calls []stream
+	for n := int64(1); g.arrived.Load() == n-1; n++ {
+		calls = append(calls, c.start("tools/call", toolParams("triple", paddedParams("", 400_000))))
+		waitUntil(t, "a call to run or wait", func() bool { return g.arrived.Load() == n || p.awaitingMemory(t, 1) })
+	}
+	g.open()
+	for _, call := range calls {
+		if r := call.reply(t); len(r.Result) < 1_200_000 {
+			t.Errorf("got %.300s, %v", r.Result, r.Error)
+		}
+	}
+	p.waitMemoryFree(t)
+}

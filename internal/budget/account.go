@@ -24,6 +24,9 @@ type Account struct {
 	caller string
 	// free is what is left of freeBytes.
 	free atomic.Int64
+	// reader is set by OpenReader, and awaitedReplies counts the open calls of AwaitReply.
+	reader         bool
+	awaitedReplies atomic.Int32
 	// whole is set on a Part, which uses no field below it but charged.
 	whole   *Account
 	charged atomic.Int64
@@ -134,32 +137,6 @@ func (a *Account) Refund(n int) {
 
 // RefundAll gives back all but what Admit took, for a call that goes on without its bytes.
 func (a *Account) RefundAll() { a.Refund(math.MaxInt) }
-
-// Take moves up to n charged bytes from another account, which is no Part and may be nil, and gives how many.
-// It never waits, since the pool holds no more than before. The loan of the reserve moves with the bytes.
-func (a *Account) Take(from *Account, n int) int {
-	if a == nil || from == nil {
-		return 0
-	}
-	if a.whole != nil {
-		n = a.whole.Take(from, n)
-		a.charged.Add(int64(n))
-		return n
-	}
-	p := a.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if a.closed {
-		return 0
-	}
-	moved := min(int64(n), from.held-from.admitted)
-	p.hold(from, -moved)
-	p.hold(a, moved)
-	if p.borrower == from {
-		p.borrower = a
-	}
-	return int(moved)
-}
 
 // Caller gives whose account it is.
 func (a *Account) Caller() string {

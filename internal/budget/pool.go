@@ -108,9 +108,9 @@ func (p *Pool) fits(a *Account, n int64) bool {
 	return p.fitsCommon(a, n)
 }
 
-// grant holds n more bytes for an account if they fit, and lends it the reserve if it needs that and nobody has it.
+// grant holds n more bytes for an account if they fit, and lends it the reserve if it needs that and can have it.
 func (p *Pool) grant(a *Account, n int64) bool {
-	if p.borrower == nil && !p.fitsCommon(a, n) {
+	if (p.borrower == nil || p.yieldsTo(a)) && !p.fitsCommon(a, n) {
 		p.borrower = a
 	}
 	ok := p.fits(a, n)
@@ -118,6 +118,12 @@ func (p *Pool) grant(a *Account, n int64) bool {
 		p.hold(a, n)
 	}
 	return ok
+}
+
+// yieldsTo reports whether the borrower must pass the reserve on to a reader, for whose message it may be waiting.
+// What it holds then goes to the common part, which must keep some room for small calls.
+func (p *Pool) yieldsTo(a *Account) bool {
+	return a.reader && p.borrower != nil && p.borrower.awaitedReplies.Load() > 0 && p.held.total-a.held <= p.common*7/8
 }
 
 func (p *Pool) hold(a *Account, n int64) {
@@ -154,7 +160,7 @@ func (p *Pool) request(a *Account, n int64, mayWait bool) (*waiter, error) {
 		a.place = p.lastPlace
 	}
 	first := len(p.waiting) == 0 || p.compareTurns(a, p.waiting[0].account) <= 0
-	if first && p.grant(a, n) {
+	if (first || p.yieldsTo(a)) && p.grant(a, n) {
 		return nil, nil
 	}
 	// Waiting costs what a call does, and so only so many can wait.
@@ -204,7 +210,7 @@ func (p *Pool) serveWaiters() {
 			w.done <- nil
 		case a.held+w.bytes > p.accountLimit(): // since it asked, the account has grown or the pool has shrunk
 			w.done <- &Error{Limit: p.accountLimit()}
-		case (!blocked || p.fitsSmall(a, w.bytes)) && p.grant(a, w.bytes):
+		case (!blocked || p.fitsSmall(a, w.bytes) || p.yieldsTo(a)) && p.grant(a, w.bytes):
 			w.done <- nil
 		default:
 			blocked = true

@@ -88,6 +88,9 @@ func (c *Client) sendWithRetries(ctx context.Context, call *upstream.Call, isReq
 // send sends a call. It sends it a second time only if the server turned the first away unread,
 // for a cause that has since been put right.
 func (c *Client) send(ctx context.Context, call *upstream.Call, isRequest bool) (*upstream.Result, error) {
+	memory := budget.From(ctx)
+	memory.AwaitReply()
+	defer memory.EndAwait()
 	for first := true; ; first = false {
 		s, ticket, err := c.admit(ctx, call, isRequest)
 		if err != nil {

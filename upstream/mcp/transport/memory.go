@@ -53,7 +53,7 @@ type readerMemory struct {
 // Charge implements protocol.Charger.
 func (r *readerMemory) Charge(n int) error {
 	if r.message == nil {
-		r.message = r.pool.Open(r.latest.Load().Caller())
+		r.message = r.pool.OpenReader(r.latest.Load().Caller())
 	}
 	if time.Now().Before(r.noWaitUntil) {
 		return r.message.TryCharge(n)
