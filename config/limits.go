@@ -59,7 +59,10 @@ func (l *Limits) StateMemory() Size {
 func (l *Limits) SessionMemory() Size { return l.Memory / 64 * 3 }
 
 // CallMemory is what all running calls and open streams may hold together.
-func (l *Limits) CallMemory() Size { return l.Memory / 32 * 19 }
+func (l *Limits) CallMemory() Size { return l.Memory / 64 * 37 }
 
 // JournalMemory is what the admin listener's journal may hold.
 func (l *Limits) JournalMemory() Size { return l.Memory / 64 }
+
+// IdleConnections is how many may be open with no request. At about 20 KB each, they add up to a sixth to Memory.
+func (l *Limits) IdleConnections() int { return int(l.Memory / (128 << 10)) }

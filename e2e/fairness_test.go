@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 )
 
 const greedyAndModest = "auth: {api_keys: {greedy: " + greedyKey + ", modest: " + modestKey + "}}\n"
@@ -55,7 +59,7 @@ func TestAQuestionEndsWithItsConnection(t *testing.T) {
 	waitUntil(t, "the slot to be free", func() bool { return c.call("test/echo", `{}`).Error == nil })
 }
 
-// With this memory one call may hold 16 MiB, of which 7.6 are the reserve.
+// With this memory one call may hold 15.7 MiB, of which 7.4 are the reserve.
 const smallMemory = "server: {limits: {memory: 32MiB}}\nadmin: {listen: '127.0.0.1:0'}\n"
 
 func paddedParams(tag string, bytes int) string {
@@ -96,7 +100,7 @@ func TestARequestThatCanNeverFitIsRefused(t *testing.T) {
 	t.Parallel()
 	eachWire(t, func(t *testing.T, w wire) {
 		_, c := w.start(t, startGate(t).setup("server: {limits: {memory: 16MiB}}"))
-		r := c.call("test/echo", paddedParams("large", 10e6)).wantError(t, 503, "8 MiB that one call may hold", "server.limits.memory")
+		r := c.call("test/echo", paddedParams("large", 10e6)).wantError(t, 503, "7 MiB that one call may hold", "server.limits.memory")
 		wantEqual(t, "Retry-After", r.Header.Get("Retry-After"), "")
 		c.call("test/echo", `{"tag":"small"}`).wantResult(t, `{"tag":"small"}`)
 	})
@@ -106,7 +110,7 @@ func TestMemoryFollowsTheProcessLimit(t *testing.T) {
 	t.Parallel()
 	s := startGate(t).setup("")
 	s.Env = []string{"GOMEMLIMIT=32MiB", "GOGC=100"}
-	startProxy(t, s).connect(t, modern).call("test/echo", paddedParams("large", 15e6)).wantError(t, 503, "12 MiB that one call may hold")
+	startProxy(t, s).connect(t, modern).call("test/echo", paddedParams("large", 15e6)).wantError(t, 503, "11 MiB that one call may hold")
 }
 
 func TestLongHeadersAreRefused(t *testing.T) {
@@ -116,4 +120,30 @@ func TestLongHeadersAreRefused(t *testing.T) {
 	c.call("test/echo", `{}`).wantResult(t, `{}`)
 	c.Header.Set("X-Long", strings.Repeat("x", 60<<10))
 	wantEqual(t, "the status", c.request(http.MethodGet, "").head.Status, http.StatusRequestHeaderFieldsTooLarge)
+}
+
+func TestTheOldestIdleConnectionsAreClosed(t *testing.T) {
+	t.Parallel()
+	g := startGate(t)
+	p := startProxy(t, g.setup("server: {limits: {memory: 16MiB}}"))
+	held := p.connect(t, modern).start("test/held", `{"tag":"held"}`)
+	g.waitArrived(t, 1)
+	dial := func() net.Conn {
+		conn, err := net.Dial("tcp", strings.TrimSuffix(strings.TrimPrefix(p.URL, "http://"), "/mcp"))
+		must(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		return conn
+	}
+	oldest := dial()
+	for range 128 {
+		dial()
+	}
+	waitUntil(t, "the oldest connection to be closed", func() bool {
+		defer func(newest net.Conn) { _ = newest.Close() }(dial())
+		must(t, oldest.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+		_, err := oldest.Read(make([]byte, 1))
+		return errors.Is(err, io.EOF)
+	})
+	g.open()
+	held.reply(t).wantResult(t, `{"tag":"held"}`)
 }

@@ -3,9 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,19 +18,6 @@ const (
 	// requestWait is how long a connection that came just before the listener closed has to send its request.
 	requestWait = 2 * time.Second
 )
-
-// connCounter counts the open connections of an http.Server.
-type connCounter struct{ atomic.Int64 }
-
-// track is for http.Server.ConnState.
-func (c *connCounter) track(_ net.Conn, state http.ConnState) {
-	switch state {
-	case http.StateNew:
-		c.Add(1)
-	case http.StateClosed, http.StateHijacked:
-		c.Add(-1)
-	}
-}
 
 // awaitBalancers fails /readyz, and returns when balancers have had time to see that.
 func (a *App) awaitBalancers() {
@@ -50,9 +35,9 @@ func (a *App) awaitBalancers() {
 
 // awaitRequests gives open connections time to send their requests. Shutdown would drop those unanswered, and
 // a balancer can't send a POST elsewhere once it has sent it here.
-func awaitRequests(httpServer *http.Server, open *connCounter) {
+func awaitRequests(httpServer *http.Server, open *connections) {
 	httpServer.SetKeepAlivesEnabled(false)
-	pollUntil(requestWait, func() bool { return open.Load() == 0 })
+	pollUntil(requestWait, func() bool { return open.count() == 0 })
 }
 
 // pollUntil returns when done reports true, or after limit.

@@ -79,7 +79,7 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 	}
 	defer stop()
 	httpServer := a.newHTTPServer(a.server)
-	var open connCounter
+	open := newConnections(func() int { return a.tables.Peek().Config.Server.Limits.IdleConnections() })
 	httpServer.ConnState = open.track
 	failed := make(chan error, 1)
 	go func() {
@@ -111,7 +111,7 @@ func (a *App) Serve(ctx context.Context, l *Listener) error {
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	if terminated {
-		awaitRequests(httpServer, &open)
+		awaitRequests(httpServer, open)
 	}
 	if httpServer.Shutdown(deadline) != nil || !a.server.AwaitHandovers(deadline) {
 		a.logs.Warn("calls were still running, and are cancelled", zap.Duration("after", grace))

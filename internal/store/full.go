@@ -29,7 +29,7 @@ func ExplainFull(err error, what, limit string) string {
 		what += " (server.limits." + limit + ")"
 	}
 	if errors.Is(err, ErrOverShare) {
-		return "This caller has used up its share of the room for " + what
+		return "This would take the caller past its share of the little room that is left for " + what
 	}
 	return "The server has no more room for " + what
 }

@@ -92,7 +92,7 @@ func keep(ctx context.Context, spaces engine.Spaces, caller engine.Caller, tool 
 		entries, size = append(entries, store.Entry{Name: cursor, Value: data}), size+len(group)+len(cursor)+len(data)
 	}
 	if int64(size) > spaces.CallerPartBytes {
-		return "", store.ErrGroupFull
+		return "", fmt.Errorf("its parts take %d bytes, and one caller's may take %d, a quarter of server.limits.part_bytes", size, spaces.CallerPartBytes)
 	}
 	if err = setAll(ctx, spaces.Parts, caller, entries); errors.Is(err, store.ErrFull) {
 		if err = spaces.Parts.Clear(ctx, group); err == nil {
