@@ -197,7 +197,10 @@ func TestATimerIsCharged(t *testing.T) {
 triggers:
   fetch: {every: 1s, http: {upstream: sized, path: /json/20000}}
 `))
-	wantText(t, p.waitLog(t, "a timer failed", 1), "one call may hold")
+	// On a slow machine a tick is skipped first, since the run before it has not ended.
+	for n := 1; !strings.Contains(p.waitLog(t, "a timer failed", n), "one call may hold"); n++ {
+		wantText(t, p.waitLog(t, "a timer failed", n), "has not ended")
+	}
 	p.waitMemoryFree(t)
 }
 

@@ -22,8 +22,8 @@ const (
 type Account struct {
 	pool   *Pool
 	caller string
-	// free is what is left of freeBytes.
-	free atomic.Int64
+	// unpooled is how much of freeBytes it has charged.
+	unpooled atomic.Int64
 	// reader is set by OpenReader, and awaitedReplies counts the open calls of AwaitReply.
 	reader         bool
 	awaitedReplies atomic.Int32
@@ -43,9 +43,7 @@ func (p *Pool) Open(caller string) *Account {
 	if p == nil {
 		return nil
 	}
-	a := &Account{pool: p, caller: caller}
-	a.free.Store(freeBytes)
-	return a
+	return &Account{pool: p, caller: caller}
 }
 
 // Admit charges for what any call costs, and reports false, without waiting, if there is no room for one more.
@@ -86,11 +84,8 @@ func (a *Account) charge(ctx context.Context, n int, mayWait bool) error {
 		}
 		return err
 	}
-	if n <= freeBytes {
-		if a.free.Add(int64(-n)) >= 0 {
-			return nil
-		}
-		a.free.Add(int64(n))
+	if n <= freeBytes && a.addUnpooled(int64(n)) {
+		return nil
 	}
 	w, err := a.pool.request(a, int64(n), mayWait)
 	if w == nil {
@@ -126,13 +121,27 @@ func (a *Account) Refund(n int) {
 		a.whole.Refund(n)
 		return
 	}
-	if int64(n) <= freeBytes-a.free.Load() {
-		a.free.Add(int64(n))
+	if a.addUnpooled(-int64(n)) {
 		return
 	}
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
-	a.pool.release(a, min(int64(n), a.held-a.admitted))
+	pooled := min(int64(n), a.held-a.admitted)
+	a.pool.release(a, pooled)
+	a.addUnpooled(-min(int64(n)-pooled, a.unpooled.Load()))
+}
+
+// addUnpooled changes unpooled if it stays between zero and freeBytes, and reports whether it did.
+func (a *Account) addUnpooled(n int64) bool {
+	for {
+		old := a.unpooled.Load()
+		if old+n < 0 || old+n > freeBytes {
+			return false
+		}
+		if a.unpooled.CompareAndSwap(old, old+n) {
+			return true
+		}
+	}
 }
 
 // RefundAll gives back all but what Admit took, for a call that goes on without its bytes.

@@ -337,3 +337,15 @@ func TestStreamsLeaveRoomForCalls(t *testing.T) {
 		t.Errorf("%d streams were admitted, and then %d calls", streams, calls)
 	}
 }
+
+func TestAnAccountThatRefundsEveryChargeHoldsNothing(t *testing.T) {
+	p := newPool()
+	a := holding(t, p, "", 10<<10)
+	for _, step := range []struct{ charge, refund int }{{20 << 10, 30 << 10}, {10 << 10, 10 << 10}} {
+		if err := a.Charge(t.Context(), step.charge); err != nil {
+			t.Fatal(err)
+		}
+		a.Refund(step.refund)
+		wantEmpty(t, p)
+	}
+}
