@@ -83,7 +83,10 @@ func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 		}
 	}
 	if above := d.levelAbove(name, 1); above != "" {
-		return above, ""
+		if below := levelBelow(name, s, 1); len(below) > 0 {
+			return fmt.Sprintf("%q belongs under %s; if you meant the key of %s, indent it less", name, orList(below), above), ""
+		}
+		return indentLess(name, above), ""
 	}
 	if near != "" {
 		return node.Suggestion(near), near
@@ -92,7 +95,7 @@ func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 		return fmt.Sprintf("%q belongs under %s", name, orList(below)), ""
 	}
 	if above := d.levelAbove(name, len(d.pathParts)); above != "" {
-		return above, ""
+		return indentLess(name, above), ""
 	}
 	switch {
 	case strings.Contains(name, "/") && s.key("methods") != nil:
@@ -107,14 +110,18 @@ func (d *decoder) suggest(name string, s *shape) (hint, meant string) {
 	return "the keys here are " + strings.Join(names, ", "), ""
 }
 
-// levelAbove looks for name in up to limit of the structs that enclose the present one.
+func indentLess(name, above string) string {
+	return fmt.Sprintf("%q is a key of %s: indent it less", name, above)
+}
+
+// levelAbove gives the path of the nearest enclosing struct that has a key called name, or "". It looks at limit of them at most.
 func (d *decoder) levelAbove(name string, limit int) string {
 	if d.isJSON {
 		return ""
 	}
 	for i := len(d.pathParts) - 2; i >= 0 && limit > 0; i-- {
 		if s := d.pathParts[i].shape; s.key(name) != nil {
-			return fmt.Sprintf("%q is a key of %s: indent it less", name, pathOf(d.pathParts[:i+1]))
+			return pathOf(d.pathParts[:i+1])
 		} else if s.form == structForm {
 			limit--
 		}
