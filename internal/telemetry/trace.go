@@ -24,6 +24,8 @@ import (
 )
 
 const (
+	// maxSpanText is how many bytes of a name or an attribute are kept.
+	maxSpanText = 200
 	// maxQueuedSpans is how many wait for the collector. More are dropped, so that no call ever waits for it.
 	maxQueuedSpans = 8192
 	// flushWait is how long a shutdown waits for the collector.
@@ -96,7 +98,10 @@ func (t *Tracer) Close() {
 // spanText makes a name fit for a span. One bad byte would cost a whole batch, since protobuf refuses it.
 func (t *Tracer) spanText(name string) string {
 	name = t.Mask(name)
-	return strings.ToValidUTF8(name[:min(len(name), 200)], "?")
+	if len(name) > maxSpanText {
+		name = strings.Clone(name[:maxSpanText]) // or else a queued span would keep all of it
+	}
+	return strings.ToValidUTF8(name, "?")
 }
 
 // Begin implements routes.Observer.
