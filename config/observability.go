@@ -21,13 +21,15 @@ func (a *Admin) check(c *checker) {
 type Tracing struct {
 	Origin
 	OTLP    string      `key:"otlp" doc:"The URL of a collector that takes OTLP over HTTP. /v1/traces is added unless it ends in that. Default: OTEL_EXPORTER_OTLP_ENDPOINT."`
-	Headers Map[string] `key:"headers" doc:"Sent to the collector, such as its key."`
+	Headers Map[string] `key:"headers" doc:"Sent to the collector of otlp, such as its key."`
 	Sample  float64     `key:"sample" default:"1" doc:"The share of new traces, from 0 to 1, that are recorded. A trace that a caller began keeps the caller's choice."`
 }
 
 func (t *Tracing) check(c *checker) {
 	if c.given("otlp") {
 		c.httpURL("otlp", t.OTLP)
+	} else if len(t.Headers) > 0 {
+		c.invalid("headers", "add otlp; for the collector of OTEL_EXPORTER_OTLP_ENDPOINT, set OTEL_EXPORTER_OTLP_HEADERS", "needs otlp, which says where they are sent")
 	}
 	if t.Sample < 0 || t.Sample > 1 {
 		c.invalid("sample", "write one in ten as 0.1", "must be from 0 to 1")

@@ -199,9 +199,10 @@ func TestOpenTelemetryVariables(t *testing.T) {
 		"bad headers":      {env: endpoint + "OTEL_EXPORTER_OTLP_TRACES_HEADERS=a-key", warning: "NAME=VALUE"},
 		"no endpoint":      {config: "tracing: {sample: 1}", warning: "needs otlp"},
 		"another endpoint": {config: "tracing: {otlp: URL}", env: endpoint + "OTEL_EXPORTER_OTLP_ENDPOINT=OTHER", want: "mcpproxy|||"},
+		"only headers":     {config: "tracing: {otlp: URL}", env: "OTEL_EXPORTER_OTLP_HEADERS=x-key=a", want: "mcpproxy|||"},
 		"the config wins": {
 			config: "server: {name: own}\ntracing: {otlp: URL, sample: 1, headers: {X-Key: own}}",
-			env:    endpoint + "OTEL_SERVICE_NAME=shop OTEL_TRACES_SAMPLER=always_off OTEL_SDK_DISABLED=true", want: "own||own|c",
+			env:    endpoint + "OTEL_SERVICE_NAME=shop OTEL_TRACES_SAMPLER=always_off OTEL_SDK_DISABLED=true", want: "own||own|",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -271,4 +272,6 @@ func TestTracingMistakes(t *testing.T) {
 	t.Parallel()
 	got := runCLI(t, setup{Config: `tracing: {otlp: "localhost:4318", sample: 10, headers: {"a b": c}}`}, "check").wantExit(t, 1)
 	wantText(t, got.Stdout+got.Stderr, "must start with http://", "from 0 to 1", `"a b" can't be sent`)
+	got = runCLI(t, setup{Config: `tracing: {headers: {X-Key: a}}`}, "check").wantExit(t, 1)
+	wantText(t, got.Stdout+got.Stderr, "needs otlp", "OTEL_EXPORTER_OTLP_HEADERS")
 }
