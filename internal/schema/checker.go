@@ -34,7 +34,7 @@ func (c *Checker) stopped(w *Walker) []Violation {
 // CheckParams fills in defaults, in place, and validates the outcome. Filled means that there were some to add.
 func (c *Checker) CheckParams(v any) (filled bool, _ []Violation) {
 	w := c.walker()
-	w.fill(c.schema.root, v, 0)
+	w.fill(c.schema.root, v, depth{})
 	if w.Stopped != "" {
 		return w.filled, c.stopped(&w)
 	}

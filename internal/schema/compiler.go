@@ -129,7 +129,7 @@ func (c *compiler) propagateFlags() {
 // checkWithLibrary compiles a document with its library at load, where the library may reject more than parsing does.
 func (c *compiler) checkWithLibrary(n *Node) {
 	if n == n.doc.root && (n.doc.dialect <= draft7 || n.doc.dynamic) && len(c.problems) == 0 {
-		if _, err := c.set.library.validator(n); err != nil {
+		if _, err := c.set.library.validator(n, n.usesDraftLibrary()); err != nil {
 			c.report(n, nil, "invalid schema: "+strings.Join(strings.Fields(err.Error()), " "), "")
 		}
 	}
@@ -140,7 +140,7 @@ func (c *compiler) checkDefault(n *Node) {
 		return
 	}
 	w := Walker{Steps: librarySteps}
-	v := w.defaultOf(n, 0)
+	v := w.defaultOf(n, depth{})
 	if w.Stopped != "" {
 		c.report(n, []string{"default"}, "the default "+w.Stopped, "")
 		return

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"mcpproxy/internal/protocol"
 )
@@ -113,21 +114,23 @@ func (w *Walker) checkTextCost(n *Node, text string, path []string) {
 
 // A library keeps about a kilobyte for each violation, and can't be told to stop: one message could cost gigabytes.
 // So a value with more than largeValue parts is first given to it in small pieces, until there is enough to report.
-const largeValue, smallPiece = 20_000, 1000
+// A piece takes at most smallPiece bytes of memory.
+const largeValue, smallPiece = 20_000, longText
 
 // pieceSearch follows only the schemas that are sure to apply, so all that it finds is a violation of the whole.
 type pieceSearch struct {
 	Walker
 	library *library
+	draft   bool
 	found   []finding
 }
 
 // findInPieces gives the first violations inside a large value. Nil does not mean that the value is valid.
-func (w *Walker) findInPieces(n *Node, v any, l *library) []finding {
-	if subtractParts(v, largeValue) >= 0 || n.doc.dynamic {
+func (w *Walker) findInPieces(n *Node, v any, l *library, draft bool) []finding {
+	if n.doc.dynamic {
 		return nil
 	}
-	f := pieceSearch{Walker: Walker{Steps: walkSteps, ctx: w.ctx}, library: l}
+	f := pieceSearch{Walker: Walker{Steps: walkSteps, ctx: w.ctx}, library: l, draft: draft}
 	f.visit(n, v, make([]string, 0, 16))
 	return f.found
 }
@@ -138,17 +141,21 @@ func (f *pieceSearch) visit(n *Node, v any, path []string) {
 	if n == nil || f.done() {
 		return
 	}
-	if subtractParts(v, smallPiece) >= 0 {
-		if f.accepts(n, v) || f.done() {
+	if protocol.SizeUpTo(v, smallPiece) < smallPiece {
+		if f.accepts(n, v) || f.done() || f.ctx != nil && f.interrupt(f.ctx.Err()) {
 			return
 		}
 		// A piece that does not compile alone is left to the check of the whole.
-		if validate, err := f.library.validator(n); err == nil {
+		if validate, err := f.library.validator(n, f.draft); err == nil {
 			f.found = append(f.found, prefixPaths(path, validate(plainValue(v, new(int))))...)
 		}
 		return
 	}
 	switch v := v.(type) {
+	case string:
+		if float64(utf8.RuneCountInString(v)) > n.Length.Max {
+			f.found = append(f.found, finding{path: slices.Clone(path), keyword: "maxLength", want: strconv.FormatFloat(n.Length.Max, 'f', -1, 64)})
+		}
 	case []any:
 		for i := 0; i < len(v) && !f.done(); i++ {
 			f.visit(n.Item(i), v[i], append(path, strconv.Itoa(i)))

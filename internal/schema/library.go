@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"slices"
+	"cmp"
 	"strconv"
 	"sync"
 
@@ -13,8 +13,10 @@ type validator func(v any) []finding
 
 // library compiles the nodes of one Set with the validator libraries, each node on first use.
 type library struct {
-	// validators maps a *Node to a func() (validator, error).
+	// validators maps a validatorKey to a func() (validator, error).
 	validators sync.Map
+	// drafts maps a *Node to its usesDraftLibrary.
+	drafts sync.Map
 	// formats maps the name of a format to a *jsonschema.Schema that has only that.
 	formats sync.Map
 	// matcher, unless nil, matches every pattern, and can stop doing so. Such a library serves one pass.
@@ -24,6 +26,12 @@ type library struct {
 	// compiler has each target of a $ref as a document of its own, so that nodes which share one compile it once.
 	compiler  *jsonschema.Compiler
 	addresses map[libraryDocument]string
+}
+
+// validatorKey is a node, and whether gojsonschema checks it.
+type validatorKey struct {
+	node  *Node
+	draft bool
 }
 
 type libraryDocument struct {
@@ -49,14 +57,20 @@ func (w *Walker) askLibrary(n *Node, v, plain any) []Violation {
 	if w.Stopped != "" {
 		return n.violations(plain, []finding{{path: w.stoppedAt, text: w.Stopped}})
 	}
-	l := &n.doc.set.library
-	if w.patternBytes > longText {
+	l, draft, long := &n.doc.set.library, cmp.Or(w.whole, n).usesDraftLibrary(), w.patternBytes > longText
+	if long && !draft {
 		// Compiling the schema again costs little beside so much matching.
 		l = &library{matcher: &Walker{ctx: w.ctx, longMatches: w.longMatches}}
 	}
-	found := w.findInPieces(n, v, l)
+	var found []finding
+	if long && draft || subtractParts(v, largeValue) < 0 {
+		found = w.findInPieces(n, v, l, draft)
+	}
 	if found == nil {
-		validate, err := l.validator(n)
+		if long && draft && !w.matchAhead(n, plain) {
+			return []Violation{{Message: w.Stopped}}
+		}
+		validate, err := l.validator(n, draft)
 		if err != nil {
 			return []Violation{{Message: "the schema can't be used: " + err.Error()}}
 		}
@@ -70,15 +84,17 @@ func (w *Walker) askLibrary(n *Node, v, plain any) []Violation {
 	return n.violations(plain, found)
 }
 
-func (l *library) validator(n *Node) (validator, error) {
-	once, ok := l.validators.Load(n)
+// validator takes the usesDraftLibrary of n, or of the schema that n checks a piece for: the libraries differ in details.
+func (l *library) validator(n *Node, draft bool) (validator, error) {
+	key := validatorKey{n, draft}
+	once, ok := l.validators.Load(key)
 	if !ok {
-		once, _ = l.validators.LoadOrStore(n, sync.OnceValues(func() (validator, error) { return l.compile(n) }))
+		once, _ = l.validators.LoadOrStore(key, sync.OnceValues(func() (validator, error) { return l.compile(n, draft) }))
 	}
 	return once.(func() (validator, error))()
 }
 
-func (l *library) compile(n *Node) (validator, error) {
+func (l *library) compile(n *Node, draft bool) (validator, error) {
 	// A dynamic reference depends on the path by which it was reached, which only the author's document keeps.
 	if n == n.doc.root && n.doc.dynamic && !n.doc.linked && !n.fieldList {
 		const address = "schema:///root"
@@ -87,7 +103,7 @@ func (l *library) compile(n *Node) (validator, error) {
 		return newValidator(compiler, address)
 	}
 	b := newBundle(n, true)
-	if b.dialect <= draft7 && l.matcher == nil && !slices.ContainsFunc(n.Reachable(), (*Node).exceedsDraftLibrary) {
+	if draft {
 		return newDraftValidator(plainValue(b.complete(b.root(n)).Raw(), new(int)))
 	}
 	l.mu.Lock()

@@ -12,6 +12,17 @@ import (
 	"mcpproxy/internal/protocol"
 )
 
+// usesDraftLibrary reports whether gojsonschema checks values against n.
+func (n *Node) usesDraftLibrary() bool {
+	drafts := &n.doc.set.library.drafts
+	uses, known := drafts.Load(n)
+	if !known {
+		uses = newBundle(n, true).dialect <= draft7 && !slices.ContainsFunc(n.Reachable(), (*Node).exceedsDraftLibrary)
+		drafts.Store(n, uses)
+	}
+	return uses.(bool)
+}
+
 // exceedsDraftLibrary reports whether gojsonschema would get n wrong: it applies formats to numbers, and has only Go's
 // engine for patterns.
 func (n *Node) exceedsDraftLibrary() bool {

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"time"
 
@@ -74,7 +75,7 @@ func (w *Walker) Matches(p *Pattern, s string) bool {
 	return ok
 }
 
-// longText is the most text that the shared validators match against patterns in one value, since they can't be stopped.
+// longText is the most text in one value that a library matches against patterns with nothing to bound its time.
 const longText = 64 << 10
 
 // textMatch is one text and the source of one pattern.
@@ -82,6 +83,10 @@ type textMatch struct{ source, text string }
 
 // noteMatch is told that a library may match a text against a pattern, and whether another keyword refuses it anyway.
 func (w *Walker) noteMatch(p *Pattern, text string, refused bool) {
+	if w.matchesAhead {
+		w.Matches(p, text)
+		return
+	}
 	w.patternBytes += len(text)
 	if len(text) <= longText {
 		return
@@ -91,6 +96,14 @@ func (w *Walker) noteMatch(p *Pattern, text string, refused bool) {
 	}
 	key := textMatch{p.Source, text}
 	w.longMatches[key] = w.longMatches[key] || !refused
+}
+
+// matchAhead carries out every match that gojsonschema may, and reports whether they ended in time. That library takes
+// no other engine and can't be stopped, so it is given only work that has just been done once.
+func (w *Walker) matchAhead(n *Node, plain any) bool {
+	ahead := Walker{Steps: math.MaxInt, ctx: w.ctx, matchesAhead: true}
+	ahead.checkCost(n, plain, nil)
+	return !w.interrupt(ahead.err)
 }
 
 // walkerPattern is a pattern that a library matches on behalf of one pass.

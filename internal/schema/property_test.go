@@ -72,7 +72,7 @@ func FuzzCompile(f *testing.F) {
 		if s == nil {
 			return
 		}
-		if _, err := s.root.doc.set.library.validator(s.root); err != nil {
+		if _, err := s.root.doc.set.library.validator(s.root, s.root.usesDraftLibrary()); err != nil {
 			t.Fatal(err)
 		}
 		for _, raw := range []protocol.Raw{s.Published(), s.Wrapped()} {

@@ -42,7 +42,7 @@ func (s *Schema) CheckParams(v any) (filled bool, _ []Violation) {
 // FillDefaults fills in defaults, in place, whether or not v is valid.
 func (s *Schema) FillDefaults(v any) {
 	w := Walker{Steps: walkSteps}
-	w.fill(s.root, v, 0)
+	w.fill(s.root, v, depth{})
 }
 
 // CheckResult is Checker.CheckResult for a value that is no part of a call.

@@ -198,7 +198,7 @@ func TestALargeValueIsRefusedByItsFirstFaults(t *testing.T) {
 			t.Errorf("%s: got %v", c.good, violations)
 		}
 		large, got := list(c.bad, largeValue), ""
-		if want := Summary(s.Validate(list(c.bad, 20))); len(new(Walker).findInPieces(s.root, large, &s.root.doc.set.library)) != maxViolations {
+		if want := Summary(s.Validate(list(c.bad, 20))); len(new(Walker).findInPieces(s.root, large, &s.root.doc.set.library, s.root.usesDraftLibrary())) != maxViolations {
 			t.Errorf("%s: the search did not stop at %s", c.bad, want)
 		} else if got = Summary(s.Validate(large)); got != want {
 			t.Errorf("got %s, want %s", got, want)

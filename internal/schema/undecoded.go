@@ -32,7 +32,7 @@ func (c *Checker) FirstViolation(params protocol.Fields, size int, edits Edits) 
 		return nil
 	}
 	f := undecodedSearch{Walker: c.walker(), dropsNulls: edits.DropsNulls, unread: maxPasses * size}
-	f.Steps += 4 * size
+	f.Steps, f.whole = f.Steps+4*size, root
 	at := place{certain: []*Node{root}, possible: []*Node{root}}
 	found := f.fields(at.opened(ObjectType), params, edits.Replaces)
 	if f.err != nil {
@@ -155,12 +155,12 @@ func (f *undecodedSearch) piece(at place, raw protocol.Raw) *Violation {
 
 func (f *undecodedSearch) fillAndCheck(nodes []*Node, v any) *Violation {
 	for _, n := range nodes {
-		f.fill(n, v, 0)
+		f.fill(n, v, depth{})
 	}
 	for _, n := range nodes {
 		if violations := f.Check(n, v); violations != nil {
 			// A piece that does not compile alone is left to the check of the whole.
-			if _, err := n.doc.set.library.validator(n); err == nil {
+			if _, err := n.doc.set.library.validator(n, f.whole.usesDraftLibrary()); err == nil {
 				return &violations[0]
 			}
 		}
@@ -233,7 +233,16 @@ func (f *undecodedSearch) fields(at place, fields protocol.Fields, replaced func
 func (f *undecodedSearch) field(at place, name string, raw protocol.Raw) *Violation {
 	var inner place
 	for _, n := range at.certain {
-		f.eachFieldSchema(n, name, func(sub *Node) { inner.certain = append(inner.certain, sub) })
+		// A pattern's defaults are filled before those of the field's own schema.
+		own := n.ByName[name]
+		f.eachFieldSchema(n, name, func(sub *Node) {
+			if sub != own {
+				inner.certain = append(inner.certain, sub)
+			}
+		})
+		if own != nil {
+			inner.certain = append(inner.certain, own)
+		}
 		if n.Additional.RefusesAll() && slices.Contains(inner.certain, n.Additional) {
 			return &Violation{Message: n.message(nil, nil, finding{path: []string{name}, keyword: "additionalProperties"})}
 		}

@@ -31,6 +31,10 @@ type Walker struct {
 	// long text whether its outcome matters. checkCost works out both.
 	patternBytes int
 	longMatches  map[textMatch]bool
+	// matchesAhead makes checkCost carry out those matches.
+	matchesAhead bool
+	// whole, unless nil, is the schema of the value whose pieces the pass checks.
+	whole *Node
 }
 
 // Spend takes steps from the allowance, and reports whether the pass may go on.
