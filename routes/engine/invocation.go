@@ -31,6 +31,8 @@ type Invocation struct {
 	Locals map[string]any
 	// Timeout is the one that bounds it: its callee's, or else that of the invocation that it is in.
 	Timeout time.Duration
+	// ParamsTime is how much of it went on decoding and checking the params.
+	ParamsTime time.Duration
 	// Resumed is the state to go on from, or nil to start. Answers are those that the client sent, until they are taken.
 	Resumed *State
 	Answers protocol.Raw

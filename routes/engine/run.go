@@ -50,7 +50,7 @@ func Run(ctx context.Context, program *Program, inv *Invocation) (Result, error)
 	if inv.Callee.AdoptsTasks() && r.InTask() && !inv.Nested {
 		defer r.setTimeout(ctx, inv.Callee.AdoptedTimeout, inv.Resumed)()
 	} else if inv.Callee.Timeout > 0 {
-		defer r.setTimeout(ctx, inv.Callee.Timeout, inv.Resumed)()
+		defer r.setTimeout(ctx, inv.Callee.Timeout-inv.ParamsTime, inv.Resumed)()
 	}
 	if state := inv.Resumed; state != nil {
 		switch err := r.restore(state); {

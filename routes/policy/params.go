@@ -71,9 +71,15 @@ func searchParams(ctx context.Context, inv *engine.Invocation, rules *schema.Sch
 	return refusal(inv, check, violations)
 }
 
-// withRouteTimeout gives the work on params as much time as the route's steps have.
+// withRouteTimeout bounds some work on params by what is left of the route's timeout. Cancelling takes the time that
+// the work took from what is left.
 func withRouteTimeout(ctx context.Context, inv *engine.Invocation) (context.Context, context.CancelFunc) {
-	return inv.Clock.WithTimeout(ctx, cmp.Or(inv.Timeout, engine.DefaultTimeout))
+	start := inv.Clock.Now()
+	ctx, cancel := inv.Clock.WithTimeout(ctx, cmp.Or(inv.Timeout, engine.DefaultTimeout)-inv.ParamsTime)
+	return ctx, func() {
+		cancel()
+		inv.ParamsTime += inv.Clock.Now().Sub(start)
+	}
 }
 
 // comesAsText reports whether the params can only be carried as text.
