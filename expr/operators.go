@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"maps"
 	"math"
-	"mcpproxy/internal/protocol"
 	"slices"
 	"time"
+
+	"mcpproxy/internal/protocol"
 
 	"github.com/expr-lang/expr/vm/runtime"
 )

@@ -3,8 +3,9 @@ package expr
 import (
 	"cmp"
 	"errors"
-	"mcpproxy/internal/budget"
 	"strings"
+
+	"mcpproxy/internal/budget"
 
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser/lexer"

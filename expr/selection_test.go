@@ -119,3 +119,13 @@ func TestSelectionNeverChangesAResult(t *testing.T) {
 		t.Errorf("only %d results came from a part of the params", narrowed)
 	}
 }
+
+// One selection for each item would make a billion.
+func TestNestedSlicesShareTheirSelections(t *testing.T) {
+	const slices = "map(params.a[:1000], map(.b[:1000], map(.c[:1000], .%s)))"
+	template := mustParse(t, "${{ ["+fmt.Sprintf(slices, "x")+", "+fmt.Sprintf(slices, "y")+"] }}")
+	got := must(protocol.Marshal(selected(template, `{"a":[{"b":[{"c":[{"x":1,"y":2,"z":3}]}]}]}`)))
+	if want := `{"a":[{"b":[{"c":[{"x":1,"y":2}]}]}]}`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -49,11 +49,15 @@ func (s *Selection) Union(other *Selection) *Selection {
 		return other
 	}
 	both := &Selection{keys: s.keys || other.keys, each: s.each.Union(other.each), named: map[string]*Selection{}}
+	// The items of SelectFirst share one selection. They must go on doing so, or nested ones would multiply.
+	unions := map[[2]*Selection]*Selection{}
 	for _, named := range []map[string]*Selection{s.named, other.named} {
 		for name := range named {
-			if both.named[name] == nil {
-				both.named[name] = s.Field(name).Union(other.Field(name))
+			pair := [2]*Selection{s.Field(name), other.Field(name)}
+			if unions[pair] == nil {
+				unions[pair] = pair[0].Union(pair[1])
 			}
+			both.named[name] = unions[pair]
 		}
 	}
 	return both

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+
 	"mcpproxy/config"
 	"mcpproxy/config/node"
 	"mcpproxy/internal/protocol"

@@ -1,9 +1,10 @@
 package template
 
 import (
+	"slices"
+
 	"mcpproxy/expr"
 	"mcpproxy/internal/protocol"
-	"slices"
 )
 
 // Reads is what some expressions look at, so that a call builds nothing else.
