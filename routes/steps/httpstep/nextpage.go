@@ -29,7 +29,8 @@ func (s *step) nextArguments(r *engine.Runner, from *url.URL, link string) proto
 	if err != nil || from == nil || path.Base("/"+to.Path) != path.Base("/"+from.Path) {
 		return nil
 	}
-	if !r.Program.Reads.Params || r.Input.Decode(r.Ctx) != nil || r.Input.Value == nil {
+	input := r.Input // decoding changes it, and concurrent steps share the invocation's
+	if !r.Program.Reads.Params || input.Decode(r.Ctx) != nil || input.Value == nil {
 		return nil
 	}
 	sent := from.Query()
@@ -38,7 +39,7 @@ func (s *step) nextArguments(r *engine.Runner, from *url.URL, link string) proto
 	if err != nil || len(changed) > maxLinkChanges {
 		return nil
 	}
-	search := &argumentSearch{step: s, runner: r, args: r.Input.Value, matched: url.Values{}}
+	search := &argumentSearch{step: s, runner: r, args: input.Value, matched: url.Values{}}
 	var moved, ignored bool
 	for _, name := range changed {
 		switch {
