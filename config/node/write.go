@@ -37,8 +37,10 @@ func WriteWidth(root *Node, width int) ([]byte, error) {
 // stand: below the level of a route, what is short enough goes on one line. The text may be indented as a whole.
 func (n *Node) YAML(depth int) ([]byte, error) { return n.dump(depth, lineWidth) }
 
-func (n *Node) dump(depth, width int) ([]byte, error) {
-	return yaml.Dump(toYAML(n, depth, width), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+func (n *Node) dump(depth, width int) ([]byte, error) { return dumpYAML(toYAML(n, depth, width)) }
+
+func dumpYAML(tree *yaml.Node) ([]byte, error) {
+	return yaml.Dump(tree, yaml.WithIndent(2), yaml.WithLineWidth(-1))
 }
 
 func isMap(f Field) bool { return f.Value.Kind == Object }

@@ -1,9 +1,11 @@
 package record
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -16,14 +18,15 @@ import (
 // callIndent is how far in the keys of a recorded call stand.
 const callIndent = 8
 
-// document is the recording at one moment, and its text as that is put together.
+// document is the recording at one moment, and where its text goes.
 // Calls are YAML already, so writing again costs little.
 type document struct {
 	identity routes.Identity
 	routes   []recordedRoute
 	omitted  []string
 
-	bytes.Buffer
+	// out keeps its first error, which Flush gives.
+	out *bufio.Writer
 	redactor
 	err error
 }
@@ -54,12 +57,13 @@ func (r *Recorder) snapshot() *document {
 	return d
 }
 
-func (d *document) render() ([]byte, error) {
-	d.WriteString("# Written by mcpproxy serve --record. To replay it: mcpproxy serve -c FILE\n")
+func (d *document) render(out io.Writer) error {
+	d.out = bufio.NewWriterSize(out, 64<<10)
+	d.printf("# Written by mcpproxy serve --record. To replay it: mcpproxy serve -c FILE\n")
 	for _, what := range d.omitted {
-		fmt.Fprintf(&d.Buffer, "# Left out: %q\n", what)
+		d.printf("# Left out: %q\n", what)
 	}
-	fmt.Fprintf(&d.Buffer, "recording: %d\n", config.RecordingFormat)
+	d.printf("recording: %d\n", config.RecordingFormat)
 	d.writeIdentity()
 	for _, kind := range protocol.Kinds() {
 		seen := map[string]bool{}
@@ -69,22 +73,22 @@ func (d *document) render() ([]byte, error) {
 				continue
 			}
 			if len(seen) == 0 {
-				fmt.Fprintf(&d.Buffer, "\n%ss:\n", kind)
+				d.printf("\n%ss:\n", kind)
 			}
 			seen[route.name] = true
 			d.writeRoute(route)
 		}
 	}
-	return d.Bytes(), d.err
+	return errors.Join(d.err, d.out.Flush())
 }
 
 func (d *document) writeIdentity() {
 	info, _ := protocol.ParseObject(d.identity.Info) // the table made it
 	server := protocol.Object{}.WithText("name", info.Text("name")).WithText("version", info.Text("version"))
-	d.WriteString("\nserver:\n")
+	d.printf("\nserver:\n")
 	d.writeSettings(server.WithText("instructions", d.identity.Instructions))
 	if len(d.identity.Extensions) > 0 {
-		d.WriteString("\nextensions:\n")
+		d.printf("\nextensions:\n")
 		d.writeSettings(d.identity.Extensions)
 	}
 }
@@ -93,12 +97,12 @@ func (d *document) writeSettings(settings protocol.Object) {
 	for _, m := range settings {
 		n, err := d.redacted(m.Value)
 		if err != nil {
-			fmt.Fprintf(&d.Buffer, "  # Left out of %q: %v\n", d.maskText(m.Name), err)
+			d.printf("  # Left out of %q: %v\n", d.maskText(m.Name), err)
 			continue
 		}
 		// In a setting, "${" would be evaluated, or taken for a shell variable.
 		n.Walk(func(part *node.Node) { part.Text = strings.ReplaceAll(part.Text, "${", `${{ "${" }}`) })
-		d.writeField(m.Name, n)
+		d.indent("  ", d.field(m.Name, n))
 	}
 }
 
@@ -111,20 +115,19 @@ func (d *document) writeRoute(route recordedRoute) {
 		decl.Fields = append(decl.Fields, node.Field{Key: "search", Value: node.Of(true, node.Pos{})})
 	}
 	decl.Fields = append(decl.Fields, node.Field{Key: "replay", Value: &node.Node{Kind: node.List}})
-	d.writeField(route.name, decl)
-	if len(route.replies) == 0 || d.err != nil {
-		return
+	text := d.field(route.name, decl)
+	if len(route.replies) > 0 {
+		text = append(bytes.TrimSuffix(text, []byte(" []\n")), '\n')
 	}
-	d.Truncate(d.Len() - len(" []\n"))
-	d.WriteByte('\n')
+	d.indent("  ", text)
 	for _, reply := range route.replies {
-		fmt.Fprintf(&d.Buffer, "      - order: %d\n", reply.order)
+		d.printf("      - order: %d\n", reply.order)
 		if reply.causes != "" {
-			fmt.Fprintf(&d.Buffer, "        %s\n", reply.causes)
+			d.printf("        %s\n", reply.causes)
 		}
 		d.indent("        ", reply.text)
 		if reply.counted && reply.times > 1 {
-			fmt.Fprintf(&d.Buffer, "        times: %d\n", reply.times)
+			d.printf("        times: %d\n", reply.times)
 		}
 	}
 }
@@ -139,24 +142,26 @@ func (d *document) listed(route recordedRoute) *node.Node {
 	}
 	n, err := d.redacted(entry.Raw())
 	if err != nil {
-		fmt.Fprintf(&d.Buffer, "  # Left out of what is listed: %v\n", err)
+		d.printf("  # Left out of what is listed: %v\n", err)
 		return &node.Node{Kind: node.Object}
 	}
 	return n
 }
 
-// writeField writes one key of a top-level section.
-func (d *document) writeField(key string, value *node.Node) {
+// field gives the text of one key of a top-level section.
+func (d *document) field(key string, value *node.Node) []byte {
 	text, err := (&node.Node{Kind: node.Object, Fields: []node.Field{{Key: key, Value: value}}}).YAML(0)
 	d.err = errors.Join(d.err, err)
-	d.indent("  ", text)
+	return text
 }
+
+func (d *document) printf(format string, args ...any) { _, _ = fmt.Fprintf(d.out, format, args...) }
 
 func (d *document) indent(spaces string, text []byte) {
 	for line := range bytes.Lines(text) {
 		if len(line) > 1 {
-			d.WriteString(spaces)
+			_, _ = d.out.WriteString(spaces)
 		}
-		d.Write(line)
+		_, _ = d.out.Write(line)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -95,29 +96,27 @@ func (r *Recorder) Close() error {
 	return err
 }
 
-func (r *Recorder) write() (size int, err error) {
-	text, err := r.snapshot().render()
-	if err == nil {
-		err = writeAtomically(r.opts.Path, text)
-	}
+func (r *Recorder) write() (size int64, err error) {
+	size, err = writeAtomically(r.opts.Path, r.snapshot().render)
 	if err != nil {
-		return len(text), fmt.Errorf("writing the recording: %w", err)
+		return size, fmt.Errorf("writing the recording: %w", err)
 	}
-	return len(text), nil
+	return size, nil
 }
 
 // writeAtomically leaves a whole file whenever the process dies. A temporary file has mode 0600.
-func writeAtomically(path string, text []byte) error {
+func writeAtomically(path string, render func(io.Writer) error) (size int64, err error) {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
-		return err
+		return 0, err
 	}
-	_, err = file.Write(text)
+	err = render(file)
+	size, _ = file.Seek(0, io.SeekCurrent) // it only sets the pause
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
+		return size, errors.Join(err, os.Remove(file.Name()))
 	}
-	return nil
+	return size, nil
 }
