@@ -71,7 +71,7 @@ func fill(r io.Reader, buf []byte) (_ []byte, ended bool, err error) {
 		read, err = r.Read(buf[n:])
 		n += read
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped one is a failure, as it is for io.ReadAll
+	if err == io.EOF { // a wrapped one is a failure, as it is for io.ReadAll
 		return buf[:n], true, nil
 	}
 	return buf[:n], false, err
