@@ -194,7 +194,8 @@ func (r *loadRun) judge(answer, want string) bool {
 	case strings.Contains(answer, want):
 		r.answered.Add(1)
 		return true
-	case strings.Contains(answer, `"code":503`) && strings.Contains(answer, "server.limits."):
+	// A tool that may have made a change gives its 503 as a result, for the model to read.
+	case strings.Contains(answer, `"code":503`) && strings.Contains(answer, "server.limits."), strings.Contains(answer, "ran out of memory (server.limits.memory)"):
 		r.busy.Add(1)
 	case !r.t.Failed():
 		r.t.Errorf("got %.400q, want %q or a 503", answer, want)

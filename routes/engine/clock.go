@@ -99,7 +99,14 @@ func (c *lazyTimeout) cancel() {
 func (c *lazyTimeout) Deadline() (time.Time, bool) { return c.current(true).Deadline() }
 func (c *lazyTimeout) Done() <-chan struct{}       { return c.current(true).Done() }
 func (c *lazyTimeout) Err() error                  { return c.current(false).Err() }
-func (c *lazyTimeout) Value(key any) any           { return c.current(false).Value(key) }
+
+// Value does not look at the time, which would cost more than the look-up.
+func (c *lazyTimeout) Value(key any) any {
+	c.mu.Lock()
+	ctx := cmp.Or(c.timed, c.parent)
+	c.mu.Unlock()
+	return ctx.Value(key)
+}
 
 // Scheduler is a Clock that also runs concurrent steps, so that it knows when all of them are waiting.
 type Scheduler interface {
