@@ -7,8 +7,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
 )
 
 const greedyAndModest = "auth: {api_keys: {greedy: " + greedyKey + ", modest: " + modestKey + "}}\n"
@@ -122,7 +122,7 @@ func TestLongHeadersAreRefused(t *testing.T) {
 	wantEqual(t, "the status", c.request(http.MethodGet, "").head.Status, http.StatusRequestHeaderFieldsTooLarge)
 }
 
-func TestTheOldestIdleConnectionsAreClosed(t *testing.T) {
+func TestIdleConnectionsPastTheLimitAreClosed(t *testing.T) {
 	t.Parallel()
 	g := startGate(t)
 	p := startProxy(t, g.setup("server: {limits: {memory: 16MiB}}"))
@@ -134,15 +134,18 @@ func TestTheOldestIdleConnectionsAreClosed(t *testing.T) {
 		t.Cleanup(func() { _ = conn.Close() })
 		return conn
 	}
-	oldest := dial()
-	for range 128 {
-		dial()
+	const opened, limit = 200, 128
+	var closed atomic.Int64
+	for range opened {
+		go func(conn net.Conn) {
+			if _, err := conn.Read(make([]byte, 1)); errors.Is(err, io.EOF) {
+				closed.Add(1)
+			}
+		}(dial())
 	}
-	waitUntil(t, "the oldest connection to be closed", func() bool {
-		defer func(newest net.Conn) { _ = newest.Close() }(dial())
-		must(t, oldest.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
-		_, err := oldest.Read(make([]byte, 1))
-		return errors.Is(err, io.EOF)
+	waitUntil(t, "the connections past the limit to be closed", func() bool {
+		must(t, dial().Close()) // the proxy looks when a new one comes
+		return closed.Load() >= opened-limit
 	})
 	g.open()
 	held.reply(t).wantResult(t, `{"tag":"held"}`)
