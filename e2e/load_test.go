@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -188,14 +189,16 @@ func (l *lastBytes) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// unavailable finds a 503 as a JSON-RPC error, as the admin API words it, and as the result of a tool that may have made a change.
+var unavailable = regexp.MustCompile(`"code":503|^{"error":".*try again shortly|ran out of memory`)
+
 // judge counts an answer that has want, or that is a 503 which names a limit, and reports whether it was the first.
 func (r *loadRun) judge(answer, want string) bool {
 	switch {
 	case strings.Contains(answer, want):
 		r.answered.Add(1)
 		return true
-	// A tool that may have made a change gives its 503 as a result, for the model to read.
-	case strings.Contains(answer, `"code":503`) && strings.Contains(answer, "server.limits."), strings.Contains(answer, "ran out of memory (server.limits.memory)"):
+	case strings.Contains(answer, "server.limits.") && unavailable.MatchString(answer):
 		r.busy.Add(1)
 	case !r.t.Failed():
 		r.t.Errorf("got %.400q, want %q or a 503", answer, want)
